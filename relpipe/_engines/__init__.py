@@ -1,0 +1,1 @@
+"""Run SQL. An engine knows no step's name."""

@@ -1,0 +1,20 @@
+"""The errors that a user can cause. Each message is one line: what, where, and what to do next."""
+
+
+class RelpipeError(Exception):
+    """Base class of every error that relpipe raises on purpose."""
+
+
+class DataError(RelpipeError):
+    """A problem in the source, the schema file, the target or an output file. The command line exits 1."""
+
+
+class UsageError(RelpipeError, ValueError):
+    """An option that makes no sense whatever the data. The command line exits 2."""
+
+
+def first_line(error: BaseException) -> str:
+    """The part of a library's message that fits in one of ours."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

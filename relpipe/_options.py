@@ -1,0 +1,118 @@
+"""The options of a run, checked once and grouped by the stage that reads them."""
+
+import numbers
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypedDict, TypeVar
+
+from relpipe._errors import UsageError
+from relpipe._names import quoted, suggestion
+
+FilePath = str | os.PathLike[str]
+AGGREGATES = ("count", "mode", "exists", "proportion")
+ENGINES = ("duckdb",)
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"there is no {option} {quoted(value)}. {suggestion(str(value), list(choices))}")
+
+
+def check_whole(option: str, value: object, least: int, most: int = 2**63) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        bounds = f"of at least {least}" if most == 2**63 else f"from {least} to {most}"
+        raise UsageError(f"--{option.replace('_', '-')} takes a whole number {bounds}, not {value!r}.")
+
+
+def as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(str(each) for each in value)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a source is read."""
+
+    schema: FilePath | None = None
+    ignore: str | Sequence[str] = ()
+    encoding: str | None = None
+    engine: str = "duckdb"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ignore", as_tuple(self.ignore or ()))
+        check_choice("engine", self.engine, ENGINES)
+
+    def overridden_by(self, other: "Reading") -> "Reading":
+        ignore = tuple(dict.fromkeys([*self.ignore, *other.ignore]))
+        return Reading(other.schema or self.schema, ignore, other.encoding or self.encoding, self.engine)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which labels, paths and features a task takes from the source. docs/limits.md explains the limits."""
+
+    missing: str | Sequence[str] | None = None
+    time: str | None = None
+    depth: int = 3
+    max_paths: int = 200
+    max_features: int = 500_000
+    max_classes: int = 500
+    max_cells: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.missing is not None:
+            object.__setattr__(self, "missing", as_tuple(self.missing))
+        for option, least in (("depth", 0), ("max_paths", 0), ("max_features", 1), ("max_classes", 2)):
+            check_whole(option, getattr(self, option), least)
+        if self.max_cells is not None:
+            check_whole("max_cells", self.max_cells, 1)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a method learns and infers. None leaves the choice to the method."""
+
+    learner: Any = None
+    seed: int = 0
+    aggregate: str | None = None
+    hops: int = 1
+    exact_hops: bool = False
+    iterations: int | None = None
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.seed, 0, 2**32 - 1)
+        check_whole("hops", self.hops, 1)
+        if self.iterations is not None:
+            check_whole("iterations", self.iterations, 1)
+        if self.aggregate is not None:
+            check_choice("aggregate", self.aggregate, AGGREGATES)
+
+
+class TaskOptions(TypedDict, total=False):
+    missing: str | Sequence[str] | None
+    time: str | None
+    depth: int
+    max_paths: int
+    max_features: int
+    max_classes: int
+    max_cells: int | None
+
+
+class LearningOptions(TaskOptions, total=False):
+    aggregate: str | None
+    hops: int
+    exact_hops: bool
+    iterations: int | None
+
+
+Group = TypeVar("Group", Scope, Settings)
+
+
+def pick(group: type[Group], options: Mapping[str, Any]) -> Group:
+    return group(**{each.name: options[each.name] for each in fields(group) if each.name in options})
+
+
+def check_known(options: Collection[str], allowed: Collection[str]) -> None:
+    for option in options:
+        if option not in allowed:
+            raise TypeError(f"unexpected keyword argument {quoted(option)}. {suggestion(option, list(allowed))}")

@@ -1,0 +1,62 @@
+"""A database's tables, column kinds and keys, each fact with its origin and reason."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
+
+Origin = Literal["declared", "discovered"]
+Kind = Literal[
+    "number", "category", "boolean", "date", "text", "list", "identifier", "entity", "group", "weight", "ignored"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    origin: Origin
+    reason: str
+    separator: str | None = None  # between the items of a list
+    format: str | None = None  # of a date that was written as text
+    decimal: str | None = None  # the decimal mark of a number that was written as text, unless it is "."
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: int
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...]
+    key_origin: Origin | None
+    key_reason: str | None
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    table: str
+    columns: tuple[str, ...]
+    references: str
+    referenced_columns: tuple[str, ...]
+    origin: Origin = "declared"
+    reason: str = "declared by the source"
+    dangling: int = 0  # rows whose value names no row of the referenced table
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What `relpipe.schema` returns. `candidates` are doubtful foreign keys, which are listed but not followed."""
+
+    tables: tuple[Table, ...]
+    foreign_keys: tuple[ForeignKey, ...]
+    candidates: tuple[ForeignKey, ...]
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `relpipe schema --format json`."""
+        return {name: _with_lists(value) for name, value in asdict(self).items()}
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_lists(each) for name, each in value.items()}
+    return [_with_lists(each) for each in value] if isinstance(value, tuple) else value
