@@ -1,0 +1,1 @@
+"""Read a source into an engine, and work out its schema."""

@@ -1,0 +1,60 @@
+"""Finding the one way in which a text column spells its dates."""
+
+from collections.abc import Sequence
+
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._engines.sql import Sql
+
+ISO = "%Y-%m-%d"
+DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y")
+MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y")
+SEPARATED = (
+    *DAY_FIRST,
+    *MONTH_FIRST,
+    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+)
+COMPACT = ("%Y%m%d", "%y%m%d")  # these look like numbers, so only a column's name can make them dates
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_SAMPLE = 200
+
+
+def parsed(value: Sql, pattern: str) -> Sql:
+    """A timestamp in UTC, or NULL. ISO dates are read under every pattern, since they can mean nothing else."""
+    iso = sql.text(
+        r"case when regexp_matches({value}, '^\d{4}-\d') then cast(try_cast({value} as timestamptz) as timestamp) end",
+        value=value,
+    )
+    if pattern == ISO:
+        return iso
+    patterns = sql.commas(
+        sql.literal(pattern + time) for time in (("",) if " %" in pattern and ":" in pattern else _TIMES)
+    )
+    spelled = sql.text("cast(try_strptime({value}, [{patterns}]) as timestamp)", value=value, patterns=patterns)
+    if pattern in COMPACT:  # strptime would take 2024 for 4 February 2020
+        digits = sql.literal(r"\d{8}( .*)?" if "%Y" in pattern else r"\d{6}( .*)?")
+        spelled = sql.text(
+            "case when regexp_full_match({value}, {digits}) then {it} end", value=value, digits=digits, it=spelled
+        )
+    # %Y also takes "24", as the year 24.
+    return sql.text("coalesce({iso}, case when year({it}) >= 1000 then {it} end)", iso=iso, it=spelled)
+
+
+def best_patterns(engine: Engine, table: Sql, value: Sql, patterns: Sequence[str]) -> tuple[list[str], int]:
+    """The patterns that read the most cells, and how many that is. Several mean that the column is ambiguous."""
+
+    def fits(some: Sequence[str], most: Sql) -> dict[str, int]:
+        counts = sql.commas(
+            sql.text("coalesce(sum(cells) filter (where {it} is not null), 0)", it=parsed(sql.name("value"), pattern))
+            for pattern in some
+        )
+        [row] = engine.rows(sql.step("columns/date_fits", counts=counts, value=value, table=table, most=most))
+        return dict(zip(some, row, strict=True))
+
+    sampled = fits([ISO, *patterns], sql.literal(_SAMPLE))
+    counts = fits([ISO, *(pattern for pattern in patterns if sampled[pattern] > sampled[ISO])], sql.NULL)
+    most = max(counts.values())
+    best = [pattern for pattern, count in counts.items() if count == most]
+    # Only day-first against month-first changes the meaning; "May" merely fits both %b and %B.
+    return best if set(best) & set(DAY_FIRST) and set(best) & set(MONTH_FIRST) else best[:1], most

@@ -1,0 +1,158 @@
+"""Finding the table in rows of cells as people lay them out: titles above, blank margins, totals below."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from relpipe import _names, _notes
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._engines.sql import Sql
+from relpipe._errors import DataError
+from relpipe._names import counted, listed, quoted
+from relpipe._sources.source import NotATable
+
+HEAD_ROWS = 200
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # where it starts, counted from 1
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: tuple[str, ...]  # blank where a column has no name
+    first_data_row: int  # an index into the rows that were searched
+
+
+def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header:
+    """The header among the first rows of a file or sheet, saying what was skipped to reach it."""
+    filled = [index for index, row in enumerate(rows) if row.filled]
+    if not filled:
+        raise NotATable(f"{where} is empty. Save it with at least a header row.")
+    if declared == 0:
+        return Header(("",) * len(rows[filled[0]].cells), filled[0])
+    if declared is not None:
+        index = next((index for index in filled if rows[index].line == declared), None)
+        if index is None:
+            raise DataError(f"{where} has no header on line {declared}. Correct `header` in the schema file.")
+        return Header(rows[index].cells, index + 1)
+
+    index = _first_row_of_table(rows, filled)
+    if above := [rows[each] for each in filled if each < index]:
+        title = next(cell.strip() for cell in above[0].cells if cell.strip())
+        _notes.warn(
+            f"{where}: the table starts on line {rows[index].line}; {counted(len(above), 'line')} above it "
+            f"({quoted(title[:40])}) left out. Set `header` in the schema file to change that."
+        )
+    if _looks_like_data(rows[index], [rows[each] for each in filled if each > index], where):
+        _notes.warn(
+            f"{where} seems to have no header, so its columns are named column1, column2, ... "
+            f"Set `header = {rows[index].line}` in the schema file if line {rows[index].line} is one."
+        )
+        return Header(("",) * len(rows[index].cells), index)
+    return Header(rows[index].cells, index + 1)
+
+
+def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    # The most common width, so that one row with a stray field does not make the header look like a title.
+    widths = Counter(len(rows[index].cells) for index in filled)
+    width = max(widths, key=lambda each: (widths[each] if each > 1 else 0, -each))
+    used = sorted({at for index in filled for at, cell in enumerate(rows[index].cells[:width]) if cell.strip()})
+
+    def all_names(row: Row) -> bool:
+        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in used]
+        return all(cells[1:]) and len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
+
+    full = [index for index in filled if rows[index].filled * 2 > len(used) or all_names(rows[index])]
+    if not full:
+        return filled[0]
+    # Details such as "Exported,2024-01-31" can be as wide as a narrow table; an empty row then sets them apart.
+    gap = next((index for index in range(full[0], min(len(rows), full[0] + 10)) if not rows[index].filled), None)
+    below = next((index for index in filled if gap is not None and index > gap), None)
+    if below is not None and all_names(rows[below]) and not all_names(rows[full[0]]):
+        return below
+    return full[0]
+
+
+def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
+    cells = [cell.strip() for cell in first.cells if cell.strip()]
+    if not body or (len(cells) > 2 and cells == [str(at) for at in range(len(cells))]):  # as pandas numbers columns
+        return False
+    below = {cell.strip() for row in body for cell in row.cells}
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    recurring = [cell for cell in cells if cell in below and cell not in numbers]
+    if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
+        return True
+    number_columns = [
+        at
+        for at in range(len(first.cells))
+        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in body)
+    ]
+    if number_columns and all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+        _notes.warn(
+            f"{where}: line {first.line} is read as the header although it holds numbers ({listed(numbers, 3)}). "
+            "Set `header = 0` in the schema file if it is data."
+        )
+    return False
+
+
+def placeholders(width: int) -> list[str]:
+    """The names under which cells are staged until `finish` names them."""
+    return [f"c{at}" for at in range(width)]
+
+
+def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
+    """Name the staged columns, and drop empty rows, blank margins and a row of totals."""
+    staged = [sql.name(each) for each in placeholders(len(header))]
+    blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
+    titles = [" ".join(cell.replace("\0", "").split()) for cell in header]
+    kept = [
+        at
+        for at, title in enumerate(titles)
+        if title or engine.count(sql.text("{it} where {cell} is not null", it=relation, cell=blanked[at]))
+    ]
+    wanted = [titles[at] or f"column{at + 1}" for at in kept]
+    names = _names.distinct(wanted)
+    if renamed := [new for old, new in zip(wanted, names, strict=True) if old != new]:
+        _notes.warn(f"{where} repeats a column name; the later ones are named {listed(renamed)}.")
+    engine.materialize(
+        relation,
+        sql.text(
+            "select {columns} from {relation} where coalesce({cells}) is not null",
+            columns=sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True)),
+            relation=relation,
+            cells=sql.commas(blanked),
+        ),
+    )
+    _drop_totals(engine, relation, where)
+
+
+def _drop_totals(engine: Engine, relation: Sql, where: str) -> None:
+    rows = engine.count(relation)
+    if rows < 3:
+        return
+    but_last = sql.literal(rows - 1)
+    [last] = engine.rows(sql.text("select * from {it} offset {count}", it=relation, count=but_last))
+    cells = [cell.strip() for cell in last if cell and cell.strip()]
+    if not (cells and _TOTAL.fullmatch(cells[0]) and all(_NUMBER.fullmatch(cell) for cell in cells[1:])):
+        return
+    # A word that other rows use too, as in a table of tokens, is data.
+    at = next(at for at, cell in enumerate(last) if cell and cell.strip())
+    column = sql.name(list(engine.columns(relation))[at])
+    if (
+        engine.count(sql.text("{it} where {column} = {word}", it=relation, column=column, word=sql.literal(last[at])))
+        > 1
+    ):
+        return
+    engine.materialize(relation, sql.text("select * from {it} limit {count}", it=relation, count=but_last))
+    _notes.warn(f"{where}: the last row starts with {quoted(cells[0])}, so it is left out as a row of totals.")

@@ -1,0 +1,107 @@
+"""A source's tables in an engine, with their schema: everything that a task starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from relpipe import _names, _notes
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._errors import DataError
+from relpipe._names import listed, quoted
+from relpipe._schema import Column, ForeignKey, Schema, Table
+from relpipe._sources import keys, kinds, staging
+from relpipe._sources.schema_file import TableRules
+from relpipe._sources.source import NotATable, SourceTable
+from relpipe._sources.staging import Staged
+
+
+@dataclass(frozen=True)
+class Survey:
+    engine: Engine
+    tables: Mapping[str, Staged]
+    columns: Mapping[str, Mapping[str, Column]]
+    keys: Mapping[ForeignKey, keys.Usage]
+    candidates: tuple[ForeignKey, ...]
+    notes: Sequence[_notes.Note]  # about the source as a whole; each table has its own
+
+    def notes_on_reading(self) -> list[_notes.Note]:
+        return [*self.notes, *(each for table in self.tables.values() for each in table.notes)]
+
+    def schema(self) -> Schema:
+        """The public description. It says all that there is to say about every table."""
+        with _notes.recorded([]) as said:
+            _notes.replay(self.notes_on_reading())
+            for table in self.tables.values():
+                if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
+                    _notes.warn(fault[0].upper() + fault[1:])
+        tables = tuple(
+            Table(
+                name, each.rows, tuple(self.columns[name].values()), each.primary_key, each.key_origin, each.key_reason
+            )
+            for name, each in self.tables.items()
+        )
+        return Schema(tables, tuple(self.keys), self.candidates, _notes.warnings_in(said))
+
+
+def survey(
+    engine: Engine,
+    wanted: Sequence[SourceTable],
+    left_out: Sequence[str],
+    rules: Mapping[str, TableRules],
+    ignored: Mapping[str, Sequence[str]],
+) -> Survey:
+    """Copy the wanted tables into the engine, and work out their keys and kinds."""
+    notes: list[_notes.Note] = []
+    with _notes.recorded(notes, silent=True):
+        tables = _stage_all(engine, wanted, rules, ignored)
+    foreign, doubtful = keys.find_keys(engine, tables, left_out)
+    for table in tables.values():
+        in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
+        in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
+        with _notes.recorded(table.notes, silent=True):
+            staging.settle(engine, table, in_keys | set(table.primary_key))
+
+    used = {}
+    for key in foreign:
+        usage = keys.usage(engine, key, tables)
+        used[replace(key, dangling=usage.dangling)] = usage
+    for child, parent in dict.fromkeys((key.table, key.references) for key in used if key.dangling):
+        broken = [key for key in used if key.dangling and (key.table, key.references) == (child, parent)]
+        rows = broken[0].dangling if len(broken) == 1 else keys.dangling_rows(engine, broken, tables)
+        with _notes.recorded(tables[child].notes, silent=True):
+            _notes.warn(
+                f"{rows:,} of {tables[child].rows:,} rows of {quoted(child)} name a row of {quoted(parent)} that does "
+                f"not exist (in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
+            )
+    columns = {}
+    for table in tables.values():
+        with _notes.recorded(table.notes, silent=True):
+            columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
+    return Survey(engine, tables, columns, used, tuple(doubtful), notes)
+
+
+def _stage_all(
+    engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
+) -> dict[str, Staged]:
+    declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
+    tables: dict[str, Staged] = {}
+    passed_over = []
+    for source in _notes.track(wanted, "Reading tables"):
+        if any(source.name.casefold() == name.casefold() for name in tables):
+            raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
+        referenced = {
+            name for key in declared if _names.match(key.references, [source.name]) for name in key.referenced_columns
+        }
+        try:
+            with _notes.recorded([], silent=True) as said:
+                table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
+        except NotATable as error:
+            engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
+            passed_over.append(error)
+            _notes.note(f"Passed over: {error}")
+        else:
+            table.notes += said
+            tables[source.name] = table
+    if not tables:
+        raise passed_over[0] if passed_over else DataError("the source has no tables to read. Check it, and --ignore.")
+    return tables

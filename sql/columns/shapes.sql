@@ -1,0 +1,30 @@
+-- How the values of a text column are written. {value} is the tidied text; {digits} is that without a unit sign.
+-- One row per shape.
+select
+    shape,
+    count(*) as cells,
+    count(*) filter (where raw <> digits) as untidy,
+    min(value) as example
+from (
+    select raw, value, digits, case
+        when value is null then 'blank'
+        when regexp_full_match(digits, '0|-?[1-9]\d{0,17}') then 'whole'
+        when regexp_full_match(digits, '(0|-?[1-9]\d{0,17})\.00?') then 'whole_with_point'
+        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}\.\d{3}') then 'point_or_thousands'
+        when regexp_full_match(digits, '-?0\d+|-?\d{19,}|\+\d{7,}') then 'code'
+        when regexp_full_match(digits, '[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?') then 'point'
+        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2},\d{3}') then 'comma_or_thousands'
+        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}(([, ''’]\d{3})+\.\d+|(,\d{3}){2,})') then 'point'
+        when regexp_full_match(digits, '[-+]?(\d+,\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(([. ]\d{3})+,\d+|(\.\d{3}){2,}))')
+            then 'comma'
+        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}([ ''’]\d{3})+') then 'spaced'
+        when lower(value) in ({markers}) then 'marker'
+        when lower(value) in ('true', 'false') then 'boolean'
+        when regexp_full_match(value, '(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{1,4}|\pL{3,9}\.? \d{1,2},? \d{4}|\d{6,8})([ T]\d.*)?')
+            then 'date'
+        else 'text'
+    end as shape
+    from (select raw, value, {digits} as digits from (select {column} as raw, {value} as value from {table}))
+    where raw is not null
+)
+group by shape

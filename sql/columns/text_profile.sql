@@ -1,0 +1,17 @@
+-- What a column holds, seen as text.
+-- One row.
+select
+    coalesce(sum(cells), 0) as filled,
+    count(*) as "distinct",
+    count(distinct lower(value)) as distinct_ignoring_case,
+    coalesce(avg(len(string_split(value, ' '))), 0) as words,
+    coalesce(avg(cast(value like '[%]' as integer)), 0) as bracketed,
+    coalesce(avg(cast(contains(value, '|') as integer)), 0) as with_bar,
+    coalesce(avg(cast(contains(value, ';') as integer)), 0) as with_semicolon,
+    coalesce(avg(cast(contains(value, ',') as integer)), 0) as with_comma
+from (
+    select value, count(*) as cells
+    from (select cast({column} as varchar) as value from {table})
+    where value is not null
+    group by value
+)
