@@ -1,0 +1,32 @@
+"""The SQL schema that holds one task's relations, and remembers how to make each of them again."""
+
+from dataclasses import dataclass, field
+
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._engines.sql import Sql
+
+
+@dataclass
+class Namespace:
+    """Relations whose names start with an underscore are private: they may change in any release."""
+
+    engine: Engine
+    name: str
+    made: dict[str, Sql | None] = field(default_factory=dict)  # in order of creation: a view's SELECT, None for a table
+
+    def __post_init__(self) -> None:
+        self.engine.run(sql.text("drop schema if exists {it} cascade; create schema {it}", it=sql.name(self.name)))
+
+    def __getitem__(self, relation: str) -> Sql:
+        return sql.name(self.name, relation)
+
+    def view(self, relation: str, select: Sql) -> Sql:
+        self.engine.view(self[relation], select)
+        self.made[relation] = select
+        return self[relation]
+
+    def table(self, relation: str, select: Sql) -> Sql:
+        self.engine.materialize(self[relation], select)
+        self.made[relation] = None
+        return self[relation]

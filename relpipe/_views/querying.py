@@ -1,0 +1,45 @@
+"""Running a user's own SQL over the copies of the tables."""
+
+import re
+
+import pandas as pd
+
+from relpipe._engines import sql
+from relpipe._engines.duckdb import EngineError
+from relpipe._engines.sql import Sql
+from relpipe._errors import DataError, UsageError
+from relpipe._sources.survey import Survey
+from relpipe._views.exploring import create_macros
+from relpipe._views.namespace import Namespace
+
+_READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
+_TASK_VIEWS = (
+    r"name (universal|features|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+) does"
+)
+
+
+def run_query(survey: Survey, views: Namespace | None, script: str) -> pd.DataFrame:
+    """The result of the script's last statement. Whatever the others create is gone afterwards."""
+    if not isinstance(script, str) or not script.strip():
+        raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
+    engine = survey.engine
+    try:
+        kinds = engine.statement_kinds(script)
+        if not kinds or kinds[-1] not in _READING or {"TRANSACTION", "ATTACH", "DETACH"} & set(kinds):
+            raise DataError("query only reads, and works on a copy of the source. End the SQL with a SELECT.")
+        create_macros(engine)
+        with engine.transaction(keep=False):
+            for table in survey.tables.values():  # so that staging.orders is found under that name too
+                if table.source.qualified and table.source.qualified[0] not in ("main", "temp"):
+                    schema, name = table.source.qualified
+                    engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
+                    engine.view(sql.name(schema, name), sql.text("select * from {it}", it=table.relation))
+            if views:
+                engine.run(sql.text("set search_path = {it}", it=sql.literal(f"{sql.name(views.name)},main")))
+            return engine.frame(Sql(script))
+    except EngineError as error:
+        lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]
+        hint = " A task's views need --target TABLE.COLUMN." * bool(not views and re.search(_TASK_VIEWS, error.detail))
+        raise DataError(f"the SQL failed. {' '.join(lines[: 1 if hint else 3])}{hint}") from error
+    finally:
+        engine.run(sql.text("reset search_path"))

@@ -1,0 +1,121 @@
+"""Keeping the tables and a task's views in a DuckDB file that any client opens without relpipe."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from relpipe import _notes
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine, EngineError
+from relpipe._engines.sql import Sql
+from relpipe._errors import DataError, first_line
+from relpipe._names import listed, quoted
+from relpipe._sources.duckdb_files import MANIFEST
+from relpipe._sources.survey import Survey
+from relpipe._views import exploring
+from relpipe._views.namespace import Namespace
+
+VERSION = 1
+_ALIAS = "relpipe_workspace"
+_DROPS = {"table": sql.text("drop table"), "view": sql.text("drop view"), "macro": sql.text("drop macro table")}
+
+Made = dict[tuple[str, str], tuple[str, str | None]]  # (schema, name) -> (kind, fingerprint)
+
+
+def publish(path: Path, survey: Survey, views: Namespace | None) -> None:
+    """In one transaction, and touching only what the workspace lists as relpipe's own."""
+    if path.name.partition(".")[0].casefold() in {MANIFEST[0], views.name.casefold() if views else None}:
+        raise DataError(
+            f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."
+        )
+    engine, existed = survey.engine, path.exists()
+    parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
+    try:
+        # Clients from DuckDB 1.4 on can read this storage version.
+        engine.run(sql.text("attach {path} as {alias} (type duckdb, storage_version 'v1.4.0'); use {alias}", **parts))
+        try:
+            with engine.transaction():
+                _refresh(engine, path, survey, views)
+        finally:
+            engine.run(sql.text("use memory; detach {alias}", **parts))
+    except BaseException as error:
+        if not existed:
+            with suppress(OSError):
+                path.unlink()
+        if isinstance(error, EngineError):
+            raise DataError(
+                f"cannot write the workspace {path.name}: {first_line(error)}. "
+                "Close any program that has it open, or name another file."
+            ) from error
+        raise
+
+
+def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None) -> None:
+    present = {(schema.casefold(), name.casefold()) for schema, name in engine.rows(sql.step("keys/duckdb_objects"))}
+    made = _read_manifest(engine, path) if MANIFEST in present else {}
+    wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in survey.tables}
+    changed = [key for key, entry in wanted.items() if made.get(key, entry) != entry]
+    wanted |= {("main", name): ("macro", None) for name in exploring.MACROS}
+    if views:
+        wanted |= {(views.name, name): ("view" if select else "table", None) for name, select in views.made.items()}
+
+    def folded(keys: Made) -> set[tuple[str, str]]:
+        return {(schema.casefold(), name.casefold()) for schema, name in keys}
+
+    if foreign := sorted((folded(wanted) & present) - folded(made)):
+        raise DataError(
+            f"the workspace {path.name} already has {listed('.'.join(key) for key in foreign)}, which relpipe "
+            "did not make "
+            "and will not replace. Name another file."
+        )
+    # Another task's aggregates were computed from the old tables, and would now disagree with them.
+    stale = {schema for schema, _ in made if schema != "main" and (changed or (views and schema == views.name))}
+    if others := sorted(stale - {views.name if views else ""}):
+        _notes.warn(f"The source changed, so the views in {listed(others)} are dropped. Run those targets again.")
+    for key, (kind, _) in list(made.items()):
+        if key[0] in stale or folded({key: made[key]}) <= folded(wanted):
+            engine.run(sql.text("{drop} if exists {it}", drop=_DROPS[kind], it=sql.name(*key)))
+            del made[key]
+
+    for name in survey.tables:
+        engine.materialize(sql.table(name), _from_memory("main", name))
+    exploring.create_macros(engine)
+    if views:
+        engine.run(sql.text("create schema if not exists {it}", it=sql.name(views.name)))
+        for name, select in views.made.items():
+            if select:
+                engine.view(views[name], select)
+            else:
+                engine.materialize(views[name], _from_memory(views.name, name))
+    _write_manifest(engine, made | wanted)
+
+
+def _from_memory(schema: str, name: str) -> Sql:
+    return sql.text("select * from {it}", it=sql.name("memory", schema, name))
+
+
+def _fingerprint(engine: Engine, table: str) -> str:
+    relation = sql.name("memory", "main", table)
+    columns = engine.columns(relation)
+    select = sql.text(
+        "select count(*), sum(hash({columns})) from {it}", columns=sql.commas(map(sql.name, columns)), it=relation
+    )
+    [(rows, total)] = engine.rows(select)
+    return f"{rows} rows of {quoted(list(columns))}, {total}"
+
+
+def _read_manifest(engine: Engine, path: Path) -> Made:
+    manifest = sql.name(*MANIFEST)
+    [(version,)] = engine.rows(sql.text("select max(format_version) from {it}", it=manifest))
+    if (version or 0) > VERSION:
+        raise DataError(
+            f"the workspace {path.name} has format {version}, and this relpipe writes {VERSION}. Upgrade relpipe."
+        )
+    rows = engine.rows(sql.text("select schema_name, name, kind, fingerprint from {it}", it=manifest))
+    return {(schema, name): (kind, fingerprint) for schema, name, kind, fingerprint in rows}
+
+
+def _write_manifest(engine: Engine, made: Made) -> None:
+    rows = sql.values((VERSION, *key, *entry) for key, entry in made.items())
+    engine.run(sql.text("create schema if not exists {it}", it=sql.name(MANIFEST[0])))
+    select = sql.text("select * from {rows} as made (format_version, schema_name, name, kind, fingerprint)", rows=rows)
+    engine.materialize(sql.name(*MANIFEST), select)

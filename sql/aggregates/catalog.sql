@@ -1,0 +1,29 @@
+-- The features and their names. Past the limit, those that the fewest rows have are not kept.
+-- One row per feature.
+with found as (
+    select attribute, aggregate, category, count(*) as support
+    from {cells}
+    group by attribute, aggregate, category
+),
+named as (
+    select
+        found.*, attributes.path, attributes.name as source,
+        attributes.name || ' = ' || chr(39) || replace(category, chr(39), chr(39) || chr(39)) || chr(39) as test
+    from found
+    join {attributes} as attributes on attributes.attribute = found.attribute
+    where attributes.content
+)
+select
+    case aggregate
+        when 'value' then source
+        when 'equals' then test
+        when 'null' then source || ' is null'
+        when 'rows' then 'count(' || source || ')'
+        when 'mode' then 'mode(' || source || ')' || substr(test, length(source) + 1)
+        else aggregate || '(' || coalesce(test, source) || ')'
+    end as feature,
+    path, source, attribute, aggregate, category,
+    aggregate in ('value', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
+    row_number() over (order by category is not null, support desc, source, aggregate, category) <= {most} as kept,
+    cast(row_number() over (order by source, attribute, aggregate, category) - 1 as integer) as serial
+from named
