@@ -1,0 +1,45 @@
+"""Methods: from Evidence to class probabilities for its hidden rows."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, cast
+
+from relpipe._options import Settings
+
+if TYPE_CHECKING:
+    from relpipe._evidence import Evidence, Floats
+
+# Each name's module has `fit(evidence, settings)`. It is imported on first use, to keep --help quick.
+METHODS = {
+    "auto": "auto",
+    "majority": "majority",
+    "ic": "ic",
+    "drn": "drn",
+    "ica": "ica",
+}
+
+
+class Fitted(Protocol):
+    def infer(self, evidence: Evidence) -> Floats:
+        """Hidden rows by classes. The evidence may be other than that of the fit, if it has the same columns."""
+        ...
+
+
+def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
+    return cast("Callable[[Evidence, Settings], Fitted]", importlib.import_module(f"{__name__}.{METHODS[method]}").fit)
+
+
+def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
+    return load(method)(evidence, settings)
+
+
+def describe(fitted: Fitted) -> list[str]:
+    """What a person would want to be told of the fit, if anything."""
+    return list(getattr(fitted, "describe", list)())
+
+
+def chosen(fitted: Fitted) -> str | None:
+    """What `auto` picked."""
+    return getattr(fitted, "chosen", None)

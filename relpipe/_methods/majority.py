@@ -1,0 +1,20 @@
+"""The baseline: every row gets the class shares of the known rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe._evidence import Evidence, Floats
+from relpipe._options import Settings
+
+
+@dataclass(frozen=True)
+class Majority:
+    prior: Floats
+
+    def infer(self, evidence: Evidence) -> Floats:
+        return np.tile(self.prior, (len(evidence.hidden), 1))
+
+
+def fit(evidence: Evidence, settings: Settings) -> Majority:
+    return Majority(evidence.prior)
