@@ -1,0 +1,3 @@
+from relpipe._cli.main import main
+
+main(prog_name="relpipe")

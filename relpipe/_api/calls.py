@@ -1,0 +1,52 @@
+"""What every public function does around its own work: open the source, set up the task, keep the workspace."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from relpipe._options import FilePath, Reading
+from relpipe._sources.database import Catalog, Database
+from relpipe._sources.survey import Survey
+from relpipe._views.task import Task
+from relpipe._views.workspace import publish
+
+
+@contextmanager
+def opened(source: object, reading: Reading) -> Iterator[Catalog]:
+    """A Database's own catalog, unless this call reads the source differently."""
+    if isinstance(source, Database):
+        catalog = source._catalog
+        catalog.check_open()
+        merged = catalog.reading.overridden_by(reading)
+        if merged == catalog.reading:
+            yield catalog
+            return
+        source, reading = catalog.given, merged
+    catalog = Catalog(source, reading)
+    try:
+        yield catalog
+    finally:
+        catalog.close()
+
+
+def keep_workspace(workspace: FilePath | None, catalog: Catalog, content: Task | Survey) -> None:
+    if workspace is None:
+        return
+    path = Path(workspace).expanduser()
+    catalog.refuse_to_overwrite(path)
+    if isinstance(content, Task):
+        content.build_all_views()
+        publish(path, content.plan.survey, content.views)
+    else:
+        publish(path, content, None)
+
+
+@contextmanager
+def reproducibly() -> Iterator[None]:
+    """BLAS adds in another order with another number of threads, and on these small products one is fastest anyway."""
+    import scipy.linalg  # noqa: F401  (only a library that is already loaded can be limited)
+
+    with threadpool_limits(1):
+        yield

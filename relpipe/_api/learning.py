@@ -1,0 +1,135 @@
+"""The functions that learn from the known rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _methods, _names, _notes
+from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._evaluation.results import Evaluation
+from relpipe._evidence import Evidence, Floats
+from relpipe._learners import check_learner
+from relpipe._names import counted, quoted
+from relpipe._options import (
+    FilePath,
+    LearningOptions,
+    Reading,
+    Scope,
+    Settings,
+    check_choice,
+    check_known,
+    check_whole,
+    pick,
+)
+from relpipe._views.task import Task
+
+
+def classify(
+    source: object,
+    target: str,
+    *,
+    method: str = "auto",
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    **options: Unpack[LearningOptions],
+) -> pd.DataFrame:
+    """Learn from the rows whose target ("table.column") is known, and predict those where it is missing.
+
+    Returns one row for each of them, in key order: its key, `prediction`, `probability`, and `p_<class>` for each
+    class. `attrs["method"]` names the method that made them, and `attrs["warnings"]` lists what was odd in the data.
+    docs/reference.md describes the options.
+    """
+    check_known(options, LearningOptions.__annotations__)
+    check_choice("method", method, _methods.METHODS)
+    check_learner(learner)
+    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
+    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        task = Task(catalog, target, scope)
+        keep_workspace(workspace, catalog, task)
+        keys, classes = task.hidden_keys(), task.plan.target.classes["value"]
+        if keys.empty:
+            _notes.warn(
+                f"Nothing to predict: no value of {quoted(task.name)} is missing. "
+                "`relpipe evaluate` scores methods on it."
+            )
+            beliefs: Floats = np.zeros((0, len(classes)))
+        else:
+            beliefs, method = _infer(task.evidence, method, settings)
+    predictions = _predictions(keys, classes, beliefs)
+    predictions.attrs.update(method=method, warnings=list(_notes.warnings_in(said)))
+    return predictions
+
+
+def evaluate(
+    source: object,
+    target: str,
+    *,
+    methods: str | Sequence[str] = ("ic", "drn", "ica"),
+    folds: int = 5,
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    **options: Unpack[LearningOptions],
+) -> Evaluation:
+    """Score methods side by side, and the majority baseline, by stratified k-fold over the rows with a label.
+
+    Each fold's labels are hidden in turn; its rows keep their content and their links.
+    """
+    from relpipe._evaluation import comparing
+
+    check_known(options, LearningOptions.__annotations__)
+    check_whole("folds", folds, 2)
+    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
+    entries = comparing.parse_entries(methods, settings)
+    with _notes.recorded([]) as said:
+        with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+            task = Task(catalog, target, scope)
+            keep_workspace(workspace, catalog, task)
+            evidence = task.evidence
+        for entry in entries:
+            _note_if_idle(evidence, entry.method)
+        with reproducibly():
+            evaluation = comparing.cross_validate(task.name, evidence, entries, folds, seed)
+    return replace(evaluation, warnings=_notes.warnings_in(said))
+
+
+def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats, str]:
+    _note_if_idle(evidence, method)
+    with reproducibly(), _notes.working("Learning"):
+        fitted = _methods.fit(method, evidence, settings)
+        beliefs = fitted.infer(evidence)
+    for line in _methods.describe(fitted):
+        _notes.note(line)
+    method = _methods.chosen(fitted) or method
+    _notes.note(f"Predicted {counted(len(evidence.hidden), 'row')} from {len(evidence.known):,} known, with {method}.")
+    return beliefs, method
+
+
+def _note_if_idle(evidence: Evidence, method: str) -> None:
+    if method == "drn" and not any(relation.direct for relation in evidence.relations):
+        _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
+    if method == "ic" and not (evidence.features.number_names or evidence.features.mark_names):
+        _notes.note("The target's rows have no content features, so ic gives every row the class priors.")
+
+
+def _predictions(keys: pd.DataFrame, classes: "pd.Series[Any]", beliefs: Floats) -> pd.DataFrame:
+    columns = [
+        *(keys[name] for name in keys.columns),
+        classes.iloc[beliefs.argmax(axis=1)].reset_index(drop=True),
+        pd.Series(beliefs.max(axis=1)),
+        *(pd.Series(column) for column in beliefs.T),
+    ]
+    names = [*keys.columns, "prediction", "probability", *(f"p_{name}" for name in classes.astype("str"))]
+    return pd.DataFrame(dict(zip(_names.distinct(names), columns, strict=True)))

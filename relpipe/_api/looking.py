@@ -1,0 +1,92 @@
+"""The functions that look at a source without learning from it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from relpipe import _demo, _notes
+from relpipe._api.calls import keep_workspace, opened
+from relpipe._options import FilePath, Reading, Scope, TaskOptions, check_known, check_whole, pick
+from relpipe._schema import Schema
+from relpipe._sources.database import Catalog, Database
+from relpipe._views.querying import run_query
+from relpipe._views.task import Task
+
+
+def connect(
+    source: object,
+    *,
+    schema: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+) -> Database:
+    """Open a source once, for several calls.
+
+    Args:
+        source: A folder, a file, a SQLAlchemy URL or engine, a DuckDB connection, or a dict of DataFrames.
+        schema: A relpipe.toml. By default, the one in a source folder.
+        ignore: Tables, or columns as "table.column", to leave out.
+        encoding: Of text files that are not UTF-8, UTF-16 or cp1252.
+        engine: What runs the SQL.
+    """
+    reading = Reading(schema, ignore, encoding, engine)
+    if isinstance(source, Database):
+        reading, source = source._catalog.reading.overridden_by(reading), source._catalog.given
+    catalog = Catalog(source, reading)
+    if not catalog.source.on_demand:
+        catalog.survey()
+    return Database(catalog)
+
+
+def schema(
+    source: object,
+    *,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+) -> Schema:
+    """The tables, column kinds and keys of a source, each with its reason. Arguments are as for `connect`."""
+    with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        survey = catalog.survey()
+        keep_workspace(workspace, catalog, survey)
+        return survey.schema()
+
+
+def query(
+    source: object,
+    sql: str,
+    *,
+    target: str | None = None,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    **options: Unpack[TaskOptions],
+) -> pd.DataFrame:
+    """Run DuckDB SQL over a source. With a target, its views are in scope by their bare names."""
+    check_known(options, TaskOptions.__annotations__)
+    scope = pick(Scope, options)
+    with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        if target is None:
+            survey = catalog.survey_for_query(sql)
+            keep_workspace(workspace, catalog, survey)
+            _notes.replay(survey.notes_on_reading())
+            return run_query(survey, None, sql)
+        task = Task(catalog, target, scope)
+        task.build_all_views()
+        keep_workspace(workspace, catalog, task)
+        return run_query(task.plan.survey, task.views, sql)
+
+
+def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:
+    """Write a synthetic database of papers as CSV files, never over other files. Its target is "paper.area"."""
+    check_whole("seed", seed, 0, 2**32 - 1)
+    folder = Path(directory).expanduser()
+    _demo.write_demo(folder, seed)
+    return folder

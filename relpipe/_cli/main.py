@@ -1,0 +1,157 @@
+"""The commands: each a thin shell over the function of the same name."""
+
+from __future__ import annotations
+
+import io
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import relpipe
+from relpipe import _notes
+from relpipe._cli import options
+from relpipe._cli.console import Destination, speaking
+from relpipe._errors import RelpipeError, UsageError
+from relpipe._methods import METHODS
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        try:
+            return super().invoke(context)
+        except UsageError as error:
+            raise click.UsageError(str(error)) from error
+        except RelpipeError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "out of memory. Lower --depth or --max-cells, or --ignore a large table."
+            ) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="relpipe")
+def main() -> None:
+    """Fill in a partly known column of a relational database, and learn whether the links between rows help.
+
+    SOURCE is a folder of tables, a table file, a workbook, a DuckDB or SQLite file, or a database URL.
+    TARGET is table.column. To see it work, run: relpipe demo
+    """
+
+
+@contextmanager
+def _running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator[tuple[relpipe.Database, Destination]]:
+    """Takes the options of output and reading out of `given`, which leaves those of the function."""
+    destination = Destination.of(given.pop("output"), given.pop("form"), *extra_endings)
+    if destination.path and given["workspace"] and destination.path.resolve() == given["workspace"].resolve():
+        raise UsageError("-o and --workspace name the same file. Name two.")
+    reading = {name: given.pop(name) for name in ("schema", "ignore", "encoding", "engine")}
+    with speaking(quiet=given.pop("quiet")), relpipe.connect(source, **reading) as database:
+        if destination.path:
+            database._catalog.refuse_to_overwrite(destination.path)
+        yield database, destination
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("--method", type=click.Choice(list(METHODS)), default="auto", show_default=True, help="How to classify.")
+@options.output
+@options.learning
+@options.reading
+@options.task
+def classify(source: str, target: str, **given: Any) -> None:
+    """Predict TARGET where it is missing.
+
+    Learns from the rows where it is known. Gives each predicted row's key, class and probabilities.
+    """
+    with _running(source, given) as (database, destination):
+        destination.write(relpipe.classify(database, target, **given))
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@click.option(
+    "--methods",
+    "--method",
+    metavar="LIST",
+    multiple=True,
+    default=["ic,drn,ica"],
+    show_default=True,
+    help=f"Comma-separated, each METHOD or METHOD:LEARNER. Methods: {', '.join(METHODS)}.",
+)
+@click.option("--folds", type=int, metavar="K", default=5, show_default=True, help="Parts to hide in turn.")
+@options.output
+@options.learning
+@options.reading
+@options.task
+def evaluate(source: str, target: str, **given: Any) -> None:
+    """Score methods side by side on the same hidden rows."""
+    with _running(source, given) as (database, destination):
+        destination.write(relpipe.evaluate(database, target, **given))
+
+
+@main.command()
+@click.argument("source")
+@options.output
+@options.reading
+def schema(source: str, **given: Any) -> None:
+    """Show tables, column kinds and keys, each with its reason.
+
+    With -o relpipe.toml, write them out for editing.
+    """
+    with _running(source, given, ".toml") as (database, destination):
+        found = relpipe.schema(database, **given)
+        if destination.path and destination.form == "toml":
+            from relpipe._reporting.files import replacing
+            from relpipe._sources.schema_file import to_toml
+
+            with replacing(destination.path) as draft:
+                draft.write_text(to_toml(found, database._catalog.declared), encoding="utf-8")
+            _notes.note(f"Wrote {destination.path}.")
+        else:
+            destination.write(found)
+
+
+@main.command()
+@click.argument("source")
+@click.argument("sql")
+@click.option(
+    "--target", metavar="TARGET", help="Bring this target's views into scope: universal, links, contingency, ..."
+)
+@options.output
+@options.reading
+@options.task
+def query(source: str, sql: str, **given: Any) -> None:
+    """Run DuckDB SQL over the tables, and over a target's views."""
+    with _running(source, given) as (database, destination):
+        destination.write(relpipe.query(database, sql, **given))
+
+
+@main.command()
+@click.argument("directory", metavar="[DIR]", default="relpipe-demo", type=click.Path(path_type=Path))
+@options.seed
+@options.quiet
+def demo(directory: Path, seed: int, quiet: bool) -> None:
+    """Write a synthetic database, and run the main job on it."""
+    from relpipe._demo import TARGET
+    from relpipe._reporting import summaries, terminal
+
+    with speaking(quiet=quiet), relpipe.connect(relpipe.demo(directory, seed=seed)) as database, _notes.recorded([]):
+        where = f"{shlex.quote(str(directory))} {TARGET}"
+        click.echo(f"Wrote a synthetic database to {directory}: papers, their authors and journals, and citations.")
+        click.echo(f"Some papers have no area yet.\n\n$ relpipe classify {where}")
+        terminal.show(summaries.sections(relpipe.classify(database, TARGET, seed=seed)), sys.stdout, most_rows=8)
+        click.echo(f"\n$ relpipe evaluate {where}")
+        terminal.show(summaries.sections(relpipe.evaluate(database, TARGET, seed=seed))[:1], sys.stdout)
+        click.echo(
+            "\nic sees a paper's title, journal and authors; drn only the areas of the papers linked to it; ica both."
+        )

@@ -1,0 +1,83 @@
+"""The options that commands share. Each passes through to the keyword of the same name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from relpipe._learners import LEARNERS
+from relpipe._options import AGGREGATES, ENGINES, Scope
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def _limit(name: str, description: str) -> Callable[[Any], Any]:
+    default = getattr(Scope, name.replace("-", "_"))
+    return click.option(
+        f"--{name}", type=int, metavar="N", default=default, show_default=default is not None, help=description
+    )
+
+
+seed = click.option("--seed", type=int, metavar="N", default=0, show_default=True, help="Seeds all that is random.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Say nothing on standard error, except an error.")
+
+output = _together(
+    click.option("-o", "--output", type=FILE, help="Write the result here; the ending picks the format."),
+    click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), help="Format of the result."),
+    quiet,
+)
+
+reading = _together(
+    click.option("--schema", type=FILE, help="Keys and column kinds.  [default: relpipe.toml in a source folder]"),
+    click.option("--ignore", multiple=True, metavar="TABLE[.COLUMN]", help="Leave this out. Repeatable."),
+    click.option("--workspace", type=FILE, help="Keep the tables and views in this DuckDB file."),
+    click.option("--encoding", metavar="NAME", help="Of text files that are not UTF-8, UTF-16 or cp1252."),
+    click.option(
+        "--engine", type=click.Choice(ENGINES), default="duckdb", show_default=True, help="What runs the SQL."
+    ),
+)
+
+task = _together(
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="VALUE",
+        callback=lambda context, option, values: values or None,
+        help='A target value that means "unknown", besides a blank. Repeatable; "" for blanks only.',
+    ),
+    click.option(
+        "--time", metavar="COLUMN", help="Count only what is strictly earlier than this column of a target row."
+    ),
+    _limit("depth", "Steps to walk from the target table."),
+    _limit("max-paths", "Most indirect paths to follow."),
+    _limit("max-features", "Most content features to keep."),
+    _limit("max-classes", "Most classes to accept."),
+    _limit("max-cells", "Most aggregate cells to compute.  [default: grows with the source]"),
+)
+
+learning = _together(
+    click.option(
+        "--learner", type=click.Choice(list(LEARNERS)), help="The classifier inside a method.  [default: logistic]"
+    ),
+    click.option(
+        "--aggregate", type=click.Choice(AGGREGATES), help="How neighbors' labels are summed up.  [default: count]"
+    ),
+    click.option(
+        "--hops", type=int, metavar="K", default=1, show_default=True, help="drn: neighbors up to K links away."
+    ),
+    click.option("--exact-hops", is_flag=True, help="drn: only neighbors exactly --hops links away."),
+    click.option("--iterations", type=int, metavar="N", help="The bound on a collective method's sweeps."),
+    seed,
+)

@@ -1,0 +1,1 @@
+"""Turn results into terminal tables and files."""

@@ -1,0 +1,81 @@
+"""Tables for people to read."""
+
+import re
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from relpipe._reporting.summaries import Section
+
+_SCREEN_ROWS = 40
+_RICH_ROWS = 1000  # rich lays out a few thousand cells a second
+_UNBOUNDED = 100_000
+
+
+def plain(value: object) -> str:
+    """Data stays text: it can neither be markup nor steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(value))
+
+
+def show(sections: list[Section], stream: TextIO, most_rows: int | None = None) -> None:
+    """A terminal gets what fits, and is told of the rest. A pipe or a file gets everything."""
+    on_screen = stream.isatty()
+    console = Console(file=stream, width=None if on_screen else _UNBOUNDED, highlight=False)
+    for number, section in enumerate(sections):
+        frame = section.frame.head(
+            most_rows or (_SCREEN_ROWS if on_screen and not section.title else len(section.frame))
+        )
+        cells = [[plain(name), *(_cell(value, section.decimals) for value in column)] for name, column in frame.items()]
+        shown = _fitting(cells, console.width) if not section.title else len(cells)
+        if number:
+            console.print()
+        if section.title:
+            console.print(Text(plain(section.title), style="bold"))
+        if len(frame) > _RICH_ROWS:
+            stream.write(_aligned(cells))
+        else:
+            console.print(_table(cells[:shown], [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]))
+        left = {"rows": len(section.frame) - len(frame), "columns": len(cells) - shown}
+        if any(left.values()):
+            more = " and ".join(f"{count:,} more {what}" for what, count in left.items() if count)
+            console.print(Text(f"{more}: -o FILE or --format csv gives all.", style="dim"))
+        if section.remark:
+            console.print(Text(plain(section.remark), style="dim"))
+
+
+def _cell(value: Any, decimals: int | None) -> str:
+    if isinstance(value, np.ndarray):
+        return plain(value.tolist())
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        if decimals is not None and 0 < value < 0.5 * 10**-decimals:
+            return f"<{10**-decimals:.{decimals}f}"
+        return f"{value:.10g}" if decimals is None else f"{value:.{decimals}f}"
+    return plain(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else plain(value)
+
+
+def _fitting(cells: list[list[str]], width: int) -> int:
+    """How many columns fit, if long texts wrap."""
+    ends = np.cumsum([min(max(map(cell_len, column)), 40) + 3 for column in cells])
+    return max(int(np.searchsorted(ends, width + 3, side="right")), 1) if width < _UNBOUNDED else len(cells)
+
+
+def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column, is_number in zip(cells, numeric, strict=False):
+        table.add_column(Text(column[0]), justify="right" if is_number else "left", overflow="fold")
+    for row in zip(*(column[1:] for column in cells), strict=True):
+        table.add_row(*map(Text, row))
+    return table
+
+
+def _aligned(cells: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in cells]
+    return "".join("   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in zip(*cells, strict=True))

@@ -1,0 +1,33 @@
+"""Accuracy on the public data sets. Run from the project's root:
+
+python tests/benchmarks/accuracy.py --sets cora,citeseer --methods ic,drn,ica,auto
+"""
+
+import argparse
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import protocol
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", default=",".join(protocol.TARGETS))
+    parser.add_argument("--methods", default="majority,ic,drn,ica,auto")
+    parser.add_argument("--split", choices=["dense", "sparse"], default="dense")
+    arguments = parser.parse_args()
+    methods = arguments.methods.split(",")
+    warnings.filterwarnings("ignore", "The least populated class")
+    print("| Set | " + " | ".join(methods) + " |\n" + "|---" * (len(methods) + 1) + "|")
+    for name in arguments.sets.split(","):
+        with tempfile.TemporaryDirectory() as scratch:
+            scores = protocol.scores(name, methods, scratch, arguments.split)
+        print(f"| {name} | " + " | ".join(f"{scores[method]:.3f}" for method in methods) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The protocol behind every accuracy figure: blank labels in a copy of the source, classify, and score."""
+
+import csv
+import os
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
+
+import relpipe
+
+DATA = Path(os.environ.get("RELPIPE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+TARGETS = {
+    "cora": "node.label",
+    "citeseer": "node.label",
+    "webkb-cornell": "node.label",
+    "chinook": "Track.GenreId",
+    "mutagenesis": "molecule.mutagenic",
+    "uw-cse": "person.professor",
+    "imdb-netkit": "entity.class",
+    "minesweeper": "node.label",
+    "tolokers": "node.label",
+    "twitch": "ENGB_target.mature",
+    "financial": "loan.status",
+}
+IGNORED = {"uw-cse": ["person.student"]}
+RANKED = ("minesweeper", "tolokers")  # scored by ROC AUC
+
+
+def labels(name):
+    """Key to label, in file order, read without relpipe."""
+    return _edit(DATA / name, name, set())
+
+
+def blanked_copy(name, hidden, folder):
+    shutil.copytree(DATA / name, folder, copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    _edit(folder, name, set(hidden))
+    return folder
+
+
+def hidden_keys(truth, split):
+    keys, classes = np.array(list(truth)), np.array(list(truth.values()))
+    dense, sparse = StratifiedKFold(5, shuffle=True, random_state=0), StratifiedShuffleSplit(5, train_size=0.05, random_state=0)
+    return [keys[test].tolist() for _, test in (dense if split == "dense" else sparse).split(keys, classes)]
+
+
+def scores(name, methods, scratch, split="dense"):
+    """The mean over five folds for each method, given as METHOD or METHOD:LEARNER."""
+    truth = labels(name)
+    results = {entry: [] for entry in methods}
+    for number, hidden in enumerate(hidden_keys(truth, split)):
+        source = blanked_copy(name, hidden, Path(scratch) / f"{name}-{split}-{number}")
+        with relpipe.connect(source, ignore=IGNORED.get(name, ())) as database:
+            for entry in methods:
+                method, _, learner = entry.partition(":")
+                predictions = relpipe.classify(database, TARGETS[name], method=method, learner=learner or None)
+                keys = predictions.iloc[:, 0].astype(str)
+                assert sorted(keys) == sorted(hidden)
+                expected = keys.map(truth).str.lower()
+                if name in RANKED:
+                    results[entry].append(roc_auc_score(expected == "1", predictions["p_1"]))
+                else:
+                    results[entry].append((predictions["prediction"].astype(str).str.lower() == expected).mean())
+        shutil.rmtree(source)
+    return {entry: float(np.mean(values)) for entry, values in results.items()}
+
+
+def _edit(folder, name, hidden):
+    """Returns the labels as they were, and blanks those of the hidden keys."""
+    table, column = TARGETS[name].split(".")
+    if name == "chinook":
+        return _edit_sqlite(next(folder.glob("*.sqlite")), hidden)
+    if name == "uw-cse":
+        return _edit_facts(sorted(folder.glob("*.db")), hidden)
+    if name == "imdb-netkit":
+        return _edit_rows(folder / "imdb_all.csv", ",", None, hidden)
+    for content in folder.glob("*.content"):
+        return _edit_rows(content, "\t", None, hidden)
+    return _edit_rows(next(folder.glob(f"{table}.*")), ";" if name == "financial" else ",", column, hidden)
+
+
+def _edit_rows(path, separator, column, hidden):
+    with path.open(newline="") as file:
+        rows = list(csv.reader(file, delimiter=separator))
+    at, body = (-1, rows) if column is None else (rows[0].index(column), rows[1:])
+    truth = {row[0]: row[at] for row in body}
+    if hidden:
+        for row in body:
+            row[at] = "" if row[0] in hidden else row[at]
+        with path.open("w", newline="") as file:
+            csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)
+    return truth
+
+
+def _edit_sqlite(path, hidden):
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode={'rw' if hidden else 'ro'}", uri=True)) as connection, connection:
+        truth = {str(key): str(label) for key, label in connection.execute("select TrackId, GenreId from Track order by rowid")}
+        if hidden:
+            connection.executemany("update Track set GenreId = null where TrackId = ?", [(int(key),) for key in hidden])
+    return truth
+
+
+def _edit_facts(paths, hidden):
+    truth = {}
+    for path in paths:
+        text = path.read_text()
+        people = re.findall(r"(?m)^(professor|student)\((\w+)\)", text)
+        truth |= {person: str(role == "professor") for role, person in people}
+        if hidden:
+            mine = [person for _, person in people if person in hidden]
+            kept = [line for line in text.splitlines() if line.strip() not in {f"professor({each})" for each in mine}]
+            path.write_text("\n".join([*kept, *(f"?professor({each})" for each in mine)]) + "\n")
+    return truth
