@@ -47,7 +47,10 @@ def blanked_copy(name, hidden, folder):
 
 def hidden_keys(truth, split):
     keys, classes = np.array(list(truth)), np.array(list(truth.values()))
-    dense, sparse = StratifiedKFold(5, shuffle=True, random_state=0), StratifiedShuffleSplit(5, train_size=0.05, random_state=0)
+    dense, sparse = (
+        StratifiedKFold(5, shuffle=True, random_state=0),
+        StratifiedShuffleSplit(5, train_size=0.05, random_state=0),
+    )
     return [keys[test].tolist() for _, test in (dense if split == "dense" else sparse).split(keys, classes)]
 
 
@@ -100,8 +103,14 @@ def _edit_rows(path, separator, column, hidden):
 
 
 def _edit_sqlite(path, hidden):
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode={'rw' if hidden else 'ro'}", uri=True)) as connection, connection:
-        truth = {str(key): str(label) for key, label in connection.execute("select TrackId, GenreId from Track order by rowid")}
+    with (
+        closing(sqlite3.connect(f"{path.as_uri()}?mode={'rw' if hidden else 'ro'}", uri=True)) as connection,
+        connection,
+    ):
+        truth = {
+            str(key): str(label)
+            for key, label in connection.execute("select TrackId, GenreId from Track order by rowid")
+        }
         if hidden:
             connection.executemany("update Track set GenreId = null where TrackId = ?", [(int(key),) for key in hidden])
     return truth

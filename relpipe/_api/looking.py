@@ -77,11 +77,11 @@ def query(
             survey = catalog.survey_for_query(sql)
             keep_workspace(workspace, catalog, survey)
             _notes.replay(survey.notes_on_reading())
-            return run_query(survey, None, sql)
+            return run_query(catalog.source, survey, None, sql)
         task = Task(catalog, target, scope)
         task.build_all_views()
         keep_workspace(workspace, catalog, task)
-        return run_query(task.plan.survey, task.views, sql)
+        return run_query(catalog.source, task.plan.survey, task.views, sql)
 
 
 def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:

@@ -49,5 +49,9 @@ def softmax(scores: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
+def logarithm(beliefs: Floats) -> Floats:
+    return np.log(np.maximum(beliefs, np.exp(IMPOSSIBLE)))
+
+
 def no_neighbors(rows: int, classes: int) -> Floats:
     return np.zeros((rows, 0, classes))

@@ -15,13 +15,12 @@ import numpy as np
 
 from relpipe._evidence import Evidence, Floats, Ints, Relation
 from relpipe._learners import find_learner
-from relpipe._learners.base import IMPOSSIBLE, Conditional, Examples, Model
+from relpipe._learners.base import Examples, Model
 from relpipe._methods import ic
+from relpipe._methods.balance import balanced_labels
 from relpipe._methods.neighbors import Sweeper, aggregated, label_totals
 from relpipe._methods.relevance import worth_following
 from relpipe._options import Settings
-
-_TOLERATED_DRIFT = 0.03
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ class Start:
 
     labels: Ints  # from content
     beliefs: Floats  # from content and neighbors, with those labels filled in
-    conditional: Conditional
     sweeper: Sweeper
 
 
@@ -48,7 +46,7 @@ class Collective:
         conditional = self.relational.given(evidence.features.take(evidence.hidden))
         neighbors = aggregated(label_totals(relations, _filled_in(evidence, labels), evidence.hidden), self.aggregate)
         sweeper = Sweeper(evidence, relations, self.aggregate, conditional, _trust(evidence))
-        return Start(labels, conditional(np.arange(len(labels)), neighbors), conditional, sweeper)
+        return Start(labels, conditional(np.arange(len(labels)), neighbors), sweeper)
 
 
 def fit(evidence: Evidence, settings: Settings, aggregate: str = "count") -> Collective:
@@ -68,39 +66,8 @@ def fit(evidence: Evidence, settings: Settings, aggregate: str = "count") -> Col
     )
 
 
-def drifted(labels: Ints, shares: Floats) -> bool:
-    """Whether the labels' class shares are further from the expected ones than sampling explains."""
-    error = np.sqrt(shares * (1 - shares).clip(0) / len(labels))
-    return bool(
-        (np.abs(np.bincount(labels, minlength=len(shares)) / len(labels) - shares) > _TOLERATED_DRIFT + 3 * error).any()
-    )
-
-
-def balancing_tilt(beliefs: Floats, shares: Floats, seed: int) -> Floats:
-    """What to add to the log-probabilities so that each class is the likeliest in its share of the rows."""
-    noise = 1e-6 * np.random.default_rng(seed).random(beliefs.shape)  # splits rows that are exactly alike
-    scores = _logarithm(beliefs) + noise
-    offsets = np.zeros(len(shares))
-    for _ in range(5):
-        for label in np.flatnonzero(shares > 1e-12):
-            rivals = scores + offsets
-            rivals[:, label] = -np.inf
-            offsets[label] = np.quantile(rivals.max(axis=1) - scores[:, label], min(shares[label], 1))
-    return offsets + noise
-
-
-def _logarithm(beliefs: Floats) -> Floats:
-    return np.log(np.maximum(beliefs, np.exp(IMPOSSIBLE)))
-
-
 def _bootstrap(local: ic.Independent, evidence: Evidence, seed: int) -> Ints:
-    if not len(evidence.hidden):
-        return evidence.hidden
-    beliefs = local.infer(evidence)
-    labels, shares = beliefs.argmax(axis=1), beliefs.mean(axis=0)
-    if drifted(labels, shares):
-        labels = (_logarithm(beliefs) + balancing_tilt(beliefs, shares, seed)).argmax(axis=1)
-    return np.asarray(labels)
+    return balanced_labels(local.infer(evidence), seed) if len(evidence.hidden) else evidence.hidden
 
 
 def _trust(evidence: Evidence) -> float:

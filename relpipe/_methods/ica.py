@@ -6,6 +6,7 @@ import numpy as np
 
 from relpipe._evidence import Evidence, Floats
 from relpipe._methods import collective
+from relpipe._methods.balance import BalancedSweeper
 from relpipe._options import Settings
 
 _SWEEPS = 20  # labels that still change by then are cycling
@@ -20,15 +21,13 @@ class Iterative:
         """Bootstrap from content, then relabel the hidden rows in random order until the labels are stable."""
         start = self.models.start(evidence)
         random = np.random.default_rng(self.models.seed)
-        labels, beliefs, shares = start.labels, start.beliefs, start.beliefs.mean(axis=0)
-        picked = beliefs.argmax(axis=1)
+        sweeper = BalancedSweeper(start.sweeper, start.beliefs, self.models.seed)
+        labels, beliefs = start.labels, start.beliefs
         for _ in range(self.sweeps):
-            if collective.drifted(picked, shares):
-                start.sweeper.tilt = collective.balancing_tilt(beliefs, shares, self.models.seed)
-            picked, beliefs = start.sweeper.sweep(labels, random.permutation(len(labels)))
-            if np.array_equal(picked, labels):
+            before = labels
+            labels, beliefs = sweeper.sweep(labels, random.permutation(len(labels)))
+            if np.array_equal(labels, before):
                 break
-            labels = picked
         return beliefs
 
 

@@ -39,6 +39,14 @@ class Graph(NamedTuple):
     trust: float  # what a label in this graph counts for, beside a known one
 
 
+class Choice(NamedTuple):
+    """How a visited row picks its label."""
+
+    relabel: bool  # False only looks
+    draws: Floats  # for each row, the quantile of its probabilities to take; empty for the likeliest class
+    tilt: Floats  # added to a row's scores when it takes the likeliest
+
+
 @compiled
 def reduce_totals(totals: Floats, how: int) -> None:
     """Turn one row's label totals along one relation into the aggregate, in place."""
@@ -80,8 +88,7 @@ def sweep(
     graph: Graph,
     labels: Ints,
     order: Ints,
-    draws: Floats,
-    tilt: Floats,
+    choice: Choice,
     fixed: Floats,
     how: int,
     base: Floats,
@@ -92,8 +99,7 @@ def sweep(
     """Relabel each row in `order` from its neighbors' labels as they then stand.
 
     `fixed` holds the totals of the known neighbors, who are not in the graph; a label of -1 counts for nothing.
-    A row takes the class with the best score plus `tilt` or, if there are `draws`, the class at that quantile.
-    The aggregates that it saw go to `seen`, and its probabilities to `beliefs`.
+    The aggregates that a row saw go to `seen`, and its probabilities to `beliefs`.
     """
     rows, relations, classes = fixed.shape
     tree = np.zeros((graph.slots, classes))
@@ -128,8 +134,12 @@ def sweep(
                         for label in range(classes):
                             scores[label] += totals[other] * weights[relation * classes + other, label]
         _softmax(scores, beliefs[row])
-        labels[row] = _drawn(beliefs[row], draws[row]) if len(draws) else _best(scores, tilt[row])
-        _enter(graph, tree, rows, row, labels[row], 1.0)
+        if choice.relabel and len(choice.draws):
+            labels[row] = _drawn(beliefs[row], choice.draws[row])
+        elif choice.relabel:
+            labels[row] = _best(scores, choice.tilt[row])
+        if labels[row] >= 0:
+            _enter(graph, tree, rows, row, labels[row], 1.0)
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._evidence import Evidence, Floats, Ints, Links, Memberships, Relation
-from relpipe._learners.base import IMPOSSIBLE, Conditional, Linear
+from relpipe._learners.base import Conditional, Linear, logarithm
 from relpipe._methods import kernels
 from relpipe._options import AGGREGATES
 
@@ -47,41 +47,37 @@ class Sweeper:
         # For a model that is not linear: the aggregates under which each row's scores were last computed.
         self._assumed = np.full_like(self.fixed, np.nan)
         self._scores = np.zeros((len(self.fixed), len(evidence.classes)))
-        self.tilt: Floats = np.zeros_like(
-            self._scores
-        )  # added to a row's scores when it picks a label, not to its probabilities
+        self._no_tilt = np.zeros_like(self._scores)
 
-    def sweep(self, labels: Ints, order: Ints, draws: Floats = _NO_DRAWS) -> tuple[Ints, Floats]:
-        """The labels after one pass, and the probabilities that each row had at its turn."""
+    def sweep(
+        self, labels: Ints, order: Ints, *, draws: Floats = _NO_DRAWS, tilt: Floats | None = None, relabel: bool = True
+    ) -> tuple[Ints, Floats]:
+        """The labels after visiting the rows in `order`, and the probabilities that each had at its turn.
+
+        A row takes its likeliest class, with `tilt` added to its log-probabilities, or the class that its draw picks.
+        """
+        order, beliefs = order.astype(np.int64), np.zeros_like(self._scores)
+
+        def visit(base: Floats, weights: Floats) -> Ints:
+            updated = labels.astype(np.int64)
+            choice = kernels.Choice(relabel, draws, self._no_tilt if tilt is None else tilt)
+            base, weights = np.ascontiguousarray(base), np.ascontiguousarray(weights)
+            kernels.sweep(
+                self._graph, updated, order, choice, self.fixed, self._how, base, weights, self._seen, beliefs
+            )
+            return updated
+
         if isinstance(self._conditional, Linear):
-            return self._pass(labels, order, draws, self._conditional.base, self._conditional.weights)
-        # Any other model is asked in batches. Each replay of the pass settles at least the first row whose
+            return visit(self._conditional.base, self._conditional.weights), beliefs
+        # Any other model is asked in batches. Each replay of the visits settles at least the first row whose
         # aggregates were not the assumed ones, so this ends, and with exactly the row-by-row result.
         while True:
-            result = self._pass(labels, order, draws, self._scores, np.zeros((0, 0)))
-            stale = np.flatnonzero((self._seen != self._assumed).any(axis=(1, 2)))
+            updated = visit(self._scores, np.zeros((0, 0)))
+            stale = order[(self._seen[order] != self._assumed[order]).any(axis=(1, 2))]
             if not len(stale):
-                return result
+                return updated, beliefs
             self._assumed[stale] = self._seen[stale]
-            self._scores[stale] = np.log(np.maximum(self._conditional(stale, self._seen[stale]), np.exp(IMPOSSIBLE)))
-
-    def _pass(self, labels: Ints, order: Ints, draws: Floats, base: Floats, weights: Floats) -> tuple[Ints, Floats]:
-        updated, beliefs = labels.astype(np.int64), np.empty(base.shape)
-        base, weights = np.ascontiguousarray(base), np.ascontiguousarray(weights)
-        kernels.sweep(
-            self._graph,
-            updated,
-            order.astype(np.int64),
-            draws,
-            self.tilt,
-            self.fixed,
-            self._how,
-            base,
-            weights,
-            self._seen,
-            beliefs,
-        )
-        return updated, beliefs
+            self._scores[stale] = logarithm(self._conditional(stale, self._seen[stale]))
 
 
 def stacked(relations: Sequence[Relation], rows: int, trust: float = 1.0) -> kernels.Graph:

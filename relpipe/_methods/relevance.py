@@ -26,7 +26,7 @@ def agreement(evidence: Evidence, relation: Relation) -> float:
 
 
 def direction_matters(evidence: Evidence, links: Links) -> bool:
-    """Whether links from class a to b are, clearly and by much, more or fewer than those from b to a (Bowker's test)."""
+    """Whether links from class a to b differ in number from those from b to a, by much and by Bowker's test."""
     truth = evidence.one_hot()
     table = truth.T @ (links.matrix.sign() @ truth)
     skew, both = np.triu(table - table.T, 1), np.triu(table + table.T, 1)

@@ -18,6 +18,7 @@ from relpipe._sources.opening import open_source
 from relpipe._sources.schema_file import TableRules
 from relpipe._sources.source import SourceTable
 from relpipe._sources.survey import Survey, survey
+from relpipe._sources.text_files import stem
 
 
 class Database:
@@ -169,8 +170,9 @@ class Catalog:
         return found
 
     def refuse_to_overwrite(self, path: FilePath) -> None:
+        passed_over = any(stem(Path(path)) in each.passed_over for each in self._surveys.values())
         try:
-            if Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files):
+            if not passed_over and Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files):
                 raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
         except OSError as error:
             raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error

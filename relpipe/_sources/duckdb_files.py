@@ -29,7 +29,15 @@ def duckdb_file_source(path: Path) -> Source:
             engine.materialize(relation, sql.text("select * from {it}", it=original))
 
     with closing(Engine()) as engine, _attached(engine, path):
-        return Source(_tables(engine.rows, _ALIAS, "main", copy), on_demand=False, files=frozenset([path]))
+        tables = _tables(engine.rows, _ALIAS, "main", copy)
+        return Source(tables, files=frozenset([path]), stored_views=partial(_stored_views, path))
+
+
+@contextmanager
+def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
+    with _attached(engine, path):
+        found = engine.rows(sql.step("keys/duckdb_tables", catalog=sql.literal(_ALIAS)))
+        yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
 
 
 def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:

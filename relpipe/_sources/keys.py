@@ -28,11 +28,14 @@ def find_keys(
         _declare_primary(table)
     declared = [key for table in tables.values() for key in _declared_foreign(table, tables, left_out)]
     discovered, doubtful = foreign_keys.discover(engine, list(tables.values()), declared)
-    keys = [*declared, *discovered]
     for table in tables.values():
         if table.key_origin is None and not table.source.complete:
-            _discover_primary(engine, table, tables, keys)
-    keys = [_with_parent_key(key, tables) for key in keys]
+            _discover_primary(engine, table, tables, [*declared, *discovered])
+    keys = [_with_parent_key(key, tables) for key in declared]
+    for key in discovered:  # an id with repeats was a parent only in case it is the table's key, with a fault
+        parent = tables[key.references]
+        if parent.is_unique(key.referenced_columns[0]) or parent.primary_key == key.referenced_columns:
+            keys.append(key)
     keys += _composite_foreign(engine, tables, keys)
     return sorted(keys, key=lambda key: (key.table, key.columns, key.references)), doubtful
 

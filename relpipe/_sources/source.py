@@ -1,6 +1,7 @@
 """What every reader returns: tables that can be copied into an engine, with whatever the source declares."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,6 +50,8 @@ class Source:
     on_demand: bool = False  # a server: copy only the tables that a task may reach
     folder: Path | None = None
     files: frozenset[Path] = frozenset()  # never to be written over
+    # Lends an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
+    stored_views: Callable[[Engine], AbstractContextManager[Mapping[tuple[str, str], Sql]]] = lambda _: nullcontext({})
 
 
 def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:

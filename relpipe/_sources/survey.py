@@ -22,6 +22,7 @@ class Survey:
     columns: Mapping[str, Mapping[str, Column]]
     keys: Mapping[ForeignKey, keys.Usage]
     candidates: tuple[ForeignKey, ...]
+    passed_over: Mapping[str, NotATable]  # files that turned out to hold no table
     notes: Sequence[_notes.Note]  # about the source as a whole; each table has its own
 
     def notes_on_reading(self) -> list[_notes.Note]:
@@ -51,10 +52,9 @@ def survey(
     ignored: Mapping[str, Sequence[str]],
 ) -> Survey:
     """Copy the wanted tables into the engine, and work out their keys and kinds."""
-    notes: list[_notes.Note] = []
-    with _notes.recorded(notes, silent=True):
-        tables = _stage_all(engine, wanted, rules, ignored)
-    foreign, doubtful = keys.find_keys(engine, tables, left_out)
+    with _notes.recorded([], silent=True) as notes:
+        tables, passed_over = _stage_all(engine, wanted, rules, ignored)
+    foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
     for table in tables.values():
         in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
         in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
@@ -77,15 +77,15 @@ def survey(
     for table in tables.values():
         with _notes.recorded(table.notes, silent=True):
             columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
-    return Survey(engine, tables, columns, used, tuple(doubtful), notes)
+    return Survey(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 
 
 def _stage_all(
     engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
-) -> dict[str, Staged]:
+) -> tuple[dict[str, Staged], dict[str, NotATable]]:
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
     tables: dict[str, Staged] = {}
-    passed_over = []
+    passed_over = {}
     for source in _notes.track(wanted, "Reading tables"):
         if any(source.name.casefold() == name.casefold() for name in tables):
             raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
@@ -97,11 +97,11 @@ def _stage_all(
                 table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
         except NotATable as error:
             engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
-            passed_over.append(error)
+            passed_over[source.name] = error
             _notes.note(f"Passed over: {error}")
         else:
             table.notes += said
             tables[source.name] = table
     if not tables:
-        raise passed_over[0] if passed_over else DataError("the source has no tables to read. Check it, and --ignore.")
-    return tables
+        raise next(iter(passed_over.values()), DataError("the source has no tables to read. Check it, and --ignore."))
+    return tables, passed_over

@@ -8,6 +8,7 @@ from relpipe._engines import sql
 from relpipe._engines.duckdb import EngineError
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, UsageError
+from relpipe._sources.source import Source
 from relpipe._sources.survey import Survey
 from relpipe._views.exploring import create_macros
 from relpipe._views.namespace import Namespace
@@ -18,7 +19,7 @@ _TASK_VIEWS = (
 )
 
 
-def run_query(survey: Survey, views: Namespace | None, script: str) -> pd.DataFrame:
+def run_query(source: Source, survey: Survey, views: Namespace | None, script: str) -> pd.DataFrame:
     """The result of the script's last statement. Whatever the others create is gone afterwards."""
     if not isinstance(script, str) or not script.strip():
         raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
@@ -28,12 +29,15 @@ def run_query(survey: Survey, views: Namespace | None, script: str) -> pd.DataFr
         if not kinds or kinds[-1] not in _READING or {"TRANSACTION", "ATTACH", "DETACH"} & set(kinds):
             raise DataError("query only reads, and works on a copy of the source. End the SQL with a SELECT.")
         create_macros(engine)
-        with engine.transaction(keep=False):
-            for table in survey.tables.values():  # so that staging.orders is found under that name too
-                if table.source.qualified and table.source.qualified[0] not in ("main", "temp"):
-                    schema, name = table.source.qualified
+        with source.stored_views(engine) as stored, engine.transaction(keep=False):
+            # So that staging.orders is found under that name too.
+            copies = {
+                table.source.qualified: table.relation for table in survey.tables.values() if table.source.qualified
+            }
+            for (schema, name), relation in {**stored, **copies}.items():
+                if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():
                     engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
-                    engine.view(sql.name(schema, name), sql.text("select * from {it}", it=table.relation))
+                    engine.view(sql.name(schema, name), sql.text("select * from {it}", it=relation))
             if views:
                 engine.run(sql.text("set search_path = {it}", it=sql.literal(f"{sql.name(views.name)},main")))
             return engine.frame(Sql(script))

@@ -62,9 +62,8 @@ def as_written(survey: Survey, table: Staged, column: str) -> tuple[Sql, Sql]:
 
 
 def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Target:
-    if table_name not in survey.tables:
-        passed_over = [note.text for note in survey.notes if table_name in note.text]
-        raise DataError(f"{quoted(table_name)} could not be read as a table. {' '.join(passed_over[:1])}")
+    if table_name in survey.passed_over:
+        raise survey.passed_over[table_name]
     table = survey.tables[table_name]
     column = table.find(column_name)
     name = quoted(f"{table.name}.{column}")

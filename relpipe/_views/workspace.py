@@ -30,8 +30,9 @@ def publish(path: Path, survey: Survey, views: Namespace | None) -> None:
     engine, existed = survey.engine, path.exists()
     parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
     try:
-        # Clients from DuckDB 1.4 on can read this storage version.
-        engine.run(sql.text("attach {path} as {alias} (type duckdb, storage_version 'v1.4.0'); use {alias}", **parts))
+        # Clients from DuckDB 1.4 on can read a file of this storage version. An existing file keeps its own.
+        version = sql.text("" if existed else ", storage_version 'v1.4.0'")
+        engine.run(sql.text("attach {path} as {alias} (type duckdb{version}); use {alias}", version=version, **parts))
         try:
             with engine.transaction():
                 _refresh(engine, path, survey, views)

@@ -1,0 +1,32 @@
+"""Time and memory on Cora. Run from the project's root: python tests/benchmarks/speed.py"""
+
+import numpy as np
+from measuring import command, fastest, protocol, report
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from threadpoolctl import threadpool_limits
+
+from helpers import task_of
+from relpipe import _methods
+from relpipe._options import Settings
+
+
+def main():
+    cora = protocol.DATA / "cora"
+    evidence = task_of(cora, "node.label").evidence
+    train, test = next(StratifiedKFold(5, shuffle=True, random_state=0).split(evidence.labels, evidence.labels))
+    fold, words = evidence.hiding(test), evidence.features.marks.astype(np.float64)
+    with threadpool_limits(1):
+        content = fastest(lambda: LogisticRegression().fit(words[train], evidence.labels[train]))
+        ica = fastest(lambda: _methods.fit("ica", fold, Settings()).infer(fold))
+    report("scikit-learn's logistic fit on one fold's words", content, unit="s")
+    report("ica, fit and inference on that fold", ica, unit="s")
+    report("their ratio", ica / content, 5)
+    seconds, megabytes = command("evaluate", cora, "node.label", "--quiet")
+    report("`relpipe evaluate` on Cora", seconds, unit="s")
+    report("its peak memory", megabytes, 600, "MB")
+    report("`relpipe --help`", min(command("--help")[0] for _ in range(5)), 0.3, "s")
+
+
+if __name__ == "__main__":
+    main()

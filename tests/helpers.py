@@ -1,0 +1,91 @@
+"""Small databases and shorthands that tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+import relpipe
+from relpipe._cli.main import main
+from relpipe._options import Reading, Scope
+from relpipe._sources.database import Catalog
+from relpipe._views.task import Task
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "fixtures"
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def write(folder, **files):
+    """A keyword such as paper_csv is the file paper.csv."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for keyword, content in files.items():
+        name, _, ending = keyword.rpartition("_")
+        (folder / f"{name}.{ending}").write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def save(folder, tables):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, frame in tables.items():
+        frame.to_csv(folder / f"{name}.csv", index=False)
+    return folder
+
+
+def frames(**tables):
+    return {name: pd.DataFrame(columns) for name, columns in tables.items()}
+
+
+def rows(source, sql, target=None, **options):
+    result = relpipe.query(source, sql, target=target, **options).astype(object)
+    return [tuple(row) for row in result.where(result.notna(), None).to_numpy()]
+
+
+def features(source, target, **options):
+    return {(row, name): value for row, name, value in rows(source, "select * from features", target, **options)}
+
+
+def foreign_keys(schema):
+    return {
+        f"{key.table}.{'+'.join(key.columns)} -> {key.references}.{'+'.join(key.referenced_columns)}"
+        for key in schema.foreign_keys
+    }
+
+
+def kinds(schema, table):
+    return {column.name: column.kind for each in schema.tables if each.name == table for column in each.columns}
+
+
+def task_of(source, target, schema=None, **scope):
+    return Task(Catalog(source, Reading(schema)), target, Scope(**scope))
+
+
+def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):
+    """Tables node and link, and the true labels. `homophily` is the share of links forced to stay within a class."""
+    random = np.random.default_rng(seed)
+    truth = random.choice(len(shares), size, p=shares)
+    source, target = random.integers(size, size=(2, size * degree // 2))
+    forced = random.random(len(source)) < homophily
+    for label in range(len(shares)):
+        mine = forced & (truth[source] == label)
+        target[mine] = random.choice(np.flatnonzero(truth == label), mine.sum())
+    names = pd.Series(np.array(list("abcdefgh"))[truth])
+    node = pd.DataFrame(
+        {
+            "id": np.arange(size),
+            "x": random.normal(size=size) + signal * truth,
+            "color": np.where(random.random(size) < signal / 3, truth, random.integers(3, size=size)),
+            "label": names.where(random.random(size) < known),
+        }
+    )
+    node["color"] = node["color"].map(dict(enumerate(["red", "green", "blue", "grey", "pink"])))
+    link = pd.DataFrame({"source": source, "target": target}).query("source != target").drop_duplicates()
+    return {"node": node, "link": link.reset_index(drop=True)}, names
+
+
+def accuracy(predictions, truth):
+    return (predictions["prediction"].to_numpy() == truth[predictions["id"]].to_numpy()).mean()

@@ -1,0 +1,153 @@
+"""A file as people save it gives the same table as a clean one, or a message that names the cause."""
+
+import datetime
+import gzip
+
+import pandas as pd
+import pytest
+
+import relpipe
+from helpers import kinds, rows, write
+
+CLEAN = """id,city,joined,income,active
+1,Zoë,2021-03-14,1234.5,true
+2,Oslo,2021-11-02,980,false
+3,Zoë,2022-01-25,15300.75,true
+4,"Lyon, FR",2022-07-09,-3.25,false
+"""
+EXPECTED = [
+    (1, "Zoë", datetime.datetime(2021, 3, 14), 1234.5, True),
+    (2, "Oslo", datetime.datetime(2021, 11, 2), 980, False),
+    (3, "Zoë", datetime.datetime(2022, 1, 25), 15300.75, True),
+    (4, "Lyon, FR", datetime.datetime(2022, 7, 9), -3.25, False),
+]
+SEMICOLONS = CLEAN.replace(",", ";").replace("Lyon;", "Lyon,")
+
+
+def with_dates(pattern):
+    text = SEMICOLONS
+    for row in EXPECTED:
+        text = text.replace(f"{row[2]:%Y-%m-%d}", format(row[2], pattern))
+    return text
+
+
+SAME = {
+    "semicolons": SEMICOLONS,
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "bars": SEMICOLONS.replace(";", "|"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1234", "1.234").replace("15300", "15.300"),
+    "thousands commas": SEMICOLONS.replace("1234", "1,234").replace("15300", "15,300"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\xa0234"),
+    "currency": SEMICOLONS.replace("1234", "$1,234").replace("980", "$980"),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "separate accents": CLEAN.replace("ë", "e\u0308", 1),
+    "title": "Customers\n\n" + CLEAN,
+    "padded title": "Customers,,,,\nAs of May,2024,,,\n,,,,\n" + CLEAN,
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "empty rows": CLEAN.replace("\n2", "\n\n  \n,,\n2") + ",,,,\n\n",
+    "totals": CLEAN + "Total,,,17512,\n",
+    "padding": SEMICOLONS.replace(";", " ; ").replace('"', ""),
+    "space before a quote": CLEAN.replace(",", ", ").replace("Lyon, ", "Lyon,"),
+    "header case": CLEAN.replace("id,city", "ID , City"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "whole numbers with a point": CLEAN.replace("\n1,", "\n1.0,").replace("true", "TRUE"),
+    **{
+        f"dates as {each}": with_dates(each)
+        for each in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y")
+    },
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_the_same_table_comes_out(variant, tmp_path):
+    assert rows(write(tmp_path, t_csv=SAME[variant]), "select id, city, joined, income, active from t") == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["t.asc", "t.txt", "t.TSV", "t.dat", "t.csv.gz"])
+def test_any_usual_ending_is_read_and_other_files_are_passed_over(name, tmp_path):
+    write(
+        tmp_path,
+        README_txt="About this data.\nIt was made, by hand, in May.\nAsk first.\n",
+        logo_png=b"\x89PNG",
+        meta_json='{\n"a": 1}',
+    )
+    (tmp_path / name).write_bytes(gzip.compress(CLEAN.encode()) if name.endswith("gz") else CLEAN.encode())
+    assert [table.name for table in relpipe.schema(tmp_path).tables] == ["t"]
+    assert rows(tmp_path / name, "from t") == EXPECTED
+
+
+def test_missing_markers_are_missing_among_numbers_and_words_among_words(tmp_path):
+    write(tmp_path, t_csv="country,size\nNA,1.5\nFR,NA\nNA,?\n,\nFR,\nDE,#DIV/0!\n")
+    assert rows(tmp_path, "from t") == [("NA", 1.5), ("FR", None), ("NA", None), ("FR", None), ("DE", None)]
+
+
+def test_a_late_value_retypes_the_whole_column_and_a_hash_is_no_comment(tmp_path):
+    write(tmp_path, t_csv="code,size,note\n" + "7,1,x\n" * 40_000 + "007,1.6,y\n#8,2,z\n")
+    assert rows(tmp_path, "select code, size, count(*) from t group by all order by all") == [
+        ("#8", 2, 1),
+        ("007", 1.6, 1),
+        ("7", 1, 40_000),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("a,b\n1,x\n2,y\n3,z,extra\n", "t.csv, line 4 has 3 fields where the header has 2"),
+        ("Title\n\na,b\n1,x\n2\n3,z\n4,w\n", "t.csv, line 5 has 1 field where the header has 2"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "t.csv, line 2 has a quote that is not closed"),
+        ("a,b\n1,x,9\n2,y,8\n3,z,7\n", "t.csv, line 2 has 3 fields where the header has 2"),
+        ("a,b,c\n1,x\n2,y\n3,z\n", "t.csv, line 2 has 2 fields where the header has 3"),
+    ],
+)
+def test_a_row_that_does_not_fit_is_named_and_never_dropped(text, says, tmp_path):
+    with pytest.raises(relpipe.DataError, match=says):
+        relpipe.schema(write(tmp_path, t_csv=text))
+
+
+@pytest.mark.parametrize(
+    ("column", "says", "setting", "first"),
+    [
+        (
+            ["01/02/2024", "03/04/2024"],
+            "day first or month first",
+            '{ kind = "date", format = "%d/%m/%Y" }',
+            datetime.datetime(2024, 2, 1),
+        ),
+        (["1,234", "980"], "may mark decimals or not", '{ kind = "number", decimal = "," }', 1.234),
+        (["1,234", "980"], "may mark decimals or not", '{ kind = "number", decimal = "." }', 1234),
+    ],
+)
+def test_an_ambiguous_column_is_named_and_the_schema_file_settles_it(column, says, setting, first, tmp_path):
+    pd.DataFrame({"id": [1, 2], "x": column}).to_csv(tmp_path / "t.csv", index=False)
+    schema = relpipe.schema(tmp_path)
+    assert says in schema.warnings[0] and kinds(schema, "t")["x"] == "ignored"
+    write(tmp_path, relpipe_toml=f"version = 1\n[tables.t.columns]\nx = {setting}")
+    assert rows(tmp_path, "select x from t")[0] == (first,)
+
+
+def test_another_column_of_the_file_settles_an_ambiguous_one(tmp_path):
+    write(tmp_path, t_csv="start;end;price;count\n01/02/2024;25/02/2024;1,5;1.234\n03/04/2024;05/04/2024;2,25;12\n")
+    assert rows(tmp_path, "select start, count from t")[0] == (datetime.datetime(2024, 2, 1), 1234)
+
+
+def test_a_stray_word_among_numbers_is_reported(tmp_path):
+    schema = relpipe.schema(write(tmp_path, t_csv="id,size\n1,1.5\n2,2.5\n3,about 4\n4,3.5\n"))
+    assert '"about 4", read as missing' in schema.warnings[0] and kinds(schema, "t")["size"] == "number"
+
+
+def test_a_list_without_a_header_keeps_its_first_row(tmp_path):
+    write(tmp_path, t_txt="1 2\n2  3\n3 1\n")
+    assert rows(tmp_path, "from t") == [(1, 2), (2, 3), (3, 1)]
+    assert "no header" in relpipe.schema(tmp_path).warnings[0]
+
+
+def test_another_encoding_is_read_when_named(tmp_path):
+    assert rows(
+        write(tmp_path, t_csv="id,city\n1,Москва\n".encode("cp1251")), "select city from t", encoding="cp1251"
+    ) == [("Москва",)]

@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import relpipe
+from helpers import foreign_keys, frames
+
+
+def ids(count, among):
+    return np.random.default_rng(count).integers(1, among + 1, count)
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "column"),
+    [
+        ("customers", "id", "customer_id"),
+        ("Customer", "CustomerId", "CustomerID"),
+        ("dim_customer", "customer_key", "customer_key"),
+        ("customer", "id", "customerid"),
+        ("customer", "id", "billing_customer_id"),
+        ("customer", "c_custkey", "o_custkey"),
+        ("department", "id", "dept_id"),
+        ("categories", "id", "category_id"),
+        ("district", "A1", "district_id"),
+        ("people", "id", "person"),
+        ("user", "id", "buyer_id"),
+    ],
+)
+def test_usual_ways_to_name_a_key(table, key, column):
+    tables = {
+        table: pd.DataFrame({key: range(1, 51), "size": ids(50, 7)}),
+        "sale": pd.DataFrame({"id": range(1, 301), column: ids(300, 50)}),
+    }
+    assert foreign_keys(relpipe.schema(tables)) == {f"sale.{column} -> {table}.{key}"}
+
+
+def test_small_integers_that_fit_inside_an_id_range_are_no_keys():
+    tables = frames(
+        product={"id": range(1, 101), "price": ids(100, 90)},
+        rating={"id": range(1, 401), "text_length": ids(400, 300)},
+        sale={
+            "id": range(1, 61),
+            "quantity": ids(60, 9),
+            "age": 17 + ids(60, 60),
+            "rating": ids(60, 5),
+            "target": ids(60, 2),
+        },
+    )
+    assert relpipe.schema(tables).foreign_keys == ()
+
+
+def test_an_edge_list_with_any_names_is_found_by_its_two_ends():
+    tables = frames(
+        user={"id": range(1, 101)},
+        post={"id": range(1, 1001)},
+        knows={"one": ids(400, 100), "other": ids(401, 100)[1:]},
+    )
+    assert foreign_keys(relpipe.schema(tables)) == {"knows.one -> user.id", "knows.other -> user.id"}
+
+
+def test_a_few_dangling_values_are_tolerated_and_counted():
+    tables = frames(paper={"id": range(1, 51)}, review={"paper_id": [*ids(97, 50), 777, 777, 888]})
+    [key] = relpipe.schema(tables).foreign_keys
+    assert (key.references, key.dangling, key.origin) == ("paper", 3, "discovered")
+    assert "named after the table" in key.reason
+
+
+def test_a_name_alone_is_not_enough():
+    assert relpipe.schema(frames(paper={"id": range(1, 51)}, review={"paper_id": 900 + ids(97, 50)})).foreign_keys == ()
+
+
+def test_a_key_that_could_point_anywhere_is_listed_as_doubtful():
+    tables = frames(
+        employee={"id": range(1, 9)},
+        genre={"id": range(1, 26)},
+        customer={"id": range(1, 41), "rep_id": 2 + ids(40, 3)},
+    )
+    schema = relpipe.schema(tables)
+    assert schema.foreign_keys == ()
+    assert ("rep_id", "employee") in {(*key.columns, key.references) for key in schema.candidates}
+
+
+def test_two_tables_with_the_same_unique_column_get_one_key_between_them():
+    tables = frames(
+        facts={"sku_code": list("abcdef"), "x": range(6)}, labels={"sku_code": list("fedcba"), "y": [0, 1] * 3}
+    )
+    assert len(relpipe.schema(tables).foreign_keys) == 1
+
+
+def test_text_keys_that_are_mostly_numbers_stay_text(tmp_path):
+    keys = [*map(str, range(100, 160)), "smith99"]
+    pd.DataFrame({"id": keys}).to_csv(tmp_path / "node.csv", index=False)
+    pd.DataFrame({"cited": keys, "citing": [*keys[1:], keys[0]]}).to_csv(tmp_path / "cites.csv", index=False)
+    schema = relpipe.schema(tmp_path)
+    assert [key.dangling for key in schema.foreign_keys] == [0, 0] and schema.warnings == ()
+    assert relpipe.query(tmp_path, "select count(cited) as n from cites")["n"][0] == 61

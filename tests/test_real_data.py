@@ -1,0 +1,94 @@
+"""The public data sets, as they come."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+import protocol
+import relpipe
+from helpers import foreign_keys, rows, task_of
+
+FLOORS = {
+    "cora": {"ic": 0.75, "drn": 0.83, "ica": 0.87},
+    "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.755},
+    "chinook": {"auto": 0.97},
+    "mutagenesis": {"auto": 0.86},
+    "uw-cse": {"auto": 0.90},
+}
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("name", FLOORS)
+def test_accuracy_under_the_dense_protocol(name, data, tmp_path):
+    scores = protocol.scores(name, list(FLOORS[name]), tmp_path)
+    assert {method: score for method, score in scores.items() if score < FLOORS[name][method]} == {}
+
+
+def test_ica_beats_the_neighbor_vote_on_a_dense_real_graph(data, tmp_path):
+    scores = protocol.scores("imdb-netkit", ["drn", "ica"], tmp_path)
+    assert scores["ica"] > scores["drn"]
+
+
+def test_citeseers_odd_links_are_reported(data):
+    said = " ".join(relpipe.evaluate(data / "citeseer", "node.label", methods="drn").warnings)
+    assert '17 of 4,732 rows of "cites"' in said and "124 self-links" in said
+
+
+def test_coras_authors_join_it_as_an_indirect_path(data, tmp_path):
+    for path in [*(data / "cora").iterdir(), data / "cora-authors" / "paper_author.csv"]:
+        shutil.copyfile(path, tmp_path / path.name)
+    relations = task_of(tmp_path, "node.label").evidence.relations
+    assert [each.name for each in relations if not each.direct] == ["paper_author.author"]
+
+
+def test_financial_has_its_seven_keys_and_no_other(data):
+    assert foreign_keys(relpipe.schema(data / "financial")) == {
+        *(f"{table}.account_id -> account.account_id" for table in ("disp", "loan", "order")),
+        *(f"{table}.district_id -> district.A1" for table in ("account", "client")),
+        "card.disp_id -> disp.disp_id",
+        "disp.client_id -> client.client_id",
+    }
+
+
+def test_financials_dates_and_question_marks(data):
+    sql = "select min(date)::varchar, (select count(A12) from district), min(issued)::varchar from loan, card"
+    assert rows(data / "financial", sql) == [("1993-07-05", 76, "1993-11-07")]
+
+
+def test_mutagenesis_has_its_three_keys(data):
+    assert foreign_keys(relpipe.schema(data / "mutagenesis")) == {
+        "atom.molecule_id -> molecule.molecule_id",
+        "bond.atom1_id -> atom.atom_id",
+        "bond.atom2_id -> atom.atom_id",
+    }
+
+
+def test_twitchs_links_join_new_id(data):
+    assert foreign_keys(relpipe.schema(data / "twitch")) == {
+        f"{column} -> ENGB_target.new_id" for column in ("ENGB_edges.from", "ENGB_edges.to", "ENGB_features.new_id")
+    }
+
+
+def test_chinooks_keys_are_found_again_in_plain_csv(data, tmp_path):
+    path = data / "chinook" / "Chinook_Sqlite.sqlite"
+    declared = set()
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        for (table,) in connection.execute("select name from sqlite_master where type = 'table'").fetchall():
+            pd.read_sql(f"select * from {table}", connection).to_csv(tmp_path / f"{table}.csv", index=False)
+            declared |= {
+                f"{table}.{key[3]} -> {key[2]}.{key[4]}"
+                for key in connection.execute(f"pragma foreign_key_list({table})")
+            }
+    assert foreign_keys(relpipe.schema(path)) == declared and len(declared) == 11
+    schema = relpipe.schema(tmp_path)
+    assert declared - foreign_keys(schema) == {"Customer.SupportRepId -> Employee.EmployeeId"}
+    assert foreign_keys(schema) <= declared
+    assert ("SupportRepId", "Employee") in {(*key.columns, key.references) for key in schema.candidates}
+
+
+def test_uw_cse_warns_that_student_gives_professor_away(data):
+    warnings = relpipe.evaluate(data / "uw-cse", "person.professor", methods="majority").warnings
+    assert any('"person.student" predicts' in each and "--ignore person.student" in each for each in warnings)
