@@ -24,6 +24,7 @@ class Feature(NamedTuple):
     attribute: str  # the column that it was made from, with its path
     aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min or max
     category: str | None = None
+    own: bool = True  # whether the column is in the target table
 
 
 @dataclass(frozen=True)

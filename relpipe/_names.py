@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from relpipe._errors import DataError
 
@@ -60,6 +61,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     return result
 
 
+@lru_cache(maxsize=10_000)
 def words(name: str) -> tuple[str, ...]:
     """The words of a name, in lower case and singular: "homeTeams2_ID" gives home, team, id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)

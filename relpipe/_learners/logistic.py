@@ -12,7 +12,7 @@ from relpipe._learners.base import IMPOSSIBLE, Examples, Linear
 from relpipe._learners.scaling import Scaling
 
 _C = 3.0
-_MOST_ITERATIONS = 200
+_MOST_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class LinearModel:
 
 
 def fit(examples: Examples, seed: int) -> LinearModel:
-    scaling = Scaling.fit(examples.features)
+    scaling = Scaling.fit(examples.features, examples.labels)
     rows, relations, classes = examples.neighbors.shape
     # Like an attribute, each relation gets unit weight.
     sizes = np.sqrt(np.square(examples.neighbors).sum(axis=2).mean(axis=0))
@@ -40,8 +40,10 @@ def fit(examples: Examples, seed: int) -> LinearModel:
     if len(present) > 1 and inputs.shape[1]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the bound on iterations is deliberate
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            fitted = LogisticRegression(C=_C, max_iter=_MOST_ITERATIONS).fit(inputs, examples.labels)
+            warnings.filterwarnings("ignore", "(?i)The number of unique classes|.*line search")
+            fitted = LogisticRegression(C=_C, solver="newton-cg", max_iter=_MOST_ITERATIONS).fit(
+                inputs, examples.labels
+            )
         # For two classes scikit-learn gives only the second one's score.
         scored = present[len(present) - len(fitted.intercept_) :]
         intercept[present] = 0

@@ -1,6 +1,7 @@
 """One matrix for learners that need comparable scales and no gaps."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -8,58 +9,87 @@ from scipy import sparse
 from relpipe._evidence import Features, Floats, Ints
 
 _DENSE_SHARE = 0.3
+_PATH_VARIANCE = 8.0
+_ALWAYS_KEPT = 25  # related attributes, however little they seem to say
+_LEAST_Z = 4.0
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each attribute gets about the same total weight, whether it is one number or a thousand words.
+    """Each attribute gets about the same total variance, whether it is one number or a thousand words.
 
-    One penalty then suits every table, so that nothing needs tuning.
+    One penalty then suits every table, so that nothing needs tuning. A large schema gives hundreds of related
+    attributes, mostly noise; beyond the most promising few, only those that clearly vary with the class are used.
     """
 
-    numbers: Ints  # the columns that vary among the training rows
+    numbers: Ints  # the columns in use
     center: Floats
     spread: Floats
     offset: Floats
-    number_scale: Floats
     marks: Ints
-    mark_scale: Floats
+    scale: Floats  # of the numbers, then of the marks
 
     @classmethod
-    def fit(cls, features: Features) -> "Scaling":
-        filled = np.where(np.isnan(features.numbers), 0.0, features.numbers)
+    def fit(cls, features: Features, labels: Ints) -> "Scaling":
         seen = ~np.isnan(features.numbers)
-        varies = np.where(seen, filled, np.inf).min(axis=0) < np.where(seen, filled, -np.inf).max(axis=0)
+        varies = np.where(seen, features.numbers, np.inf).min(axis=0) < np.where(seen, features.numbers, -np.inf).max(
+            axis=0
+        )
         numbers = np.flatnonzero(varies)
         values = features.numbers[:, numbers]
         low, center, high = np.nanquantile(values, [0.1, 0.5, 0.9], axis=0) if len(numbers) else np.zeros((3, 0))
         spread = np.where(high > low, high - low, np.nanmax(np.abs(values - center), axis=0, initial=0))
         squeezed = _squeezed(values, center, spread)
-        paths = _groups([(each.path, each.aggregate == "value" and each.attribute) for each in features.number_names])[
-            numbers
-        ]
-        number_scale = 1 / (squeezed.std(axis=0) * np.sqrt(np.bincount(paths)[paths]))
-
-        # A mark on a single row can only memorize that row.
+        # A mark on a single row can only memorize that row, but a small table has nothing else.
         support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])
         marks = np.flatnonzero(support > (len(features) > 50))
-        energy = _damped(features.marks[:, marks]).power(2).sum(axis=0) / len(features)
-        attributes = _groups([each.attribute for each in features.mark_names])[marks]
-        mark_scale = 1 / np.sqrt(np.maximum(np.bincount(attributes, energy), 1)[attributes])
-        return cls(numbers, center, spread, squeezed.mean(axis=0), number_scale, marks, mark_scale)
+        damped = _damped(features.marks[:, marks])
+
+        names = [*(features.number_names[at] for at in numbers), *(features.mark_names[at] for at in marks)]
+        attribute, path = _groups([each.attribute for each in names]), _groups([each.path for each in names])
+        classes = np.eye(labels.max() + 1)[labels]
+        sums = np.vstack([squeezed.T @ classes, damped.T @ classes])
+        means = sums.sum(axis=1) / len(features)
+        squares = np.concatenate([np.square(squeezed).mean(axis=0), damped.power(2).sum(axis=0) / len(features)])
+        variance = np.maximum(squares - means**2, 1e-12)
+
+        own = np.array([each.own for each in names], dtype=bool)
+        used = own | _promising(sums, means, variance, classes.sum(axis=0), attribute, own)
+        scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
+        for group, most in ((attribute, 1.0), (path, _PATH_VARIANCE)):
+            scale /= np.sqrt(np.maximum(np.bincount(group, variance * scale**2) / most, 1))[group]
+        whole = cls(numbers, center, spread, means[: len(numbers)], marks, scale)
+        return whole._only(used)
+
+    def _only(self, used: np.ndarray) -> "Scaling":
+        numbers, marks = used[: len(self.numbers)], used[len(self.numbers) :]
+        kept = {name: getattr(self, name)[numbers] for name in ("numbers", "center", "spread", "offset")}
+        return replace(self, **kept, marks=self.marks[marks], scale=self.scale[used])
 
     def apply(self, features: Features, extra: Floats | None = None) -> sparse.csr_array | Floats:
         """Numbers, marks, and then the `extra` columns as they are."""
-        numbers = (
-            _squeezed(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
-        ) * self.number_scale
+        numbers = _squeezed(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
+        numbers *= self.scale[: len(self.numbers)]
         marks = _damped(features.marks[:, self.marks])
-        marks.data *= self.mark_scale[marks.indices]
+        marks.data *= self.scale[len(self.numbers) + marks.indices]
         extra = np.zeros((len(features), 0)) if extra is None else extra
         width = numbers.shape[1] + marks.shape[1] + extra.shape[1]
         if numbers.size + marks.nnz + extra.size >= _DENSE_SHARE * len(features) * width:
             return np.hstack([numbers, marks.toarray(), extra])
         return sparse.hstack([sparse.csr_array(numbers), marks, sparse.csr_array(extra)], format="csr")
+
+
+def _promising(
+    sums: Floats, means: Floats, variance: Floats, sizes: Floats, attribute: Ints, own: np.ndarray
+) -> np.ndarray:
+    """For each column, whether its attribute's class means differ: a chi-square over its columns, as a z-score."""
+    present = sizes > 0
+    chi_square = (np.square(sums - means[:, None] * sizes)[:, present] / sizes[present]).sum(axis=1) / variance
+    freedom = np.bincount(attribute) * max(present.sum() - 1, 1)
+    z = (np.bincount(attribute, chi_square) - freedom) / np.sqrt(2 * freedom)
+    z[attribute[own]] = -np.inf
+    rank = np.argsort(np.argsort(-z, kind="stable"))
+    return np.asarray((z >= _LEAST_Z) | (rank < _ALWAYS_KEPT))[attribute]
 
 
 def _squeezed(values: Floats, center: Floats, spread: Floats) -> Floats:
@@ -71,6 +101,6 @@ def _damped(marks: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((np.log2(1 + marks.data), marks.indices, marks.indptr), shape=marks.shape)
 
 
-def _groups(keys: list[object]) -> Ints:
-    numbers: dict[object, int] = {}
+def _groups(keys: Sequence[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)

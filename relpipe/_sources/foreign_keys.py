@@ -138,8 +138,14 @@ def discover(
         if convincing and (child.table.name not in careful or best.grade >= _Grade.SAME_NAME):
             accepted.append(best.as_key())
         else:
-            doubtful += [each.as_key() for each in options[child][:3]]
-    return accepted, doubtful
+            doubtful += options[child][:3]
+    # Any two counters look alike; that is worth a mention only for a table that nothing else ties in.
+    tied = {name for key in [*declared, *accepted] for name in (key.table, key.references)}
+    return accepted, [
+        each.as_key()
+        for each in doubtful
+        if not (each.child.own_id and {each.child.table.name, each.parent.table.name} <= tied)
+    ]
 
 
 def _may_be_key(table: Staged, column: str) -> bool:
@@ -150,7 +156,12 @@ def _may_be_key(table: Staged, column: str) -> bool:
         and column not in table.ignored
         and (declared.kind if declared else None) in _KEY_KINDS
         and profile.words < 12
+        and not (profile.family == "whole" and (profile.low, profile.high) == (0, 1) and not _is_named_as_key(column))
     )
+
+
+def _is_named_as_key(column: str) -> bool:
+    return vocabulary.is_id(column) or vocabulary.is_pair_end(column)
 
 
 def _matches(engine: Engine, children: Sequence[_Place], parents: Sequence[_Place]) -> Iterator[_Match]:

@@ -105,6 +105,9 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion)
 
 
 def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
+    quick = engine.record(sql.step("columns/plain_integers", table=relation, column=column))
+    if quick["plain"]:  # ten times quicker to see than the shapes are
+        return _Shapes({"whole": quick["cells"]}, {}, 0)
     select = sql.step(
         "columns/shapes",
         table=relation,

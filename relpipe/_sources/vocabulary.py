@@ -1,5 +1,7 @@
 """What column names conventionally mean. Every name-based guess starts here."""
 
+from functools import lru_cache
+
 from relpipe._names import words
 
 
@@ -43,6 +45,7 @@ def _glued(word: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=10_000)
 def stem(column: str) -> tuple[str, ...]:
     """What a column is about, without the words that only say "key": home_team_id gives home, team."""
     parts = [part for part in words(column) if part not in ID]
@@ -57,6 +60,7 @@ def subject(table: str) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in _AFFIXES) or parts
 
 
+@lru_cache(maxsize=10_000)
 def is_own_id(table: str, column: str) -> bool:
     """Whether the column is named as this table's key: id, or paper_id in paper."""
     if not is_id(column):
@@ -75,6 +79,7 @@ def ends_with(column: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(column)[-1:])
 
 
+@lru_cache(maxsize=10_000)
 def is_pair_end(column: str) -> bool:
     """source, from_id, id1: one end of a link."""
     about, numbered = stem(column), any(each.isdigit() for each in column)

@@ -10,6 +10,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._names import listed
 from relpipe._schema import Column
+from relpipe._sources.kinds import FEW_VALUES
 from relpipe._sources.profiles import Profile
 from relpipe._sources.survey import Survey
 from relpipe._views.paths import JoinPath, Paths, key_name
@@ -35,6 +36,7 @@ class Attribute:
     per_row: float = 1
     links: bool = False  # whether rows that share a value are neighbors
     content: bool = True
+    flag: bool = False  # whether being true or not says it all
 
     @property
     def many(self) -> bool:
@@ -89,7 +91,7 @@ def _attributes(survey: Survey, paths: Paths, path: JoinPath, target: str) -> It
         for attribute in _of_column(path, prefix, column, table.profiles[column.name]):
             yield replace(attribute, number=weight) if attribute.links else attribute
     for key in own_keys:
-        if len(key.columns) > 1 and key.references not in passed:
+        if len(key.columns) > 1 and path.converges and key.references not in passed:
             distinct = survey.tables[key.references].rows
             yield Attribute(
                 prefix + key_name(key),
@@ -98,7 +100,7 @@ def _attributes(survey: Survey, paths: Paths, path: JoinPath, target: str) -> It
                 None,
                 table.key(key.columns),
                 distinct=distinct,
-                links=path.converges,
+                links=True,
             )
 
 
@@ -113,13 +115,17 @@ def _of_column(path: JoinPath, prefix: str, column: Column, profile: Profile) ->
             yield replace(plain, name=f"month({name})", category=sql.text("month({it})", it=value))
             yield replace(plain, name=f"weekday({name})", category=sql.text("isodow({it})", it=value))
     elif column.kind in ("text", "list"):
-        items = sql.text("unnest({it})", it=profile.as_items(value, column.separator))
+        items = profile.as_items(value, column.separator)
         per_row = profile.words if column.kind == "text" else _ITEMS_GUESSED_PER_LIST
         yield replace(plain, form="items", category=items, distinct=profile.distinct * per_row, per_row=per_row)
+    elif column.kind == "entity" and not path.converges and profile.distinct > FEW_VALUES:
+        return  # which customers a paper's publisher has says no more than which publisher it is
     elif column.kind in ("category", "boolean", "entity", "group"):
         group = column.kind == "group" and not path.hops
         shared = column.kind in ("entity", "group") and path.converges
-        yield replace(plain, category=profile.as_text(value), links=shared, content=not group)
+        yield replace(
+            plain, category=profile.as_text(value), links=shared, content=not group, flag=column.kind == "boolean"
+        )
 
 
 def _unit(profile: Profile) -> float:

@@ -13,6 +13,7 @@ from relpipe._views.plan import Plan
 from relpipe._views.timing import NO_TIME
 
 _TELLTALE_SAMPLE = 2000
+_TELLTALE_CELLS = 400_000
 _TELLTALE_SHARE = 0.06  # of the disagreements that chance would give
 
 
@@ -62,7 +63,7 @@ def warn_of_telltales(views: Namespace, plan: Plan) -> None:
         single=views["_single"],
         many=views["_many"],
         attributes=views["_attributes"],
-        most=sql.literal(_TELLTALE_SAMPLE),
+        most=sql.literal(min(_TELLTALE_SAMPLE, _TELLTALE_CELLS // max(len(plan.attributes), 1))),
     )
     reported = set()
     for number, coverage, expected, differing in views.engine.rows(select):
@@ -82,41 +83,34 @@ def warn_of_telltales(views: Namespace, plan: Plan) -> None:
 
 
 def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
-    rows = [
-        (number, each.path.name, each.name, each.form, each.many, each.unit, each.links, each.weighted, each.content)
-        for number, each in enumerate(attributes)
-    ]
-    placeholder = (
-        -1,
-        "",
-        "",
-        "",
-        False,
-        1.0,
-        False,
-        False,
-        False,
-    )  # gives the columns their types when there is no row
+    facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag")
+    rows = [(at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)]
+    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False)  # types the columns when there is no row
     return sql.text(
-        "select * from {rows} as listed (attribute, path, name, form, many, unit, links, weighted, content) "
-        "where attribute >= 0",
+        "select * from {rows} as listed (attribute, path, {facts}) where attribute >= 0",
         rows=sql.values([placeholder, *rows]),
+        facts=sql.commas(map(sql.name, facts)),
     )
 
 
 def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time: Sql) -> Sql:
-    return sql.union(
-        sql.step(
-            "aggregates/values",
-            table=table,
-            id=key,
-            time=time,
+    cells = [
+        sql.text(
+            "{'attribute': {attribute}, 'category': cast({category} as varchar), 'number': cast({number} as double)}",
             attribute=sql.literal(number),
             category=each.category,
             number=each.number,
         )
         for number, each in members
-    )
+        if each.form != "items"
+    ]
+    source = {"table": table, "id": key, "time": time}
+    items = [
+        sql.step("aggregates/items", attribute=sql.literal(number), items=each.category, **source)
+        for number, each in members
+        if each.form == "items"
+    ]
+    return sql.union([sql.step("aggregates/values", cells=sql.commas(cells), **source), *items] if cells else items)
 
 
 def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tuple[int, Attribute]]) -> Sql:

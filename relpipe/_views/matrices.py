@@ -24,7 +24,7 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]
         *(each for path, relation in pairs.items() for each in _links(views, path, relation, rows)),
         *_memberships(views, plan, rows),
     )
-    return Evidence(_features(views, rows), relations, labels, tuple(plan.target.classes["label"]))
+    return Evidence(_features(views, plan), relations, labels, tuple(plan.target.classes["label"]))
 
 
 def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
@@ -35,13 +35,10 @@ def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     return matrix
 
 
-def _features(views: Namespace, rows: int) -> Features:
-    catalog = views.engine.rows(
-        sql.text(
-            "select is_number, serial, feature, path, source, aggregate, category from {it} where kept order by serial",
-            it=views["_catalog"],
-        )
-    )
+def _features(views: Namespace, plan: Plan) -> Features:
+    rows = plan.target.table.rows
+    own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
+    catalog = views.engine.rows(sql.step("aggregates/feature_list", catalog=views["_catalog"], own=own))
     numeric = [entry for entry in catalog if entry[0]]
     marked = [entry for entry in catalog if not entry[0]]
     column = np.zeros(max((entry[1] for entry in catalog), default=0) + 1, dtype=np.int32)

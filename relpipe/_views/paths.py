@@ -44,9 +44,9 @@ class JoinPath:
 
     @property
     def converges(self) -> bool:
-        """Whether it never fans out after going to a parent, as paper, wrote, author does not."""
+        """Whether it fans out at most once, and not after going to a parent, as paper, wrote, author does."""
         after_parent = itertools.dropwhile(lambda hop: not hop.forward, self.hops)
-        return not any(hop.many for hop in after_parent)
+        return sum(hop.many for hop in self.hops) <= 1 and not any(hop.many for hop in after_parent)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
--- The features and their names. Past the limit, those that the fewest rows have are not kept.
+-- The features and their names. A flag needs no feature for being false.
+-- Past the limit, those that the fewest rows have are not kept.
 -- One row per feature.
 with found as (
     select attribute, aggregate, category, count(*) as support
@@ -11,7 +12,7 @@ named as (
         attributes.name || ' = ' || chr(39) || replace(category, chr(39), chr(39) || chr(39)) || chr(39) as test
     from found
     join {attributes} as attributes on attributes.attribute = found.attribute
-    where attributes.content
+    where attributes.content and not (attributes.flag and aggregate = 'equals' and category in ('false', '0'))
 )
 select
     case aggregate
