@@ -50,6 +50,7 @@ SAME = {
     "padded title": "Customers,,,,\nAs of May,2024,,,\n,,,,\n" + CLEAN,
     "sep line": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\n2", "\n\n  \n,,\n2") + ",,,,\n\n",
+    "units": CLEAN.replace("active\n", "active\n-,,,EUR,\n"),
     "totals": CLEAN + "Total,,,17512,\n",
     "padding": SEMICOLONS.replace(";", " ; ").replace('"', ""),
     "space before a quote": CLEAN.replace(",", ", ").replace("Lyon, ", "Lyon,"),

@@ -60,6 +60,13 @@ def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header
             f"Set `header = {rows[index].line}` in the schema file if line {rows[index].line} is one."
         )
         return Header(("",) * len(rows[index].cells), index)
+    body = [each for each in filled if each > index]
+    if len(body) > 2 and _gives_units(rows[body[0]], [rows[each] for each in body[1:]]):
+        _notes.warn(
+            f"{where}: line {rows[body[0]].line} seems to give units, and is left out. "
+            f"Set `header = {rows[index].line}` in the schema file if it is data."
+        )
+        return Header(rows[index].cells, body[0] + 1)
     return Header(rows[index].cells, index + 1)
 
 
@@ -93,17 +100,32 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
     recurring = [cell for cell in cells if cell in below and cell not in numbers]
     if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
         return True
-    number_columns = [
-        at
-        for at in range(len(first.cells))
-        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in body)
-    ]
+    number_columns = _number_columns(body, len(first.cells))
     if number_columns and all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
         _notes.warn(
             f"{where}: line {first.line} is read as the header although it holds numbers ({listed(numbers, 3)}). "
             "Set `header = 0` in the schema file if it is data."
         )
     return False
+
+
+def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
+    return [
+        at
+        for at in range(width)
+        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in rows)
+    ]
+
+
+def _gives_units(first: Row, body: Sequence[Row]) -> bool:
+    """Words such as "kg" or "-" over columns of numbers, and nothing over any other."""
+    cells = {at: cell.strip() for at, cell in enumerate(first.cells) if cell.strip()}
+    numbers = _number_columns(body, len(first.cells))
+    words = [cell for at, cell in cells.items() if at in numbers and not _NUMBER.fullmatch(cell)]
+    has_blank = len(cells) < min(row.filled for row in body)
+    return (
+        has_blank and len(words) == len(cells) and any(each.lower() not in ("na", "nan", "null", "?") for each in words)
+    )
 
 
 def placeholders(width: int) -> list[str]:

@@ -1,6 +1,7 @@
 """The views of content: each path aggregated on its own, then all of them in one long form."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from relpipe import _notes
 from relpipe._engines import sql
@@ -84,7 +85,9 @@ def warn_of_telltales(views: Namespace, plan: Plan) -> None:
 
 def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
     facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag")
-    rows = [(at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)]
+    rows: list[tuple[Any, ...]] = [
+        (at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)
+    ]
     placeholder = (-1, "", "", "", False, 1.0, False, False, False, False)  # types the columns when there is no row
     return sql.text(
         "select * from {rows} as listed (attribute, path, {facts}) where attribute >= 0",
