@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +18,20 @@ class Examples:
     neighbors: (
         Floats  # rows by relations by classes: an aggregate of the neighbors' labels; no relation for content only
     )
-    neighbor_names: tuple[str, ...] = ()  # such as count(cites)
+    relation_names: tuple[str, ...] = ()
+    aggregate: str = "count"
+
+    @cached_property
+    def truth(self) -> Floats:
+        return np.eye(len(self.classes))[self.labels]
+
+    @cached_property
+    def prior(self) -> Floats:
+        return np.asarray(self.truth.mean(axis=0))
+
+    def neighbor_names(self, aggregate: str) -> list[str]:
+        """In the order of the flattened `neighbors`."""
+        return [f"{aggregate}({relation} = '{label}')" for relation in self.relation_names for label in self.classes]
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,34 @@ class Model(Protocol):
 Learner = Callable[[Examples, int], Model]  # the second argument is the seed
 
 IMPOSSIBLE = -700.0  # a score whose exponential is still above zero
+PRIOR_WEIGHT = 0.9  # in examples: less than one, so that the prior decides ties and empty cells and nothing else
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The model of a learner that had nothing to learn from."""
+
+    shares: Floats
+
+    def given(self, features: Features) -> Conditional:
+        return lambda rows, neighbors: np.tile(self.shares, (len(rows), 1))
+
+
+def describe(fitted: object) -> list[str]:
+    """A model or a fitted method in words, such as a tree's rules, if it has any."""
+    return list(getattr(fitted, "describe", list)())
+
+
+def with_prior(counts: Floats, prior: Floats) -> Floats:
+    smoothed = counts + PRIOR_WEIGHT * prior
+    return np.asarray(smoothed / smoothed.sum(axis=1, keepdims=True))
+
+
+def spread_over(probabilities: Floats, present: Ints, classes: int) -> Floats:
+    """With a column of zeros for each class that had no example."""
+    result = np.zeros((len(probabilities), classes))
+    result[:, present] = probabilities
+    return np.asarray(result / result.sum(axis=1, keepdims=True))
 
 
 def softmax(scores: Floats) -> Floats:

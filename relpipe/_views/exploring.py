@@ -21,7 +21,12 @@ def create_macros(engine: Engine) -> None:
     cells = sql.text("select null as path, null as feature, * from contingency_table(table_name, first, second)")
     margins = sql.step("statistics/margins", contingency=cells)
     bodies = (
-        sql.step("macros/contingency_table"),
+        sql.step(
+            "statistics/counts",
+            value=sql.text("columns(lambda name: lower(name) = lower(first))"),
+            label=sql.text("columns(lambda name: lower(name) = lower(second))"),
+            table=sql.text("query_table(table_name)"),
+        ),
         sql.step("macros/chi_square", chi_square=sql.step("statistics/chi_square", margins=margins)),
         sql.step("macros/mutual_information", margins=margins),
     )

@@ -1,0 +1,62 @@
+"""Features regrouped into the attributes that they came from, for learners that think in attributes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe._evidence import Feature, Features, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Nominal:
+    """An attribute with one category for each row. Its codes count its columns, and then one more for "none of them"."""
+
+    name: str
+    columns: Ints
+    values: tuple[str | None, ...]  # None stands for NULL
+
+    def codes(self, features: Features) -> Ints:
+        cells = features.marks[:, self.columns].tocoo()
+        codes = np.full(len(features), len(self.columns))
+        codes[cells.row] = cells.col
+        return codes
+
+    def test(self, code: int) -> str:
+        if code == len(self.values):
+            return f"{self.name} is " + ("false" if self.values[-1] in ("true", "1") else "absent")
+        value = self.values[code]
+        return f"{self.name} is null" if value is None else f"{self.name} = '{value}'"
+
+
+def columns_by_attribute(names: Sequence[Feature], *aggregates: str) -> dict[str, Ints]:
+    found = defaultdict(list)
+    for column, feature in enumerate(names):
+        if feature.aggregate in aggregates:
+            found[feature.attribute].append(column)
+    return {attribute: np.array(columns) for attribute, columns in found.items()}
+
+
+def nominals(features: Features, *, modes: bool = False) -> list[Nominal]:
+    """The single-valued categories and, if asked for, the Modes of the many-valued ones."""
+    names, numeric = features.mark_names, {each.attribute for each in features.number_names}
+    groups = {name: it for name, it in columns_by_attribute(names, "equals", "null").items() if name not in numeric}
+    if modes:
+        groups |= {f"mode({name})": it for name, it in columns_by_attribute(names, "mode").items()}
+    return [Nominal(name, columns, tuple(names[at].category for at in columns)) for name, columns in groups.items()]
+
+
+def multisets(features: Features) -> dict[str, Ints]:
+    """For each many-valued attribute, the columns that say how often a row reaches each category."""
+    return columns_by_attribute(features.mark_names, "exists") | columns_by_attribute(features.mark_names, "count")
+
+
+def class_counts(codes: Ints, size: int, weighted_classes: Floats) -> Floats:
+    """Codes by classes, from one row of class weights for each code."""
+    return np.column_stack([np.bincount(codes, column, minlength=size) for column in weighted_classes.T])
+
+
+def neighbor_modes(neighbors: Floats) -> Ints:
+    """Rows by relations: the leading class, or the number of classes where there is no neighbor."""
+    return np.asarray(np.where(neighbors.any(axis=2), neighbors.argmax(axis=2), neighbors.shape[2]))

@@ -1,0 +1,62 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+from scipy import sparse
+
+from relpipe._evidence import Features, Floats, Ints
+from relpipe._learners.base import Conditional, Examples, Model, Prior, spread_over
+
+_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Boosted:
+    booster: lightgbm.Booster
+    present: Ints
+    classes: int
+
+    def given(self, features: Features) -> Conditional:
+        content = _content(features)
+
+        def conditional(rows: Ints, neighbors: Floats) -> Floats:
+            found = np.asarray(self.booster.predict(_with(content[rows], neighbors), num_threads=1))
+            return spread_over(
+                found if found.ndim == 2 else np.column_stack([1 - found, found]), self.present, self.classes
+            )
+
+        return conditional
+
+
+def fit(examples: Examples, seed: int) -> Model:
+    present, labels = np.unique(examples.labels, return_inverse=True)
+    matrix = _with(_content(examples.features), examples.neighbors)
+    if len(present) < 2 or not matrix.shape[1]:
+        return Prior(examples.prior)
+    parameters = {
+        **({"objective": "multiclass", "num_class": len(present)} if len(present) > 2 else {"objective": "binary"}),
+        "num_leaves": int(np.clip(len(labels) // 200, 4, 31)),
+        "min_data_in_leaf": int(np.clip(len(labels) // 200, 1, 20)),
+        "min_data_in_bin": 1,
+        "lambda_l2": 3.0,
+        "feature_fraction": 0.5 if matrix.shape[1] > 20 else 1.0,
+        "feature_pre_filter": False,
+        # One thread, so that the trees are the same on any machine.
+        **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},
+    }
+    booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels), _ROUNDS)
+    return Boosted(booster, present, len(examples.classes))
+
+
+def _content(features: Features) -> sparse.csr_array:
+    return sparse.hstack([sparse.csr_array(features.numbers), features.marks], format="csr")
+
+
+def _with(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:
+    """Trees cannot divide, so they get each relation's class shares as well as its aggregates."""
+    whole = neighbors.sum(axis=2, keepdims=True)
+    both = np.concatenate([neighbors, neighbors / np.where(whole > 0, whole, 1)], axis=1)
+    flat = both.reshape(len(both), both.shape[1] * both.shape[2])
+    return sparse.csr_matrix(sparse.hstack([content, sparse.csr_array(flat)], format="csr"))

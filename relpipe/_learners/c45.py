@@ -1,0 +1,100 @@
+"""C4.5 (Quinlan), release 8 at its defaults: gain ratio, multiway and threshold splits, and error-based pruning."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import xlogy
+
+from relpipe._evidence import Floats, Ints
+from relpipe._learners import trees
+from relpipe._learners.attributes import class_counts, columns_by_attribute, nominals
+from relpipe._learners.base import PRIOR_WEIGHT, Examples
+from relpipe._learners.pruning import prune
+from relpipe._learners.trees import UNKNOWN, Columns, Test, Tree
+
+_LEAST_ROWS = 2  # in at least two branches
+_MOST_LEVELS = 600  # keeps within Python's stack
+
+
+def fit(examples: Examples, seed: int) -> Tree:
+    features, names = examples.features, examples.features.mark_names
+    counted = trees.counted_marks(features, list(columns_by_attribute(names, "count").values()))
+    recipe = trees.Recipe(
+        nominals(features, modes=True),
+        counted,
+        None,
+        _flat,
+        null_is_unknown=True,
+        names={
+            "number": [*(each.name for each in features.number_names), *(names[at].name for at in counted)],
+            "mark": [each.name for each in names],
+            "neighbors": examples.neighbor_names(examples.aggregate),
+        },
+    )
+    columns, truth = recipe.columns(features, examples.neighbors), examples.truth
+    marks = np.flatnonzero([each.aggregate == "exists" for each in names])
+    root = trees.grow(columns, truth, partial(_best_test, columns, marks), _MOST_LEVELS)
+    prune(root, columns, truth)
+    return Tree(recipe, root, examples.classes, PRIOR_WEIGHT * examples.prior)
+
+
+def _flat(neighbors: Floats) -> Floats:
+    return neighbors.reshape(len(neighbors), neighbors.shape[1] * neighbors.shape[2])
+
+
+def _information(counts: Floats) -> Floats:
+    """The bits that it takes to give the class of all these rows, along the last axis."""
+    total = counts.sum(axis=-1)
+    return np.asarray((xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / math.log(2))
+
+
+def gain_and_split(tables: Floats, total: float) -> tuple[Floats, Floats]:
+    """For tables of outcomes by classes among `total` rows; those that are in no outcome had an unknown value."""
+    sizes = tables.sum(axis=-1)
+    gain = (_information(tables.sum(axis=-2)) - _information(tables).sum(axis=-1)) / total
+    unknown = np.maximum(total - sizes.sum(axis=-1, keepdims=True), 0)
+    return gain, _information(np.concatenate([sizes, unknown], axis=-1)) / total
+
+
+def _best_test(columns: Columns, marks: Ints, rows: Ints, weighted: Floats) -> Test | None:
+    """The best gain ratio among the tests of at least average gain."""
+    total = weighted.sum()
+    if total < 2 * _LEAST_ROWS:
+        return None
+    found: list[tuple[Test, float, float]] = []
+    averaged: list[bool] = []
+    for column, codes in enumerate(columns.codes):
+        known = codes[rows] != UNKNOWN
+        table = class_counts(codes[rows][known], 1, weighted[known])
+        if np.count_nonzero(table.sum(axis=1) >= _LEAST_ROWS) >= 2:
+            found.append((Test("nominal", column), *map(float, gain_and_split(table, total))))  # type: ignore[arg-type]
+            averaged.append(codes.max() + 1 < 0.3 * len(codes))  # one with very many values would lift the average
+    for test, values, tables in columns.threshold_tables(rows, weighted):
+        least = np.clip(0.1 * tables[0].sum() / weighted.shape[1], _LEAST_ROWS, 25)
+        cuts = np.flatnonzero(tables.sum(axis=2).min(axis=1) >= least)
+        if len(cuts):
+            gains, splits = gain_and_split(tables[cuts], total)
+            best = int(gains.argmax())
+            gain = gains[best] - math.log2(len(cuts)) / total  # the cost of naming the threshold
+            if gain > 0:
+                threshold = _threshold(
+                    getattr(columns, test.kind)[:, test.column], values[cuts[best]], values[cuts[best] + 1]
+                )
+                found.append((replace(test, threshold=threshold), gain, splits[best]))
+    present, tables = columns.mark_tables(rows, weighted, marks)
+    usable = tables.sum(axis=2).min(axis=1) >= _LEAST_ROWS
+    found += zip((Test("mark", int(at)) for at in present[usable]), *gain_and_split(tables[usable], total), strict=True)
+
+    if not found:
+        return None
+    gains, splits = np.array([each[1:] for each in found]).T
+    counts = np.array(averaged + [True] * (len(found) - len(averaged)))
+    eligible = (gains >= gains[counts if counts.any() else ~counts].mean() - 1e-3) & (gains > 1e-9)
+    return found[int(np.argmax(np.where(eligible, gains / splits, -1)))][0] if eligible.any() else None
+
+
+def _threshold(everywhere: Floats, below: float, above: float) -> float:
+    """The greatest value of any example that does not exceed the midpoint."""
+    return float(everywhere[(everywhere <= below / 2 + above / 2) & (everywhere < above)].max())

@@ -1,0 +1,41 @@
+"""What the linear learners share: their scaled inputs, and their fitted form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from relpipe._evidence import Features, Floats
+from relpipe._learners.base import Examples, Linear
+from relpipe._learners.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Scaled content, followed by the neighbors' aggregates. Like an attribute, each relation gets unit weight."""
+
+    scaling: Scaling
+    neighbor_scale: Floats
+
+    @classmethod
+    def fit(cls, examples: Examples) -> "Inputs":
+        sizes = np.sqrt(np.square(examples.neighbors).sum(axis=2).mean(axis=0))
+        scale = np.repeat(1 / np.where(sizes > 0, sizes, 1), len(examples.classes))
+        return cls(Scaling.fit(examples.features, examples.labels), scale)
+
+    def matrix(self, features: Features, neighbors: Floats) -> sparse.csr_array | Floats:
+        return self.scaling.apply(
+            features, neighbors.reshape(len(features), len(self.neighbor_scale)) * self.neighbor_scale
+        )
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    inputs: Inputs
+    weights: Floats  # input columns by classes
+    intercept: Floats
+
+    def given(self, features: Features) -> Linear:
+        content = len(self.weights) - len(self.inputs.neighbor_scale)
+        base = self.inputs.scaling.apply(features) @ self.weights[:content] + self.intercept
+        return Linear(base, self.weights[content:] * self.inputs.neighbor_scale[:, None])

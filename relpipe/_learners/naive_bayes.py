@@ -1,0 +1,21 @@
+"""Naive Bayes over a row's aggregates: Gaussian for numbers, categorical for categories, Bernoulli for each Exists."""
+
+import numpy as np
+
+from relpipe._learners import bayes
+from relpipe._learners.base import Examples
+
+
+def fit(examples: Examples, seed: int) -> bayes.Bayes:
+    features, truth = examples.features, examples.truth
+    parts: list[bayes.Part] = []
+    for column, feature in enumerate(features.number_names):
+        if feature.aggregate in ("value", "rows", "avg"):  # sum, min and max would count the same evidence again
+            parts += bayes.Gaussian.fit(examples, column)
+    counts = features.marks.T @ truth
+    columns = np.flatnonzero(
+        np.array([each.aggregate == "exists" for each in features.mark_names], bool) & counts.any(axis=1)
+    )
+    present = (counts[columns] + 1) / (truth.sum(axis=0) + 2)
+    parts.append(bayes.Weighted(columns, np.log(present) - np.log1p(-present), np.log1p(-present).sum(axis=0)))
+    return bayes.assemble(examples, parts)

@@ -1,0 +1,88 @@
+"""The relational probability tree (Neville, Jensen, Friedland and Hay): binary splits on aggregates, chosen by
+chi-square and stopped when none is significant.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+
+from relpipe._evidence import Floats, Ints
+from relpipe._learners import trees
+from relpipe._learners.attributes import columns_by_attribute, multisets, neighbor_modes
+from relpipe._learners.base import Examples
+from relpipe._learners.trees import Columns, Test, Tree
+
+_LEVEL = 0.05  # divided by the number of attributes
+_DEPTH = 7
+
+
+def fit(examples: Examples, seed: int) -> Tree:
+    features, names, classes = examples.features, examples.features.mark_names, examples.classes
+    groups = multisets(features)
+    counted = trees.counted_marks(features, list(columns_by_attribute(names, "count").values()))
+    totals = sparse.lil_array((len(names), len(counted)))
+    for place, at in enumerate(counted):
+        totals[groups[names[at].attribute], place] = 1
+    counts = [names[at].name for at in counted]
+    recipe = trees.Recipe(
+        (),
+        counted,
+        totals.tocsr(),
+        _aggregates,
+        null_is_unknown=False,
+        names={
+            "number": [
+                *(each.name for each in features.number_names),
+                *counts,
+                *("proportion" + it[5:] for it in counts),
+            ],
+            "mark": [each.name for each in names],
+            "neighbors": [
+                *(
+                    name
+                    for each in (examples.aggregate, "proportion", "mode")
+                    for name in examples.neighbor_names(each)
+                ),
+                *(f"degree({name})" for name in examples.relation_names),
+            ],
+        },
+    )
+    columns = recipe.columns(features, examples.neighbors)
+    attributes = len({each.attribute for each in (*features.number_names, *names)}) + len(examples.relation_names)
+    choose = partial(
+        _best_test, columns, np.flatnonzero([each.aggregate != "count" for each in names]), _LEVEL / max(attributes, 1)
+    )
+    root = trees.grow(columns, examples.truth, choose, _DEPTH)
+    return Tree(recipe, root, classes, (examples.prior > 0).astype(float))  # Laplace's correction
+
+
+def _aggregates(neighbors: Floats) -> Floats:
+    """Count (and so Exists), proportion, Mode and degree."""
+    rows, relations, classes = neighbors.shape
+    degree = neighbors.sum(axis=2)
+    shares = neighbors / np.where(degree > 0, degree, 1)[:, :, None]
+    modes = neighbor_modes(neighbors)[:, :, None] == np.arange(classes)
+    return np.hstack([*(each.reshape(rows, relations * classes) for each in (neighbors, shares, modes)), degree])
+
+
+def chi_square(tables: Floats) -> Floats:
+    """Pearson's statistic for each table of two outcomes by classes."""
+    expected = (
+        tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / tables.sum(axis=(1, 2), keepdims=True)
+    )
+    return np.asarray((np.square(tables - expected) / np.where(expected > 1e-9, expected, np.inf)).sum(axis=(1, 2)))
+
+
+def _best_test(columns: Columns, marks: Ints, level: float, rows: Ints, weighted: Floats) -> Test | None:
+    present, tables = columns.mark_tables(rows, weighted, marks)
+    scores = chi_square(tables)
+    found = [(float(scores.max()), Test("mark", int(present[scores.argmax()])))] if len(present) else []
+    for test, values, tables in columns.threshold_tables(rows, weighted):
+        scores = chi_square(tables)
+        below, above = values[scores.argmax() :][:2]
+        middle = below / 2 + above / 2
+        found.append((float(scores.max()), replace(test, threshold=float(middle if middle < above else below))))
+    score, test = max(found, key=lambda each: round(each[0], 9), default=(0.0, Test("mark", 0)))
+    return test if special.chdtrc(np.count_nonzero(weighted.any(axis=0)) - 1, score) < level else None

@@ -1,0 +1,122 @@
+"""The contingency-table classifier of Dhurandhar and Dobra: the most numerous class in the row's line of the table.
+
+The paper applies it after feature selection. So where the attributes are too many for their combinations to recur,
+those that predict best are picked first.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._evidence import Features, Floats, Ints
+from relpipe._learners.attributes import class_counts, neighbor_modes, nominals
+from relpipe._learners.base import Conditional, Examples, with_prior
+
+_ROWS_PER_LINE = 3
+_MOST_CANDIDATES = 100
+_MOST_PICKED = 12
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    codes: Callable[[Features], Ints] | int  # or the relation whose neighbors' Mode it is
+
+
+@dataclass(frozen=True)
+class Table:
+    attributes: Sequence[_Attribute]
+    lines: dict[tuple[int, ...], Floats]  # class counts for each combination of values
+    prior: Floats
+
+    def given(self, features: Features) -> Conditional:
+        content = [each.codes if isinstance(each.codes, int) else each.codes(features) for each in self.attributes]
+
+        def conditional(rows: Ints, neighbors: Floats) -> Floats:
+            modes, nothing = neighbor_modes(neighbors), np.zeros(len(self.prior))
+            codes = _stacked([modes[:, each] if isinstance(each, int) else each[rows] for each in content], len(rows))
+            counts = [self.lines.get(tuple(line), nothing) for line in codes.tolist()]
+            return with_prior(np.reshape(counts, (len(rows), len(self.prior))), self.prior)
+
+        return conditional
+
+    def describe(self) -> list[str]:
+        return [
+            f"A table of {len(self.lines):,} lines over: "
+            f"{', '.join(each.name for each in self.attributes) or 'nothing'}"
+        ]
+
+
+def fit(examples: Examples, seed: int) -> Table:
+    attributes, modes = _attributes(examples), neighbor_modes(examples.neighbors)
+    codes = [
+        modes[:, each.codes] if isinstance(each.codes, int) else each.codes(examples.features) for each in attributes
+    ]
+    picked = _pick(codes, examples)
+    combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
+    counts = np.zeros((len(combinations), len(examples.classes)))
+    with closing(Engine()) as engine, engine.registered(pd.DataFrame({"line": line, "label": examples.labels})) as rows:
+        select = sql.step("statistics/counts", value=sql.name("line"), label=sql.name("label"), table=rows)
+        cells = engine.arrays(select)
+    counts[cells["value"], cells["label"]] = cells["count"]
+    lines: dict[tuple[int, ...], Floats] = dict(zip(map(tuple, combinations.tolist()), counts, strict=True))
+    return Table([attributes[at] for at in picked], lines, examples.prior)
+
+
+def _stacked(codes: Sequence[Ints], rows: int) -> Ints:
+    return np.column_stack([np.zeros(rows, int), *codes])
+
+
+def _attributes(examples: Examples) -> list[_Attribute]:
+    features, truth = examples.features, examples.truth
+    found = [_Attribute(f"mode({name})", at) for at, name in enumerate(examples.relation_names)]
+    found += [_Attribute(each.name, each.codes) for each in nominals(features)]
+    for column, feature in enumerate(features.number_names):
+        values = features.numbers[:, column][~np.isnan(features.numbers[:, column])]
+        if len(steps := np.unique(values)) > 1:
+            edges = steps[:-1] if len(steps) <= 10 else np.quantile(values, [0.2, 0.4, 0.6, 0.8])
+            found.append(_Attribute(feature.name, partial(_binned, column, edges)))
+    counts = features.marks.T @ truth
+    expected = counts.sum(axis=1, keepdims=True) * examples.prior
+    surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
+    marks = [at for at in np.argsort(-surprise, kind="stable") if features.mark_names[at].aggregate == "exists"]
+    return found + [_Attribute(features.mark_names[at].name, partial(_marked, at)) for at in marks[:_MOST_CANDIDATES]]
+
+
+def _binned(column: int, edges: Floats, features: Features) -> Ints:
+    values = features.numbers[:, column]
+    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+
+
+def _marked(column: int, features: Features) -> Ints:
+    return np.asarray(features.marks[:, [column]].toarray()[:, 0] > 0, dtype=int)
+
+
+def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:
+    """All attributes if their table is well filled, or tiny; else greedily, by leave-one-out likelihood."""
+    rows, truth = len(examples.labels), examples.truth
+    if len(codes) <= 2 or len(np.unique(_stacked(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
+        return list(range(len(codes)))
+
+    def refined(line: Ints, at: int) -> Ints:
+        return np.unique(line * (codes[at].max() + 1) + codes[at], return_inverse=True)[1]
+
+    def likelihood(line: Ints) -> float:
+        others = class_counts(line, 0, truth)[line] - truth
+        return float(np.log(with_prior(others, examples.prior)[np.arange(rows), examples.labels]).sum())
+
+    picked: list[int] = []
+    line = np.zeros(rows, int)
+    while len(picked) < _MOST_PICKED:
+        scores = [likelihood(refined(line, at)) for at in range(len(codes))]
+        if max(scores) <= likelihood(line) + 1e-9:
+            break
+        picked.append(int(np.argmax(scores)))
+        line = refined(line, picked[-1])
+    return picked

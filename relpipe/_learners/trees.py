@@ -1,0 +1,203 @@
+"""What C4.5 and the relational probability tree share: the columns to test, the search for thresholds, and the tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from relpipe._evidence import Features, Floats, Ints
+from relpipe._learners.attributes import Nominal
+from relpipe._learners.base import Conditional
+
+UNKNOWN = -1
+_MOST_COUNTS = 100  # the commonest categories, whose counts get thresholds as well as Exists
+
+
+@dataclass(frozen=True)
+class Test:
+    """Outcome 0 is "at most the threshold" for a number and "no" for a mark; a nominal has one for each code."""
+
+    kind: Literal["number", "neighbors", "mark", "nominal"]
+    column: int
+    threshold: float = 0.0
+
+
+@dataclass(eq=False)
+class Node:
+    counts: Floats  # the weight of the examples of each class
+    test: Test | None = None
+    children: dict[int, Node] = field(default_factory=dict)  # by outcome
+
+    def walk(self) -> Iterator[Node]:
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending.extend(node.children.values())
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a tree's columns are made from a row's features and neighbors."""
+
+    nominals: Sequence[Nominal]
+    counted: Ints  # the marks that are also numbers
+    totals: sparse.csr_array | None  # sums each counted mark's attribute, where proportions are wanted too
+    derive: Callable[[Floats], Floats]  # the columns made from neighbors' aggregates
+    null_is_unknown: bool
+    names: dict[str, Sequence[str]]
+
+    def columns(self, features: Features, neighbors: Floats) -> Columns:
+        counts = features.marks[:, self.counted].toarray()
+        shares = [] if self.totals is None else [counts / np.maximum((features.marks @ self.totals).toarray(), 1)]
+        codes = [each.codes(features) for each in self.nominals]
+        for nominal, code in zip(self.nominals, codes, strict=True):
+            if self.null_is_unknown and None in nominal.values:
+                code[code == nominal.values.index(None)] = UNKNOWN
+        return Columns(np.hstack([features.numbers, counts, *shares]), self.derive(neighbors), features.marks, codes)
+
+    def condition(self, test: Test, outcome: int) -> str:
+        if test.kind == "nominal":
+            return self.nominals[test.column].test(outcome)
+        name = self.names[test.kind][test.column]
+        if test.kind == "mark":
+            return name if outcome else f"not {name}"
+        return f"{name} {'>' if outcome else '<='} {test.threshold:.6g}"
+
+
+def counted_marks(features: Features, columns: Sequence[Ints]) -> Ints:
+    every = np.concatenate([np.zeros(0, int), *columns])
+    support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])[every]
+    return np.sort(every[np.argsort(-support, kind="stable")[:_MOST_COUNTS]])
+
+
+@dataclass
+class Columns:
+    number: Floats
+    neighbors: Floats
+    marks: sparse.csr_array
+    codes: Sequence[Ints]
+    _by_column: sparse.csc_array | None = None
+
+    def having(self, mark: int) -> Ints:
+        if self._by_column is None:
+            self._by_column = self.marks.tocsc()
+        return np.asarray(self._by_column.indices[slice(*self._by_column.indptr[mark : mark + 2])])
+
+    def outcomes(self, test: Test, rows: Ints) -> Ints:
+        if test.kind == "nominal":
+            return self.codes[test.column][rows]
+        if test.kind == "mark":
+            having = np.zeros(len(self.number), np.int8)
+            having[self.having(test.column)] = 1
+            return having[rows]
+        values = getattr(self, test.kind)[rows, test.column]
+        return np.where(np.isnan(values), UNKNOWN, values > test.threshold)
+
+    def mark_tables(self, rows: Ints, weighted: Floats, among: Ints) -> tuple[Ints, Floats]:
+        """The marks that some of the rows have, and for each its table of no and yes by classes."""
+        having = (self.marks[rows].sign().T @ weighted)[among]
+        present = having.any(axis=1)
+        return among[present], np.stack(
+            [np.maximum(weighted.sum(axis=0) - having[present], 0), having[present]], axis=1
+        )
+
+    def threshold_tables(self, rows: Ints, weighted: Floats) -> Iterator[tuple[Test, Floats, Floats]]:
+        """For each number: a test of it, the values that it can be cut after, and each cut's table by classes."""
+        for kind in ("number", "neighbors"):
+            block = getattr(self, kind)[rows]
+            varying = np.flatnonzero(np.fmin.reduce(block, axis=0) < np.fmax.reduce(block, axis=0))
+            for column in varying:
+                order = np.argsort(block[:, column], kind="stable")[: np.count_nonzero(~np.isnan(block[:, column]))]
+                values, below = block[order, column], np.cumsum(weighted[order], axis=0)
+                cuts = np.flatnonzero(values[:-1] < values[1:])
+                tables = np.stack([below[cuts], np.maximum(below[-1] - below[cuts], 0)], axis=1)
+                yield Test(kind, int(column)), values[[*cuts, -1]], tables
+
+
+def branches(
+    outcomes: Ints, rows: Ints, weights: Floats, shares: dict[int, float] | None = None
+) -> Iterator[tuple[int, Ints, Floats]]:
+    """The rows of each outcome. A row whose outcome is unknown goes down every branch, with a share of its weight."""
+    unknown = outcomes == UNKNOWN
+    if shares is None:
+        sizes = np.bincount(outcomes[~unknown], weights[~unknown])
+        shares = {int(outcome): sizes[outcome] / sizes.sum() for outcome in np.flatnonzero(sizes)}
+    for outcome, share in shares.items():
+        going = unknown | (outcomes == outcome)
+        if going.any():
+            yield outcome, rows[going], np.where(unknown, weights * share, weights)[going]
+
+
+@dataclass(frozen=True)
+class Tree:
+    recipe: Recipe
+    root: Node
+    classes: tuple[str, ...]
+    imagined: Floats  # examples of each class that are added to every leaf, so that no probability is zero
+
+    def given(self, features: Features) -> Conditional:
+        columns = self.recipe.columns(features, np.zeros((len(features), 0, len(self.classes))))
+
+        def conditional(rows: Ints, neighbors: Floats) -> Floats:
+            derived = self.recipe.derive(neighbors)
+            beliefs = np.zeros((len(rows), len(self.classes)))
+            pending = [(self.root, np.arange(len(rows)), np.ones(len(rows)))]
+            while pending:
+                node, places, weights = pending.pop()
+                if node.test is not None:
+                    if node.test.kind == "neighbors":
+                        outcomes = (derived[places, node.test.column] > node.test.threshold).astype(int)
+                    else:
+                        outcomes = columns.outcomes(node.test, rows[places])
+                    shares = {
+                        outcome: child.counts.sum() / node.counts.sum() for outcome, child in node.children.items()
+                    }
+                    pending += [(node.children[it], *rest) for it, *rest in branches(outcomes, places, weights, shares)]  # type: ignore[misc]
+                    if node.test.kind != "nominal":
+                        continue
+                    stranded = ~np.isin(outcomes, [UNKNOWN, *node.children])  # a category that no example here had
+                    places, weights = places[stranded], weights[stranded]
+                beliefs[places] += weights[:, None] * self._belief(node)
+            return np.asarray(beliefs / beliefs.sum(axis=1, keepdims=True))
+
+        return conditional
+
+    def describe(self) -> list[str]:
+        """One rule for each leaf, those that cover the most rows first."""
+        rules = []
+        pending: list[tuple[Node, list[str]]] = [(self.root, [])]
+        while pending:
+            node, conditions = pending.pop()
+            if node.test is None:
+                rules.append((node.counts.sum(), " and ".join(conditions) or "true", self._belief(node)))
+            else:
+                pending += [
+                    (child, [*conditions, self.recipe.condition(node.test, it)]) for it, child in node.children.items()
+                ]
+        return [
+            f"if {condition} then {self.classes[belief.argmax()]} ({belief.max():.2f}, {rows:.4g} rows)"
+            for rows, condition, belief in sorted(rules, key=lambda rule: (-rule[0], rule[1]))
+        ]
+
+    def _belief(self, node: Node) -> Floats:
+        return np.asarray((node.counts + self.imagined) / (node.counts + self.imagined).sum())
+
+
+def grow(columns: Columns, truth: Floats, choose: Callable[[Ints, Floats], Test | None], depth: int) -> Node:
+    """`choose` gets a node's rows and their class weights, and returns its test, or None for a leaf."""
+
+    def build(rows: Ints, weights: Floats, levels: int) -> Node:
+        weighted = truth[rows] * weights[:, None]
+        node = Node(weighted.sum(axis=0))
+        if levels and np.count_nonzero(node.counts) > 1:
+            node.test = choose(rows, weighted)
+        if node.test is not None:
+            for outcome, *examples in branches(columns.outcomes(node.test, rows), rows, weights):
+                node.children[outcome] = build(*examples, levels - 1)  # type: ignore[call-arg, arg-type]
+        return node
+
+    return build(np.arange(len(truth)), np.ones(len(truth)), depth)
