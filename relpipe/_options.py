@@ -11,6 +11,8 @@ from relpipe._names import quoted, suggestion
 
 FilePath = str | os.PathLike[str]
 AGGREGATES = ("count", "mode", "exists", "proportion")
+WEIGHT_LEARNINGS = ("discriminative", "generative")
+INFERENCES = ("mc-sat", "gibbs", "map")
 ENGINES = ("duckdb",)
 
 
@@ -78,10 +80,19 @@ class Settings:
     hops: int = 1
     exact_hops: bool = False
     iterations: int | None = None
+    burn_in: int = 100
+    samples: int = 1000
+    rules: FilePath | None = None
+    weight_learning: str = "discriminative"
+    inference: str = "mc-sat"
+    max_groundings: int = 20_000_000
 
     def __post_init__(self) -> None:
         check_whole("seed", self.seed, 0, 2**32 - 1)
-        check_whole("hops", self.hops, 1)
+        for option, least in (("hops", 1), ("burn_in", 0), ("samples", 1), ("max_groundings", 1)):
+            check_whole(option, getattr(self, option), least)
+        check_choice("weight learning", self.weight_learning, WEIGHT_LEARNINGS)
+        check_choice("inference", self.inference, INFERENCES)
         if self.iterations is not None:
             check_whole("iterations", self.iterations, 1)
         if self.aggregate is not None:
@@ -103,6 +114,12 @@ class LearningOptions(TaskOptions, total=False):
     hops: int
     exact_hops: bool
     iterations: int | None
+    burn_in: int
+    samples: int
+    rules: FilePath | None
+    weight_learning: str
+    inference: str
+    max_groundings: int
 
 
 Group = TypeVar("Group", Scope, Settings)

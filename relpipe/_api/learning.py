@@ -12,6 +12,8 @@ from relpipe._api.calls import keep_workspace, opened, reproducibly
 from relpipe._evaluation.results import Evaluation
 from relpipe._evidence import Evidence, Floats
 from relpipe._learners import check_learner
+from relpipe._learners.base import describe
+from relpipe._methods.auto import Chosen
 from relpipe._names import counted, quoted
 from relpipe._options import (
     FilePath,
@@ -44,8 +46,8 @@ def classify(
     """Learn from the rows whose target ("table.column") is known, and predict those where it is missing.
 
     Returns one row for each of them, in key order: its key, `prediction`, `probability`, and `p_<class>` for each
-    class. `attrs["method"]` names the method that made them, and `attrs["warnings"]` lists what was odd in the data.
-    docs/reference.md describes the options.
+    class. `attrs["method"]` names the method that made them, `attrs["model"]` holds its rules or weighted clauses if
+    it has any, and `attrs["warnings"]` lists what was odd in the data. docs/reference.md describes the options.
     """
     check_known(options, LearningOptions.__annotations__)
     check_choice("method", method, _methods.METHODS)
@@ -61,10 +63,11 @@ def classify(
                 "`relpipe evaluate` scores methods on it."
             )
             beliefs: Floats = np.zeros((0, len(classes)))
+            model: list[str] = []
         else:
-            beliefs, method = _infer(task.evidence, method, settings)
+            beliefs, method, model = _infer(task.evidence, method, settings)
     predictions = _predictions(keys, classes, beliefs)
-    predictions.attrs.update(method=method, warnings=list(_notes.warnings_in(said)))
+    predictions.attrs.update(method=method, model=model, warnings=list(_notes.warnings_in(said)))
     return predictions
 
 
@@ -99,25 +102,27 @@ def evaluate(
             keep_workspace(workspace, catalog, task)
             evidence = task.evidence
         for entry in entries:
-            _note_if_idle(evidence, entry.method)
+            _note_if_idle(evidence, entry.method, entry.settings)
         with reproducibly():
             evaluation = comparing.cross_validate(task.name, evidence, entries, folds, seed)
     return replace(evaluation, warnings=_notes.warnings_in(said))
 
 
-def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats, str]:
-    _note_if_idle(evidence, method)
+def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats, str, list[str]]:
+    _note_if_idle(evidence, method, settings)
     with reproducibly(), _notes.working("Learning"):
         fitted = _methods.fit(method, evidence, settings)
         beliefs = fitted.infer(evidence)
-    for line in _methods.describe(fitted):
-        _notes.note(line)
+    if isinstance(fitted, Chosen):
+        _notes.note(fitted.reason())
     method = _methods.chosen(fitted) or method
     _notes.note(f"Predicted {counted(len(evidence.hidden), 'row')} from {len(evidence.known):,} known, with {method}.")
-    return beliefs, method
+    return beliefs, method, describe(fitted)
 
 
-def _note_if_idle(evidence: Evidence, method: str) -> None:
+def _note_if_idle(evidence: Evidence, method: str, settings: Settings) -> None:
+    if settings.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
+        _notes.note(f"{method} has no learner, so --learner does not change it.")
     if method == "drn" and not any(relation.direct for relation in evidence.relations):
         _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
     if method == "ic" and not (evidence.features.number_names or evidence.features.mark_names):

@@ -19,6 +19,8 @@ from relpipe._cli.console import Destination, speaking
 from relpipe._errors import RelpipeError, UsageError
 from relpipe._methods import METHODS
 
+_MODEL_LINES = 20
+
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
@@ -63,17 +65,24 @@ def _running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterato
 @click.argument("source")
 @click.argument("target")
 @click.option("--method", type=click.Choice(list(METHODS)), default="auto", show_default=True, help="How to classify.")
+@click.option("--show-model", is_flag=True, help="Print all of a model's rules or clauses, not only the first.")
 @options.output
 @options.learning
 @options.reading
 @options.task
-def classify(source: str, target: str, **given: Any) -> None:
+def classify(source: str, target: str, show_model: bool, **given: Any) -> None:
     """Predict TARGET where it is missing.
 
     Learns from the rows where it is known. Gives each predicted row's key, class and probabilities.
     """
     with _running(source, given) as (database, destination):
-        destination.write(relpipe.classify(database, target, **given))
+        predictions = relpipe.classify(database, target, **given)
+        model = predictions.attrs["model"]
+        for line in model if show_model else model[:_MODEL_LINES]:
+            _notes.note(line)
+        if len(model) > _MODEL_LINES and not show_model:
+            _notes.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
+        destination.write(predictions)
 
 
 @main.command()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from relpipe._learners import LEARNERS
-from relpipe._options import AGGREGATES, ENGINES, Scope
+from relpipe._options import AGGREGATES, ENGINES, INFERENCES, WEIGHT_LEARNINGS, Scope, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -23,11 +23,16 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return add
 
 
-def _limit(name: str, description: str) -> Callable[[Any], Any]:
-    default = getattr(Scope, name.replace("-", "_"))
+def _limit(name: str, description: str, group: type = Scope) -> Callable[[Any], Any]:
+    default = getattr(group, name.replace("-", "_"))
     return click.option(
         f"--{name}", type=int, metavar="N", default=default, show_default=default is not None, help=description
     )
+
+
+def _choice(name: str, choices: tuple[str, ...], description: str) -> Callable[[Any], Any]:
+    default = getattr(Settings, name.replace("-", "_"))
+    return click.option(f"--{name}", type=click.Choice(choices), default=default, show_default=True, help=description)
 
 
 seed = click.option("--seed", type=int, metavar="N", default=0, show_default=True, help="Seeds all that is random.")
@@ -69,7 +74,9 @@ task = _together(
 
 learning = _together(
     click.option(
-        "--learner", type=click.Choice(list(LEARNERS)), help="The classifier inside a method.  [default: logistic]"
+        "--learner",
+        type=click.Choice(list(LEARNERS)),
+        help="The classifier inside a method.  [default: logistic; for rdn, rbc]",
     ),
     click.option(
         "--aggregate", type=click.Choice(AGGREGATES), help="How neighbors' labels are summed up.  [default: count]"
@@ -79,5 +86,11 @@ learning = _together(
     ),
     click.option("--exact-hops", is_flag=True, help="drn: only neighbors exactly --hops links away."),
     click.option("--iterations", type=int, metavar="N", help="The bound on a collective method's sweeps."),
+    _limit("burn-in", "gibbs, rdn, mln: sweeps before the first sample.", Settings),
+    _limit("samples", "gibbs, rdn, mln: sweeps that are averaged.", Settings),
+    click.option("--rules", type=FILE, help="mln: clauses in Alchemy's syntax.  [default: made from the schema]"),
+    _choice("weight-learning", WEIGHT_LEARNINGS, "mln: how weights are learned."),
+    _choice("inference", INFERENCES, "mln: how labels are inferred."),
+    _limit("max-groundings", "mln: most ground clauses.", Settings),
     seed,
 )

@@ -44,8 +44,9 @@ def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entr
     for name in dict.fromkeys(names if "majority" in names else ["majority", *names]):
         method, _, learner = name.partition(":")
         check_choice("method", method, _methods.METHODS)
-        check_learner(learner or settings.learner)
-        entries.append(Entry(name, method, replace(settings, learner=learner or settings.learner)))
+        own = replace(settings, learner=learner) if learner else settings
+        check_learner(own.learner)
+        entries.append(Entry(name, method, own))
     return entries
 
 

@@ -17,8 +17,15 @@ METHODS = {
     "majority": "majority",
     "ic": "ic",
     "drn": "drn",
+    "wvrn": "wvrn",
     "ica": "ica",
+    "cautious-ica": "cautious_ica",
+    "gibbs": "gibbs",
+    "rdn": "rdn",
+    "lbp": "lbp",
+    "mean-field": "mean_field",
 }
+WITHOUT_LEARNER = frozenset({"majority", "drn", "wvrn", "mln"})
 
 
 class Fitted(Protocol):
@@ -33,11 +40,6 @@ def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
     return load(method)(evidence, settings)
-
-
-def describe(fitted: Fitted) -> list[str]:
-    """What a person would want to be told of the fit, if anything."""
-    return list(getattr(fitted, "describe", list)())
 
 
 def chosen(fitted: Fitted) -> str | None:

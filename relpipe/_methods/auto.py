@@ -6,6 +6,7 @@ import numpy as np
 
 from relpipe import _methods, _notes
 from relpipe._evidence import Evidence, Floats
+from relpipe._learners.base import describe
 from relpipe._methods.folds import stratified_folds
 from relpipe._options import Settings
 
@@ -23,11 +24,14 @@ class Chosen:
         return self.fitted.infer(evidence)
 
     def describe(self) -> list[str]:
+        return describe(self.fitted)
+
+    def reason(self) -> str:
         scores = ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in self.accuracies.items())
         why = (
             f"Accuracy on held-out known rows: {scores}." if scores else "Too few labels are known to compare methods."
         )
-        return [f"auto chose {self.chosen}. {why}", *_methods.describe(self.fitted)]
+        return f"auto chose {self.chosen}. {why}"
 
 
 def fit(evidence: Evidence, settings: Settings) -> Chosen:

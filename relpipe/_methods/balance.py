@@ -7,7 +7,7 @@ guesses look like strong evidence for it. These functions step in only when that
 import numpy as np
 
 from relpipe._evidence import Floats, Ints
-from relpipe._learners.base import logarithm
+from relpipe._learners.base import logarithm, softmax
 from relpipe._methods.neighbors import Sweeper
 
 _TOLERATED_DRIFT = 0.03
@@ -15,8 +15,8 @@ _BLOCKS = 12  # a twelfth of the rows cannot start a flood before the next corre
 _SAMPLE = 2000
 
 
-def balanced_labels(beliefs: Floats, seed: int) -> Ints:
-    labels, shares = beliefs.argmax(axis=1), beliefs.mean(axis=0)
+def balanced_labels(beliefs: Floats, seed: int, shares: Floats | None = None) -> Ints:
+    labels, shares = beliefs.argmax(axis=1), beliefs.mean(axis=0) if shares is None else shares
     if _drifted(labels, shares):
         scores = logarithm(beliefs) + _noise(beliefs, seed)
         labels = (scores + _offsets(scores, shares)).argmax(axis=1)
@@ -50,10 +50,32 @@ class BalancedSweeper:
         return labels, beliefs
 
 
+class Anchor:
+    """Turns scores into beliefs. Once their mean drifts from that of the first beliefs, a bias holds it there."""
+
+    def __init__(self, first_beliefs: Floats) -> None:
+        self._shares = first_beliefs.mean(axis=0)
+        self._bias: Floats | None = None
+
+    def beliefs(self, scores: Floats) -> Floats:
+        if self._bias is None:
+            beliefs = softmax(scores)
+            if not _apart(beliefs.mean(axis=0), self._shares, len(scores)):
+                return beliefs
+            self._bias = np.zeros(len(self._shares))
+        for _ in range(10):
+            beliefs = softmax(scores + self._bias)
+            self._bias = self._bias + np.log((self._shares + 1e-9) / (beliefs.mean(axis=0) + 1e-9))
+        return beliefs
+
+
 def _drifted(labels: Ints, shares: Floats) -> bool:
-    """Whether the labels' class shares are further from the expected ones than sampling explains."""
-    error = np.sqrt(shares * (1 - shares).clip(0) / len(labels))
-    found = np.bincount(labels, minlength=len(shares)) / len(labels)
+    return _apart(np.bincount(labels, minlength=len(shares)) / len(labels), shares, len(labels))
+
+
+def _apart(found: Floats, shares: Floats, rows: int) -> bool:
+    """Whether class shares are further from the expected ones than sampling explains."""
+    error = np.sqrt(shares * (1 - shares).clip(0) / rows)
     return bool((np.abs(found - shares) > _TOLERATED_DRIFT + 3 * error).any())
 
 

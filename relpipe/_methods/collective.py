@@ -15,7 +15,7 @@ import numpy as np
 
 from relpipe._evidence import Evidence, Floats, Ints, Relation
 from relpipe._learners import find_learner
-from relpipe._learners.base import Examples, Model
+from relpipe._learners.base import Examples, Model, describe
 from relpipe._methods import ic
 from relpipe._methods.balance import balanced_labels
 from relpipe._methods.neighbors import Sweeper, aggregated, label_totals
@@ -27,7 +27,8 @@ from relpipe._options import Settings
 class Start:
     """Where inference begins."""
 
-    labels: Ints  # from content
+    content: Floats  # the local model's beliefs
+    labels: Ints  # from those
     beliefs: Floats  # from content and neighbors, with those labels filled in
     sweeper: Sweeper
 
@@ -41,25 +42,41 @@ class Collective:
     seed: int
 
     def start(self, evidence: Evidence) -> Start:
-        labels = _bootstrap(self.local, evidence, self.seed)
+        content = self.local.infer(evidence)
+        labels = balanced_labels(content, self.seed)
         relations = _relations(evidence, self.followed)
         conditional = self.relational.given(evidence.features.take(evidence.hidden))
         neighbors = aggregated(label_totals(relations, _filled_in(evidence, labels), evidence.hidden), self.aggregate)
         sweeper = Sweeper(evidence, relations, self.aggregate, conditional, _trust(evidence))
-        return Start(labels, conditional(np.arange(len(labels)), neighbors), sweeper)
+        return Start(content, labels, conditional(np.arange(len(labels)), neighbors), sweeper)
 
 
-def fit(evidence: Evidence, settings: Settings, aggregate: str = "count") -> Collective:
-    aggregate = settings.aggregate or aggregate
+@dataclass(frozen=True)
+class Method:
+    """A collective method is these models and a schedule, which its `infer` gives."""
+
+    models: Collective
+
+    def describe(self) -> list[str]:
+        return describe(self.models.relational)
+
+
+def fit(evidence: Evidence, settings: Settings) -> Collective:
+    aggregate = settings.aggregate or "count"
     local = ic.fit(evidence, settings)
     followed = worth_following(evidence)
     if not followed:
         return Collective(local, local.model, followed, aggregate, settings.seed)
     relations, known = _relations(evidence, followed), evidence.known
     totals = label_totals(relations, _filled_in(evidence, _bootstrap(local, evidence, settings.seed)), known)
-    names = tuple(f"{aggregate}({relation.name})" for relation in relations)
+    names = tuple(relation.name for relation in relations)
     examples = Examples(
-        evidence.features.take(known), evidence.labels[known], evidence.classes, aggregated(totals, aggregate), names
+        evidence.features.take(known),
+        evidence.labels[known],
+        evidence.classes,
+        aggregated(totals, aggregate),
+        names,
+        aggregate,
     )
     return Collective(
         local, find_learner(settings.learner)(examples, settings.seed), followed, aggregate, settings.seed

@@ -1,14 +1,18 @@
 """The direct relational neighbor classifier (Dhurandhar and Dobra): the most numerous class among known neighbors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Evidence, Floats, Links, Memberships, Relation
+from relpipe._evidence import Evidence, Floats, Ints, Links, Memberships, Relation
+from relpipe._learners.attributes import class_counts
+from relpipe._learners.base import with_prior
 from relpipe._options import Settings
+
+_STANDARD_ERRORS = 1.65
 
 
 @dataclass(frozen=True)
@@ -18,21 +22,73 @@ class NeighborVote:
     exact_hops: bool
 
     def infer(self, evidence: Evidence) -> Floats:
-        # The prior is worth less than one vote: it decides ties and rows without a known neighbor, and nothing else.
-        votes = self.votes(evidence) + 0.9 * self.prior
-        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+        return with_prior(self.votes(evidence, evidence.hidden), self.prior)
 
-    def votes(self, evidence: Evidence) -> Floats:
+    def votes(self, evidence: Evidence, rows: Ints) -> Floats:
         relations = _direct(evidence)
         if not relations:
-            return np.zeros((len(evidence.hidden), len(evidence.classes)))
+            return np.zeros((len(rows), len(evidence.classes)))
         if self.hops == 1:
-            return np.asarray(sum(relation.totals(evidence.one_hot())[evidence.hidden] for relation in relations))
+            return np.asarray(sum(relation.totals(evidence.one_hot())[rows] for relation in relations))
         return _votes_within(evidence, relations, self.hops, exact=self.exact_hops)
 
 
-def fit(evidence: Evidence, settings: Settings) -> NeighborVote:
-    return NeighborVote(evidence.prior, settings.hops, settings.exact_hops)
+@dataclass(frozen=True)
+class RoleVote:
+    """The paper's form for UW-CSE, where whoever advises somebody is a professor. A row's role is the set of link
+    directions that it takes part in, and it gets the most numerous class of its role.
+    """
+
+    prior: Floats
+    directions: dict[int, str]  # relations, and their names
+    counts: dict[tuple[bool, ...], Floats]
+    classes: tuple[str, ...]
+
+    def infer(self, evidence: Evidence) -> Floats:
+        roles, nothing = _roles(evidence, self.directions)[evidence.hidden].tolist(), np.zeros(len(self.prior))
+        return with_prior(np.array([self.counts.get(tuple(role), nothing) for role in roles]), self.prior)
+
+    def describe(self) -> list[str]:
+        rules = []
+        for role, counts in sorted(self.counts.items(), key=lambda each: -each[1].sum()):
+            tests = (
+                f"{'' if has else 'not '}exists({name})"
+                for has, name in zip(role, self.directions.values(), strict=True)
+            )
+            rules.append(
+                f"if {' and '.join(tests)} then {self.classes[counts.argmax()]} ({counts.max():.0f} of "
+                f"{counts.sum():.0f} rows)"
+            )
+        return rules
+
+
+def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
+    """By role only where, on the known rows, that clearly beats both the vote and roles without direction."""
+    vote, known = NeighborVote(evidence.prior, settings.hops, settings.exact_hops), evidence.known
+    listed = {at: each for at, each in enumerate(evidence.relations) if isinstance(each, Links)}
+    directed = {at: each.name for at, each in listed.items() if each.direction != "both"}
+    if not directed or settings.hops > 1:
+        return vote
+    truth = evidence.one_hot()[known]
+
+    def tally(relations: Iterable[int]) -> tuple[dict[tuple[bool, ...], Floats], Floats]:
+        """The class counts of each role, and for each known row those of the others in its role."""
+        roles, role = np.unique(_roles(evidence, relations)[known], axis=0, return_inverse=True)
+        counts = class_counts(role, len(roles), truth)
+        return dict(zip(map(tuple, roles.tolist()), counts, strict=True)), counts[role] - truth
+
+    counts, by_role = tally(directed)
+    rivals = (vote.votes(evidence, known), tally(listed.keys() - directed.keys())[1])
+    right, *others = (
+        with_prior(each, evidence.prior).argmax(axis=1) == evidence.labels[known] for each in (by_role, *rivals)
+    )
+    if all(right.sum() - other.sum() > _STANDARD_ERRORS * np.sqrt((right != other).sum()) for other in others):
+        return RoleVote(evidence.prior, directed, counts, evidence.classes)
+    return vote
+
+
+def _roles(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
+    return np.column_stack([np.diff(evidence.relations[at].matrix.indptr) > 0 for at in relations])
 
 
 def _direct(evidence: Evidence) -> list[Relation]:

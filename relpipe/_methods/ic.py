@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats
+from relpipe._evidence import Evidence, Floats, Ints
 from relpipe._learners import find_learner
-from relpipe._learners.base import Examples, Model, no_neighbors
+from relpipe._learners.base import Examples, Model, describe, no_neighbors
 from relpipe._options import Settings
 
 
@@ -15,9 +15,14 @@ class Independent:
     model: Model
 
     def infer(self, evidence: Evidence) -> Floats:
-        rows = len(evidence.hidden)
-        conditional = self.model.given(evidence.features.take(evidence.hidden))
-        return conditional(np.arange(rows), no_neighbors(rows, len(evidence.classes)))
+        return self.predict(evidence, evidence.hidden)
+
+    def predict(self, evidence: Evidence, rows: Ints) -> Floats:
+        conditional = self.model.given(evidence.features.take(rows))
+        return conditional(np.arange(len(rows)), no_neighbors(len(rows), len(evidence.classes)))
+
+    def describe(self) -> list[str]:
+        return describe(self.model)
 
 
 def fit(evidence: Evidence, settings: Settings) -> Independent:

@@ -13,8 +13,7 @@ _SWEEPS = 20  # labels that still change by then are cycling
 
 
 @dataclass(frozen=True)
-class Iterative:
-    models: collective.Collective
+class Iterative(collective.Method):
     sweeps: int
 
     def infer(self, evidence: Evidence) -> Floats:

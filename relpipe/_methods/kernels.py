@@ -5,24 +5,14 @@ links and one row's memberships. An entity's label totals sit in a Fenwick tree 
 (one slot without time), so that reading or updating them never depends on how many members it has.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from relpipe._compiled import compiled
 from relpipe._evidence import NOTHING, Floats, Ints
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 COUNT, MODE, EXISTS, PROPORTION = range(4)
-
-
-def compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
-    except RuntimeError:  # there is no folder to cache in
-        return cast(Function, numba.njit(nogil=True)(function))
 
 
 class Graph(NamedTuple):
@@ -133,9 +123,9 @@ def sweep(
                     if totals[other] != 0:
                         for label in range(classes):
                             scores[label] += totals[other] * weights[relation * classes + other, label]
-        _softmax(scores, beliefs[row])
+        softmax_into(scores, beliefs[row])
         if choice.relabel and len(choice.draws):
-            labels[row] = _drawn(beliefs[row], choice.draws[row])
+            labels[row] = drawn(beliefs[row], choice.draws[row])
         elif choice.relabel:
             labels[row] = _best(scores, choice.tilt[row])
         if labels[row] >= 0:
@@ -143,7 +133,7 @@ def sweep(
 
 
 @compiled
-def _softmax(scores: Floats, belief: Floats) -> None:
+def softmax_into(scores: Floats, belief: Floats) -> None:
     top, whole = scores[0], 0.0
     for score in scores:
         top = max(top, score)
@@ -164,7 +154,7 @@ def _best(scores: Floats, tilt: Floats) -> int:
 
 
 @compiled
-def _drawn(belief: Floats, draw: float) -> int:
+def drawn(belief: Floats, draw: float) -> int:
     for label in range(len(belief) - 1):
         draw -= belief[label]
         if draw < 0:

@@ -1,0 +1,39 @@
+"""Cautious ICA (McDowell, Gupta and Aha): only the most confident predictions count as labels, more in each round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe._evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._methods import collective
+from relpipe._methods.balance import balanced_labels
+from relpipe._options import Settings
+
+_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Cautious(collective.Method):
+    rounds: int
+
+    def infer(self, evidence: Evidence) -> Floats:
+        """In round h of n, the h/n most confident predictions are labels, chosen afresh; all rows are then predicted."""
+        start = self.models.start(evidence)
+        beliefs, everyone = start.content, np.arange(len(start.labels))
+        shares = start.beliefs.mean(axis=0)
+        for number in range(self.rounds + 1):
+            guesses = balanced_labels(beliefs, self.models.seed, shares)
+            confident = most_confident(beliefs, guesses, number / self.rounds)
+            labels = np.full(len(guesses), HIDDEN)
+            labels[confident] = guesses[confident]
+            beliefs = start.sweeper.sweep(labels, everyone, relabel=False)[1]
+        return beliefs
+
+
+def most_confident(beliefs: Floats, guesses: Ints, share: float) -> Ints:
+    confidence = beliefs[np.arange(len(guesses)), guesses]
+    return np.argsort(-confidence, kind="stable")[: round(share * len(guesses))]
+
+
+def fit(evidence: Evidence, settings: Settings) -> Cautious:
+    return Cautious(collective.fit(evidence, settings), settings.iterations or _ROUNDS)

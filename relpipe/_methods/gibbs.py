@@ -1,0 +1,61 @@
+"""Gibbs sampling: each hidden row in turn draws a label from its probabilities given its neighbors' current ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe import _notes
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._methods import collective
+from relpipe._methods.neighbors import Sweeper
+from relpipe._options import Settings
+
+_GOOD_R_HAT = 1.2
+_TOLERATED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Sampled(collective.Method):
+    burn_in: int
+    samples: int
+    check: bool = False
+
+    def infer(self, evidence: Evidence) -> Floats:
+        start = self.models.start(evidence)
+        random = np.random.default_rng(self.models.seed)
+        if not self.models.followed:
+            return start.beliefs
+        marginals = sample(start.sweeper, start.labels, self.burn_in, self.samples, random)
+        if self.check:
+            elsewhere = random.integers(len(evidence.classes), size=len(start.labels))
+            _warn_unless_converged(
+                marginals, sample(start.sweeper, elsewhere, self.burn_in, -(-self.samples // 4), random)
+            )
+        return marginals
+
+
+def fit(evidence: Evidence, settings: Settings) -> Sampled:
+    return Sampled(collective.fit(evidence, settings), settings.burn_in, settings.samples)
+
+
+def sample(sweeper: Sweeper, labels: Ints, burn_in: int, samples: int, random: np.random.Generator) -> Floats:
+    """Marginals, as the mean of the probabilities that rows drew from, which varies less than a count of the draws."""
+    order, total = random.permutation(len(labels)), np.zeros((len(labels), sweeper.fixed.shape[2]))
+    for number in range(burn_in + samples):
+        labels, beliefs = sweeper.sweep(labels, order, draws=random.random(len(labels)))
+        if number >= burn_in:
+            total += beliefs
+    return total / samples
+
+
+def _warn_unless_converged(first: Floats, second: Floats) -> None:
+    """Gelman and Rubin's R-hat for each row's label, between two chains that began far apart."""
+    within = (first * (1 - first) + second * (1 - second)).sum(axis=1) / 2
+    between = np.square(first - second).sum(axis=1) / 2
+    unsettled = np.mean(np.sqrt(1 + between / np.maximum(within, 1e-3)) > _GOOD_R_HAT)
+    if unsettled > _TOLERATED_SHARE:
+        _notes.warn(
+            f"Gibbs sampling has not converged: a second chain disagrees on more than {_TOLERATED_SHARE:.0%} of the "
+            f"rows "
+            f"(R-hat over {_GOOD_R_HAT}). Raise --burn-in and --samples, or try --aggregate proportion."
+        )
