@@ -10,6 +10,8 @@ import numpy as np
 import numpy.typing as npt
 from scipy import sparse
 
+from relpipe._logic import Logic
+
 Floats = npt.NDArray[np.floating[Any]]
 Ints = npt.NDArray[np.integer[Any]]
 
@@ -121,6 +123,7 @@ class Evidence:
     relations: tuple[Relation, ...]
     labels: Ints
     classes: tuple[str, ...]
+    logic: Logic | None = None  # grounded only for mln
 
     @cached_property
     def known(self) -> Ints:

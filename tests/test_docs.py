@@ -53,7 +53,7 @@ def test_every_method_learner_kind_and_view_is_described(demo):
 
 def test_links_between_pages_lead_somewhere():
     for text in PAGES.values():
-        for page, anchor in re.findall(r"\]\((?:docs/)?(\w+\.md)(?:#([\w-]+))?\)", text):
+        for page, anchor in re.findall(r"\]\((?:docs/)?([\w-]+\.md)(?:#([\w-]+))?\)", text):
             headings = [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-")
                 for each in re.findall(r"(?m)^#+ (.*)", PAGES[page])

@@ -1,7 +1,8 @@
+import pandas as pd
 import pytest
 
 import relpipe
-from helpers import frames, write
+from helpers import accuracy, frames, write
 
 # 0 is the row to predict. One link away: 1 (a), 2 (a), 3 (b). Two away: 4, 5, 6 (b). 7 is alone, and 8 and 9 apart.
 TABLES = frames(
@@ -52,3 +53,15 @@ def test_hops_cross_groups_and_links_alike(tmp_path):
     schema = write(tmp_path, s_toml='version = 1\n[tables.node.columns]\nteam_id = "group"') / "s.toml"
     assert votes(tables, schema=schema, hops=3) == ("b", (1, 3))
     assert votes(tables, schema=schema, hops=3, exact_hops=True) == ("b", (0, 2))
+
+
+def test_where_direction_carries_the_label_it_classifies_by_role():
+    """Advisers are professors. Each has three students, so a vote of neighbors would always be wrong."""
+    truth = pd.Series(["professor"] * 20 + ["student"] * 60)
+    tables = frames(
+        person={"id": range(80), "role": truth.where(truth.index % 7 != 0)},
+        advises={"source": list(range(20)) * 3, "target": range(20, 80)},
+    )
+    predictions = relpipe.classify(tables, "person.role", method="drn")
+    assert accuracy(predictions, truth) == 1
+    assert "if exists(advises.target) and not exists(advises.source) then professor" in predictions.attrs["model"][1]

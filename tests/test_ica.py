@@ -21,6 +21,14 @@ def test_one_class_does_not_flood_a_dense_graph_with_weak_attributes(known, seed
     assert accuracy(ica, truth) >= accuracy(vote, truth)
 
 
+@pytest.mark.parametrize("method", ["cautious-ica", "gibbs", "rdn", "lbp", "mean-field"])
+def test_nor_does_it_under_the_other_schedules(method):
+    tables, truth = network(1200, shares=(0.6, 0.4), degree=60, homophily=0.25, signal=0.2, known=0.3)
+    predictions = relpipe.classify(tables, "node.label", method=method, samples=200)
+    assert (predictions["prediction"] == "a").mean() == pytest.approx(0.6, abs=0.12)
+    assert accuracy(predictions, truth) > 0.8
+
+
 @pytest.mark.parametrize("aggregate", AGGREGATES)
 def test_every_aggregate_improves_on_content(aggregate):
     tables, truth = network(600)

@@ -29,7 +29,7 @@ def with_teams(tables, seed=0):
 
 @pytest.fixture(scope="module")
 def evidence():
-    return task_of(with_teams(network(known=1)[0]), "node.label").evidence
+    return task_of(with_teams(network(known=1)[0]), "node.label").evidence_for(_methods.METHODS, Settings())
 
 
 def assert_valid(predictions, count):
@@ -46,7 +46,7 @@ def test_scrambling_the_hidden_labels_changes_nothing(method, evidence):
     tables = with_teams(network(known=1)[0])
     hidden = np.arange(0, 300, 4)
     tables["node"].loc[hidden, "label"] = np.random.default_rng(1).permutation(tables["node"]["label"][hidden])
-    scrambled = task_of(tables, "node.label").evidence
+    scrambled = task_of(tables, "node.label").evidence_for([method], Settings())
     assert (scrambled.labels != evidence.labels).sum() > 30
     first, second = (
         _methods.fit(method, each, Settings()).infer(each)

@@ -11,9 +11,10 @@ import protocol
 import relpipe
 from helpers import foreign_keys, rows, task_of
 
+JOINT = ["gibbs", "cautious-ica", "lbp", "mean-field", "mln"]
 FLOORS = {
-    "cora": {"ic": 0.75, "drn": 0.83, "ica": 0.87},
-    "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.755},
+    "cora": {"ic": 0.75, "drn": 0.83, "ica": 0.87, "rdn": 0.83, "wvrn": 0.85} | dict.fromkeys(JOINT, 0.865),
+    "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.755, "rdn": 0.73, "wvrn": 0.70} | dict.fromkeys(JOINT, 0.75),
     "chinook": {"auto": 0.97},
     "mutagenesis": {"auto": 0.86},
     "uw-cse": {"auto": 0.90},
@@ -25,6 +26,12 @@ FLOORS = {
 def test_accuracy_under_the_dense_protocol(name, data, tmp_path):
     scores = protocol.scores(name, list(FLOORS[name]), tmp_path)
     assert {method: score for method, score in scores.items() if score < FLOORS[name][method]} == {}
+
+
+def test_links_between_classes_do_little_harm(data, tmp_path):
+    scores = protocol.scores("webkb-cornell", ["ic", "ic:rbc", "auto", "ica", "rdn", *JOINT], tmp_path)
+    content = {method: scores["ic:rbc" if method == "rdn" else "ic"] for method in scores if ":" not in method}
+    assert {method: scores[method] for method in content if scores[method] < content[method] - 0.04} == {}
 
 
 def test_ica_beats_the_neighbor_vote_on_a_dense_real_graph(data, tmp_path):

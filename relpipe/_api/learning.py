@@ -9,6 +9,7 @@ import pandas as pd
 
 from relpipe import _methods, _names, _notes
 from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._errors import UsageError
 from relpipe._evaluation.results import Evaluation
 from relpipe._evidence import Evidence, Floats
 from relpipe._learners import check_learner
@@ -53,6 +54,7 @@ def classify(
     check_choice("method", method, _methods.METHODS)
     check_learner(learner)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
+    _check_rules([method], settings)
     with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
@@ -65,7 +67,7 @@ def classify(
             beliefs: Floats = np.zeros((0, len(classes)))
             model: list[str] = []
         else:
-            beliefs, method, model = _infer(task.evidence, method, settings)
+            beliefs, method, model = _infer(task.evidence_for([method], settings), method, settings)
     predictions = _predictions(keys, classes, beliefs)
     predictions.attrs.update(method=method, model=model, warnings=list(_notes.warnings_in(said)))
     return predictions
@@ -96,16 +98,22 @@ def evaluate(
     check_whole("folds", folds, 2)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
     entries = comparing.parse_entries(methods, settings)
+    _check_rules([entry.method for entry in entries], settings)
     with _notes.recorded([]) as said:
         with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
-            evidence = task.evidence
+            evidence = task.evidence_for([entry.method for entry in entries], settings)
         for entry in entries:
             _note_if_idle(evidence, entry.method, entry.settings)
         with reproducibly():
             evaluation = comparing.cross_validate(task.name, evidence, entries, folds, seed)
     return replace(evaluation, warnings=_notes.warnings_in(said))
+
+
+def _check_rules(methods: Sequence[str], settings: Settings) -> None:
+    if settings.rules is not None and "mln" not in methods:
+        raise UsageError("--rules is for the method mln. Add --method mln.")
 
 
 def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats, str, list[str]]:

@@ -11,7 +11,7 @@ from relpipe._evidence import Feature, Features, Floats, Ints
 
 @dataclass(frozen=True)
 class Nominal:
-    """An attribute with one category for each row. Its codes count its columns, and then one more for "none of them"."""
+    """An attribute with one category for each row. Its codes count its columns, and one more for "none of them"."""
 
     name: str
     columns: Ints

@@ -22,6 +22,7 @@ METHODS = {
     "cautious-ica": "cautious_ica",
     "gibbs": "gibbs",
     "rdn": "rdn",
+    "mln": "mln",
     "lbp": "lbp",
     "mean-field": "mean_field",
 }

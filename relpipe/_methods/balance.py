@@ -50,23 +50,47 @@ class BalancedSweeper:
         return labels, beliefs
 
 
+class BalancedSampler:
+    """Plain Gibbs sweeps, until the draws drift from the shares of the first beliefs. From then on each sweep's draws
+    are tilted by what would have given the one before those shares.
+    """
+
+    def __init__(self, sweeper: Sweeper, first_beliefs: Floats) -> None:
+        self._sweeper = sweeper
+        self._anchor = Anchor(first_beliefs)
+        self._latest: Floats | None = None
+
+    def sweep(self, labels: Ints, order: Ints, *, draws: Floats) -> tuple[Ints, Floats]:
+        if self._latest is not None:
+            self._anchor.beliefs(logarithm(self._latest))
+        tilt = None if self._anchor.bias is None else np.tile(self._anchor.bias, (len(labels), 1))
+        labels, self._latest = self._sweeper.sweep(labels, order, draws=draws, tilt=tilt)
+        return labels, self._latest
+
+
 class Anchor:
     """Turns scores into beliefs. Once their mean drifts from that of the first beliefs, a bias holds it there."""
 
     def __init__(self, first_beliefs: Floats) -> None:
         self._shares = first_beliefs.mean(axis=0)
-        self._bias: Floats | None = None
+        self.bias: Floats | None = None
 
     def beliefs(self, scores: Floats) -> Floats:
-        if self._bias is None:
+        if self.bias is None:
             beliefs = softmax(scores)
             if not _apart(beliefs.mean(axis=0), self._shares, len(scores)):
                 return beliefs
-            self._bias = np.zeros(len(self._shares))
+            self.bias = np.zeros(len(self._shares))
         for _ in range(10):
-            beliefs = softmax(scores + self._bias)
-            self._bias = self._bias + np.log((self._shares + 1e-9) / (beliefs.mean(axis=0) + 1e-9))
+            beliefs = softmax(scores + self.bias)
+            self.bias = self.bias + np.log((self._shares + 1e-9) / (beliefs.mean(axis=0) + 1e-9))
         return beliefs
+
+
+def flooded(beliefs: Floats, prior: Floats) -> bool:
+    """Whether one class has taken most of the share that the others have among the known rows."""
+    shares = beliefs.mean(axis=0)
+    return bool((1 - shares < (1 - prior) / 3).any()) and _apart(shares, prior, len(beliefs))
 
 
 def _drifted(labels: Ints, shares: Floats) -> bool:

@@ -17,7 +17,7 @@ class Cautious(collective.Method):
     rounds: int
 
     def infer(self, evidence: Evidence) -> Floats:
-        """In round h of n, the h/n most confident predictions are labels, chosen afresh; all rows are then predicted."""
+        """In round h of n, the h/n most confident predictions are labels, chosen afresh; then all are predicted."""
         start = self.models.start(evidence)
         beliefs, everyone = start.content, np.arange(len(start.labels))
         shares = start.beliefs.mean(axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 from relpipe import _notes
 from relpipe._evidence import Evidence, Floats, Ints
 from relpipe._methods import collective
+from relpipe._methods.balance import BalancedSampler
 from relpipe._methods.neighbors import Sweeper
 from relpipe._options import Settings
 
@@ -25,11 +26,20 @@ class Sampled(collective.Method):
         random = np.random.default_rng(self.models.seed)
         if not self.models.followed:
             return start.beliefs
-        marginals = sample(start.sweeper, start.labels, self.burn_in, self.samples, random)
+        marginals = sample(
+            BalancedSampler(start.sweeper, start.beliefs), start.labels, self.burn_in, self.samples, random
+        )
         if self.check:
             elsewhere = random.integers(len(evidence.classes), size=len(start.labels))
             _warn_unless_converged(
-                marginals, sample(start.sweeper, elsewhere, self.burn_in, -(-self.samples // 4), random)
+                marginals,
+                sample(
+                    BalancedSampler(start.sweeper, start.beliefs),
+                    elsewhere,
+                    self.burn_in,
+                    -(-self.samples // 4),
+                    random,
+                ),
             )
         return marginals
 
@@ -38,13 +48,15 @@ def fit(evidence: Evidence, settings: Settings) -> Sampled:
     return Sampled(collective.fit(evidence, settings), settings.burn_in, settings.samples)
 
 
-def sample(sweeper: Sweeper, labels: Ints, burn_in: int, samples: int, random: np.random.Generator) -> Floats:
+def sample(
+    sweeper: Sweeper | BalancedSampler, labels: Ints, burn_in: int, samples: int, random: np.random.Generator
+) -> Floats:
     """Marginals, as the mean of the probabilities that rows drew from, which varies less than a count of the draws."""
-    order, total = random.permutation(len(labels)), np.zeros((len(labels), sweeper.fixed.shape[2]))
+    order, total = random.permutation(len(labels)), np.zeros(())
     for number in range(burn_in + samples):
         labels, beliefs = sweeper.sweep(labels, order, draws=random.random(len(labels)))
         if number >= burn_in:
-            total += beliefs
+            total = total + beliefs
     return total / samples
 
 

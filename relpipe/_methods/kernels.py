@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
     relabel: bool  # False only looks
     draws: Floats  # for each row, the quantile of its probabilities to take; empty for the likeliest class
-    tilt: Floats  # added to a row's scores when it takes the likeliest
+    tilt: Floats  # added to a row's scores when it picks
 
 
 @compiled
@@ -125,7 +125,10 @@ def sweep(
                             scores[label] += totals[other] * weights[relation * classes + other, label]
         softmax_into(scores, beliefs[row])
         if choice.relabel and len(choice.draws):
-            labels[row] = drawn(beliefs[row], choice.draws[row])
+            for label in range(classes):
+                scores[label] += choice.tilt[row, label]
+            softmax_into(scores, scores)
+            labels[row] = drawn(scores, choice.draws[row])
         elif choice.relabel:
             labels[row] = _best(scores, choice.tilt[row])
         if labels[row] >= 0:

@@ -54,7 +54,7 @@ class Sweeper:
     ) -> tuple[Ints, Floats]:
         """The labels after visiting the rows in `order`, and the probabilities that each had at its turn.
 
-        A row takes its likeliest class, with `tilt` added to its log-probabilities, or the class that its draw picks.
+        With `tilt` added to its log-probabilities, a row takes its likeliest class, or the one that its draw picks.
         """
         order, beliefs = order.astype(np.int64), np.zeros_like(self._scores)
 

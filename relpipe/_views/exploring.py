@@ -60,18 +60,7 @@ def build_views(
     views.view("universal", _universal(views, plan, summaries))
     views.view("features", sql.step("aggregates/features", named_cells=views["_named_cells"]))
 
-    listed = [
-        sql.step(
-            "graph/links",
-            pairs=it,
-            index=index,
-            both=sql.literal(path.name),
-            forward=sql.literal(path.forward),
-            backward=sql.literal(path.backward),
-        )
-        for path, it in pairs.items()
-    ]
-    links = views.view("links", sql.union(listed or [sql.step("graph/no_links", index=index)]))
+    links = views.view("links", listed_links(views, pairs))
     timed = sql.literal(bool(plan.timing.columns))
     counts = views.view(
         "neighbor_count",
@@ -93,6 +82,22 @@ def build_views(
     )
     margins = sql.step("statistics/margins", contingency=sql.text("select * from {it}", it=cells))
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
+
+
+def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:
+    index = views["_index"]
+    listed = [
+        sql.step(
+            "graph/links",
+            pairs=it,
+            index=index,
+            both=sql.literal(path.name),
+            forward=sql.literal(path.forward),
+            backward=sql.literal(path.backward),
+        )
+        for path, it in pairs.items()
+    ]
+    return sql.union(listed or [sql.step("graph/no_links", index=index)])
 
 
 def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:

@@ -1,5 +1,7 @@
 """A target column with its paths and views. This is the only holder of all labels."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -7,9 +9,10 @@ import pandas as pd
 from relpipe import _notes
 from relpipe._engines import sql
 from relpipe._evidence import Evidence
-from relpipe._options import Scope
+from relpipe._options import Scope, Settings
 from relpipe._sources.database import Catalog
 from relpipe._views import content, exploring, graph, matrices
+from relpipe._views.logic.grounding import ground
 from relpipe._views.namespace import Namespace
 from relpipe._views.plan import make_plan
 from relpipe._views.target import as_written, row_id, with_written
@@ -31,6 +34,11 @@ class Task:
         with _notes.working("Fetching features"):
             content.warn_of_telltales(self.views, self.plan)
             return matrices.fetch_evidence(self.views, self.plan, self._pairs)
+
+    def evidence_for(self, methods: Collection[str], settings: Settings) -> Evidence:
+        if "mln" not in methods:
+            return self.evidence
+        return replace(self.evidence, logic=ground(self.views, self.plan, self._pairs, self.evidence, settings))
 
     def build_all_views(self) -> None:
         """Add the views that only people read."""

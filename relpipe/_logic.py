@@ -1,0 +1,84 @@
+"""Ground clauses of Markov logic, as arrays. Each literal says that a row has, or has not, a class."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+ABSENT = -1
+
+
+class Template(NamedTuple):
+    """A formula, with one weight for each combination of values of its + variables."""
+
+    text: str  # with a numbered gap for each of those
+    constants: Sequence[tuple[str, ...]]
+    weight: float | None  # None is to be learned; infinity is hard
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """Clauses by literals. A shorter clause is padded with the row ABSENT."""
+
+    rows: Array
+    classes: Array
+    positive: Array
+    weight: Array  # the number of each clause's weight
+    count: Array  # how many times that weight it carries
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Clauses]) -> Clauses:
+        width = max((each.rows.shape[1] for each in blocks), default=1)
+
+        def whole(name: str, dtype: type, fill: int) -> Array:
+            parts = [getattr(each, name).astype(dtype) for each in blocks]
+            padded = (np.pad(it, ((0, 0), (0, width - it.shape[1])), constant_values=fill) for it in parts)
+            return np.vstack([np.zeros((0, width), dtype), *padded])
+
+        return cls(
+            whole("rows", np.int32, ABSENT),
+            whole("classes", np.int32, 0),
+            whole("positive", np.bool_, 0),
+            np.concatenate([np.zeros(0, np.int32), *(each.weight for each in blocks)], dtype=np.int32),
+            np.concatenate([np.zeros(0), *(each.count for each in blocks)]),
+        )
+
+    def take(self, which: Array) -> Clauses:
+        return Clauses(
+            self.rows[which], self.classes[which], self.positive[which], self.weight[which], self.count[which]
+        )
+
+    def simplified(self) -> Clauses:
+        """A row has exactly one class. After this it has, in a clause, one negative literal or only positive ones."""
+        rows, always = self.rows.copy(), np.zeros(len(self.rows), bool)
+        for a, b in itertools.permutations(range(rows.shape[1]), 2):
+            together = (rows[:, a] == rows[:, b]) & (rows[:, a] != ABSENT)
+            same, first, second = self.classes[:, a] == self.classes[:, b], self.positive[:, a], self.positive[:, b]
+            always |= together & ~first & (same == second)
+            rows[together & np.where(same, first == second, ~first & second), b] = ABSENT
+        return replace(self, rows=rows).take(~always)
+
+    def renumbered(self, places: Array) -> Clauses:
+        """`places` has each row's new number, or ABSENT to drop its literals."""
+        return replace(self, rows=np.where(self.rows == ABSENT, ABSENT, places[self.rows]).astype(np.int32))
+
+
+def places_of(rows: Array, among: int) -> Array:
+    places = np.full(among, ABSENT, dtype=np.int32)
+    places[rows] = np.arange(len(rows))
+    return places
+
+
+@dataclass(frozen=True)
+class Logic:
+    templates: Sequence[Template]
+    listed: Clauses
+    # By the place of a relation: clauses of two literals, without rows, that hold for every pair that shares an entity.
+    lifted: Mapping[int, Clauses]
+    generated: bool  # whether the rules came from the schema

@@ -1,0 +1,89 @@
+"""Markov logic networks (Richardson and Domingos): a labeling is as likely as the exponential of the weights of the
+ground clauses that it satisfies.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe import _notes
+from relpipe._evidence import Evidence, Floats
+from relpipe._logic import Logic
+from relpipe._methods.balance import flooded
+from relpipe._methods.mln import sampling, search
+from relpipe._methods.mln.network import HARD, Network, stated_weights
+from relpipe._methods.mln.weights import learn
+from relpipe._methods.relevance import worth_following
+from relpipe._options import Settings
+
+_FLIPS_PER_ROW = 200
+
+
+@dataclass(frozen=True)
+class MarkovLogic:
+    logic: Logic
+    followed: tuple[int, ...]  # the relations of the lifted clauses in use
+    weights: Floats
+    settings: Settings
+
+    def infer(self, evidence: Evidence) -> Floats:
+        network = Network.over(evidence.hidden, evidence, evidence.one_hot(), self.followed)
+        settings, random = self.settings, np.random.default_rng(self.settings.seed)
+        net, hard = network.weighted(self.weights), self.weights == HARD
+        labels = net.field.argmax(axis=1)
+        if settings.inference == "map" or hard.any():
+            search.max_walk_sat(net, *network.components(), labels, settings.iterations or _FLIPS_PER_ROW, random)
+            _check_hard_clauses(evidence, labels, hard)
+        beliefs = np.zeros_like(net.field)
+        if settings.inference == "map":
+            sampling.add_conditionals(net, labels, beliefs)
+        else:
+            sample = sampling.mc_sat if settings.inference == "mc-sat" else sampling.gibbs
+            sample(net, labels, settings.burn_in, settings.samples, random, beliefs)
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        if self.logic.generated and flooded(beliefs, evidence.prior):
+            _notes.warn(
+                "mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica."
+            )
+        return beliefs
+
+    def describe(self) -> list[str]:
+        """As a file of rules: the most general formulas first, and within each the heaviest weights."""
+        ends = np.cumsum([len(each.constants) for each in self.logic.templates])
+        lines = []
+        for template, weights in sorted(
+            zip(self.logic.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda each: len(each[1])
+        ):
+            for at in np.argsort(-np.abs(weights), kind="stable"):
+                text = template.text.format(*template.constants[at])
+                if template.weight == math.inf:
+                    lines.append(f"{text}.")
+                elif weights[at] or not self.logic.generated:
+                    lines.append(f"{weights[at]:9.5f}  {text}")
+        return lines
+
+
+def fit(evidence: Evidence, settings: Settings) -> MarkovLogic:
+    logic = evidence.logic
+    assert logic is not None
+    followed = (
+        tuple(at for at in worth_following(evidence) if at in logic.lifted) if logic.generated else (*logic.lifted,)
+    )
+    weights = stated_weights(logic)
+    if np.isnan(weights).any():
+        weights = learn(evidence, followed, settings.weight_learning == "discriminative", settings.seed)
+    return MarkovLogic(logic, followed, weights, settings)
+
+
+def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarray) -> None:
+    assert evidence.logic is not None
+    clauses, labels = evidence.logic.listed.take(hard[evidence.logic.listed.weight]), evidence.labels.copy()
+    labels[evidence.hidden] = guesses
+    true = (clauses.rows >= 0) & ((labels[clauses.rows] == clauses.classes) == clauses.positive)
+    if broken := int((~true.any(axis=1)).sum()):
+        _notes.warn(
+            f"Hard rules are broken in {broken:,} of their groundings, by known labels or because no labeling was "
+            f"found "
+            "that keeps them. Give such a rule a weight instead of a period."
+        )

@@ -1,0 +1,143 @@
+"""The ground network over some free rows, given the labels of all others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from relpipe._evidence import Evidence, Floats, Ints, Memberships
+from relpipe._logic import ABSENT, Clauses, Logic, places_of
+from relpipe._methods.mln.sampling import Net
+
+HARD = 1e7
+
+
+def stated_weights(logic: Logic) -> Floats:
+    """NaN where a weight is to be learned."""
+    stated = [np.nan if each.weight is None else min(each.weight, HARD) for each in logic.templates]
+    return np.repeat(stated, [len(each.constants) for each in logic.templates])
+
+
+@dataclass(frozen=True)
+class Cliques:
+    """The lifted clauses of one path. Among n members each pair counts 1 / (n - 1), so that a weight means the same
+    in groups of any size (Mittal et al., "Domain-Size Aware Markov Logic Networks").
+    """
+
+    members: Memberships  # of the free rows
+    fixed: Floats  # for each free row, the label totals of the others
+    table: sparse.csr_array  # pairs of classes by weights: minus the clauses that such a pair breaks, in either order
+
+    def matrix(self, weights: Floats) -> Floats:
+        return np.reshape(self.table @ weights, (self.fixed.shape[1], -1))
+
+
+@dataclass(frozen=True)
+class Network:
+    shape: tuple[int, int]  # free rows, classes
+    units: sparse.csr_array  # (row, class) by weights: the clauses that are left with one free row
+    clauses: Clauses  # those with several
+    cliques: Sequence[Cliques]
+
+    @classmethod
+    def over(cls, free: Ints, evidence: Evidence, beliefs: Floats, followed: Sequence[int]) -> Network:
+        """Where another row's label is only believed, a clause counts by the chance that it is still open."""
+        assert evidence.logic is not None
+        logic, shape = evidence.logic, (len(free), len(evidence.classes))
+        stated, listed = stated_weights(logic), logic.listed
+        clauses = listed.renumbered(places_of(free, len(beliefs)))
+        believed = beliefs[listed.rows, listed.classes]
+        settled = (listed.rows != ABSENT) & (clauses.rows == ABSENT)
+        still_open = np.where(settled, np.where(listed.positive, 1 - believed, believed), 1).prod(axis=1)
+        still_open[(stated[listed.weight] == HARD) & (still_open < 1)] = 0
+        last = clauses.rows.max(axis=1)
+        alone = ((clauses.rows == last[:, None]) | (clauses.rows == ABSENT)).all(axis=1)
+        clauses, kept = replace(clauses, count=clauses.count * still_open), (still_open > 0) & (last != ABSENT)
+        single = clauses.take(kept & alone)
+        others = beliefs.copy()
+        others[free] = 0
+        cliques = [
+            _cliques(evidence.relations[at].matrix, logic.lifted[at], free, others, len(stated)) for at in followed
+        ]
+        return cls(
+            shape,
+            literal_matrix(single, single.rows != ABSENT, shape, len(stated)),
+            clauses.take(kept & ~alone),
+            cliques,
+        )
+
+    def weighted(self, weights: Floats) -> Net:
+        field = np.reshape(self.units @ weights, self.shape)
+        pulls = np.reshape([each.matrix(weights) for each in self.cliques], (-1, self.shape[1], self.shape[1]))
+        for each, pull in zip(self.cliques, pulls, strict=True):
+            field += each.fixed @ pull
+        clauses, members = self.clauses, self._members
+        path = np.repeat(np.arange(len(pulls)), [each.members.matrix.shape[1] for each in self.cliques])
+        literals = self._literals
+        return Net(
+            field,
+            clauses.rows,
+            clauses.classes,
+            clauses.positive,
+            weights[clauses.weight] * clauses.count,
+            *(
+                each.astype(np.int64)
+                for each in (literals.indptr, literals.indices, members.indptr, members.indices, path)
+            ),  # type: ignore[arg-type]
+            members.data,
+            pulls,
+        )  # type: ignore[call-arg]
+
+    def components(self) -> tuple[Ints, Ints]:
+        """The free rows, component after component, and where each starts."""
+        clause, slot = np.nonzero(self.clauses.rows != ABSENT)
+        rows = self.shape[0]
+        touching = sparse.csr_array(
+            (np.ones(len(clause)), (self.clauses.rows[clause, slot], clause)), (rows, len(self.clauses.rows))
+        )
+        factors = sparse.hstack([touching, self._members])
+        graph = sparse.block_array([[None, factors], [sparse.csr_array(factors.shape[::-1]), None]])
+        component = np.unique(connected_components(graph, directed=False)[1][:rows], return_inverse=True)[1]
+        return np.argsort(component, kind="stable"), np.concatenate([[0], np.cumsum(np.bincount(component))])
+
+    @cached_property
+    def _literals(self) -> sparse.csr_array:
+        """Row i lists the literals about row i, each as its place in the flattened clauses."""
+        flat = self.clauses.rows.ravel()
+        at = np.flatnonzero(flat != ABSENT)
+        return sparse.csr_array((np.ones(len(at), np.int8), (flat[at], at)), (self.shape[0], len(flat)))
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        nothing = sparse.csr_array((self.shape[0], 0))
+        return sparse.hstack([nothing, *(each.members.matrix for each in self.cliques)], format="csr")
+
+
+def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int], weights: int) -> sparse.csr_array:
+    """(row, class) by weights: what taking that class gains through the literals that decide their clauses."""
+    clause, slot = np.nonzero(deciding)
+    cell = clauses.rows[clause, slot].astype(np.int64) * shape[1] + clauses.classes[clause, slot]
+    gain = np.where(clauses.positive[clause, slot], 1, -1) * clauses.count[clause]
+    return sparse.csr_array((gain, (cell, clauses.weight[clause])), (shape[0] * shape[1], weights))
+
+
+def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floats, weights: int) -> Cliques:
+    sizes = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    members = Memberships("", matrix.sign().multiply(1 / np.sqrt(np.maximum(sizes - 1, 1))).tocsr())
+    classes = others.shape[1]
+    false = (lifted.classes[:, :2, None] == np.arange(classes)) != lifted.positive[:, :2, None]
+    one, two = (sparse.csr_array(false[:, at].T * 1.0) for at in (0, 1))
+    both = _pairs(one, two) + _pairs(two, one)
+    places = sparse.csr_array((-lifted.count, (np.arange(len(false)), lifted.weight)), (len(false), weights))
+    return Cliques(members.among(free), members.totals(others)[free], both @ places)
+
+
+def _pairs(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
+    """Pairs of classes by clauses, from the classes that make each of the two literals false."""
+    classes = np.arange(first.shape[0])
+    return sparse.vstack([second.multiply(first[[at]]) for at in classes], format="csr")

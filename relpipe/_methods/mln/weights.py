@@ -1,0 +1,151 @@
+"""Learning the weights of clauses from the known rows, under a Gaussian prior.
+
+Generative learning maximizes the pseudo-likelihood of their labels. Discriminative learning goes on from there to
+their joint likelihood given the evidence, by contrastive divergence with Newton steps (Lowd and Domingos, "Efficient
+Weight Learning for Markov Logic Networks"). Meanwhile a hidden neighbor stands at what its own clauses say of it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+from scipy.sparse import linalg
+from scipy.special import logsumexp
+
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._learners.base import softmax
+from relpipe._logic import ABSENT, Logic
+from relpipe._methods.mln import sampling
+from relpipe._methods.mln.network import HARD, Network, literal_matrix, stated_weights
+
+_VARIANCE = 3.0  # of what one formula adds to a row's score
+_HARD_IN_LEARNING = 30.0
+_STEPS, _CHAINS = 10, 12
+_CHAIN_VISITS = 300_000  # to clauses and rows: a small network affords chains that forget their start
+_NOISE_ALLOWED = 1.5
+
+
+def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, seed: int) -> Floats:
+    assert evidence.logic is not None
+    logic, known, beliefs = evidence.logic, evidence.known, evidence.one_hot()
+    stated, labels = stated_weights(logic), evidence.labels[known].astype(np.int64)
+    fixed = np.nan_to_num(np.where(stated == HARD, _HARD_IN_LEARNING, stated))
+    single = (logic.listed.rows != ABSENT).sum(axis=1) == 1
+    if len(evidence.hidden) and (followed or not single.all()):
+        alone = replace(evidence, logic=replace(logic, listed=logic.listed.take(single)))
+        problem = _Problem(Network.over(known, alone, beliefs, ()), labels, logic, fixed)
+        own = Network.over(evidence.hidden, alone, beliefs, ()).weighted(problem.weights(problem.maximize()))
+        beliefs[evidence.hidden] = softmax(own.field)
+    network = Network.over(known, evidence, beliefs, followed)
+    problem = _Problem(network, labels, logic, fixed)
+    position = problem.maximize()
+    if discriminative and (len(network.clauses.rows) or network.cliques):  # else the two likelihoods are one
+        position = problem.contrast(position, np.random.default_rng(seed))
+    return np.where(np.isnan(stated), problem.weights(position), stated)
+
+
+class _Problem:
+    """A position holds the weights in units of their prior's deviation, which is zero for one that is stated."""
+
+    def __init__(self, network: Network, labels: Ints, logic: Logic, fixed: Floats) -> None:
+        self._network, self._labels, self._fixed = network, labels, fixed
+        self._truth = np.eye(network.shape[1])[labels]
+        clauses, true = network.clauses, self._true_literals(labels)
+        deciding = clauses.rows != ABSENT
+        for slot in range(true.shape[1]):
+            deciding &= ~true[:, [slot]] | (clauses.rows == clauses.rows[:, [slot]])
+        self._design = network.units + literal_matrix(clauses, deciding, network.shape, len(fixed))
+        self._around = [each.fixed + each.members.totals(self._truth) for each in network.cliques]
+
+        energy = self._design.power(2).sum(axis=0)
+        for each, around in zip(network.cliques, self._around, strict=True):
+            energy += each.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
+        template = np.repeat(np.arange(len(logic.templates)), [len(each.constants) for each in logic.templates])
+        per_cell = np.bincount(template, energy)[template] / self._truth.size
+        self._deviation = (
+            np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * np.isnan(stated_weights(logic)) * (energy > 0)
+        )
+
+    def weights(self, position: Floats) -> Floats:
+        return np.asarray(self._fixed + self._deviation * position)
+
+    def maximize(self) -> Floats:
+        def loss(position: Floats) -> tuple[float, Floats]:
+            scores = self._scores(self.weights(position))
+            surprise = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
+            return float(surprise + position @ position / 2), self._slopes(softmax(scores) - self._truth) + position
+
+        start = np.zeros(len(self._fixed))
+        if not self._deviation.any():
+            return start
+        options = {"maxiter": 300, "ftol": 1e-7}
+        return np.asarray(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+
+    def contrast(self, position: Floats, random: np.random.Generator) -> Floats:
+        """Each step's direction comes from the pseudo-likelihood's curvature, and its length from the samples'.
+
+        Where links amplify a change, that can overshoot. A step after which the gradient is steeper is taken back.
+        """
+        observed, curvature = self._counts(self._labels), self._curvature(position)
+        visited: list[Floats] = []
+        least, longest, step = np.inf, 1.0, np.zeros(len(position))
+        for _ in range(_STEPS):
+            counts = self._sampled_counts(position + step, random)
+            gradient = observed - counts.mean(axis=0) - (position + step)
+            direction = linalg.cg(curvature, gradient, rtol=0.05, maxiter=25)[0]
+            steepness = gradient @ direction
+            if steepness > _NOISE_ALLOWED * least:
+                longest, step = longest / 3, step / 3
+                continue
+            position, least = position + step, min(least, steepness)
+            visited.append(position)
+            bend = 2 * np.var(counts @ direction, ddof=1) + direction @ direction
+            step = direction * min(steepness / max(bend, 1e-300), longest)
+        return np.asarray(np.mean(visited[len(visited) // 2 :], axis=0))
+
+    def _sampled_counts(self, position: Floats, random: np.random.Generator) -> Floats:
+        """Chains by weights. Each chain starts at the true labels."""
+        net, counts = self._network.weighted(self.weights(position)), []
+        sweeps = int(np.clip(_CHAIN_VISITS // (len(net.weight) + 10 * len(self._labels)), 2, 12))
+        for _ in range(_CHAINS):
+            labels = self._labels.copy()
+            sampling.gibbs(net, labels, sweeps, 0, random, np.zeros(self._network.shape))
+            counts.append(self._counts(labels))
+        return np.array(counts)
+
+    def _scores(self, weights: Floats) -> Floats:
+        """Of each class of each row, the other rows keeping their labels."""
+        scores = np.reshape(self._design @ weights, self._network.shape)
+        for each, around in zip(self._network.cliques, self._around, strict=True):
+            scores += around @ each.matrix(weights)
+        return scores
+
+    def _slopes(self, by_score: Floats) -> Floats:
+        slopes = self._design.T @ by_score.ravel()
+        for each, around in zip(self._network.cliques, self._around, strict=True):
+            slopes += each.table.T @ (around.T @ by_score).ravel()
+        return np.asarray(self._deviation * slopes)
+
+    def _curvature(self, position: Floats) -> linalg.LinearOperator:
+        beliefs = softmax(self._scores(self.weights(position)))
+
+        def times(vector: Floats) -> Floats:
+            moved = beliefs * self._scores(self._deviation * vector)
+            return self._slopes(moved - beliefs * moved.sum(axis=1, keepdims=True)) + vector
+
+        return linalg.LinearOperator((len(position),) * 2, times, dtype=float)
+
+    def _counts(self, labels: Ints) -> Floats:
+        """The true groundings of each weight, up to a constant and in a position's units."""
+        network, chosen = self._network, np.eye(self._network.shape[1])[labels]
+        clauses = network.clauses
+        counts = network.units.T @ chosen.ravel()
+        counts += np.bincount(clauses.weight, clauses.count * self._true_literals(labels).any(axis=1), len(counts))
+        for each in network.cliques:
+            counts += each.table.T @ (chosen.T @ (each.fixed + each.members.totals(chosen) / 2)).ravel()
+        return np.asarray(self._deviation * counts)
+
+    def _true_literals(self, labels: Ints) -> np.ndarray:
+        clauses = self._network.clauses
+        return np.asarray((clauses.rows != ABSENT) & ((labels[clauses.rows] == clauses.classes) == clauses.positive))

@@ -1,0 +1,138 @@
+"""The predicates that rules can name: the target, tables, columns, and three over the task's views."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from relpipe import _names
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._errors import DataError
+from relpipe._names import counted, quoted
+from relpipe._sources.staging import Staged
+from relpipe._views.exploring import listed_links
+from relpipe._views.logic.syntax import EQUALS, Literal, Term
+from relpipe._views.namespace import Namespace
+from relpipe._views.paths import DirectPath
+from relpipe._views.plan import Plan
+
+# Once resolved, the target goes by a name that no rule can spell.
+TARGET, SHARES = "\n", "shares"
+_TRUE = ("true", "yes", "y", "t", "1")
+
+
+@dataclass(frozen=True)
+class Predicate:
+    facts: Sql  # the true atoms, as text in the columns a0, a1, ...
+    domains: tuple[Sql, ...]  # for each argument, a SELECT of its constants as `value`
+
+
+class Predicates:
+    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> None:
+        self._views, self._plan = views, plan
+        self.classes = list(plan.target.classes["label"])
+        self.rows = sql.text('select cast("row" as varchar) as value, position from {it}', it=views["_index"])
+        self.class_numbers = sql.text(
+            "select * from {it} as classes (value, position)",
+            it=sql.values((label, number) for number, label in enumerate(self.classes)),
+        )
+        features = sql.step("logic/features", named_cells=views["_named_cells"], catalog=views["_catalog"])
+        links = sql.text("({it}) as links", it=listed_links(views, pairs))
+        built_in = {
+            "has_feature": _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows}),
+            "linked": _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows}),
+        }
+        self._named: dict[str, dict[int, Predicate]] = {name: {len(it.domains): it} for name, it in built_in.items()}
+        for name, predicate in self._offered():
+            if name not in (*built_in, SHARES, plan.target.column):
+                self._named.setdefault(name, {}).setdefault(len(predicate.domains), predicate)
+
+    def __getitem__(self, literal: Literal) -> Predicate:
+        if literal.predicate == TARGET:
+            return Predicate(sql.NULL, (self.rows, self.class_numbers))
+        return self._named[literal.predicate][len(literal.terms)]
+
+    def resolve(self, literal: Literal, where: str) -> Literal:
+        """The literal under its predicate's own name; one of the target always has a row and a class."""
+        target = self._plan.target.column
+        if literal.predicate == EQUALS:
+            return literal
+        name = _names.find(
+            literal.predicate, [*dict.fromkeys([target, SHARES, *self._named])], f"{where}: no predicate is named"
+        )
+        truthy = [each for each in self.classes if each.lower() in _TRUE] if len(self.classes) == 2 else []
+        arities = ([2, 1] if truthy else [2]) if name == target else [3] if name == SHARES else list(self._named[name])
+        if len(literal.terms) not in arities:
+            raise DataError(f"{where}: {quoted(name)} takes {counted(arities[0], 'argument')}. Correct the atom.")
+        if name != target:
+            return literal._replace(predicate=name)
+        row, label = (*literal.terms, Term(truthy[0], False)) if len(literal.terms) == 1 else literal.terms
+        if not label.variable:
+            label = Term(_names.find(label.text, self.classes, f"{where}: the target has no class"), False)
+        return Literal(TARGET, (row, label), literal.positive)
+
+    def _offered(self) -> Iterator[tuple[str, Predicate]]:
+        """Where two have one name and number of arguments, the first has it."""
+        home = self._plan.target.table
+        others = [table for table in self._plan.survey.tables.values() if table is not home]
+        own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
+        yield from own
+        for table in others:
+            texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]
+            parents = {at: it for at, name in enumerate(table.profiles) if (it := self._parent_keys(table, name))}
+            yield table.name, _over(table.relation, texts, parents)
+        keyed = [
+            (table, list(self._columns(table, table.relation, table.key(table.primary_key))))
+            for table in others
+            if table.primary_key
+        ]
+        for table, columns in [(home, own), *keyed]:
+            for name, predicate in columns:
+                yield f"{table.name}_{name}", predicate
+                if sum(name in each.profiles and (name,) != each.primary_key for each in [home, *others]) == 1:
+                    yield name, predicate
+
+    def _columns(self, table: Staged, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
+        keys = sql.text("select cast({key} as varchar) as value from {it}", key=key, it=relation)
+        for name, profile in table.profiles.items():
+            if table is self._plan.target.table and name == self._plan.target.column:
+                continue
+            text, parent = profile.as_text(sql.name(name)), self._parent_keys(table, name)
+            yield name, _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}))
+            if self._plan.survey.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
+                true = sql.text(
+                    "case when lower({text}) in ({true}) then {key} end",
+                    text=text,
+                    true=sql.commas(map(sql.literal, _TRUE)),
+                    key=key,
+                )
+                yield name, _over(relation, [true], {0: keys})
+
+    def _parent_keys(self, table: Staged, column: str) -> Sql | None:
+        for key in self._plan.paths.keys:
+            if (key.table, key.columns) == (table.name, (column,)):
+                parent, [name] = self._plan.survey.tables[key.references], key.referenced_columns
+                text = parent.profiles[name].as_text(sql.name(name))
+                return sql.text(
+                    "select {text} as value from {it} where {text} is not null", text=text, it=parent.relation
+                )
+        return None
+
+
+def _predicate(relation: Sql, columns: list[str], domains: Mapping[int, Sql]) -> Predicate:
+    return _over(relation, [sql.name(each) for each in columns], domains)
+
+
+def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql]) -> Predicate:
+    """An argument without a stated domain ranges over the constants that it is seen with."""
+    names = [sql.name(f"a{at}") for at in range(len(values))]
+    facts = sql.step(
+        "logic/facts",
+        values=sql.commas(
+            sql.text("cast({it} as varchar) as {name}", it=it, name=name)
+            for it, name in zip(values, names, strict=True)
+        ),
+        table=relation,
+        filled=sql.joined(" and ", (sql.text("{it} is not null", it=each) for each in names)),
+    )
+    seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=each, facts=facts) for each in names]
+    return Predicate(facts, tuple(domains.get(at, each) for at, each in enumerate(seen)))
