@@ -95,14 +95,14 @@ class _Problem:
             gradient = observed - counts.mean(axis=0) - (position + step)
             direction = linalg.cg(curvature, gradient, rtol=0.05, maxiter=25)[0]
             steepness = gradient @ direction
-            if steepness > _NOISE_ALLOWED * least:
+            if steepness > _NOISE_ALLOWED * (least + 2):
                 longest, step = longest / 3, step / 3
                 continue
-            position, least = position + step, min(least, steepness)
+            position, least, longest = position + step, min(least, steepness), longest * 1.5
             visited.append(position)
             bend = 2 * np.var(counts @ direction, ddof=1) + direction @ direction
             step = direction * min(steepness / max(bend, 1e-300), longest)
-        return np.asarray(np.mean(visited[len(visited) // 2 :], axis=0))
+        return np.asarray(np.mean(visited[2 * len(visited) // 3 :], axis=0))
 
     def _sampled_counts(self, position: Floats, random: np.random.Generator) -> Floats:
         """Chains by weights. Each chain starts at the true labels."""
