@@ -1,0 +1,219 @@
+"""Grading each column against each key that holds its values: by their names, and by the odds of a chance fit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from relpipe._engines import sql
+from relpipe._engines.duckdb import Engine
+from relpipe._names import words
+from relpipe._schema import ForeignKey
+from relpipe._sources import vocabulary
+from relpipe._sources.profiles import Profile
+from relpipe._sources.staging import Staged
+
+_SAMPLE = 500
+_INCLUDED = 0.9
+_INCLUDED_IF_NAMED = 0.5
+_CHANCE = 1e-9
+
+
+class Grade(IntEnum):
+    """The better the grade, the more a match convinces; up to SPANS it does not by itself."""
+
+    FITS = 0
+    SPANS = 1
+    VALUES = 2
+    LINK_END = 3
+    ABBREVIATED = 4
+    SAME_NAME = 5
+    ROLE = 6
+    NAMED = 7
+
+
+_REASONS = {
+    Grade.FITS: "named like a key, but its values would fit by chance",
+    Grade.SPANS: "its values span the whole range of the key",
+    Grade.VALUES: "its values are too particular to fit by chance",
+    Grade.LINK_END: "named like one end of a link",
+    Grade.ABBREVIATED: "named after the table, in short",
+    Grade.SAME_NAME: "named like the key",
+    Grade.ROLE: "its name holds the table's",
+    Grade.NAMED: "named after the table",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    table: Staged
+    column: str
+
+    @property
+    def profile(self) -> Profile:
+        return self.table.profiles[self.column]
+
+    @property
+    def unique(self) -> bool:
+        return self.table.is_unique(self.column)
+
+    @property
+    def own_id(self) -> bool:
+        return (self.column,) == self.table.primary_key or vocabulary.is_own_id(self.table.name, self.column)
+
+    @property
+    def leads(self) -> bool:
+        """Whether this could be the column by which its table is known."""
+        first = next(iter(self.table.profiles)) == self.column
+        has_id = any(vocabulary.is_own_id(self.table.name, column) for column in self.table.profiles)
+        return self.own_id or (first and not has_id and not self.table.primary_key)
+
+
+@dataclass(frozen=True)
+class Match:
+    child: Place
+    parent: Place
+    grade: Grade
+    share: float
+    reason: str | None = None
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Of two parents that fit alike, the smaller is the less likely to fit by chance."""
+        parent = self.parent.table
+        return (
+            -self.grade,
+            -round(self.share, 1),
+            not self.parent.own_id,
+            parent.rows,
+            -len(parent.profiles),
+            parent.name,
+        )
+
+    def as_key(self) -> ForeignKey:
+        reason = (self.reason or _REASONS[self.grade]) + (
+            f"; {self.share:.0%} of its values are found" if self.child.profile.filled else ""
+        )
+        child, parent = self.child, self.parent
+        return ForeignKey(child.table.name, (child.column,), parent.table.name, (parent.column,), "discovered", reason)
+
+
+def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Place]) -> Iterator[Match]:
+    if not children or not parents:
+        return
+    samples = sql.name("temp", "main", "relpipe_samples")
+    engine.run(sql.text("create temp table {it} (child integer, value varchar, cells bigint)", it=samples))
+    for number, child in enumerate(children):
+        parts = {"child": sql.literal(number), "value": child.table.key([child.column]), "most": sql.literal(_SAMPLE)}
+        select = sql.step("keys/samples", table=child.table.relation, **parts)
+        engine.run(sql.text("insert into {it} {select}", it=samples, select=select))
+    for parent in parents:
+        value = parent.table.key([parent.column])
+        for number, found, sampled, share_of_rows in engine.rows(
+            sql.step("keys/inclusion", samples=samples, value=value, table=parent.table.relation)
+        ):
+            child = children[number]
+            if (
+                child is not parent
+                and (grade := _grade(engine, child, parent, found, sampled, share_of_rows)) is not None
+            ):
+                yield Match(child, parent, grade, found / sampled)
+        for child in (each for each in children if not each.profile.filled):  # an empty table has only its names
+            if (grade := _by_name(child, parent)) is not None and grade >= Grade.SAME_NAME:
+                yield Match(child, parent, grade, 1.0)
+    engine.run(sql.text("drop table {it}", it=samples))
+
+
+def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int, share_of_rows: float) -> Grade | None:
+    share = found / sampled
+    included = share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= 0.75)
+    grade = _by_name(child, parent)
+    if child.unique and grade != Grade.NAMED and not _is_junior(child, parent):
+        return None
+    whole = child.profile.family == "whole"
+    if grade is not None and (vocabulary.is_id(child.column) or grade == Grade.LINK_END or not whole):
+        plain = grade in (Grade.NAMED, Grade.LINK_END) or (grade == Grade.ROLE and vocabulary.is_id(child.column))
+        return grade if included or (plain and max(share, share_of_rows) >= _INCLUDED_IF_NAMED) else None
+    if not included:
+        return None
+    # A number called "rating" or "order" need not point to the table of that name: it must reach over its ids.
+    if grade is not None and child.profile.high - child.profile.low >= (parent.profile.high - parent.profile.low) / 2:
+        return grade
+    if not (parent.leads or vocabulary.is_id(parent.column)) or (child.table is parent.table and child.unique):
+        return None
+    if _improbable(engine, child, parent, found):
+        return Grade.VALUES
+    if _spans(child.profile, parent.profile):
+        return Grade.SPANS
+    return Grade.FITS if vocabulary.is_id(child.column) and not child.own_id and parent.leads else None
+
+
+def _by_name(child: Place, parent: Place) -> Grade | None:
+    column, table = child.column, parent.table.name
+    if child.table is parent.table:
+        by_role = vocabulary.mentions(column, vocabulary.SELF) or vocabulary.naming(column, table) == 2
+        return Grade.LINK_END if parent.leads and by_role else None
+    subject = vocabulary.subject(table)
+    if words(column) == (*subject, *words(parent.column)):
+        return Grade.NAMED
+    same_name = bool(vocabulary.stem(column)) and _without_prefix(column) == _without_prefix(parent.column)
+    naming = vocabulary.naming(column, table)
+    if naming and (parent.leads or same_name or not vocabulary.stem(parent.column)):
+        return (Grade.ABBREVIATED, Grade.ROLE, Grade.NAMED)[naming - 1]
+    if same_name and (vocabulary.is_id(column) or parent.leads):
+        return Grade.SAME_NAME
+    own = vocabulary.subject(child.table.name)
+    if vocabulary.is_own_id(child.table.name, column) and parent.leads and own[: len(subject)] == subject != own:
+        # user_profile.id may be user.id, but order_line.id counts lines: only a table of no more rows can be.
+        return Grade.ROLE if not child.unique or _is_extension(child.profile, parent.profile) else None
+    ends = sum(map(vocabulary.is_pair_end, child.table.profiles))
+    if vocabulary.is_pair_end(column) and ends >= 2 and (parent.leads or vocabulary.is_id(parent.column)):
+        return Grade.LINK_END
+    return None
+
+
+def _without_prefix(column: str) -> tuple[str, ...]:
+    """o_custkey and c_custkey are one name."""
+    parts = words(column)
+    return parts[1:] if len(parts) > 1 and len(parts[0]) == 1 and parts[1] not in vocabulary.ID else parts
+
+
+def _is_extension(child: Profile, parent: Profile) -> bool:
+    own_counter = child.family == "whole" and child.low <= 1 and child.high - child.low + 1 == child.distinct
+    return not own_counter or child.distinct == parent.distinct
+
+
+def _is_junior(child: Place, parent: Place) -> bool:
+    """Of two unique columns that hold the same values, only one may point to the other."""
+
+    def seniority(place: Place) -> tuple[object, ...]:
+        return (place.table.rows, place.own_id, -len(place.table.name), place.table.name)
+
+    return child.table is parent.table or not parent.unique or seniority(child) < seniority(parent)
+
+
+def _improbable(engine: Engine, child: Place, parent: Place, found: int) -> bool:
+    if child.profile.family != "whole":
+        return found >= 2
+    if parent.profile.family != "whole":
+        return False
+    low, high = child.profile.low, child.profile.high
+    if parent.profile.distinct >= parent.profile.high - parent.profile.low:  # no gaps, so anything in range fits
+        return False
+    within = sql.text(
+        "{table} where {column} between {low} and {high}",
+        table=parent.table.relation,
+        column=sql.name(parent.column),
+        low=sql.literal(low),
+        high=sql.literal(high),
+    )
+    density = max(engine.count(within), 1) / (high - low + 1)
+    return density < 0.5 and found * math.log(density) < math.log(_CHANCE)
+
+
+def _spans(child: Profile, parent: Profile) -> bool:
+    """Whether both ends are as near to the key's as those of so many random references would be."""
+    if child.family != "whole" or parent.family != "whole" or child.distinct < 10:
+        return False
+    slack = min(5 / child.distinct, 0.1) * (parent.high - parent.low)
+    return child.low <= parent.low + slack and child.high >= parent.high - slack
