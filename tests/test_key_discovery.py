@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import foreign_keys, frames
+from helpers import foreign_keys, frames, kinds
 
 
 def ids(count, among):
@@ -94,3 +94,40 @@ def test_text_keys_that_are_mostly_numbers_stay_text(tmp_path):
     schema = relpipe.schema(tmp_path)
     assert [key.dangling for key in schema.foreign_keys] == [0, 0] and schema.warnings == ()
     assert relpipe.query(tmp_path, "select count(cited) as n from cites")["n"][0] == 61
+
+
+def spanning(count, among, seed):
+    return np.random.default_rng(seed).permutation(np.arange(count) % among + 1)
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys"),
+    [
+        ("id home_team_id away_team_id home_shots away_shots", "home_team_id away_team_id"),
+        ("id home_team_id away_team_id home_crowd away_crowd", "home_team_id away_team_id"),
+        ("id round home away", "home away"),
+        ("id stage home away", "home away"),
+        ("id home_club away_club stage", "home_club away_club"),
+        ("id white_id black_id stage", "white_id black_id"),
+        ("id home_shots away_shots", ""),
+        ("id math art", ""),
+    ],
+)
+def test_a_number_that_spans_the_ids_is_not_the_end_of_a_link(columns, keys):
+    match = {name: spanning(380, 380 if name == "id" else 20, seed) for seed, name in enumerate(columns.split())}
+    schema = relpipe.schema(frames(team={"id": range(1, 21)}, match=match))
+    assert foreign_keys(schema) == {f"match.{name} -> team.id" for name in keys.split()}
+
+
+@pytest.mark.parametrize(("users", "movies"), [(100, 100), (50, 300)])
+@pytest.mark.parametrize("name", ["score", "liked"])
+def test_a_number_beside_a_real_key_to_the_same_table_stays_a_number(name, users, movies):
+    review = {"user_id": spanning(900, users, 0), "movie_id": spanning(900, movies, 1), name: spanning(900, movies, 2)}
+    schema = relpipe.schema(frames(user={"id": range(1, users + 1)}, movie={"id": range(1, movies + 1)}, review=review))
+    assert foreign_keys(schema) == {"review.user_id -> user.id", "review.movie_id -> movie.id"}
+    assert kinds(schema, "review")[name] == "number"
+
+
+def test_an_amount_named_after_a_role_is_no_key():
+    person = {"id": range(1, 101), "mother": ids(100, 99), "mother_age": 17 + ids(100, 30), "num_replies": ids(100, 9)}
+    assert foreign_keys(relpipe.schema(frames(person=person))) == {"person.mother -> person.id"}

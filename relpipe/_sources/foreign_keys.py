@@ -1,7 +1,7 @@
 """Discovering foreign keys from inclusion, which is necessary, and from names or improbable values, which convince."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from relpipe._engines.duckdb import Engine
@@ -11,7 +11,7 @@ from relpipe._sources.key_matches import Grade, Match, Place, find_matches
 from relpipe._sources.staging import Staged
 
 _KEY_KINDS = (None, "entity", "identifier", "category")
-_PAIRED = "one of two columns that fit this key, as a link's ends do"
+_PAIRED = "fits this key along with another column, as a link's ends do"
 
 
 def discover(
@@ -43,11 +43,8 @@ def discover(
     }
     accepted, doubtful = [], []
     for child in (each for each in children if options[each]):
-        best, *others = options[child]
-        spans_only_one = best.grade == Grade.SPANS and not any(each.grade == Grade.SPANS for each in others)
-        convincing = best.grade > Grade.SPANS or (
-            spans_only_one and not child.own_id and (vocabulary.is_id(child.column) or child.profile.distinct >= 200)
-        )
+        best = options[child][0]
+        convincing = best.grade > Grade.SPANS or _span_convinces(options, child)
         if convincing and (child.table.name not in careful or best.grade >= Grade.SAME_NAME):
             accepted.append(best.as_key())
         else:
@@ -77,21 +74,54 @@ def _is_named_as_key(column: str) -> bool:
     return vocabulary.is_id(column) or vocabulary.is_pair_end(column)
 
 
-def _confirm_pairs(options: dict[Place, list[Match]]) -> None:
-    """Two columns that fit one key, as the two ends of a link do, vouch for each other."""
-    fitting: dict[tuple[str, Place], int] = defaultdict(int)
+def _leading_pair(table: Staged) -> list[str]:
+    """Where a table of links keeps its two ends."""
+    columns = (name for name, profile in table.profiles.items() if profile.family in ("whole", "text"))
+    return [name for name in columns if not Place(table, name).own_id][:2]
 
+
+def _span_convinces(options: Mapping[Place, Sequence[Match]], child: Place) -> bool:
+    best, *others = options[child]
+    if best.grade != Grade.SPANS or child.own_id or any(each.grade == Grade.SPANS for each in others):
+        return False
+    # Beside a column that plainly refers to that table, a number of the same range is more likely a coincidence.
+    beside_key = any(
+        each.child.table is child.table and each.parent is best.parent and each.grade > Grade.SPANS
+        for matches in options.values()
+        for each in matches[:1]
+    )
+    likely = not beside_key or child.column in _leading_pair(child.table)
+    return vocabulary.is_id(child.column) or (child.profile.distinct >= 200 and likely)
+
+
+def _link_ends(fitting: Sequence[Match]) -> list[Match]:
+    """Of one table's columns that fit one key, those that vouch for each other as the ends of a link do."""
+    named = [each for each in fitting if each.grade == Grade.LINK_END or vocabulary.is_id(each.child.column)]
+    if len(named) >= 2:
+        return named
+    # Any two numbers may span a key. Ends also come first, and in a table with an id of its own one is named so.
+    table = fitting[0].child.table
+    leading = [each for each in fitting if each.child.column in _leading_pair(table)]
+    hinted = any(_is_named_as_key(each.child.column) for each in leading)
+    has_id = any(Place(table, name).own_id for name in table.profiles)
+    return leading if len(leading) == 2 and (hinted or not has_id) else []
+
+
+def _confirm_pairs(options: dict[Place, list[Match]]) -> None:
     def is_end(match: Match) -> bool:
         spans = match.grade == Grade.SPANS and match.child.profile.distinct >= 15 and not match.child.own_id
         return match.child.table is not match.parent.table and (match.grade == Grade.LINK_END or spans)
 
+    fitting: dict[tuple[str, Place], list[Match]] = defaultdict(list)
     for matches in options.values():
-        for match in filter(is_end, matches):
-            fitting[match.child.table.name, match.parent] += 1
+        if matches[0].grade <= Grade.LINK_END:  # user_id may span the movies too, but it is spoken for
+            for match in filter(is_end, matches):
+                fitting[match.child.table.name, match.parent].append(match)
+    ends = {each for matches in fitting.values() for each in _link_ends(matches)}
     keyed = Counter(child.table.name for child in options)
     for child, matches in options.items():
-        paired = [each for each in matches if is_end(each) and fitting[child.table.name, each.parent] >= 2]
-        rest = [each for each in matches if each not in paired]
+        paired = [each for each in matches if each in ends]
+        rest = [each for each in matches if each not in ends]
         if paired or keyed[child.table.name] < 2:  # "target" alone, or beside a better reading, is just a word
             rest = [each for each in rest if not (is_end(each) and each.grade == Grade.LINK_END)]
         promoted = [replace(each, grade=Grade.LINK_END, reason=_PAIRED) for each in paired]

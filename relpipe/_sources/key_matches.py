@@ -131,6 +131,9 @@ def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int
     if child.unique and grade != Grade.NAMED and not _is_junior(child, parent):
         return None
     whole = child.profile.family == "whole"
+    measure = whole and vocabulary.is_measure(child.column)
+    if measure and grade == Grade.LINK_END:  # mother_age, reply_count
+        grade = None
     if grade is not None and (vocabulary.is_id(child.column) or grade == Grade.LINK_END or not whole):
         plain = grade in (Grade.NAMED, Grade.LINK_END) or (grade == Grade.ROLE and vocabulary.is_id(child.column))
         return grade if included or (plain and max(share, share_of_rows) >= _INCLUDED_IF_NAMED) else None
@@ -143,7 +146,7 @@ def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int
         return None
     if _improbable(engine, child, parent, found):
         return Grade.VALUES
-    if _spans(child.profile, parent.profile):
+    if not measure and _spans(child.profile, parent.profile):
         return Grade.SPANS
     return Grade.FITS if vocabulary.is_id(child.column) and not child.own_id and parent.leads else None
 
@@ -167,7 +170,8 @@ def _by_name(child: Place, parent: Place) -> Grade | None:
         # user_profile.id may be user.id, but order_line.id counts lines: only a table of no more rows can be.
         return Grade.ROLE if not child.unique or _is_extension(child.profile, parent.profile) else None
     ends = sum(map(vocabulary.is_pair_end, child.table.profiles))
-    if vocabulary.is_pair_end(column) and ends >= 2 and (parent.leads or vocabulary.is_id(parent.column)):
+    is_end = vocabulary.is_bare_end if child.profile.family == "whole" else vocabulary.is_pair_end
+    if is_end(column) and ends >= 2 and (parent.leads or vocabulary.is_id(parent.column)):
         return Grade.LINK_END
     return None
 

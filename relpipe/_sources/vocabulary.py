@@ -23,6 +23,10 @@ CODE = _set("type class label category status kind zip zipcode postcode code clu
 WEIGHT = _set("weight w strength similarity count")
 DATE = _set("date day time timestamp issued created updated dob")
 SEQUENCE = _set("line item seq sequence position version year month date day")
+_MEASURE = _set(
+    "count total sum score point goal rating rank round age year month week day hour minute price cost amount salary "
+    "quantity qty size length height weight duration distance percent pct"
+)
 _AFFIXES = _set("tbl table dim fact raw stg data dataset")
 
 
@@ -86,6 +90,20 @@ def is_pair_end(column: str) -> bool:
     if not about:
         return numbered and is_id(column)
     return about[0] in PAIR and not (numbered and len(about[0]) == 1)  # A1, A2, ... only number the columns
+
+
+def is_bare_end(column: str) -> bool:
+    """home and from_node are the end itself; home_crowd may be anything about it."""
+    return is_pair_end(column) and (is_id(column) or PAIR.issuperset(words(column)))
+
+
+def is_measure(column: str) -> bool:
+    """score, num_replies, home_shots: named like an amount of something."""
+    parts = words(column)
+    if not parts or is_id(column):
+        return False
+    plural = column.casefold().endswith("s") and not parts[-1].endswith("s")
+    return parts[-1] in _MEASURE or (len(parts) > 1 and (plural or parts[0] in ("n", "num", "number", "total")))
 
 
 def naming(column: str, parent: str) -> int:
