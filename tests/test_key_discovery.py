@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import foreign_keys, frames, kinds
+from helpers import foreign_keys, frames, kinds, save
 
 
 def ids(count, among):
@@ -131,3 +131,22 @@ def test_a_number_beside_a_real_key_to_the_same_table_stays_a_number(name, users
 def test_an_amount_named_after_a_role_is_no_key():
     person = {"id": range(1, 101), "mother": ids(100, 99), "mother_age": 17 + ids(100, 30), "num_replies": ids(100, 9)}
     assert foreign_keys(relpipe.schema(frames(person=person))) == {"person.mother -> person.id"}
+
+
+@pytest.mark.parametrize("spoiled", [["customer"], ["sale"], ["customer", "sale"]])
+def test_a_stray_word_among_ids_neither_makes_a_key_nor_hides_one(spoiled, tmp_path):
+    tables = frames(
+        customer={"id": range(1, 301)},
+        sale={"id": range(1, 1201), "buyer_id": spanning(1200, 300, 0), "boxes": [*ids(1199, 30), "many"]},
+    )
+    for name in spoiled:
+        tables[name]["id"] = tables[name]["id"].astype(str).replace("7", "7a")
+    schema = relpipe.schema(save(tmp_path, tables))
+    assert foreign_keys(schema) == {"sale.buyer_id -> customer.id"}
+    assert ("99% of its" if "customer" in spoiled else "100% of its") in schema.foreign_keys[0].reason
+
+
+def test_padded_ids_are_codes_but_two_padded_counters_are_not_one_key():
+    customer, sale = ([f"{at:05}" for at in range(1, count)] for count in (31, 121))
+    tables = frames(customer={"id": customer}, sale={"id": sale, "payer": customer[:6] * 20})
+    assert foreign_keys(relpipe.schema(tables)) == {"sale.payer -> customer.id"}

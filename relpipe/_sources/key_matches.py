@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 from relpipe._engines import sql
 from relpipe._engines.duckdb import Engine
@@ -16,6 +17,7 @@ from relpipe._sources.staging import Staged
 _SAMPLE = 500
 _INCLUDED = 0.9
 _INCLUDED_IF_NAMED = 0.5
+_MOSTLY = 0.75
 _CHANCE = 1e-9
 
 
@@ -49,9 +51,11 @@ class Place:
     table: Staged
     column: str
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
-        return self.table.profiles[self.column]
+        """Numbers fit by chance no less for a stray word among them."""
+        found = self.table.profiles[self.column]
+        return replace(found, family="whole") if found.integers >= _MOSTLY * found.distinct > 0 else found
 
     @property
     def unique(self) -> bool:
@@ -91,10 +95,11 @@ class Match:
         )
 
     def as_key(self) -> ForeignKey:
-        reason = (self.reason or _REASONS[self.grade]) + (
-            f"; {self.share:.0%} of its values are found" if self.child.profile.filled else ""
-        )
         child, parent = self.child, self.parent
+        share = self.share if self.share == 1 else min(self.share, 0.99)  # never rounded up to all
+        values = "a sample of its values" if child.profile.distinct > _SAMPLE else "its values"
+        found = f"; {share:.0%} of {values} are found" if child.profile.filled else ""
+        reason = (self.reason or _REASONS[self.grade]) + found
         return ForeignKey(child.table.name, (child.column,), parent.table.name, (parent.column,), "discovered", reason)
 
 
@@ -126,7 +131,9 @@ def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Pl
 
 def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int, share_of_rows: float) -> Grade | None:
     share = found / sampled
-    included = share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= 0.75)
+    included = (
+        share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= _MOSTLY)
+    )
     grade = _by_name(child, parent)
     if child.unique and grade != Grade.NAMED and not _is_junior(child, parent):
         return None
@@ -183,7 +190,7 @@ def _without_prefix(column: str) -> tuple[str, ...]:
 
 
 def _is_extension(child: Profile, parent: Profile) -> bool:
-    own_counter = child.family == "whole" and child.low <= 1 and child.high - child.low + 1 == child.distinct
+    own_counter = child.family == "whole" and child.low <= 1 and child.high - child.low + 1 <= child.distinct
     return not own_counter or child.distinct == parent.distinct
 
 
@@ -199,13 +206,15 @@ def _is_junior(child: Place, parent: Place) -> bool:
 def _improbable(engine: Engine, child: Place, parent: Place, found: int) -> bool:
     if child.profile.family != "whole":
         return found >= 2
+    if child.profile.padded >= 2:  # 007 is a code, unless it only counts its own table's rows
+        return found >= 2 and (not child.own_id or _is_extension(child.profile, parent.profile))
     if parent.profile.family != "whole":
         return False
     low, high = child.profile.low, child.profile.high
     if parent.profile.distinct >= parent.profile.high - parent.profile.low:  # no gaps, so anything in range fits
         return False
     within = sql.text(
-        "{table} where {column} between {low} and {high}",
+        "{table} where try_cast({column} as hugeint) between {low} and {high}",
         table=parent.table.relation,
         column=sql.name(parent.column),
         low=sql.literal(low),

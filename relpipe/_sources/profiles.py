@@ -24,6 +24,8 @@ class Profile:
     case_variants: int = 0
     separators: dict[str, float] = field(default_factory=dict)  # the share of values that hold each
     bracketed: float = 0
+    integers: int = 0  # of a text column, the distinct values that are digits; `low` and `high` are theirs
+    padded: int = 0  # those of them with leading zeros
 
     def as_key(self, column: Sql) -> Sql:
         """pandas keeps an integer column with gaps as doubles, and 7.0 must meet 7."""
@@ -75,6 +77,10 @@ def profile(engine: Engine, table: Sql, name: str, column_type: str) -> Profile:
         _family(column_type),
         int(found["filled"]),
         found["distinct"],
+        found["low"],
+        found["high"],
+        integers=found["integers"],
+        padded=found["padded"],
         words=round(found["words"], 9),
         case_variants=found["distinct"] - found["distinct_ignoring_case"],
         separators={"|": found["with_bar"], ";": found["with_semicolon"], ",": found["with_comma"]},
