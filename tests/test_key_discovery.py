@@ -150,3 +150,16 @@ def test_padded_ids_are_codes_but_two_padded_counters_are_not_one_key():
     customer, sale = ([f"{at:05}" for at in range(1, count)] for count in (31, 121))
     tables = frames(customer={"id": customer}, sale={"id": sale, "payer": customer[:6] * 20})
     assert foreign_keys(relpipe.schema(tables)) == {"sale.payer -> customer.id"}
+
+
+def test_a_column_named_like_the_key_without_its_ending_is_followed_and_a_short_name_alone_is_doubtful():
+    staff = {"id": range(1001, 1101), "Dept": ids(100, 6)}
+    schema = relpipe.schema(frames(Departments={"DeptNo": range(1, 7)}, staff=staff))
+    assert foreign_keys(schema) == {"staff.Dept -> Departments.DeptNo"}
+    schema = relpipe.schema(frames(Departments={"id": range(1, 7)}, staff=staff))
+    assert schema.foreign_keys == () and [key.columns for key in schema.candidates] == [("Dept",)]
+
+
+def test_the_ids_of_a_table_that_is_not_there_are_no_candidates_for_larger_ones():
+    schema = relpipe.schema(frames(product={"id": range(1, 41)}, sale={"id": range(1, 301), "store_id": ids(300, 8)}))
+    assert schema.foreign_keys == schema.candidates == ()

@@ -155,7 +155,10 @@ def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int
         return Grade.VALUES
     if not measure and _spans(child.profile, parent.profile):
         return Grade.SPANS
-    return Grade.FITS if vocabulary.is_id(child.column) and not child.own_id and parent.leads else None
+    hinted = vocabulary.is_id(child.column) or vocabulary.abbreviates(child.column, parent.table.name)
+    # 1 to 8 without a gap are the ids of some small table, not a choice among hundreds.
+    own_series = child.profile.high - child.profile.low < child.profile.distinct < parent.profile.distinct / 3
+    return Grade.FITS if hinted and parent.leads and not (child.own_id or measure or own_series) else None
 
 
 def _by_name(child: Place, parent: Place) -> Grade | None:
@@ -171,6 +174,9 @@ def _by_name(child: Place, parent: Place) -> Grade | None:
     if naming and (parent.leads or same_name or not vocabulary.stem(parent.column)):
         return (Grade.ABBREVIATED, Grade.ROLE, Grade.NAMED)[naming - 1]
     if same_name and (vocabulary.is_id(column) or parent.leads):
+        return Grade.SAME_NAME
+    about = vocabulary.stem(parent.column)
+    if about and words(column) == about and parent.leads and vocabulary.is_id(parent.column):  # Dept for DeptNo
         return Grade.SAME_NAME
     own = vocabulary.subject(child.table.name)
     if vocabulary.is_own_id(child.table.name, column) and parent.leads and own[: len(subject)] == subject != own:

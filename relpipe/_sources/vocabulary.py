@@ -115,8 +115,11 @@ def naming(column: str, parent: str) -> int:
         return 3
     if about[-len(table) :] == table or (is_id(column) and about[-1] == table[-1]):
         return 2
-    letters = iter(table[-1])
-    short = about[-1]
-    return int(
-        is_id(column) and len(short) > 2 and short[:2] == table[-1][:2] and all(each in letters for each in short)
-    )
+    return int(is_id(column) and abbreviates(column, parent))
+
+
+def abbreviates(column: str, parent: str) -> bool:
+    """Whether the column's last word is the table's in short, as dept is department."""
+    short, full = "".join(stem(column)[-1:]), "".join(subject(parent)[-1:])
+    letters = iter(full)
+    return len(short) > 2 and short[:2] == full[:2] and all(each in letters for each in short)
