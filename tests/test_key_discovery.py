@@ -163,3 +163,39 @@ def test_a_column_named_like_the_key_without_its_ending_is_followed_and_a_short_
 def test_the_ids_of_a_table_that_is_not_there_are_no_candidates_for_larger_ones():
     schema = relpipe.schema(frames(product={"id": range(1, 41)}, sale={"id": range(1, 301), "store_id": ids(300, 8)}))
     assert schema.foreign_keys == schema.candidates == ()
+
+
+@pytest.mark.parametrize(
+    ("column", "child", "parent", "cause"),
+    [
+        ("customer", "{}", "{:05}", "leading zeros"),
+        ("customer_id", "{:03}", "{}", "leading zeros"),
+        ("buyer_id", "{}", "{:05}", "leading zeros"),
+        ("customer_id", "c{}", "C{}", "letter case"),
+        ("handler", "c{}", "C{}", "letter case"),
+    ],
+)
+def test_a_key_that_is_spelled_in_two_ways_is_not_followed_and_the_cause_is_given(
+    column, child, parent, cause, tmp_path
+):
+    tables = frames(
+        customer={"id": map(parent.format, range(1, 41)), "y": ["a", "b", "a", None] * 10},
+        sale={column: map(child.format, spanning(200, 40, 0))},
+    )
+    schema = relpipe.schema(save(tmp_path, tables))
+    [warning] = schema.warnings
+    assert schema.foreign_keys == schema.candidates == ()
+    assert (
+        f'"{child.format(1)}" in sale.{column} differs from "{parent.format(1)}" in customer.id by {cause}' in warning
+    )
+    assert warning in relpipe.classify(tmp_path, "customer.y", method="majority").attrs["warnings"]
+
+
+def test_values_that_dangle_by_their_letter_case_stay_dangling_and_the_cause_is_given():
+    schema = relpipe.schema(frames(shop={"id": ["C1", "C2", "C3"]}, sale={"shop_id": ["C1", "C2", "C3", "c2", "C1"]}))
+    assert schema.foreign_keys[0].dangling == 1
+    assert '"c2" in sale.shop_id differs from "C2" in shop.id by letter case' in schema.warnings[0]
+
+
+def test_codes_that_would_fit_any_ids_without_their_zeros_are_not_reported():
+    assert relpipe.schema(frames(sale={"id": range(1, 61), "region": ["01", "02", "05"] * 20})).warnings == ()

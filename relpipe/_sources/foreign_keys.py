@@ -16,8 +16,8 @@ _PAIRED = "fits this key along with another column, as a link's ends do"
 
 def discover(
     engine: Engine, tables: Sequence[Staged], declared: Sequence[ForeignKey]
-) -> tuple[list[ForeignKey], list[ForeignKey]]:
-    """The single-column keys to follow, and the doubtful ones."""
+) -> tuple[list[ForeignKey], list[ForeignKey], list[ForeignKey]]:
+    """The single-column keys to follow, the doubtful ones, and those that only their values' spelling rules out."""
     taken = {(key.table, column) for key in declared for column in key.columns}
     places = [Place(table, column) for table in tables for column in table.profiles if _may_be_key(table, column)]
     # account.account_id is what others point to, however well it fits elsewhere.
@@ -41,21 +41,24 @@ def discover(
     careful = {
         key.table for key in declared if any(table.source.foreign_keys for table in tables if table.name == key.table)
     }
-    accepted, doubtful = [], []
+    accepted: list[ForeignKey] = []
+    misspelled: list[ForeignKey] = []
+    doubtful = []
     for child in (each for each in children if options[each]):
         best = options[child][0]
         convincing = best.grade > Grade.SPANS or _span_convinces(options, child)
         if convincing and (child.table.name not in careful or best.grade >= Grade.SAME_NAME):
-            accepted.append(best.as_key())
+            (misspelled if best.loose else accepted).append(best.as_key())
         else:
-            doubtful += options[child][:3]
+            doubtful += [each for each in options[child] if not each.loose][:3]
     # Any two counters look alike; that is worth a mention only for a table that nothing else ties in.
     tied = {name for key in [*declared, *accepted] for name in (key.table, key.references)}
-    return accepted, [
+    candidates = [
         each.as_key()
         for each in doubtful
         if not (each.child.own_id and {each.child.table.name, each.parent.table.name} <= tied)
     ]
+    return accepted, candidates, misspelled
 
 
 def _may_be_key(table: Staged, column: str) -> bool:

@@ -80,6 +80,7 @@ class Match:
     grade: Grade
     share: float
     reason: str | None = None
+    loose: bool = False  # it holds only without regard to letter case and leading zeros, so it is never followed
 
     @property
     def rank(self) -> tuple[object, ...]:
@@ -87,6 +88,7 @@ class Match:
         parent = self.parent.table
         return (
             -self.grade,
+            self.loose,
             -round(self.share, 1),
             not self.parent.own_id,
             parent.rows,
@@ -114,15 +116,19 @@ def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Pl
         engine.run(sql.text("insert into {it} {select}", it=samples, select=select))
     for parent in parents:
         value = parent.table.key([parent.column])
-        for number, found, sampled, share_of_rows in engine.rows(
+        for number, sampled, found, share_of_rows, found_loosely in engine.rows(
             sql.step("keys/inclusion", samples=samples, value=value, table=parent.table.relation)
         ):
             child = children[number]
-            if (
-                child is not parent
-                and (grade := _grade(engine, child, parent, found, sampled, share_of_rows)) is not None
-            ):
+            if child is parent:
+                continue
+            if found and (grade := _grade(engine, child, parent, found, sampled, share_of_rows)) is not None:
                 yield Match(child, parent, grade, found / sampled)
+            elif found_loosely > found:
+                grade = _grade(engine, child, parent, found_loosely, sampled, share_of_rows)
+                # Without its zeros a code is no longer too particular to fit by chance.
+                if grade is not None and not (grade == Grade.VALUES and child.profile.padded):
+                    yield Match(child, parent, grade, found_loosely / sampled, loose=True)
         for child in (each for each in children if not each.profile.filled):  # an empty table has only its names
             if (grade := _by_name(child, parent)) is not None and grade >= Grade.SAME_NAME:
                 yield Match(child, parent, grade, 1.0)

@@ -27,7 +27,12 @@ def find_keys(
     for table in tables.values():
         _declare_primary(table)
     declared = [key for table in tables.values() for key in _declared_foreign(table, tables, left_out)]
-    discovered, doubtful = foreign_keys.discover(engine, list(tables.values()), declared)
+    discovered, doubtful, misspelled = foreign_keys.discover(engine, list(tables.values()), declared)
+    for key in misspelled:
+        cause = spelling_fault(engine, key, tables)
+        for name in (key.table, key.references):  # a task may reach either table without the other
+            with _notes.recorded(tables[name].notes, silent=True):
+                _notes.warn(f"Not followed: {key.table}.{key.columns[0]} -> {key.references}. {cause}")
     for table in tables.values():
         if table.key_origin is None and not table.source.complete:
             _discover_primary(engine, table, tables, [*declared, *discovered])
@@ -67,6 +72,29 @@ def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[st
     )
     select = sql.step("keys/dangling_rows", table=child.relation, conditions=sql.joined(" or ", conditions))
     return int(engine.record(select)["dangling"])
+
+
+def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]) -> str | None:
+    """Why values miss their parent, if letter case or leading zeros are to blame."""
+    child, parent = tables[key.table], tables[key.references]
+    profiles = [*child.profiles_of(key.columns), *parent.profiles_of(key.referenced_columns)]
+    if all(each.family != "text" for each in profiles):
+        return None
+    select = sql.step(
+        "keys/respelled",
+        table=child.relation,
+        value=child.key(key.columns),
+        parent=parent.relation,
+        parent_value=parent.key(key.referenced_columns),
+    )
+    for value, parent_value in engine.rows(select):
+        cause = "letter case" if value.lower() == parent_value.lower() else "leading zeros"
+        return (
+            f"{quoted(value)} in {key.table}.{'+'.join(key.columns)} differs from {quoted(parent_value)} in "
+            f"{key.references}.{'+'.join(key.referenced_columns)} by {cause}, so the two are kept apart. "
+            "Spell such values alike in the source if they are the same."
+        )
+    return None
 
 
 def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_allowed: bool = False) -> str | None:

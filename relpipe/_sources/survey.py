@@ -68,10 +68,12 @@ def survey(
     for child, parent in dict.fromkeys((key.table, key.references) for key in used if key.dangling):
         broken = [key for key in used if key.dangling and (key.table, key.references) == (child, parent)]
         rows = broken[0].dangling if len(broken) == 1 else keys.dangling_rows(engine, broken, tables)
+        cause = next(filter(None, (keys.spelling_fault(engine, key, tables) for key in broken)), None)
         with _notes.recorded(tables[child].notes, silent=True):
             _notes.warn(
                 f"{rows:,} of {tables[child].rows:,} rows of {quoted(child)} name a row of {quoted(parent)} that does "
                 f"not exist (in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
+                + (f" {cause}" if cause else "")
             )
     columns = {}
     for table in tables.values():
