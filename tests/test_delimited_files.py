@@ -152,3 +152,32 @@ def test_another_encoding_is_read_when_named(tmp_path):
     assert rows(
         write(tmp_path, t_csv="id,city\n1,Москва\n".encode("cp1251")), "select city from t", encoding="cp1251"
     ) == [("Москва",)]
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    ["-$12.50", "$-12.50", "- $ 12.50", "(12.50)", "($12.50)", "$(12.50)", "\u221212.50", "\u2212$12.50", "12.50-"],
+)
+def test_each_way_to_mark_a_negative_number(spelled, tmp_path):
+    write(tmp_path, t_csv=f'id,x\n1,{spelled}\n2,"$1,003.25"\n3,{spelled}\n')
+    assert rows(tmp_path, "select x from t") == [(-12.5,), (1003.25,), (-12.5,)]
+    assert relpipe.schema(tmp_path).warnings == ()
+
+
+def test_parentheses_are_a_minus_only_among_other_numbers(tmp_path):
+    write(tmp_path, t_csv="area;gain;sum\n(212);(25);(1.200,50 €)\n(415);7;3,5 €\n")
+    assert rows(tmp_path, "from t") == [("(212)", -25, -1200.5), ("(415)", 7, 3.5)]
+
+
+@pytest.mark.parametrize(("one", "other", "declared"), [("50%", "0.5", [50, 0.5]), ("$3", "€4", [3, 4])])
+def test_a_column_in_two_units_is_not_used_until_it_is_declared(one, other, declared, tmp_path):
+    schema = relpipe.schema(write(tmp_path, t_csv=f"id,x\n1,{one}\n2,{other}\n"))
+    assert all(each in schema.warnings[0] for each in (one, other, "different units"))
+    assert kinds(schema, "t")["x"] == "ignored"
+    write(tmp_path, relpipe_toml='version = 1\n[tables.t.columns]\nx = "number"')
+    assert [x for (x,) in rows(tmp_path, "select x from t")] == declared
+
+
+def test_a_unit_sign_that_some_cells_omit_is_one_unit(tmp_path):
+    write(tmp_path, t_csv="share,price\n50%,$3\n0,0.5\n45,$0.25\n")
+    assert rows(tmp_path, "from t") == [(50, 3), (0, 0.5), (45, 0.25)]

@@ -1,5 +1,6 @@
 """Giving each text column the type that all of it fits. Nothing is lost or guessed without a word."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ from relpipe._engines import sql
 from relpipe._engines.duckdb import Engine, EngineError
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, first_line
-from relpipe._names import counted, quoted
+from relpipe._names import counted, listed, quoted
 from relpipe._sources import dates, vocabulary
 from relpipe._sources.schema_file import ColumnRules, column_line
 
@@ -21,6 +22,8 @@ _MARKERS = sql.commas(map(sql.literal, MARKERS))
 _WHOLE = ("whole", "whole_with_point")
 _NUMBER = (*_WHOLE, "point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
 _STRAY_SHARE = 0.05
+_MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
+_NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class _Shapes:
     cells: Mapping[str, int]
     examples: Mapping[str, str]
     untidy: int
+    enclosed: int = 0  # cells such as (212) or 65-
+    units: tuple[str, ...] = ()  # one number for each unit sign, and one bare fraction if "%" is among them
 
     def count(self, *shapes: str) -> int:
         return sum(self.cells.get(shape, 0) for shape in shapes)
@@ -61,7 +66,13 @@ def tidied(column: Sql) -> Sql:
 
 
 def _digits(value: Sql) -> Sql:
-    return sql.text("case when {it} ~ '[$€£¥].*|.*[$€£%]' then trim({it}, '$€£¥% ') else {it} end", it=value)
+    """A number without its unit sign, and with a plain minus in front however the file marks a negative."""
+    digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
+    for negative in _NEGATIVES:
+        digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=sql.literal(negative))
+    return sql.text(
+        "case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=sql.literal(_MARKED), digits=digits
+    )
 
 
 def conversions(
@@ -117,7 +128,17 @@ def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
         markers=_MARKERS,
     )
     rows = engine.rows(select)
-    return _Shapes({row[0]: row[1] for row in rows}, {row[0]: row[3] for row in rows}, sum(row[2] for row in rows))
+    cells: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    units: dict[str, str] = {}
+    for shape, unit, count, _, _, example in rows:
+        cells[shape] += count
+        examples.setdefault(shape, example)
+        if shape in _NUMBER and unit:
+            units.setdefault(unit, example)
+    if "%" not in units:
+        units.pop("fraction", None)
+    return _Shapes(cells, examples, sum(row[3] for row in rows), sum(row[4] for row in rows), tuple(units.values()))
 
 
 def _marks(shapes: _Shapes) -> set[str]:
@@ -170,8 +191,15 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     value = tidied(column) if shapes.untidy or shapes.count("blank") else column
     as_text = Conversion(value, exact=value == column)
     must_be_number = declared.kind in ("number", "weight")
-    if not shapes.filled and not must_be_number:
+    # With no plain number beside it, (212) is as likely an area code as a debt.
+    if shapes.enclosed == shapes.filled and not must_be_number:
         return as_text
+    if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
+        line = column_line(table, name, '"number"')
+        doubt = (
+            f"{listed(shapes.units)} may be in different units. Spell them alike or, to drop the signs, write {line}"
+        )
+        return as_text if declared.kind or key else replace(as_text, doubt=doubt)
     if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
         digits = _digits(value) if shapes.untidy else value
         if shapes.count("whole_with_point"):

@@ -1,9 +1,14 @@
 -- How the values of a text column are written. {value} is the tidied text; {digits} is that without a unit sign.
--- One row per shape.
+-- One row per shape and unit.
 select
     shape,
+    case
+        when value <> digits then regexp_extract(value, '[$€£¥%]')
+        when regexp_full_match(value, '-?0?[.,]0*[1-9]\d*') then 'fraction'
+    end as unit,
     count(*) as cells,
     count(*) filter (where raw <> digits) as untidy,
+    count(*) filter (where value <> digits and regexp_full_match(value, '\(\d+\)|\d+-')) as enclosed,
     min(value) as example
 from (
     select raw, value, digits, case
@@ -27,4 +32,5 @@ from (
     from (select raw, value, {digits} as digits from (select {column} as raw, {value} as value from {table}))
     where raw is not null
 )
-group by shape
+group by shape, unit
+order by example
