@@ -181,3 +181,13 @@ def test_a_column_in_two_units_is_not_used_until_it_is_declared(one, other, decl
 def test_a_unit_sign_that_some_cells_omit_is_one_unit(tmp_path):
     write(tmp_path, t_csv="share,price\n50%,$3\n0,0.5\n45,$0.25\n")
     assert rows(tmp_path, "from t") == [(50, 3), (0, 0.5), (45, 0.25)]
+
+
+def test_the_century_of_a_two_digit_year_is_fixed_and_said(tmp_path):
+    write(tmp_path, t_csv="id,born\n1,25/03/68\n2,2/03/69\n3,2070-01-01\n")
+    assert rows(tmp_path, "select year(born) from t") == [(2068,), (1969,), (2070,)]
+    [warning] = relpipe.schema(tmp_path).warnings
+    assert '"t.born" has two-digit years' in warning and '"25/03/68" is in 2068' in warning
+    assert relpipe.schema(tmp_path, ignore="t.born").warnings == ()
+    write(tmp_path, relpipe_toml='version = 1\n[tables.t.columns]\nborn = { kind = "date", format = "%d/%m/%y" }')
+    assert relpipe.schema(tmp_path).warnings == ()

@@ -37,6 +37,8 @@ def describe_columns(engine: Engine, table: Staged, keys: Sequence[ForeignKey]) 
             _notes.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}.")
             column = Column(name, "ignored", "discovered", "ambiguous")
         else:
+            if conversion and conversion.caveat:
+                _notes.warn(f"{quoted(f'{table.name}.{name}')} {conversion.caveat}.")
             if declared and declared.kind:
                 kind, reason = _checked(table, name, declared.kind), "declared"
             else:

@@ -34,6 +34,7 @@ class Conversion:
     decimal: str | None = None
     tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
     doubt: str | None = None  # why the column cannot be used as it is
+    caveat: str | None = None  # what was assumed in reading it
 
 
 @dataclass(frozen=True)
@@ -174,15 +175,21 @@ def _as_date(
         )
     moment = dates.parsed(value, patterns[0])
     try:
-        timed = engine.count(
-            sql.text("{table} where {it} <> date_trunc('day', {it})", table=sql.table(table), it=moment)
-        )
+        found = engine.record(sql.step("columns/moments", table=sql.table(table), value=value, moment=moment))
     except EngineError as error:
         raise DataError(f"the format of {quoted(f'{table}.{name}')} is not valid: {first_line(error)}.") from error
+    caveat = None
+    if "%y" in patterns[0] and found["latest"] and not declared.format:
+        year, example = found["latest"]
+        caveat = (
+            f"has two-digit years, which are read as 1969 to 2068: {quoted(example)} is in {year}. "
+            "Write four digits in the source if that is wrong"
+        )
     return Conversion(
-        moment if timed else sql.text("cast({it} as date)", it=moment),
+        moment if found["timed"] else sql.text("cast({it} as date)", it=moment),
         format=None if patterns[0] == dates.ISO else patterns[0],
         tentative=readable < shapes.filled or declared.format is not None,
+        caveat=caveat,
     )
 
 
