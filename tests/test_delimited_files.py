@@ -191,3 +191,28 @@ def test_the_century_of_a_two_digit_year_is_fixed_and_said(tmp_path):
     assert relpipe.schema(tmp_path, ignore="t.born").warnings == ()
     write(tmp_path, relpipe_toml='version = 1\n[tables.t.columns]\nborn = { kind = "date", format = "%d/%m/%y" }')
     assert relpipe.schema(tmp_path).warnings == ()
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        ["Source: finance team,,,,"],
+        ["Summe,,,17512 €,"],
+        ["Total,,,17512,", "Exported by Ann,,,,", "* net of tax,,,,"],
+    ],
+)
+def test_a_footer_is_left_out_and_each_of_its_rows_is_named(footer, tmp_path):
+    write(tmp_path, t_csv=CLEAN + ",,,,\n" + "\n".join(footer))
+    assert rows(tmp_path, "from t") == EXPECTED
+    said = " ".join(relpipe.schema(tmp_path).warnings)
+    assert all(f'"{line.partition(",")[0]}" is left out' in said for line in footer)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "warns"),
+    [("", "7a,,,", True), ("", ",,see notes,", True), ("C", "Source: sales,,,", True), ("C", "C9,,,", False)],
+)
+def test_a_nearly_empty_last_row_that_may_be_data_is_kept(first, last, warns, tmp_path):
+    write(tmp_path, t_csv="id,city,size,y\n" + "".join(f"{first}{at},Oslo,{at},a\n" for at in range(4)) + last)
+    schema = relpipe.schema(tmp_path)
+    assert schema.tables[0].rows == 5 and any("if it is a footer" in each for each in schema.warnings) == warns

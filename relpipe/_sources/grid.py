@@ -11,11 +11,11 @@ from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._names import counted, listed, quoted
+from relpipe._sources.footers import drop_footer
 from relpipe._sources.source import NotATable
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def placeholders(width: int) -> list[str]:
 
 
 def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
-    """Name the staged columns, and drop empty rows, blank margins and a row of totals."""
+    """Name the staged columns, and drop empty rows, blank margins and a footer."""
     staged = [sql.name(each) for each in placeholders(len(header))]
     blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
     titles = [" ".join(cell.replace("\0", "").split()) for cell in header]
@@ -156,25 +156,4 @@ def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> 
             cells=sql.commas(blanked),
         ),
     )
-    _drop_totals(engine, relation, where)
-
-
-def _drop_totals(engine: Engine, relation: Sql, where: str) -> None:
-    rows = engine.count(relation)
-    if rows < 3:
-        return
-    but_last = sql.literal(rows - 1)
-    [last] = engine.rows(sql.text("select * from {it} offset {count}", it=relation, count=but_last))
-    cells = [cell.strip() for cell in last if cell and cell.strip()]
-    if not (cells and _TOTAL.fullmatch(cells[0]) and all(_NUMBER.fullmatch(cell) for cell in cells[1:])):
-        return
-    # A word that other rows use too, as in a table of tokens, is data.
-    at = next(at for at, cell in enumerate(last) if cell and cell.strip())
-    column = sql.name(list(engine.columns(relation))[at])
-    if (
-        engine.count(sql.text("{it} where {column} = {word}", it=relation, column=column, word=sql.literal(last[at])))
-        > 1
-    ):
-        return
-    engine.materialize(relation, sql.text("select * from {it} limit {count}", it=relation, count=but_last))
-    _notes.warn(f"{where}: the last row starts with {quoted(cells[0])}, so it is left out as a row of totals.")
+    drop_footer(engine, relation, where)
