@@ -216,3 +216,27 @@ def test_a_nearly_empty_last_row_that_may_be_data_is_kept(first, last, warns, tm
     write(tmp_path, t_csv="id,city,size,y\n" + "".join(f"{first}{at},Oslo,{at},a\n" for at in range(4)) + last)
     schema = relpipe.schema(tmp_path)
     assert schema.tables[0].rows == 5 and any("if it is a footer" in each for each in schema.warnings) == warns
+
+
+@pytest.mark.parametrize(("count", "mark"), [(3, ""), (300, "\ufeff")])
+def test_the_header_of_a_second_export_is_left_out_with_a_warning(count, mark, tmp_path):
+    export = mark + "size,first name\n" + "".join(f"{at},Ann\n" for at in range(count))
+    write(tmp_path, t_csv=export * 2)
+    assert rows(tmp_path, "from t") == [(at, "Ann") for at in range(count)] * 2
+    [warning] = relpipe.schema(tmp_path).warnings
+    assert "repeats its header" in warning and "1 such row" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "says"),
+    [
+        ("ann,red,x\nbo,red,y\ncy,blue,x\n", 3, "seems to have no header"),
+        ("1,2\n2,3\n1,2\n", 3, "seems to have no header"),
+        ("ann,red\nbo,red\ncy,blue\n", 2, 'although it holds a value of its column ("red")'),
+        ("id,word,tag\n1,word,tag\n2,dog,noun\n", 2, None),
+    ],
+)
+def test_a_first_row_whose_values_recur_in_their_columns_is_not_lost_silently(text, count, says, tmp_path):
+    schema = relpipe.schema(write(tmp_path, t_csv=text))
+    assert schema.tables[0].rows == count
+    assert [says in each for each in schema.warnings] == [True] * bool(says)

@@ -95,18 +95,42 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
     cells = [cell.strip() for cell in first.cells if cell.strip()]
     if not body or (len(cells) > 2 and cells == [str(at) for at in range(len(cells))]):  # as pandas numbers columns
         return False
-    below = {cell.strip() for row in body for cell in row.cells}
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if len(cells) > 1 and not numbers:  # a copy of the whole row is the header of a second export
+        body = [row for row in body if _titles(row.cells) != _titles(first.cells)]
+    below = {cell.strip() for row in body for cell in row.cells}
     recurring = [cell for cell in cells if cell in below and cell not in numbers]
     if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
         return True
     number_columns = _number_columns(body, len(first.cells))
-    if number_columns and all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+    if not all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+        return False
+    values = _values_of_own_columns(first, body)
+    if len(values) > 1:
+        return True
+    if number_columns or values:
+        what = f"numbers ({listed(numbers, 3)})" if number_columns else f"a value of its column ({listed(values)})"
         _notes.warn(
-            f"{where}: line {first.line} is read as the header although it holds numbers ({listed(numbers, 3)}). "
+            f"{where}: line {first.line} is read as the header although it holds {what}. "
             "Set `header = 0` in the schema file if it is data."
         )
     return False
+
+
+def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
+    """The cells that recur below themselves, unless more cells stand out from a column of repeated values."""
+    recurring, foreign = [], 0
+    for at, cell in enumerate(each.strip() for each in first.cells):
+        column = [row.cells[at].strip() for row in body if at < len(row.cells) and row.cells[at].strip()]
+        if cell in column:
+            recurring.append(cell)
+        elif cell and 0 < len(set(column)) * 2 <= len(column):
+            foreign += 1
+    return recurring if len(recurring) > foreign else []
+
+
+def _titles(cells: Sequence[str]) -> list[str]:
+    return [" ".join(cell.replace("\0", "").replace("\ufeff", "").split()) for cell in cells]
 
 
 def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
@@ -134,10 +158,11 @@ def placeholders(width: int) -> list[str]:
 
 
 def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
-    """Name the staged columns, and drop empty rows, blank margins and a footer."""
+    """Name the staged columns, and drop empty rows, blank margins, repeated headers and a footer."""
     staged = [sql.name(each) for each in placeholders(len(header))]
     blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
-    titles = [" ".join(cell.replace("\0", "").split()) for cell in header]
+    titles = _titles(header)
+    _drop_repeated_headers(engine, relation, titles, where)
     kept = [
         at
         for at, title in enumerate(titles)
@@ -157,3 +182,29 @@ def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> 
         ),
     )
     drop_footer(engine, relation, where)
+
+
+def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str], where: str) -> None:
+    named = {name: title for name, title in zip(placeholders(len(titles)), titles, strict=True) if title}
+    if len(named) < 2 or all(map(_NUMBER.fullmatch, named.values())):  # such a row may well be data
+        return
+    same = (
+        sql.text(
+            r"trim(regexp_replace({cell}, '[\s\pZ\pC]+', ' ', 'g')) = {title}",
+            cell=sql.name(name),
+            title=sql.literal(title),
+        )
+        for name, title in named.items()
+    )
+    copies = sql.text("{it} where {same}", it=relation, same=sql.joined(" and ", same))
+    # A glance at one column spares most tables the full comparison.
+    name, title = next(iter(named.items()))
+    glance = sql.text(
+        "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=sql.literal(title.split()[0])
+    )
+    if engine.count(glance) and (count := engine.count(copies)):
+        engine.run(sql.text("delete from {copies}", copies=copies))
+        _notes.warn(
+            f"{where} repeats its header further down, as joined exports do; {counted(count, 'such row')} left out. "
+            "Set `header = 0` in the schema file if it is data."
+        )
