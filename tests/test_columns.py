@@ -117,6 +117,13 @@ def test_labels_that_differ_only_in_case_or_padding_are_reported(tmp_path):
     assert list(found.columns[3:]) == ["p_Gold", "p_gold_2", "p_tin"]
 
 
+@pytest.mark.parametrize(("one", "other"), [("1", "1.0"), ("01", "1"), ("1.1", "1.10")])
+def test_labels_that_spell_one_number_in_two_ways_are_reported(one, other, tmp_path):
+    labels = [one, other, "2", ""] * 3
+    write(tmp_path, t_csv="id,y\n" + "".join(f"{at},{label}\n" for at, label in enumerate(labels)))
+    assert f'one number in different ways: "{one}", "{other}".' in said(tmp_path, "t.y")
+
+
 @pytest.mark.parametrize("leak", ["category", "number", "blank", "rows"])
 def test_a_column_that_gives_the_target_away_is_named(leak):
     tables, truth = network(300, shares=(0.7, 0.3))

@@ -1,8 +1,10 @@
 """The target column: which rows have a label, what the classes are, and whether they can be learned at all."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import pandas as pd
 
@@ -19,6 +21,7 @@ from relpipe._sources.survey import Survey
 
 _WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
 _NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+|\d*\.\d+|\d+,\d\d?)")  # not 1,000, which may be a thousand
 _FEW_CLASSES = 20
 
 
@@ -91,6 +94,7 @@ def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope)
     classes = survey.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
     _check_classes(survey, table, column, classes, scope)
     _report_spellings(survey, table, column)
+    _report_equal_numbers(name, list(classes["label"]))
     return Target(table, column, labels, excluded, classes)
 
 
@@ -164,4 +168,16 @@ def _report_spellings(survey: Survey, table: Staged, column: str) -> None:
             f"{quoted(f'{table.name}.{column}')} has labels that differ only in case or padding: "
             f"{'; '.join(groups[:3])}. "
             "Padding is ignored, but another case is another class. Correct them in the source if they are the same."
+        )
+
+
+def _report_equal_numbers(name: str, labels: Sequence[str]) -> None:
+    """They are not merged, since 1.1 and 1.10 may be two versions, and 01 and 1 two codes."""
+    spellings = defaultdict(list)
+    for label in filter(_NUMBER.fullmatch, labels):
+        spellings[Decimal(label.replace(",", "."))].append(label)
+    if groups := [listed(each) for each in spellings.values() if len(each) > 1]:
+        _notes.warn(
+            f"{name} has labels that spell one number in different ways: {'; '.join(groups[:3])}. "
+            "Each spelling is another class. Correct them in the source if they are the same."
         )
