@@ -105,3 +105,18 @@ def test_an_error_names_the_entry(text, says, source):
 @pytest.mark.parametrize(("text", "says"), [("", "needs the line `version = 1`"), ("version = 2", "Upgrade relpipe")])
 def test_the_version_is_required_and_a_newer_one_refused(text, says, source):
     assert says in run("schema", write(source, relpipe_toml=text)).stderr
+
+
+def test_beside_a_single_file_it_is_not_read_and_a_note_says_so(source):
+    declare(source, '[tables.paper.columns]\npages = "category"')
+    assert f'--schema "{source / "relpipe.toml"}"' in run("schema", source / "paper.csv").stderr
+    assert kinds(relpipe.schema(source / "paper.csv"), "paper")["pages"] == "number"
+    assert "--schema" not in run("schema", source / "paper.csv", "--schema", source / "relpipe.toml").stderr
+    assert "--schema" not in run("schema", source).stderr
+
+
+@pytest.mark.parametrize(
+    ("entry", "meant"), [("Pages", '"paper.pages"'), ("id", '"paper.id" or "venue.id"'), ("venu", '"venue"')]
+)
+def test_ignoring_a_bare_column_suggests_its_table(entry, meant, source):
+    assert f"Did you mean {meant}?" in run("classify", source, "paper.area", "--ignore", entry).stderr

@@ -1,14 +1,17 @@
 """An open source. Its tables are copied once, and shared by every call that is given this object."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from relpipe import _names, _notes
+from relpipe._engines import sql
 from relpipe._engines.duckdb import Engine
 from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import quoted, words
@@ -58,6 +61,14 @@ class Catalog:
         path = reading.schema
         if path is None and self.source.folder and (self.source.folder / schema_file.FILE_NAME).is_file():
             path = self.source.folder / schema_file.FILE_NAME
+        if path is None and self.source.folder is None and isinstance(given, str | os.PathLike) and self.source.files:
+            beside = Path(given).expanduser().with_name(schema_file.FILE_NAME)
+            if beside.is_file():  # it may well describe the folder's other files
+                with _notes.recorded(self._notes, silent=True):
+                    _notes.note(
+                        f"Not read: {schema_file.FILE_NAME} beside the source, which is one file and not its folder. "
+                        f"Pass --schema {quoted(beside)} to use it."
+                    )
         self.declared = {
             _names.find(name, names, f"{rules.entry}: there is no table"): rules
             for name, rules in (schema_file.read_rules(Path(path)) if path else {}).items()
@@ -67,6 +78,9 @@ class Catalog:
         for entry in reading.ignore:
             if table := _names.match(entry, names):
                 left_out.add(table)
+            elif len(names) > 1 and "." not in entry and (columns := self._columns_named(entry)):
+                meant = " or ".join(map(quoted, columns[:6]))
+                raise DataError(f"--ignore: there is no table {quoted(entry)}. Did you mean {meant}?")
             else:
                 table, column = self._split(entry, "--ignore: ")
                 self._ignored_columns[table].append(column)
@@ -105,6 +119,20 @@ class Catalog:
             )
         fix = _names.suggestion(table, names) if names else "The source has none."
         raise DataError(f"{context}there is no table {quoted(table)}. {fix}")
+
+    def _columns_named(self, column: str) -> list[str]:
+        """Each as table.column. A file must be read to know its columns, so this is only for an error's sake."""
+        found = []
+        with closing(Engine()) as engine, _notes.recorded([], silent=True):
+            for at, table in enumerate(self.source.tables):
+                columns, relation = list(table.columns), sql.table(str(at))
+                if not columns and not self.source.on_demand:
+                    with suppress(DataError):
+                        table.load(engine, relation, self._rules(table.name).layout)
+                        columns = list(engine.columns(relation))
+                if name := _names.match(column, columns):
+                    found.append(f"{table.name}.{name}")
+        return found
 
     def survey(self, around: str | None = None, depth: int = 0) -> Survey:
         """All tables or, from a server, those within `depth` steps of the table `around`."""
