@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import foreign_keys, frames, kinds, save
+from helpers import foreign_keys, frames, kinds, run, save
 
 
 def ids(count, among):
@@ -189,6 +189,7 @@ def test_a_key_that_is_spelled_in_two_ways_is_not_followed_and_the_cause_is_give
         f'"{child.format(1)}" in sale.{column} differs from "{parent.format(1)}" in customer.id by {cause}' in warning
     )
     assert warning in relpipe.classify(tmp_path, "customer.y", method="majority").attrs["warnings"]
+    assert run("query", tmp_path, "select 1").stderr.count(cause) == 1
 
 
 def test_values_that_dangle_by_their_letter_case_stay_dangling_and_the_cause_is_given():

@@ -26,7 +26,8 @@ class Survey:
     notes: Sequence[_notes.Note]  # about the source as a whole; each table has its own
 
     def notes_on_reading(self) -> list[_notes.Note]:
-        return [*self.notes, *(each for table in self.tables.values() for each in table.notes)]
+        of_tables = (each for table in self.tables.values() for each in table.notes)
+        return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
 
     def schema(self) -> Schema:
         """The public description. It says all that there is to say about every table."""
