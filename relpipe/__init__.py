@@ -6,31 +6,48 @@ import typing as _typing
 from relpipe._errors import DataError, RelpipeError, UsageError
 
 if _typing.TYPE_CHECKING:
+    from relpipe._api.judging import diagnose, select
     from relpipe._api.learning import classify, evaluate
     from relpipe._api.looking import connect, demo, query, schema
+    from relpipe._api.papers import reproduce, synthetic
+    from relpipe._diagnosis.results import Diagnosis
     from relpipe._evaluation.results import Evaluation
+    from relpipe._papers.results import Reproduction
     from relpipe._schema import Schema
+    from relpipe._selection.estimator import MRMR
     from relpipe._sources.database import Database
 
 __all__ = [
+    "MRMR",
     "DataError",
     "Database",
+    "Diagnosis",
     "Evaluation",
     "RelpipeError",
+    "Reproduction",
     "Schema",
     "UsageError",
     "classify",
     "connect",
     "demo",
+    "diagnose",
     "evaluate",
     "query",
+    "reproduce",
     "schema",
+    "select",
+    "synthetic",
 ]
 
 # Imported on first use, so that `relpipe --help` loads no heavy package.
 _HOMES = {
     "_api.learning": ("classify", "evaluate"),
     "_api.looking": ("connect", "demo", "query", "schema"),
+    "_api.judging": ("diagnose", "select"),
+    "_api.papers": ("reproduce", "synthetic"),
+    "_diagnosis.results": ("Diagnosis",),
+    "_papers.results": ("Reproduction",),
+    "_selection.estimator": ("MRMR",),
     "_evaluation.results": ("Evaluation",),
     "_schema": ("Schema",),
     "_sources.database": ("Database",),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -43,6 +44,24 @@ class Features:
 
     def take(self, rows: Ints) -> Features:
         return replace(self, numbers=self.numbers[rows], marks=self.marks[rows])
+
+    @property
+    def names(self) -> tuple[Feature, ...]:
+        """Numbers, then marks: the order in which columns are counted."""
+        return (*self.number_names, *self.mark_names)
+
+    def matrix(self) -> sparse.csr_array:
+        return sparse.hstack([sparse.csr_array(self.numbers), self.marks], format="csr")
+
+    def only(self, columns: Ints) -> Features:
+        split = len(self.number_names)
+        numbers, marks = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
+        return Features(
+            self.numbers[:, numbers],
+            tuple(self.number_names[at] for at in numbers),
+            self.marks[:, marks],
+            tuple(self.mark_names[at] for at in marks),
+        )
 
 
 @dataclass(frozen=True)
@@ -147,3 +166,28 @@ class Evidence:
         labels = self.labels.copy()
         labels[rows] = HIDDEN
         return replace(self, labels=labels)
+
+    def among(self, rows: Ints) -> Evidence:
+        """These rows as a graph of their own."""
+        logic = self.logic and self.logic.among(rows, len(self.labels))
+        relations = tuple(each.among(rows) for each in self.relations)
+        return Evidence(self.features.take(rows), relations, self.labels[rows], self.classes, logic)
+
+    @property
+    def paths(self) -> dict[str, tuple[int, ...]]:
+        """The places of each path's relations. A listed path has three: both directions, forward, backward."""
+        return {
+            each.name: (at, at + 1, at + 2) if isinstance(each, Links) else (at,)
+            for at, each in enumerate(self.relations)
+            if not isinstance(each, Links) or each.direction == "both"
+        }
+
+    def only(self, columns: Ints | None = None, paths: Collection[str] | None = None) -> Evidence:
+        """With just these features and paths; None keeps all."""
+        features = self.features if columns is None else self.features.only(columns)
+        places = [at for name, its in self.paths.items() if paths is None or name in paths for at in its]
+        relations = tuple(self.relations[at] for at in places)
+        logic = self.logic and self.logic.only(
+            [each.name for each in features.names], [it.name for it in relations], places
+        )
+        return replace(self, features=features, relations=relations, logic=logic)

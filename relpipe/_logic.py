@@ -20,6 +20,8 @@ class Template(NamedTuple):
     text: str  # with a numbered gap for each of those
     constants: Sequence[tuple[str, ...]]
     weight: float | None  # None is to be learned; infinity is hard
+    paths: frozenset[str] = frozenset()  # those that it names with `linked`
+    features: Sequence[str | None] = ()  # for each weight, the one that it reads with `has_feature`
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,18 @@ class Logic:
     # By the place of a relation: clauses of two literals, without rows, that hold for every pair that shares an entity.
     lifted: Mapping[int, Clauses]
     generated: bool  # whether the rules came from the schema
+
+    def among(self, rows: Array, of: int) -> Logic:
+        listed = self.listed.renumbered(places_of(rows, of))
+        return replace(self, listed=listed.take(((listed.rows == ABSENT) == (self.listed.rows == ABSENT)).all(axis=1)))
+
+    def only(self, features: Sequence[str], paths: Sequence[str], places: Sequence[int]) -> Logic:
+        """Without the clauses that read other features or paths. `places` are those that the kept relations had."""
+        readable = {None, *features}
+        kept = [
+            each.paths.issubset(paths) and feature in readable
+            for each in self.templates
+            for feature in each.features or [None] * len(each.constants)
+        ]
+        lifted = {new: self.lifted[old] for new, old in enumerate(places) if old in self.lifted}
+        return replace(self, listed=self.listed.take(np.array(kept, bool)[self.listed.weight]), lifted=lifted)

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict, TypeVar
@@ -13,6 +14,11 @@ FilePath = str | os.PathLike[str]
 AGGREGATES = ("count", "mode", "exists", "proportion")
 WEIGHT_LEARNINGS = ("discriminative", "generative")
 INFERENCES = ("mc-sat", "gibbs", "map")
+SELECTIONS = ("difference", "quotient", "relevance")
+TRANSFORMS = ("links-to-groups", "entities-to-links")
+SPLITS = ("kfold", "snowball", "temporal", "group")
+TESTS = ("corrected", "paired")
+NULLS = ("independence", "uniform")
 ENGINES = ("duckdb",)
 
 
@@ -29,6 +35,16 @@ def check_whole(option: str, value: object, least: int, most: int = 2**63) -> No
 
 def as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(str(each) for each in value)
+
+
+def how_many(features: int | str, of: int) -> int:
+    """The count that a value of --features stands for."""
+    text = str(features).strip()
+    if re.fullmatch("0*[1-9][0-9]{0,17}", text):
+        return int(text)
+    if re.fullmatch(r"[0-9]*\.?[0-9]+ *%", text) and 0 < float(text[:-1]) <= 100:
+        return max(int(of * float(text[:-1]) / 100 + 0.5), 1)
+    raise UsageError(f"--features takes a count, a share such as 10%, or auto, not {features!r}.")
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,7 @@ class Scope:
 
     missing: str | Sequence[str] | None = None
     time: str | None = None
+    transform: str | None = None
     depth: int = 3
     max_paths: int = 200
     max_features: int = 500_000
@@ -64,6 +81,8 @@ class Scope:
     def __post_init__(self) -> None:
         if self.missing is not None:
             object.__setattr__(self, "missing", as_tuple(self.missing))
+        if self.transform is not None:
+            check_choice("transform", self.transform, TRANSFORMS)
         for option, least in (("depth", 0), ("max_paths", 0), ("max_features", 1), ("max_classes", 2)):
             check_whole(option, getattr(self, option), least)
         if self.max_cells is not None:
@@ -86,8 +105,14 @@ class Settings:
     weight_learning: str = "discriminative"
     inference: str = "mc-sat"
     max_groundings: int = 20_000_000
+    features: int | str | None = None  # a count, a percentage such as "10%", or "auto"
+    selection: str = "difference"
+    select_links: bool = False
 
     def __post_init__(self) -> None:
+        check_choice("selection", self.selection, SELECTIONS)
+        if self.features is not None and self.features != "auto":
+            how_many(self.features, 1)
         check_whole("seed", self.seed, 0, 2**32 - 1)
         for option, least in (("hops", 1), ("burn_in", 0), ("samples", 1), ("max_groundings", 1)):
             check_whole(option, getattr(self, option), least)
@@ -99,9 +124,41 @@ class Settings:
             check_choice("aggregate", self.aggregate, AGGREGATES)
 
 
+@dataclass(frozen=True)
+class Protocol:
+    """Which rows an evaluation hides, and how it compares methods."""
+
+    split: str = "kfold"
+    split_by: str | None = None
+    folds: int = 5
+    repeats: int = 1
+    known: Sequence[float] = ()  # percentages; with any, the test rows form their own graph
+    test: str = "corrected"
+
+    def __post_init__(self) -> None:
+        check_choice("split", self.split, SPLITS)
+        check_choice("test", self.test, TESTS)
+        check_whole("folds", self.folds, 2)
+        check_whole("repeats", self.repeats, 1, 1000)
+        if (self.split_by is None) == (self.split in ("temporal", "group")):
+            raise UsageError("--split-by COLUMN goes with --split temporal or --split group, and they need it.")
+
+
+def percentages(known: str | float | Sequence[float] | None) -> tuple[float, ...]:
+    parts = known.split(",") if isinstance(known, str) else [known] if isinstance(known, numbers.Real) else known
+    try:
+        shares = [float(str(each).strip().removesuffix("%")) for each in (() if parts is None else parts)]  # type: ignore[union-attr]
+    except (TypeError, ValueError):
+        shares = [-1]
+    if not all(each == 0 or 1 <= each < 100 for each in shares):  # 0.3 was surely meant as 30
+        raise UsageError(f"--known takes percentages, 0 or from 1 to under 100, such as 0,30,90, not {known!r}.")
+    return tuple(dict.fromkeys(shares))
+
+
 class TaskOptions(TypedDict, total=False):
     missing: str | Sequence[str] | None
     time: str | None
+    transform: str | None
     depth: int
     max_paths: int
     max_features: int
@@ -109,8 +166,13 @@ class TaskOptions(TypedDict, total=False):
     max_cells: int | None
 
 
-class LearningOptions(TaskOptions, total=False):
+class JudgingOptions(TaskOptions, total=False):
     aggregate: str | None
+    selection: str
+    select_links: bool
+
+
+class LearningOptions(JudgingOptions, total=False):
     hops: int
     exact_hops: bool
     iterations: int | None
@@ -120,6 +182,7 @@ class LearningOptions(TaskOptions, total=False):
     weight_learning: str
     inference: str
     max_groundings: int
+    features: int | str | None
 
 
 Group = TypeVar("Group", Scope, Settings)

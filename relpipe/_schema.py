@@ -1,7 +1,9 @@
 """A database's tables, column kinds and keys, each fact with its origin and reason."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
+
+from relpipe._plain import as_dict
 
 Origin = Literal["declared", "discovered"]
 Kind = Literal[
@@ -53,10 +55,4 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe schema --format json`."""
-        return {name: _with_lists(value) for name, value in asdict(self).items()}
-
-
-def _with_lists(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _with_lists(each) for name, each in value.items()}
-    return [_with_lists(each) for each in value] if isinstance(value, tuple) else value
+        return as_dict(self)

@@ -19,12 +19,13 @@ from relpipe._names import counted, quoted
 from relpipe._options import (
     FilePath,
     LearningOptions,
+    Protocol,
     Reading,
     Scope,
     Settings,
     check_choice,
     check_known,
-    check_whole,
+    percentages,
     pick,
 )
 from relpipe._views.task import Task
@@ -79,6 +80,11 @@ def evaluate(
     *,
     methods: str | Sequence[str] = ("ic", "drn", "ica"),
     folds: int = 5,
+    split: str = "kfold",
+    split_by: str | None = None,
+    repeats: int = 1,
+    known: str | float | Sequence[float] | None = None,
+    test: str = "corrected",
     learner: Any = None,
     seed: int = 0,
     schema: FilePath | None = None,
@@ -88,14 +94,15 @@ def evaluate(
     engine: str = "duckdb",
     **options: Unpack[LearningOptions],
 ) -> Evaluation:
-    """Score methods side by side, and the majority baseline, by stratified k-fold over the rows with a label.
+    """Score methods side by side, and the majority baseline, on the same hidden rows.
 
-    Each fold's labels are hidden in turn; its rows keep their content and their links.
+    Each fold's labels are hidden in turn; its rows keep their content and their links. With `known` percentages, they
+    instead form their own graph, and that share of their labels is revealed. docs/evaluating.md describes the splits.
     """
     from relpipe._evaluation import comparing
 
     check_known(options, LearningOptions.__annotations__)
-    check_whole("folds", folds, 2)
+    protocol = Protocol(split, split_by, folds, repeats, percentages(known), test)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
     entries = comparing.parse_entries(methods, settings)
     _check_rules([entry.method for entry in entries], settings)
@@ -104,10 +111,11 @@ def evaluate(
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
             evidence = task.evidence_for([entry.method for entry in entries], settings)
+            by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
         for entry in entries:
             _note_if_idle(evidence, entry.method, entry.settings)
         with reproducibly():
-            evaluation = comparing.cross_validate(task.name, evidence, entries, folds, seed)
+            evaluation = comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
     return replace(evaluation, warnings=_notes.warnings_in(said))
 
 
@@ -123,6 +131,9 @@ def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats,
         beliefs = fitted.infer(evidence)
     if isinstance(fitted, Chosen):
         _notes.note(fitted.reason())
+    if selection := getattr(fitted.fitted if isinstance(fitted, Chosen) else fitted, "selection", None):
+        for line in selection.notes(evidence):
+            _notes.note(line)
     method = _methods.chosen(fitted) or method
     _notes.note(f"Predicted {counted(len(evidence.hidden), 'row')} from {len(evidence.known):,} known, with {method}.")
     return beliefs, method, describe(fitted)

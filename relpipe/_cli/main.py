@@ -7,10 +7,12 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import relpipe
 from relpipe import _notes
@@ -18,6 +20,8 @@ from relpipe._cli import options
 from relpipe._cli.console import Destination, speaking
 from relpipe._errors import RelpipeError, UsageError
 from relpipe._methods import METHODS
+from relpipe._options import NULLS, SPLITS, TESTS
+from relpipe._papers import EXPERIMENTS
 
 _MODEL_LINES = 20
 
@@ -98,6 +102,15 @@ def classify(source: str, target: str, show_model: bool, **given: Any) -> None:
     help=f"Comma-separated, each METHOD or METHOD:LEARNER. Methods: {', '.join(METHODS)}.",
 )
 @click.option("--folds", type=int, metavar="K", default=5, show_default=True, help="Parts to hide in turn.")
+@click.option("--split", type=click.Choice(SPLITS), default="kfold", show_default=True, help="How to make the parts.")
+@click.option("--split-by", metavar="COLUMN", help="The period of a temporal split, or the group of a group split.")
+@click.option("--repeats", type=int, metavar="N", default=1, show_default=True, help="Times to split afresh.")
+@click.option(
+    "--known", metavar="LIST", help="Make the test rows their own graph, and reveal these percentages: 0,30,90."
+)
+@click.option(
+    "--test", type=click.Choice(TESTS), default="corrected", show_default=True, help="The t-test to compare by."
+)
 @options.output
 @options.learning
 @options.reading
@@ -106,6 +119,82 @@ def evaluate(source: str, target: str, **given: Any) -> None:
     """Score methods side by side on the same hidden rows."""
     with _running(source, given) as (database, destination):
         destination.write(relpipe.evaluate(database, target, **given))
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@click.option(
+    "--null",
+    type=click.Choice(NULLS),
+    default=NULLS[0],
+    show_default=True,
+    help="For AD and AID; uniform is the paper's.",
+)
+@options.output
+@options.features()
+@options.judging
+@options.reading
+@options.task
+def diagnose(source: str, target: str, **given: Any) -> None:
+    """Say whether links will help to predict TARGET."""
+    carried = _carried_over(click.get_current_context(), "null", "output", "form", "quiet", "workspace")
+    with _running(source, given) as (database, destination):
+        found = relpipe.diagnose(database, target, **given)
+        shown = "SOURCE" if "://" in source else source  # a URL may hold a password
+        command = ["classify" if found.missing else "evaluate", shown, target, *carried]
+        command += ["--method", found.method] if found.missing and found.method != "auto" else []
+        destination.write(replace(found, summary=f"{found.summary} Next: relpipe {shlex.join(command)}"))
+
+
+def _carried_over(context: click.Context, *left_out: str) -> list[str]:
+    """The options that the user gave, as words of another command."""
+    words = []
+    for option in context.command.params:
+        typed = context.get_parameter_source(option.name or "") == ParameterSource.COMMANDLINE
+        if typed and isinstance(option, click.Option) and option.name and option.name not in left_out:
+            value = context.params[option.name]
+            for each in value if option.multiple else [value]:
+                words += [option.opts[-1]] if option.is_flag else [option.opts[-1], str(each)]
+    return words
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@options.output
+@options.features("20")
+@options.judging
+@options.reading
+@options.task
+def select(source: str, target: str, **given: Any) -> None:
+    """Rank the content features by mRMR, and with --select-links the paths."""
+    with _running(source, given) as (database, destination):
+        destination.write(relpipe.select(database, target, **given))
+
+
+@main.command()
+@click.argument("name", type=click.Choice(EXPERIMENTS))
+@click.option(
+    "--data", metavar="DIR", type=click.Path(path_type=Path), help="The public data sets, for real and selection."
+)
+@click.option("--repeats", type=int, metavar="N", help="Times to repeat it.  [default: as in the paper]")
+@click.option("--figure", type=options.FILE, help="Draw the paper's figure in this .png, .svg or .pdf file.")
+@options.seed
+@options.output
+def reproduce(name: str, figure: Path | None, output: Path | None, form: str | None, quiet: bool, **given: Any) -> None:
+    """Run a paper's experiment again, its figures beside ours."""
+    destination = Destination.of(output, form)
+    if figure and (figure.suffix.lower() not in (".png", ".svg", ".pdf") or name in ("transformations", "attributes")):
+        raise UsageError("--figure takes a .png, .svg or .pdf file, for synthetic, real or selection.")
+    Destination.of(figure, "figure")
+    with speaking(quiet=quiet):
+        result = relpipe.reproduce(name, **given)
+        destination.write(result)
+        if figure:
+            from relpipe._reporting.figures import draw
+
+            draw(result, figure)
 
 
 @main.command()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from relpipe._learners import LEARNERS
-from relpipe._options import AGGREGATES, ENGINES, INFERENCES, WEIGHT_LEARNINGS, Scope, Settings
+from relpipe._options import AGGREGATES, ENGINES, INFERENCES, SELECTIONS, TRANSFORMS, WEIGHT_LEARNINGS, Scope, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -65,6 +65,9 @@ task = _together(
     click.option(
         "--time", metavar="COLUMN", help="Count only what is strictly earlier than this column of a target row."
     ),
+    click.option(
+        "--transform", type=click.Choice(TRANSFORMS), help="Turn direct links into an attribute, or the reverse."
+    ),
     _limit("depth", "Steps to walk from the target table."),
     _limit("max-paths", "Most indirect paths to follow."),
     _limit("max-features", "Most content features to keep."),
@@ -72,7 +75,7 @@ task = _together(
     _limit("max-cells", "Most aggregate cells to compute.  [default: grows with the source]"),
 )
 
-learning = _together(
+judging = _together(
     click.option(
         "--learner",
         type=click.Choice(list(LEARNERS)),
@@ -81,8 +84,27 @@ learning = _together(
     click.option(
         "--aggregate", type=click.Choice(AGGREGATES), help="How neighbors' labels are summed up.  [default: count]"
     ),
+    _choice("selection", SELECTIONS, "How --features weighs relevance against redundancy."),
+    click.option("--select-links", is_flag=True, help="Drop the paths that do not help."),
+    seed,
+)
+
+
+def features(default: str | None = None) -> Callable[[Any], Any]:
+    description = "How many content features mRMR keeps: a count, a share, or as many as validate best."
+    return click.option("--features", metavar="N|P%|auto", default=default, show_default=True, help=description)
+
+
+learning = _together(
+    features(),
+    judging,
     click.option(
-        "--hops", type=int, metavar="K", default=1, show_default=True, help="drn: neighbors up to K links away."
+        "--hops",
+        type=int,
+        metavar="K",
+        default=1,
+        show_default=True,
+        help="Count neighbors up to K links away (2 at most, but for drn).",
     ),
     click.option("--exact-hops", is_flag=True, help="drn: only neighbors exactly --hops links away."),
     click.option("--iterations", type=int, metavar="N", help="The bound on a collective method's sweeps."),
@@ -92,5 +114,4 @@ learning = _together(
     _choice("weight-learning", WEIGHT_LEARNINGS, "mln: how weights are learned."),
     _choice("inference", INFERENCES, "mln: how labels are inferred."),
     _limit("max-groundings", "mln: most ground clauses.", Settings),
-    seed,
 )

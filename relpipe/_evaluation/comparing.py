@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,27 +12,22 @@ from relpipe import _methods, _notes
 from relpipe._errors import UsageError
 from relpipe._evaluation.results import Comparison, Evaluation, Result
 from relpipe._evaluation.scores import score
-from relpipe._evaluation.significance import corrected_t_test, holm
-from relpipe._evidence import Evidence
+from relpipe._evaluation.significance import Estimate, holm, t_test
+from relpipe._evaluation.splits import Split, make_splits
+from relpipe._evaluation.trials import prepare
+from relpipe._evidence import HIDDEN, Evidence, Floats
 from relpipe._learners import check_learner, find_learner
-from relpipe._methods.folds import stratified_folds
 from relpipe._names import listed
-from relpipe._options import Settings, as_tuple, check_choice
+from relpipe._options import Protocol, Settings, as_tuple, check_choice
 
 
-@dataclass
+@dataclass(frozen=True)
 class Entry:
-    """One entry of --methods, such as ic:rpt, and its scores so far."""
+    """One entry of --methods, such as ic:rpt."""
 
     name: str
     method: str
     settings: Settings
-    scores: list[dict[str, float]] = field(default_factory=list)
-    choices: Counter[str] = field(default_factory=Counter)
-
-    def mean(self, measure: str) -> float | None:
-        values = [fold[measure] for fold in self.scores if measure in fold]
-        return float(np.mean(values)) if values else None
 
 
 def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entry]:
@@ -50,52 +45,106 @@ def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entr
     return entries
 
 
-def cross_validate(target: str, evidence: Evidence, entries: Sequence[Entry], folds: int, seed: int) -> Evaluation:
-    parts = stratified_folds(evidence, folds, seed)
+def cross_validate(
+    target: str, evidence: Evidence, entries: Sequence[Entry], protocol: Protocol, seed: int, by: Floats | None = None
+) -> Evaluation:
+    repeats = [make_splits(evidence, protocol, by, (seed + number) % 2**32) for number in range(protocol.repeats)]
     sizes = np.bincount(evidence.labels[evidence.known])
-    if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(parts)]:
+    if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(repeats[0])]:
         _notes.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
+    return compare(target, evidence, entries, repeats, protocol, seed)
+
+
+def compare(
+    target: str,
+    evidence: Evidence,
+    entries: Sequence[Entry],
+    repeats: Sequence[Sequence[Split]],
+    protocol: Protocol,
+    seed: int,
+) -> Evaluation:
+    sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
     positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
+    scores, choices = _run(evidence, entries, splits, protocol.known, positive, seed)
+
+    def labeled(side: str) -> int:
+        return sum(int(np.count_nonzero(evidence.labels[getattr(each, side)] != HIDDEN)) for each in splits)
+
+    # Periods are the only splits whose training rows do not overlap.
+    overlap = labeled("test") / labeled("train") if protocol.test == "corrected" and protocol.split != "temporal" else 0
+
+    def estimate(values: Floats) -> Estimate:
+        """Repeats of the same groups or periods are no new evidence."""
+        return t_test(values.reshape(len(repeats), -1).mean(axis=0) if protocol.split_by else values, overlap)
+
+    results, comparisons = [], []
+    for found in scores:
+        accuracy = {name: np.array([each["accuracy"] for each in its]) for name, its in found.items()}
+        known = round(float(np.mean([each["known"] for each in found[entries[0].name]])), 1)
+        results += [_result(name, known, its, choices[name], estimate(accuracy[name])) for name, its in found.items()]
+        for against, name in itertools.combinations(found, 2):
+            it = estimate(accuracy[name] - accuracy[against])
+            comparisons.append(Comparison(name, against, known, it.mean, it.p_value, it.low, it.high))
+    if protocol.test == "corrected":
+        corrected = holm([each.p_value for each in comparisons])
+        comparisons = [replace(each, p_value=p_value) for each, p_value in zip(comparisons, corrected, strict=True)]
+    return Evaluation(
+        target,
+        len(evidence.known),
+        len(repeats[0]),
+        None if positive is None else evidence.classes[positive],
+        tuple(results),
+        tuple(comparisons),
+        (),
+        protocol.split,
+        len(repeats),
+        protocol.test,
+        bool(protocol.known),
+    )
+
+
+_Scores = dict[str, list[dict[str, float]]]  # by entry, for each split
+
+
+def _run(
+    evidence: Evidence,
+    entries: Sequence[Entry],
+    splits: Sequence[Split],
+    shares: Sequence[float],
+    positive: int | None,
+    seed: int,
+) -> tuple[list[_Scores], dict[str, Counter[str]]]:
+    """The scores for each known share, and what auto chose."""
+    scores: list[_Scores] = [{entry.name: [] for entry in entries} for _ in range(len(shares) or 1)]
+    choices = {entry.name: Counter[str]() for entry in entries}
     for entry in entries:
         _methods.load(entry.method)  # now, so that no method's time includes an import
         find_learner(entry.settings.learner)
-    for part, entry in _notes.track(list(itertools.product(parts, entries)), "Evaluating"):
-        trial = evidence.hiding(part)
-        began = time.perf_counter()
-        fitted = _methods.fit(entry.method, trial, entry.settings)
-        beliefs = fitted.infer(trial)[np.searchsorted(trial.hidden, part)]
-        seconds = time.perf_counter() - began
-        entry.scores.append(score(evidence.labels[part], beliefs, positive) | {"seconds": seconds})
-        entry.choices.update(filter(None, [_methods.chosen(fitted)]))
-
-    known = round(100 * (1 - 1 / len(parts)), 1)
-    pairs = [(later, earlier) for earlier, later in itertools.combinations(entries, 2)]
-    differences = [
-        np.array([a["accuracy"] - b["accuracy"] for a, b in zip(x.scores, y.scores, strict=True)]) for x, y in pairs
-    ]
-    p_values = holm([corrected_t_test(each, 1 / (len(parts) - 1)) for each in differences])
-    comparisons = tuple(
-        Comparison(entry.name, against.name, known, float(difference.mean()), p_value)
-        for (entry, against), difference, p_value in zip(pairs, differences, p_values, strict=True)
-    )
-    results = tuple(_result(entry, known) for entry in entries)
-    positive_class = None if positive is None else evidence.classes[positive]
-    return Evaluation(target, len(evidence.known), len(parts), positive_class, results, comparisons, ())
+    with _notes.bars.get()("Evaluating", len(splits) * len(entries)) as advance:
+        for number, split in enumerate(splits):
+            training, trials = prepare(evidence, split, shares, seed + number)
+            for entry in entries:
+                began = time.perf_counter()
+                fitted = _methods.fit(entry.method, training, entry.settings)
+                fitting = time.perf_counter() - began
+                choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
+                for trial, found in zip(trials, scores, strict=True):
+                    began = time.perf_counter()
+                    beliefs = fitted.infer(trial.evidence)[trial.scored]
+                    facts = {"seconds": fitting + time.perf_counter() - began, "known": trial.known}
+                    found[entry.name].append(score(trial.truth, beliefs, positive) | facts)
+                advance()
+    return scores, choices
 
 
-def _result(entry: Entry, known: float) -> Result:
-    accuracy, macro_f1, log_loss, seconds = (
-        entry.mean(each) or 0.0 for each in ("accuracy", "macro_f1", "log_loss", "seconds")
-    )
-    chosen = entry.choices.most_common(1)[0][0] if entry.choices else None
-    return Result(
-        entry.name,
-        chosen,
-        known,
-        accuracy,
-        macro_f1,
-        log_loss,
-        seconds,
-        entry.mean("roc_auc"),
-        entry.mean("average_precision"),
-    )
+def _result(
+    name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], accuracy: Estimate
+) -> Result:
+    def mean(measure: str) -> float | None:
+        values = [each[measure] for each in scores if measure in each]
+        return float(np.mean(values)) if values else None
+
+    macro_f1, log_loss, seconds = (mean(each) or 0.0 for each in ("macro_f1", "log_loss", "seconds"))
+    chosen = choices.most_common(1)[0][0] if choices else None
+    ranking = mean("roc_auc"), mean("average_precision")
+    return Result(name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error)

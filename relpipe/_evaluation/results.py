@@ -1,12 +1,14 @@
 """What `relpipe.evaluate` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
+
+from relpipe._plain import as_dict
 
 
 @dataclass(frozen=True)
 class Result:
-    """One method's scores, each a mean over the folds. The last two are None unless there are two classes."""
+    """One method's scores, each a mean over the folds. The ranking scores are None unless there are two classes."""
 
     method: str
     chosen: str | None  # what auto picked most often
@@ -17,6 +19,7 @@ class Result:
     seconds: float  # to fit and infer one fold
     roc_auc: float | None
     average_precision: float | None
+    standard_error: float | None  # of the accuracy
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,24 @@ class Comparison:
     known: float
     difference: float
     p_value: float | None
+    low: float | None  # the 95% interval of the difference
+    high: float | None
 
 
 @dataclass(frozen=True)
 class Evaluation:
     target: str
-    rows: int  # those with a label, each of which is hidden once
+    rows: int  # those with a label
     folds: int
     positive_class: str | None  # the rarer of two classes, for ROC AUC and average precision
     results: tuple[Result, ...]
     comparisons: tuple[Comparison, ...]
     warnings: tuple[str, ...]
+    split: str
+    repeats: int
+    test: str
+    own_graph: bool  # whether the test rows formed their own graph, and `known` is of their labels
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe evaluate --format json`."""
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        return as_dict(self)

@@ -1,23 +1,32 @@
-"""Whether two methods' accuracies on the same folds differ by more than chance."""
+"""Whether two methods' accuracies on the same splits differ by more than chance."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import DescrStatsW
 
 from relpipe._evidence import Floats
 
 
-def corrected_t_test(differences: Floats, test_to_train: float) -> float | None:
-    """Two-tailed, with Nadeau and Bengio's variance for folds whose training rows overlap.
+class Estimate(NamedTuple):
+    """All but the mean are None where the values leave no variance to judge by."""
 
-    None where the folds all differ by the same amount, other than zero: there is then no variance to judge by.
-    """
-    variance = (1 / len(differences) + test_to_train) * differences.var(ddof=1)
-    if variance < 1e-24:
-        return 1.0 if abs(differences.mean()) < 1e-12 else None
-    return float(2 * stats.t.sf(abs(differences.mean()) / np.sqrt(variance), len(differences) - 1))
+    mean: float
+    standard_error: float | None = None
+    low: float | None = None  # of the 95% interval
+    high: float | None = None
+    p_value: float | None = None  # two-tailed, against a mean of zero
+
+
+def t_test(values: Floats, test_to_train: float = 0.0) -> Estimate:
+    """With a ratio, the variance is Nadeau and Bengio's for splits whose training rows overlap."""
+    mean = float(values.mean())
+    if np.ptp(values) < 1e-12:
+        return Estimate(0.0, 0.0, 0.0, 0.0, 1.0) if abs(mean) < 1e-12 and len(values) > 1 else Estimate(mean)
+    widened = DescrStatsW(mean + (values - mean) * np.sqrt(1 + len(values) * test_to_train))
+    return Estimate(mean, *map(float, (widened.std_mean, *widened.tconfint_mean(), widened.ttest_mean()[1])))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -19,7 +19,7 @@ class Boosted:
     classes: int
 
     def given(self, features: Features) -> Conditional:
-        content = _content(features)
+        content = features.matrix()
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             found = np.asarray(self.booster.predict(_with(content[rows], neighbors), num_threads=1))
@@ -32,7 +32,7 @@ class Boosted:
 
 def fit(examples: Examples, seed: int) -> Model:
     present, labels = np.unique(examples.labels, return_inverse=True)
-    matrix = _with(_content(examples.features), examples.neighbors)
+    matrix = _with(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
     parameters = {
@@ -48,10 +48,6 @@ def fit(examples: Examples, seed: int) -> Model:
     }
     booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels), _ROUNDS)
     return Boosted(booster, present, len(examples.classes))
-
-
-def _content(features: Features) -> sparse.csr_array:
-    return sparse.hstack([sparse.csr_array(features.numbers), features.marks], format="csr")
 
 
 def _with(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:

@@ -26,6 +26,7 @@ METHODS = {
     "lbp": "lbp",
     "mean-field": "mean_field",
 }
+WITH_AGGREGATES = frozenset({"ica", "cautious-ica", "gibbs", "rdn"})
 WITHOUT_LEARNER = frozenset({"majority", "drn", "wvrn", "mln"})
 
 
@@ -40,6 +41,10 @@ def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
 
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
+    if (settings.features is not None or settings.select_links) and method != "auto":  # auto selects in each trial
+        from relpipe._methods import selecting
+
+        return selecting.fit(method, evidence, settings)
     return load(method)(evidence, settings)
 
 

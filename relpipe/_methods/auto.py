@@ -7,11 +7,8 @@ import numpy as np
 from relpipe import _methods, _notes
 from relpipe._evidence import Evidence, Floats
 from relpipe._learners.base import describe
-from relpipe._methods.folds import stratified_folds
+from relpipe._methods.folds import validation_folds
 from relpipe._options import Settings
-
-_FOLDS = 5
-_ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly change the choice
 
 
 @dataclass(frozen=True)
@@ -36,10 +33,13 @@ class Chosen:
 
 def fit(evidence: Evidence, settings: Settings) -> Chosen:
     candidates = _candidates(evidence)
-    if len(evidence.known) < 2 * len(evidence.classes):  # too few to spare any: take the method that uses the most
+    if settings.features == "auto":
+        from relpipe._methods.selecting import settled
+
+        settings = settled("auto", evidence, settings)
+    folds = validation_folds(evidence, settings.seed)
+    if not folds:  # take the method that uses the most
         return Chosen(candidates[-1], _methods.fit(candidates[-1], evidence, settings), {})
-    folds = stratified_folds(evidence, _FOLDS, settings.seed)
-    folds = folds[: -(-_ENOUGH_ROWS // len(folds[0]))]
     beliefs: dict[str, list[Floats]] = {name: [] for name in candidates}
     for fold in _notes.track(folds, "Choosing a method"):
         trial = evidence.hiding(fold)

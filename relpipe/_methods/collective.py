@@ -12,15 +12,20 @@ it never saw; on a dense graph the larger class then floods all rows. Three thin
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from relpipe._evidence import Evidence, Floats, Ints, Relation
+from relpipe._errors import DataError
+from relpipe._evidence import Evidence, Floats, Ints, Links, Relation
 from relpipe._learners import find_learner
 from relpipe._learners.base import Examples, Model, describe
 from relpipe._methods import ic
 from relpipe._methods.balance import balanced_labels
 from relpipe._methods.neighbors import Sweeper, aggregated, label_totals
 from relpipe._methods.relevance import worth_following
+from relpipe._names import quoted
 from relpipe._options import Settings
+
+_MOST_WALKS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,14 @@ class Collective:
     local: ic.Independent
     relational: Model
     followed: tuple[int, ...]
+    far: bool  # whether rows two links away are neighbors too
     aggregate: str
     seed: int
 
     def start(self, evidence: Evidence) -> Start:
         content = self.local.infer(evidence)
         labels = balanced_labels(content, self.seed)
-        relations = _relations(evidence, self.followed)
+        relations = _relations(evidence, self.followed, self.far)
         conditional = self.relational.given(evidence.features.take(evidence.hidden))
         neighbors = aggregated(label_totals(relations, _filled_in(evidence, labels), evidence.hidden), self.aggregate)
         sweeper = Sweeper(evidence, relations, self.aggregate, conditional, _trust(evidence))
@@ -64,10 +70,10 @@ class Method:
 def fit(evidence: Evidence, settings: Settings) -> Collective:
     aggregate = settings.aggregate or "count"
     local = ic.fit(evidence, settings)
-    followed = worth_following(evidence)
+    followed, far = worth_following(evidence), settings.hops > 1
     if not followed:
-        return Collective(local, local.model, followed, aggregate, settings.seed)
-    relations, known = _relations(evidence, followed), evidence.known
+        return Collective(local, local.model, followed, far, aggregate, settings.seed)
+    relations, known = _relations(evidence, followed, far), evidence.known
     totals = label_totals(relations, _filled_in(evidence, _bootstrap(local, evidence, settings.seed)), known)
     names = tuple(relation.name for relation in relations)
     examples = Examples(
@@ -79,7 +85,7 @@ def fit(evidence: Evidence, settings: Settings) -> Collective:
         aggregate,
     )
     return Collective(
-        local, find_learner(settings.learner)(examples, settings.seed), followed, aggregate, settings.seed
+        local, find_learner(settings.learner)(examples, settings.seed), followed, far, aggregate, settings.seed
     )
 
 
@@ -97,5 +103,20 @@ def _filled_in(evidence: Evidence, guesses: Ints) -> Floats:
     return beliefs
 
 
-def _relations(evidence: Evidence, followed: tuple[int, ...]) -> list[Relation]:
-    return [evidence.relations[at] for at in followed]
+def _relations(evidence: Evidence, followed: tuple[int, ...], far: bool) -> list[Relation]:
+    near = [evidence.relations[at] for at in followed]
+    return near + [_two_away(each) for each in near if far and isinstance(each, Links) and each.direction == "both"]
+
+
+def _two_away(links: Links) -> Links:
+    one = links.matrix.sign()
+    if (walks := one.sum(axis=0) @ one.sum(axis=1)) > _MOST_WALKS:
+        raise DataError(
+            f"{quoted(links.name)} has {walks:,.0f} walks of two links, past the limit of {_MOST_WALKS:,}. Leave out "
+            f"--hops."
+        )
+    two = (one @ one).sign()
+    two = two - two.multiply(one + sparse.eye_array(one.shape[0]))
+    two.eliminate_zeros()
+    two.sort_indices()
+    return Links(f"{links.name} twice", two)

@@ -7,6 +7,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from relpipe._evidence import Evidence, Ints
 
+_ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly change a choice
+
 
 def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
     """The known rows in parts of equal class shares, as far as the class sizes allow."""
@@ -16,3 +18,11 @@ def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a class with fewer rows than folds is simply absent from some
         return [known[part] for _, part in splitter(folds, shuffle=True, random_state=seed).split(known, labels)]
+
+
+def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints]:
+    """As many of the parts as it takes to judge a choice; none where too few labels are known to spare any."""
+    if len(evidence.known) < 2 * len(evidence.classes):
+        return []
+    folds = stratified_folds(evidence, parts, seed)
+    return folds[: -(-_ENOUGH_ROWS // len(folds[0]))]

@@ -76,10 +76,7 @@ class Network:
 
 def fit(evidence: Evidence, settings: Settings, inference: Inference) -> Network:
     relations, local = evidence.relations, ic.fit(evidence, settings)
-    # Each listed path comes as three relations in a row: both directions, forward, backward.
-    paths = [
-        (at, at + 1) for at, each in enumerate(relations) if isinstance(each, Links) and each.direction == "forward"
-    ]
+    paths = [(places[1], places[2]) for places in evidence.paths.values() if len(places) > 1]
     paths += [(at, at) for at in worth_following(evidence) if isinstance(relations[at], Memberships)]
     classes = len(evidence.classes)
     if not paths:

@@ -17,7 +17,7 @@ from relpipe._engines.duckdb import Engine, EngineError
 from relpipe._errors import DataError, first_line
 from relpipe._names import quoted
 from relpipe._reporting import terminal
-from relpipe._reporting.summaries import Reportable, main_table, sections
+from relpipe._reporting.summaries import Reportable, document, main_table, sections
 
 
 def write_text(result: Reportable, form: str, stream: TextIO) -> None:
@@ -33,9 +33,7 @@ def write_text(result: Reportable, form: str, stream: TextIO) -> None:
     elif form == "jsonl":
         stream.writelines(_json(record) + "\n" for record in main_table(result).to_dict("records"))
     else:
-        stream.write(
-            _json(result.to_dict("records") if isinstance(result, pd.DataFrame) else result.to_dict(), indent=2) + "\n"
-        )
+        stream.write(_json(document(result), indent=2) + "\n")
 
 
 def write_file(result: Reportable, form: str, path: Path) -> None:

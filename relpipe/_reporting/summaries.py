@@ -1,23 +1,21 @@
 """Each result as plain tables, apart from how they are shown."""
 
-from dataclasses import dataclass
+from dataclasses import fields
+from typing import Any
 
 import pandas as pd
 
+from relpipe._diagnosis.results import Diagnosis, Path
 from relpipe._evaluation.results import Evaluation
+from relpipe._names import counted
+from relpipe._papers.results import Reproduction
+from relpipe._reporting import findings
+from relpipe._reporting.sections import Section
 from relpipe._schema import ForeignKey, Schema
 
-Reportable = pd.DataFrame | Schema | Evaluation
+Reportable = pd.DataFrame | Schema | Evaluation | Diagnosis | Reproduction
 
 _LEVEL = 0.05
-
-
-@dataclass(frozen=True)
-class Section:
-    frame: pd.DataFrame
-    title: str = ""
-    remark: str = ""
-    decimals: int | None = 3  # None shows numbers in full
 
 
 def main_table(result: Reportable) -> pd.DataFrame:
@@ -26,6 +24,10 @@ def main_table(result: Reportable) -> pd.DataFrame:
         return result
     if isinstance(result, Evaluation):
         return pd.DataFrame(result.to_dict()["results"])
+    if isinstance(result, Reproduction):
+        return pd.DataFrame(result.rows)
+    if isinstance(result, Diagnosis):
+        return pd.DataFrame(result.paths, columns=[each.name for each in fields(Path)]).drop(columns="table")
     references = {(key.table, column): key for key in result.foreign_keys for column in key.columns}
     rows = [
         {
@@ -44,15 +46,38 @@ def main_table(result: Reportable) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def document(result: Reportable) -> Any:
+    """What a JSON file holds."""
+    if not isinstance(result, pd.DataFrame):
+        return result.to_dict()
+    return (
+        {"features": result.to_dict("records"), **result.attrs}
+        if "links" in result.attrs
+        else result.to_dict("records")
+    )
+
+
 def sections(result: Reportable) -> list[Section]:
     """What a person reads."""
+    if isinstance(result, Diagnosis):
+        return findings.of_diagnosis(result)
+    if isinstance(result, Reproduction):
+        return findings.of_reproduction(result)
+    if isinstance(result, pd.DataFrame) and "links" in result.attrs:
+        links = [Section(pd.DataFrame(result.attrs["links"]), "Paths and aggregates", decimals=4)]
+        return [Section(result, decimals=4), *(links if result.attrs["links"] else [])]
     if isinstance(result, pd.DataFrame):
         return [Section(result, decimals=3 if "method" in result.attrs else None)]
     return _of_evaluation(result) if isinstance(result, Evaluation) else _of_schema(result)
 
 
 def _of_evaluation(evaluation: Evaluation) -> list[Section]:
-    scores = main_table(evaluation).drop(columns="known").dropna(axis="columns", how="all")
+    unshown = [] if evaluation.own_graph else ["known"]
+    scores = main_table(evaluation).drop(columns=unshown).dropna(axis="columns", how="all")
+    if "standard_error" in scores:
+        scores.insert(list(scores).index("accuracy") + 1, "±", scores.pop("standard_error"))
+    if evaluation.own_graph:
+        scores["known"] = scores["known"].map("{:g}%".format)
     scores = scores.rename(
         columns={
             "macro_f1": "macro F1",
@@ -61,14 +86,18 @@ def _of_evaluation(evaluation: Evaluation) -> list[Section]:
             "average_precision": "avg. precision",
         }
     )
-    known = evaluation.results[0].known
-    title = f"{evaluation.target}: {evaluation.rows:,} labeled rows, {evaluation.folds} folds, {known:g}% known"
+    known = "test rows as their own graph" if evaluation.own_graph else f"{evaluation.results[0].known:g}% known"
+    splits = counted(evaluation.folds, "fold" if evaluation.split == "kfold" else f"{evaluation.split} split")
+    repeats = f" {evaluation.repeats} times" * (evaluation.repeats > 1)
+    title = f"{evaluation.target}: {evaluation.rows:,} labeled rows, {splits}{repeats}, {known}"
     remark = f"The positive class is {evaluation.positive_class}." if evaluation.positive_class else ""
     comparisons = pd.DataFrame(
         {
             "method": each.method,
             "against": each.against,
+            **({"known": f"{each.known:g}%"} if evaluation.own_graph else {}),
             "difference": each.difference,
+            "95% interval": "" if each.low is None else f"{each.low:.3f} to {each.high:.3f}",
             "p-value": each.p_value,
             "": "" if each.p_value is None or each.p_value >= _LEVEL else "better" if each.difference > 0 else "worse",
         }

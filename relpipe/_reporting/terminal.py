@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from relpipe._reporting.summaries import Section
+from relpipe._reporting.sections import Section
 
 _SCREEN_ROWS = 40
 _RICH_ROWS = 1000  # rich lays out a few thousand cells a second
@@ -39,14 +39,15 @@ def show(sections: list[Section], stream: TextIO, most_rows: int | None = None) 
             console.print(Text(plain(section.title), style="bold"))
         if len(frame) > _RICH_ROWS:
             stream.write(_aligned(cells))
-        else:
+        elif cells:
             console.print(_table(cells[:shown], [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]))
         left = {"rows": len(section.frame) - len(frame), "columns": len(cells) - shown}
         if any(left.values()):
             more = " and ".join(f"{count:,} more {what}" for what, count in left.items() if count)
             console.print(Text(f"{more}: -o FILE or --format csv gives all.", style="dim"))
         if section.remark:
-            console.print(Text(plain(section.remark), style="dim"))
+            for line in section.remark.split("\n"):
+                console.print(Text(plain(line), style="dim" if cells else ""))
 
 
 def _cell(value: Any, decimals: int | None) -> str:

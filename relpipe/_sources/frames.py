@@ -14,9 +14,11 @@ from relpipe._engines.duckdb import Engine, EngineError
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import quoted
+from relpipe._schema import Kind
 from relpipe._sources.source import Layout, Source, SourceTable
 
 PARQUET_ENDINGS = (".parquet", ".pq")
+KINDS_ENTRY = "_relpipe_kinds"
 
 
 def frames_source(frames: Mapping[Any, Any]) -> Source:
@@ -24,8 +26,16 @@ def frames_source(frames: Mapping[Any, Any]) -> Source:
         if not isinstance(name, str) or not name or not isinstance(frame, pd.DataFrame):
             raise UsageError(f"a dict source maps table names to pandas DataFrames; {name!r} does not.")
     return Source(
-        tuple(SourceTable(name, partial(_load_frame, name, frame), typed=True) for name, frame in frames.items())
+        tuple(
+            SourceTable(name, partial(_load_frame, name, frame), typed=True, kinds=_kinds(frame))
+            for name, frame in frames.items()
+        )
     )
+
+
+def _kinds(frame: pd.DataFrame) -> dict[str, Kind]:
+    """The generator's tables carry their kinds, since nothing in a column's values says that it is a direct group."""
+    return {column: kind for column, kind in frame.attrs.get(KINDS_ENTRY, {}).items() if column in frame.columns}
 
 
 def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, layout: Layout) -> None:

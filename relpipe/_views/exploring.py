@@ -28,7 +28,7 @@ def create_macros(engine: Engine) -> None:
             table=sql.text("query_table(table_name)"),
         ),
         sql.step("macros/chi_square", chi_square=sql.step("statistics/chi_square", margins=margins)),
-        sql.step("macros/mutual_information", margins=margins),
+        sql.step("macros/mutual_information", relevance=sql.step("statistics/relevance", margins=margins)),
     )
     for name, body in zip(MACROS, bodies, strict=True):
         engine.run(
@@ -70,18 +70,16 @@ def build_views(
     )
     views.view("neighbor_exists", sql.step("graph/neighbor_exists", neighbor_count=counts))
     views.view("neighbor_mode", sql.step("graph/neighbor_mode", neighbor_count=counts, classes=views["_classes"]))
-    cells = views.view(
-        "contingency",
-        sql.step(
-            "statistics/contingency",
-            known=known,
-            named_cells=views["_named_cells"],
-            catalog=views["_catalog"],
-            neighbor_count=counts,
-        ),
-    )
+    pair_cells = sql.step("statistics/pair_cells", neighbor_count=counts, known=known)
+    cells = views.view("contingency", sql.union([feature_cells(views, known), pair_cells]))
     margins = sql.step("statistics/margins", contingency=sql.text("select * from {it}", it=cells))
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
+
+
+def feature_cells(views: Namespace, known: Sql) -> Sql:
+    return sql.step(
+        "statistics/feature_cells", known=known, named_cells=views["_named_cells"], catalog=views["_catalog"]
+    )
 
 
 def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:

@@ -13,10 +13,10 @@ from relpipe._views.timing import NO_TIME
 
 def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
     """Returns the pairs of each direct path."""
-    pairs = {}
+    tables = {}
     for number, path in enumerate(plan.paths.direct, start=1):
-        pairs[path] = views.table(f"_pairs_{number}", _pairs(views, plan, path))
-        found = views.engine.record(sql.step("graph/pair_counts", pairs=pairs[path]))
+        tables[path] = views.table(f"_pairs_{number}", pairs(views, plan, path))
+        found = views.engine.record(sql.step("graph/pair_counts", pairs=tables[path]))
         if found["loops"]:
             _notes.warn(
                 f"{quoted(path.name)} has {counted(found['loops'], 'self-link')}, left out: "
@@ -29,7 +29,7 @@ def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
         "memberships",
         sql.step("graph/memberships", single=views["_single"], many=views["_many"], attributes=views["_attributes"]),
     )
-    return pairs
+    return tables
 
 
 def to_target(key: ForeignKey) -> Hop:
@@ -44,7 +44,7 @@ def _weight(plan: Plan, path: DirectPath) -> Sql | None:
     return None
 
 
-def _pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
+def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
     row = sql.name(plan.id_column)
 
     def end(key: ForeignKey | None) -> tuple[Sql, Sql]:

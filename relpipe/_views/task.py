@@ -4,11 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._evidence import Evidence
+from relpipe._errors import DataError
+from relpipe._evidence import Evidence, Floats
+from relpipe._names import quoted
 from relpipe._options import Scope, Settings
 from relpipe._sources.database import Catalog
 from relpipe._views import content, exploring, graph, matrices
@@ -16,6 +19,7 @@ from relpipe._views.logic.grounding import ground
 from relpipe._views.namespace import Namespace
 from relpipe._views.plan import make_plan
 from relpipe._views.target import as_written, row_id, with_written
+from relpipe._views.transforms import transformed
 
 
 class Task:
@@ -25,6 +29,8 @@ class Task:
         self.name = f"{plan.target.table.name}.{plan.target.column}"
         self.views = Namespace(plan.survey.engine, f"{plan.target.table.name}_{plan.target.column}")
         self._separate_labels()
+        if scope.transform:
+            self.plan = plan = transformed(self.views, plan, scope.transform)
         self._summaries = content.build_content(self.views, plan, scope.max_features)
         with _notes.working("Joining links"):
             self._pairs = graph.build_graph(self.views, plan)
@@ -60,6 +66,24 @@ class Task:
             known=self.views["known"],
         )
         return self.views.engine.frame(select).set_axis(list(table.primary_key) or ["row"], axis="columns")
+
+    def split_values(self, column_name: str, *, ordered: bool) -> Floats:
+        """Each row's period or group as a number, or NaN. Dates count by the longest unit that tells some apart."""
+        table = self.plan.target.table
+        column = table.find(column_name.removeprefix(f"{table.name}."), "--split-by")
+        profile, values = table.profiles[column], [sql.name(column)]
+        if column == self.plan.target.column or (ordered and profile.family not in ("whole", "real", "date")):
+            why = "is the target" if column == self.plan.target.column else "holds neither numbers nor dates"
+            raise DataError(f"--split-by: {quoted(column)} {why}. Name another column of {quoted(table.name)}.")
+        if ordered and profile.family == "date":
+            units = map(sql.literal, ("year", "month", "day"))
+            values[:0] = (sql.text("date_trunc({unit}, {it})", unit=unit, it=sql.name(column)) for unit in units)
+        sources = {"id": sql.name(self.plan.id_column), "rows": self.views["_rows"], "index": self.views["_index"]}
+        for value in values:
+            places = self.views.engine.arrays(sql.step("graph/split_values", value=value, **sources))["place"]
+            if places.max() > 1:
+                break
+        return np.where(places > 0, places, np.nan)
 
     def _separate_labels(self) -> None:
         """From here on, `_rows` has no target column, and `known` has nothing else."""

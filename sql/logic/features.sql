@@ -18,10 +18,11 @@ binned as (
 select
     "row",
     feature || case when low = high then ' = ' else ' from ' || cast(low as varchar) || ' to ' end
-        || cast(high as varchar) as feature
+        || cast(high as varchar) as feature,
+    feature as whole
 from binned
 union all
-select cells."row", cells.feature
+select cells."row", cells.feature, cells.feature
 from {named_cells} as cells
 join {catalog} as catalog on catalog.serial = cells.serial
 where not catalog.is_number and catalog.aggregate <> 'count'

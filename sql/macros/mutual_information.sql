@@ -1,4 +1,4 @@
 -- mutual_information(table_name, first, second), in nats.
 -- One row.
-select greatest(sum(observed / total * ln(observed * total / row_total / column_total)), 0) as mutual_information
-from ({margins}) as margins
+select coalesce(max(information), 0) as mutual_information
+from ({relevance}) as relevance

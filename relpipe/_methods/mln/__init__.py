@@ -25,6 +25,7 @@ class MarkovLogic:
     logic: Logic
     followed: tuple[int, ...]  # the relations of the lifted clauses in use
     weights: Floats
+    prior: Floats
     settings: Settings
 
     def infer(self, evidence: Evidence) -> Floats:
@@ -42,7 +43,7 @@ class MarkovLogic:
             sample = sampling.mc_sat if settings.inference == "mc-sat" else sampling.gibbs
             sample(net, labels, settings.burn_in, settings.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
-        if self.logic.generated and flooded(beliefs, evidence.prior):
+        if self.logic.generated and flooded(beliefs, self.prior):
             _notes.warn(
                 "mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica."
             )
@@ -73,7 +74,7 @@ def fit(evidence: Evidence, settings: Settings) -> MarkovLogic:
     weights = stated_weights(logic)
     if np.isnan(weights).any():
         weights = learn(evidence, followed, settings.weight_learning == "discriminative", settings.seed)
-    return MarkovLogic(logic, followed, weights, settings)
+    return MarkovLogic(logic, followed, weights, evidence.prior, settings)
 
 
 def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarray) -> None:

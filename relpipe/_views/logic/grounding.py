@@ -17,7 +17,7 @@ from relpipe._names import counted, quoted
 from relpipe._options import Settings
 from relpipe._sources.text_files import read_text
 from relpipe._views.logic.joins import Join
-from relpipe._views.logic.predicates import SHARES, TARGET, Predicates
+from relpipe._views.logic.predicates import HAS_FEATURE, LINKED, SHARES, TARGET, Predicates
 from relpipe._views.logic.syntax import EQUALS, Clause, Formula, parse, written
 from relpipe._views.namespace import Namespace
 from relpipe._views.paths import DirectPath
@@ -49,13 +49,14 @@ def ground(
             "Write narrower --rules, raise --max-groundings, or use ica."
         )
     templates: list[Template] = []
+    wholes = predicates.whole_features() if settings.features else {}
     blocks: dict[int | None, list[Clauses]] = {None: []}
     for formula, its_joins, its_paths in _notes.track(list(zip(formulas, joins, paths, strict=True)), "Grounding"):
         constants, found = _fetch(views, formula, its_joins)
         if settings.rules and not any(len(each.count) for each in found):
             _notes.warn(f"{formula.where} applies to no row. Check its constants, and the order of its arguments.")
         first = sum(len(each.constants) for each in templates)
-        templates.append(Template(formula.template, constants, formula.weight))
+        templates.append(_template(formula, constants, wholes))
         for at, clauses in zip(its_paths, found, strict=True):
             blocks.setdefault(at, []).append(replace(clauses, weight=clauses.weight + first))
     lifted = {at: Clauses.stack(each) for at, each in blocks.items() if at is not None}
@@ -69,7 +70,7 @@ def _formulas(column: str, predicates: Predicates, evidence: Evidence, settings:
         path = Path(settings.rules).expanduser()
         stated = parse(read_text(path, None), path.name)
     else:
-        stated = parse("\n".join([prior, *_from_schema(label, evidence)]), "the generated rules")
+        stated = parse("\n".join([prior, *_from_schema(label, evidence, settings.hops)]), "the generated rules")
     formulas = list(_about_target(stated, predicates))
     if not formulas:
         raise DataError(f"no rule of {quoted(settings.rules)} is about the target. Write one with {label}(x, c).")
@@ -83,13 +84,16 @@ def _formulas(column: str, predicates: Predicates, evidence: Evidence, settings:
     return formulas
 
 
-def _from_schema(label: str, evidence: Evidence) -> Iterator[str]:
+def _from_schema(label: str, evidence: Evidence, hops: int) -> Iterator[str]:
     yield f"has_feature(x, +f) => {label}(x, +c)"
     for relation in evidence.relations:
-        if isinstance(relation, Memberships) or (isinstance(relation, Links) and relation.direction == "forward"):
-            link = f"{'linked' if isinstance(relation, Links) else SHARES}({quoted(relation.name)}, x, y)"
+        if isinstance(relation, Memberships) or relation.direction == "forward":
+            link = f"{LINKED if isinstance(relation, Links) else SHARES}({quoted(relation.name)}, x, y)"
             yield f"{link} ^ {label}(x, c) => {label}(y, c)"
             yield f"{link} ^ {label}(x, +c) => {label}(y, +d)"
+        elif relation.direction == "both" and hops > 1:
+            path = quoted(relation.name)
+            yield f"{LINKED}({path}, x, y) ^ {LINKED}({path}, y, z) ^ x != z ^ {label}(x, c) => {label}(z, c)"
 
 
 def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterator[Formula]:
@@ -125,6 +129,17 @@ def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int |
             "For another, join the tables."
         )
     return shared[_names.find(path.text, list(shared), f"{where}: no rows share an entity along")]
+
+
+def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mapping[str, str]) -> Template:
+    """With what selection must know in order to drop it."""
+    literals = [literal for clause in formula.clauses for literal in clause]
+    paths = frozenset(it.terms[0].text for it in literals if it.predicate == LINKED and not it.terms[0].variable)
+    features: list[str | None] = []
+    for term in (it.terms[1] for it in literals if it.predicate == HAS_FEATURE and wholes):
+        if term.variable and term.text in formula.each:
+            features = [wholes.get(values[formula.each.index(term.text)]) for values in constants]
+    return Template(formula.template, constants, formula.weight, paths, features)
 
 
 def _fetch(views: Namespace, formula: Formula, joins: Sequence[Join]) -> tuple[list[tuple[str, ...]], list[Clauses]]:

@@ -10,13 +10,14 @@ from relpipe._errors import DataError
 from relpipe._names import counted, quoted
 from relpipe._sources.staging import Staged
 from relpipe._views.exploring import listed_links
-from relpipe._views.logic.syntax import EQUALS, Literal, Term
+from relpipe._views.logic.syntax import EQUALS, Literal, Term, written
 from relpipe._views.namespace import Namespace
 from relpipe._views.paths import DirectPath
 from relpipe._views.plan import Plan
 
 # Once resolved, the target goes by a name that no rule can spell.
-TARGET, SHARES = "\n", "shares"
+TARGET = "\n"
+HAS_FEATURE, LINKED, SHARES = "has_feature", "linked", "shares"
 _TRUE = ("true", "yes", "y", "t", "1")
 
 
@@ -35,11 +36,13 @@ class Predicates:
             "select * from {it} as classes (value, position)",
             it=sql.values((label, number) for number, label in enumerate(self.classes)),
         )
-        features = sql.step("logic/features", named_cells=views["_named_cells"], catalog=views["_catalog"])
+        self._features = features = sql.step(
+            "logic/features", named_cells=views["_named_cells"], catalog=views["_catalog"]
+        )
         links = sql.text("({it}) as links", it=listed_links(views, pairs))
         built_in = {
-            "has_feature": _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows}),
-            "linked": _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows}),
+            HAS_FEATURE: _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows}),
+            LINKED: _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows}),
         }
         self._named: dict[str, dict[int, Predicate]] = {name: {len(it.domains): it} for name, it in built_in.items()}
         for name, predicate in self._offered():
@@ -50,6 +53,11 @@ class Predicates:
         if literal.predicate == TARGET:
             return Predicate(sql.NULL, (self.rows, self.class_numbers))
         return self._named[literal.predicate][len(literal.terms)]
+
+    def whole_features(self) -> dict[str, str]:
+        """For each constant of `has_feature`, as it is written, the feature that it is or is a part of."""
+        select = sql.text("select distinct feature, whole from ({it}) as features", it=self._features)
+        return {written(part): whole for part, whole in self._views.engine.rows(select)}
 
     def resolve(self, literal: Literal, where: str) -> Literal:
         """The literal under its predicate's own name; one of the target always has a row and a class."""

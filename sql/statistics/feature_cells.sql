@@ -1,6 +1,5 @@
--- Counts of known rows by class and by the value of each feature; and, where `feature` is NULL, counts of linked
--- pairs by a row's class and its neighbor's. A number with many values is cut at its quintiles. Empty cells are absent.
--- One row per (path, feature, value, label).
+-- Counts of known rows by class and by the value of each feature. A number with many values is cut at its quintiles.
+-- One row per (path, feature, value, label) that is not empty.
 with sizes as (
     select label, count(*) as members from {known} group by label
 ),
@@ -59,8 +58,3 @@ described as (
 select path, feature, value, label, cast(sum(members) as bigint) as count
 from described
 group by path, feature, value, label
-union all
-select counts.path, null, counts.label, known.label, cast(sum(counts.neighbors) as bigint)
-from {neighbor_count} as counts
-join {known} as known on known."row" = counts."row"
-group by counts.path, counts.label, known.label

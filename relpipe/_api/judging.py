@@ -1,0 +1,118 @@
+"""The functions that say what is worth learning from: which features, and whether links."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _notes
+from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._diagnosis import diagnosing
+from relpipe._diagnosis.results import Diagnosis
+from relpipe._learners import check_learner
+from relpipe._methods import selecting
+from relpipe._options import (
+    NULLS,
+    FilePath,
+    JudgingOptions,
+    Reading,
+    Scope,
+    Settings,
+    check_choice,
+    check_known,
+    how_many,
+    pick,
+)
+from relpipe._selection.mrmr import rank_content
+from relpipe._views import statistics
+from relpipe._views.task import Task
+
+
+def diagnose(
+    source: object,
+    target: str,
+    *,
+    null: str = "independence",
+    features: int | str | None = None,
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    **options: Unpack[JudgingOptions],
+) -> Diagnosis:
+    """Say whether the links between rows will help to predict the target ("table.column").
+
+    Gives each path's autocorrelation, the answer of Dhurandhar and Dobra's rule, and a verdict that rests on the gain
+    measured on held-out known rows. `null="uniform"` measures AD and AID as their appendix does.
+    """
+    check_known(options, JudgingOptions.__annotations__)
+    check_choice("null", null, NULLS)
+    check_learner(learner)
+    scope = pick(Scope, options)
+    settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
+    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        task = Task(catalog, target, scope)
+        keep_workspace(workspace, catalog, task)
+        with reproducibly():
+            diagnosis = diagnosing.diagnose(task, settings, null)
+    return replace(diagnosis, warnings=_notes.warnings_in(said))
+
+
+def select(
+    source: object,
+    target: str,
+    *,
+    features: int | str = 20,
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    **options: Unpack[JudgingOptions],
+) -> pd.DataFrame:
+    """Rank the content features by mRMR. `features` is a count, a share such as "10%", or "auto".
+
+    Returns one row for each pick, in order: `name`, `relevance` (its mutual information with the class, in nats) and
+    `redundancy` (its mean with the earlier picks). With `select_links=True`, `attrs["links"]` ranks each path and
+    aggregate, and says which are kept.
+    """
+    check_known(options, JudgingOptions.__annotations__)
+    check_learner(learner)
+    scope = pick(Scope, options)
+    settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
+    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        task = Task(catalog, target, scope)
+        keep_workspace(workspace, catalog, task)
+        evidence, information = task.evidence, statistics.relevance(task)
+        names, links = [each.name for each in evidence.features.names], []
+        with reproducibly(), _notes.working("Selecting"):
+            settings = selecting.settled("ica", evidence, settings)
+            count, relevance = (
+                how_many(settings.features or "100%", len(names)),
+                np.array([information[it] for it in names]),
+            )
+            ranking = rank_content(evidence, count, settings.selection, relevance)
+            if settings.select_links:
+                kept = selecting.select("ica", evidence, settings)
+                links = [
+                    {
+                        "path": path,
+                        "aggregate": aggregate,
+                        "relevance": value,
+                        "kept": path in (kept.paths or ()) and aggregate == (kept.settings.aggregate or "count"),
+                    }
+                    for (path, aggregate), value in selecting.rank_links(evidence).items()
+                ]
+        if not len(ranking.columns):
+            _notes.warn(selecting.NOTHING_TO_PICK)
+    picked = pd.Series([names[at] for at in ranking.columns], dtype="str")
+    result = pd.DataFrame({"name": picked, "relevance": ranking.relevance, "redundancy": ranking.redundancy})
+    result.attrs.update(links=links, warnings=list(_notes.warnings_in(said)))
+    return result

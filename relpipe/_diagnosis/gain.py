@@ -1,0 +1,78 @@
+"""How much collective classification gains, measured on held-out known rows, and the verdict that follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe import _notes
+from relpipe._diagnosis.results import Gain
+from relpipe._evidence import Evidence, Ints
+from relpipe._methods import collective, ica, selecting
+from relpipe._methods.folds import validation_folds
+from relpipe._options import Settings
+
+_WORTHWHILE = 0.015
+_SWEEPS = 4  # later ones change few labels
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Validation:
+    truth: Ints
+    independent: Ints
+    collective: Ints
+    known: float
+
+    def gain(self) -> Gain:
+        if not len(self.truth):
+            return Gain(None, None, None, self.known, None, None)
+        alone, together = self.independent == self.truth, self.collective == self.truth
+        estimate, rows = float(together.mean() - alone.mean()), len(alone)
+        # Agresti and Min's interval for paired proportions, which stays honest when few rows differ.
+        wins, losses = (together > alone).sum() + 0.5, (together < alone).sum() + 0.5
+        center = (wins - losses) / (rows + 2)
+        reach = _Z * np.sqrt(wins + losses - (wins - losses) ** 2 / (rows + 2)) / (rows + 2)
+        low, high = float(max(center - reach, -1)), float(min(center + reach, 1))
+        return Gain(estimate, low, high, self.known, float(alone.mean()), float(together.mean()))
+
+
+def validate(evidence: Evidence, settings: Settings) -> Validation:
+    """With all labels known, a fifth is held out. Otherwise a tenth of the known, to stay near their real share."""
+    folds = validation_folds(evidence, settings.seed, 10 if len(evidence.hidden) else 5)
+    alone, together = [], []
+    for fold in _notes.track(folds, "Validating"):
+        trial = evidence.hiding(fold)
+        selection = selecting.select("ica", trial, settings)
+        trial, places = selection.of(trial), np.searchsorted(trial.hidden, fold)
+        models = collective.fit(trial, selection.settings)
+        alone.append(models.local.predict(trial, fold).argmax(axis=1))
+        fitted = ica.Iterative(models, settings.iterations or _SWEEPS)
+        together.append(fitted.infer(trial)[places].argmax(axis=1) if models.followed else alone[-1])
+    known = round(100 * (len(evidence.known) - (len(folds[0]) if folds else 0)) / len(evidence.labels), 1)
+    nothing = np.zeros(0, int)
+    rows, independent, joint = (np.concatenate([nothing, *each]) for each in (folds, alone, together))
+    return Validation(evidence.labels[rows], independent, joint, known)
+
+
+def verdict(gain: Gain, expectation: str, linked: bool) -> tuple[str, str]:
+    """The verdict, and a sentence that gives it."""
+    by_rule = expectation == "better"
+    if not linked:
+        return "independent", "Links cannot help: no path joins the target's rows."
+    if gain.estimate is None or gain.low is None or gain.high is None:
+        answer = "may help" if by_rule else "are unlikely to help"
+        return (
+            "collective" if by_rule else "independent",
+            f"Too few labels are known to measure a gain; by the paper's rule alone, links {answer}.",
+        )
+    helps = gain.estimate >= max(_WORTHWHILE, (gain.high - gain.low) / (2 * _Z))
+    sure = gain.low > 0 if helps else gain.high < 2 * _WORTHWHILE
+    answer = f"Links {'' if sure else 'probably '}{'help' if helps else 'do not help enough to matter'}"
+    figures = (
+        f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
+        f"({100 * gain.estimate:+.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+    )
+    against = (
+        "" if helps == by_rule else f", although the paper's rule expects {'a' if by_rule else 'no clear'} gain here"
+    )
+    return "collective" if helps else "independent", f"{answer}: {figures}{against}."

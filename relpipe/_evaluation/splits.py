@@ -1,0 +1,133 @@
+"""Which rows train and which are tested: k-fold, snowball, by period or by group."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from relpipe import _notes
+from relpipe._errors import DataError
+from relpipe._evidence import HIDDEN, Evidence, Floats, Ints, Links
+from relpipe._methods.folds import stratified_folds
+from relpipe._names import counted, quoted
+from relpipe._options import Protocol
+
+_MOST_GROUPS = 20  # to leave out one at a time
+_MOST_PERIODS = 100
+_LEAST_PERIOD = 20  # labeled rows
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each side may hold rows without a label. A row on neither side takes no part."""
+
+    train: Ints
+    test: Ints
+
+
+def make_splits(evidence: Evidence, protocol: Protocol, by: Floats | None, seed: int) -> list[Split]:
+    """One repeat's. `by` holds each row's period or group as a number, or NaN."""
+    if by is None:
+        if protocol.split == "kfold":
+            parts = stratified_folds(evidence, protocol.folds, seed)
+        else:
+            random = np.random.default_rng(seed)
+            parts = [snowball(evidence, 1 / protocol.folds, random) for _ in range(protocol.folds)]
+        return [Split(np.delete(np.arange(len(evidence.labels)), part), part) for part in parts]
+    placed = np.flatnonzero(~np.isnan(by))
+    if blank := len(by) - len(placed):
+        _notes.warn(f"Left out of the evaluation: {counted(blank, 'row')} where {quoted(protocol.split_by)} is blank.")
+    value = np.unique(by[placed], return_inverse=True)[1]
+    sizes = np.bincount(value, evidence.labels[placed] != HIDDEN)
+    if np.count_nonzero(sizes) < 2:
+        raise DataError(
+            f"{quoted(protocol.split_by)} has fewer than two values among labeled rows. Split by another column."
+        )
+    if protocol.split == "temporal":
+        period = _periods(sizes, protocol.folds)[value]
+        return [Split(placed[period == at], placed[period == at + 1]) for at in range(period.max())]
+    fold = _group_folds(sizes, protocol.folds)[value]
+    return [Split(placed[fold != at], placed[fold == at]) for at in np.unique(fold[evidence.labels[placed] != HIDDEN])]
+
+
+def _periods(sizes: Ints, folds: int) -> Ints:
+    """A value is a period, unless it has too few labeled rows to learn from: then it joins the next."""
+    least = sizes.sum() / (folds + 1)
+    if np.count_nonzero(sizes) <= _MOST_PERIODS:
+        least = min(least, _LEAST_PERIOD)
+    period, number, held = np.zeros(len(sizes), int), 0, 0.0
+    for at, remaining in enumerate(np.cumsum(sizes[::-1])[::-1]):
+        if sizes[at] and held and (min(held, 2 * remaining) >= least or (not number and remaining == sizes[at])):
+            number, held = number + 1, 0
+        period[at], held = number, held + sizes[at]
+    if number + 1 < np.count_nonzero(sizes):
+        _notes.note(
+            f"Joined {np.count_nonzero(sizes):,} values into {number + 1} periods, so that each has enough rows."
+        )
+    return period
+
+
+def _group_folds(sizes: Ints, folds: int) -> Ints:
+    if np.count_nonzero(sizes) <= max(_MOST_GROUPS, folds):
+        return np.arange(len(sizes))
+    fold, loads = np.zeros(len(sizes), int), np.zeros(folds)
+    for group in np.argsort(-sizes, kind="stable"):
+        fold[group] = loads.argmin()
+        loads[fold[group]] += sizes[group]
+    return fold
+
+
+def snowball(evidence: Evidence, share: float, random: np.random.Generator) -> Ints:
+    """Breadth first from a random row, taking that share of each class; where it runs out, from another (Sen et al.).
+
+    It follows direct paths, or shared entities where there are none, and passes through rows without a label.
+    """
+    labels = evidence.labels
+    room = np.round(share * np.bincount(labels[evidence.known])).astype(int)
+    room[room.argmax()] = max(room.max(), 1)
+    wanted, taken, seen = room.sum(), [], np.zeros(len(labels), bool)
+    neighbors = _Neighbors(evidence)
+    for start in random.permutation(evidence.known):
+        queue = deque([] if seen[start] else [start])
+        seen[start] = True
+        while queue and wanted:
+            row = queue.popleft()
+            if labels[row] != HIDDEN:
+                if not room[labels[row]]:
+                    continue
+                room[labels[row]] -= 1
+                wanted -= 1
+            taken.append(row)
+            for near in neighbors.of(row):
+                fresh = random.permutation(near[~seen[near]])
+                seen[fresh] = True
+                queue.extend(fresh)
+        if not wanted:
+            break
+    return np.sort(taken)
+
+
+class _Neighbors:
+    def __init__(self, evidence: Evidence) -> None:
+        relations = [evidence.relations[places[0]] for places in evidence.paths.values()]
+        relations = [each for each in relations if each.direct] or relations
+        self._links = [each.matrix + each.matrix.T for each in relations if isinstance(each, Links)]
+        self._members = [
+            (each.matrix, each.matrix.T.tocsr(), set[int]()) for each in relations if not isinstance(each, Links)
+        ]
+
+    def of(self, row: int) -> Iterator[Ints]:
+        """An entity's members come only the first time."""
+        for matrix in self._links:
+            yield _row(matrix, row)
+        for entities, members, opened in self._members:
+            for entity in _row(entities, row).tolist():
+                if entity not in opened:
+                    opened.add(entity)
+                    yield _row(members, entity)
+
+
+def _row(matrix: sparse.csr_array, row: int) -> Ints:
+    return np.asarray(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]])

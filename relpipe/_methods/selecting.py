@@ -1,0 +1,150 @@
+"""A method on fewer features and paths, chosen from the known rows that it is given and so inside any fold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from relpipe import _methods
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._learners.base import describe
+from relpipe._methods.folds import validation_folds
+from relpipe._methods.neighbors import aggregated, label_totals
+from relpipe._methods.relevance import worth_following
+from relpipe._options import AGGREGATES, Settings, how_many
+from relpipe._selection import mrmr
+from relpipe._selection.levels import Levels
+
+_SHARES = ("1%", "5%", "10%", "20%", "35%", "50%")
+_MOST_TRIED = 2000
+_STANDARD_ERRORS = 1.65
+_DIRECT_SCORERS = ("ic", "drn", "wvrn")  # these validate a choice themselves; ica stands in for the others
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: Ints | None  # None keeps all
+    paths: tuple[str, ...] | None
+    settings: Settings  # for what is left: nothing more to select, and perhaps another aggregate
+
+    def of(self, evidence: Evidence) -> Evidence:
+        return evidence.only(self.columns, self.paths)
+
+    def notes(self, evidence: Evidence) -> list[str]:
+        said = []
+        if self.columns is not None:
+            total = len(evidence.features.names)
+            said.append(f"Kept {len(self.columns):,} of {total:,} features." if len(self.columns) else NOTHING_TO_PICK)
+        if self.paths is not None:
+            dropped = ", ".join(name for name in evidence.paths if name not in self.paths) or "none"
+            how = f" by {self.settings.aggregate}" if self.settings.aggregate else ""
+            said.append(f"Paths followed{how}: {', '.join(self.paths) or 'none'}. Dropped as no help: {dropped}.")
+        return said
+
+
+NOTHING_TO_PICK = "Nothing to pick: no content feature varies among the known rows."
+
+
+@dataclass(frozen=True)
+class Selected:
+    selection: Selection
+    fitted: _methods.Fitted
+
+    def infer(self, evidence: Evidence) -> Floats:
+        return self.fitted.infer(self.selection.of(evidence))
+
+    def describe(self) -> list[str]:
+        return describe(self.fitted)
+
+
+def fit(method: str, evidence: Evidence, settings: Settings) -> Selected:
+    selection = select(method, evidence, settings)
+    return Selected(selection, _methods.fit(method, selection.of(evidence), selection.settings))
+
+
+def settled(method: str, evidence: Evidence, settings: Settings) -> Settings:
+    """With a count in place of `features="auto"`: the size with the best Brier score, unless it costs accuracy."""
+    if settings.features != "auto":
+        return settings
+    total, plain = len(evidence.features.names), _plain(settings)
+    sizes = sorted({size for share in _SHARES if (size := min(how_many(share, total), _MOST_TRIED)) < total})
+    folds = validation_folds(evidence, settings.seed)
+    if not sizes or not folds:
+        return replace(settings, features=total or None)
+    trials = [evidence.hiding(fold) for fold in folds]
+    rankings = [mrmr.rank_content(trial, sizes[-1], settings.selection).columns for trial in trials]
+    truth = evidence.labels[np.concatenate(folds)]
+    found = {total: _validated(method, folds, plain, trials)}
+    for size in sizes:
+        found[size] = _validated(
+            method, folds, plain, (it.only(best[:size]) for it, best in zip(trials, rankings, strict=True))
+        )
+    right = {size: np.sum(beliefs.argmax(axis=1) == truth) for size, beliefs in found.items()}
+    harmless = [size for size in found if right[size] >= right[total]]
+    return replace(settings, features=min(harmless, key=lambda size: round(_brier(found[size], truth).mean(), 9)))
+
+
+def select(method: str, evidence: Evidence, settings: Settings) -> Selection:
+    settings, total = settled(method, evidence, settings), len(evidence.features.names)
+    columns = None
+    if settings.features is not None and method not in ("majority", "drn", "wvrn"):
+        count = how_many(settings.features, total)
+        columns = np.arange(total) if count >= total else mrmr.rank_content(evidence, count, settings.selection).columns
+    if not settings.select_links or method in ("majority", "ic"):
+        return Selection(columns, None, _plain(settings))
+    return Selection(columns, *_select_links(method, evidence.only(columns), _plain(settings)))
+
+
+def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
+    """For each path and aggregate, best first: the mean mutual information of the class with each class's column."""
+    found = {}
+    for name, (at, *_) in evidence.paths.items():
+        totals = label_totals([evidence.relations[at]], evidence.one_hot(), evidence.known)
+        for aggregate in AGGREGATES:
+            levels = Levels.of(sparse.csr_array(aggregated(totals, aggregate)[:, 0].round(9)))
+            found[name, aggregate] = float(mrmr.relevance_to(evidence.labels[evidence.known], levels).mean())
+    return dict(sorted(found.items(), key=lambda each: (-round(each[1], 11), each[0])))
+
+
+def _select_links(method: str, evidence: Evidence, settings: Settings) -> tuple[tuple[str, ...], Settings]:
+    """In order of rank, a path stays if it clearly betters the held-out probabilities; so does another aggregate."""
+    followed = {evidence.relations[at].name for at in worth_following(evidence)}
+    ranked = [each for each in rank_links(evidence) if each[0] in followed]
+    folds = validation_folds(evidence, settings.seed)
+    if not folds:
+        return tuple(evidence.paths), settings
+    trials, truth = [evidence.hiding(fold) for fold in folds], evidence.labels[np.concatenate(folds)]
+
+    def losses(paths: tuple[str, ...], trying: Settings) -> Floats:
+        return _brier(_validated(method, folds, trying, (each.only(paths=paths) for each in trials)), truth)
+
+    def better(new: Floats, old: Floats) -> bool:
+        return bool((old - new).mean() > _STANDARD_ERRORS * (old - new).std() / np.sqrt(len(truth)) + 1e-9)
+
+    kept: tuple[str, ...] = ()
+    least = losses(kept, settings)
+    for path in dict.fromkeys(path for path, _ in ranked):
+        if better(found := losses((*kept, path), settings), least):
+            kept, least = (*kept, path), found
+    if kept and settings.aggregate is None and method in _methods.WITH_AGGREGATES:
+        trying = replace(settings, aggregate=next(aggregate for path, aggregate in ranked if path in kept))
+        if trying.aggregate != "count" and better(losses(kept, trying), least):
+            return kept, trying
+    return kept, settings
+
+
+def _plain(settings: Settings) -> Settings:
+    return replace(settings, features=None, select_links=False)
+
+
+def _validated(method: str, folds: Sequence[Ints], settings: Settings, trials: Iterable[Evidence]) -> Floats:
+    scorer = method if method in _DIRECT_SCORERS else "ica"
+    parts = []
+    for fold, evidence in zip(folds, trials, strict=True):
+        parts.append(_methods.fit(scorer, evidence, settings).infer(evidence)[np.searchsorted(evidence.hidden, fold)])
+    return np.concatenate(parts)
+
+
+def _brier(beliefs: Floats, truth: Ints) -> Floats:
+    return np.asarray(np.square(beliefs - np.eye(beliefs.shape[1])[truth]).sum(axis=1))

@@ -1,0 +1,39 @@
+"""Section 6 of Dhurandhar and Dobra: as uninformative attributes are added, the vote of neighbors gains on the rest."""
+
+from pathlib import Path
+
+import numpy as np
+
+from relpipe import _notes
+from relpipe._evaluation.comparing import Entry, compare
+from relpipe._options import Protocol, Settings
+from relpipe._papers.comparison import error_rows, held_out, quiet_task
+from relpipe._papers.generator import TARGET, generate
+from relpipe._papers.results import Reproduction, Row
+
+_SETTING, _ROWS, _REPEATS = "VII", 150, 30
+_COUNTS = (0, 10, 30, 100, 300)
+_NOTES = (
+    f"The paper discusses this result of Jensen, Neville and Gallagher, and gives no figures. Here it is setting "
+    f"{_SETTING}, where both links and attributes tell the class, with {_ROWS} rows so that variance shows.",
+)
+
+
+def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
+    repeats, rows = repeats or _REPEATS, list[Row]()
+    entries = [
+        Entry("ic", "ic", Settings("rbc", seed)),
+        Entry("drn", "drn", Settings(seed=seed)),
+        Entry("rdn", "rdn", Settings("rbc", seed, aggregate="mode")),
+    ]
+    with quiet_task(generate(_SETTING, repeats * _ROWS, seed, paired=True, noise=_COUNTS[-1]), TARGET) as task:
+        for count in _notes.track(_COUNTS, "Attributes"):
+            wanted = {"pair", *(f"noise{at + 1}" for at in range(count))}
+            evidence = task.evidence.only(
+                np.flatnonzero([it.attribute in wanted for it in task.evidence.features.names])
+            )
+            evaluation = compare(
+                _SETTING, evidence, entries, held_out(repeats, _ROWS), Protocol(known=(30.0,), test="paired"), seed
+            )
+            rows += error_rows(_SETTING, evaluation, entries, variant=f"{count} uninformative attributes")
+    return Reproduction("attributes", tuple(rows), _NOTES)

@@ -1,0 +1,95 @@
+"""The real lines of Tables IV and V of Dhurandhar and Dobra, and Figure 7b, on the nearest public data."""
+
+import shutil
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from relpipe import _notes
+from relpipe._diagnosis.diagnosing import diagnose
+from relpipe._engines import sql
+from relpipe._evaluation.comparing import Entry, cross_validate
+from relpipe._options import Protocol, Reading, Settings
+from relpipe._papers.comparison import quiet_task, table_line
+from relpipe._papers.published import ERRORS, KNOWN
+from relpipe._papers.results import Reproduction
+from relpipe._sources.database import Catalog
+
+FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
+_NOTES = (
+    "cora: the paper's Cora, with years and venues, is not public. This one has words, authors and 2,708 papers. "
+    "Without "
+    "years, each test graph is a snowball sample. Neighbors are up to two links away.",
+    "uw-cse: 278 people where the paper has 442. Each area is left out in turn; `student`, the label's complement, is "
+    "ignored.",
+    "imdb-netkit: the paper's label, but no attributes and no years. Its links, through a shared production company, "
+    "are "
+    "listed as direct ones, where the paper has none.",
+    "imdb-5000: US movies of 1996 to 2001, each year tested after the one before, with other attributes than the "
+    "paper's. "
+    "It has no opening weekend, so the label is a gross above the median. Movies are linked only through people.",
+    "AD and AID are against independence. The paper takes its own from other studies.",
+)
+
+
+@dataclass(frozen=True)
+class _Study:
+    name: str
+    line: str  # in the paper's tables
+    source: object
+    target: str
+    learner: str
+    split: str
+    split_by: str | None = None
+    hops: int = 1
+    ignore: tuple[str, ...] = ()
+
+
+def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
+    rows, places = [], []
+    with tempfile.TemporaryDirectory(prefix="relpipe-") as cora:
+        for path in (each for folder in FOLDERS[:2] for each in (data / folder).iterdir() if each.is_file()):
+            shutil.copyfile(path, Path(cora) / path.name)
+        studies = [
+            _Study("cora", "Cora", cora, "node.label", "rpt", "snowball", hops=2),
+            _Study("imdb-netkit", "IMDb", data / "imdb-netkit", "entity.class", "rpt", "kfold"),
+            _Study("imdb-5000", "IMDb", _movies(data / "imdb-5000"), "movie.hit", "rpt", "temporal", "year"),
+            _Study(
+                "uw-cse",
+                "UW-CSE",
+                data / "uw-cse",
+                "person.professor",
+                "c45",
+                "group",
+                "source",
+                ignore=("person.student",),
+            ),
+        ]
+        for study in _notes.track(studies, "Data sets"):
+            plain = Settings(seed=seed, hops=study.hops)
+            with quiet_task(study.source, study.target, study.ignore) as task:
+                evidence = task.evidence_for(["mln"], plain)
+                entries = [
+                    Entry("ic", "ic", Settings(study.learner, seed)),
+                    *([Entry("drn", "drn", plain)] if any(each.direct for each in evidence.relations) else []),
+                    Entry("rdn", "rdn", Settings("rpt", seed, hops=study.hops)),
+                    Entry("mln", "mln", plain),
+                ]
+                protocol = Protocol(study.split, study.split_by, repeats=repeats or 1, known=KNOWN, test="paired")
+                by = task.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
+                evaluation = cross_validate(study.name, evidence, entries, protocol, seed, by)
+                diagnosis = diagnose(task, Settings(study.learner, seed), "independence")
+            line, place = table_line(study.name, diagnosis, evaluation, entries, ERRORS[study.line], study.split)
+            rows += line
+            places.append(place)
+    return Reproduction("real", tuple(rows), _NOTES, tuple(places))
+
+
+def _movies(folder: Path) -> dict[str, pd.DataFrame]:
+    with closing(Catalog(folder, Reading())) as catalog:
+        engine, movies = catalog.survey().engine, sql.step("papers/movies", movies=sql.table("movie_metadata"))
+        movie = engine.frame(movies).drop(columns=[f"actor_{at}_name" for at in (1, 2, 3)])
+        return {"movie": movie, "acted": engine.frame(sql.step("papers/acted", movies=movies))}

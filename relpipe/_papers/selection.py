@@ -1,0 +1,90 @@
+"""Tables I to III and Figures 1 and 2 of Senliol, Aral and Cataltepe."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from relpipe import _methods, _notes
+from relpipe._evaluation.significance import t_test
+from relpipe._evaluation.splits import make_splits
+from relpipe._evidence import Evidence
+from relpipe._learners.linear import LinearModel
+from relpipe._methods import collective
+from relpipe._options import Protocol, Settings
+from relpipe._papers.comparison import quiet_task
+from relpipe._papers.published import ACCURACIES, PERCENTAGES, SECONDS, WORDS
+from relpipe._papers.results import Reproduction, Row, Weights
+from relpipe._selection.mrmr import rank_content
+
+FOLDERS = tuple(WORDS)
+_METHODS, _FOLDS = ("ic", "ica"), 5
+_NOTES = (
+    "Words are selected inside each split, from its training rows. The paper does not say that it did so.",
+    "Seconds are for fitting and inferring all five folds, without the selection. The paper's are from its own "
+    "machine.",
+    *(f"{name}: the shares are {', '.join(map(str, counts))} words." for name, counts in WORDS.items()),
+)
+
+
+def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
+    rows: list[Row] = []
+    weights: list[Weights] = []
+    for name in FOLDERS:
+        with quiet_task(data / name, "node.label") as task:
+            evidence = task.evidence
+        weights += _weights(name, evidence, seed)  # first, so that no time below includes an import
+        for split in ("kfold", "snowball"):
+            rows += _table(name, evidence, split, repeats or 1, seed)
+    return Reproduction("selection", tuple(rows), _NOTES, weights=tuple(weights))
+
+
+def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -> Iterator[Row]:
+    protocol, settings = Protocol(split, folds=_FOLDS), Settings(seed=seed)
+    splits = [
+        each for number in range(repeats) for each in make_splits(evidence, protocol, None, (seed + number) % 2**32)
+    ]
+    found = defaultdict(list)
+    for each in _notes.track(splits, f"{name}, {split}"):
+        trial = evidence.hiding(each.test)
+        ranking = rank_content(trial, WORDS[name][-2], "difference").columns
+        for (at, count), method in itertools.product(enumerate(WORDS[name]), _METHODS):
+            fewer, began = trial if PERCENTAGES[at] == 100 else trial.only(ranking[:count]), time.perf_counter()
+            guesses = _methods.fit(method, fewer, settings).infer(fewer).argmax(axis=1)
+            found[at, method].append((np.mean(guesses == evidence.labels[trial.hidden]), time.perf_counter() - began))
+    for (at, method), runs in found.items():
+        accuracy, seconds = t_test(np.array(runs)[:, 0], 1 / (_FOLDS - 1)), float(np.array(runs)[:, 1].sum() / repeats)
+        cells = [("accuracy", ACCURACIES[name, split, method][at], accuracy.mean, accuracy.standard_error)]
+        cells += [("seconds", SECONDS[name, method][at], seconds, None)] if split == "kfold" else []
+        for measure, published, measured, error in cells:
+            yield Row(
+                setting=name,
+                method=method,
+                known=100 - 100 / _FOLDS,
+                split=split,
+                features=f"{PERCENTAGES[at]}%",
+                measure=measure,
+                published=published,
+                measured=measured,
+                standard_error=error,
+                learner="logistic",
+            )
+
+
+def _weights(name: str, evidence: Evidence, seed: int) -> Iterator[Weights]:
+    """Of ICA's logistic regression on all rows and words: for one word being there, and for one more neighbor."""
+    undirected = replace(evidence, relations=evidence.relations[:1])
+    model = collective.fit(undirected, Settings(seed=seed)).relational
+    assert isinstance(model, LinearModel)
+    scaling = model.inputs.scaling
+    words = [str(evidence.features.mark_names[at].category) for at in scaling.marks]
+    raw = (model.weights * np.concatenate([scaling.scale, model.inputs.neighbor_scale])[:, None])[
+        len(scaling.numbers) :
+    ]
+    for label, column in zip(evidence.classes, raw.T.round(5).tolist(), strict=True):
+        by_word = dict(sorted(zip(words, column, strict=False), key=lambda each: (len(each[0]), each[0])))
+        yield Weights(name, label, by_word, dict(zip(evidence.classes, column[len(words) :], strict=True)))

@@ -1,0 +1,41 @@
+"""Section 6 of Dhurandhar and Dobra: direct links as an attribute, and a shared entity as direct links."""
+
+from pathlib import Path
+
+from relpipe import _notes
+from relpipe._evaluation.comparing import Entry, compare
+from relpipe._options import Protocol, Settings
+from relpipe._papers.comparison import error_rows, held_out, quiet_task
+from relpipe._papers.generator import TARGET, generate
+from relpipe._papers.results import Reproduction, Row
+from relpipe._sources.frames import KINDS_ENTRY
+
+_ROWS, _REPEATS = 3000, 10
+_STUDIES = (
+    ("XIV", "links-to-groups"),
+    ("IX", "links-to-groups"),
+    ("IX", "entities-to-links"),
+    ("XIV", "entities-to-links"),
+)
+_NOTES = (
+    "The paper argues these cases and gives no figures. In XIV only the direct links tell the class; in IX, only the "
+    "author.",
+    "Training and test rows are one graph, since a group's value must recur for ic to use it.",
+    "For entities-to-links, the author is a shared entity and the paper's own links are left out.",
+)
+
+
+def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
+    repeats, rows = repeats or _REPEATS, list[Row]()
+    entries = [Entry("ic", "ic", Settings("table", seed)), Entry("drn", "drn", Settings(seed=seed))]
+    for setting, transform in _notes.track(_STUDIES, "Settings"):
+        tables, ignore = generate(setting, repeats * _ROWS, seed), []
+        if transform == "entities-to-links":
+            tables["author"].attrs[KINDS_ENTRY], ignore = {"name": "entity"}, ["paper.clique"]
+        for applied in (None, transform):
+            with quiet_task(tables, TARGET, ignore, applied) as task:
+                evaluation = compare(
+                    setting, task.evidence, entries, held_out(repeats, _ROWS), Protocol(test="paired"), seed
+                )
+            rows += error_rows(setting, evaluation, entries, variant=f"{'after' if applied else 'before'} {transform}")
+    return Reproduction("transformations", tuple(rows), _NOTES)

@@ -1,0 +1,14 @@
+"""Results as JSON's own types."""
+
+from dataclasses import asdict
+from typing import Any
+
+
+def as_dict(result: Any) -> dict[str, Any]:
+    return {name: _with_lists(value) for name, value in asdict(result).items()}
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_lists(each) for name, each in value.items()}
+    return [_with_lists(each) for each in value] if isinstance(value, tuple) else value

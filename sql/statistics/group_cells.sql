@@ -1,0 +1,7 @@
+-- Counts of known rows by class and by their group along a direct group path.
+-- One row per (path, value, label) that is not empty.
+select members.path, null as feature, members.entity as value, known.label, count(*) as count
+from {memberships} as members
+join {known} as known on known."row" = members."row"
+where members.path in (select name from {attributes} where links and not content)
+group by members.path, members.entity, known.label
