@@ -28,6 +28,7 @@ class Feature(NamedTuple):
     aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min or max
     category: str | None = None
     own: bool = True  # whether the column is in the target table
+    kept: float = 1.0  # after a selection, the share of its attribute's marks that are left
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,17 @@ class Features:
     def only(self, columns: Ints) -> Features:
         split = len(self.number_names)
         numbers, marks = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
+        attribute = np.unique([each.attribute for each in self.mark_names], return_inverse=True)[1]
+        support = np.bincount(self.marks.indices, minlength=len(attribute)) + 1e-9
+        kept = (
+            np.bincount(attribute[marks], support[marks], len(attribute))[attribute]
+            / np.bincount(attribute, support)[attribute]
+        )
         return Features(
             self.numbers[:, numbers],
             tuple(self.number_names[at] for at in numbers),
             self.marks[:, marks],
-            tuple(self.mark_names[at] for at in marks),
+            tuple(self.mark_names[at]._replace(kept=self.mark_names[at].kept * kept[at]) for at in marks),
         )
 
 

@@ -1,6 +1,6 @@
 """Which rows train and which are tested: k-fold, snowball, by period or by group."""
 
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -80,32 +80,33 @@ def _group_folds(sizes: Ints, folds: int) -> Ints:
 
 
 def snowball(evidence: Evidence, share: float, random: np.random.Generator) -> Ints:
-    """Breadth first from a random row, taking that share of each class; where it runs out, from another (Sen et al.).
+    """That share of each class, grown from a random row (Sen et al.). Each turn belongs to a class, and takes a random
+    row of it that borders the sample; where the border has run out of that class, the sample restarts anywhere.
 
-    It follows direct paths, or shared entities where there are none, and passes through rows without a label.
+    It follows direct paths, or shared entities where there are none. Rows without a label count as a class.
     """
-    labels = evidence.labels
-    room = np.round(share * np.bincount(labels[evidence.known])).astype(int)
-    room[room.argmax()] = max(room.max(), 1)
-    wanted, taken, seen = room.sum(), [], np.zeros(len(labels), bool)
-    neighbors = _Neighbors(evidence)
-    for start in random.permutation(evidence.known):
-        queue = deque([] if seen[start] else [start])
-        seen[start] = True
-        while queue and wanted:
-            row = queue.popleft()
-            if labels[row] != HIDDEN:
-                if not room[labels[row]]:
-                    continue
-                room[labels[row]] -= 1
-                wanted -= 1
-            taken.append(row)
-            for near in neighbors.of(row):
-                fresh = random.permutation(near[~seen[near]])
-                seen[fresh] = True
-                queue.extend(fresh)
-        if not wanted:
-            break
+    labels, neighbors = evidence.labels, _Neighbors(evidence)
+    sizes = np.bincount(labels[evidence.known], minlength=len(evidence.classes))
+    wanted = np.round(share * sizes).astype(int)
+    wanted[sizes.argmax()] = max(wanted.max(), 1)
+    turns = np.repeat([*range(len(sizes)), HIDDEN], [*wanted, round(share * len(evidence.hidden))])
+    elsewhere = {label: iter(random.permutation(np.flatnonzero(labels == label))) for label in np.unique(turns)}
+    border: dict[int, list[int]] = defaultdict(list)
+    taken, seen = [], np.zeros(len(labels), bool)
+    for label in random.permutation(turns).tolist():
+        if waiting := border[label]:
+            at = random.integers(len(waiting))
+            waiting[at], waiting[-1] = waiting[-1], waiting[at]
+            row = waiting.pop()
+        else:
+            row = next(each for each in elsewhere[label] if not seen[each])
+        taken.append(row)
+        seen[row] = True
+        for near in neighbors.of(row):
+            fresh = near[~seen[near]]
+            seen[fresh] = True
+            for other, its in zip(fresh.tolist(), labels[fresh].tolist(), strict=True):
+                border[its].append(other)
     return np.sort(taken)
 
 

@@ -56,6 +56,8 @@ class Scaling:
         own = np.array([each.own for each in names], dtype=bool)
         used = own | _promising(sums, means, variance, classes.sum(axis=0), attribute, own)
         scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
+        # Selected words keep the scale that they had among all, or the penalty would weaken just where they overfit.
+        variance = variance / np.array([each.kept for each in names])
         for group, most in ((attribute, 1.0), (path, _PATH_VARIANCE)):
             scale /= np.sqrt(np.maximum(np.bincount(group, variance * scale**2) / most, 1))[group]
         whole = cls(numbers, center, spread, means[: len(numbers)], marks, scale)

@@ -62,7 +62,7 @@ class BalancedSampler:
 
     def sweep(self, labels: Ints, order: Ints, *, draws: Floats) -> tuple[Ints, Floats]:
         if self._latest is not None:
-            self._anchor.beliefs(logarithm(self._latest))
+            self._anchor.follow(self._latest)
         tilt = None if self._anchor.bias is None else np.tile(self._anchor.bias, (len(labels), 1))
         labels, self._latest = self._sweeper.sweep(labels, order, draws=draws, tilt=tilt)
         return labels, self._latest
@@ -76,15 +76,23 @@ class Anchor:
         self.bias: Floats | None = None
 
     def beliefs(self, scores: Floats) -> Floats:
-        if self.bias is None:
-            beliefs = softmax(scores)
-            if not _apart(beliefs.mean(axis=0), self._shares, len(scores)):
-                return beliefs
-            self.bias = np.zeros(len(self._shares))
+        beliefs = softmax(scores)
+        self.follow(beliefs)
+        return beliefs if self.bias is None else softmax(scores + self.bias)
+
+    def follow(self, beliefs: Floats) -> None:
+        """Set the bias that these beliefs would need."""
+        rows = len(beliefs)
+        if self.bias is None and not _apart(np.ones(rows) @ beliefs / rows, self._shares, rows):
+            return
+        odds = np.ones(len(self._shares)) if self.bias is None else np.exp(self.bias)
         for _ in range(10):
-            beliefs = softmax(scores + self.bias)
-            self.bias = self.bias + np.log((self._shares + 1e-9) / (beliefs.mean(axis=0) + 1e-9))
-        return beliefs
+            found = odds * ((1 / (beliefs @ odds)) @ beliefs) / rows
+            odds *= (self._shares + 1e-9) / (found + 1e-9)
+            odds = np.maximum(odds / odds.max(), 1e-30)
+            if np.abs(found - self._shares).max() < 1e-7:
+                break
+        self.bias = np.log(odds)
 
 
 def flooded(beliefs: Floats, prior: Floats) -> bool:

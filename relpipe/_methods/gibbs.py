@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe import _notes
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._methods import collective
-from relpipe._methods.balance import BalancedSampler
+from relpipe._methods.balance import BalancedSampler, balanced_labels
 from relpipe._methods.neighbors import Sweeper
 from relpipe._options import Settings
 
@@ -26,15 +26,17 @@ class Sampled(collective.Method):
         random = np.random.default_rng(self.models.seed)
         if not self.models.followed:
             return start.beliefs
-        marginals = sample(
-            BalancedSampler(start.sweeper, start.beliefs), start.labels, self.burn_in, self.samples, random
-        )
+        # From content and the known neighbors alone: guesses from content could outvote those, and lock a clique in.
+        nobody = np.full(len(start.labels), HIDDEN)
+        alone = start.sweeper.sweep(nobody, np.arange(len(nobody)), relabel=False)[1]
+        first = balanced_labels(alone, self.models.seed)
+        marginals = sample(BalancedSampler(start.sweeper, alone), first, self.burn_in, self.samples, random)
         if self.check:
             elsewhere = random.integers(len(evidence.classes), size=len(start.labels))
             _warn_unless_converged(
                 marginals,
                 sample(
-                    BalancedSampler(start.sweeper, start.beliefs),
+                    BalancedSampler(start.sweeper, alone),
                     elsewhere,
                     self.burn_in,
                     -(-self.samples // 4),

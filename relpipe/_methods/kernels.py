@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relpipe._compiled import compiled
+from relpipe._compiled import compiled, inlined
 from relpipe._evidence import NOTHING, Floats, Ints
 
 COUNT, MODE, EXISTS, PROPORTION = range(4)
@@ -37,7 +37,7 @@ class Choice(NamedTuple):
     tilt: Floats  # added to a row's scores when it picks
 
 
-@compiled
+@inlined
 def reduce_totals(totals: Floats, how: int) -> None:
     """Turn one row's label totals along one relation into the aggregate, in place."""
     whole, top = 0.0, 0
@@ -62,7 +62,7 @@ def reduce_all(totals: Floats, how: int) -> None:
             reduce_totals(totals[row, relation], how)
 
 
-@compiled
+@inlined
 def _enter(graph: Graph, tree: Floats, rows: int, row: int, label: int, sign: float) -> None:
     """Add a row's label to the totals of its entities, or take it out."""
     for at in range(row, len(graph.member_start) - 1, rows):
@@ -135,7 +135,7 @@ def sweep(
             _enter(graph, tree, rows, row, labels[row], 1.0)
 
 
-@compiled
+@inlined
 def softmax_into(scores: Floats, belief: Floats) -> None:
     top, whole = scores[0], 0.0
     for score in scores:
@@ -147,7 +147,7 @@ def softmax_into(scores: Floats, belief: Floats) -> None:
         belief[label] /= whole
 
 
-@compiled
+@inlined
 def _best(scores: Floats, tilt: Floats) -> int:
     best = 0
     for label in range(len(scores)):
@@ -156,7 +156,7 @@ def _best(scores: Floats, tilt: Floats) -> int:
     return best
 
 
-@compiled
+@inlined
 def drawn(belief: Floats, draw: float) -> int:
     for label in range(len(belief) - 1):
         draw -= belief[label]

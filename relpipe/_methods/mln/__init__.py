@@ -32,7 +32,7 @@ class MarkovLogic:
         network = Network.over(evidence.hidden, evidence, evidence.one_hot(), self.followed)
         settings, random = self.settings, np.random.default_rng(self.settings.seed)
         net, hard = network.weighted(self.weights), self.weights == HARD
-        labels = net.field.argmax(axis=1)
+        labels = random.choice(len(self.prior), len(net.field), p=self.prior)
         if settings.inference == "map" or hard.any():
             search.max_walk_sat(net, *network.components(), labels, settings.iterations or _FLIPS_PER_ROW, random)
             _check_hard_clauses(evidence, labels, hard)

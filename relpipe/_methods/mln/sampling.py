@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relpipe._compiled import compiled
+from relpipe._compiled import compiled, inlined
 from relpipe._evidence import Floats, Ints
 from relpipe._methods.kernels import drawn, softmax_into
 
@@ -27,7 +27,7 @@ class Net(NamedTuple):
     pulls: Floats  # for each path, what two classes gain by sharing an entity
 
 
-@compiled
+@inlined
 def enter(net: Net, pulled: Floats, row: int, label: int, sign: float) -> None:
     """`pulled` is entities by classes: what the members that have been entered do for each class of one more."""
     for member in range(net.member_start[row], net.member_start[row + 1]):
@@ -44,7 +44,7 @@ def entered(net: Net, labels: Ints) -> Floats:
     return pulled
 
 
-@compiled
+@inlined
 def own_scores(net: Net, field: Floats, pulled: Floats, row: int, scores: Floats) -> None:
     """From the field and the entities, of which the row must have been taken out."""
     for label in range(len(scores)):
@@ -54,7 +54,7 @@ def own_scores(net: Net, field: Floats, pulled: Floats, row: int, scores: Floats
             scores[label] += net.member_weight[member] * pulled[net.member_entity[member], label]
 
 
-@compiled
+@inlined
 def all_scores(net: Net, labels: Ints, pulled: Floats, row: int, scores: Floats) -> None:
     own_scores(net, net.field, pulled, row, scores)
     rows, classes, positive, width = net.rows, net.classes, net.positive, net.rows.shape[1]
@@ -69,7 +69,7 @@ def all_scores(net: Net, labels: Ints, pulled: Floats, row: int, scores: Floats)
             scores[classes[clause, slot]] += net.weight[clause] if positive[clause, slot] else -net.weight[clause]
 
 
-@compiled
+@inlined
 def holds(rows: Ints, classes: Ints, positive: np.ndarray, labels: Ints, clause: int) -> bool:
     """Or still may, where a label is unset."""
     for slot in range(rows.shape[1]):
@@ -88,7 +88,8 @@ def add_conditionals(net: Net, labels: Ints, total: Floats) -> None:
         all_scores(net, labels, pulled, row, scores)
         enter(net, pulled, row, labels[row], 1.0)
         softmax_into(scores, scores)
-        total[row] += scores
+        for label in range(len(scores)):
+            total[row, label] += scores[label]
 
 
 @compiled
@@ -101,8 +102,8 @@ def gibbs(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random.
             softmax_into(scores, scores)
             labels[row] = drawn(scores, random.random())
             enter(net, pulled, row, labels[row], 1.0)
-            if number >= burn_in:
-                total[row] += scores
+            for label in range(len(scores) if number >= burn_in else 0):
+                total[row, label] += scores[label]
 
 
 @compiled
@@ -138,7 +139,7 @@ def mc_sat(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random
             add_conditionals(net, labels, total)
 
 
-@compiled
+@inlined
 def _gather(net: Net, kept: np.ndarray, start: int, reached: np.ndarray, block: Ints) -> int:
     """Lists the rows that constraints tie to this one, and returns how many there are."""
     rows, width = net.rows, net.rows.shape[1]
@@ -153,7 +154,7 @@ def _gather(net: Net, kept: np.ndarray, start: int, reached: np.ndarray, block: 
     return size
 
 
-@compiled
+@inlined
 def _allowed_scores(
     net: Net, field: Floats, kept: np.ndarray, labels: Ints, pulled: Floats, row: int, scores: Floats
 ) -> None:
