@@ -9,6 +9,7 @@ from click.testing import CliRunner
 import relpipe
 from relpipe._cli.main import main
 from relpipe._options import Reading, Scope
+from relpipe._papers.generator import probabilities
 from relpipe._sources.database import Catalog
 from relpipe._views.task import Task
 
@@ -65,14 +66,17 @@ def task_of(source, target, schema=None, **scope):
 
 
 def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):
-    """Tables node and link, and the true labels. `homophily` is the share of links forced to stay within a class."""
+    """Tables node and link, and the true labels.
+
+    `homophily` is the share of links forced to stay within a class or, if negative, to lead to the next class.
+    """
     random = np.random.default_rng(seed)
     truth = random.choice(len(shares), size, p=shares)
     source, target = random.integers(size, size=(2, size * degree // 2))
-    forced = random.random(len(source)) < homophily
+    forced = random.random(len(source)) < abs(homophily)
     for label in range(len(shares)):
         mine = forced & (truth[source] == label)
-        target[mine] = random.choice(np.flatnonzero(truth == label), mine.sum())
+        target[mine] = random.choice(np.flatnonzero(truth == (label + (homophily < 0)) % len(shares)), mine.sum())
     names = pd.Series(np.array(list("abcdefgh"))[truth])
     node = pd.DataFrame(
         {
@@ -89,3 +93,9 @@ def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, sign
 
 def accuracy(predictions, truth):
     return (predictions["prediction"].to_numpy() == truth[predictions["id"]].to_numpy()).mean()
+
+
+def floor(setting, method):
+    """The error of the best classifier that sees what the method sees of the first paper's X, Y and L."""
+    unseen = {"ic": (2,), "drn": (0, 1)}.get(method, ())
+    return 1 - probabilities(setting).sum(axis=unseen).max(axis=-1).sum()

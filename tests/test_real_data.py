@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -99,3 +100,30 @@ def test_chinooks_keys_are_found_again_in_plain_csv(data, tmp_path):
 def test_uw_cse_warns_that_student_gives_professor_away(data):
     warnings = relpipe.evaluate(data / "uw-cse", "person.professor", methods="majority").warnings
     assert any('"person.student" predicts' in each and "--ignore person.student" in each for each in warnings)
+
+
+@pytest.mark.parametrize("name", ["cora", "citeseer", "imdb-netkit"])
+def test_links_are_found_to_help(name, data):
+    found = relpipe.diagnose(data / name, protocol.TARGETS[name])
+    assert found.verdict == "collective"
+    assert name != "cora" or found.paths[0].pairs == 10_556
+
+
+def test_coras_first_picks_are_those_of_pymrmr(data):
+    picks = relpipe.select(data / "cora", "node.label", features="10%")["name"].str.extract(r"'(w\d+)'")[0]
+    assert (picks[:5].tolist(), len(picks)) == (["w495", "w581", "w774", "w750", "w1263"], 143)
+
+
+def test_a_random_link_table_is_dropped_from_cora(data):
+    with relpipe.connect(data / "cora") as cora:
+        tables = {name: relpipe.query(cora, f"from {name}") for name in ("node", "node_word", "cites")}
+    ends = np.random.default_rng(0).choice(tables["node"]["id"], (2, 5429))
+    noisy = tables | {"chance": pd.DataFrame({"source": ends[0], "target": ends[1]})}
+    links = relpipe.select(noisy, "node.label", features="100%", select_links=True).attrs["links"]
+    assert ({it["path"] for it in links}, {it["path"] for it in links if it["kept"]}) == (
+        {"cites", "chance"},
+        {"cites"},
+    )
+    clean = relpipe.evaluate(tables, "node.label", methods="ica").results[1]
+    selected = relpipe.evaluate(noisy, "node.label", methods="ica", select_links=True).results[1]
+    assert selected.accuracy == pytest.approx(clean.accuracy, abs=0.005)

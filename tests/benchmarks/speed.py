@@ -46,6 +46,12 @@ def main():
             1000,
             "MB",
         )
+        diagnosing, classifying = (
+            min(command(*words, copy, "node.label", "-q")[0] for _ in range(3))
+            for words in (["diagnose"], ["classify", "--method", "ica"])
+        )
+        report("`relpipe classify --method ica` on that fold", classifying, unit="s")
+        report("`relpipe diagnose` over that", diagnosing / classifying, 1.5)
     seconds, megabytes = command("evaluate", cora, "node.label", "--quiet")
     report("`relpipe evaluate` on Cora", seconds, unit="s")
     report("its peak memory", megabytes, 600, "MB")
