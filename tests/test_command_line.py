@@ -24,7 +24,7 @@ def test_help_loads_no_heavy_package():
 
 
 def test_the_public_names_are_exactly_those_of_all():
-    assert [name for name in dir(relpipe) if not name.startswith("_")] == relpipe.__all__
+    assert [name for name in dir(relpipe) if not name.startswith("_")] == sorted(relpipe.__all__)
     assert all(getattr(relpipe, name) for name in relpipe.__all__)
 
 

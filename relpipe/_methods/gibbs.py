@@ -70,6 +70,5 @@ def _warn_unless_converged(first: Floats, second: Floats) -> None:
     if unsettled > _TOLERATED_SHARE:
         _notes.warn(
             f"Gibbs sampling has not converged: a second chain disagrees on more than {_TOLERATED_SHARE:.0%} of the "
-            f"rows "
-            f"(R-hat over {_GOOD_R_HAT}). Raise --burn-in and --samples, or try --aggregate proportion."
+            f"rows (R-hat over {_GOOD_R_HAT}). Raise --burn-in and --samples, or try --aggregate proportion."
         )

@@ -21,16 +21,15 @@ from relpipe._sources.database import Catalog
 FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
 _NOTES = (
     "cora: the paper's Cora, with years and venues, is not public. This one has words, authors and 2,708 papers. "
-    "Without "
-    "years, each test graph is a snowball sample. Neighbors are up to two links away.",
+    "Without years, each test graph is a snowball sample. Neighbors are up to two links away.",
     "uw-cse: 278 people where the paper has 442. Each area is left out in turn; `student`, the label's complement, is "
     "ignored.",
     "imdb-netkit: the paper's label, but no attributes and no years. Its links, through a shared production company, "
-    "are "
-    "listed as direct ones, where the paper has none.",
+    "are listed as direct ones, where the paper has none. Random halves stand in for years, so that both graphs are "
+    "equally dense.",
     "imdb-5000: US movies of 1996 to 2001, each year tested after the one before, with other attributes than the "
-    "paper's. "
-    "It has no opening weekend, so the label is a gross above the median. Movies are linked only through people.",
+    "paper's. It has no opening weekend, so the label is a gross above the median. Movies are linked only through "
+    "people.",
     "AD and AID are against independence. The paper takes its own from other studies.",
 )
 
@@ -45,6 +44,8 @@ class _Study:
     split: str
     split_by: str | None = None
     hops: int = 1
+    folds: int = 5
+    repeats: int = 1
     ignore: tuple[str, ...] = ()
 
 
@@ -55,7 +56,7 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
             shutil.copyfile(path, Path(cora) / path.name)
         studies = [
             _Study("cora", "Cora", cora, "node.label", "rpt", "snowball", hops=2),
-            _Study("imdb-netkit", "IMDb", data / "imdb-netkit", "entity.class", "rpt", "kfold"),
+            _Study("imdb-netkit", "IMDb", data / "imdb-netkit", "entity.class", "rpt", "kfold", folds=2, repeats=3),
             _Study("imdb-5000", "IMDb", _movies(data / "imdb-5000"), "movie.hit", "rpt", "temporal", "year"),
             _Study(
                 "uw-cse",
@@ -78,7 +79,7 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
                     Entry("rdn", "rdn", Settings("rpt", seed, hops=study.hops)),
                     Entry("mln", "mln", plain),
                 ]
-                protocol = Protocol(study.split, study.split_by, repeats=repeats or 1, known=KNOWN, test="paired")
+                protocol = Protocol(study.split, study.split_by, study.folds, repeats or study.repeats, KNOWN, "paired")
                 by = task.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
                 evaluation = cross_validate(study.name, evidence, entries, protocol, seed, by)
                 diagnosis = diagnose(task, Settings(study.learner, seed), "independence")

@@ -46,7 +46,7 @@ def build_views(
     known, index, target = views["known"], views["_index"], plan.target
     columns = [sql.name("own", plan.id_column)] + [
         sql.aliased(sql.name("known", "label") if name == target.column else sql.name("own", name), name)
-        for name in target.table.profiles
+        for name in [*target.table.profiles, *plan.added]
     ]
     views.view(
         "_labeled",
@@ -109,7 +109,7 @@ def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:
 def _own_columns(plan: Plan, alias: str) -> list[tuple[Sql, str]]:
     return [
         (sql.name(alias, plan.id_column), "row"),
-        *((sql.name(alias, name), name) for name in plan.target.table.profiles),
+        *((sql.name(alias, name), name) for name in [*plan.target.table.profiles, *plan.added]),
     ]
 
 

@@ -24,6 +24,7 @@ class Plan:
     timing: Timing
     attributes: Sequence[Attribute]  # an attribute's number in SQL is its place here
     id_column: str  # the row id's name in `_rows`, unlike any of the table's own
+    added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
 
     def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
         """The two values that are equal across a hop."""

@@ -64,4 +64,4 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
     added = [
         Attribute(name, home, "category", None, category=sql.name(name), distinct=groups[name].max()) for name in names
     ]
-    return replace(plan, attributes=[*added, *attributes], paths=replace(plan.paths, direct=()))
+    return replace(plan, attributes=[*added, *attributes], paths=replace(plan.paths, direct=()), added=names)

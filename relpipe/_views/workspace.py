@@ -65,8 +65,7 @@ def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None
     if foreign := sorted((folded(wanted) & present) - folded(made)):
         raise DataError(
             f"the workspace {path.name} already has {listed('.'.join(key) for key in foreign)}, which relpipe "
-            "did not make "
-            "and will not replace. Name another file."
+            "did not make and will not replace. Name another file."
         )
     # Another task's aggregates were computed from the old tables, and would now disagree with them.
     stale = {schema for schema, _ in made if schema != "main" and (changed or (views and schema == views.name))}

@@ -85,6 +85,5 @@ def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarra
     if broken := int((~true.any(axis=1)).sum()):
         _notes.warn(
             f"Hard rules are broken in {broken:,} of their groundings, by known labels or because no labeling was "
-            f"found "
-            "that keeps them. Give such a rule a weight instead of a period."
+            "found that keeps them. Give such a rule a weight instead of a period."
         )

@@ -21,8 +21,8 @@ from relpipe._methods.mln.network import HARD, Network, literal_matrix, stated_w
 
 _VARIANCE = 3.0  # of what one formula adds to a row's score
 _HARD_IN_LEARNING = 30.0
-_STEPS, _CHAINS = 10, 12
-_CHAIN_VISITS = 300_000  # to clauses and rows: a small network affords chains that forget their start
+_STEPS, _CHAINS, _MOST_CHAINS = 10, 12, 100
+_CHAIN_VISITS = 300_000  # to clauses and rows: a small network affords more chains, which forget their start
 _NOISE_ALLOWED = 1.5
 
 
@@ -107,8 +107,9 @@ class _Problem:
     def _sampled_counts(self, position: Floats, random: np.random.Generator) -> Floats:
         """Chains by weights. Each chain starts at the true labels."""
         net, counts = self._network.weighted(self.weights(position)), []
-        sweeps = int(np.clip(_CHAIN_VISITS // (len(net.weight) + 10 * len(self._labels)), 2, 12))
-        for _ in range(_CHAINS):
+        visits = len(net.weight) + 10 * len(self._labels)
+        sweeps = int(np.clip(_CHAIN_VISITS // visits, 2, 12))
+        for _ in range(int(np.clip(_CHAINS * _CHAIN_VISITS // (visits * sweeps), _CHAINS, _MOST_CHAINS))):
             labels = self._labels.copy()
             sampling.gibbs(net, labels, sweeps, 0, random, np.zeros(self._network.shape))
             counts.append(self._counts(labels))
