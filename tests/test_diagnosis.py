@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 import relpipe
 from helpers import frames, network, run, save
+from relpipe._diagnosis import ranking
 
 
 def coefficient(table):
@@ -134,3 +136,21 @@ def test_the_json_has_the_promised_keys_and_a_next_command_that_runs(tmp_path):
     assert command == ["classify", str(source), "node.label", "--ignore", "node.x"]
     assert run(*command).exit_code == 0
     assert "Verdict: collective" in run("diagnose", source, "node.label").stdout
+
+
+@pytest.mark.parametrize("homophily, verdict", [(1, "collective"), (0, "independent")])
+def test_links_that_find_a_rare_class_help_although_accuracy_hardly_moves(homophily, verdict):
+    found = relpipe.diagnose(network(6000, shares=(0.99, 0.01), homophily=homophily, signal=0)[0], "node.label")
+    assert found.gain.estimate < 0.015 and found.verdict == verdict
+    assert "ROC AUC" in found.summary
+
+
+def test_the_ranking_is_roc_auc_with_an_interval_like_the_bootstraps():
+    random = np.random.default_rng(0)
+    truth = (np.arange(1000) < 80).astype(int)
+    scores = [(truth * lift + random.normal(size=1000)).round(1) for lift in (0.5, 1.5)]
+    found = ranking.compare(truth, *(np.column_stack([-each, each]) for each in scores))
+    assert [found.independent, found.collective] == pytest.approx([roc_auc_score(truth, each) for each in scores])
+    draws = random.integers(1000, size=(300, 1000))
+    rises = [roc_auc_score(truth[it], scores[1][it]) - roc_auc_score(truth[it], scores[0][it]) for it in draws]
+    assert [found.low, found.high] == pytest.approx(np.quantile(rises, [0.025, 0.975]), abs=0.015)

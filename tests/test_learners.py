@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from sklearn.svm import SVC, LinearSVC
 
@@ -168,6 +169,15 @@ def test_any_scikit_learn_classifier_works_seeded_and_untouched(learner, linked)
     first, second = (relpipe.classify(database, "node.label", method="ica", learner=learner) for _ in range(2))
     pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert accuracy(first, truth) > 0.8 and not hasattr(learner, "classes_")
+
+
+@pytest.mark.parametrize("classes", [(1, 2), (2, 1), ("gold", "basic"), (True, False)])
+def test_a_class_weight_goes_by_the_users_own_label(classes):
+    tables = frames(node={"id": range(41), "x": [0.5, 0.5, 1.5, 1.5] * 10 + [0.5], "label": [*classes * 20, None]})
+    found = content_only(tables, LogisticRegression(class_weight={classes[0]: 9}))
+    assert (found["prediction"][0], found["probability"][0]) == (classes[0], pytest.approx(0.9, abs=0.01))
+    with pytest.raises(relpipe.DataError, match="class_weight"):
+        content_only(tables, LogisticRegression(class_weight={7: 9}))
 
 
 def test_something_else_is_no_learner():

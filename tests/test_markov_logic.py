@@ -198,7 +198,8 @@ def test_alchemys_own_rules_run_on_its_own_data(data, tmp_path):
         ("label(x, A) & label(y, A)", 'found "&"'),
         ("2 label(x, A).", "or a final period"),
         ("lnk(x, y) => label(x, A)", 'Did you mean "link"'),
-        ("link(x) => label(x, A)", '"link" takes 2 arguments'),
+        ("link(x) => label(x, A)", '"link" takes 2 arguments: source, target'),
+        ("team_id(x, t) ^ t > 1 => label(x, A)", "comparisons are not supported"),
         ("1 label(x, D)", 'the target has no class "D"'),
         ("label(x, A) v z = w", "nothing says what z ranges over"),
         ('shares("team_id", x, y) => label(x, A)', "shares has one form"),
@@ -228,11 +229,20 @@ def test_too_many_groundings_are_refused_before_any_is_made(classify):
     ("rule", "warning"),
     [
         ("1 color(x, Red) => label(x, A)", "line 1 applies to no row"),
+        ("1 color(x, Red) => label(x, A)", 'The nearest are "red", "blue"'),
+        ("1 color(x, red) => label(x, A)", 'For the one value, write "red"'),
         ("label(x, A).", "broken in 2 of their groundings"),
     ],
 )
 def test_a_rule_that_cannot_mean_what_it_says_gets_a_warning(rule, warning, classify):
     assert any(warning in each for each in classify(rule).attrs["warnings"])
+
+
+def test_a_variable_that_joins_the_keys_of_two_tables_gets_a_warning(classify):
+    tables = TABLES | frames(sale={"id": ROWS, "node_id": [1, 1, 2, 2, 5, 6, 7, 7], "channel": ["web", "shop"] * 4})
+    [warning] = classify('1 sale(x, s, "web") => label(x, A)', tables).attrs["warnings"]
+    assert 'x stands for a key of both "sale" and "node"' in warning
+    assert not classify('1 sale(s, x, "web") ^ link(x, y) => label(y, A)', tables).attrs["warnings"]
 
 
 def test_rules_need_the_method_and_the_method_refuses_time(tmp_path):

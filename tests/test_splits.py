@@ -28,6 +28,21 @@ def test_a_temporal_split_trains_on_one_period_and_tests_on_the_next(years):
     assert (found.folds, found.results[0].accuracy) == (3, pytest.approx((18 + 6 + 18) / 90))
 
 
+def test_dates_count_by_month_where_one_year_has_nearly_all_rows():
+    found = majority(
+        yearly(["2020-12-15", "2021-01-15", "2021-02-15", "2021-03-15"]), split="temporal", split_by="year"
+    )
+    assert (found.folds, found.results[0].accuracy) == (3, pytest.approx((18 + 6 + 18) / 90))
+
+
+def test_splits_of_one_class_do_not_inflate_macro_f1():
+    """Class a has an F1 of 1 in four splits and 0 in the fifth, where b has 0."""
+    tables = frames(node={"id": range(50), "site": np.repeat(list("pqrst"), 10), "label": ["a"] * 40 + ["b"] * 10})
+    found = majority(tables, split="group", split_by="site")
+    assert found.results[0].macro_f1 == pytest.approx((0.8 + 0) / 2)
+    assert any("5 of 5 splits" in each for each in found.warnings)
+
+
 def test_a_group_split_leaves_each_group_out():
     found = majority(yearly(list("pqrs")), split="group", split_by="node.year")
     assert (found.folds, found.results[0].accuracy) == (4, pytest.approx((3 + 18 + 6 + 12) / 120))

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _notes
-from relpipe._diagnosis import gain, rule
+from relpipe._diagnosis import gain, ranking, rule
 from relpipe._diagnosis.results import Attribute, Diagnosis, Level, Path
 from relpipe._evidence import Evidence, Ints, Links, Relation
 from relpipe._methods import selecting
@@ -39,7 +39,8 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
         kept = {name for each in evidence.features.names for name in (each.name, each.attribute)}
         attributes = [each for each in attributes if each.feature in kept]
     cell, measured = rule.cell(direct, indirect), validation.gain()
-    verdict, summary = gain.verdict(measured, rule.EXPECTATIONS[cell], bool(relations))
+    ranked = ranking.compare(validation.truth, validation.independent, validation.collective)
+    verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations))
     return Diagnosis(
         task.name,
         len(whole.hidden),
@@ -53,6 +54,7 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
         tuple(sorted(paths, key=lambda each: each.kind)),
         tuple(Attribute(str(each.feature), *each.test[1:], each.cells) for each in attributes),
         measured,
+        ranked,
         verdict,
         summary,
         "auto" if verdict == "collective" else "ic",
@@ -97,7 +99,7 @@ def _indirect(counts: Counts, evidence: Evidence, validation: gain.Validation, n
         tests["all content features together"] = counts.of_values(lines, evidence.labels[evidence.known], null), 1
     elif evidence.features.names and len(validation.truth):
         tests["what content predicts for a held-out row"] = (
-            counts.of_values(validation.independent, validation.truth, null),
+            counts.of_values(validation.independent.argmax(axis=1), validation.truth, null),
             1,
         )
     return rule.strongest(tests, len(evidence.classes), null)

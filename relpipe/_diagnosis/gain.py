@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe import _notes
-from relpipe._diagnosis.results import Gain
-from relpipe._evidence import Evidence, Ints
+from relpipe._diagnosis.results import Gain, Ranking
+from relpipe._evidence import Evidence, Floats, Ints
 from relpipe._methods import collective, ica, selecting
 from relpipe._methods.folds import validation_folds
 from relpipe._options import Settings
@@ -19,14 +19,14 @@ _Z = 1.96
 @dataclass(frozen=True)
 class Validation:
     truth: Ints
-    independent: Ints
-    collective: Ints
+    independent: Floats  # rows by classes, as is the next
+    collective: Floats
     known: float
 
     def gain(self) -> Gain:
         if not len(self.truth):
             return Gain(None, None, None, self.known, None, None)
-        alone, together = self.independent == self.truth, self.collective == self.truth
+        alone, together = (each.argmax(axis=1) == self.truth for each in (self.independent, self.collective))
         estimate, rows = float(together.mean() - alone.mean()), len(alone)
         # Agresti and Min's interval for paired proportions, which stays honest when few rows differ.
         wins, losses = (together > alone).sum() + 0.5, (together < alone).sum() + 0.5
@@ -45,16 +45,16 @@ def validate(evidence: Evidence, settings: Settings) -> Validation:
         selection = selecting.select("ica", trial, settings)
         trial, places = selection.of(trial), np.searchsorted(trial.hidden, fold)
         models = collective.fit(trial, selection.settings)
-        alone.append(models.local.predict(trial, fold).argmax(axis=1))
+        alone.append(models.local.predict(trial, fold))
         fitted = ica.Iterative(models, settings.iterations or _SWEEPS)
-        together.append(fitted.infer(trial)[places].argmax(axis=1) if models.followed else alone[-1])
+        together.append(fitted.infer(trial)[places] if models.followed else alone[-1])
     known = round(100 * (len(evidence.known) - (len(folds[0]) if folds else 0)) / len(evidence.labels), 1)
-    nothing = np.zeros(0, int)
-    rows, independent, joint = (np.concatenate([nothing, *each]) for each in (folds, alone, together))
+    rows, nothing = np.concatenate([np.zeros(0, int), *folds]), np.zeros((0, len(evidence.classes)))
+    independent, joint = (np.concatenate([nothing, *each]) for each in (alone, together))
     return Validation(evidence.labels[rows], independent, joint, known)
 
 
-def verdict(gain: Gain, expectation: str, linked: bool) -> tuple[str, str]:
+def verdict(gain: Gain, ranking: Ranking | None, expectation: str, linked: bool) -> tuple[str, str]:
     """The verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
     if not linked:
@@ -65,13 +65,19 @@ def verdict(gain: Gain, expectation: str, linked: bool) -> tuple[str, str]:
             "collective" if by_rule else "independent",
             f"Too few labels are known to measure a gain; by the paper's rule alone, links {answer}.",
         )
-    helps = gain.estimate >= max(_WORTHWHILE, (gain.high - gain.low) / (2 * _Z))
+    helps = round(gain.estimate, 3) >= max(_WORTHWHILE, (gain.high - gain.low) / (2 * _Z))
     sure = gain.low > 0 if helps else gain.high < 2 * _WORTHWHILE
+    if ranking and ranking.low > 0 and ranking.collective - ranking.independent >= _WORTHWHILE:
+        helps = sure = True
+    elif ranking and not helps:
+        sure = sure and ranking.high < 2 * _WORTHWHILE
     answer = f"Links {'' if sure else 'probably '}{'help' if helps else 'do not help enough to matter'}"
     figures = (
         f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
         f"({100 * gain.estimate:+.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
     )
+    if ranking:
+        figures += f", and ROC AUC for the rare rows from {ranking.independent:.3f} to {ranking.collective:.3f}"
     against = (
         "" if helps == by_rule else f", although the paper's rule expects {'a' if by_rule else 'no clear'} gain here"
     )

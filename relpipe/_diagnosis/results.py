@@ -53,6 +53,16 @@ class Gain:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """The ROC AUC of `ic` and of `ica` on the same rows, for the commonest class against the rest."""
+
+    independent: float
+    collective: float
+    low: float  # the 95% interval of the difference
+    high: float
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     target: str
     missing: int  # rows without a label
@@ -66,6 +76,7 @@ class Diagnosis:
     paths: tuple[Path, ...]
     attributes: tuple[Attribute, ...]
     gain: Gain
+    ranking: Ranking | None  # only where one class has nine tenths of the rows
     verdict: str
     summary: str  # the verdict as a sentence
     method: str  # the one to classify with

@@ -11,13 +11,13 @@ import numpy as np
 from relpipe import _methods, _notes
 from relpipe._errors import UsageError
 from relpipe._evaluation.results import Comparison, Evaluation, Result
-from relpipe._evaluation.scores import score
+from relpipe._evaluation.scores import F1, score
 from relpipe._evaluation.significance import Estimate, holm, t_test
 from relpipe._evaluation.splits import Split, make_splits
 from relpipe._evaluation.trials import prepare
 from relpipe._evidence import HIDDEN, Evidence, Floats
 from relpipe._learners import check_learner, find_learner
-from relpipe._names import listed
+from relpipe._names import counted, listed
 from relpipe._options import Protocol, Settings, as_tuple, check_choice
 
 
@@ -52,6 +52,8 @@ def cross_validate(
     sizes = np.bincount(evidence.labels[evidence.known])
     if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(repeats[0])]:
         _notes.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
+    if protocol.split_by and protocol.repeats > 1 and not protocol.known:
+        _notes.note(f"Every repeat has the same {protocol.split} splits, so without --known it adds nothing.")
     return compare(target, evidence, entries, repeats, protocol, seed)
 
 
@@ -66,6 +68,13 @@ def compare(
     sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
     positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
     scores, choices = _run(evidence, entries, splits, protocol.known, positive, seed)
+
+    unranked = [sum("roc_auc" not in each for each in found[entries[0].name]) for found in scores]
+    if positive is not None and any(unranked):
+        _notes.warn(
+            f"ROC AUC and average precision leave out {max(unranked)} of {counted(len(splits), 'split')}, where the "
+            "test rows have one class."
+        )
 
     def labeled(side: str) -> int:
         return sum(int(np.count_nonzero(evidence.labels[getattr(each, side)] != HIDDEN)) for each in splits)
@@ -144,7 +153,9 @@ def _result(
         values = [each[measure] for each in scores if measure in each]
         return float(np.mean(values)) if values else None
 
-    macro_f1, log_loss, seconds = (mean(each) or 0.0 for each in ("macro_f1", "log_loss", "seconds"))
+    by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1)})
+    macro_f1 = float(np.mean([mean(each) or 0.0 for each in by_class]))
+    log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
     chosen = choices.most_common(1)[0][0] if choices else None
     ranking = mean("roc_auc"), mean("average_precision")
     return Result(name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error)

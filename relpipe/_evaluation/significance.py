@@ -11,7 +11,7 @@ from relpipe._evidence import Floats
 
 
 class Estimate(NamedTuple):
-    """All but the mean are None where the values leave no variance to judge by."""
+    """There is no interval or p-value where the values leave no variance to judge by."""
 
     mean: float
     standard_error: float | None = None
@@ -24,7 +24,11 @@ def t_test(values: Floats, test_to_train: float = 0.0) -> Estimate:
     """With a ratio, the variance is Nadeau and Bengio's for splits whose training rows overlap."""
     mean = float(values.mean())
     if np.ptp(values) < 1e-12:
-        return Estimate(0.0, 0.0, 0.0, 0.0, 1.0) if abs(mean) < 1e-12 and len(values) > 1 else Estimate(mean)
+        return (
+            Estimate(0.0, 0.0, 0.0, 0.0, 1.0)
+            if abs(mean) < 1e-12 and len(values) > 1
+            else Estimate(mean, 0.0 if len(values) > 1 else None)
+        )
     widened = DescrStatsW(mean + (values - mean) * np.sqrt(1 + len(values) * test_to_train))
     return Estimate(mean, *map(float, (widened.std_mean, *widened.tconfint_mean(), widened.ttest_mean()[1])))
 

@@ -12,6 +12,7 @@ from relpipe._errors import DataError, first_line
 from relpipe._evidence import Features, Floats, Ints
 from relpipe._learners.base import Conditional, Examples, Model, Prior, softmax, spread_over
 from relpipe._learners.linear import Inputs
+from relpipe._names import find
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ def fit(template: Any, examples: Examples, seed: int) -> Model:
     unseeded = [
         name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
     ]
-    classifier.set_params(**dict.fromkeys(unseeded, seed))
+    weights = {
+        name: _numbered(value, examples)
+        for name, value in classifier.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
     try:
         classifier.fit(_acceptable(matrix, classifier), examples.labels)
     except ValueError as error:
@@ -54,6 +60,24 @@ def fit(template: Any, examples: Examples, seed: int) -> Model:
             f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
         ) from error
     return Foreign(inputs, classifier, len(examples.classes))
+
+
+def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
+    """The classifier gets each class as its number, so a weight must go by that too."""
+    by_class = {}
+    for label, weight in weights.items():
+        same = [each for each in examples.classes if not isinstance(label, str) and _equals(each, label)]
+        by_class[same[0] if same else find(str(label), examples.classes, "class_weight: the target has no class")] = (
+            weight
+        )
+    return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
+
+
+def _equals(text: str, number: Any) -> bool:
+    try:
+        return bool(float({"true": "1", "false": "0"}.get(text.lower(), text)) == number)
+    except ValueError:
+        return False
 
 
 def _acceptable(matrix: Any, classifier: Any) -> Any:

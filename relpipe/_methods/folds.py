@@ -1,5 +1,6 @@
 """Splitting known rows for validation."""
 
+import math
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from relpipe._evidence import Evidence, Ints
 
 _ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly change a choice
+_ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
 
 
 def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
@@ -25,4 +27,5 @@ def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints
     if len(evidence.known) < 2 * len(evidence.classes):
         return []
     folds = stratified_folds(evidence, parts, seed)
-    return folds[: -(-_ENOUGH_ROWS // len(folds[0]))]
+    uncommon = len(folds[0]) * (1 - np.bincount(evidence.labels[evidence.known]).max() / len(evidence.known))
+    return folds[: math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))]

@@ -34,7 +34,7 @@ def _map(places: Sequence[Place]) -> Figure:
         axes.annotate(
             text, (each.direct, each.indirect), xytext=(0, 6), textcoords="offset points", ha="center", size=9
         )
-    axes.set(xlim=(-0.1, 1.15), ylim=(-0.05, 1.1), xlabel="AD, corrected", ylabel="AID, corrected")
+    axes.set(xlim=(-0.15, 1.15), ylim=(-0.05, 1.1), xlabel="AD, corrected", ylabel="AID, corrected")
     axes.set_title("Points of accuracy that mln and rdn gain over ic")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
@@ -46,10 +46,10 @@ def _weights(panels: Sequence[Weights]) -> Figure:
     for part, column in zip(np.ravel(figure.subfigures(1, len(columns))), columns, strict=True):  # type: ignore[arg-type]
         part.suptitle(column[0].setting)
         grid = part.subplots(len(column), 2, sharey=True, sharex="col", width_ratios=[4, 1])
-        for (words, neighbors), each in zip(grid, column, strict=True):
+        for number, ((words, neighbors), each) in enumerate(zip(grid, column, strict=True), start=1):
             words.vlines(range(len(each.words)), 0, list(each.words.values()), color=_PLAIN, linewidth=0.5)
-            words.set_title(each.label, loc="left", size=9)
+            words.set_title(f"{number}  {each.label}", loc="left", size=9)
             neighbors.bar(range(1, len(each.neighbors) + 1), list(each.neighbors.values()), color=_MARKED)
         words.set_xlabel("words")
-        neighbors.set_xlabel("neighbor counts")
+        neighbors.set(xlabel="neighbors\nby class", xticks=range(1, len(column) + 1))
     return figure

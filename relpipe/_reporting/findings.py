@@ -30,7 +30,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> list[Section]:
     if diagnosis.attributes:
         attributes = pd.DataFrame(diagnosis.attributes[:_MOST_ATTRIBUTES]).drop(columns="table")
         attributes.columns = pd.Index(["attribute", "chi-square", "degrees of freedom", "coefficient"])
-        found.append(Section(attributes, "The strongest attributes"))
+        found.append(Section(attributes, "The most significant attributes"))
     levels = pd.DataFrame([diagnosis.direct, diagnosis.indirect]).rename(columns={"basis": "class against"})
     levels.insert(0, "", ["direct (AD)", "indirect (AID)"])
     remark = (

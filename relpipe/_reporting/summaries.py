@@ -96,8 +96,8 @@ def _of_evaluation(evaluation: Evaluation) -> list[Section]:
             "method": each.method,
             "against": each.against,
             **({"known": f"{each.known:g}%"} if evaluation.own_graph else {}),
-            "difference": each.difference,
-            "95% interval": "" if each.low is None else f"{each.low:.3f} to {each.high:.3f}",
+            "difference": round(each.difference, 3),
+            "95% interval": "" if each.low is None else f"{each.low:z.3f} to {each.high:z.3f}",
             "p-value": each.p_value,
             "": "" if each.p_value is None or each.p_value >= _LEVEL else "better" if each.difference > 0 else "worse",
         }

@@ -58,7 +58,7 @@ def _cell(value: Any, decimals: int | None) -> str:
     if isinstance(value, float):
         if decimals is not None and 0 < value < 0.5 * 10**-decimals:
             return f"<{10**-decimals:.{decimals}f}"
-        return f"{value:.10g}" if decimals is None else f"{value:.{decimals}f}"
+        return f"{value:.10g}" if decimals is None else f"{value:z.{decimals}f}"
     return plain(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else plain(value)
 
 

@@ -11,6 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from relpipe._errors import UsageError
 from relpipe._options import SELECTIONS, check_choice, how_many
 from relpipe._selection import mrmr
 from relpipe._selection.levels import Levels
@@ -40,6 +41,10 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         check_choice("selection", self.selection, SELECTIONS)
+        if self.features == "auto":
+            raise UsageError(
+                "MRMR takes a count or a share as features. To choose one, search over it with GridSearchCV."
+            )
         if isinstance(X, pd.DataFrame):
             X = X.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else _coded(column))
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")

@@ -21,6 +21,8 @@ from relpipe._views.plan import make_plan
 from relpipe._views.target import as_written, row_id, with_written
 from relpipe._views.transforms import transformed
 
+_LARGEST_PERIOD = 2 / 3  # of the labeled rows
+
 
 class Task:
     def __init__(self, catalog: Catalog, target: str, scope: Scope) -> None:
@@ -68,20 +70,24 @@ class Task:
         return self.views.engine.frame(select).set_axis(list(table.primary_key) or ["row"], axis="columns")
 
     def split_values(self, column_name: str, *, ordered: bool) -> Floats:
-        """Each row's period or group as a number, or NaN. Dates count by the longest unit that tells some apart."""
+        """Each row's period or group as a number, or NaN. Dates count by the longest unit that splits them fairly."""
         table = self.plan.target.table
         column = table.find(column_name.removeprefix(f"{table.name}."), "--split-by")
-        profile, values = table.profiles[column], [sql.name(column)]
+        profile, values = table.profiles[column], {"": sql.name(column)}
         if column == self.plan.target.column or (ordered and profile.family not in ("whole", "real", "date")):
             why = "is the target" if column == self.plan.target.column else "holds neither numbers nor dates"
             raise DataError(f"--split-by: {quoted(column)} {why}. Name another column of {quoted(table.name)}.")
         if ordered and profile.family == "date":
-            units = map(sql.literal, ("year", "month", "day"))
-            values[:0] = (sql.text("date_trunc({unit}, {it})", unit=unit, it=sql.name(column)) for unit in units)
+            cut = "date_trunc({unit}, {it})"
+            values = {
+                it: sql.text(cut, unit=sql.literal(it), it=values[""]) for it in ("year", "month", "day")
+            } | values
         sources = {"id": sql.name(self.plan.id_column), "rows": self.views["_rows"], "index": self.views["_index"]}
-        for value in values:
+        for unit, value in values.items():
             places = self.views.engine.arrays(sql.step("graph/split_values", value=value, **sources))["place"]
-            if places.max() > 1:
+            sizes = np.bincount(places[self.evidence.known], minlength=2)[1:]
+            if unit and sizes.max() <= _LARGEST_PERIOD * sizes.sum():
+                _notes.note(f"Splitting {quoted(column)} by {unit}.")
                 break
         return np.where(places > 0, places, np.nan)
 

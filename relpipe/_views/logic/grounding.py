@@ -18,6 +18,7 @@ from relpipe._options import Settings
 from relpipe._sources.text_files import read_text
 from relpipe._views.logic.joins import Join
 from relpipe._views.logic.predicates import HAS_FEATURE, LINKED, SHARES, TARGET, Predicates
+from relpipe._views.logic.slips import warn_of_slips
 from relpipe._views.logic.syntax import EQUALS, Clause, Formula, parse, written
 from relpipe._views.namespace import Namespace
 from relpipe._views.paths import DirectPath
@@ -48,6 +49,8 @@ def ground(
             f"most come from {largest.where}: {largest.template.format(*('+' + it for it in largest.each))}. "
             "Write narrower --rules, raise --max-groundings, or use ica."
         )
+    for formula in formulas if settings.rules else ():
+        warn_of_slips(engine, formula, predicates)
     templates: list[Template] = []
     wholes = predicates.whole_features() if settings.features else {}
     blocks: dict[int | None, list[Clauses]] = {None: []}

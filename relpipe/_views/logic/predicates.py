@@ -1,7 +1,7 @@
 """The predicates that rules can name: the target, tables, columns, and three over the task's views."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relpipe import _names
 from relpipe._engines import sql
@@ -25,6 +25,8 @@ _TRUE = ("true", "yes", "y", "t", "1")
 class Predicate:
     facts: Sql  # the true atoms, as text in the columns a0, a1, ...
     domains: tuple[Sql, ...]  # for each argument, a SELECT of its constants as `value`
+    arguments: tuple[str, ...]  # their names
+    keys: tuple[str | None, ...] = ()  # the table whose rows each one identifies, if any
 
 
 class Predicates:
@@ -40,19 +42,18 @@ class Predicates:
             "logic/features", named_cells=views["_named_cells"], catalog=views["_catalog"]
         )
         links = sql.text("({it}) as links", it=listed_links(views, pairs))
-        built_in = {
-            HAS_FEATURE: _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows}),
-            LINKED: _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows}),
-        }
+        own = self._row_key(plan.target.table)
+        self._target = Predicate(sql.NULL, (self.rows, self.class_numbers), ("row", "class"), (own, None))
+        featured = _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows})
+        linked = _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows})
+        built_in = {HAS_FEATURE: replace(featured, keys=(own, None)), LINKED: replace(linked, keys=(None, own, own))}
         self._named: dict[str, dict[int, Predicate]] = {name: {len(it.domains): it} for name, it in built_in.items()}
         for name, predicate in self._offered():
             if name not in (*built_in, SHARES, plan.target.column):
                 self._named.setdefault(name, {}).setdefault(len(predicate.domains), predicate)
 
     def __getitem__(self, literal: Literal) -> Predicate:
-        if literal.predicate == TARGET:
-            return Predicate(sql.NULL, (self.rows, self.class_numbers))
-        return self._named[literal.predicate][len(literal.terms)]
+        return self._target if literal.predicate == TARGET else self._named[literal.predicate][len(literal.terms)]
 
     def whole_features(self) -> dict[str, str]:
         """For each constant of `has_feature`, as it is written, the feature that it is or is a part of."""
@@ -68,9 +69,16 @@ class Predicates:
             literal.predicate, [*dict.fromkeys([target, SHARES, *self._named])], f"{where}: no predicate is named"
         )
         truthy = [each for each in self.classes if each.lower() in _TRUE] if len(self.classes) == 2 else []
-        arities = ([2, 1] if truthy else [2]) if name == target else [3] if name == SHARES else list(self._named[name])
-        if len(literal.terms) not in arities:
-            raise DataError(f"{where}: {quoted(name)} takes {counted(arities[0], 'argument')}. Correct the atom.")
+        fixed: dict[str, list[tuple[str, ...]]] = {
+            target: [("row", "class"), *[("row",)] * bool(truthy)],
+            SHARES: [("path", "x", "y")],
+        }
+        forms = fixed.get(name) or [each.arguments for each in self._named[name].values()]
+        if len(literal.terms) not in map(len, forms):
+            raise DataError(
+                f"{where}: {quoted(name)} takes {counted(len(forms[0]), 'argument')}: {', '.join(forms[0])}. "
+                "Correct the atom."
+            )
         if name != target:
             return literal._replace(predicate=name)
         row, label = (*literal.terms, Term(truthy[0], False)) if len(literal.terms) == 1 else literal.terms
@@ -87,7 +95,8 @@ class Predicates:
         for table in others:
             texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]
             parents = {at: it for at, name in enumerate(table.profiles) if (it := self._parent_keys(table, name))}
-            yield table.name, _over(table.relation, texts, parents)
+            keys = tuple(self._identified(table.name, name) for name in table.profiles)
+            yield table.name, replace(_over(table.relation, texts, parents, [*table.profiles]), keys=keys)
         keyed = [
             (table, list(self._columns(table, table.relation, table.key(table.primary_key))))
             for table in others
@@ -105,7 +114,8 @@ class Predicates:
             if table is self._plan.target.table and name == self._plan.target.column:
                 continue
             text, parent = profile.as_text(sql.name(name)), self._parent_keys(table, name)
-            yield name, _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}))
+            pair = _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}), ["key", "value"])
+            yield name, replace(pair, keys=(self._row_key(table), self._identified(table.name, name)))
             if self._plan.survey.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
                 true = sql.text(
                     "case when lower({text}) in ({true}) then {key} end",
@@ -113,7 +123,18 @@ class Predicates:
                     true=sql.commas(map(sql.literal, _TRUE)),
                     key=key,
                 )
-                yield name, _over(relation, [true], {0: keys})
+                yield name, replace(_over(relation, [true], {0: keys}, ["key"]), keys=(self._row_key(table),))
+
+    def _row_key(self, table: Staged) -> str | None:
+        return self._identified(table.name, table.primary_key[0]) if len(table.primary_key) == 1 else table.name
+
+    def _identified(self, table: str, column: str) -> str | None:
+        """The table whose key the column is, at the end of its foreign keys."""
+        parents = {(it.table, it.columns): (it.references, it.referenced_columns) for it in self._plan.paths.keys}
+        place: tuple[str, tuple[str, ...]] = table, (column,)
+        while place in parents:
+            place = parents.pop(place)
+        return place[0] if place[1] == self._plan.survey.tables[place[0]].primary_key else None
 
     def _parent_keys(self, table: Staged, column: str) -> Sql | None:
         for key in self._plan.paths.keys:
@@ -127,10 +148,10 @@ class Predicates:
 
 
 def _predicate(relation: Sql, columns: list[str], domains: Mapping[int, Sql]) -> Predicate:
-    return _over(relation, [sql.name(each) for each in columns], domains)
+    return _over(relation, [sql.name(each) for each in columns], domains, columns)
 
 
-def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql]) -> Predicate:
+def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql], arguments: list[str]) -> Predicate:
     """An argument without a stated domain ranges over the constants that it is seen with."""
     names = [sql.name(f"a{at}") for at in range(len(values))]
     facts = sql.step(
@@ -143,4 +164,4 @@ def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql]) -> Predi
         filled=sql.joined(" and ", (sql.text("{it} is not null", it=each) for each in names)),
     )
     seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=each, facts=facts) for each in names]
-    return Predicate(facts, tuple(domains.get(at, each) for at, each in enumerate(seen)))
+    return Predicate(facts, tuple(domains.get(at, each) for at, each in enumerate(seen)), tuple(arguments))

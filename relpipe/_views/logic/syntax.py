@@ -154,6 +154,8 @@ class _Parser:
             left = self._term()
             self._at += 1
             return Literal(EQUALS, (left, self._term()), after == "=")
+        if after[:1] in ("<", ">") and after != "<=>":
+            self._refuse("comparisons are not supported; has_feature has each number's quintiles")
         if after != "(" or not re.match(r'\w|".*"', name):
             self._expected("an atom such as cites(x, y)")
         self._at += 2
