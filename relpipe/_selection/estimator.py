@@ -45,7 +45,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             raise UsageError(
                 "MRMR takes a count or a share as features. To choose one, search over it with GridSearchCV."
             )
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, set(X.dtypes))):
             X = X.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else _coded(column))
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)

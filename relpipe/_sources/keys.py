@@ -99,7 +99,8 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]
 
 def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_allowed: bool = False) -> str | None:
     """Why these columns cannot identify the table's rows, if they cannot."""
-    if any(map(table.is_unique, columns)) and all(table.profiles[column].filled == table.rows for column in columns):
+    filled = all(table.profiles[column].filled == table.rows for column in columns)
+    if filled and (any(map(table.is_unique, columns)) or _hashes_differ(engine, table, columns)):
         return None
     value = table.key(columns)
     rows = sql.text("(select * from {it} where {value} is not null)", it=table.relation, value=value)
@@ -116,6 +117,13 @@ def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_a
         f"Correct those rows, or set `primary_key` under [tables.{schema_file.key(table.name)}] in "
         f"{schema_file.FILE_NAME}."
     )
+
+
+def _hashes_differ(engine: Engine, table: Staged, columns: Sequence[str]) -> bool:
+    """A proof of uniqueness that is several times quicker than comparing the joined texts."""
+    parts = sql.commas(table.profiles[column].as_text(sql.name(column)) for column in columns)
+    select = sql.text("select count(distinct hash({parts})) from {it}", parts=parts, it=table.relation)
+    return engine.rows(select) == [(table.rows,)]
 
 
 def _declare_primary(table: Staged) -> None:

@@ -1,6 +1,6 @@
 -- Each row's neighbors along one direct path: in each direction, and in both together, where a pair counts once.
 -- One row per (path, source, target).
-with directed as (
+with directed as not materialized (
     select {forward} as path, source, target, forward as weight from {pairs} where source <> target and forward > 0
     union all
     select {backward} as path, target, source, backward as weight from {pairs} where source <> target and backward > 0
