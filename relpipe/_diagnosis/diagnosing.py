@@ -1,5 +1,8 @@
 """From a task to its diagnosis."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -26,9 +29,16 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
     selection = selecting.select("ica", whole, settings)
     for line in selection.notes(whole):
         _notes.note(line)
-    evidence, validation = selection.of(whole), gain.validate(whole, settings)
+    evidence = selection.of(whole)
     relations = {name: whole.relations[places[0]] for name, places in whole.paths.items()}
-    with _notes.working("Counting"), counting(task, relations) as counts:
+    task.build_all_views()
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        # The database counts neighbors while this thread, which leaves it alone, learns.
+        counted = pool.submit(stack.enter_context, counting(task, relations))
+        validation = gain.validate(whole, settings)
+        linked = linkage([each for each in relations.values() if each.direct], len(whole.labels))
+        counts = counted.result()
+        stack.enter_context(_notes.working("Counting"))
         pairs, reached = {each.path: each for each in counts.pairs()}, counts.reached()
         paths = [_path(each, pairs.get(name), reached.get(name, 0), whole) for name, each in relations.items()]
         direct = _direct(counts, evidence, null)
@@ -50,7 +60,7 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
         cell,
         rule.EXPECTATIONS[cell],
         rule.baseline(cell),
-        linkage([each for each in relations.values() if each.direct], len(whole.labels)),
+        linked,
         tuple(sorted(paths, key=lambda each: each.kind)),
         tuple(Attribute(str(each.feature), *each.test[1:], each.cells) for each in attributes),
         measured,

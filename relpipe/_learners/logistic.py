@@ -13,6 +13,7 @@ from relpipe._learners.linear import Inputs, LinearModel
 
 _C = 3.0
 _MOST_ITERATIONS = 30
+_WARM_UP_ROWS = 30_000  # of a far larger table, which then needs few steps
 
 
 def fit(examples: Examples, seed: int) -> LinearModel:
@@ -30,7 +31,11 @@ def regress(matrix: sparse.csr_array | Floats, labels: Ints, classes: int) -> tu
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the bound on iterations is deliberate
             warnings.filterwarnings("ignore", "(?i)The number of unique classes|.*line search")
-            fitted = LogisticRegression(C=_C, solver="newton-cg", max_iter=_MOST_ITERATIONS).fit(matrix, labels)
+            fitted = LogisticRegression(C=_C, solver="newton-cg", max_iter=_MOST_ITERATIONS, warm_start=True)
+            step = len(labels) // _WARM_UP_ROWS
+            if step >= 5 and len(np.unique(labels[::step])) == len(present):
+                fitted.fit(matrix[::step], labels[::step])
+            fitted.fit(matrix, labels)
         # For two classes scikit-learn gives only the second one's score.
         scored = present[len(present) - len(fitted.intercept_) :]
         intercept[present] = 0

@@ -38,8 +38,7 @@ def relevance(task: Task) -> dict[str, float]:
 
 @contextmanager
 def counting(task: Task, paths: Collection[str]) -> Iterator["Counts"]:
-    """The neighbors along these paths are counted once, for the length of the block."""
-    task.build_all_views()
+    """The neighbors along these paths are counted once, for the length of the block. All views must exist."""
     views = task.views
     with views.engine.transaction(keep=False):
         wanted = sql.commas(map(sql.literal, paths)) or sql.NULL

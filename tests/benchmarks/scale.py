@@ -3,17 +3,22 @@
 import tempfile
 from pathlib import Path
 
+import duckdb
+import numpy as np
 from measuring import command, report
 
 from helpers import network
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, frame in network(1_000_000, degree=20, homophily=0.3)[0].items():
-            frame.to_csv(Path(scratch) / f"{name}.csv", index=False)
-        seconds, megabytes = command("diagnose", scratch, "node.label")
-        report("`relpipe diagnose`, from CSV files", seconds, 30, "s")
+    tables = network(1_000_000, degree=20, homophily=0.3)[0]
+    for form in ("parquet", "csv"):
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, frame in tables.items():
+                getattr(duckdb.from_df(frame), f"to_{form}")(str(Path(scratch) / f"{name}.{form}"))
+            runs = [command("diagnose", scratch, "node.label", "-q") for _ in range(3)]
+        seconds, megabytes = np.median(runs, axis=0)
+        report(f"`relpipe diagnose` from {form}, the median of three runs", seconds, 30, "s")
         report("its peak memory", megabytes, unit="MB")
 
 
