@@ -23,10 +23,6 @@ def main():
         its = [each for each in errors if each.method == method and each.known]
         excess = [it.measured - max(it.published, floor(it.setting, method)) for it in its]
         report(f"{method}'s largest excess over the published error or the floor", max(excess), 0.03)
-    for place in found.map:
-        rows = [each for each in found.rows if each.setting == place.setting and each.known in (None, 30)]
-        cells = (f"{each.measured:.2f} ({each.published:.2f})".replace("0.", ".") for each in rows)
-        print(f"| {place.setting} | {place.cell} | {' | '.join(cells)} | {100 * place.gain:+.1f} |")
 
 
 if __name__ == "__main__":
