@@ -146,7 +146,7 @@ def _note_if_idle(evidence: Evidence, method: str, settings: Settings) -> None:
         _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
     if method == "wvrn" and not evidence.relations:
         _notes.note("No path joins the target's rows, so wvrn gives every row the class priors.")
-    if method == "ic" and not (evidence.features.number_names or evidence.features.mark_names):
+    if method == "ic" and not evidence.features.names:
         _notes.note("The target's rows have no content features, so ic gives every row the class priors.")
 
 

@@ -42,7 +42,7 @@ class Linear:
     weights: Floats
 
     def __call__(self, rows: Ints, neighbors: Floats) -> Floats:
-        return softmax(self.base[rows] + neighbors.reshape(len(rows), len(self.weights)) @ self.weights)
+        return softmax(self.base[rows] + flattened(neighbors) @ self.weights)
 
 
 # The probabilities of some of the rows that a model was given, from the aggregates of their neighbors.
@@ -72,6 +72,18 @@ class Prior:
 def describe(fitted: object) -> list[str]:
     """A model or a fitted method in words, such as a tree's rules, if it has any."""
     return list(getattr(fitted, "describe", list)())
+
+
+def flattened(neighbors: Floats) -> Floats:
+    """A column for each relation and class."""
+    rows, relations, classes = neighbors.shape
+    return neighbors.reshape(rows, relations * classes)
+
+
+def class_shares(neighbors: Floats) -> Floats:
+    """Each relation's aggregates over their sum, or zeros where there is no neighbor."""
+    whole = neighbors.sum(axis=2, keepdims=True)
+    return np.asarray(neighbors / np.where(whole > 0, whole, 1))
 
 
 def with_prior(counts: Floats, prior: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._evidence import Features, Floats, Ints
-from relpipe._learners.base import Conditional, Examples, Model, Prior, spread_over
+from relpipe._learners.base import Conditional, Examples, Model, Prior, class_shares, flattened, spread_over
 
 _ROUNDS = 100
 
@@ -52,7 +52,5 @@ def fit(examples: Examples, seed: int) -> Model:
 
 def _with(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:
     """Trees cannot divide, so they get each relation's class shares as well as its aggregates."""
-    whole = neighbors.sum(axis=2, keepdims=True)
-    both = np.concatenate([neighbors, neighbors / np.where(whole > 0, whole, 1)], axis=1)
-    flat = both.reshape(len(both), both.shape[1] * both.shape[2])
+    flat = np.hstack([flattened(neighbors), flattened(class_shares(neighbors))])
     return sparse.csr_matrix(sparse.hstack([content, sparse.csr_array(flat)], format="csr"))

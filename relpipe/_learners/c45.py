@@ -10,7 +10,7 @@ from scipy.special import xlogy
 from relpipe._evidence import Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import class_counts, columns_by_attribute, nominals
-from relpipe._learners.base import PRIOR_WEIGHT, Examples
+from relpipe._learners.base import PRIOR_WEIGHT, Examples, flattened
 from relpipe._learners.pruning import prune
 from relpipe._learners.trees import UNKNOWN, Columns, Test, Tree
 
@@ -25,7 +25,7 @@ def fit(examples: Examples, seed: int) -> Tree:
         nominals(features, modes=True),
         counted,
         None,
-        _flat,
+        flattened,
         null_is_unknown=True,
         names={
             "number": [*(each.name for each in features.number_names), *(names[at].name for at in counted)],
@@ -38,10 +38,6 @@ def fit(examples: Examples, seed: int) -> Tree:
     root = trees.grow(columns, truth, partial(_best_test, columns, marks), _MOST_LEVELS)
     prune(root, columns, truth)
     return Tree(recipe, root, examples.classes, PRIOR_WEIGHT * examples.prior)
-
-
-def _flat(neighbors: Floats) -> Floats:
-    return neighbors.reshape(len(neighbors), neighbors.shape[1] * neighbors.shape[2])
 
 
 def _information(counts: Floats) -> Floats:

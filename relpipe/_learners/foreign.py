@@ -64,13 +64,13 @@ def fit(template: Any, examples: Examples, seed: int) -> Model:
 
 def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
     """The classifier gets each class as its number, so a weight must go by that too."""
-    by_class = {}
-    for label, weight in weights.items():
-        same = [each for each in examples.classes if not isinstance(label, str) and _equals(each, label)]
-        by_class[same[0] if same else find(str(label), examples.classes, "class_weight: the target has no class")] = (
-            weight
-        )
+    by_class = {_class_named(label, examples.classes): weight for label, weight in weights.items()}
     return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
+
+
+def _class_named(label: Any, classes: tuple[str, ...]) -> str:
+    same = [each for each in classes if not isinstance(label, str) and _equals(each, label)]
+    return same[0] if same else find(str(label), classes, "class_weight: the target has no class")
 
 
 def _equals(text: str, number: Any) -> bool:

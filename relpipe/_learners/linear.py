@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._evidence import Features, Floats
-from relpipe._learners.base import Examples, Linear
+from relpipe._learners.base import Examples, Linear, flattened
 from relpipe._learners.scaling import Scaling
 
 
@@ -24,9 +24,7 @@ class Inputs:
         return cls(Scaling.fit(examples.features, examples.labels), scale)
 
     def matrix(self, features: Features, neighbors: Floats) -> sparse.csr_array | Floats:
-        return self.scaling.apply(
-            features, neighbors.reshape(len(features), len(self.neighbor_scale)) * self.neighbor_scale
-        )
+        return self.scaling.apply(features, flattened(neighbors) * self.neighbor_scale)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from relpipe._evidence import Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import columns_by_attribute, multisets, neighbor_modes
-from relpipe._learners.base import Examples
+from relpipe._learners.base import Examples, class_shares, flattened
 from relpipe._learners.trees import Columns, Test, Tree
 
 _LEVEL = 0.05  # divided by the number of attributes
@@ -50,7 +50,7 @@ def fit(examples: Examples, seed: int) -> Tree:
         },
     )
     columns = recipe.columns(features, examples.neighbors)
-    attributes = len({each.attribute for each in (*features.number_names, *names)}) + len(examples.relation_names)
+    attributes = len({each.attribute for each in features.names}) + len(examples.relation_names)
     choose = partial(
         _best_test, columns, np.flatnonzero([each.aggregate != "count" for each in names]), _LEVEL / max(attributes, 1)
     )
@@ -60,11 +60,8 @@ def fit(examples: Examples, seed: int) -> Tree:
 
 def _aggregates(neighbors: Floats) -> Floats:
     """Count (and so Exists), proportion, Mode and degree."""
-    rows, relations, classes = neighbors.shape
-    degree = neighbors.sum(axis=2)
-    shares = neighbors / np.where(degree > 0, degree, 1)[:, :, None]
-    modes = neighbor_modes(neighbors)[:, :, None] == np.arange(classes)
-    return np.hstack([*(each.reshape(rows, relations * classes) for each in (neighbors, shares, modes)), degree])
+    modes = neighbor_modes(neighbors)[:, :, None] == np.arange(neighbors.shape[2])
+    return np.hstack([*map(flattened, (neighbors, class_shares(neighbors), modes)), neighbors.sum(axis=2)])
 
 
 def chi_square(tables: Floats) -> Floats:

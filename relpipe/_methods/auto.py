@@ -66,7 +66,7 @@ def _candidates(evidence: Evidence) -> list[str]:
     """Simplest first, which also wins a tie."""
     applies = {
         "majority": True,
-        "ic": bool(evidence.features.number_names or evidence.features.mark_names),
+        "ic": bool(evidence.features.names),
         "drn": any(relation.direct for relation in evidence.relations),
         "ica": bool(evidence.relations),
     }
