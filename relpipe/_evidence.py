@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -21,6 +21,19 @@ HIDDEN = -1
 NOTHING = 1e-9
 
 
+Kept = TypeVar("Kept")
+
+
+class Remembering:
+    """A part of the evidence that holds no label, so that what is computed from it serves every fold and method."""
+
+    def remembered(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        memory = self.__dict__.setdefault("_memory", {})
+        if key not in memory:
+            memory[key] = make()
+        return cast(Kept, memory[key])
+
+
 class Feature(NamedTuple):
     name: str
     path: str
@@ -32,7 +45,7 @@ class Feature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Features:
+class Features(Remembering):
     """Content, in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
 
     numbers: Floats
@@ -72,7 +85,7 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Links:
+class Links(Remembering):
     """A direct path whose pairs are listed. Row i of the matrix holds the weights of the neighbors of i."""
 
     name: str
@@ -96,7 +109,7 @@ class Slots(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Memberships:
+class Memberships(Remembering):
     """Rows linked through shared entities, as a rows by entities matrix, so that no pair is ever listed.
 
     Two rows are linked once for each entity that they share, with the product of their weights.
@@ -110,15 +123,18 @@ class Memberships:
 
     def totals(self, beliefs: Floats) -> Floats:
         """For each row, the weighted sum of its neighbors' beliefs."""
-        if self.times is None:
-            totals = self.matrix @ (self.matrix.T @ beliefs) - self._own_weight[:, None] * beliefs
-        else:
-            slot, first = self.slots
-            by_slot = sparse.csr_array((self.matrix.data, slot, self.matrix.indptr), (len(beliefs), first[-1]))
-            at_slot = by_slot.T @ beliefs
-            before = np.cumsum(at_slot, axis=0) - at_slot
-            totals = by_slot @ (before - before[np.repeat(first[:-1], np.diff(first))])
+        totals = self.sums(beliefs)
         return np.where(totals > NOTHING, totals, 0.0)
+
+    def sums(self, values: Floats) -> Floats:
+        """The same of values of either sign."""
+        if self.times is None:
+            return np.asarray(self.matrix @ (self.matrix.T @ values) - self._own_weight[:, None] * values)
+        slot, first = self.slots
+        by_slot = sparse.csr_array((self.matrix.data, slot, self.matrix.indptr), (len(values), first[-1]))
+        at_slot = by_slot.T @ values
+        before = np.cumsum(at_slot, axis=0) - at_slot
+        return np.asarray(by_slot @ (before - before[np.repeat(first[:-1], np.diff(first))]))
 
     def among(self, rows: Ints) -> Memberships:
         return replace(self, matrix=self.matrix[rows], times=None if self.times is None else self.times[rows])

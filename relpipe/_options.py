@@ -4,7 +4,7 @@ import numbers
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict, TypeVar
 
 from relpipe._errors import UsageError
@@ -20,6 +20,8 @@ SPLITS = ("kfold", "snowball", "temporal", "group")
 TESTS = ("corrected", "paired")
 NULLS = ("independence", "uniform")
 ENGINES = ("duckdb",)
+_MOST_THREADS = 1024
+_LEAST_MEMORY = 50_000_000
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
@@ -47,22 +49,38 @@ def how_many(features: int | str, of: int) -> int:
     raise UsageError(f"--features takes a count, a share such as 10%, or auto, not {features!r}.")
 
 
+def _in_bytes(size: int | str) -> int:
+    """A number is bytes already."""
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    count = found and float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if not count or not _LEAST_MEMORY <= count < 2**60:
+        raise UsageError(f"--memory-limit takes a size of at least 50MB, such as 500MB or 2GB, not {size!r}.")
+    return int(count)
+
+
 @dataclass(frozen=True)
 class Reading:
-    """How a source is read."""
+    """How a source is read, and with how much of the machine."""
 
     schema: FilePath | None = None
     ignore: str | Sequence[str] = ()
     encoding: str | None = None
     engine: str = "duckdb"
+    threads: int | None = None
+    memory_limit: int | str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ignore", as_tuple(self.ignore or ()))
         check_choice("engine", self.engine, ENGINES)
+        if self.threads is not None:
+            check_whole("threads", self.threads, 1, _MOST_THREADS)
+        if self.memory_limit is not None:
+            object.__setattr__(self, "memory_limit", _in_bytes(self.memory_limit))
 
     def overridden_by(self, other: "Reading") -> "Reading":
         ignore = tuple(dict.fromkeys([*self.ignore, *other.ignore]))
-        return Reading(other.schema or self.schema, ignore, other.encoding or self.encoding, self.engine)
+        later = ("schema", "encoding", "threads", "memory_limit")
+        return replace(self, ignore=ignore, **{name: getattr(other, name) or getattr(self, name) for name in later})
 
 
 @dataclass(frozen=True)
@@ -108,6 +126,11 @@ class Settings:
     features: int | str | None = None  # a count, a percentage such as "10%", or "auto"
     selection: str = "difference"
     select_links: bool = False
+    balance: bool = False
+
+    @property
+    def selects(self) -> bool:
+        return self.features is not None or self.select_links
 
     def __post_init__(self) -> None:
         check_choice("selection", self.selection, SELECTIONS)
@@ -183,6 +206,7 @@ class LearningOptions(JudgingOptions, total=False):
     inference: str
     max_groundings: int
     features: int | str | None
+    balance: bool
 
 
 Group = TypeVar("Group", Scope, Settings)

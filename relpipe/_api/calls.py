@@ -6,6 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from relpipe import _parallel
 from relpipe._options import FilePath, Reading
 from relpipe._sources.database import Catalog, Database
 from relpipe._sources.survey import Survey
@@ -15,7 +16,14 @@ from relpipe._views.workspace import publish
 
 @contextmanager
 def opened(source: object, reading: Reading) -> Iterator[Catalog]:
-    """A Database's own catalog, unless this call reads the source differently."""
+    """The source's catalog. The block's work, too, keeps to the threads that were asked for."""
+    with _catalog_of(source, reading) as catalog, _parallel.limited(catalog.reading.threads):
+        yield catalog
+
+
+@contextmanager
+def _catalog_of(source: object, reading: Reading) -> Iterator[Catalog]:
+    """A Database's own, unless this call reads the source differently."""
     if isinstance(source, Database):
         catalog = source._catalog
         catalog.check_open()

@@ -43,6 +43,8 @@ def diagnose(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
     **options: Unpack[JudgingOptions],
 ) -> Diagnosis:
     """Say whether the links between rows will help to predict the target ("table.column").
@@ -55,7 +57,10 @@ def diagnose(
     check_learner(learner)
     scope = pick(Scope, options)
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
-    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+    with (
+        _notes.recorded([]) as said,
+        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+    ):
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
         with reproducibly():
@@ -75,6 +80,8 @@ def select(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
     **options: Unpack[JudgingOptions],
 ) -> pd.DataFrame:
     """Rank the content features by mRMR. `features` is a count, a share such as "10%", or "auto".
@@ -87,7 +94,10 @@ def select(
     check_learner(learner)
     scope = pick(Scope, options)
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
-    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+    with (
+        _notes.recorded([]) as said,
+        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+    ):
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
         evidence, information = task.evidence, statistics.relevance(task)

@@ -7,14 +7,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from relpipe import _methods, _names, _notes
+from relpipe import _methods, _names, _notes, _parallel
 from relpipe._api.calls import keep_workspace, opened, reproducibly
 from relpipe._errors import UsageError
 from relpipe._evaluation.results import Evaluation
 from relpipe._evidence import Evidence, Floats
 from relpipe._learners import check_learner
 from relpipe._learners.base import describe
-from relpipe._methods.auto import Chosen
 from relpipe._names import counted, quoted
 from relpipe._options import (
     FilePath,
@@ -43,6 +42,8 @@ def classify(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> pd.DataFrame:
     """Learn from the rows whose target ("table.column") is known, and predict those where it is missing.
@@ -56,7 +57,10 @@ def classify(
     check_learner(learner)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
     _check_rules([method], settings)
-    with _notes.recorded([]) as said, opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+    with (
+        _notes.recorded([]) as said,
+        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+    ):
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
         keys, classes = task.hidden_keys(), task.plan.target.classes["value"]
@@ -92,6 +96,8 @@ def evaluate(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> Evaluation:
     """Score methods side by side, and the majority baseline, on the same hidden rows.
@@ -107,14 +113,14 @@ def evaluate(
     entries = comparing.parse_entries(methods, settings)
     _check_rules([entry.method for entry in entries], settings)
     with _notes.recorded([]) as said:
-        with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
             evidence = task.evidence_for([entry.method for entry in entries], settings)
             by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
         for entry in entries:
             _note_if_idle(evidence, entry.method, entry.settings)
-        with reproducibly():
+        with reproducibly(), _parallel.limited(catalog.reading.threads):
             evaluation = comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
     return replace(evaluation, warnings=_notes.warnings_in(said))
 
@@ -129,10 +135,8 @@ def _infer(evidence: Evidence, method: str, settings: Settings) -> tuple[Floats,
     with reproducibly(), _notes.working("Learning"):
         fitted = _methods.fit(method, evidence, settings)
         beliefs = fitted.infer(evidence)
-    if isinstance(fitted, Chosen):
-        _notes.note(fitted.reason())
-    if selection := getattr(fitted.fitted if isinstance(fitted, Chosen) else fitted, "selection", None):
-        for line in selection.notes(evidence):
+    for layer in _methods.layers(fitted):
+        for line in getattr(layer, "notes", lambda _: [])(evidence):
             _notes.note(line)
     method = _methods.chosen(fitted) or method
     _notes.note(f"Predicted {counted(len(evidence.hidden), 'row')} from {len(evidence.known):,} known, with {method}.")

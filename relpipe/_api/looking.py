@@ -22,6 +22,8 @@ def connect(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> Database:
     """Open a source once, for several calls.
 
@@ -31,8 +33,10 @@ def connect(
         ignore: Tables, or columns as "table.column", to leave out.
         encoding: Of text files that are not UTF-8, UTF-16 or cp1252.
         engine: What runs the SQL.
+        threads: How many to use. By default, one for each core.
+        memory_limit: What the SQL may use before it spills to disk, such as "2GB".
     """
-    reading = Reading(schema, ignore, encoding, engine)
+    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit)
     if isinstance(source, Database):
         reading, source = source._catalog.reading.overridden_by(reading), source._catalog.given
     catalog = Catalog(source, reading)
@@ -49,9 +53,11 @@ def schema(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
 ) -> Schema:
     """The tables, column kinds and keys of a source, each with its reason. Arguments are as for `connect`."""
-    with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+    with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
         survey = catalog.survey()
         keep_workspace(workspace, catalog, survey)
         return survey.schema()
@@ -67,12 +73,14 @@ def query(
     ignore: str | Sequence[str] = (),
     encoding: str | None = None,
     engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
     **options: Unpack[TaskOptions],
 ) -> pd.DataFrame:
     """Run DuckDB SQL over a source. With a target, its views are in scope by their bare names."""
     check_known(options, TaskOptions.__annotations__)
     scope = pick(Scope, options)
-    with opened(source, Reading(schema, ignore, encoding, engine)) as catalog:
+    with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
         if target is None:
             survey = catalog.survey_for_query(sql)
             keep_workspace(workspace, catalog, survey)

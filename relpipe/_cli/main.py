@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ import click
 from click.core import ParameterSource
 
 import relpipe
-from relpipe import _notes
+from relpipe import _notes, _parallel
 from relpipe._cli import options
 from relpipe._cli.console import Destination, speaking
 from relpipe._errors import RelpipeError, UsageError
 from relpipe._methods import METHODS
-from relpipe._options import NULLS, SPLITS, TESTS
+from relpipe._options import NULLS, SPLITS, TESTS, Reading
 from relpipe._papers import EXPERIMENTS
 
 _MODEL_LINES = 20
@@ -58,8 +58,12 @@ def _running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterato
     destination = Destination.of(given.pop("output"), given.pop("form"), *extra_endings)
     if destination.path and given["workspace"] and destination.path.resolve() == given["workspace"].resolve():
         raise UsageError("-o and --workspace name the same file. Name two.")
-    reading = {name: given.pop(name) for name in ("schema", "ignore", "encoding", "engine")}
-    with speaking(quiet=given.pop("quiet")), relpipe.connect(source, **reading) as database:
+    reading = {each.name: given.pop(each.name) for each in fields(Reading)}
+    with (
+        speaking(quiet=given.pop("quiet")),
+        _parallel.limited(reading["threads"]),
+        relpipe.connect(source, **reading) as database,
+    ):
         if destination.path:
             database._catalog.refuse_to_overwrite(destination.path)
         yield database, destination

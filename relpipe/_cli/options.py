@@ -52,6 +52,8 @@ reading = _together(
     click.option(
         "--engine", type=click.Choice(ENGINES), default="duckdb", show_default=True, help="What runs the SQL."
     ),
+    click.option("--threads", type=int, metavar="N", help="Threads to use.  [default: one for each core]"),
+    click.option("--memory-limit", metavar="SIZE", help="What the SQL may use before it spills to disk, such as 2GB."),
 )
 
 task = _together(
@@ -98,6 +100,7 @@ def features(default: str | None = None) -> Callable[[Any], Any]:
 learning = _together(
     features(),
     judging,
+    click.option("--balance", is_flag=True, help="Weight the classes alike, so that rare ones are predicted too."),
     click.option(
         "--hops",
         type=int,

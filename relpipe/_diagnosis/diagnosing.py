@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from relpipe import _notes
+from relpipe import _notes, _parallel
 from relpipe._diagnosis import gain, ranking, rule
 from relpipe._diagnosis.results import Attribute, Diagnosis, Level, Path
 from relpipe._evidence import Evidence, Ints, Links, Relation
@@ -35,6 +35,8 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
         # The database counts neighbors while this thread, which leaves it alone, learns.
         counted = pool.submit(stack.enter_context, counting(task, relations))
+        if _parallel.threads() == 1:
+            counted.result()
         validation = gain.validate(whole, settings)
         linked = linkage([each for each in relations.values() if each.direct], len(whole.labels))
         counts = counted.result()

@@ -11,6 +11,7 @@ import duckdb
 import numpy.typing as npt
 import pandas as pd
 
+from relpipe import _parallel
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, first_line
@@ -30,6 +31,11 @@ def translated_errors() -> Iterator[None]:
         yield
     except duckdb.InterruptException as error:
         raise KeyboardInterrupt from error
+    except duckdb.OutOfMemoryException as error:
+        raise DataError(
+            "the SQL ran out of memory or of disk to spill to. Raise --memory-limit, lower --threads, or set TMPDIR "
+            "to a folder with more room."
+        ) from error
     except duckdb.Error as error:
         raise EngineError(str(error)) from error
 
@@ -37,7 +43,8 @@ def translated_errors() -> Iterator[None]:
 class Engine:
     """Every result is read whole: in DuckDB 2 a half-read one makes the next statement fail."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None = None, memory_limit: int | str | None = None) -> None:
+        """The limit is in bytes. Without `threads`, as many as the work at hand may use."""
         self._folder = tempfile.TemporaryDirectory(prefix="relpipe-")
         self._serial = itertools.count()
         self._connection = duckdb.connect(
@@ -46,6 +53,8 @@ class Engine:
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "temp_directory": str(Path(self._folder.name) / "spill"),
+                "threads": threads or _parallel.threads(),
+                **({"memory_limit": f"{memory_limit}B"} if memory_limit else {}),
             }
         )
         self.run(sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false"))

@@ -9,7 +9,7 @@ from scipy import sparse
 from relpipe._evidence import Features, Floats, Ints
 
 _DENSE_SHARE = 0.3
-_PATH_VARIANCE = 8.0
+PATH_VARIANCE = 8.0
 _ALWAYS_KEPT = 25  # related attributes, however little they seem to say
 _LEAST_Z = 4.0
 
@@ -31,22 +31,18 @@ class Scaling:
 
     @classmethod
     def fit(cls, features: Features, labels: Ints) -> "Scaling":
-        seen = ~np.isnan(features.numbers)
-        varies = np.where(seen, features.numbers, np.inf).min(axis=0) < np.where(seen, features.numbers, -np.inf).max(
-            axis=0
-        )
-        numbers = np.flatnonzero(varies)
-        values = features.numbers[:, numbers]
-        low, center, high = np.nanquantile(values, [0.1, 0.5, 0.9], axis=0) if len(numbers) else np.zeros((3, 0))
-        spread = np.where(high > low, high - low, np.nanmax(np.abs(values - center), axis=0, initial=0))
-        squeezed = _squeezed(values, center, spread)
+        numbers, center, spread = bulk(features.numbers)
+        squeezed = squeeze(features.numbers[:, numbers], center, spread)
         # A mark on a single row can only memorize that row, but a small table has nothing else.
         support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])
         marks = np.flatnonzero(support > (len(features) > 50))
-        damped = _damped(features.marks[:, marks])
+        damped = damp(features.marks[:, marks])
 
         names = [*(features.number_names[at] for at in numbers), *(features.mark_names[at] for at in marks)]
-        attribute, path = _groups([each.attribute for each in names]), _groups([each.path for each in names])
+        attribute, path = (
+            group_numbers([each.attribute for each in names]),
+            group_numbers([each.path for each in names]),
+        )
         classes = np.eye(labels.max() + 1)[labels]
         sums = np.vstack([squeezed.T @ classes, damped.T @ classes])
         means = sums.sum(axis=1) / len(features)
@@ -58,7 +54,7 @@ class Scaling:
         scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
         # Selected words keep the scale that they had among all, or the penalty would weaken just where they overfit.
         variance = variance / np.array([each.kept for each in names])
-        for group, most in ((attribute, 1.0), (path, _PATH_VARIANCE)):
+        for group, most in ((attribute, 1.0), (path, PATH_VARIANCE)):
             scale /= np.sqrt(np.maximum(np.bincount(group, variance * scale**2) / most, 1))[group]
         whole = cls(numbers, center, spread, means[: len(numbers)], marks, scale)
         return whole._only(used)
@@ -70,9 +66,9 @@ class Scaling:
 
     def apply(self, features: Features, extra: Floats | None = None) -> sparse.csr_array | Floats:
         """Numbers, marks, and then the `extra` columns as they are."""
-        numbers = _squeezed(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
+        numbers = squeeze(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
         numbers *= self.scale[: len(self.numbers)]
-        marks = _damped(features.marks[:, self.marks])
+        marks = damp(features.marks[:, self.marks])
         marks.data *= self.scale[len(self.numbers) + marks.indices]
         extra = np.zeros((len(features), 0)) if extra is None else extra
         width = numbers.shape[1] + marks.shape[1] + extra.shape[1]
@@ -94,15 +90,24 @@ def _promising(
     return np.asarray((z >= _LEAST_Z) | (rank < _ALWAYS_KEPT))[attribute]
 
 
-def _squeezed(values: Floats, center: Floats, spread: Floats) -> Floats:
+def bulk(numbers: Floats) -> tuple[Ints, Floats, Floats]:
+    """The columns that vary, and the middle and width of most of the values in each."""
+    seen = ~np.isnan(numbers)
+    varying = np.flatnonzero(np.where(seen, numbers, np.inf).min(axis=0) < np.where(seen, numbers, -np.inf).max(axis=0))
+    values = numbers[:, varying]
+    low, center, high = np.nanquantile(values, [0.1, 0.5, 0.9], axis=0) if len(varying) else np.zeros((3, 0))
+    return varying, center, np.where(high > low, high - low, np.nanmax(np.abs(values - center), axis=0, initial=0))
+
+
+def squeeze(values: Floats, center: Floats, spread: Floats) -> Floats:
     """Nearly linear in the bulk and logarithmic in the tails, so that one outlier cannot flatten the rest."""
     return np.nan_to_num(np.arcsinh((values - center) / spread), nan=0.0, posinf=700.0, neginf=-700.0)
 
 
-def _damped(marks: sparse.csr_array) -> sparse.csr_array:
+def damp(marks: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((np.log2(1 + marks.data), marks.indices, marks.indptr), shape=marks.shape)
 
 
-def _groups(keys: Sequence[Hashable]) -> Ints:
+def group_numbers(keys: Sequence[Hashable]) -> Ints:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)

@@ -25,6 +25,7 @@ METHODS = {
     "mln": "mln",
     "lbp": "lbp",
     "mean-field": "mean_field",
+    "stacked": "stacked",
 }
 WITH_AGGREGATES = frozenset({"ica", "cautious-ica", "gibbs", "rdn"})
 WITHOUT_LEARNER = frozenset({"majority", "drn", "wvrn", "mln"})
@@ -41,13 +42,23 @@ def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
 
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
-    if (settings.features is not None or settings.select_links) and method != "auto":  # auto selects in each trial
+    if settings.balance:
+        from relpipe._methods import reweighting
+
+        return reweighting.fit(method, evidence, settings)
+    if settings.selects and method != "auto":  # auto selects in each trial
         from relpipe._methods import selecting
 
         return selecting.fit(method, evidence, settings)
     return load(method)(evidence, settings)
 
 
+def layers(fitted: Fitted) -> list[Fitted]:
+    """Class weights, auto's choice and a selection each wrap a fitted method. Outermost first."""
+    inner = getattr(fitted, "fitted", None)
+    return [fitted, *(layers(inner) if inner else [])]
+
+
 def chosen(fitted: Fitted) -> str | None:
     """What `auto` picked."""
-    return getattr(fitted, "chosen", None)
+    return next((each.chosen for each in layers(fitted) if hasattr(each, "chosen")), None)

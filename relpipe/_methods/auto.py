@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe import _methods, _notes
-from relpipe._evidence import Evidence, Floats
+from relpipe._evidence import Evidence, Floats, Ints
 from relpipe._learners.base import describe
 from relpipe._methods.folds import validation_folds
+from relpipe._methods.stacked.training import Training
 from relpipe._options import Settings
+
+_STANDARD_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -23,51 +26,69 @@ class Chosen:
     def describe(self) -> list[str]:
         return describe(self.fitted)
 
-    def reason(self) -> str:
+    def notes(self, evidence: Evidence) -> list[str]:
         scores = ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in self.accuracies.items())
         why = (
             f"Accuracy on held-out known rows: {scores}." if scores else "Too few labels are known to compare methods."
         )
-        return f"auto chose {self.chosen}. {why}"
+        return [f"auto chose {self.chosen}. {why}"]
 
 
 def fit(evidence: Evidence, settings: Settings) -> Chosen:
-    candidates = _candidates(evidence)
+    candidates = _candidates(evidence, settings)
     if settings.features == "auto":
         from relpipe._methods.selecting import settled
 
         settings = settled("auto", evidence, settings)
-    folds = validation_folds(evidence, settings.seed)
-    if not folds:  # take the method that uses the most
-        return Chosen(candidates[-1], _methods.fit(candidates[-1], evidence, settings), {})
-    beliefs: dict[str, list[Floats]] = {name: [] for name in candidates}
-    for fold in _notes.track(folds, "Choosing a method"):
-        trial = evidence.hiding(fold)
-        for name in candidates:
-            beliefs[name].append(_methods.fit(name, trial, settings).infer(trial)[np.searchsorted(trial.hidden, fold)])
-    truth = evidence.one_hot(evidence.labels[np.concatenate(folds)])
-    right = {name: np.concatenate(each).argmax(axis=1) == truth.argmax(axis=1) for name, each in beliefs.items()}
-    brier = {name: np.square(np.concatenate(each) - truth).sum(axis=1).mean() for name, each in beliefs.items()}
-
-    # Accuracy is noisy, and blind on rare classes: within one standard error of the best, better probabilities win.
-    best = max(candidates, key=lambda name: right[name].sum())
-    close = [
-        name
-        for name in candidates
-        if right[best].sum() - right[name].sum() <= np.sqrt((right[best] != right[name]).sum())
-    ]
-    chosen = min(close, key=lambda name: round(brier[name], 9))
-    return Chosen(
-        chosen, _methods.fit(chosen, evidence, settings), {name: float(right[name].mean()) for name in candidates}
-    )
+    fitted: dict[str, _methods.Fitted] = {}
+    beliefs: dict[str, Floats] = {}
+    if settings.selects or "stacked" not in candidates:  # each fold must select for itself
+        folds = validation_folds(evidence, settings.seed)
+    else:  # stacking has validated itself, and ic on the way
+        training = Training(evidence, settings)
+        fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each)]
+        if folds:
+            beliefs["stacked"] = training.validated()
+        if training.solved:
+            candidates = ["majority", "stacked"]
+        elif folds and "ic" in candidates:
+            beliefs["ic"] = training.independent
+    chosen, accuracies = candidates[-1], {}
+    if folds:
+        for name in _notes.track([name for name in candidates if name not in beliefs], "Choosing a method"):
+            beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
+        truth = evidence.labels[np.concatenate(folds)]
+        chosen = _best({name: beliefs[name] for name in candidates}, truth)
+        accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
+    return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, settings), accuracies)
 
 
-def _candidates(evidence: Evidence) -> list[str]:
-    """Simplest first, which also wins a tie."""
+def _held_out(method: str, evidence: Evidence, fold: Ints, settings: Settings) -> Floats:
+    trial = evidence.hiding(fold)
+    return _methods.fit(method, trial, settings).infer(trial)[np.searchsorted(trial.hidden, fold)]
+
+
+def _best(beliefs: dict[str, Floats], truth: Ints) -> str:
+    """The last method, unless another clearly has better probabilities, or is clearly right more often."""
+    *others, last = beliefs
+    wrong = {name: 1.0 * (each.argmax(axis=1) != truth) for name, each in beliefs.items()}
+    brier = {name: np.square(each - np.eye(each.shape[1])[truth]).sum(axis=1) for name, each in beliefs.items()}
+
+    def clearly(gains: Floats) -> bool:
+        return bool(gains.sum() > _STANDARD_ERRORS * np.sqrt(np.square(gains).sum()) + 1e-9)
+
+    better = [name for name in others if clearly(wrong[last] - wrong[name]) or clearly(brier[last] - brier[name])]
+    return min(better, key=lambda name: round(brier[name].mean(), 9), default=last)
+
+
+def _candidates(evidence: Evidence, settings: Settings) -> list[str]:
+    """Simplest first."""
+    content, linked = bool(evidence.features.names), bool(evidence.relations)
     applies = {
         "majority": True,
-        "ic": bool(evidence.features.names),
+        "ic": content,
         "drn": any(relation.direct for relation in evidence.relations),
-        "ica": bool(evidence.relations),
+        "ica": linked and bool(settings.aggregate or settings.iterations or settings.hops > 1),  # its options
+        "stacked": content or linked,
     }
     return [name for name in applies if applies[name]]

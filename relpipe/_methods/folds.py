@@ -4,7 +4,6 @@ import math
 import warnings
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from relpipe._evidence import Evidence, Ints
 
@@ -14,12 +13,21 @@ _ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
 
 def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
     """The known rows in parts of equal class shares, as far as the class sizes allow."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
     known, labels = evidence.known, evidence.labels[evidence.known]
     folds = min(folds, len(known))
     splitter = StratifiedKFold if np.bincount(labels).max() >= folds else KFold
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a class with fewer rows than folds is simply absent from some
         return [known[part] for _, part in splitter(folds, shuffle=True, random_state=seed).split(known, labels)]
+
+
+def dealt(labels: Ints, parts: int, seed: int) -> list[Ints]:
+    """Places in parts of equal class shares: each class is shuffled, and all are dealt like cards."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    return [np.sort(order[at::parts]) for at in range(min(parts, len(labels)))]
 
 
 def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints]:

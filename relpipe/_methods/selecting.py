@@ -57,6 +57,9 @@ class Selected:
     def describe(self) -> list[str]:
         return describe(self.fitted)
 
+    def notes(self, evidence: Evidence) -> list[str]:
+        return self.selection.notes(evidence)
+
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Selected:
     selection = select(method, evidence, settings)

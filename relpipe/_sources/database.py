@@ -157,7 +157,7 @@ class Catalog:
     def _survey(self, wanted: Sequence[SourceTable]) -> Survey:
         names = frozenset(table.name for table in wanted)
         if names not in self._surveys:
-            engine = Engine()
+            engine = Engine(self.reading.threads, self.reading.memory_limit)
             try:
                 left_out = [table.name for table in self.source.tables if table.name not in names]
                 rules = {table.name: self._rules(table.name) for table in wanted}

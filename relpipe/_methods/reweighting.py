@@ -1,0 +1,30 @@
+"""--balance: every class counts alike, however few rows it has."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from relpipe import _methods
+from relpipe._evidence import Evidence, Floats
+from relpipe._learners.base import describe
+from relpipe._options import Settings
+
+
+@dataclass(frozen=True)
+class Reweighted:
+    """Probabilities times the classes' weights: what a calibrated model would learn from rows so weighted."""
+
+    fitted: _methods.Fitted
+    weights: Floats
+
+    def infer(self, evidence: Evidence) -> Floats:
+        weighted = self.fitted.infer(evidence) * self.weights
+        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+
+    def describe(self) -> list[str]:
+        return describe(self.fitted)
+
+
+def fit(method: str, evidence: Evidence, settings: Settings) -> Reweighted:
+    prior = evidence.prior
+    return Reweighted(_methods.fit(method, evidence, replace(settings, balance=False)), 1 / np.where(prior, prior, 1))

@@ -1,0 +1,99 @@
+"""Combining the views' scores: a small logistic model, fitted on scores that never saw their row's label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from relpipe import _parallel
+from relpipe._evidence import Floats, Ints
+
+_EXPECTED_WEIGHT = 1.0  # of all views together, before any label says otherwise
+_MOST_CROSSED_CLASSES = 50
+_BLOCK_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Each view has one weight. A view of the neighbors' classes also has a matrix from theirs to the row's."""
+
+    weights: Floats
+    matrices: dict[int, Floats]
+    bias: Floats
+
+    def part(self, view: int, scores: Floats) -> Floats:
+        if view not in self.matrices:
+            return np.asarray(np.float32(self.weights[view]) * scores)
+        matrix = self.matrices[view] + self.weights[view] * np.eye(len(self.bias))
+        return np.asarray(scores.reshape(-1, len(matrix)) @ matrix.astype(np.float32)).reshape(scores.shape)
+
+    def uses(self, view: int) -> bool:
+        return view < len(self.weights) and bool(self.weights[view] or view in self.matrices)
+
+    def scores(self, views: Sequence[Floats | None], shape: tuple[int, ...]) -> Floats:
+        """A view that is not used may be None."""
+        result = np.empty(shape, np.float32)
+
+        def fill(rows: slice) -> None:
+            result[rows] = self.bias
+            for at, scores in enumerate(views):
+                if scores is not None and self.uses(at):
+                    result[rows] += self.part(at, scores[rows])
+
+        _parallel.each(fill, _parallel.blocks(shape[0], _BLOCK_CELLS // int(np.prod(shape[1:])) + 1))
+        return result
+
+
+def size(scores: Floats) -> float:
+    """How far apart a view typically puts the classes, on a spread of all rows."""
+    sample = scores[:: len(scores) // 5000 + 1].astype(np.float64)
+    return float(np.sqrt(sample.var(axis=-1).mean()))
+
+
+def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], labels: Ints, prior: Floats) -> Blend:
+    """`views` are rows by classes. Those that are not `crossed` predict the class itself, so never count against it.
+
+    In units of the views' sizes every parameter has a standard normal prior, which also suits the optimizer.
+    """
+    rows, classes, count = len(labels), len(prior), len(views)
+    scale = np.array([1 / each if each > 1e-6 else 0 for each in sizes])
+    # Classes by rows, so that sums over classes run along whole rows of memory.
+    scaled = np.array([(each - each.mean(axis=1, keepdims=True)).T * by for each, by in zip(views, scale, strict=True)])
+    scaled = scaled.reshape(count, classes, rows)
+    center = scaled.sum(axis=2, keepdims=True) / max(rows, 1)
+    scaled -= center
+    tabled = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
+    flat, across = scaled.reshape(count, classes * rows), scaled[tabled].reshape(len(tabled) * classes, rows) / classes
+    start, expected = np.log(np.maximum(prior, 1e-12)), _EXPECTED_WEIGHT / max(count, 1)
+    cells = (labels, np.arange(rows))
+
+    def unpack(packed: Floats) -> tuple[Floats, Floats, Floats]:
+        weights, bias, matrices = np.split(packed, [count, count + classes])
+        return weights + expected, start + 2 * bias, matrices.reshape(len(across), classes)
+
+    def loss(packed: Floats) -> tuple[float, Floats]:
+        weights, bias, matrices = unpack(packed)
+        scores = (weights @ flat).reshape(classes, rows) + matrices.T @ across + bias[:, None]
+        scores -= scores.max(axis=0)
+        error = np.exp(scores)
+        whole = error.sum(axis=0)
+        error /= whole
+        error[cells] -= 1
+        slopes = np.concatenate([flat @ error.ravel(), 2 * error.sum(axis=1), (across @ error.T).ravel()])
+        return float(np.log(whole).sum() - scores[cells].sum() + packed @ packed / 2), slopes + packed
+
+    lowest = np.full(count + classes + len(across) * classes, -np.inf)
+    lowest[[at for at in range(count) if at not in crossed]] = -expected
+    found = optimize.minimize(
+        loss,
+        np.zeros(len(lowest)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(lowest, np.inf),
+        options={"maxiter": 100, "ftol": 1e-5},
+    )
+    weights, bias, cells_of_all = unpack(found.x)
+    matrices = dict(zip(tabled, cells_of_all.reshape(len(tabled), classes, classes) / classes, strict=True))
+    bias = bias - weights @ center[:, :, 0] - sum(center[at, :, 0] @ matrix for at, matrix in matrices.items())
+    return Blend(weights * scale, {at: (it - it.mean(axis=0)) * scale[at] for at, it in matrices.items()}, bias)

@@ -1,0 +1,86 @@
+"""Gradient-boosted corrections to the blend, for what no linear view can say: thresholds and interactions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import lightgbm
+import numpy as np
+
+from relpipe import _parallel
+from relpipe._evidence import Floats, Ints, Links
+from relpipe._methods.stacked.content import dense
+from relpipe._methods.stacked.views import Scene, Seen
+from relpipe._methods.stacked.walks import Reach
+
+Booster = lightgbm.Booster
+
+_MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
+_MOST_ROUNDS, _PATIENCE = 400, 15
+_BLOCK = 5000
+
+
+@dataclass(frozen=True)
+class Boosters:
+    boosters: tuple[lightgbm.Booster, ...]
+
+    def corrections(self, columns: "Columns", rows: Ints) -> Floats:
+        """The mean of what the boosters add to the classes' scores."""
+
+        def of(block: slice) -> Floats:
+            inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
+            return np.asarray(np.mean([_scores(each, inputs) for each in self.boosters], axis=0))
+
+        return np.concatenate(_parallel.each(of, _parallel.blocks(len(rows), _BLOCK)))
+
+
+class Columns:
+    """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
+
+    def __init__(self, scene: Scene, seen: Sequence[Seen]) -> None:
+        self._fixed = scene.evidence.features.remembered(
+            ("columns", scene.recipe, *map(scene.walk, scene.relations)), lambda: _without_labels(scene)
+        )
+        first = int(len(scene.prior) == 2)  # of two scores, one says all
+        self._by_fold = [each.scores[..., first:] for each in seen]
+        self._by_fold += [each.votes for each in seen if each.votes is not None]
+
+    def of(self, rows: Ints, folds: Ints) -> Floats:
+        return np.hstack([*(each[rows] for each in self._fixed), *(each[rows, folds] for each in self._by_fold)])
+
+
+def _without_labels(scene: Scene) -> list[Floats]:
+    own = dense(scene.content[:, scene.recipe.plain[:_MOST_OWN]])
+    columns, averaged = [own], own[:, :_MOST_AVERAGED]
+    for at in scene.relations:
+        walk, relation = scene.walk(at), scene.evidence.relations[at]
+        both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
+        reaches: tuple[Reach, ...] = ("near", "near") if both_ways else ("near",)
+        values = np.hstack([averaged, np.log1p(walk.degree)])
+        columns.append(walk.degree)
+        for reach in reaches:
+            values = walk.averaged(reach, values)
+            columns.append(values)
+    return columns
+
+
+def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -> tuple[lightgbm.Booster, Floats]:
+    """A booster that stops when the `held` rows no longer gain, and its corrections for them."""
+    classes, used = scores.shape[1], np.setdiff1d(np.arange(len(labels)), held)
+    start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
+    parameters = {
+        **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
+        **{"learning_rate": 0.07, "num_leaves": 24, "feature_fraction": 0.4, "lambda_l2": 5.0, "max_bin": 63},
+        "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
+        "feature_pre_filter": False,
+        # One thread, so that the trees are the same on any machine.
+        **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},
+    }
+    training, stopping = (lightgbm.Dataset(inputs[it], labels[it], init_score=start[it]) for it in (used, held))
+    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+    booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
+    return booster, _scores(booster, inputs[held])
+
+
+def _scores(booster: lightgbm.Booster, inputs: Floats) -> Floats:
+    found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
+    return found if found.ndim == 2 else np.column_stack([-found / 2, found / 2])

@@ -1,0 +1,108 @@
+"""Content as a matrix that can be averaged over neighbors. It is made without labels, so it serves every fold."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from relpipe import _parallel
+from relpipe._evidence import Features, Floats, Ints
+from relpipe._learners.scaling import PATH_VARIANCE, bulk, damp, group_numbers, squeeze
+
+Matrix: TypeAlias = Floats | sparse.csr_array
+
+_SAMPLE = 50_000  # rows, on which numbers are measured
+_BLOCK = 20_000
+_HEAVIEST_BAG = 30.0
+_NARROW = 64  # columns, up to which the matrix is dense however few its marks
+_LONGEST_CODE = 30  # values of an attribute, past which they are tokens
+_PLAIN_SUPPORT = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """Numbers are squeezed and standardized. Each attribute's marks are weighted by tf-idf and get unit length, and
+    then a bag of tokens weighs as much as the attributes that its tokens would be, up to a limit.
+    """
+
+    numbers: Ints
+    center: Floats
+    spread: Floats
+    offset: Floats
+    marks: Ints
+    rarity: Floats
+    attribute: Ints  # of each mark
+    scale: Floats  # of the numbers, then of the marks
+    typical: Floats  # the mean of each of the matrix's columns
+    plain: Ints  # the matrix's columns that are not tokens, the row's own first
+
+    @classmethod
+    def of(cls, features: Features) -> "Recipe":
+        return features.remembered("recipe", lambda: cls._fit(features))
+
+    @classmethod
+    def _fit(cls, features: Features) -> "Recipe":
+        rows = len(features)
+        sample = features.numbers[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])]
+        numbers, center, spread = bulk(sample)
+        squeezed = squeeze(sample[:, numbers], center, spread)
+        support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])
+        marks = np.flatnonzero(support > 1)
+        support = support[marks]
+
+        names = [*(features.number_names[at] for at in numbers), *(features.mark_names[at] for at in marks)]
+        of_number, of_mark = (
+            group_numbers([each.attribute for each in part]) for part in (names[: len(numbers)], names[len(numbers) :])
+        )
+        bag = np.clip(np.bincount(of_mark, support) / rows, 1, _HEAVIEST_BAG)[of_mark]
+        own = np.array([each.own for each in names], dtype=bool)
+        # A path's weight is that of its attributes; the row's own numbers are never too many.
+        weight = np.concatenate([np.ones(len(numbers)), bag])
+        share = np.concatenate([1 / np.bincount(each)[each] for each in (of_number, of_mark)])
+        path = group_numbers([each.path for each in names])
+        heaviest = np.zeros(len(names))
+        np.maximum.at(heaviest, path, weight)
+        crowding = np.bincount(path, weight * share)[path] / np.maximum(heaviest[path], PATH_VARIANCE)
+        variance = np.concatenate([share[: len(numbers)] / np.maximum(squeezed.var(axis=0), 1e-12), bag])
+        scale = np.sqrt(variance / np.where(own, 1, np.maximum(crowding, 1)))
+
+        coded = (np.bincount(of_mark)[of_mark] <= _LONGEST_CODE) | (bag == 1)
+        plain = np.flatnonzero(
+            np.concatenate([np.ones(len(numbers), bool), coded & (support >= _PLAIN_SUPPORT * rows)])
+        )
+        rarity = 1 + np.log((1 + rows) / (1 + support))
+        plain = plain[np.argsort(~own[plain], kind="stable")]
+        typical = np.zeros(len(names), np.float32)
+        recipe = cls(numbers, center, spread, squeezed.mean(axis=0), marks, rarity, of_mark, scale, typical, plain)
+        if len(marks):
+            typical[len(numbers) :] = recipe.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
+        return recipe
+
+    def matrix(self, features: Features) -> Matrix:
+        return features.remembered(self, lambda: self._apply(features))
+
+    def _apply(self, features: Features) -> Matrix:
+        split = len(self.numbers)
+        numbers = np.empty((len(features), split), np.float32)
+
+        def fill(rows: slice) -> None:
+            squeezed = squeeze(features.numbers[rows][:, self.numbers], self.center, self.spread)
+            numbers[rows] = (squeezed - self.offset) * self.scale[:split]
+
+        _parallel.each(fill, _parallel.blocks(len(features), _BLOCK))
+        if not len(self.marks):
+            return numbers
+        marks = damp(features.marks[:, self.marks])
+        marks.data *= self.rarity[marks.indices]
+        row = np.repeat(np.arange(len(features)), np.diff(marks.indptr))
+        bag = np.unique(row * len(self.marks) + self.attribute[marks.indices], return_inverse=True)[1]
+        marks.data *= self.scale[split + marks.indices] / np.sqrt(np.bincount(bag, np.square(marks.data)))[bag]
+        marks = marks.astype(np.float32)
+        if len(self.marks) <= _NARROW:
+            return np.hstack([numbers, marks.toarray()])
+        return sparse.hstack([sparse.csr_array(numbers), marks], format="csr")
+
+
+def dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix

@@ -1,0 +1,209 @@
+"""Building a stack stage by stage, and keeping only what pays on the held-out rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from relpipe import _notes, _parallel
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._learners.base import softmax
+from relpipe._methods import ic
+from relpipe._methods.folds import dealt
+from relpipe._methods.relevance import worth_following
+from relpipe._methods.stacked import blending
+from relpipe._methods.stacked.content import Recipe
+from relpipe._methods.stacked.model import Stacked, Stage, believed, columns, learner_scores
+from relpipe._methods.stacked.views import Attributes, Beliefs, Labels, Scene, Seen, View
+from relpipe._options import Settings
+
+if TYPE_CHECKING:
+    from relpipe._methods.stacked.boosting import Boosters
+
+_FOLDS = 5
+_ENOUGH_ROWS, _ENOUGH_UNCOMMON = 15_000, 1000  # held out, after which further folds would hardly change the blend
+_MOST_CELLS, _LEAST_ROWS = 10_000_000, 1000  # of one view, unless that would hold out fewer rows
+_MOST_HELD = 50_000
+_ROWS_FOR_DIRECTIONS = 50  # known, for each class
+_FURTHER_ROUNDS = 2
+# Shares of the classes' entropy:
+_WORTHWHILE, _SOLVED = 0.002, 0.01
+_LEAST_BOOSTED, _ENOUGH_BOOSTED = 100, 5000  # rows to train on, and to stop on
+_MOST_BOOSTED_CELLS = 400_000  # rows times classes
+_LEAST_Z = 1.0
+
+
+class Training:
+    """`rows` are the held-out known rows, and `scores` what the stack so far gives them."""
+
+    def __init__(self, evidence: Evidence, settings: Settings) -> None:
+        self._evidence, self._settings = evidence, settings
+        self._prior = evidence.prior.astype(np.float32)
+        self._entropy = float(special.entr(evidence.prior).sum())
+        self.folds = _folds(evidence, settings.seed)
+        self.rows = np.concatenate(self.folds)
+        self._fold_of = np.repeat(np.arange(len(self.folds)), [len(each) for each in self.folds])
+        self._truth = evidence.labels[self.rows]
+
+        relations, self._followed = evidence.relations, worth_following(evidence.among(evidence.known))
+        ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes)
+        one_way = [
+            at
+            for both, *ways in evidence.paths.values()
+            for at in ways
+            if ample and relations[at].matrix.nnz < relations[both].matrix.nnz
+        ]
+        used = tuple(sorted({*self._followed, *one_way}))
+        self._scene = Scene(evidence, Recipe.of(evidence.features), self._prior, used, self.folds)
+        self._whole = [
+            at for at in used if relations[at].direct and getattr(relations[at], "direction", "both") == "both"
+        ]
+        self._stages: list[Stage] = []
+        self._seen: list[Seen] = []
+        self._held: list[Floats] = []  # each view's scores of the held-out rows, as is the next
+        self._sizes: list[float] = []
+        self._crossed: list[int] = []
+        self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
+
+    def model(self) -> Stacked:
+        used, whole, followed = self._scene.relations, self._whole, self._followed
+        with _notes.working("Stacking"):
+            self._add(self._attribute_views())
+            if used:
+                self._add(
+                    [
+                        *(Labels(at, "near") for at in used),
+                        *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
+                        *(Beliefs(at, "near") for at in followed),
+                    ]
+                )
+            for _ in range(_FURTHER_ROUNDS if followed else 0):
+                if self.solved or not self._add([Beliefs(at, "near") for at in followed], if_it_pays=True):
+                    break
+            learner, boosters = self._add_learner(), self._boost()
+        last = slice(len(self.folds), None)
+        stages = tuple(
+            replace(stage, views=tuple(it.keeping(last) if isinstance(it, Attributes) else it for it in stage.views))
+            for stage in self._stages
+        )
+        return Stacked(self._scene.recipe, self._prior, used, stages, learner, boosters)
+
+    @property
+    def solved(self) -> bool:
+        """Whether so little is left to explain that nothing more could pay for its time."""
+        return len(self.rows) >= _LEAST_ROWS and self._losses(self.scores).mean() < _SOLVED * self._entropy
+
+    def validated(self) -> Floats:
+        """The beliefs of the held-out rows. A blend flatters a few rows that it was fitted on, so it is refitted."""
+        scores = self.scores.astype(np.float64)
+        if len(self.rows) < _LEAST_ROWS:
+            scores -= self._stages[-1].blend.scores(self._held, scores.shape)
+            for mine in (self._fold_of == at for at in range(len(self.folds))):
+                others = [each[~mine] for each in self._held]
+                blend = blending.fit(others, self._sizes, self._crossed, self._truth[~mine], self._prior)
+                scores[mine] += blend.scores([each[mine] for each in self._held], scores[mine].shape)
+        return softmax(scores)
+
+    @cached_property
+    def independent(self) -> Floats:
+        """What `ic` says of the held-out rows."""
+
+        def of(fold: Ints) -> Floats:
+            return ic.fit(self._evidence.hiding(fold), self._settings).predict(self._evidence, fold)
+
+        return np.concatenate(_parallel.each(of, self.folds))
+
+    def _attribute_views(self) -> list[View]:
+        scene, views = self._scene, []
+        if scene.content.shape[1]:
+            views += [Attributes(at, reach) for at in self._whole for reach in ("around", "far")]
+            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in scene.relations)]
+        if scene.relations:
+            views.append(Attributes(None, "own", of_degrees=True))
+        _ = scene.visible, scene.relations and scene.degrees  # once, before threads ask for them
+        return _parallel.each(lambda view: view.fitted(scene), views)
+
+    def _add(self, views: Sequence[View], *, if_it_pays: bool = False) -> bool:
+        beliefs = np.broadcast_to(self._prior, self._scene.labels.shape)
+        if self._stages:
+            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._seen], beliefs.shape))
+        seen = _parallel.each(lambda view: view.see(self._scene, beliefs), views)
+        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in seen)]
+        sizes = [*self._sizes, *(blending.size(each.scores) for each in seen)]
+        crossed = self._crossed + [
+            at
+            for at, view in enumerate(views, len(self._seen))
+            if not isinstance(view, Attributes) and view.reach == "near"
+        ]
+        blend = blending.fit(held, sizes, crossed, self._truth, self._prior)
+        scores = blend.scores(held, self.scores.shape)
+        if if_it_pays and not self._pays(self.scores, scores):
+            return False
+        self._stages.append(Stage(tuple(views), blend))
+        self._seen += seen
+        self._held, self._sizes, self._crossed, self.scores = held, sizes, crossed, scores
+        return True
+
+    def _add_learner(self) -> ic.Independent | None:
+        """The learner's own reading of content joins the last blend."""
+        if self.solved or not self._evidence.features.names or not len(self.rows):
+            return None
+        own = learner_scores(self.independent, self._prior)
+        held, sizes = [*self._held, own], [*self._sizes, blending.size(own)]
+        blend = blending.fit(held, sizes, self._crossed, self._truth, self._prior)
+        scores = blend.scores(held, self.scores.shape)
+        if not blend.uses(len(self._held)) or (len(self.rows) >= _ENOUGH_ROWS and not self._pays(self.scores, scores)):
+            return None
+        self._stages[-1] = replace(self._stages[-1], blend=blend)
+        self._held, self._sizes, self.scores = held, sizes, scores
+        return ic.fit(self._evidence, self._settings)
+
+    def _boost(self) -> Boosters | None:
+        scene, classes, seed = self._scene, len(self._prior), self._settings.seed
+        if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(scene.recipe.plain) or scene.relations):
+            return None
+        from relpipe._methods.stacked import boosting
+
+        sample = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[: _MOST_BOOSTED_CELLS // classes])
+        views = [view for stage in self._stages for view in stage.views]
+        inputs = columns(scene, views, self._seen).of(self.rows[sample], self._fold_of[sample])
+        scores, truth = self.scores[sample], self._truth[sample]
+        parts = dealt(truth, _FOLDS, seed + 1)
+        parts = parts[: math.ceil(_ENOUGH_BOOSTED / len(parts[0]))]
+        trained: list[tuple[boosting.Booster, Floats]] = []
+        for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
+            trained += _parallel.each(lambda part: boosting.train(inputs, scores, truth, part, seed), batch)
+            held = np.concatenate(parts[: len(trained)])
+            corrected = scores[held] + np.concatenate([corrections for _, corrections in trained])
+            if not self._pays(scores[held], corrected, truth[held], least_z=_LEAST_Z):
+                return None
+        self.scores[sample[held]] = corrected
+        return boosting.Boosters(tuple(booster for booster, _ in trained))
+
+    def _losses(self, scores: Floats, truth: Ints | None = None) -> Floats:
+        truth = self._truth if truth is None else truth
+        return np.asarray(-special.log_softmax(scores.astype(np.float64), axis=1)[np.arange(len(truth)), truth])
+
+    def _pays(self, before: Floats, after: Floats, truth: Ints | None = None, least_z: float = 0) -> bool:
+        gains = self._losses(before, truth) - self._losses(after, truth)
+        return len(gains) > 0 and bool(
+            gains.mean() > max(_WORTHWHILE * self._entropy, least_z * gains.std() / np.sqrt(len(gains)))
+        )
+
+
+def _folds(evidence: Evidence, seed: int) -> list[Ints]:
+    """As many fifths of the known rows as the blend needs; one empty fold where too few are known to spare any."""
+    known, labels = evidence.known, evidence.labels[evidence.known]
+    if len(known) < 2 * len(evidence.classes):
+        return [known[:0]]
+    folds = [known[part] for part in dealt(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
+    size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
+    wanted = math.ceil(max(_ENOUGH_ROWS / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
+    affordable = max(_MOST_CELLS // (len(evidence.labels) * len(evidence.classes)), math.ceil(_LEAST_ROWS / size))
+    return folds[: min(wanted, affordable)]

@@ -1,0 +1,180 @@
+"""The views of a row. Each gives a score for every class, once for each fold, from the labels visible in that fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._methods.stacked import ridge
+from relpipe._methods.stacked.content import Matrix, Recipe, dense
+from relpipe._methods.stacked.walks import Reach, Walk
+
+_OWN_PENALTY, _AVERAGED_PENALTY = 0.5, 2.0
+_FORMED = 128  # attributes, up to which their averages are computed rather than implied
+_REMEMBERED_CELLS = 5_000_000
+_PRIOR_VOTES = {"near": 2.0, "far": 0.05}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The evidence as the views read it. Values are all rows by folds by classes."""
+
+    evidence: Evidence
+    recipe: Recipe
+    prior: Floats
+    relations: tuple[int, ...]  # those in use
+    folds: Sequence[Ints]  # the known rows that each fold hides
+
+    @property
+    def content(self) -> Matrix:
+        return self.recipe.matrix(self.evidence.features)
+
+    def walk(self, relation: int) -> Walk:
+        return Walk.of(self.evidence.relations[relation])
+
+    @cached_property
+    def degrees(self) -> Floats:
+        degrees = np.hstack([self.walk(at).degree for at in self.relations])
+        return np.hstack([np.log1p(degrees), degrees > 0])
+
+    @cached_property
+    def visible(self) -> np.ndarray:
+        """Rows by folds by 1."""
+        visible = np.zeros((len(self.evidence.labels), len(self.folds), 1), bool)
+        visible[self.evidence.known] = True
+        for at, fold in enumerate(self.folds):
+            visible[fold, at] = False
+        return visible
+
+    @cached_property
+    def labels(self) -> Floats:
+        return np.asarray(
+            (self.evidence.labels[:, None, None] == np.arange(len(self.prior))) & self.visible, np.float32
+        )
+
+    def held_fixed(self, beliefs: Floats) -> Floats:
+        return np.where(self.visible, self.labels, beliefs)
+
+    def averaged(self, relation: int, reach: Reach, values: Floats) -> Floats:
+        return self.walk(relation).averaged(reach, _flat(values)).reshape(values.shape)
+
+
+class Seen(NamedTuple):
+    scores: Floats
+    votes: Floats | None = None  # the labels behind a share, as many as if all were known
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """A linear model of attributes: the row's own, its neighbors' averaged, or its degrees."""
+
+    relation: int | None
+    reach: Reach
+    of_degrees: bool = False
+    weights: Floats | None = None  # attributes by models by classes: a model for each fold, and one of all labels
+    intercepts: Floats | None = None
+
+    def inputs(self, scene: Scene) -> Matrix:
+        return scene.degrees if self.of_degrees else scene.content
+
+    def fitted(self, scene: Scene) -> "Attributes":
+        known = scene.evidence.known
+        truth = scene.evidence.one_hot(scene.evidence.labels[known]).astype(np.float32)[:, None]
+        visible = np.concatenate([scene.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
+        used = np.repeat(visible, truth.shape[2], axis=2).astype(np.float32)
+        penalty = _OWN_PENALTY if self.relation is None else _AVERAGED_PENALTY
+        weights, intercepts = ridge.solve(self._design(scene), _flat(truth * used), _flat(used), penalty)
+        return replace(
+            self, weights=weights.reshape(-1, *used.shape[1:]), intercepts=intercepts.reshape(used.shape[1:])
+        )
+
+    def keeping(self, models: slice) -> "Attributes":
+        assert self.weights is not None and self.intercepts is not None
+        return replace(self, weights=self.weights[:, models].copy(), intercepts=self.intercepts[models])
+
+    def see(self, scene: Scene, beliefs: Floats) -> Seen:
+        """Averaging commutes with a linear model, so only its few scores travel along the links."""
+        assert self.weights is not None and self.intercepts is not None
+        folds, inputs = len(scene.folds), self.inputs(scene)
+        weights = _flat(self.weights[:, :folds])
+        scores = (inputs @ weights - self._center(scene) @ weights).reshape(inputs.shape[0], folds, -1)
+        if self.relation is not None:
+            scores = scene.averaged(self.relation, self.reach, scores)
+        return Seen(scores + self.intercepts[:folds])
+
+    def _center(self, scene: Scene) -> Floats:
+        """What a row without neighbors is taken to see."""
+        inputs = self.inputs(scene)
+        return np.zeros(inputs.shape[1], np.float32) if self.relation is None else scene.recipe.typical
+
+    def _design(self, scene: Scene) -> ridge.Design:
+        inputs, known, center = self.inputs(scene), scene.evidence.known, self._center(scene)
+        if self.relation is None:
+            return ridge.Design.of(inputs[known])
+        walk = scene.walk(self.relation)
+        if inputs.shape[1] <= _FORMED:
+            if np.prod(inputs.shape) > _REMEMBERED_CELLS:
+                return ridge.Design.of(walk.averaged(self.reach, dense(inputs) - center, known))
+            averaged = scene.evidence.features.remembered(
+                (scene.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
+            )
+            return ridge.Design.of(averaged[known])
+
+        def transposed_times(values: Floats) -> Floats:
+            spread = np.zeros((inputs.shape[0], values.shape[1]), np.float32)
+            spread[known] = values
+            spread = walk.handed_back(self.reach, spread)
+            return np.asarray(inputs.T @ spread - np.outer(center, spread.sum(axis=0)))
+
+        return ridge.Design(
+            inputs.shape[1], lambda it: walk.averaged(self.reach, inputs @ it - center @ it)[known], transposed_times
+        )
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The shares of the classes among the known rows one or two hops away, against the priors."""
+
+    relation: int
+    reach: Literal["near", "far"]
+
+    def see(self, scene: Scene, beliefs: Floats) -> Seen:
+        votes, pseudo = scene.averaged(self.relation, self.reach, scene.labels), np.float32(_PRIOR_VOTES[self.reach])
+        if self.reach == "near":
+            votes *= scene.walk(self.relation).degree[:, None]
+        np.maximum(votes, 0, out=votes)
+        shares = (votes + pseudo * scene.prior) / (total(votes) + pseudo)
+        scores = np.log(shares / np.maximum(scene.prior, 1e-9) + 1e-3) if self.reach == "near" else shares - scene.prior
+        return Seen(scores, votes / np.maximum(scene.visible.mean(axis=0, dtype=np.float32), 1e-9))
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """What the views so far make of the neighbors, with known labels held fixed: their mean, or all smoothed."""
+
+    relation: int
+    reach: Literal["near", "around"]
+
+    def see(self, scene: Scene, beliefs: Floats) -> Seen:
+        walk, fixed = scene.walk(self.relation), scene.held_fixed(beliefs)
+        if self.reach == "near":
+            return Seen((walk.sums(_flat(fixed - scene.prior)) * walk.with_own).reshape(fixed.shape))
+        smoothed = walk.smoothed(_flat(fixed), _flat(np.broadcast_to(scene.visible, fixed.shape)))
+        return Seen(np.log((smoothed.reshape(fixed.shape) + 0.1 * scene.prior + 1e-9) / (1.1 * scene.prior + 1e-9)))
+
+
+View = Attributes | Labels | Beliefs
+
+
+def total(values: Floats) -> Floats:
+    """Over the classes. On so short an axis a product is many times quicker than `sum`."""
+    return np.asarray(values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1], values.dtype)).reshape(
+        *values.shape[:-1], 1
+    )
+
+
+def _flat(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), values.shape[1] * values.shape[2])

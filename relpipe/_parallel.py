@@ -1,0 +1,50 @@
+"""Sharing independent work between threads. No result depends on how many there are."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _threads.get() or cores or 1
+
+
+@contextmanager
+def limited(count: int | None) -> Iterator[None]:
+    """None is one thread for each core."""
+    token = _threads.set(count)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """The results in order. Work that is already on a shared thread stays on it."""
+    items = list(items)
+    if (count := min(threads(), len(items))) <= 1:
+        return [work(item) for item in items]
+
+    def alone(item: Item) -> Result:
+        with limited(1):
+            return work(item)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        return [it.result() for it in [pool.submit(copy_context().run, alone, item) for item in items]]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """At least one, even of nothing."""
+    return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
