@@ -57,14 +57,13 @@ def classify(
     check_learner(learner)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
     _check_rules([method], settings)
-    with (
-        _notes.recorded([]) as said,
-        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
-    ):
-        task = Task(catalog, target, scope)
-        keep_workspace(workspace, catalog, task)
-        keys, classes = task.hidden_keys(), task.plan.target.classes["value"]
-        if keys.empty:
+    with _notes.recorded([]) as said:
+        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
+            task = Task(catalog, target, scope)
+            keep_workspace(workspace, catalog, task)
+            keys, classes = task.hidden_keys(), task.plan.target.classes["value"]
+            evidence = None if keys.empty else task.evidence_for([method], settings)
+        if evidence is None:
             _notes.warn(
                 f"Nothing to predict: no value of {quoted(task.name)} is missing. "
                 "`relpipe evaluate` scores methods on it."
@@ -72,7 +71,8 @@ def classify(
             beliefs: Floats = np.zeros((0, len(classes)))
             model: list[str] = []
         else:
-            beliefs, method, model = _infer(task.evidence_for([method], settings), method, settings)
+            with _parallel.limited(catalog.reading.threads):
+                beliefs, method, model = _infer(evidence, method, settings)
     predictions = _predictions(keys, classes, beliefs)
     predictions.attrs.update(method=method, model=model, warnings=list(_notes.warnings_in(said)))
     return predictions

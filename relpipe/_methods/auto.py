@@ -11,7 +11,7 @@ from relpipe._methods.folds import validation_folds
 from relpipe._methods.stacked.training import Training
 from relpipe._options import Settings
 
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,25 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
         settings = settled("auto", evidence, settings)
     fitted: dict[str, _methods.Fitted] = {}
     beliefs: dict[str, Floats] = {}
+    trusted = False
     if settings.selects or "stacked" not in candidates:  # each fold must select for itself
         folds = validation_folds(evidence, settings.seed)
     else:  # stacking has validated itself, and ic on the way
         training = Training(evidence, settings)
         fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each)]
+        trusted = training.solved or training.content_follows_links
         if folds:
             beliefs["stacked"] = training.validated()
         if training.solved:
             candidates = ["majority", "stacked"]
         elif folds and "ic" in candidates:
             beliefs["ic"] = training.independent
-    chosen, accuracies = candidates[-1], {}
+    chosen, accuracies = candidates[-1] if trusted else _plainest(candidates), {}
     if folds:
         for name in _notes.track([name for name in candidates if name not in beliefs], "Choosing a method"):
             beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
         truth = evidence.labels[np.concatenate(folds)]
-        chosen = _best({name: beliefs[name] for name in candidates}, truth)
+        chosen = _best({name: beliefs[name] for name in candidates}, truth, chosen)
         accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
     return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, settings), accuracies)
 
@@ -68,17 +70,24 @@ def _held_out(method: str, evidence: Evidence, fold: Ints, settings: Settings) -
     return _methods.fit(method, trial, settings).infer(trial)[np.searchsorted(trial.hidden, fold)]
 
 
-def _best(beliefs: dict[str, Floats], truth: Ints) -> str:
-    """The last method, unless another clearly has better probabilities, or is clearly right more often."""
-    *others, last = beliefs
+def _plainest(candidates: list[str]) -> str:
+    return next(name for name in ("ic", "drn", "majority") if name in candidates)
+
+
+def _best(beliefs: dict[str, Floats], truth: Ints, presumed: str) -> str:
+    """The presumed method, unless another has better probabilities or is right more often, by more than luck.
+
+    A stack is presumed only where there is a sign that links matter, so it needs less to win than to lose.
+    """
     wrong = {name: 1.0 * (each.argmax(axis=1) != truth) for name, each in beliefs.items()}
     brier = {name: np.square(each - np.eye(each.shape[1])[truth]).sum(axis=1) for name, each in beliefs.items()}
 
-    def clearly(gains: Floats) -> bool:
-        return bool(gains.sum() > _STANDARD_ERRORS * np.sqrt(np.square(gains).sum()) + 1e-9)
+    def wins(name: str) -> bool:
+        errors = _TO_WIN if name == "stacked" else _STANDARD_ERRORS
+        gains = (loss[presumed] - loss[name] for loss in (wrong, brier))
+        return any(each.sum() > errors * np.sqrt(np.square(each).sum()) + 1e-9 for each in gains)
 
-    better = [name for name in others if clearly(wrong[last] - wrong[name]) or clearly(brier[last] - brier[name])]
-    return min(better, key=lambda name: round(brier[name].mean(), 9), default=last)
+    return min(filter(wins, beliefs), key=lambda name: round(brier[name].mean(), 9), default=presumed)
 
 
 def _candidates(evidence: Evidence, settings: Settings) -> list[str]:

@@ -99,8 +99,7 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]
 
 def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_allowed: bool = False) -> str | None:
     """Why these columns cannot identify the table's rows, if they cannot."""
-    filled = all(table.profiles[column].filled == table.rows for column in columns)
-    if filled and (any(map(table.is_unique, columns)) or _hashes_differ(engine, table, columns)):
+    if _is_key(engine, table, columns):
         return None
     value = table.key(columns)
     rows = sql.text("(select * from {it} where {value} is not null)", it=table.relation, value=value)
@@ -119,11 +118,15 @@ def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_a
     )
 
 
-def _hashes_differ(engine: Engine, table: Staged, columns: Sequence[str]) -> bool:
-    """A proof of uniqueness that is several times quicker than comparing the joined texts."""
-    parts = sql.commas(table.profiles[column].as_text(sql.name(column)) for column in columns)
-    select = sql.text("select count(distinct hash({parts})) from {it}", parts=parts, it=table.relation)
-    return engine.rows(select) == [(table.rows,)]
+def _is_key(engine: Engine, table: Staged, columns: Sequence[str]) -> bool:
+    """Several times quicker than comparing the joined texts. A small part of the rows usually shows a repeat."""
+    if any(table.profiles[column].filled < table.rows for column in columns):
+        return False
+    values = [table.key([column]) for column in columns]
+    parts = {"table": table.relation, "columns": sql.commas(values), "first": values[0]}
+    return any(map(table.is_unique, columns)) or not any(
+        engine.rows(sql.step("keys/repeats", parts=sql.literal(count), **parts)) for count in (16, 1)
+    )
 
 
 def _declare_primary(table: Staged) -> None:
@@ -196,7 +199,7 @@ def _discover_primary(engine: Engine, table: Staged, tables: Mapping[str, Staged
         if found := next(filter(table.is_unique, names), None):
             return _set_primary(table, (found,), reason)
     for columns in _composite_candidates(table, usable, pointing, tables):
-        if key_fault(engine, table, columns) is None:
+        if _is_key(engine, table, columns):
             return _set_primary(table, columns, "unique together, and each is part of a key")
     # An id with a few repeats is a key with a fault, which a task then reports, and not a table without a key.
     for name in own:

@@ -1,6 +1,6 @@
 """The views of content: each path aggregated on its own, then all of them in one long form."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from relpipe import _notes
@@ -22,7 +22,6 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     """Returns the summary of each path that has attributes."""
     attributes = views.table("_attributes", _attribute_rows(plan.attributes))
     numbered = list(enumerate(plan.attributes))
-    own = [(number, each) for number, each in numbered if not each.path.hops and not each.many]
     summaries: dict[JoinPath, Sql] = {}
     for path in _notes.track(plan.paths.indirect, "Aggregating paths"):
         if members := [(number, each) for number, each in numbered if each.path is path and (path.hops or each.many)]:
@@ -32,18 +31,9 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     everything = views.view(
         "_summaries", sql.union([nothing, *(sql.text("select * from {it}", it=it) for it in summaries.values())])
     )
-    single = [sql.step("aggregates/single", summaries=everything, attributes=attributes)]
-    if own:
-        single.append(
-            sql.step("aggregates/own", values=_values(own, views["_rows"], sql.name(plan.id_column), NO_TIME))
-        )
-    views.view("_single", sql.union(single))
-    many = views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
-    repeating = sql.step("aggregates/repeating", many=many)
-    modes = sql.step("aggregates/modes", many=repeating)
-    cells = views.view(
-        "_cells", sql.step("aggregates/cells", single=views["_single"], many=many, repeating=repeating, modes=modes)
-    )
+    views.view("_single", _single(views, plan))
+    views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
+    cells = views.view("_cells", _cells(views, views["_single"]))
     catalog = views.table(
         "_catalog", sql.step("aggregates/catalog", cells=cells, attributes=attributes, most=sql.literal(max_features))
     )
@@ -54,6 +44,26 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
             "Raise --max-features to keep them."
         )
     return summaries
+
+
+def named_cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
+    cells = _cells(views, sql.text("({it})", it=_single(views, plan, own_attributes)))
+    named = sql.step("aggregates/named_cells", cells=sql.text("({it})", it=cells), catalog=views["_catalog"])
+    return sql.text("({it})", it=named)
+
+
+def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
+    selects = [sql.step("aggregates/single", summaries=views["_summaries"], attributes=views["_attributes"])]
+    if own := [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or at in left_out)]:
+        values = _values(own, views["_rows"], sql.name(plan.id_column), NO_TIME)
+        selects.append(sql.step("aggregates/own", values=values))
+    return sql.union(selects)
+
+
+def _cells(views: Namespace, single: Sql) -> Sql:
+    repeating = sql.step("aggregates/repeating", many=views["_many"])
+    modes = sql.step("aggregates/modes", many=repeating)
+    return sql.step("aggregates/cells", single=single, many=views["_many"], repeating=repeating, modes=modes)
 
 
 def warn_of_telltales(views: Namespace, plan: Plan) -> None:

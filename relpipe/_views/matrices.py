@@ -5,12 +5,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import sparse
 
+from relpipe import _parallel
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._evidence import HIDDEN, Evidence, Feature, Features, Floats, Ints, Links, Memberships, Relation
+from relpipe._views.content import named_cells_without
 from relpipe._views.namespace import Namespace
 from relpipe._views.paths import DirectPath
 from relpipe._views.plan import Plan
+
+_FETCHED_CELLS = 10_000_000
 
 
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
@@ -21,10 +25,16 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]
     labels = np.full(rows, HIDDEN, dtype=np.int32)
     labels[known["position"]] = known["class"]
     relations: tuple[Relation, ...] = (
-        *(each for path, relation in pairs.items() for each in _links(views, path, relation, rows)),
+        *(each for path, relation in pairs.items() for each in _links(views, plan, path, relation)),
         *_memberships(views, plan, rows),
     )
     return Evidence(_features(views, plan), relations, labels, tuple(plan.target.classes["label"]))
+
+
+def size_of(evidence: Evidence) -> int:
+    """In bytes."""
+    matrices = [evidence.features.marks, *(each.matrix for each in evidence.relations)]
+    return int(evidence.features.numbers.nbytes + sum(each.data.nbytes + each.indices.nbytes for each in matrices))
 
 
 def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
@@ -46,30 +56,52 @@ def _features(views: Namespace, plan: Plan) -> Features:
     for block in (numeric, marked):
         column[[entry[1] for entry in block]] = np.arange(len(block))
     is_number[[entry[1] for entry in numeric]] = True
-    number_names, mark_names = (tuple(Feature(*entry[2:]) for entry in block) for block in (numeric, marked))
+    number_names, mark_names = (tuple(Feature(*entry[3:]) for entry in block) for block in (numeric, marked))
+    numbers = np.empty((rows, len(numeric)), order="F")
+    numbers[:] = [0.0 if each.aggregate in ("rows", "sum") else np.nan for each in number_names]
 
+    wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
+    _fill_own_numbers(views, plan, wide, numbers)
     cells = views.engine.arrays(
-        sql.step("aggregates/placed_cells", named_cells=views["_named_cells"], index=views["_index"])
+        sql.step("aggregates/placed_cells", named_cells=named_cells_without(views, plan, wide), index=views["_index"])
     )
     position, serial, value = cells["position"], cells["serial"], cells["value"]
-    numbers = np.empty((rows, len(numeric)))
-    numbers[:] = [0.0 if each.aggregate in ("rows", "sum") else np.nan for each in number_names]
     dense = is_number[serial]
     numbers[position[dense], column[serial[dense]]] = value[dense]
-    marks = _matrix(value[~dense], position[~dense], column[serial[~dense]], (rows, len(marked)))
-    return Features(numbers, number_names, marks, mark_names)
+    parts = [(value[~dense], position[~dense], column[serial[~dense]])]
+    for at, entry in enumerate(marked):
+        if entry[2] in wide:  # the only mark of a number is that it is null
+            blank = np.flatnonzero(np.isnan(numbers[:, wide[entry[2]]])).astype(np.int32)
+            parts.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
+    value, position, place = map(np.concatenate, zip(*parts, strict=True))
+    marks = _matrix(value, position, place, (rows, len(marked)))
+    return Features(np.ascontiguousarray(numbers), number_names, marks, mark_names)
 
 
-def _links(views: Namespace, path: DirectPath, pairs: Sql, rows: int) -> Iterator[Links]:
-    found = views.engine.arrays(
-        sql.text(
-            "select source, target, coalesce(forward, 0) as forward, coalesce(backward, 0) as backward from "
-            "{it} where source <> target",
-            it=pairs,
+def _fill_own_numbers(views: Namespace, plan: Plan, columns: Mapping[int, int], numbers: Floats) -> None:
+    """`columns` has the column of `numbers` for each attribute."""
+    attributes = list(columns)
+    for block in _parallel.blocks(len(attributes), max(_FETCHED_CELLS // len(numbers), 1)) if attributes else ():
+        values = (
+            sql.aliased(sql.text("coalesce(cast({it} as double), 'nan')", it=plan.attributes[at].number), str(at))
+            for at in attributes[block]
         )
-    )
-    forward = _matrix(found["forward"], found["source"], found["target"], (rows, rows))
-    backward = _matrix(found["backward"], found["target"], found["source"], (rows, rows))
+        sources = {"id": sql.name(plan.id_column), "rows": views["_rows"], "index": views["_index"]}
+        found = views.engine.arrays(sql.step("aggregates/placed_numbers", columns=sql.commas(values), **sources))
+        for at in attributes[block]:
+            numbers[:, columns[at]][found["position"]] = found[str(at)]
+
+
+def _links(views: Namespace, plan: Plan, path: DirectPath, pairs: Sql) -> Iterator[Links]:
+    """Without times, a link is seen alike from both of its ends."""
+
+    def fetched(way: str, near: str, far: str) -> sparse.csr_array:
+        select = "select source, target, {way} as weight from {it} where source <> target and {way} > 0"
+        found = views.engine.arrays(sql.text(select, way=sql.name(way), it=pairs))
+        return _matrix(found["weight"], found[near], found[far], (plan.target.table.rows,) * 2)
+
+    forward = fetched("forward", "source", "target")
+    backward = fetched("backward", "target", "source") if plan.timing.columns else forward.T.tocsr()
     if forward.nnz or backward.nnz:
         yield Links(path.name, forward.maximum(backward), "both")
         yield Links(path.forward, forward, "forward")

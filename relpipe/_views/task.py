@@ -29,6 +29,7 @@ class Task:
         table_name, column_name = catalog.split_target(target)
         self.plan = plan = make_plan(catalog.survey(table_name, scope.depth), table_name, column_name, scope)
         self.name = f"{plan.target.table.name}.{plan.target.column}"
+        self._memory_limit = catalog.reading.memory_limit
         self.views = Namespace(plan.survey.engine, f"{plan.target.table.name}_{plan.target.column}")
         self._separate_labels()
         if scope.transform:
@@ -41,7 +42,13 @@ class Task:
     def evidence(self) -> Evidence:
         with _notes.working("Fetching features"):
             content.warn_of_telltales(self.views, self.plan)
-            return matrices.fetch_evidence(self.views, self.plan, self._pairs)
+            evidence = matrices.fetch_evidence(self.views, self.plan, self._pairs)
+        if self._memory_limit and (size := matrices.size_of(evidence)) > int(self._memory_limit):
+            _notes.warn(
+                f"Features and links take {size / 1e6:,.0f} MB in memory, past --memory-limit, which bounds only the "
+                "SQL. Use --ignore or --max-features to take fewer."
+            )
+        return evidence
 
     def evidence_for(self, methods: Collection[str], settings: Settings) -> Evidence:
         if "mln" not in methods:

@@ -1,4 +1,4 @@
--- The view `features` by position and feature number.
+-- Cells of the view `features` by position and feature number.
 -- One row per (row, feature).
 select place.position, cells.serial, cells.value
 from {named_cells} as cells

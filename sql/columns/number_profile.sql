@@ -2,7 +2,7 @@
 -- One row.
 select
     count(value) as filled,
-    count(distinct value) filter (where value = floor(value)) as "distinct",
+    count(distinct case when value = floor(value) then value end) as "distinct",
     coalesce(bool_and(value = floor(value) and abs(value) < {largest_whole}), true) as whole,
     min(value) as low,
     max(value) as high

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from relpipe._methods.relevance import worth_following
 from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import Recipe
 from relpipe._methods.stacked.model import Stacked, Stage, believed, columns, learner_scores
-from relpipe._methods.stacked.views import Attributes, Beliefs, Labels, Scene, Seen, View
+from relpipe._methods.stacked.views import Attributes, Beliefs, Labels, Scene, Seen, View, total
 from relpipe._options import Settings
 
 if TYPE_CHECKING:
@@ -32,11 +33,12 @@ _MOST_CELLS, _LEAST_ROWS = 10_000_000, 1000  # of one view, unless that would ho
 _MOST_HELD = 50_000
 _ROWS_FOR_DIRECTIONS = 50  # known, for each class
 _FURTHER_ROUNDS = 2
+_MANY_LINKS = 1_500_000  # past which the cheap views go first, and may be enough
 # Shares of the classes' entropy:
 _WORTHWHILE, _SOLVED = 0.002, 0.01
 _LEAST_BOOSTED, _ENOUGH_BOOSTED = 100, 5000  # rows to train on, and to stop on
 _MOST_BOOSTED_CELLS = 400_000  # rows times classes
-_LEAST_Z = 1.0
+_LEAST_Z, _SURE_Z = 1.0, 3.0
 
 
 class Training:
@@ -72,20 +74,20 @@ class Training:
         self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
 
     def model(self) -> Stacked:
-        used, whole, followed = self._scene.relations, self._whole, self._followed
+        used, followed = self._scene.relations, self._followed
         with _notes.working("Stacking"):
-            self._add(self._attribute_views())
-            if used:
-                self._add(
-                    [
-                        *(Labels(at, "near") for at in used),
-                        *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
-                        *(Beliefs(at, "near") for at in followed),
-                    ]
-                )
-            for _ in range(_FURTHER_ROUNDS if followed else 0):
-                if self.solved or not self._add([Beliefs(at, "near") for at in followed], if_it_pays=True):
-                    break
+            of_attributes, of_labels = self._views()
+            if sum(self._evidence.relations[at].matrix.nnz for at in followed) > _MANY_LINKS:
+
+                def is_cheap(view: View) -> bool:
+                    return view.relation is None or (view.relation in followed and view.reach == "near")
+
+                self._add_stages(*(list(filter(is_cheap, each)) for each in (of_attributes, of_labels)))
+                if not self.solved:
+                    rest = [view for view in of_labels if isinstance(view, Beliefs) or not is_cheap(view)]
+                    self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
+            else:
+                self._add_stages(of_attributes, of_labels)
             learner, boosters = self._add_learner(), self._boost()
         last = slice(len(self.folds), None)
         stages = tuple(
@@ -117,17 +119,45 @@ class Training:
         def of(fold: Ints) -> Floats:
             return ic.fit(self._evidence.hiding(fold), self._settings).predict(self._evidence, fold)
 
-        return np.concatenate(_parallel.each(of, self.folds))
+        with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
+            return np.concatenate(_parallel.each(of, self.folds))
 
-    def _attribute_views(self) -> list[View]:
-        scene, views = self._scene, []
+    @property
+    def content_follows_links(self) -> bool:
+        """Whether linked rows look alike to the model of their own attributes: a sign that needs hardly any label."""
+        views = (view for stage in self._stages for view in stage.views)
+        for view, seen in zip(views, self._seen, strict=True):
+            if isinstance(view, Attributes) and view.relation is None and not view.of_degrees:
+                own = seen.scores[:, 0] - seen.scores[:, 0].mean(axis=0)
+                alike = (total(own * self._scene.walk(at).averaged("near", own)) for at in self._whole)
+                return any(each.sum() > _SURE_Z * np.sqrt(2 * np.square(each).sum()) for each in alike)
+        return False
+
+    def _views(self) -> tuple[list[View], list[View]]:
+        """Those of attributes, and those of labels and beliefs."""
+        scene, whole, views = self._scene, self._whole, []
         if scene.content.shape[1]:
-            views += [Attributes(at, reach) for at in self._whole for reach in ("around", "far")]
+            views += [Attributes(at, reach) for at in whole for reach in ("around", "far")]
             views += [Attributes(None, "own"), *(Attributes(at, "near") for at in scene.relations)]
         if scene.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = scene.visible, scene.relations and scene.degrees  # once, before threads ask for them
-        return _parallel.each(lambda view: view.fitted(scene), views)
+        return list(views), [
+            *(Labels(at, "near") for at in scene.relations),
+            *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
+            *(Beliefs(at, "near") for at in self._followed),
+        ]
+
+    def _add_stages(self, of_attributes: Sequence[View], of_labels: Sequence[View]) -> None:
+        """After the first stages, only those that pay."""
+        later = bool(self._stages)
+        fitted = _parallel.each(lambda it: it.fitted(self._scene) if isinstance(it, Attributes) else it, of_attributes)
+        self._add(fitted, if_it_pays=later)
+        if of_labels:
+            self._add(of_labels, if_it_pays=later)
+        for _ in range(_FURTHER_ROUNDS if self._followed else 0):
+            if not self._add([Beliefs(at, "near") for at in self._followed], if_it_pays=True) or self.solved:
+                break
 
     def _add(self, views: Sequence[View], *, if_it_pays: bool = False) -> bool:
         beliefs = np.broadcast_to(self._prior, self._scene.labels.shape)
