@@ -54,8 +54,8 @@ def hidden_keys(truth, split):
     return [keys[test].tolist() for _, test in (dense if split == "dense" else sparse).split(keys, classes)]
 
 
-def scores(name, methods, scratch, split="dense"):
-    """The mean over five folds for each method, given as METHOD or METHOD:LEARNER."""
+def trials(name, methods, scratch, split="dense"):
+    """For each method, given as METHOD or METHOD:LEARNER, five folds of predictions, with the truth as `expected`."""
     truth = labels(name)
     results = {entry: [] for entry in methods}
     for number, hidden in enumerate(hidden_keys(truth, split)):
@@ -66,13 +66,30 @@ def scores(name, methods, scratch, split="dense"):
                 predictions = relpipe.classify(database, TARGETS[name], method=method, learner=learner or None)
                 keys = predictions.iloc[:, 0].astype(str)
                 assert sorted(keys) == sorted(hidden)
-                expected = keys.map(truth).str.lower()
-                if name in RANKED:
-                    results[entry].append(roc_auc_score(expected == "1", predictions["p_1"]))
-                else:
-                    results[entry].append((predictions["prediction"].astype(str).str.lower() == expected).mean())
+                results[entry].append(predictions.assign(expected=keys.map(truth).str.lower()))
         shutil.rmtree(source)
-    return {entry: float(np.mean(values)) for entry, values in results.items()}
+    return results
+
+
+def scores(name, methods, scratch, split="dense"):
+    return {entry: score(name, folds) for entry, folds in trials(name, methods, scratch, split).items()}
+
+
+def score(name, folds):
+    if name in RANKED:
+        return float(np.mean([roc_auc_score(each["expected"] == "1", each["p_1"]) for each in folds]))
+    return float(np.mean([_right(each).mean() for each in folds]))
+
+
+def calibration_error(folds):
+    """The gap between confidence and accuracy in ten bins of equal width, weighted by their rows. Folds are pooled."""
+    confidence = np.concatenate([each["probability"] for each in folds])
+    right = np.concatenate([_right(each) for each in folds])
+    return float(np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), right - confidence)).sum() / len(right))
+
+
+def _right(predictions):
+    return predictions["prediction"].astype(str).str.lower() == predictions["expected"]
 
 
 def _edit(folder, name, hidden):

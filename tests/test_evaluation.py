@@ -48,7 +48,7 @@ def test_json_has_the_promised_keys_and_echoes_entries_as_typed(tmp_path):
     )
     found = json.loads(result.stdout)
     assert [(each["method"], each["chosen"]) for each in found["results"]] in (
-        [("majority", None), ("auto", chosen), ("ic:logistic", None)] for chosen in ("ica", "drn")
+        [("majority", None), ("auto", chosen), ("ic:logistic", None)] for chosen in ("stacked", "drn")
     )
     assert set(found["results"][0]) >= {"method", "chosen", "known", "accuracy", "macro_f1", "log_loss", "seconds"}
     assert found["results"][0]["roc_auc"] is None
@@ -57,7 +57,7 @@ def test_json_has_the_promised_keys_and_echoes_entries_as_typed(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "acceptable"),
-    [({"homophily": 0, "signal": 2}, {"ic", "ica"}), ({"homophily": 0.9, "signal": 0}, {"drn", "ica"})],
+    [({"homophily": 0, "signal": 2}, {"ic", "stacked"}), ({"homophily": 0.9, "signal": 0}, {"drn", "stacked"})],
 )
 def test_auto_picks_a_method_that_sees_the_signal_and_says_so(settings, acceptable, tmp_path):
     result = run("classify", save(tmp_path, network(400, **settings)[0]), "node.label")

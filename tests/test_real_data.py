@@ -16,6 +16,7 @@ JOINT = ["gibbs", "cautious-ica", "lbp", "mean-field", "mln"]
 FLOORS = {
     "cora": {"ic": 0.75, "drn": 0.83, "ica": 0.87, "rdn": 0.83, "wvrn": 0.85} | dict.fromkeys(JOINT, 0.865),
     "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.755, "rdn": 0.73, "wvrn": 0.70} | dict.fromkeys(JOINT, 0.75),
+    "minesweeper": {"auto": 0.92},
     "chinook": {"auto": 0.97},
     "mutagenesis": {"auto": 0.86},
     "uw-cse": {"auto": 0.90},
@@ -27,6 +28,16 @@ FLOORS = {
 def test_accuracy_under_the_dense_protocol(name, data, tmp_path):
     scores = protocol.scores(name, list(FLOORS[name]), tmp_path)
     assert {method: score for method, score in scores.items() if score < FLOORS[name][method]} == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "split", "floor"),
+    [("cora", "dense", 0.89), ("cora", "sparse", 0.81), ("citeseer", "sparse", 0.705), ("imdb-netkit", "dense", 0.83)],
+)
+def test_auto_beats_the_graph_networks(name, split, floor, data, tmp_path):
+    [folds] = protocol.trials(name, ["auto"], tmp_path, split).values()
+    assert protocol.score(name, folds) >= floor
+    assert split == "sparse" or protocol.calibration_error(folds) < 0.05
 
 
 def test_links_between_classes_do_little_harm(data, tmp_path):

@@ -53,6 +53,9 @@ def diagnose(task: Task, settings: Settings, null: str) -> Diagnosis:
     cell, measured = rule.cell(direct, indirect), validation.gain()
     ranked = ranking.compare(validation.truth, validation.independent, validation.collective)
     verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations))
+    if verdict == "independent" and (stacked := gain.through_attributes(whole, settings)):
+        measured, ranked = stacked.gain(), None
+        verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], linked=True)
     return Diagnosis(
         task.name,
         len(whole.hidden),

@@ -1,6 +1,6 @@
 """How much collective classification gains, measured on held-out known rows, and the verdict that follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Validation:
     independent: Floats  # rows by classes, as is the next
     collective: Floats
     known: float
+    method: str = "ica"
 
     def gain(self) -> Gain:
         if not len(self.truth):
@@ -33,7 +34,7 @@ class Validation:
         center = (wins - losses) / (rows + 2)
         reach = _Z * np.sqrt(wins + losses - (wins - losses) ** 2 / (rows + 2)) / (rows + 2)
         low, high = float(max(center - reach, -1)), float(min(center + reach, 1))
-        return Gain(estimate, low, high, self.known, float(alone.mean()), float(together.mean()))
+        return Gain(estimate, low, high, self.known, float(alone.mean()), float(together.mean()), self.method)
 
 
 def validate(evidence: Evidence, settings: Settings) -> Validation:
@@ -54,6 +55,27 @@ def validate(evidence: Evidence, settings: Settings) -> Validation:
     return Validation(evidence.labels[rows], independent, joint, known)
 
 
+def through_attributes(evidence: Evidence, settings: Settings) -> Validation | None:
+    """Links may help by the neighbors' attributes, which `ica` cannot see. None unless a stack is sure of that."""
+    from relpipe._methods.stacked.training import Training
+
+    if settings.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
+        return None
+    linked = Training(evidence, settings)
+    if not len(linked.rows):
+        return None
+    linked.model()
+    truth = evidence.labels[linked.rows]
+    known = round(100 * (len(evidence.known) - len(linked.folds[0])) / len(evidence.labels), 1)
+    found = Validation(truth, linked.independent, linked.validated(), known, "stacked")
+    if (found.gain().low or 0) < _WORTHWHILE:
+        return None
+    alone = Training(evidence.only(paths=()), settings)  # or the trees' gain on content would be put down to links
+    alone.model()
+    found = min(found, replace(found, independent=alone.validated()), key=lambda each: each.gain().estimate or 0)
+    return found if (found.gain().low or 0) >= _WORTHWHILE else None
+
+
 def verdict(gain: Gain, ranking: Ranking | None, expectation: str, linked: bool) -> tuple[str, str]:
     """The verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
@@ -72,6 +94,7 @@ def verdict(gain: Gain, ranking: Ranking | None, expectation: str, linked: bool)
     elif ranking and not helps:
         sure = sure and ranking.high < 2 * _WORTHWHILE
     answer = f"Links {'' if sure else 'probably '}{'help' if helps else 'do not help enough to matter'}"
+    answer += " through the neighbors' attributes" if gain.method == "stacked" else ""
     figures = (
         f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
         f"({100 * gain.estimate:+.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"

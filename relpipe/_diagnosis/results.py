@@ -50,6 +50,7 @@ class Gain:
     known: float  # the percentage of all rows whose label they saw
     independent: float | None  # the two accuracies
     collective: float | None
+    method: str = "ica"  # or "stacked", where only that gains; the other is then the best model of content
 
 
 @dataclass(frozen=True)

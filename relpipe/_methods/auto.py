@@ -12,6 +12,8 @@ from relpipe._methods.stacked.training import Training
 from relpipe._options import Settings
 
 _STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
+# Weights that are fitted on a handful of rows can lose more than links can add to content that is this accurate.
+_HANDFUL, _LITTLE_TO_GAIN = 30, 0.8
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,10 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
         for name in _notes.track([name for name in candidates if name not in beliefs], "Choosing a method"):
             beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
         truth = evidence.labels[np.concatenate(folds)]
-        chosen = _best({name: beliefs[name] for name in candidates}, truth, chosen)
         accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
+        if len(truth) < _HANDFUL and accuracies.get("ic", 0) >= _LITTLE_TO_GAIN:
+            chosen = "ic"
+        chosen = _best({name: beliefs[name] for name in candidates}, truth, chosen, linked=bool(evidence.relations))
     return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, settings), accuracies)
 
 
@@ -74,16 +78,16 @@ def _plainest(candidates: list[str]) -> str:
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
-def _best(beliefs: dict[str, Floats], truth: Ints, presumed: str) -> str:
+def _best(beliefs: dict[str, Floats], truth: Ints, presumed: str, *, linked: bool) -> str:
     """The presumed method, unless another has better probabilities or is right more often, by more than luck.
 
-    A stack is presumed only where there is a sign that links matter, so it needs less to win than to lose.
+    With links, a stack alone sees all the evidence, so it needs less to win than to lose.
     """
     wrong = {name: 1.0 * (each.argmax(axis=1) != truth) for name, each in beliefs.items()}
     brier = {name: np.square(each - np.eye(each.shape[1])[truth]).sum(axis=1) for name, each in beliefs.items()}
 
     def wins(name: str) -> bool:
-        errors = _TO_WIN if name == "stacked" else _STANDARD_ERRORS
+        errors = _TO_WIN if name == "stacked" and linked else _STANDARD_ERRORS
         gains = (loss[presumed] - loss[name] for loss in (wrong, brier))
         return any(each.sum() > errors * np.sqrt(np.square(each).sum()) + 1e-9 for each in gains)
 

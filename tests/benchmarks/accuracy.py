@@ -17,16 +17,17 @@ import protocol
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", default=",".join(protocol.TARGETS))
-    parser.add_argument("--methods", default="majority,ic,drn,ica,auto")
+    parser.add_argument("--methods", default="majority,ic,drn,ica,stacked,auto")
     parser.add_argument("--split", choices=["dense", "sparse"], default="dense")
     arguments = parser.parse_args()
     methods = arguments.methods.split(",")
     warnings.filterwarnings("ignore", "The least populated class")
-    print("| Set | " + " | ".join(methods) + " |\n" + "|---" * (len(methods) + 1) + "|")
+    print(f"| Set | {' | '.join(methods)} | Calibration error of {methods[-1]} |\n" + "|---" * (len(methods) + 2) + "|")
     for name in arguments.sets.split(","):
         with tempfile.TemporaryDirectory() as scratch:
-            scores = protocol.scores(name, methods, scratch, arguments.split)
-        print(f"| {name} | " + " | ".join(f"{scores[method]:.3f}" for method in methods) + " |", flush=True)
+            trials = protocol.trials(name, methods, scratch, arguments.split)
+        cells = [*(protocol.score(name, it) for it in trials.values()), protocol.calibration_error(trials[methods[-1]])]
+        print(f"| {name} | " + " | ".join(f"{cell:.3f}" for cell in cells) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,8 +25,12 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 def command(*arguments):
     """Seconds and peak megabytes of one relpipe command."""
+    return process(RELPIPE, *arguments)
+
+
+def process(*words):
     done = subprocess.run(
-        [sys.executable, "-c", _GO_BETWEEN, RELPIPE, *map(os.fspath, arguments)], stdout=subprocess.PIPE, check=True
+        [sys.executable, "-c", _GO_BETWEEN, *map(os.fspath, words)], stdout=subprocess.PIPE, check=True
     )
     seconds, peak = map(float, done.stdout.split())
     return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
@@ -42,6 +46,7 @@ def fastest(work, repeats=5):
     return min(times)
 
 
-def report(what, measured, limit=None, unit=""):
+def report(what, measured, limit=None, unit="", least=None):
     target = "" if limit is None else f"{'within' if measured <= limit else 'MISSES'} {limit:g} {unit}"
+    target += "" if least is None else f"{'reaches' if measured >= least else 'MISSES'} {least:g} {unit}"
     print(f"| {what} | {measured:.4g} {unit} | {target} |", flush=True)
