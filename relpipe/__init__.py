@@ -3,16 +3,21 @@
 import importlib as _importlib
 import typing as _typing
 
-from relpipe._errors import DataError, RelpipeError, UsageError
+from relpipe._errors import DataError, QualityError, RelpipeError, UsageError
 
 if _typing.TYPE_CHECKING:
+    from relpipe._api.estimator import RelationalClassifier
+    from relpipe._api.evaluating import evaluate
     from relpipe._api.judging import diagnose, select
-    from relpipe._api.learning import classify, evaluate
+    from relpipe._api.learning import classify, fit, predict
     from relpipe._api.looking import connect, demo, query, schema
     from relpipe._api.papers import reproduce, synthetic
+    from relpipe._api.reporting import report
     from relpipe._diagnosis.results import Diagnosis
     from relpipe._evaluation.results import Evaluation
+    from relpipe._models.model import Model
     from relpipe._papers.results import Reproduction
+    from relpipe._reporting.report.facts import Report
     from relpipe._schema import Schema
     from relpipe._selection.estimator import MRMR
     from relpipe._sources.database import Database
@@ -23,7 +28,11 @@ __all__ = [
     "Database",
     "Diagnosis",
     "Evaluation",
+    "Model",
+    "QualityError",
+    "RelationalClassifier",
     "RelpipeError",
+    "Report",
     "Reproduction",
     "Schema",
     "UsageError",
@@ -32,7 +41,10 @@ __all__ = [
     "demo",
     "diagnose",
     "evaluate",
+    "fit",
+    "predict",
     "query",
+    "report",
     "reproduce",
     "schema",
     "select",
@@ -41,7 +53,12 @@ __all__ = [
 
 # Imported on first use, so that `relpipe --help` loads no heavy package.
 _HOMES = {
-    "_api.learning": ("classify", "evaluate"),
+    "_api.learning": ("classify", "fit", "predict"),
+    "_api.evaluating": ("evaluate",),
+    "_api.estimator": ("RelationalClassifier",),
+    "_api.reporting": ("report",),
+    "_models.model": ("Model",),
+    "_reporting.report.facts": ("Report",),
     "_api.looking": ("connect", "demo", "query", "schema"),
     "_api.judging": ("diagnose", "select"),
     "_api.papers": ("reproduce", "synthetic"),

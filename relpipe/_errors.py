@@ -1,5 +1,7 @@
 """The errors that a user can cause. Each message is one line: what, where, and what to do next."""
 
+from typing import Any
+
 
 class RelpipeError(Exception):
     """Base class of every error that relpipe raises on purpose."""
@@ -11,6 +13,22 @@ class DataError(RelpipeError):
 
 class UsageError(RelpipeError, ValueError):
     """An option that makes no sense whatever the data. The command line exits 2."""
+
+
+class QualityError(DataError):
+    """No method reached `min_accuracy`. `evaluation` has the scores."""
+
+    def __init__(self, message: str, evaluation: Any = None) -> None:
+        super().__init__(message)
+        self.evaluation = evaluation
+
+
+class EngineError(DataError):
+    """A statement failed. A caller that knows what the user asked for says it better, using `detail`."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(first_line(Exception(detail)) + ".")
+        self.detail = detail
 
 
 def first_line(error: BaseException) -> str:

@@ -43,6 +43,11 @@ class Feature(NamedTuple):
     own: bool = True  # whether the column is in the target table
     kept: float = 1.0  # after a selection, the share of its attribute's marks that are left
 
+    @property
+    def default(self) -> float:
+        """A number's value in a row that has no cell of it."""
+        return 0.0 if self.aggregate in ("rows", "sum") else np.nan
+
 
 @dataclass(frozen=True)
 class Features(Remembering):

@@ -14,6 +14,18 @@ Array = npt.NDArray[Any]
 ABSENT = -1
 
 
+@dataclass(frozen=True)
+class Rules:
+    """All that decides how a task is grounded, besides its data."""
+
+    text: str | None  # None is to be generated from the schema
+    file: str
+    bins: Sequence[tuple[str, str, float]]  # each range of a number: its feature, its own name and its lowest value
+    hops: int
+    max_groundings: int
+    selects: bool  # whether some features will be dropped
+
+
 class Template(NamedTuple):
     """A formula, with one weight for each combination of values of its + variables."""
 

@@ -1,7 +1,14 @@
-"""Results as JSON's own types."""
+"""Results as JSON's own types, and as tables in a notebook."""
 
+import importlib
 from dataclasses import asdict
 from typing import Any
+
+
+class Shown:
+    def _repr_html_(self) -> str:
+        # By name, since results lie below the code that lays them out.
+        return str(importlib.import_module("relpipe._reporting.notebook").as_html(self))
 
 
 def as_dict(result: Any) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from relpipe._plain import as_dict
+from relpipe._plain import Shown, as_dict
 
 Origin = Literal["declared", "discovered"]
 Kind = Literal[
@@ -45,7 +45,7 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Shown):
     """What `relpipe.schema` returns. `candidates` are doubtful foreign keys, which are listed but not followed."""
 
     tables: tuple[Table, ...]

@@ -1,5 +1,9 @@
 """Small databases and shorthands that tests share."""
 
+import resource
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +23,20 @@ FIXTURES = ROOT / "fixtures"
 
 def run(*arguments):
     return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def started(*arguments, **options):
+    """A Python process, for which Ctrl-C is not ignored even if the tests run in the background."""
+
+    def prepare():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if "largest_file" in options:  # as on a full disk, a write past it fails
+            resource.setrlimit(resource.RLIMIT_FSIZE, (options["largest_file"],) * 2)
+
+    pipes = {name: options.get(name, subprocess.PIPE) for name in ("stdin", "stdout", "stderr")}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], preexec_fn=prepare, text=True, env=options.get("env"), **pipes
+    )
 
 
 def write(folder, **files):
@@ -89,6 +107,32 @@ def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, sign
     node["color"] = node["color"].map(dict(enumerate(["red", "green", "blue", "grey", "pink"])))
     link = pd.DataFrame({"source": source, "target": target}).query("source != target").drop_duplicates()
     return {"node": node, "link": link.reset_index(drop=True)}, names
+
+
+def shop(size=300, seed=0):
+    """Customers with every kind of column, a parent, children and links; and their true segments."""
+    (tables, truth), random = network(size, seed=seed), np.random.default_rng(seed + 100)
+    code = truth.map({"a": 0, "b": 1, "c": 2}).to_numpy()
+
+    def hinting(codes, choices):
+        return np.where(random.random(len(codes)) < 0.4, codes, random.integers(choices, size=len(codes)))
+
+    words = np.array(["tea", "jam", "rye", "oil", "fig", "cod", "ham", "egg"])
+    customer = tables["node"].rename(columns={"label": "segment"})
+    customer["x"] = customer["x"].round(3).mask(random.random(size) < 0.05)
+    customer["joined"] = (pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=size), "D")).date
+    customer["joined"] = customer["joined"].astype(str)
+    customer["member"] = hinting(code % 2, 2) == 1
+    customer["wish"] = [" ".join([words[at], *random.choice(words, 4)]) for at in hinting(code, 8)]
+    customer["store_id"] = 3 * random.integers(10, size=size) + hinting(code, 3)
+    buyer = random.integers(size, size=3 * size)
+    purchase = {
+        "customer_id": buyer,
+        "item": words[hinting(code[buyer], 8)],
+        "price": random.integers(99, size=3 * size) / 4,
+    }
+    store = {"store_id": range(30), "region": np.tile(["north", "south", "east"], 10)}
+    return {"customer": customer, "link": tables["link"], **frames(purchase=purchase, store=store)}, truth
 
 
 def accuracy(predictions, truth):

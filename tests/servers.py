@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -58,7 +59,7 @@ def _running(command, how, administrator, statements):
                     connection.execute(sa.text(statement))
             yield
         finally:
-            server.terminate()
+            server.send_signal(signal.SIGQUIT)  # after SIGTERM, PostgreSQL would wait for its clients
 
 
 @contextmanager

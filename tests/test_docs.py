@@ -11,6 +11,7 @@ from relpipe._cli.main import main
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
 from relpipe._schema import KINDS
+from relpipe._views.exploring import MACROS
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 BLOCK = r"(?s)```(console|python|toml)\n(.*?)```"
@@ -47,6 +48,7 @@ def test_every_method_learner_kind_and_view_is_described(demo):
     listing = "select table_name from information_schema.tables where table_schema = 'paper_area'"
     views = [name for (name,) in rows(demo, listing, "paper.area") if not name.startswith(("_", "join_"))]
     assert "universal" in views
+    assert [name for name in MACROS if f"`{name}" not in PAGES["views.md"]] == []
     for page, names in (("methods.md", [*METHODS, *LEARNERS]), ("schema.md", KINDS), ("views.md", views)):
         assert [name for name in names if f"`{name}`" not in PAGES[page]] == []
 

@@ -95,6 +95,13 @@ def test_auto_is_not_meaningfully_worse_than_ic_or_drn(homophily, signal, known)
     assert auto > max(others) - 0.03
 
 
+def test_two_columns_that_tell_only_together_are_found():
+    u, v = np.random.default_rng(0).normal(size=(2, 800))
+    truth = pd.Series(np.where(u * v > 0, "same", "other"))
+    node = pd.DataFrame({"id": range(800), "u": u, "v": v, "label": truth.where(np.arange(800) % 4 > 0)})
+    assert accuracy(relpipe.classify({"node": node}, "node.label"), truth) > 0.9
+
+
 def test_probabilities_are_calibrated():
     tables, truth = network(6000, homophily=0.3, known=0.5)
     found = relpipe.classify(tables, "node.label")

@@ -27,16 +27,15 @@ def _catalog_of(source: object, reading: Reading) -> Iterator[Catalog]:
     if isinstance(source, Database):
         catalog = source._catalog
         catalog.check_open()
-        merged = catalog.reading.overridden_by(reading)
-        if merged == catalog.reading:
-            yield catalog
-            return
-        source, reading = catalog.given, merged
-    catalog = Catalog(source, reading)
+        if (merged := catalog.reading.overridden_by(reading)) != catalog.reading:
+            catalog = Catalog(catalog.given, merged, shared=False)
+    else:
+        catalog = Catalog(source, reading, shared=False)
     try:
         yield catalog
     finally:
-        catalog.close()
+        if not catalog.shared:
+            catalog.close()
 
 
 def keep_workspace(workspace: FilePath | None, catalog: Catalog, content: Task | Survey) -> None:

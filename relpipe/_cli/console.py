@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
-from relpipe import _notes
-from relpipe._errors import DataError, UsageError
+from relpipe import _notes, _parallel
+from relpipe._drafts import check_folder
+from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import quoted
+from relpipe._options import Reading
 
 if TYPE_CHECKING:
-    from relpipe._reporting.summaries import Reportable
+    import pandas as pd
 
+    from relpipe._reporting.summaries import Reportable
+    from relpipe._sources.database import Database
+
+_MODEL_LINES = 20
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
@@ -24,6 +31,7 @@ _FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
     ".txt": "table",
 }
 
@@ -32,30 +40,78 @@ _FORMATS = {
 class Destination:
     path: Path | None
     form: str
+    asked: bool = True  # whether the user named a file or a format
 
     @classmethod
     def of(cls, path: Path | None, form: str | None, *extra_endings: str) -> Destination:
         """Checked before the work, so that a slip in it costs no time."""
         if path is None or str(path) == "-":
-            return cls(None, form or "table")
+            return cls(None, form or "table", asked=bool(path or form))
         formats = _FORMATS | {ending: ending[1:] for ending in extra_endings}
         form = form or formats.get(path.suffix.lower())
         if form is None:
             raise UsageError(
                 f"the ending of {quoted(path)} names no format. Use {', '.join(formats)}, or pass --format."
             )
-        if not path.parent.is_dir():
-            raise DataError(f"cannot write {quoted(path)}: there is no folder {quoted(path.parent)}. Create it first.")
+        check_folder(path)
         return cls(path, form)
 
     def write(self, result: Reportable) -> None:
         from relpipe._reporting import files
 
         if self.path is None:
-            files.write_text(result, self.form, sys.stdout)
+            with _standard_output() as stream:
+                files.write_text(result, self.form, stream)
         else:
             files.write_file(result, self.form, self.path)
             _notes.note(f"Wrote {self.path}.")
+
+    def write_predictions(self, predictions: pd.DataFrame, whole_model: bool, into: str | None) -> None:
+        model = predictions.attrs["model"]
+        for line in model if whole_model else model[:_MODEL_LINES]:
+            _notes.note(line)
+        if len(model) > _MODEL_LINES and not whole_model:
+            _notes.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
+        if self.asked or not into:
+            self.write(predictions)
+
+
+def refuse_same(files: dict[str, Path | None]) -> None:
+    named = [(what, path.resolve()) for what, path in files.items() if path]
+    for (first, one), (second, other) in itertools.combinations(named, 2):
+        if one == other:
+            raise UsageError(f"{first} and {second} name the same file. Name two.")
+
+
+@contextmanager
+def running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator[tuple[Database, Destination]]:
+    """Takes the options of output and reading out of `given`, which leaves those of the function."""
+    destination = Destination.of(given.pop("output", None), given.pop("form"), *extra_endings)
+    refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
+    reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
+    from relpipe._sources.database import Catalog, Database
+
+    with (
+        speaking(quiet=given.pop("quiet")),
+        _parallel.limited(reading.threads),
+        Database(Catalog(source, reading, shared=False)) as database,
+    ):
+        if destination.path:
+            database._catalog.refuse_to_overwrite(destination.path)
+        yield database, destination
+
+
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`, which click ends quietly
+        raise
+    except OSError as error:
+        with suppress(OSError):  # or Python would try again, and complain, as it exits
+            sys.stdout.close()
+        raise DataError(f"cannot write the result: {first_line(error)}. Make room, and run it again.") from error
 
 
 @contextmanager

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +17,26 @@ import click
 from click.core import ParameterSource
 
 import relpipe
-from relpipe import _notes, _parallel
+from relpipe import _notes
 from relpipe._cli import options
-from relpipe._cli.console import Destination, speaking
-from relpipe._errors import RelpipeError, UsageError
+from relpipe._cli.console import Destination, refuse_same, running, speaking
+from relpipe._errors import QualityError, RelpipeError, UsageError
 from relpipe._methods import METHODS
-from relpipe._options import NULLS, SPLITS, TESTS, Reading
+from relpipe._options import NULLS, SPLITS, TESTS
 from relpipe._papers import EXPERIMENTS
 
-_MODEL_LINES = 20
+
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """A scheduler ends a job with SIGTERM. Like Ctrl-C, it should leave no draft or temporary folder."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class _Commands(click.Group):
@@ -31,7 +44,8 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         try:
-            return super().invoke(context)
+            with _ending_cleanly():
+                return super().invoke(context)
         except UsageError as error:
             raise click.UsageError(str(error)) from error
         except RelpipeError as error:
@@ -52,29 +66,11 @@ def main() -> None:
     """
 
 
-@contextmanager
-def _running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator[tuple[relpipe.Database, Destination]]:
-    """Takes the options of output and reading out of `given`, which leaves those of the function."""
-    destination = Destination.of(given.pop("output"), given.pop("form"), *extra_endings)
-    if destination.path and given["workspace"] and destination.path.resolve() == given["workspace"].resolve():
-        raise UsageError("-o and --workspace name the same file. Name two.")
-    reading = {each.name: given.pop(each.name) for each in fields(Reading)}
-    with (
-        speaking(quiet=given.pop("quiet")),
-        _parallel.limited(reading["threads"]),
-        relpipe.connect(source, **reading) as database,
-    ):
-        if destination.path:
-            database._catalog.refuse_to_overwrite(destination.path)
-        yield database, destination
-
-
 @main.command()
 @click.argument("source")
 @click.argument("target")
-@click.option("--method", type=click.Choice(list(METHODS)), default="auto", show_default=True, help="How to classify.")
-@click.option("--show-model", is_flag=True, help="Print all of a model's rules or clauses, not only the first.")
-@options.output
+@options.method
+@options.predictions
 @options.learning
 @options.reading
 @options.task
@@ -83,14 +79,62 @@ def classify(source: str, target: str, show_model: bool, **given: Any) -> None:
 
     Learns from the rows where it is known. Gives each predicted row's key, class and probabilities.
     """
-    with _running(source, given) as (database, destination):
-        predictions = relpipe.classify(database, target, **given)
-        model = predictions.attrs["model"]
-        for line in model if show_model else model[:_MODEL_LINES]:
-            _notes.note(line)
-        if len(model) > _MODEL_LINES and not show_model:
-            _notes.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
-        destination.write(predictions)
+    with running(source, given) as (database, destination):
+        destination.write_predictions(relpipe.classify(database, target, **given), show_model, given["into"])
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@click.option("-o", "--output", "file", type=options.FILE, required=True, help="Write the model here.")
+@options.method
+@options.form
+@options.quiet
+@options.learning
+@options.reading
+@options.task
+def fit(source: str, target: str, file: Path, **given: Any) -> None:
+    """Learn TARGET, and save the model for predict."""
+    refuse_same({"-o": file, "--workspace": given["workspace"], "--schema": given["schema"], "--rules": given["rules"]})
+    with running(source, given) as (database, destination):
+        model = relpipe.fit(database, target, output=file, **given)
+        if destination.asked:
+            destination.write(model)
+
+
+@main.command()
+@click.argument("source")
+@click.argument("file", type=options.FILE)
+@options.predictions
+@options.missing
+@options.reading
+def predict(source: str, file: Path, show_model: bool, **given: Any) -> None:
+    """Predict by the model in FILE, without fitting again.
+
+    Uses today's rows, links and known labels.
+    """
+    refuse_same({"the model": file, "-o": given["output"]})
+    model = relpipe.Model.load(file)
+    with running(source, given) as (database, destination):
+        destination.write_predictions(relpipe.predict(database, model, **given), show_model, given["into"])
+
+
+@main.command()
+@click.argument("source")
+@click.argument("target")
+@options.method
+@options.methods
+@options.output
+@options.learning
+@options.reading
+@options.task
+def report(source: str, target: str, **given: Any) -> None:
+    """Write one HTML page of findings, with -o report.html."""
+    if not (given["output"] or given["form"]) and sys.stdout.isatty():
+        raise UsageError("name the page, as in -o report.html.")
+    with running(source, given, ".html", ".htm") as (database, destination):
+        page = destination.form == "htm" or not destination.asked
+        (replace(destination, form="html") if page else destination).write(relpipe.report(database, target, **given))
 
 
 @main.command()
@@ -115,14 +159,19 @@ def classify(source: str, target: str, show_model: bool, **given: Any) -> None:
 @click.option(
     "--test", type=click.Choice(TESTS), default="corrected", show_default=True, help="The t-test to compare by."
 )
+@click.option("--min-accuracy", type=float, metavar="SHARE", help="Exit 1 unless one of the methods reaches this.")
 @options.output
 @options.learning
 @options.reading
 @options.task
 def evaluate(source: str, target: str, **given: Any) -> None:
     """Score methods side by side on the same hidden rows."""
-    with _running(source, given) as (database, destination):
-        destination.write(relpipe.evaluate(database, target, **given))
+    with running(source, given) as (database, destination):
+        try:
+            destination.write(relpipe.evaluate(database, target, **given))
+        except QualityError as error:
+            destination.write(error.evaluation)
+            raise
 
 
 @main.command()
@@ -143,7 +192,7 @@ def evaluate(source: str, target: str, **given: Any) -> None:
 def diagnose(source: str, target: str, **given: Any) -> None:
     """Say whether links will help to predict TARGET."""
     carried = _carried_over(click.get_current_context(), "null", "output", "form", "quiet", "workspace")
-    with _running(source, given) as (database, destination):
+    with running(source, given) as (database, destination):
         found = relpipe.diagnose(database, target, **given)
         shown = "SOURCE" if "://" in source else source  # a URL may hold a password
         command = ["classify" if found.missing else "evaluate", shown, target, *carried]
@@ -173,7 +222,7 @@ def _carried_over(context: click.Context, *left_out: str) -> list[str]:
 @options.task
 def select(source: str, target: str, **given: Any) -> None:
     """Rank the content features by mRMR, and with --select-links the paths."""
-    with _running(source, given) as (database, destination):
+    with running(source, given) as (database, destination):
         destination.write(relpipe.select(database, target, **given))
 
 
@@ -210,10 +259,10 @@ def schema(source: str, **given: Any) -> None:
 
     With -o relpipe.toml, write them out for editing.
     """
-    with _running(source, given, ".toml") as (database, destination):
+    with running(source, given, ".toml") as (database, destination):
         found = relpipe.schema(database, **given)
         if destination.path and destination.form == "toml":
-            from relpipe._reporting.files import replacing
+            from relpipe._drafts import replacing
             from relpipe._sources.schema_file import to_toml
 
             with replacing(destination.path) as draft:
@@ -234,7 +283,7 @@ def schema(source: str, **given: Any) -> None:
 @options.task
 def query(source: str, sql: str, **given: Any) -> None:
     """Run DuckDB SQL over the tables, and over a target's views."""
-    with _running(source, given) as (database, destination):
+    with running(source, given) as (database, destination):
         destination.write(relpipe.query(database, sql, **given))
 
 

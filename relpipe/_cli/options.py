@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from relpipe._learners import LEARNERS
+from relpipe._methods import METHODS
 from relpipe._options import AGGREGATES, ENGINES, INFERENCES, SELECTIONS, TRANSFORMS, WEIGHT_LEARNINGS, Scope, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -38,10 +39,29 @@ def _choice(name: str, choices: tuple[str, ...], description: str) -> Callable[[
 seed = click.option("--seed", type=int, metavar="N", default=0, show_default=True, help="Seeds all that is random.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Say nothing on standard error, except an error.")
 
+form = click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), help="Format of the result.")
+method = click.option(
+    "--method", type=click.Choice(list(METHODS)), default="auto", show_default=True, help="How to classify."
+)
+methods = click.option(
+    "--methods",
+    metavar="LIST",
+    multiple=True,
+    default=["ic,drn,ica"],
+    show_default=True,
+    help="To compare it with: comma-separated, each METHOD or METHOD:LEARNER.",
+)
+
 output = _together(
-    click.option("-o", "--output", type=FILE, help="Write the result here; the ending picks the format."),
-    click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), help="Format of the result."),
-    quiet,
+    click.option("-o", "--output", type=FILE, help="Write the result here; the ending picks the format."), form, quiet
+)
+
+predictions = _together(
+    click.option("--explain", is_flag=True, help="Add each prediction's top reasons, in words."),
+    click.option("--into", metavar="TABLE", help="Write the predictions to this new table of the source database."),
+    click.option("--replace", is_flag=True, help="Let --into replace a table that the task does not read."),
+    click.option("--show-model", is_flag=True, help="Print all of a model's rules or clauses, not only the first."),
+    output,
 )
 
 reading = _together(
@@ -56,14 +76,16 @@ reading = _together(
     click.option("--memory-limit", metavar="SIZE", help="What the SQL may use before it spills to disk, such as 2GB."),
 )
 
+missing = click.option(
+    "--missing",
+    multiple=True,
+    metavar="VALUE",
+    callback=lambda context, option, values: values or None,
+    help='A target value that means "unknown", besides a blank. Repeatable; "" for blanks only.',
+)
+
 task = _together(
-    click.option(
-        "--missing",
-        multiple=True,
-        metavar="VALUE",
-        callback=lambda context, option, values: values or None,
-        help='A target value that means "unknown", besides a blank. Repeatable; "" for blanks only.',
-    ),
+    missing,
     click.option(
         "--time", metavar="COLUMN", help="Count only what is strictly earlier than this column of a target row."
     ),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relpipe._plain import as_dict
+from relpipe._plain import Shown, as_dict
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Shown):
     target: str
     missing: int  # rows without a label
     null: str

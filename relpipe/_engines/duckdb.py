@@ -14,15 +14,7 @@ import pandas as pd
 from relpipe import _parallel
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
-
-
-class EngineError(DataError):
-    """A statement failed. A caller that knows what the user asked for says it better, using `detail`."""
-
-    def __init__(self, detail: str) -> None:
-        super().__init__(first_line(Exception(detail)) + ".")
-        self.detail = detail
+from relpipe._errors import DataError, EngineError
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from relpipe._evaluation.scores import F1, score
 from relpipe._evaluation.significance import Estimate, holm, t_test
 from relpipe._evaluation.splits import Split, make_splits
 from relpipe._evaluation.trials import prepare
-from relpipe._evidence import HIDDEN, Evidence, Floats
+from relpipe._evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._learners import check_learner, find_learner
 from relpipe._names import counted, listed
 from relpipe._options import Protocol, Settings, as_tuple, check_choice
@@ -45,8 +45,17 @@ def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entr
     return entries
 
 
+Observer = Callable[[Entry, Ints, Floats], None]  # gets the truth and the beliefs of each trial
+
+
 def cross_validate(
-    target: str, evidence: Evidence, entries: Sequence[Entry], protocol: Protocol, seed: int, by: Floats | None = None
+    target: str,
+    evidence: Evidence,
+    entries: Sequence[Entry],
+    protocol: Protocol,
+    seed: int,
+    by: Floats | None = None,
+    observe: Observer | None = None,
 ) -> Evaluation:
     repeats = [make_splits(evidence, protocol, by, (seed + number) % 2**32) for number in range(protocol.repeats)]
     sizes = np.bincount(evidence.labels[evidence.known])
@@ -54,7 +63,7 @@ def cross_validate(
         _notes.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
     if protocol.split_by and protocol.repeats > 1 and not protocol.known:
         _notes.note(f"Every repeat has the same {protocol.split} splits, so without --known it adds nothing.")
-    return compare(target, evidence, entries, repeats, protocol, seed)
+    return compare(target, evidence, entries, repeats, protocol, seed, observe)
 
 
 def compare(
@@ -64,10 +73,11 @@ def compare(
     repeats: Sequence[Sequence[Split]],
     protocol: Protocol,
     seed: int,
+    observe: Observer | None = None,
 ) -> Evaluation:
     sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
     positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
-    scores, choices = _run(evidence, entries, splits, protocol.known, positive, seed)
+    scores, choices = _run(evidence, entries, splits, protocol.known, positive, seed, observe)
 
     unranked = [sum("roc_auc" not in each for each in found[entries[0].name]) for found in scores]
     if positive is not None and any(unranked):
@@ -122,6 +132,7 @@ def _run(
     shares: Sequence[float],
     positive: int | None,
     seed: int,
+    observe: Observer | None = None,
 ) -> tuple[list[_Scores], dict[str, Counter[str]]]:
     """The scores for each known share, and what auto chose."""
     scores: list[_Scores] = [{entry.name: [] for entry in entries} for _ in range(len(shares) or 1)]
@@ -142,6 +153,8 @@ def _run(
                     beliefs = fitted.infer(trial.evidence)[trial.scored]
                     facts = {"seconds": fitting + time.perf_counter() - began, "known": trial.known}
                     found[entry.name].append(score(trial.truth, beliefs, positive) | facts)
+                    if observe:
+                        observe(entry, trial.truth, beliefs)
                 advance()
     return scores, choices
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relpipe._plain import as_dict
+from relpipe._plain import Shown, as_dict
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,16 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Point:
+    """One method's accuracy on the labeled rows that were hidden, so that `known` percent of them were left."""
+
+    method: str
+    known: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Evaluation(Shown):
     target: str
     rows: int  # those with a label
     folds: int

@@ -22,7 +22,7 @@ class Boosted:
         content = features.matrix()
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
-            found = np.asarray(self.booster.predict(_with(content[rows], neighbors), num_threads=1))
+            found = np.asarray(self.booster.predict(inputs_of(content[rows], neighbors), num_threads=1))
             return spread_over(
                 found if found.ndim == 2 else np.column_stack([1 - found, found]), self.present, self.classes
             )
@@ -32,7 +32,7 @@ class Boosted:
 
 def fit(examples: Examples, seed: int) -> Model:
     present, labels = np.unique(examples.labels, return_inverse=True)
-    matrix = _with(examples.features.matrix(), examples.neighbors)
+    matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
     parameters = {
@@ -50,7 +50,7 @@ def fit(examples: Examples, seed: int) -> Model:
     return Boosted(booster, present, len(examples.classes))
 
 
-def _with(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:
+def inputs_of(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:
     """Trees cannot divide, so they get each relation's class shares as well as its aggregates."""
     flat = np.hstack([flattened(neighbors), flattened(class_shares(neighbors))])
     return sparse.csr_matrix(sparse.hstack([content, sparse.csr_array(flat)], format="csr"))

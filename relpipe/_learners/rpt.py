@@ -30,7 +30,7 @@ def fit(examples: Examples, seed: int) -> Tree:
         (),
         counted,
         totals.tocsr(),
-        _aggregates,
+        neighbor_columns,
         null_is_unknown=False,
         names={
             "number": [
@@ -58,7 +58,7 @@ def fit(examples: Examples, seed: int) -> Tree:
     return Tree(recipe, root, classes, (examples.prior > 0).astype(float))  # Laplace's correction
 
 
-def _aggregates(neighbors: Floats) -> Floats:
+def neighbor_columns(neighbors: Floats) -> Floats:
     """Count (and so Exists), proportion, Mode and degree."""
     modes = neighbor_modes(neighbors)[:, :, None] == np.arange(neighbors.shape[2])
     return np.hstack([*map(flattened, (neighbors, class_shares(neighbors), modes)), neighbors.sum(axis=2)])

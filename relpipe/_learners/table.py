@@ -4,10 +4,9 @@ The paper applies it after feature selection. So where the attributes are too ma
 those that predict best are picked first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import pandas as pd
 from relpipe._engines import sql
 from relpipe._engines.duckdb import Engine
 from relpipe._evidence import Features, Floats, Ints
-from relpipe._learners.attributes import class_counts, neighbor_modes, nominals
+from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
 
 _ROWS_PER_LINE = 3
@@ -24,9 +23,32 @@ _MOST_PICKED = 12
 
 
 @dataclass(frozen=True)
-class _Attribute:
+class Binned:
     name: str
-    codes: Callable[[Features], Ints] | int  # or the relation whose neighbors' Mode it is
+    column: int
+    edges: Floats
+
+    def codes(self, features: Features) -> Ints:
+        values = features.numbers[:, self.column]
+        return np.where(np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values))
+
+
+@dataclass(frozen=True)
+class Marked:
+    name: str
+    column: int
+
+    def codes(self, features: Features) -> Ints:
+        return np.asarray(features.marks[:, [self.column]].toarray()[:, 0] > 0, dtype=int)
+
+
+@dataclass(frozen=True)
+class NeighborMode:
+    name: str
+    relation: int
+
+
+_Attribute = Nominal | Binned | Marked | NeighborMode
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,9 @@ class Table:
     prior: Floats
 
     def given(self, features: Features) -> Conditional:
-        content = [each.codes if isinstance(each.codes, int) else each.codes(features) for each in self.attributes]
+        content = [
+            each.relation if isinstance(each, NeighborMode) else each.codes(features) for each in self.attributes
+        ]
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             modes, nothing = neighbor_modes(neighbors), np.zeros(len(self.prior))
@@ -56,7 +80,8 @@ class Table:
 def fit(examples: Examples, seed: int) -> Table:
     attributes, modes = _attributes(examples), neighbor_modes(examples.neighbors)
     codes = [
-        modes[:, each.codes] if isinstance(each.codes, int) else each.codes(examples.features) for each in attributes
+        modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(examples.features)
+        for each in attributes
     ]
     picked = _pick(codes, examples)
     combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
@@ -75,27 +100,18 @@ def _stacked(codes: Sequence[Ints], rows: int) -> Ints:
 
 def _attributes(examples: Examples) -> list[_Attribute]:
     features, truth = examples.features, examples.truth
-    found = [_Attribute(f"mode({name})", at) for at, name in enumerate(examples.relation_names)]
-    found += [_Attribute(each.name, each.codes) for each in nominals(features)]
+    found: list[_Attribute] = [NeighborMode(f"mode({name})", at) for at, name in enumerate(examples.relation_names)]
+    found += nominals(features)
     for column, feature in enumerate(features.number_names):
         values = features.numbers[:, column][~np.isnan(features.numbers[:, column])]
         if len(steps := np.unique(values)) > 1:
             edges = steps[:-1] if len(steps) <= 10 else np.quantile(values, [0.2, 0.4, 0.6, 0.8])
-            found.append(_Attribute(feature.name, partial(_binned, column, edges)))
+            found.append(Binned(feature.name, column, edges))
     counts = features.marks.T @ truth
     expected = counts.sum(axis=1, keepdims=True) * examples.prior
     surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
     marks = [at for at in np.argsort(-surprise, kind="stable") if features.mark_names[at].aggregate == "exists"]
-    return found + [_Attribute(features.mark_names[at].name, partial(_marked, at)) for at in marks[:_MOST_CANDIDATES]]
-
-
-def _binned(column: int, edges: Floats, features: Features) -> Ints:
-    values = features.numbers[:, column]
-    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
-
-
-def _marked(column: int, features: Features) -> Ints:
-    return np.asarray(features.marks[:, [column]].toarray()[:, 0] > 0, dtype=int)
+    return found + [Marked(features.mark_names[at].name, at) for at in marks[:_MOST_CANDIDATES]]
 
 
 def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:

@@ -161,7 +161,7 @@ class Tree:
                         continue
                     stranded = ~np.isin(outcomes, [UNKNOWN, *node.children])  # a category that no example here had
                     places, weights = places[stranded], weights[stranded]
-                beliefs[places] += weights[:, None] * self._belief(node)
+                beliefs[places] += weights[:, None] * self.belief(node)
             return np.asarray(beliefs / beliefs.sum(axis=1, keepdims=True))
 
         return conditional
@@ -173,7 +173,7 @@ class Tree:
         while pending:
             node, conditions = pending.pop()
             if node.test is None:
-                rules.append((node.counts.sum(), " and ".join(conditions) or "true", self._belief(node)))
+                rules.append((node.counts.sum(), " and ".join(conditions) or "true", self.belief(node)))
             else:
                 pending += [
                     (child, [*conditions, self.recipe.condition(node.test, it)]) for it, child in node.children.items()
@@ -183,7 +183,7 @@ class Tree:
             for rows, condition, belief in sorted(rules, key=lambda rule: (-rule[0], rule[1]))
         ]
 
-    def _belief(self, node: Node) -> Floats:
+    def belief(self, node: Node) -> Floats:
         return np.asarray((node.counts + self.imagined) / (node.counts + self.imagined).sum())
 
 

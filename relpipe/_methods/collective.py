@@ -50,9 +50,9 @@ class Collective:
     def start(self, evidence: Evidence) -> Start:
         content = self.local.infer(evidence)
         labels = balanced_labels(content, self.seed)
-        relations = _relations(evidence, self.followed, self.far)
+        relations = relations_of(evidence, self.followed, self.far)
         conditional = self.relational.given(evidence.features.take(evidence.hidden))
-        neighbors = aggregated(label_totals(relations, _filled_in(evidence, labels), evidence.hidden), self.aggregate)
+        neighbors = aggregated(label_totals(relations, filled_in(evidence, labels), evidence.hidden), self.aggregate)
         sweeper = Sweeper(evidence, relations, self.aggregate, conditional, _trust(evidence))
         return Start(content, labels, conditional(np.arange(len(labels)), neighbors), sweeper)
 
@@ -73,8 +73,8 @@ def fit(evidence: Evidence, settings: Settings) -> Collective:
     followed, far = worth_following(evidence), settings.hops > 1
     if not followed:
         return Collective(local, local.model, followed, far, aggregate, settings.seed)
-    relations, known = _relations(evidence, followed, far), evidence.known
-    totals = label_totals(relations, _filled_in(evidence, _bootstrap(local, evidence, settings.seed)), known)
+    relations, known = relations_of(evidence, followed, far), evidence.known
+    totals = label_totals(relations, filled_in(evidence, _bootstrap(local, evidence, settings.seed)), known)
     names = tuple(relation.name for relation in relations)
     examples = Examples(
         evidence.features.take(known),
@@ -97,13 +97,13 @@ def _trust(evidence: Evidence) -> float:
     return min(1.0, np.sqrt(len(evidence.known) / max(len(evidence.hidden), 1))) or 1.0
 
 
-def _filled_in(evidence: Evidence, guesses: Ints) -> Floats:
+def filled_in(evidence: Evidence, guesses: Ints) -> Floats:
     beliefs = evidence.one_hot()
     beliefs[evidence.hidden, guesses] = _trust(evidence)
     return beliefs
 
 
-def _relations(evidence: Evidence, followed: tuple[int, ...], far: bool) -> list[Relation]:
+def relations_of(evidence: Evidence, followed: tuple[int, ...], far: bool) -> list[Relation]:
     near = [evidence.relations[at] for at in followed]
     return near + [_two_away(each) for each in near if far and isinstance(each, Links) and each.direction == "both"]
 

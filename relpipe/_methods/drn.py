@@ -45,21 +45,19 @@ class RoleVote:
     classes: tuple[str, ...]
 
     def infer(self, evidence: Evidence) -> Floats:
-        roles, nothing = _roles(evidence, self.directions)[evidence.hidden].tolist(), np.zeros(len(self.prior))
+        roles, nothing = roles_of(evidence, self.directions)[evidence.hidden].tolist(), np.zeros(len(self.prior))
         return with_prior(np.array([self.counts.get(tuple(role), nothing) for role in roles]), self.prior)
 
     def describe(self) -> list[str]:
-        rules = []
-        for role, counts in sorted(self.counts.items(), key=lambda each: -each[1].sum()):
-            tests = (
-                f"{'' if has else 'not '}exists({name})"
-                for has, name in zip(role, self.directions.values(), strict=True)
-            )
-            rules.append(
-                f"if {' and '.join(tests)} then {self.classes[counts.argmax()]} ({counts.max():.0f} of "
-                f"{counts.sum():.0f} rows)"
-            )
-        return rules
+        return [
+            f"if {self.condition(role)} then {self.classes[counts.argmax()]} ({counts.max():.0f} of "
+            f"{counts.sum():.0f} rows)"
+            for role, counts in sorted(self.counts.items(), key=lambda each: -each[1].sum())
+        ]
+
+    def condition(self, role: Sequence[bool]) -> str:
+        names = self.directions.values()
+        return " and ".join(f"{'' if has else 'not '}exists({name})" for has, name in zip(role, names, strict=True))
 
 
 def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
@@ -73,7 +71,7 @@ def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
 
     def tally(relations: Iterable[int]) -> tuple[dict[tuple[bool, ...], Floats], Floats]:
         """The class counts of each role, and for each known row those of the others in its role."""
-        roles, role = np.unique(_roles(evidence, relations)[known], axis=0, return_inverse=True)
+        roles, role = np.unique(roles_of(evidence, relations)[known], axis=0, return_inverse=True)
         counts = class_counts(role, len(roles), truth)
         return dict(zip(map(tuple, roles.tolist()), counts, strict=True)), counts[role] - truth
 
@@ -87,7 +85,7 @@ def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
     return vote
 
 
-def _roles(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
+def roles_of(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
     return np.column_stack([np.diff(evidence.relations[at].matrix.indptr) > 0 for at in relations])
 
 

@@ -67,7 +67,7 @@ class Network:
         couplings = []
         for path, matrix in zip(self.paths, self.matrices, strict=True):
             for at, oriented in zip(path, (matrix, matrix.T), strict=True):
-                relation = _weighted(evidence.relations[at])
+                relation = weighted(evidence.relations[at])
                 own += relation.totals(evidence.one_hot())[hidden] @ oriented.T
                 couplings.append(Coupling(relation.among(hidden), oriented))
         field = Field(own, couplings, content)
@@ -84,7 +84,7 @@ def fit(evidence: Evidence, settings: Settings, inference: Inference) -> Network
     beliefs = evidence.one_hot()
     if len(evidence.hidden):
         beliefs[evidence.hidden] = local.infer(evidence)
-    around = np.array([[_weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
+    around = np.array([[weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
     learned = _maximize_pseudo_likelihood(
         _scores(_out_of_fold(evidence, settings, local)), around, evidence.one_hot()[evidence.known]
     )
@@ -95,7 +95,7 @@ def _scores(beliefs: Floats) -> Floats:
     return np.maximum(logarithm(beliefs), _FLOOR)
 
 
-def _weighted(relation: Relation) -> Relation:
+def weighted(relation: Relation) -> Relation:
     if isinstance(relation, Links):
         return relation
     others = np.maximum(np.bincount(relation.matrix.indices, minlength=relation.matrix.shape[1]) - 1, 1)

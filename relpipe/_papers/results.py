@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relpipe._plain import as_dict
+from relpipe._plain import Shown, as_dict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Reproduction:
+class Reproduction(Shown):
     name: str
     rows: tuple[Row, ...]
     notes: tuple[str, ...]  # how the run differs from the paper's

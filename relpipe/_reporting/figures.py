@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from relpipe._diagnosis.rule import HIGH, MEDIUM
+from relpipe._drafts import replacing
 from relpipe._papers.results import Place, Reproduction, Weights
-from relpipe._reporting.files import replacing
 
 _PLAIN, _MARKED = "#5b6b7b", "#c8501e"
 

@@ -1,35 +1,29 @@
-"""Writing a result in the format that was asked for. A file appears whole or not at all."""
+"""Writing a result in the format that was asked for."""
 
 import datetime
 import json
 import math
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-from relpipe._engines.duckdb import Engine, EngineError
-from relpipe._errors import DataError, first_line
-from relpipe._names import quoted
+from relpipe._drafts import replacing
+from relpipe._engines.duckdb import Engine
 from relpipe._reporting import terminal
+from relpipe._reporting.report.facts import Report
 from relpipe._reporting.summaries import Reportable, document, main_table, sections
 
 
 def write_text(result: Reportable, form: str, stream: TextIO) -> None:
-    if form == "table":
+    if form == "html" and isinstance(result, Report):
+        stream.write(result.html)
+    elif form == "table":
         terminal.show(sections(result), stream)
     elif form in ("csv", "tsv"):
-        frame = main_table(result).copy(deep=False)
-        for name in frame.columns[frame.dtypes == np.dtype(object)]:
-            frame[name] = frame[name].map(
-                lambda cell: _json(cell) if isinstance(cell, np.ndarray | list | dict) else cell
-            )
-        frame.to_csv(stream, sep="," if form == "csv" else "\t", index=False, lineterminator="\n")
+        _flat(result).to_csv(stream, sep="," if form == "csv" else "\t", index=False, lineterminator="\n")
     elif form == "jsonl":
         stream.writelines(_json(record) + "\n" for record in main_table(result).to_dict("records"))
     else:
@@ -41,32 +35,21 @@ def write_file(result: Reportable, form: str, path: Path) -> None:
         if form == "parquet":
             with closing(Engine()) as engine:
                 engine.write_parquet(main_table(result), draft)
+        elif form == "xlsx":
+            from relpipe._reporting.workbooks import write_workbook
+
+            write_workbook(_flat(result), draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as stream:
                 write_text(result, form, stream)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft beside the file, which takes its place once the block has finished it."""
-    special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
-    final = path if special else path.resolve()
-    draft = final if special else final.with_name(f".relpipe-{os.getpid()}.part")
-    try:
-        yield draft
-        if not special:
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            if final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
-    except (OSError, EngineError) as error:
-        raise DataError(
-            f"cannot write {quoted(path)}: {first_line(error)}. Check the folder, or name another file."
-        ) from error
-    finally:
-        if not special and draft.exists():
-            draft.unlink()
+def _flat(result: Reportable) -> pd.DataFrame:
+    """With lists and structures as JSON."""
+    frame = main_table(result).copy(deep=False)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        frame[name] = frame[name].map(lambda cell: _json(cell) if isinstance(cell, np.ndarray | list | dict) else cell)
+    return frame
 
 
 def _json(value: object, indent: int | None = None) -> str:

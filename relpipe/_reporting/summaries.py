@@ -7,13 +7,15 @@ import pandas as pd
 
 from relpipe._diagnosis.results import Diagnosis, Path
 from relpipe._evaluation.results import Evaluation
-from relpipe._names import counted
+from relpipe._models.model import Model
+from relpipe._names import counted, listed
 from relpipe._papers.results import Reproduction
 from relpipe._reporting import findings
+from relpipe._reporting.report.facts import Report
 from relpipe._reporting.sections import Section
 from relpipe._schema import ForeignKey, Schema
 
-Reportable = pd.DataFrame | Schema | Evaluation | Diagnosis | Reproduction
+Reportable = pd.DataFrame | Schema | Evaluation | Diagnosis | Reproduction | Model | Report
 
 _LEVEL = 0.05
 
@@ -22,6 +24,10 @@ def main_table(result: Reportable) -> pd.DataFrame:
     """What a flat file holds."""
     if isinstance(result, pd.DataFrame):
         return result
+    if isinstance(result, Model):
+        return pd.DataFrame([result.to_dict()])
+    if isinstance(result, Report):
+        return main_table(result.evaluation)
     if isinstance(result, Evaluation):
         return pd.DataFrame(result.to_dict()["results"])
     if isinstance(result, Reproduction):
@@ -59,6 +65,10 @@ def document(result: Reportable) -> Any:
 
 def sections(result: Reportable) -> list[Section]:
     """What a person reads."""
+    if isinstance(result, Model):
+        return [_of_model(result)]
+    if isinstance(result, Report):
+        return sections(result.diagnosis) + sections(result.evaluation)
     if isinstance(result, Diagnosis):
         return findings.of_diagnosis(result)
     if isinstance(result, Reproduction):
@@ -69,6 +79,18 @@ def sections(result: Reportable) -> list[Section]:
     if isinstance(result, pd.DataFrame):
         return [Section(result, decimals=3 if "method" in result.attrs else None)]
     return _of_evaluation(result) if isinstance(result, Evaluation) else _of_schema(result)
+
+
+def _of_model(model: Model) -> Section:
+    facts = {
+        "method": model.method + (f", which chose {model.chosen}" if model.chosen else ""),
+        "learner": model.learner,
+        "classes": listed(model.classes, 12),
+        "known rows": f"{model.known:,}",
+        "features": f"{model.features:,}",
+        "paths": listed(model.paths, 12),
+    }
+    return Section(pd.DataFrame([it for it in facts.items() if it[1]], columns=["model of", model.target]))
 
 
 def _of_evaluation(evaluation: Evaluation) -> list[Section]:

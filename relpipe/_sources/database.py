@@ -3,8 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -16,8 +16,10 @@ from relpipe._engines.duckdb import Engine
 from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import quoted, words
 from relpipe._options import FilePath, Reading
+from relpipe._schema import ForeignKey
 from relpipe._sources import schema_file, vocabulary
 from relpipe._sources.opening import open_source
+from relpipe._sources.pinning import PinnedTable, survey_as_pinned
 from relpipe._sources.schema_file import TableRules
 from relpipe._sources.source import SourceTable
 from relpipe._sources.survey import Survey, survey
@@ -49,8 +51,9 @@ class Database:
 class Catalog:
     """A source's tables with the user's rules for each, and the surveys made of them so far."""
 
-    def __init__(self, given: object, reading: Reading) -> None:
-        self.given, self.reading = given, reading
+    def __init__(self, given: object, reading: Reading, *, shared: bool = True) -> None:
+        """One that is not `shared` serves one call, which frees its tables before the learning starts."""
+        self.given, self.reading, self.shared = given, reading, shared
         self._notes: list[_notes.Note] = []
         with _notes.recorded(self._notes, silent=True):
             self.source = open_source(given, reading.encoding)
@@ -168,6 +171,20 @@ class Catalog:
             self._surveys[names] = replace(found, notes=[*self._notes, *found.notes])
         return self._surveys[names]
 
+    @contextmanager
+    def pinned(
+        self, tables: Sequence[PinnedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
+    ) -> Iterator[Survey]:
+        """The tables that a model reads, as it read them."""
+        for table in tables:
+            ignored = self._ignored_columns.get(_names.match(table.name, self.tables) or "", [])
+            if needed := [name for name in table.needed if _names.match(name, ignored)]:
+                raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
+        sources = [table for table in self.source.tables if table.name in self.tables]
+        layouts = {table.name: self._rules(table.name).layout for table in sources}
+        with closing(Engine(self.reading.threads, self.reading.memory_limit)) as engine:
+            yield survey_as_pinned(engine, sources, layouts, tables, keys, target)
+
     def _rules(self, table: str) -> TableRules:
         rules = self.declared.get(table, TableRules())
         return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.reading.encoding))
@@ -198,9 +215,10 @@ class Catalog:
         return found
 
     def refuse_to_overwrite(self, path: FilePath) -> None:
-        passed_over = any(stem(Path(path)) in each.passed_over for each in self._surveys.values())
+        """A file that holds earlier predictions, or no table, is no part of the source."""
         try:
-            if not passed_over and Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files):
+            listed = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
+            if listed and stem(Path(path)) not in self.survey().passed_over:
                 raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
         except OSError as error:
             raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, EngineError
+from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
+from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
 from relpipe._sources import grid
 from relpipe._sources.grid import Row

@@ -1,7 +1,7 @@
-"""A DuckDB file or a caller's DuckDB connection. Both are only read, and no lock outlasts a copy."""
+"""A DuckDB file or a caller's DuckDB connection. No lock outlasts a copy."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import duckdb
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, EngineError, translated_errors
+from relpipe._engines.duckdb import Engine, translated_errors
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
+from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
 from relpipe._schema import ForeignKey
+from relpipe._sources.duckdb_sink import DuckDBSink, Fetch, writable_file
 from relpipe._sources.source import Layout, Source, SourceTable, bare_names
 
-Fetch = Callable[[Sql], list[tuple[Any, ...]]]
 Copy = Callable[[Sql, Engine, Sql, Layout], None]
 
 _ALIAS = "relpipe_source"
@@ -30,7 +30,8 @@ def duckdb_file_source(path: Path) -> Source:
 
     with closing(Engine()) as engine, _attached(engine, path):
         tables = _tables(engine.rows, _ALIAS, "main", copy)
-        return Source(tables, files=frozenset([path]), stored_views=partial(_stored_views, path))
+    sink = DuckDBSink(partial(writable_file, path))
+    return Source(tables, files=frozenset([path]), stored_views=partial(_stored_views, path), sink=sink)
 
 
 @contextmanager
@@ -60,7 +61,7 @@ def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
 
     try:
         [(catalog, schema)] = fetch(sql.text("select current_database(), current_schema()"))
-        return Source(_tables(fetch, catalog, schema, copy))
+        return Source(_tables(fetch, catalog, schema, copy), sink=DuckDBSink(lambda: nullcontext(fetch)))
     except EngineError as error:
         raise DataError(f"cannot read the DuckDB connection: {first_line(error)}. Pass one that is open.") from error
 

@@ -10,9 +10,9 @@ import pandas as pd
 
 from relpipe import _names
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, EngineError
+from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, UsageError, first_line
+from relpipe._errors import DataError, EngineError, UsageError, first_line
 from relpipe._names import quoted
 from relpipe._schema import Kind
 from relpipe._sources.source import Layout, Source, SourceTable

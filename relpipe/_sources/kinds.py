@@ -65,11 +65,15 @@ def report_case_variants(engine: Engine, table: Staged, name: str) -> None:
     )
 
 
+def can_hold(profile: Profile, kind: Kind) -> bool:
+    needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
+    return not needs or not profile.filled or profile.family in needs
+
+
 def _checked(table: Staged, name: str, kind: Kind) -> Kind:
     profile = table.profiles[name]
-    needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
     where = f"{table.rules.entry or quoted(table.name)}.columns.{schema_file.key(name)}"
-    if needs and profile.filled and profile.family not in needs:
+    if not can_hold(profile, kind):
         raise DataError(f"{where} is declared a {kind}, but the column's type is {profile.type}. Declare another kind.")
     if kind == "weight" and profile.low < 0:
         raise DataError(f"{where} is a weight, but goes down to {profile.low:g}. Correct it, or declare it a number.")

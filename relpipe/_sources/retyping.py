@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, EngineError
+from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
+from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import counted, listed, quoted
 from relpipe._sources import dates, vocabulary
 from relpipe._sources.schema_file import ColumnRules, column_line

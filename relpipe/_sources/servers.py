@@ -1,25 +1,24 @@
-"""SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed, and only read."""
+"""SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
 
 import datetime
 import json
-import re
+import os
 import sqlite3
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import sqlalchemy as sa
 
 from relpipe._engines import sql
 from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
+from relpipe._errors import DataError
 from relpipe._schema import ForeignKey
+from relpipe._sources.connections import connected
+from relpipe._sources.server_sink import DRAFT, ServerSink
 from relpipe._sources.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
 
 _CHUNK_CELLS = 500_000
@@ -40,13 +39,16 @@ _TYPES: list[tuple[type[Any] | tuple[type[Any], ...], Sql]] = [
 
 
 def sqlite_source(path: Path) -> Source:
-    def open_read_only() -> sqlite3.Connection:
-        return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    def opened(mode: str) -> sa.Engine:
+        def connect() -> sqlite3.Connection:
+            return sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
 
-    database = sa.create_engine(
-        sa.URL.create("sqlite", database=path.name), creator=open_read_only, poolclass=sa.NullPool
-    )
-    return replace(_reflect(database), on_demand=False, files=frozenset([path]))
+        return sa.create_engine(sa.URL.create("sqlite", database=path.name), creator=connect, poolclass=sa.NullPool)
+
+    if path.with_name(f"{path.name}-journal").exists() and os.access(path, os.W_OK):
+        with connected(opened("rw")) as connection:  # only a writer can roll back what a killed one left half done
+            connection.exec_driver_sql("pragma schema_version")
+    return replace(_reflect(opened("ro")), on_demand=False, files=frozenset([path]), sink=ServerSink(opened("rw")))
 
 
 def open_server(address: Any) -> Source:
@@ -77,7 +79,7 @@ def open_server(address: Any) -> Source:
 
 
 def _reflect(database: sa.Engine) -> Source:
-    with _connected(database) as connection, warnings.catch_warnings():
+    with connected(database) as connection, warnings.catch_warnings():
         warnings.simplefilter("ignore", sa.exc.SAWarning)  # about column types that it does not know
         inspector = sa.inspect(connection)
         default = inspector.default_schema_name or "main"
@@ -96,7 +98,7 @@ def _reflect(database: sa.Engine) -> Source:
             for schema, table in connection.execute(sa.text(sql.step("keys/postgresql_partitions"))):
                 columns.pop((schema, table), None)
 
-    names = bare_names(sorted(columns), default)
+    names = bare_names(sorted(key for key in columns if not key[1].startswith(DRAFT)), default)
     tables = []
     for key, name in names.items():
         types = {column["name"]: column["type"] for column in columns[key]}
@@ -113,24 +115,7 @@ def _reflect(database: sa.Engine) -> Source:
         original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
         load = partial(_stream, database, original, types)
         tables.append(SourceTable(name, load, True, primary_key, keys, qualified=key, columns=tuple(types)))
-    return Source(tuple(tables), on_demand=True)
-
-
-@contextmanager
-def _connected(
-    database: sa.Engine, doing: str = "read", fix: str = "Check the address and the rights"
-) -> Iterator[Any]:
-    url = database.url
-    try:
-        with database.connect() as connection:
-            yield connection
-    except (sa.exc.SQLAlchemyError, OSError, TypeError, UnicodeError) as error:
-        shown = url.database if url.get_backend_name() == "sqlite" else url.set(query={}).render_as_string()
-        detail = first_line(getattr(error, "orig", None) or error)
-        secrets = [url.password, *(str(value) for name, value in url.query.items() if re.search("(?i)pass|pwd", name))]
-        for secret in filter(None, secrets):
-            detail = detail.replace(secret, "***").replace(quote(secret, safe=""), "***")
-        raise DataError(f"cannot {doing} {shown}: {detail}. {fix}.") from None  # the cause may show the password
+    return Source(tuple(tables), on_demand=True, sink=ServerSink(database))
 
 
 def _stream(
@@ -139,7 +124,9 @@ def _stream(
     """Rows arrive as text, because SQLite lets any column hold anything; then columns that fit get their types."""
     load_text_rows(engine, relation, list(types), [])
     fix = f"Check the connection and the rights, or leave it out with --ignore {original.name}"
-    with _connected(database, f'read "{original.name}" from', fix) as connection:
+    with connected(database, f'read "{original.name}" from', fix) as connection:
+        if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
+            connection.execution_options(isolation_level="READ COMMITTED")
         streaming = connection.execution_options(yield_per=max(_CHUNK_CELLS // len(types), 1))
         for chunk in streaming.execute(sa.select(original)).partitions():
             append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])

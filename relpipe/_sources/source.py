@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
@@ -45,6 +46,24 @@ class SourceTable:
 
 
 @dataclass(frozen=True)
+class Contents:
+    """What a database holds at this moment."""
+
+    default_schema: str
+    schemas: Sequence[str]
+    objects: Mapping[tuple[str, str], str | None]  # by schema and name: a view's definition, or None for a table
+
+
+class Sink(Protocol):
+    """A database that can take a table."""
+
+    def contents(self) -> Contents: ...
+
+    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+        """Others see the old table or all of the new one, whenever this process dies."""
+
+
+@dataclass(frozen=True)
 class Source:
     tables: tuple[SourceTable, ...]
     on_demand: bool = False  # a server: copy only the tables that a task may reach
@@ -52,6 +71,7 @@ class Source:
     files: frozenset[Path] = frozenset()  # never to be written over
     # Lends an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
     stored_views: Callable[[Engine], AbstractContextManager[Mapping[tuple[str, str], Sql]]] = lambda _: nullcontext({})
+    sink: Sink | None = None
 
 
 def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:

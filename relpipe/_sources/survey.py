@@ -56,6 +56,18 @@ def survey(
     with _notes.recorded([], silent=True) as notes:
         tables, passed_over = _stage_all(engine, wanted, rules, ignored)
     foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
+    used = settle_keys(engine, tables, foreign)
+    columns = {}
+    for table in tables.values():
+        with _notes.recorded(table.notes, silent=True):
+            columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
+    return Survey(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
+
+
+def settle_keys(
+    engine: Engine, tables: Mapping[str, Staged], foreign: Sequence[ForeignKey]
+) -> dict[ForeignKey, keys.Usage]:
+    """Finish the typing that waited for the keys, and measure each key."""
     for table in tables.values():
         in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
         in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
@@ -76,11 +88,7 @@ def survey(
                 f"not exist (in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
                 + (f" {cause}" if cause else "")
             )
-    columns = {}
-    for table in tables.values():
-        with _notes.recorded(table.notes, silent=True):
-            columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
-    return Survey(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
+    return used
 
 
 def _stage_all(

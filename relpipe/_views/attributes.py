@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from relpipe import _notes
@@ -37,6 +38,7 @@ class Attribute:
     links: bool = False  # whether rows that share a value are neighbors
     content: bool = True
     flag: bool = False  # whether being true or not says it all
+    counted: bool = False  # whether it has Count and Mode even if no row reaches a category twice
 
     @property
     def many(self) -> bool:
@@ -57,9 +59,8 @@ def plan_attributes(
     kept: list[Attribute] = []
     cut: list[str] = []
     for path in paths.indirect:
-        costs = {
-            each: _cells(survey, each, timing) if path.hops else 0 for each in _attributes(survey, paths, path, target)
-        }
+        worthwhile = filter(partial(_is_worthwhile, survey), attributes_of(survey, paths, path, target))
+        costs = {each: _cells(survey, each, timing) if path.hops else 0 for each in worthwhile}
         for attribute in sorted(costs, key=lambda each: (costs[each], each.name)):
             if costs[attribute] <= room:
                 room -= costs[attribute]
@@ -73,7 +74,13 @@ def plan_attributes(
     return kept
 
 
-def _attributes(survey: Survey, paths: Paths, path: JoinPath, target: str) -> Iterator[Attribute]:
+def _is_worthwhile(survey: Survey, attribute: Attribute) -> bool:
+    """Which customers a paper's publisher has says no more than which publisher it is."""
+    column = survey.columns[attribute.path.table].get(attribute.column or "")
+    return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
+
+
+def attributes_of(survey: Survey, paths: Paths, path: JoinPath, target: str) -> Iterator[Attribute]:
     table, home = survey.tables[path.table], paths.indirect[0].table
     prefix = f"{path.name}." if path.hops else ""
     if path.hops and not path.hops[-1].forward:
@@ -118,8 +125,6 @@ def _of_column(path: JoinPath, prefix: str, column: Column, profile: Profile) ->
         items = profile.as_items(value, column.separator)
         per_row = profile.words if column.kind == "text" else _ITEMS_GUESSED_PER_LIST
         yield replace(plain, form="items", category=items, distinct=profile.distinct * per_row, per_row=per_row)
-    elif column.kind == "entity" and not path.converges and profile.distinct > FEW_VALUES:
-        return  # which customers a paper's publisher has says no more than which publisher it is
     elif column.kind in ("category", "boolean", "entity", "group"):
         group = column.kind == "group" and not path.hops
         shared = column.kind in ("entity", "group") and path.converges

@@ -94,11 +94,12 @@ def warn_of_telltales(views: Namespace, plan: Plan) -> None:
 
 
 def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
-    facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag")
+    facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag", "counted")
     rows: list[tuple[Any, ...]] = [
         (at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)
     ]
-    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False)  # types the columns when there is no row
+    # It types the columns when there is no row.
+    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False, False)
     return sql.text(
         "select * from {rows} as listed (attribute, path, {facts}) where attribute >= 0",
         rows=sql.values([placeholder, *rows]),

@@ -58,7 +58,7 @@ def _features(views: Namespace, plan: Plan) -> Features:
     is_number[[entry[1] for entry in numeric]] = True
     number_names, mark_names = (tuple(Feature(*entry[3:]) for entry in block) for block in (numeric, marked))
     numbers = np.empty((rows, len(numeric)), order="F")
-    numbers[:] = [0.0 if each.aggregate in ("rows", "sum") else np.nan for each in number_names]
+    numbers[:] = [each.default for each in number_names]
 
     wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
     _fill_own_numbers(views, plan, wide, numbers)

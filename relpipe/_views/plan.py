@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from relpipe import _names, _notes
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
@@ -12,7 +14,7 @@ from relpipe._sources import keys, kinds, schema_file
 from relpipe._sources.survey import Survey
 from relpipe._views.attributes import Attribute, plan_attributes
 from relpipe._views.paths import Hop, Paths, find_paths
-from relpipe._views.target import Target, read_target
+from relpipe._views.target import Target, blank_target, read_target
 from relpipe._views.timing import Timing, find_timing
 
 
@@ -26,6 +28,12 @@ class Plan:
     id_column: str  # the row id's name in `_rows`, unlike any of the table's own
     added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
 
+    @classmethod
+    def of(
+        cls, survey: Survey, target: Target, paths: Paths, timing: Timing, attributes: Sequence[Attribute]
+    ) -> "Plan":
+        return cls(survey, target, paths, timing, attributes, _names.distinct([*target.table.profiles, "_row"])[-1])
+
     def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
         """The two values that are equal across a hop."""
         (near, near_columns), (far, far_columns) = ((self.survey.tables[t], c) for t, c in (hop.near, hop.far))
@@ -35,22 +43,28 @@ class Plan:
         )
 
 
-def make_plan(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Plan:
+def make_plan(
+    survey: Survey, table_name: str, column_name: str, scope: Scope, classes: pd.DataFrame | None = None
+) -> Plan:
+    """With `classes`, the source's own labels are not read."""
     # Whatever can fail does so before anything is said, so that an error stands alone.
     with _notes.recorded([], silent=True) as said:
-        target = read_target(survey, table_name, column_name, scope)
+        if classes is None:
+            target = read_target(survey, table_name, column_name, scope)
+        else:
+            target = blank_target(survey, table_name, column_name, classes)
         table = target.table
         paths = find_paths(survey, table.name, target.column, depth=scope.depth, most=scope.max_paths)
-        _check_keys(survey, paths)
+        check_keys(survey, paths)
         timing = find_timing(survey, table, target.column, paths.tables, scope.time)
         attributes = plan_attributes(survey, paths, target.column, timing, scope.max_cells)
-    plan = Plan(survey, target, paths, timing, attributes, _names.distinct([*table.profiles, "_row"])[-1])
+    plan = Plan.of(survey, target, paths, timing, attributes)
     _report(plan, scope)
     _notes.replay(said)
     return plan
 
 
-def _check_keys(survey: Survey, paths: Paths) -> None:
+def check_keys(survey: Survey, paths: Paths) -> None:
     """A repeated key would silently multiply the rows that are joined to it."""
     home = survey.tables[paths.indirect[0].table]
     followed = [hop.key for path in paths.indirect for hop in path.hops]

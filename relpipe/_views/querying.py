@@ -5,9 +5,8 @@ import re
 import pandas as pd
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import EngineError
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, UsageError
+from relpipe._errors import DataError, EngineError, UsageError
 from relpipe._sources.source import Source
 from relpipe._sources.survey import Survey
 from relpipe._views.exploring import create_macros

@@ -32,6 +32,7 @@ class Target:
     labels: Sql  # (row, label, value) for every target row: the class as text, and in its own type
     missing: Sql  # the labels that stand for no label
     classes: pd.DataFrame  # (label, value, members), in class order
+    given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
 
 
 def row_id(table: Staged, alias: str | None = None) -> Sql:
@@ -64,7 +65,8 @@ def as_written(survey: Survey, table: Staged, column: str) -> tuple[Sql, Sql]:
     return text, text if keep_text else typed
 
 
-def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Target:
+def _find(survey: Survey, table_name: str, column_name: str) -> tuple[Staged, str, str]:
+    """The table, the column, and both as a message names them."""
     if table_name in survey.passed_over:
         raise survey.passed_over[table_name]
     table = survey.tables[table_name]
@@ -74,23 +76,61 @@ def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope)
         raise DataError(f"the target {name} is an id: it is the table's key. Choose a column whose values repeat.")
     if table.profiles[column].family in ("list", "other"):
         raise DataError(f"the target {name} is of type {table.profiles[column].type}. Choose a column of plain values.")
+    return table, column, name
 
-    text, value = as_written(survey, table, column)
 
-    def select_labels(value: Sql) -> Sql:
-        return sql.text(
-            'select {id} as "row", {text} as label, {value} as value from {rows}',
-            id=row_id(table, "typed"),
-            text=text,
-            value=value,
-            rows=with_written(table),
+def _labels(table: Staged, text: Sql, value: Sql) -> Sql:
+    select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
+    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=with_written(table))
+
+
+def blank_target(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
+    """None of the source's labels is read."""
+    table, column, _ = _find(survey, table_name, column_name)
+    nothing = sql.text("cast(null as varchar)")
+    return Target(table, column, _labels(table, nothing, nothing), sql.literal(""), classes, given=True)
+
+
+def target_among(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame, scope: Scope) -> Target:
+    """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
+    table, column, name = _find(survey, table_name, column_name)
+    text, known = as_written(survey, table, column)[0], list(classes["label"])
+    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, text), missing=sql.literal("")))
+    members = {
+        label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
+    }
+    # An export that turned 1 into 1.0, or True into true, did not make new classes.
+    meanings = [_meaning(each) for each in known]
+    same = {it: known[meanings.index(_meaning(it))] for it in members if meanings.count(_meaning(it)) == 1}
+    plain = dict.fromkeys((each for each in known if each.lower() not in retyping.MARKERS), 0)
+    missing = scope.missing if scope.missing is not None else _missing_labels(name, members | plain, None)
+    missing = [each.strip() for each in missing]
+    if new := [label for label in members if label not in same and label not in missing]:
+        _notes.warn(
+            f"{name} has the class {listed(new)} ({counted(sum(members[it] for it in new), 'row')}), which the model "
+            "never saw. Those labels are not used, and it is never predicted. Fit again to learn it."
         )
+    if same:
+        cases = (sql.text("when {it} then {to}", it=sql.literal(it), to=sql.literal(to)) for it, to in same.items())
+        text = sql.text("case {it} {cases} else {it} end", it=text, cases=sql.joined(" ", cases))
+    excluded = sql.commas(map(sql.literal, ["", *missing]))
+    return Target(table, column, _labels(table, text, text), excluded, classes, given=True)
 
-    found = survey.engine.frame(sql.step("graph/classes", labels=select_labels(value), missing=sql.literal("")))
+
+def _meaning(label: str) -> object:
+    if _NUMBER.fullmatch(label) and not re.match(r"0\d", label):
+        return Decimal(label.replace(",", "."))
+    return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
+
+
+def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Target:
+    table, column, name = _find(survey, table_name, column_name)
+    text, value = as_written(survey, table, column)
+    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, value), missing=sql.literal("")))
     missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), scope.missing)
     if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
         value = text
-    labels, excluded = select_labels(value), sql.commas(map(sql.literal, ["", *missing]))
+    labels, excluded = _labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
     classes = survey.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
     _check_classes(survey, table, column, classes, scope)
     _report_spellings(survey, table, column)

@@ -10,14 +10,15 @@ import pandas as pd
 from relpipe import _notes
 from relpipe._engines import sql
 from relpipe._errors import DataError
-from relpipe._evidence import Evidence, Floats
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._logic import Rules
 from relpipe._names import quoted
 from relpipe._options import Scope, Settings
 from relpipe._sources.database import Catalog
 from relpipe._views import content, exploring, graph, matrices
-from relpipe._views.logic.grounding import ground
+from relpipe._views.logic.grounding import ground, read_rules
 from relpipe._views.namespace import Namespace
-from relpipe._views.plan import make_plan
+from relpipe._views.plan import Plan, make_plan
 from relpipe._views.target import as_written, row_id, with_written
 from relpipe._views.transforms import transformed
 
@@ -25,9 +26,12 @@ _LARGEST_PERIOD = 2 / 3  # of the labeled rows
 
 
 class Task:
-    def __init__(self, catalog: Catalog, target: str, scope: Scope) -> None:
-        table_name, column_name = catalog.split_target(target)
-        self.plan = plan = make_plan(catalog.survey(table_name, scope.depth), table_name, column_name, scope)
+    def __init__(self, catalog: Catalog, target: str | Plan, scope: Scope, classes: pd.DataFrame | None = None) -> None:
+        """With `classes`, the source's own labels are not read."""
+        if not isinstance(target, Plan):
+            table_name, column_name = catalog.split_target(target)
+            target = make_plan(catalog.survey(table_name, scope.depth), table_name, column_name, scope, classes)
+        self.plan = plan = target
         self.name = f"{plan.target.table.name}.{plan.target.column}"
         self._memory_limit = catalog.reading.memory_limit
         self.views = Namespace(plan.survey.engine, f"{plan.target.table.name}_{plan.target.column}")
@@ -41,7 +45,8 @@ class Task:
     @cached_property
     def evidence(self) -> Evidence:
         with _notes.working("Fetching features"):
-            content.warn_of_telltales(self.views, self.plan)
+            if not self.plan.target.given:
+                content.warn_of_telltales(self.views, self.plan)
             evidence = matrices.fetch_evidence(self.views, self.plan, self._pairs)
         if self._memory_limit and (size := matrices.size_of(evidence)) > int(self._memory_limit):
             _notes.warn(
@@ -51,9 +56,22 @@ class Task:
         return evidence
 
     def evidence_for(self, methods: Collection[str], settings: Settings) -> Evidence:
-        if "mln" not in methods:
-            return self.evidence
-        return replace(self.evidence, logic=ground(self.views, self.plan, self._pairs, self.evidence, settings))
+        return self.grounded(self.evidence, self.rules_for(methods, settings))
+
+    def rules_for(self, methods: Collection[str], settings: Settings) -> Rules | None:
+        return read_rules(self.views, settings) if "mln" in methods else None
+
+    def grounded(self, evidence: Evidence, rules: Rules | None) -> Evidence:
+        if rules is None:
+            return evidence
+        return replace(evidence, logic=ground(self.views, self.plan, self._pairs, evidence, rules))
+
+    def unlabeled(self) -> Ints:
+        """The places of the rows to predict. A row of a class that a model never saw is hidden, yet not among them."""
+        select = 'select position from {index} where "row" not in (select "row" from {known}) order by position'
+        return self.views.engine.arrays(sql.text(select, index=self.views["_index"], known=self.views["known"]))[
+            "position"
+        ]
 
     def build_all_views(self) -> None:
         """Add the views that only people read."""
@@ -111,4 +129,8 @@ class Task:
             sql.step("graph/index", id=row, order=order, time=self.plan.timing.of_target(table.name), rows=rows),
         )
         views.table("known", sql.step("graph/known", labels=target.labels, missing=target.missing))
-        views.table("_classes", sql.step("graph/classes", labels=target.labels, missing=target.missing))
+        classes = sql.step("graph/classes", labels=target.labels, missing=target.missing)
+        if target.given:
+            listed = sql.values((label, at, 0) for at, label in enumerate(target.classes["label"]))
+            classes = sql.text("select * from {it} as classes (label, value, members)", it=listed)
+        views.table("_classes", classes)

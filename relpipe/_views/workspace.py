@@ -1,13 +1,15 @@
 """Keeping the tables and a task's views in a DuckDB file that any client opens without relpipe."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from relpipe import _notes
+from relpipe._drafts import replacing
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, EngineError
+from relpipe._engines.duckdb import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, first_line
+from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import listed, quoted
 from relpipe._sources.duckdb_files import MANIFEST
 from relpipe._sources.survey import Survey
@@ -28,26 +30,29 @@ def publish(path: Path, survey: Survey, views: Namespace | None) -> None:
             f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."
         )
     engine, existed = survey.engine, path.exists()
-    parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
-    try:
+    with nullcontext(path.resolve()) if existed else replacing(path) as file, _named_errors(path):
+        parts = {"path": sql.literal(str(file)), "alias": sql.name(_ALIAS)}
         # Clients from DuckDB 1.4 on can read a file of this storage version. An existing file keeps its own.
         version = sql.text("" if existed else ", storage_version 'v1.4.0'")
         engine.run(sql.text("attach {path} as {alias} (type duckdb{version}); use {alias}", version=version, **parts))
         try:
             with engine.transaction():
                 _refresh(engine, path, survey, views)
+            engine.run(sql.text("checkpoint {alias}", **parts))  # or a full disk would go unnoticed
         finally:
-            engine.run(sql.text("use memory; detach {alias}", **parts))
-    except BaseException as error:
-        if not existed:
-            with suppress(OSError):
-                path.unlink()
-        if isinstance(error, EngineError):
-            raise DataError(
-                f"cannot write the workspace {path.name}: {first_line(error)}. "
-                "Close any program that has it open, or name another file."
-            ) from error
-        raise
+            with suppress(EngineError):  # the first error is the cause
+                engine.run(sql.text("use memory; detach {alias}", **parts))
+
+
+@contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        raise DataError(
+            f"cannot write the workspace {path.name}: {first_line(error)}. "
+            "Close any program that has it open, or name another file."
+        ) from error
 
 
 def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None) -> None:

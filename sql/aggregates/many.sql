@@ -1,6 +1,6 @@
 -- The attributes that can have several values for a row: those of to-many paths, lists and texts.
 -- One row per (row, attribute, category).
-select summary.*, attributes.form, attributes.unit
+select summary.*, attributes.form, attributes.unit, attributes.counted
 from {summaries} as summary
 join {attributes} as attributes on attributes.attribute = summary.attribute
 where attributes.many

@@ -1,26 +1,15 @@
--- The view `features` as facts. A number with many values is cut at its quintiles; a category's count adds nothing.
+-- The view `features` as facts. A number becomes its range; a category's count adds nothing.
 -- One row per (row, feature).
-with ranked as (
-    select
-        cells."row", cells.feature, cells.value,
-        dense_rank() over ordered as step,
-        floor(5 * (rank() over ordered - 1) / count(*) over (partition by cells.serial)) as quintile
-    from {named_cells} as cells
-    join {catalog} as catalog on catalog.serial = cells.serial
-    where catalog.is_number
-    window ordered as (partition by cells.serial order by cells.value)
-),
-binned as (
-    select "row", feature, min(value) over bin as low, max(value) over bin as high
-    from (select *, max(step) over (partition by feature) as steps from ranked) as counted
-    window bin as (partition by feature, case when steps <= 10 then step else quintile end)
+with bins as (
+    select whole, feature, low, lag(low) over ordered is null as lowest, lead(low) over ordered as next_low
+    from {bins} as bins (whole, feature, low)
+    window ordered as (partition by whole order by low)
 )
-select
-    "row",
-    feature || case when low = high then ' = ' else ' from ' || cast(low as varchar) || ' to ' end
-        || cast(high as varchar) as feature,
-    feature as whole
-from binned
+select cells."row", bins.feature, bins.whole
+from {named_cells} as cells
+join {catalog} as catalog on catalog.serial = cells.serial
+join bins on bins.whole = cells.feature
+where catalog.is_number and (bins.lowest or cells.value >= bins.low) and coalesce(cells.value < bins.next_low, true)
 union all
 select cells."row", cells.feature, cells.feature
 from {named_cells} as cells

@@ -3,13 +3,14 @@ ground clauses that it satisfies.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from relpipe import _notes
 from relpipe._evidence import Evidence, Floats
-from relpipe._logic import Logic
+from relpipe._logic import Template
 from relpipe._methods.balance import flooded
 from relpipe._methods.mln import sampling, search
 from relpipe._methods.mln.network import HARD, Network, stated_weights
@@ -22,7 +23,8 @@ _FLIPS_PER_ROW = 200
 
 @dataclass(frozen=True)
 class MarkovLogic:
-    logic: Logic
+    templates: Sequence[Template]
+    generated: bool
     followed: tuple[int, ...]  # the relations of the lifted clauses in use
     weights: Floats
     prior: Floats
@@ -31,7 +33,8 @@ class MarkovLogic:
     def infer(self, evidence: Evidence) -> Floats:
         network = Network.over(evidence.hidden, evidence, evidence.one_hot(), self.followed)
         settings, random = self.settings, np.random.default_rng(self.settings.seed)
-        net, hard = network.weighted(self.weights), self.weights == HARD
+        weights = self.weights_of(evidence)
+        net, hard = network.weighted(weights), weights == HARD
         labels = random.choice(len(self.prior), len(net.field), p=self.prior)
         if settings.inference == "map" or hard.any():
             search.max_walk_sat(net, *network.components(), labels, settings.iterations or _FLIPS_PER_ROW, random)
@@ -43,24 +46,33 @@ class MarkovLogic:
             sample = sampling.mc_sat if settings.inference == "mc-sat" else sampling.gibbs
             sample(net, labels, settings.burn_in, settings.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
-        if self.logic.generated and flooded(beliefs, self.prior):
+        if self.generated and flooded(beliefs, self.prior):
             _notes.warn(
                 "mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica."
             )
         return beliefs
 
+    def weights_of(self, evidence: Evidence) -> Floats:
+        """In the order of this evidence's clauses. One about a constant that is new has its stated weight, or none."""
+        assert evidence.logic is not None
+        if evidence.logic.templates is self.templates:
+            return self.weights
+        learned = dict(zip(_clauses_of(self.templates), self.weights, strict=True))
+        stated = zip(_clauses_of(evidence.logic.templates), np.nan_to_num(stated_weights(evidence.logic)), strict=True)
+        return np.array([learned.get(clause, weight) for clause, weight in stated])
+
     def describe(self) -> list[str]:
         """As a file of rules: the most general formulas first, and within each the heaviest weights."""
-        ends = np.cumsum([len(each.constants) for each in self.logic.templates])
+        ends = np.cumsum([len(each.constants) for each in self.templates])
         lines = []
         for template, weights in sorted(
-            zip(self.logic.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda each: len(each[1])
+            zip(self.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda each: len(each[1])
         ):
             for at in np.argsort(-np.abs(weights), kind="stable"):
                 text = template.text.format(*template.constants[at])
                 if template.weight == math.inf:
                     lines.append(f"{text}.")
-                elif weights[at] or not self.logic.generated:
+                elif weights[at] or not self.generated:
                     lines.append(f"{weights[at]:9.5f}  {text}")
         return lines
 
@@ -74,7 +86,11 @@ def fit(evidence: Evidence, settings: Settings) -> MarkovLogic:
     weights = stated_weights(logic)
     if np.isnan(weights).any():
         weights = learn(evidence, followed, settings.weight_learning == "discriminative", settings.seed)
-    return MarkovLogic(logic, followed, weights, evidence.prior, settings)
+    return MarkovLogic(logic.templates, logic.generated, followed, weights, evidence.prior, settings)
+
+
+def _clauses_of(templates: Sequence[Template]) -> list[tuple[int, tuple[str, ...]]]:
+    return [(at, constants) for at, template in enumerate(templates) for constants in template.constants]
 
 
 def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarray) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 from relpipe import _parallel
 from relpipe._evidence import Floats, Ints, Links
 from relpipe._methods.stacked.content import dense
-from relpipe._methods.stacked.views import Scene, Seen
-from relpipe._methods.stacked.walks import Reach
+from relpipe._methods.stacked.views import Attributes, Scene, Seen, View
 
 Booster = lightgbm.Booster
 
@@ -36,30 +35,30 @@ class Boosters:
 class Columns:
     """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
 
-    def __init__(self, scene: Scene, seen: Sequence[Seen]) -> None:
-        self._fixed = scene.evidence.features.remembered(
+    def __init__(self, scene: Scene, seen: Sequence[tuple[View, Seen]]) -> None:
+        self.fixed = scene.evidence.features.remembered(
             ("columns", scene.recipe, *map(scene.walk, scene.relations)), lambda: _without_labels(scene)
         )
         first = int(len(scene.prior) == 2)  # of two scores, one says all
-        self._by_fold = [each.scores[..., first:] for each in seen]
-        self._by_fold += [each.votes for each in seen if each.votes is not None]
+        self.by_fold = [(view, each.scores[..., first:]) for view, each in seen]
+        self.by_fold += [(view, each.votes) for view, each in seen if each.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
-        return np.hstack([*(each[rows] for each in self._fixed), *(each[rows, folds] for each in self._by_fold)])
+        return np.hstack([*(each[rows] for _, each in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
-def _without_labels(scene: Scene) -> list[Floats]:
+def _without_labels(scene: Scene) -> list[tuple[View, Floats]]:
+    """Each block of columns, with the view that it is most like."""
     own = dense(scene.content[:, scene.recipe.plain[:_MOST_OWN]])
-    columns, averaged = [own], own[:, :_MOST_AVERAGED]
+    columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
     for at in scene.relations:
         walk, relation = scene.walk(at), scene.evidence.relations[at]
         both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
-        reaches: tuple[Reach, ...] = ("near", "near") if both_ways else ("near",)
-        values = np.hstack([averaged, np.log1p(walk.degree)])
-        columns.append(walk.degree)
-        for reach in reaches:
-            values = walk.averaged(reach, values)
-            columns.append(values)
+        values = np.hstack([own[:, :_MOST_AVERAGED], np.log1p(walk.degree)])
+        columns.append((Attributes(None, "own", of_degrees=True), walk.degree))
+        for _ in range(2 if both_ways else 1):
+            values = walk.averaged("near", values)
+            columns.append((Attributes(at, "near"), values))
     return columns
 
 
@@ -69,8 +68,9 @@ def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
     parameters = {
         **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
-        **{"learning_rate": 0.07, "num_leaves": 24, "feature_fraction": 0.4, "lambda_l2": 5.0, "max_bin": 63},
+        **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
+        "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
         "feature_pre_filter": False,
         # One thread, so that the trees are the same on any machine.
         **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},

@@ -76,7 +76,9 @@ class Stacked:
 def columns(scene: Scene, views: Sequence[View], seen: Sequence[Seen | None]) -> Columns:
     from relpipe._methods.stacked.boosting import Columns
 
-    return Columns(scene, [it for view, it in zip(views, seen, strict=True) if it and not isinstance(view, Attributes)])
+    return Columns(
+        scene, [(view, it) for view, it in zip(views, seen, strict=True) if it and not isinstance(view, Attributes)]
+    )
 
 
 def believed(scores: Floats) -> Floats:

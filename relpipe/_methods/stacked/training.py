@@ -137,7 +137,7 @@ class Training:
         """Those of attributes, and those of labels and beliefs."""
         scene, whole, views = self._scene, self._whole, []
         if scene.content.shape[1]:
-            views += [Attributes(at, reach) for at in whole for reach in ("around", "far")]
+            views += [view for at in whole for view in (Attributes(at, "around"), Attributes(at, "far"))]
             views += [Attributes(None, "own"), *(Attributes(at, "near") for at in scene.relations)]
         if scene.relations:
             views.append(Attributes(None, "own", of_degrees=True))

@@ -12,7 +12,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, UsageError
 from relpipe._evidence import Evidence, Links, Memberships
-from relpipe._logic import Clauses, Logic, Template
+from relpipe._logic import Clauses, Logic, Rules, Template
 from relpipe._names import counted, quoted
 from relpipe._options import Settings
 from relpipe._sources.text_files import read_text
@@ -25,13 +25,18 @@ from relpipe._views.paths import DirectPath
 from relpipe._views.plan import Plan
 
 
-def ground(
-    views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, settings: Settings
-) -> Logic:
+def read_rules(views: Namespace, settings: Settings) -> Rules:
+    path = Path(settings.rules or "").expanduser()
+    text = read_text(path, None) if settings.rules else None
+    bins = views.engine.rows(sql.step("logic/bins", named_cells=views["_named_cells"], catalog=views["_catalog"]))
+    return Rules(text, path.name, bins, settings.hops, settings.max_groundings, bool(settings.features))
+
+
+def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
     if plan.timing.columns:
         raise UsageError("mln cannot keep to a time, since its clauses work both ways. Use ica, gibbs or rdn.")
-    engine, predicates = views.engine, Predicates(views, plan, pairs)
-    formulas = _formulas(plan.target.column, predicates, evidence, settings)
+    engine, predicates = views.engine, Predicates(views, plan, pairs, rules)
+    formulas = _formulas(plan.target.column, predicates, evidence, rules)
     shared = {each.name: at for at, each in enumerate(evidence.relations) if isinstance(each, Memberships)}
     paths = [[_shared_path(clause, shared, formula.where) for clause in formula.clauses] for formula in formulas]
     joins = [_joins(formula, predicates) for formula in formulas]
@@ -41,42 +46,41 @@ def ground(
         )
         for each in zip(joins, paths, strict=True)
     ]
-    if sum(sizes) > settings.max_groundings:
+    if sum(sizes) > rules.max_groundings:
         largest = formulas[int(np.argmax(sizes))]
         raise DataError(
             f"the rules would make about {sum(sizes):,.0f} ground clauses, past the limit of "
-            f"{settings.max_groundings:,}; "
+            f"{rules.max_groundings:,}; "
             f"most come from {largest.where}: {largest.template.format(*('+' + it for it in largest.each))}. "
             "Write narrower --rules, raise --max-groundings, or use ica."
         )
-    for formula in formulas if settings.rules else ():
+    for formula in formulas if rules.text else ():
         warn_of_slips(engine, formula, predicates)
     templates: list[Template] = []
-    wholes = predicates.whole_features() if settings.features else {}
+    wholes = predicates.whole_features() if rules.selects else {}
     blocks: dict[int | None, list[Clauses]] = {None: []}
     for formula, its_joins, its_paths in _notes.track(list(zip(formulas, joins, paths, strict=True)), "Grounding"):
         constants, found = _fetch(views, formula, its_joins)
-        if settings.rules and not any(len(each.count) for each in found):
+        if rules.text and not any(len(each.count) for each in found):
             _notes.warn(f"{formula.where} applies to no row. Check its constants, and the order of its arguments.")
         first = sum(len(each.constants) for each in templates)
         templates.append(_template(formula, constants, wholes))
         for at, clauses in zip(its_paths, found, strict=True):
             blocks.setdefault(at, []).append(replace(clauses, weight=clauses.weight + first))
     lifted = {at: Clauses.stack(each) for at, each in blocks.items() if at is not None}
-    return Logic(tuple(templates), Clauses.stack(blocks[None]).simplified(), lifted, generated=not settings.rules)
+    return Logic(tuple(templates), Clauses.stack(blocks[None]).simplified(), lifted, generated=not rules.text)
 
 
-def _formulas(column: str, predicates: Predicates, evidence: Evidence, settings: Settings) -> list[Formula]:
+def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Rules) -> list[Formula]:
     label = column if column.isidentifier() else quoted(column)
     prior = f"{label}(x, +c)"
-    if settings.rules:
-        path = Path(settings.rules).expanduser()
-        stated = parse(read_text(path, None), path.name)
+    if rules.text is not None:
+        stated = parse(rules.text, rules.file)
     else:
-        stated = parse("\n".join([prior, *_from_schema(label, evidence, settings.hops)]), "the generated rules")
+        stated = parse("\n".join([prior, *_from_schema(label, evidence, rules.hops)]), "the generated rules")
     formulas = list(_about_target(stated, predicates))
     if not formulas:
-        raise DataError(f"no rule of {quoted(settings.rules)} is about the target. Write one with {label}(x, c).")
+        raise DataError(f"no rule of {quoted(rules.file)} is about the target. Write one with {label}(x, c).")
     if len(formulas) < len(stated):
         _notes.note(f"Passed over {counted(len(stated) - len(formulas), 'rule')} without the target, as mere evidence.")
     # As in Alchemy, learning gets a unit clause, so that no other weight has to stand for the class shares.

@@ -7,6 +7,7 @@ from relpipe import _names
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
+from relpipe._logic import Rules
 from relpipe._names import counted, quoted
 from relpipe._sources.staging import Staged
 from relpipe._views.exploring import listed_links
@@ -30,7 +31,7 @@ class Predicate:
 
 
 class Predicates:
-    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> None:
+    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], rules: Rules) -> None:
         self._views, self._plan = views, plan
         self.classes = list(plan.target.classes["label"])
         self.rows = sql.text('select cast("row" as varchar) as value, position from {it}', it=views["_index"])
@@ -38,8 +39,9 @@ class Predicates:
             "select * from {it} as classes (value, position)",
             it=sql.values((label, number) for number, label in enumerate(self.classes)),
         )
+        bins = sql.values([("", "", 0.0), *rules.bins])  # the first, of no feature, types the columns
         self._features = features = sql.step(
-            "logic/features", named_cells=views["_named_cells"], catalog=views["_catalog"]
+            "logic/features", bins=bins, named_cells=views["_named_cells"], catalog=views["_catalog"]
         )
         links = sql.text("({it}) as links", it=listed_links(views, pairs))
         own = self._row_key(plan.target.table)

@@ -53,6 +53,10 @@ def written(constant: str) -> str:
     return constant if re.fullmatch(r"[A-Z][A-Za-z0-9_]*|[0-9]+", constant) else quoted(constant)
 
 
+def unwritten(constant: str) -> str:
+    return str(json.loads(constant)) if constant.startswith('"') else constant
+
+
 def parse(text: str, name: str) -> list[Formula]:
     formulas: list[Formula] = []
     seen: set[str] = set()

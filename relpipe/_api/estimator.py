@@ -1,0 +1,122 @@
+"""relpipe as a scikit-learn classifier, whose samples are the keys of the target table's rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from relpipe import _parallel
+from relpipe._api import steps
+from relpipe._api.calls import opened, reproducibly
+from relpipe._errors import DataError, UsageError
+from relpipe._evidence import Floats, Ints
+from relpipe._methods.folds import dealt
+from relpipe._names import listed, quoted
+from relpipe._options import FilePath, Reading
+from relpipe._views.task import Task
+
+_PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
+_NAMED_OPTIONS = ("features", "aggregate", "hops", "iterations", "balance", "depth", "time")
+
+
+class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`X` holds row keys, with a column for each column of the key, and `y` their labels.
+
+    All rows and links of the source are evidence, but no label other than `y`: the target column's own values are
+    never read. The arguments are those of `relpipe.classify`; `options` takes any that is not named here.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        target: str,
+        *,
+        method: str = "auto",
+        learner: Any = None,
+        seed: int = 0,
+        features: int | str | None = None,
+        aggregate: str | None = None,
+        hops: int = 1,
+        iterations: int | None = None,
+        balance: bool = False,
+        depth: int = 3,
+        time: str | None = None,
+        schema: FilePath | None = None,
+        ignore: str | Sequence[str] = (),
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.source, self.target, self.method, self.learner, self.seed = source, target, method, learner, seed
+        self.features, self.aggregate, self.hops, self.iterations = features, aggregate, hops, iterations
+        self.balance, self.depth, self.time = balance, depth, time
+        self.schema, self.ignore, self.options = schema, ignore, options
+
+    def __sklearn_clone__(self) -> Self:
+        """The source is shared: a connection cannot be copied, and tables need not be."""
+        parameters = self.get_params(deep=False)
+        return type(self)(
+            **{name: it if name == "source" else clone(it, safe=False) for name, it in parameters.items()}
+        )
+
+    def fit(self, X: Any, y: Any) -> Self:
+        options = {name: getattr(self, name) for name in _NAMED_OPTIONS} | dict(self.options or {})
+        how = {name: options.pop(name) for name in ("encoding", "threads", "memory_limit") if name in options}
+        scope, settings = steps.checked(self.method, self.learner, self.seed, options)
+        y = column_or_1d(y)
+        if pd.isna(y).any() or len(y) != len(X):
+            raise UsageError("y needs one label for each key of X. Leave out the rows whose label is missing.")
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise DataError("y has fewer than two classes. Pass some rows of another class too.")
+        with opened(self.source, Reading(self.schema, self.ignore, **how)) as catalog:
+            task = Task(catalog, self.target, scope, pd.DataFrame({"label": [str(each) for each in classes]}))
+            evidence, keys = task.evidence_for([self.method], settings), task.hidden_keys()
+        self._table, self._key_names, self._keys = task.plan.target.table.name, list(keys.columns), _as_index(keys)
+        self._threads, labels, places = catalog.reading.threads, evidence.labels.copy(), self._places(X)
+        labels[places] = codes
+        if (labels[places] != codes).any():
+            raise DataError("X has a key twice, with different labels. Give each row one label.")
+        self._evidence, self._beliefs = replace(evidence, labels=labels), np.full((len(labels), len(classes)), np.nan)
+        with _parallel.limited(self._threads):
+            self._fitted = steps.learn(self._evidence, self.method, settings)
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A row of the fit is predicted with its own label hidden, along with a tenth of the others."""
+        check_is_fitted(self, "classes_")
+        places, evidence = self._places(X), self._evidence
+        parts = [evidence.known[it] for it in dealt(evidence.labels[evidence.known], _PARTS, self.seed)]
+        for rows in (evidence.hidden, *parts):
+            if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
+                trial = evidence.hiding(rows)
+                with reproducibly(), _parallel.limited(self._threads):
+                    self._beliefs[rows] = self._fitted.infer(trial)[np.searchsorted(trial.hidden, rows)]
+        return self._beliefs[places]
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _places(self, X: Any) -> Ints:
+        asked = pd.DataFrame(X.to_frame() if isinstance(X, pd.Index) else X)
+        if set(self._key_names) <= set(asked.columns):
+            asked = asked[self._key_names]
+        if asked.shape[1] != len(self._key_names):
+            raise UsageError(f"X holds row keys, so it needs just the columns {listed(self._key_names)}.")
+        places = self._keys.get_indexer(_as_index(asked))
+        if (places < 0).any():
+            key = ", ".join(map(quoted, asked.iloc[int(places.argmin())]))
+            raise DataError(f"table {quoted(self._table)} has no row with the key {key}. Check X, or fit again.")
+        return places
+
+
+def _as_index(keys: pd.DataFrame) -> pd.MultiIndex:
+    """As text, so that 7, 7.0 and "7" are one key."""
+    columns = (column.convert_dtypes().astype("str") for _, column in keys.items())
+    return pd.MultiIndex.from_arrays(list(columns))

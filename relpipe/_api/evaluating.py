@@ -1,0 +1,91 @@
+"""Scoring methods on known rows."""
+
+import numbers
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from relpipe import _notes, _parallel
+from relpipe._api import steps
+from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._errors import QualityError, UsageError
+from relpipe._evaluation import comparing
+from relpipe._evaluation.results import Evaluation
+from relpipe._options import (
+    FilePath,
+    LearningOptions,
+    Protocol,
+    Reading,
+    Scope,
+    Settings,
+    check_known,
+    percentages,
+    pick,
+)
+from relpipe._views.task import Task
+
+
+def evaluate(
+    source: object,
+    target: str,
+    *,
+    methods: str | Sequence[str] = ("ic", "drn", "ica"),
+    folds: int = 5,
+    split: str = "kfold",
+    split_by: str | None = None,
+    repeats: int = 1,
+    known: str | float | Sequence[float] | None = None,
+    test: str = "corrected",
+    min_accuracy: float | None = None,
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    **options: Unpack[LearningOptions],
+) -> Evaluation:
+    """Score methods side by side, and the majority baseline, on the same hidden rows.
+
+    Each fold's labels are hidden in turn; its rows keep their content and their links. With `known` percentages, they
+    instead form their own graph, and that share of their labels is revealed. docs/evaluating.md describes the splits.
+
+    Raises a `QualityError` if none of the methods reaches `min_accuracy`.
+    """
+    check_known(options, LearningOptions.__annotations__)
+    if min_accuracy is not None and not (isinstance(min_accuracy, numbers.Real) and 0 <= min_accuracy <= 1):
+        raise UsageError(f"--min-accuracy takes a share from 0 to 1, such as 0.85, not {min_accuracy!r}.")
+    protocol = Protocol(split, split_by, folds, repeats, percentages(known), test)
+    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
+    entries = comparing.parse_entries(methods, settings)
+    steps.check_rules([entry.method for entry in entries], settings)
+    with _notes.recorded([]) as said:
+        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
+            task = Task(catalog, target, scope)
+            keep_workspace(workspace, catalog, task)
+            evidence = task.evidence_for([entry.method for entry in entries], settings)
+            by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
+        for entry in entries:
+            steps.note_if_idle(evidence, entry.method, entry.settings)
+        with reproducibly(), _parallel.limited(catalog.reading.threads):
+            evaluation = comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
+    evaluation = replace(evaluation, warnings=_notes.warnings_in(said))
+    if min_accuracy is not None:
+        _check_quality(evaluation, min_accuracy)
+    return evaluation
+
+
+def _check_quality(evaluation: Evaluation, least: float) -> None:
+    """The baseline does not count beside others: a method that falls below it is just what must not pass."""
+    results = [each for each in evaluation.results if each.method != "majority"] or evaluation.results
+    for known in dict.fromkeys(each.known for each in results):
+        best = max((each for each in results if each.known == known), key=lambda each: each.accuracy)
+        if best.accuracy < least - 1e-12:
+            raise QualityError(
+                f"the best accuracy, {best.accuracy:.4f} by {best.method} with {known:g}% known, is below "
+                f"--min-accuracy {least:g}.",
+                evaluation,
+            )

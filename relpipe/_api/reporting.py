@@ -1,0 +1,126 @@
+"""Gathering all that the report shows."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from relpipe import _notes
+from relpipe._api import steps
+from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._diagnosis import diagnosing
+from relpipe._drafts import check_folder
+from relpipe._evaluation import comparing
+from relpipe._evaluation.curve import learning_curve
+from relpipe._evaluation.results import Evaluation, Point
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._options import FilePath, LearningOptions, Protocol, Reading, Settings, as_tuple
+from relpipe._reporting.report import page, queries
+from relpipe._reporting.report.facts import Report, TopFeature, Uncertain
+from relpipe._views import statistics
+from relpipe._views.task import Task
+
+_MOST_UNCERTAIN = 10
+_FOLDS = 5
+
+
+def report(
+    source: object,
+    target: str,
+    *,
+    output: FilePath | None = None,
+    method: str = "auto",
+    methods: str | Sequence[str] = ("ic", "drn", "ica"),
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    **options: Unpack[LearningOptions],
+) -> Report:
+    """Diagnose, evaluate and classify, and lay the findings out as one HTML page that needs no network.
+
+    `method` makes the predictions, and is compared with `methods`. With `output`, the page is also saved there.
+    """
+    scope, settings = steps.checked(method, learner, seed, {**options, "rules": None})
+    settings = replace(settings, rules=options.get("rules"))
+    entries = comparing.parse_entries([*as_tuple(methods), method], settings)
+    steps.check_rules([entry.method for entry in entries], settings)
+    with (
+        _notes.recorded([]) as said,
+        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+    ):
+        if output is not None:
+            check_folder(Path(output).expanduser())
+            catalog.refuse_to_overwrite(Path(output).expanduser())
+        task = Task(catalog, target, scope)
+        keep_workspace(workspace, catalog, task)
+        evidence = task.evidence_for([entry.method for entry in entries], settings)
+        with reproducibly():
+            diagnosis = diagnosing.diagnose(task, settings, "independence")
+            evaluation, confusion, curve = _validated(task.name, evidence, entries, method, seed)
+        uncertain = _least_certain(task, evidence, method, settings) if len(evidence.hidden) else []
+        ranked = sorted(statistics.relevance(task).items(), key=lambda each: (-round(each[1], 9), each[0]))
+        sql = queries.queries(task, diagnosis)
+        sql |= {
+            f"attribute {it.name}": queries.of_attribute(task, it.name)
+            for it in diagnosis.attributes[: queries.MOST_TABLES]
+        }
+    warnings = _notes.warnings_in(said)
+    found = Report(
+        task.name,
+        method,
+        len(evidence.labels),
+        dict(zip(evidence.classes, np.bincount(evidence.labels[evidence.known]).tolist(), strict=True)),
+        replace(diagnosis, warnings=warnings),
+        replace(evaluation, warnings=warnings),
+        tuple(curve),
+        confusion,
+        tuple(TopFeature(*each) for each in ranked[: queries.MOST_FEATURES] if each[1] > 1e-9),
+        tuple(uncertain),
+        warnings,
+        tuple(each.text for each in said if each.level < logging.WARNING),
+        sql,
+    )
+    found = replace(found, html=page.render(found, task.plan))
+    if output is not None:
+        found.save(output)
+        _notes.note(f"Wrote {output}.")
+    return found
+
+
+def _validated(
+    target: str, evidence: Evidence, entries: Sequence[comparing.Entry], method: str, seed: int
+) -> tuple[Evaluation, dict[str, dict[str, int]], list[Point]]:
+    """The scores, the confusion matrix of `method` on the same folds, and the curve."""
+    classes = evidence.classes
+    counts = np.zeros((len(classes), len(classes)), int)
+
+    def observe(entry: comparing.Entry, truth: Ints, beliefs: Floats) -> None:
+        if entry.name == method:
+            np.add.at(counts, (truth, beliefs.argmax(axis=1)), 1)
+
+    protocol = Protocol(folds=min(_FOLDS, len(evidence.known)))
+    evaluation = comparing.cross_validate(target, evidence, entries, protocol, seed, observe=observe)
+    confusion = {name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, counts.tolist(), strict=True)}
+    return evaluation, confusion, learning_curve(evidence, entries, seed)
+
+
+def _least_certain(task: Task, evidence: Evidence, method: str, settings: Settings) -> list[Uncertain]:
+    rows, explain, classes = steps.Unlabeled(task), not steps.is_foreign(method, settings.learner), evidence.classes
+    found = rows.predicted(steps.learn(evidence, method, settings), evidence, method, explain=explain)
+    beliefs = found.iloc[:, rows.keys.shape[1] + 2 :].iloc[:, : len(classes)].to_numpy()
+    result = []
+    for row in np.argsort(beliefs.max(axis=1), kind="stable")[:_MOST_UNCERTAIN]:
+        first, second = np.argsort(-beliefs[row], kind="stable")[:2]
+        key, reasons = ", ".join(rows.keys.iloc[[row]].astype("str").iloc[0]), str(found.iloc[row, -1]) * explain
+        odds = beliefs[row].tolist()
+        result.append(Uncertain(key, classes[first], odds[first], classes[second], odds[second], reasons))
+    return result

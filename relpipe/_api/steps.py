@@ -1,0 +1,106 @@
+"""The steps of the main job, which `classify` takes at once and `fit` and `predict` apart."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _methods, _names, _notes
+from relpipe._api.calls import reproducibly
+from relpipe._errors import UsageError
+from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._learners import check_learner
+from relpipe._learners.base import describe
+from relpipe._names import counted, quoted
+from relpipe._options import LearningOptions, Scope, Settings, check_choice, check_known, pick
+from relpipe._views.task import Task
+
+
+def checked(method: str, learner: Any, seed: int, options: Mapping[str, Any]) -> tuple[Scope, Settings]:
+    check_known(options, LearningOptions.__annotations__)
+    check_choice("method", method, _methods.METHODS)
+    check_learner(learner)
+    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
+    check_rules([method], settings)
+    return scope, settings
+
+
+def check_rules(methods: Sequence[str], settings: Settings) -> None:
+    if settings.rules is not None and "mln" not in methods:
+        raise UsageError("--rules is for the method mln. Add --method mln.")
+
+
+def is_foreign(method: str, learner: Any) -> bool:
+    return not (learner is None or isinstance(learner, str) or method in _methods.WITHOUT_LEARNER)
+
+
+def unexplainable() -> UsageError:
+    return UsageError(
+        "a scikit-learn learner does not say what each feature contributes. To explain, use a built-in one."
+    )
+
+
+def note_if_idle(evidence: Evidence, method: str, settings: Settings) -> None:
+    if settings.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
+        _notes.note(f"{method} has no learner, so --learner does not change it.")
+    if method == "drn" and not any(relation.direct for relation in evidence.relations):
+        _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
+    if method == "wvrn" and not evidence.relations:
+        _notes.note("No path joins the target's rows, so wvrn gives every row the class priors.")
+    if method == "ic" and not evidence.features.names:
+        _notes.note("The target's rows have no content features, so ic gives every row the class priors.")
+
+
+def learn(evidence: Evidence, method: str, settings: Settings) -> _methods.Fitted:
+    note_if_idle(evidence, method, settings)
+    with reproducibly(), _notes.working("Learning"):
+        fitted = _methods.fit(method, evidence, settings)
+    for layer in _methods.layers(fitted):
+        for line in getattr(layer, "notes", lambda _: [])(evidence):
+            _notes.note(line)
+    return fitted
+
+
+class Unlabeled:
+    """The rows to predict. It keeps nothing of the task's engine, whose memory can go before the learning starts."""
+
+    def __init__(self, task: Task) -> None:
+        plan = task.plan
+        self._name, self._classes = task.name, plan.target.classes
+        self._table, self._direct = plan.target.table.name, plan.paths.direct
+        self.keys = task.hidden_keys()
+        self._places: Ints | None = task.unlabeled() if plan.target.given else None
+
+    def nothing(self, method: str, *, explain: bool) -> pd.DataFrame:
+        _notes.warn(
+            f"Nothing to predict: no value of {quoted(self._name)} is missing. `relpipe evaluate` scores methods on it."
+        )
+        return self._frame(np.zeros((0, len(self._classes))), [] if explain else None, method, [])
+
+    def predicted(self, fitted: _methods.Fitted, evidence: Evidence, method: str, *, explain: bool) -> pd.DataFrame:
+        wanted = slice(None) if self._places is None else np.searchsorted(evidence.hidden, self._places)
+        with reproducibly(), _notes.working("Predicting"):
+            beliefs, reasons = fitted.infer(evidence), None
+            if explain:
+                from relpipe import _explaining
+
+                wording = _explaining.Wording(self._table, self._direct)
+                reasons = np.array(_explaining.reasons(fitted, evidence, beliefs, wording), object)[wanted].tolist()
+        method = _methods.chosen(fitted) or method
+        _notes.note(f"Predicted {counted(len(self.keys), 'row')} from {len(evidence.known):,} known, with {method}.")
+        return self._frame(beliefs[wanted], reasons, method, describe(fitted))
+
+    def _frame(self, beliefs: Floats, reasons: list[str] | None, method: str, model: list[str]) -> pd.DataFrame:
+        classes = self._classes["value"]
+        columns = [
+            *self.keys.items(),
+            ("prediction", classes.iloc[beliefs.argmax(axis=1)].reset_index(drop=True)),
+            ("probability", pd.Series(beliefs.max(axis=1))),
+            *((f"p_{name}", pd.Series(it)) for name, it in zip(classes.astype("str"), beliefs.T, strict=True)),
+            *([] if reasons is None else [("reasons", pd.Series(reasons, dtype="str"))]),
+        ]
+        names = _names.distinct(str(name) for name, _ in columns)
+        frame = pd.DataFrame(dict(zip(names, (values for _, values in columns), strict=True)))
+        frame.attrs.update(method=method, model=model)
+        return frame

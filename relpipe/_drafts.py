@@ -1,0 +1,45 @@
+"""Writing a file so that it appears whole or not at all, whenever the process dies or the disk fills."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from relpipe._errors import DataError, EngineError, first_line
+from relpipe._names import quoted
+
+_ABANDONED = 24 * 3600  # seconds, after which an untouched draft is that of a killed run
+
+
+def check_folder(path: Path) -> None:
+    """For use before the work, so that a slip costs no time."""
+    if not path.parent.is_dir():
+        raise DataError(f"cannot write {quoted(path)}: there is no folder {quoted(path.parent)}. Create it first.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden draft beside the file, which takes its place once the block has finished it."""
+    special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
+    final = path if special else path.resolve()
+    draft = final if special else final.with_name(f".relpipe-{secrets.token_hex(6)}.part")
+    try:
+        yield draft
+        if not special:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if final.exists():
+                shutil.copymode(final, draft)
+            draft.replace(final)
+    except (OSError, EngineError) as error:
+        raise DataError(
+            f"cannot write {quoted(path)}: {first_line(error)}. Check the folder, or name another file."
+        ) from error
+    finally:
+        with suppress(OSError):
+            for each in () if special else final.parent.glob(".relpipe-*.part*"):
+                if each.name.startswith(draft.name) or time.time() - each.stat().st_mtime > _ABANDONED:
+                    each.unlink()

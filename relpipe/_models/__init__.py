@@ -1,0 +1,1 @@
+"""A fitted method with its feature recipe, and the file that holds the two."""

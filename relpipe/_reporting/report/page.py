@@ -1,0 +1,126 @@
+"""The report as one HTML page. Everything from the data is escaped, and the page has no script and loads nothing."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+import numpy as np
+from scipy import special
+
+from relpipe._diagnosis import rule
+from relpipe._evaluation.results import Evaluation
+from relpipe._reporting.report import diagram
+from relpipe._reporting.report.facts import Report
+from relpipe._reporting.report.queries import MOST_TABLES
+from relpipe._reporting.terminal import plain
+from relpipe._views.plan import Plan
+
+_MOST_LINES = 10  # of a heat map, each way
+_COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")
+_SEES = {
+    "majority": "the commonest class",
+    "ic": "a row's content only",
+    "drn": "a vote of its neighbors",
+    "wvrn": "a weighted vote of its neighbors",
+    "auto": "the best on known rows",
+}
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    columns: list[str]
+    lines: dict[str, list[tuple[int, float]]]  # each count, and its share of the line
+    cut: bool
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: list[float]
+
+    @classmethod
+    def around(cls, shares: Sequence[float]) -> "Axis":
+        step = 0.2 if np.ptp(shares) > 0.5 else 0.1 if np.ptp(shares) > 0.15 else 0.05
+        first, last = math.floor(min(shares) / step + 1e-9), math.ceil(max(shares) / step - 1e-9)
+        first, last = (first, last) if last > first else (first - 1, last) if first else (0, 1)
+        return cls(first * step, last * step, [at * step for at in range(first, last + 1)])
+
+    def at(self, share: float) -> float:
+        return (share - self.low) / (self.high - self.low)
+
+
+def render(report: Report, plan: Plan) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(count="{:,}".format, percent="{:.1%}".format, plain=plain, on_map=_on_map)
+    diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
+    names = [each.method for each in report.evaluation.results]
+    others = [name for name in names if name not in ("majority", report.method)]
+    colors = {name: _COLORS[at % len(_COLORS)] for at, name in enumerate(others)}
+    linked = sorted(
+        (each for each in diagnosis.paths if each.pairs), key=lambda each: (each.kind, -abs(each.homophily or 0))
+    )
+    classes = sorted(report.classes, key=lambda each: -report.classes[each])
+    return environment.get_template("page.html").render(
+        report=report,
+        diagnosis=diagnosis,
+        result=report.evaluation.results[names.index(report.method)],
+        schema=diagram.lay_out(plan),
+        box=(diagram.WIDTH, diagram.HEIGHT),
+        indirect=[path.name for path in plan.paths.indirect[1:]],
+        expectations=rule.EXPECTATIONS,
+        path_maps=[(each, _heat_map(each.table, classes, square=True)) for each in linked[:MOST_TABLES]],
+        attribute_maps=[(each, _heat_map(each.table, classes)) for each in diagnosis.attributes[:MOST_TABLES]],
+        confusion=_heat_map(report.confusion, classes, square=True),
+        intervals=intervals,
+        interval_axis=Axis.around([end for ends in intervals.values() for end in ends]),
+        curve_axis=Axis.around([each.accuracy for each in report.curve] or [0, 1]),
+        colors=colors | {"majority": "#8a94a3", report.method: "#553c9a"},
+        sees={name: _SEES.get(name.partition(":")[0], "content and neighbors") for name in names},
+        log2=math.log2,
+        version=version("relpipe"),
+    )
+
+
+def _on_map(corrected: float) -> float:
+    """From 0 to 3, where each of the three levels takes the same room."""
+    return float(np.interp(corrected, [0, rule.MEDIUM, rule.HIGH, 1], [0, 1, 2, 3]))
+
+
+def _intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
+    errors = special.stdtrit(evaluation.folds - 1, 0.975)
+    reaches = {each: errors * (each.standard_error or 0) for each in evaluation.results}
+    return {each.method: (max(each.accuracy - it, 0), min(each.accuracy + it, 1)) for each, it in reaches.items()}
+
+
+def _heat_map(cells: Mapping[str, Mapping[str, int]], classes: Sequence[str], *, square: bool = False) -> HeatMap:
+    """The largest classes, and the same as lines or else the commonest values."""
+    columns = list(classes[:_MOST_LINES])
+    totals = {value: sum(counts.values()) for value, counts in cells.items()}
+    values = (
+        [it for it in columns if it in cells]
+        if square
+        else sorted(sorted(cells, key=lambda it: -totals[it])[:_MOST_LINES], key=_natural)
+    )
+    lines = {
+        value: [(count, count / max(totals[value], 1)) for count in (cells[value].get(it, 0) for it in columns)]
+        for value in values
+    }
+    return HeatMap(columns, lines, cut=len(classes) > len(columns) or len(cells) > len(values))
+
+
+def _natural(value: Any) -> tuple[float, str]:
+    """Ranges of a number by their start."""
+    try:
+        return float(str(value).split()[0]), ""
+    except (ValueError, IndexError):
+        return math.inf, str(value)

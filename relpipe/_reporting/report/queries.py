@@ -1,0 +1,38 @@
+"""The SQL behind the report's numbers, over the documented views, so that a reader can run it."""
+
+from relpipe._diagnosis.results import Diagnosis
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._views.task import Task
+
+MOST_TABLES, MOST_FEATURES = 4, 12
+
+
+def queries(task: Task, diagnosis: Diagnosis) -> dict[str, str]:
+    tables = (
+        sql.text("select {name} as name, count(*) as n from {it}", name=sql.literal(name), it=sql.table(name))
+        for name in task.plan.survey.tables
+    )
+    found: dict[str, Sql] = {
+        "classes": sql.step("report/classes", target=sql.name(task.plan.target.column)),
+        "tables": sql.joined("\nunion all\n", tables),
+        "paths": sql.step("report/paths"),
+        "modes": sql.step("report/modes", target=sql.name(task.plan.target.column)),
+        "features": sql.step("report/features", most=sql.literal(MOST_FEATURES)),
+        "inputs": sql.step("report/inputs"),
+    }
+    for path in diagnosis.paths:
+        found[f"path {path.name}"] = sql.step("report/path_cells", path=sql.literal(path.name))
+    return {name: text.strip() for name, text in found.items()}
+
+
+def of_attribute(task: Task, name: str) -> str:
+    """One feature's table, or the tables of each of a category's values."""
+    select = sql.text(
+        "select distinct feature from {it} where {name} in (feature, source) order by all",
+        it=task.views["_catalog"],
+        name=sql.literal(name),
+    )
+    features = [feature for (feature,) in task.views.engine.rows(select)]
+    listed = sql.commas(map(sql.literal, [name] if name in features else features)) or sql.NULL
+    return sql.step("report/feature_cells", features=listed).strip()

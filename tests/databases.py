@@ -1,0 +1,51 @@
+"""The same tables in each kind of database that takes --into, read and written without relpipe."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import duckdb
+import pandas as pd
+import sqlalchemy as sa
+
+import servers
+
+KINDS = ("duckdb", "sqlite", "postgresql", "mariadb")
+
+
+@dataclass
+class Store:
+    kind: str
+    source: str
+    engine: sa.Engine | None = None
+
+    def run(self, statement):
+        """The result as a DataFrame, if there is one."""
+        if self.engine is None:
+            with duckdb.connect(self.source) as connection:
+                return connection.execute(statement).df()
+        with self.engine.begin() as connection:
+            result = connection.execute(sa.text(statement.replace('"', "`") if self.kind == "mariadb" else statement))
+            return pd.DataFrame(result.all(), columns=list(result.keys())) if result.returns_rows else None
+
+    def tables(self):
+        return set(sa.inspect(self.engine).get_table_names() if self.engine else self.run("show tables")["name"])
+
+    def fill(self, tables):
+        for name, frame in tables.items():
+            if self.engine:
+                frame.to_sql(name, self.engine, index=False, if_exists="replace")
+            else:
+                with duckdb.connect(self.source) as connection:
+                    connection.register("frame", frame).execute(f"create or replace table {name} as from frame")
+
+
+@contextmanager
+def store(kind, folder):
+    if kind == "duckdb":
+        yield Store(kind, str(folder / "shop.duckdb"))
+    elif kind == "sqlite":
+        path = str(folder / "shop.sqlite")
+        yield Store(kind, path, sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool))
+    else:
+        with getattr(servers, kind)() as url:
+            yield Store(kind, url.render_as_string(hide_password=False), sa.create_engine(url, poolclass=sa.NullPool))

@@ -1,0 +1,180 @@
+"""--into, on real databases."""
+
+import signal
+import sqlite3
+import time
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+
+import relpipe
+from databases import KINDS, store
+from helpers import network, run, save, started
+
+TABLES = network(120)[0]
+EXPECTED = relpipe.classify(TABLES, "node.label", method="drn")
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def database(request, tmp_path_factory):
+    with store(request.param, tmp_path_factory.mktemp("store")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def shop(database):
+    database.run("drop view if exists seen")
+    for table in database.tables():
+        database.run(f'drop table "{table.replace(chr(34), chr(34) * 2)}"')
+    database.fill(TABLES)
+    return database
+
+
+def classify(shop, *options):
+    return run("classify", shop.source, "node.label", "--method", "drn", *options)
+
+
+def test_predictions_go_to_a_new_table_and_nothing_else_changes(shop):
+    result = classify(shop, "--into", "guesses")
+    assert (result.exit_code, result.stdout) == (0, "") and shop.tables() == {"node", "link", "guesses"}
+    pd.testing.assert_frame_equal(shop.run("select * from guesses order by id"), EXPECTED)
+    pd.testing.assert_frame_equal(shop.run("select * from node order by id"), TABLES["node"])
+
+
+def test_a_table_is_replaced_only_on_request_and_a_rerun_gives_the_same(shop, tmp_path):
+    shop.fill({"guesses": pd.DataFrame({"old": [1]})})
+    result = classify(shop, "--into", "GUESSES")
+    assert result.exit_code == 1 and "--replace" in result.stderr and list(shop.run("select * from guesses")) == ["old"]
+    relpipe.fit(shop.source, "node.label", method="drn", output=tmp_path / "model")
+    for _ in range(2):
+        assert classify(shop, "--into", "GUESSES", "--replace").exit_code == 0
+        assert run("predict", shop.source, tmp_path / "model", "--into", "guesses", "--replace").exit_code == 0
+        pd.testing.assert_frame_equal(shop.run("select * from guesses order by id"), EXPECTED)
+    assert shop.tables() == {"node", "link", "guesses"}
+
+
+@pytest.mark.parametrize("table", ["node", "LINK", "seen", "hidden_base"])
+def test_what_the_task_reads_is_never_replaced(table, shop):
+    shop.fill({"hidden_base": pd.DataFrame({"k": np.arange(240) // 2, "amount": np.arange(240) / 7})})
+    shop.run("create view seen as select k as node_id, amount from hidden_base")
+    result = classify(shop, "--into", table, "--replace", "--ignore", "hidden_base")
+    assert result.exit_code == 1 and "the task reads" in result.stderr
+    assert "prediction" not in shop.run(f"select * from {table.lower()}")
+
+
+def test_names_and_values_stay_text(shop):
+    label = "'); drop table node; %s :x"
+    shop.fill({"node": TABLES["node"].assign(label=label + TABLES["node"]["label"])})
+    relpipe.classify(shop.source, "node.label", method="drn", into="a b'%(c)s", explain=True)
+    written = shop.run('select * from "a b\'%(c)s" order by id')
+    assert written["prediction"].tolist() == (label + EXPECTED["prediction"]).tolist()
+    assert list(written)[3:] == [f"p_{label}a", f"p_{label}b", f"p_{label}c", "reasons"]
+
+
+def test_with_nothing_to_predict_no_stale_row_is_left(shop):
+    classify(shop, "--into", "guesses")
+    shop.run("update node set label = 'a' where label is null")
+    assert classify(shop, "--into", "guesses", "--replace").exit_code == 0
+    assert shop.run("select * from guesses").shape == (0, 6)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
+def test_a_kill_in_the_write_leaves_the_old_table_or_the_new(how, shop):
+    """The child writes the same table over and over, so the signal meets it at some point of a write."""
+    shop.fill({"guesses": pd.DataFrame({"id": range(30_000), "turn": 0})})
+    script = """
+import itertools, sys, pandas
+from relpipe._sources.opening import open_source
+from relpipe._sources.write_back import plan_write_back
+writer = plan_write_back(open_source(sys.argv[1], None), "guesses", (), replace=True)
+print(flush=True)
+for turn in itertools.count(1):
+    writer.write(pandas.DataFrame({"id": range(30_000), "turn": turn}))
+"""
+    for delay in (0.05, 0.3):
+        with started("-c", script, shop.source) as child:
+            child.stdout.readline()
+            time.sleep(delay)
+            child.send_signal(how)
+        assert len(relpipe.classify(shop.source, "node.label", method="drn")) == len(EXPECTED)
+        assert shop.run("select count(*) as n, count(distinct turn) from guesses").to_numpy().tolist() == [[30_000, 1]]
+    assert classify(shop, "--into", "guesses", "--replace").exit_code == 0 and shop.tables() == {
+        "node",
+        "link",
+        "guesses",
+    }
+
+
+def test_a_lock_or_a_dropped_connection_is_named_and_the_old_table_stays(shop):
+    shop.fill({"guesses": pd.DataFrame({"old": [1]})})
+    if shop.kind == "duckdb":
+        with started(
+            "-c", "import duckdb, sys; it = duckdb.connect(sys.argv[1], True); print(flush=True); input()", shop.source
+        ) as reader:
+            reader.stdout.readline()
+            result = classify(shop, "--into", "guesses", "--replace")
+            reader.kill()
+        said = result.stderr
+    elif shop.kind == "sqlite":
+        with closing(sqlite3.connect(shop.source)) as writer:
+            writer.execute("begin immediate")
+            said = classify(shop, "--into", "guesses", "--replace").stderr
+    else:
+        engine = sa.create_engine(shop.source)
+
+        @sa.event.listens_for(engine, "before_cursor_execute")
+        def drop(connection, cursor, statement, *_):
+            if statement.startswith("INSERT"):
+                driver = connection.connection.driver_connection
+                mysql = shop.kind == "mariadb"
+                shop.run(
+                    f"kill {driver.thread_id()}"
+                    if mysql
+                    else f"select pg_terminate_backend({driver.info.backend_pid}, 5000)"
+                )
+
+        with pytest.raises(relpipe.DataError) as error:
+            relpipe.classify(engine, "node.label", method="drn", into="guesses", replace=True)
+        said = str(error.value)
+        engine.dispose()
+    assert {"duckdb": "close any program", "sqlite": "Close the program"}.get(shop.kind, "connection was lost") in said
+    assert list(shop.run("select * from guesses")) == ["old"]
+
+
+def test_a_callers_connection_stays_open_and_clean(shop):
+    if shop.engine:
+        engine = sa.create_engine(shop.engine.url, isolation_level="AUTOCOMMIT")
+        relpipe.classify(engine, "node.label", method="drn", into="guesses")
+        assert engine.pool.checkedout() == 0
+        with engine.connect() as connection:  # still commits each statement by itself
+            connection.execute(sa.text("delete from guesses"))
+        engine.dispose()
+        assert shop.run("select * from guesses").empty
+        return
+    with duckdb.connect(shop.source) as connection:
+        connection.execute("create schema scored; begin")
+        relpipe.classify(connection, "node.label", method="drn", into="Scored.guesses")
+        assert {it[1:3] for it in connection.execute("show all tables").fetchall()} == {
+            ("main", "node"),
+            ("main", "link"),
+            ("scored", "guesses"),
+        }
+        connection.execute("rollback")
+        assert len(connection.execute("show all tables").fetchall()) == 2
+
+
+def test_a_slip_is_named(shop):
+    assert 'no schema "nowhere"' in classify(shop, "--into", "nowhere.guesses").stderr
+    assert classify(shop, "--replace").exit_code == classify(shop, "--into", " ").exit_code == 2
+    if shop.kind in ("postgresql", "mariadb"):
+        assert "too long" in classify(shop, "--into", "x" * 70).stderr
+    assert shop.tables() == {"node", "link"}
+
+
+def test_files_take_no_table(tmp_path):
+    result = run("classify", save(tmp_path, TABLES), "node.label", "--into", "guesses")
+    assert result.exit_code == 2 and "-o FILE" in result.stderr
