@@ -1,6 +1,7 @@
 """The report as one HTML page. Everything from the data is escaped, and the page has no script and loads nothing."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -35,6 +36,14 @@ class HeatMap:
     lines: dict[str, list[tuple[int, float]]]  # each count, and its share of the line
     cut: bool
 
+    @property
+    def crowded(self) -> bool:
+        return len(self.columns) * max(map(len, self.columns)) > 48
+
+    @property
+    def crowded_if_narrow(self) -> bool:
+        return len(self.columns) * max(map(len, self.columns)) > 24
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -61,7 +70,9 @@ def render(report: Report, plan: Plan) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count="{:,}".format, percent="{:.1%}".format, plain=plain, on_map=_on_map)
+    environment.filters.update(
+        count="{:,}".format, percent="{:.1%}".format, plain=plain, on_map=_on_map, in_words=_in_words
+    )
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
     names = [each.method for each in report.evaluation.results]
     others = [name for name in names if name not in ("majority", report.method)]
@@ -89,6 +100,19 @@ def render(report: Report, plan: Plan) -> str:
         log2=math.log2,
         version=version("relpipe"),
     )
+
+
+def _in_words(value: str, attribute: str | None) -> str:
+    """A range of a number, shortened; one of days as dates."""
+
+    def end(text: str) -> str:
+        number = float(text)
+        if attribute and "days(" in attribute and abs(number) < 100_000:
+            return str(np.datetime64(round(number), "D"))
+        return f"{number:,.0f}" if 10_000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+    is_range = attribute and re.fullmatch(r"(-?\d+\.\d+)(?: to (-?\d+\.\d+))?", value)
+    return " to ".join(map(end, value.split(" to "))) if is_range else plain(value)
 
 
 def _on_map(corrected: float) -> float:
