@@ -1,6 +1,7 @@
 """Writing a file so that it appears whole or not at all, whenever the process dies or the disk fills."""
 
 import os
+import re
 import secrets
 import shutil
 import time
@@ -8,10 +9,32 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relpipe._errors import DataError, EngineError, first_line
+from relpipe._errors import DataError, EngineError, UsageError, first_line
 from relpipe._names import quoted
 
 _ABANDONED = 24 * 3600  # seconds, after which an untouched draft is that of a killed run
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".txt": "table",
+}
+
+
+def format_of(path: Path, *extra_endings: str) -> str:
+    formats = _FORMATS | {ending: ending[1:] for ending in extra_endings}
+    if (ending := path.suffix.lower()) not in formats:
+        raise UsageError(f"the ending of {quoted(path)} names no format. Use {', '.join(formats)}, or pass --format.")
+    return formats[ending]
+
+
+def is_url(place: object) -> bool:
+    """Whether it is on a file system that only a cluster reads."""
+    return isinstance(place, str) and bool(re.match(r"(?i)(file|hdfs|viewfs|s3a?|gs|abfss?|wasbs?|dbfs):/", place))
 
 
 def check_folder(path: Path) -> None:

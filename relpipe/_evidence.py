@@ -89,6 +89,14 @@ class Features(Remembering):
         )
 
 
+class Kind(NamedTuple):
+    """What a relation is, apart from whom it links."""
+
+    name: str
+    direction: str  # forward, backward or both for listed pairs; shared for memberships
+    direct: bool
+
+
 @dataclass(frozen=True)
 class Links(Remembering):
     """A direct path whose pairs are listed. Row i of the matrix holds the weights of the neighbors of i."""
@@ -184,6 +192,10 @@ class Evidence:
     def prior(self) -> Floats:
         """The share of each class among the known rows."""
         return np.bincount(self.labels[self.known], minlength=len(self.classes)) / len(self.known)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [Kind(it.name, it.direction if isinstance(it, Links) else "shared", it.direct) for it in self.relations]
 
     def one_hot(self, labels: Ints | None = None) -> Floats:
         """A row for each label, all zeros where it is hidden."""

@@ -78,3 +78,8 @@ def _singular(word: str) -> str:
         if word.endswith(ending):
             return word.removesuffix(ending) + replacement
     return word if word.endswith(("ss", "us")) else word.removesuffix("s")
+
+
+def in_bytes(size: float) -> str:
+    power = min(max((len(str(int(size))) - 1) // 3, 1), 4)
+    return f"{size / 1000**power:.3g}{' kMGT'[power]}B"

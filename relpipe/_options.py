@@ -19,9 +19,8 @@ TRANSFORMS = ("links-to-groups", "entities-to-links")
 SPLITS = ("kfold", "snowball", "temporal", "group")
 TESTS = ("corrected", "paired")
 NULLS = ("independence", "uniform")
-ENGINES = ("duckdb",)
+ENGINES = ("duckdb", "spark")
 _MOST_THREADS = 1024
-_LEAST_MEMORY = 50_000_000
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
@@ -49,13 +48,16 @@ def how_many(features: int | str, of: int) -> int:
     raise UsageError(f"--features takes a count, a share such as 10%, or auto, not {features!r}.")
 
 
-def _in_bytes(size: int | str) -> int:
+def _in_bytes(option: str, size: int | str, least: str) -> int:
     """A number is bytes already."""
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
-    count = found and float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
-    if not count or not _LEAST_MEMORY <= count < 2**60:
-        raise UsageError(f"--memory-limit takes a size of at least 50MB, such as 500MB or 2GB, not {size!r}.")
-    return int(count)
+
+    def count(text: str) -> float:
+        found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
+        return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
+
+    if not count(least) <= count(str(size)) < 2**60:
+        raise UsageError(f"{option} takes a size of at least {least}, such as 500MB or 2GB, not {size!r}.")
+    return int(count(str(size)))
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Reading:
     engine: str = "duckdb"
     threads: int | None = None
     memory_limit: int | str | None = None
+    master: str | None = None
+    max_collect: int | str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ignore", as_tuple(self.ignore or ()))
@@ -75,12 +79,19 @@ class Reading:
         if self.threads is not None:
             check_whole("threads", self.threads, 1, _MOST_THREADS)
         if self.memory_limit is not None:
-            object.__setattr__(self, "memory_limit", _in_bytes(self.memory_limit))
+            object.__setattr__(self, "memory_limit", _in_bytes("--memory-limit", self.memory_limit, "50MB"))
+        if self.max_collect is not None:
+            object.__setattr__(self, "max_collect", _in_bytes("--max-collect", self.max_collect, "1kB"))
+        if self.master is not None:
+            object.__setattr__(self, "engine", "spark")
 
     def overridden_by(self, other: "Reading") -> "Reading":
         ignore = tuple(dict.fromkeys([*self.ignore, *other.ignore]))
-        later = ("schema", "encoding", "threads", "memory_limit")
-        return replace(self, ignore=ignore, **{name: getattr(other, name) or getattr(self, name) for name in later})
+        later = ("schema", "encoding", "threads", "memory_limit", "master", "max_collect")
+        engine = self.engine if other.engine == ENGINES[0] else other.engine
+        return replace(
+            self, ignore=ignore, engine=engine, **{name: getattr(other, name) or getattr(self, name) for name in later}
+        )
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,11 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def fit(self, X: Any, y: Any) -> Self:
         options = {name: getattr(self, name) for name in _NAMED_OPTIONS} | dict(self.options or {})
-        how = {name: options.pop(name) for name in ("encoding", "threads", "memory_limit") if name in options}
+        how = {
+            name: options.pop(name)
+            for name in ("encoding", "engine", "threads", "memory_limit", "master", "max_collect")
+            if name in options
+        }
         scope, settings = steps.checked(self.method, self.learner, self.seed, options)
         y = column_or_1d(y)
         if pd.isna(y).any() or len(y) != len(X):

@@ -8,8 +8,9 @@ from typing import Any, Unpack
 from relpipe import _notes, _parallel
 from relpipe._api import steps
 from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._api.in_sql import is_needed
 from relpipe._errors import QualityError, UsageError
-from relpipe._evaluation import comparing
+from relpipe._evaluation import comparing, in_sql
 from relpipe._evaluation.results import Evaluation
 from relpipe._options import (
     FilePath,
@@ -22,6 +23,7 @@ from relpipe._options import (
     percentages,
     pick,
 )
+from relpipe._rounds.evidence import to_learn_from
 from relpipe._views.task import Task
 
 
@@ -46,6 +48,8 @@ def evaluate(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> Evaluation:
     """Score methods side by side, and the majority baseline, on the same hidden rows.
@@ -62,16 +66,23 @@ def evaluate(
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
     entries = comparing.parse_entries(methods, settings)
     steps.check_rules([entry.method for entry in entries], settings)
+    reading, evaluation = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
     with _notes.recorded([]) as said:
-        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
+        with opened(source, reading) as catalog:
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
-            evidence = task.evidence_for([entry.method for entry in entries], settings)
-            by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
+            if is_needed(task, in_sql.obstacle(entries, protocol)):
+                with to_learn_from(task, seed) as tables, reproducibly():
+                    evaluation = in_sql.cross_validate(tables, entries, protocol, seed)
+                features, kinds = tables.sample.evidence.features, tables.graph.kinds
+            else:
+                evidence = task.evidence_for([entry.method for entry in entries], settings)
+                by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
+                features, kinds = evidence.features, evidence.kinds
         for entry in entries:
-            steps.note_if_idle(evidence, entry.method, entry.settings)
+            steps.note_if_idle(features, kinds, entry.method, entry.settings)
         with reproducibly(), _parallel.limited(catalog.reading.threads):
-            evaluation = comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
+            evaluation = evaluation or comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
     evaluation = replace(evaluation, warnings=_notes.warnings_in(said))
     if min_accuracy is not None:
         _check_quality(evaluation, min_accuracy)

@@ -1,6 +1,7 @@
 """The functions that say what is worth learning from: which features, and whether links."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from relpipe import _notes
+from relpipe._api import in_sql
 from relpipe._api.calls import keep_workspace, opened, reproducibly
 from relpipe._diagnosis import diagnosing
 from relpipe._diagnosis.results import Diagnosis
@@ -25,6 +27,8 @@ from relpipe._options import (
     how_many,
     pick,
 )
+from relpipe._rounds import methods
+from relpipe._rounds.evidence import to_learn_from
 from relpipe._selection.mrmr import rank_content
 from relpipe._views import statistics
 from relpipe._views.task import Task
@@ -45,6 +49,8 @@ def diagnose(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[JudgingOptions],
 ) -> Diagnosis:
     """Say whether the links between rows will help to predict the target ("table.column").
@@ -59,12 +65,15 @@ def diagnose(
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
     with (
         _notes.recorded([]) as said,
-        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+        opened(
+            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+        ) as catalog,
     ):
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
-        with reproducibly():
-            diagnosis = diagnosing.diagnose(task, settings, null)
+        large = in_sql.is_needed(task, methods.obstacle("ica", settings))
+        with reproducibly(), to_learn_from(task, seed) if large else nullcontext() as tables:
+            diagnosis = diagnosing.diagnose(task, settings, null, tables)
     return replace(diagnosis, warnings=_notes.warnings_in(said))
 
 
@@ -82,6 +91,8 @@ def select(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[JudgingOptions],
 ) -> pd.DataFrame:
     """Rank the content features by mRMR. `features` is a count, a share such as "10%", or "auto".
@@ -96,11 +107,19 @@ def select(
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
     with (
         _notes.recorded([]) as said,
-        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+        opened(
+            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+        ) as catalog,
     ):
         task = Task(catalog, target, scope)
         keep_workspace(workspace, catalog, task)
-        evidence, information = task.evidence, statistics.relevance(task)
+        trying = "--features auto" if features == "auto" else "--select-links" if settings.select_links else None
+        if in_sql.is_needed(task, trying):  # relevance is then of all known rows, and redundancy of a sample
+            with to_learn_from(task, seed) as tables:
+                evidence = tables.sample.evidence
+        else:
+            evidence = task.evidence
+        information = statistics.relevance(task)
         names, links = [each.name for each in evidence.features.names], []
         with reproducibly(), _notes.working("Selecting"):
             settings = selecting.settled("ica", evidence, settings)

@@ -7,14 +7,17 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe import _methods, _notes, _parallel
-from relpipe._api import steps
+from relpipe._api import in_sql, steps
 from relpipe._api.calls import keep_workspace, opened
+from relpipe._api.outputs import Outputs
 from relpipe._drafts import check_folder
 from relpipe._errors import UsageError
 from relpipe._models.model import Model, foreign_refusal
 from relpipe._models.recipe import Recipe
 from relpipe._names import counted
 from relpipe._options import FilePath, LearningOptions, Reading
+from relpipe._rounds import methods
+from relpipe._rounds.evidence import to_learn_from, to_predict
 from relpipe._sources import write_back
 from relpipe._views.task import Task
 
@@ -27,6 +30,7 @@ def classify(
     learner: Any = None,
     seed: int = 0,
     explain: bool = False,
+    output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
     schema: FilePath | None = None,
@@ -36,36 +40,43 @@ def classify(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> pd.DataFrame:
     """Learn from the rows whose target ("table.column") is known, and predict those where it is missing.
 
     Returns one row for each of them, in key order: its key, `prediction`, `probability`, `p_<class>` for each class
-    and, with `explain`, `reasons`. `into` also writes them to a new table of the source. `attrs["method"]` names the
-    method that made them, `attrs["model"]` holds its rules or weighted clauses if it has any, and `attrs["warnings"]`
-    lists what was odd in the data. docs/reference.md describes the options.
+    and, with `explain`, `reasons`. `into` also writes them to a new table of the source. With `output`, or `into` a
+    Spark catalog, they are written and the result has only its columns. `attrs["method"]` names the method that made
+    them, `attrs["model"]` holds its rules or weighted clauses if it has any, and `attrs["warnings"]` lists what was
+    odd in the data. docs/reference.md describes the options.
     """
     scope, settings = steps.checked(method, learner, seed, options)
     write_back.check_options(into, replace=replace)
     if explain and steps.is_foreign(method, learner):
         raise steps.unexplainable()
+    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    obstacle, predictions = "--explain" if explain else methods.obstacle(method, settings), None
     with _notes.recorded([]) as said:
-        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
-            task = Task(catalog, target, scope)
+        with opened(source, reading) as catalog:
+            outputs, task = Outputs(catalog, output), Task(catalog, target, scope)
             read = task.plan.survey.tables if settings.rules else task.plan.paths.tables
-            writer = write_back.plan_write_back(catalog.source, into, read, replace=replace)
+            outputs.add_table(into, read, replace=replace)
             keep_workspace(workspace, catalog, task)
-            rows = steps.Unlabeled(task)
-            evidence = None if rows.keys.empty else task.evidence_for([method], settings)
-        with _parallel.limited(catalog.reading.threads):
-            if evidence is None:
-                predictions = rows.nothing(method, explain=explain)
+            if not task.missing:
+                predictions = steps.Unlabeled(task).nothing(method, explain=explain)
+            elif in_sql.is_chosen(task, method, obstacle):
+                in_sql.check_room(task, outputs)
+                with to_learn_from(task, seed) as tables:
+                    predictions = in_sql.predicted(in_sql.learn(tables, method, settings), tables, method, outputs)
             else:
+                rows, evidence = steps.Unlabeled(task), task.evidence_for([method], settings)
+        with _parallel.limited(catalog.reading.threads):
+            if predictions is None:
                 predictions = rows.predicted(steps.learn(evidence, method, settings), evidence, method, explain=explain)
-        if writer:
-            writer.write(predictions)
-    predictions.attrs["warnings"] = list(_notes.warnings_in(said))
-    return predictions
+            predictions.attrs["warnings"] = list(_notes.warnings_in(said))
+            return outputs.finish(predictions)
 
 
 def fit(
@@ -73,6 +84,7 @@ def fit(
     target: str,
     *,
     output: FilePath | None = None,
+    sql: FilePath | None = None,
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
@@ -83,9 +95,14 @@ def fit(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> Model:
-    """Learn as `classify` does, and return the model for `predict`. With `output`, also save it in that file."""
+    """Learn as `classify` does, and return the model for `predict`. With `output`, also save it in that file.
+
+    `sql` is a file for the query by which a warehouse can score its tables with this model, which must be linear.
+    """
     scope, settings = steps.checked(method, learner, seed, options)
     foreign, path = steps.is_foreign(method, learner), None if output is None else Path(output).expanduser()
     name = learner if learner is None or isinstance(learner, str) else type(learner).__name__
@@ -93,20 +110,31 @@ def fit(
         raise foreign_refusal(str(name))
     if scope.transform == "links-to-groups":
         raise UsageError("fit cannot keep --transform links-to-groups: new links change its groups. Use classify.")
+    if query := None if sql is None else Path(sql).expanduser():
+        in_sql.check_exportable(method, settings)
+    reading, fitted = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
     with _notes.recorded([]) as said:
-        with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
-            if path:
-                check_folder(path)
-                catalog.refuse_to_overwrite(path)
+        with opened(source, reading) as catalog:
+            for each in filter(None, [path, query]):
+                check_folder(each)
+                catalog.refuse_to_overwrite(each)
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
-            rules = task.rules_for([method], settings)
-            recipe, evidence = Recipe.of(task, scope, rules), task.grounded(task.evidence, rules)
+            rules, known = task.rules_for([method], settings), task.plan.target.table.rows - task.missing
+            if in_sql.is_chosen(task, method, methods.obstacle(method, settings)) or query:
+                with to_learn_from(task, seed) as tables:
+                    evidence, kinds = tables.sample.evidence, tables.graph.kinds
+                    fitted = in_sql.learn(tables, method, settings, linear=bool(query))
+                    if query:
+                        in_sql.export(fitted, tables, settings, query)
+            else:
+                evidence, kinds = task.grounded(task.evidence, rules), task.evidence.kinds
+            recipe = Recipe.of(task, evidence.features, kinds, scope, rules)
         with _parallel.limited(catalog.reading.threads):
-            fitted = steps.learn(evidence, method, settings)
-    chosen, known, features = _methods.chosen(fitted), len(evidence.known), len(evidence.features.names)
+            fitted = fitted or steps.learn(evidence, method, settings)
+    chosen, paths = _methods.chosen(fitted), tuple(it.name for it in kinds if it.direction in ("both", "shared"))
     _notes.note(f"Fitted {chosen or method} on {counted(known, 'known row')}.")
-    about = (task.name, method, chosen, name, evidence.classes, known, features, tuple(evidence.paths))
+    about = (task.name, method, chosen, name, evidence.classes, known, len(evidence.features.names), paths)
     model = Model(*about, _notes.warnings_in(said), recipe, fitted, foreign)
     if path:
         model.save(path)
@@ -119,6 +147,7 @@ def predict(
     model: Model | FilePath,
     *,
     explain: bool = False,
+    output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
     missing: str | Sequence[str] | None = None,
@@ -129,6 +158,8 @@ def predict(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
 ) -> pd.DataFrame:
     """Predict the rows whose target is missing today, by a model of `fit` or its file. Nothing is fitted again.
 
@@ -139,22 +170,25 @@ def predict(
     model = model if isinstance(model, Model) else Model.load(model)
     if explain and model._foreign:
         raise steps.unexplainable()
-    recipe = model._recipe
+    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    recipe, fitted, predictions = model._recipe, model._fitted, None
+    obstacle = "--explain" if explain else None if methods.runs(fitted) else "this model"
     with _notes.recorded([]) as said:
-        with (
-            opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
-            recipe.task(catalog, missing) as task,
-        ):
-            writer = write_back.plan_write_back(catalog.source, into, task.plan.survey.tables, replace=replace)
+        with opened(source, reading) as catalog, recipe.task(catalog, missing) as task:
+            outputs = Outputs(catalog, output)
+            outputs.add_table(into, task.plan.survey.tables, replace=replace)
             keep_workspace(workspace, catalog, task)
-            rows = steps.Unlabeled(task)
-            evidence = None if rows.keys.empty else recipe.evidence(task)
-        with _parallel.limited(catalog.reading.threads):
-            if evidence is None:
-                predictions = rows.nothing(model.chosen or model.method, explain=explain)
+            if not task.missing:
+                predictions = steps.Unlabeled(task).nothing(model.chosen or model.method, explain=explain)
+            elif in_sql.is_chosen(task, model.method, obstacle):
+                in_sql.check_room(task, outputs)
+                recipe.warn_of_strangers(task)
+                with to_predict(task, recipe.numbers, recipe.marks, recipe.kinds) as tables:
+                    predictions = in_sql.predicted(fitted, tables, model.method, outputs)
             else:
-                predictions = rows.predicted(model._fitted, evidence, model.method, explain=explain)
-        if writer:
-            writer.write(predictions)
-    predictions.attrs["warnings"] = list(_notes.warnings_in(said))
-    return predictions
+                rows, evidence = steps.Unlabeled(task), recipe.evidence(task)
+        with _parallel.limited(catalog.reading.threads):
+            if predictions is None:
+                predictions = rows.predicted(fitted, evidence, model.method, explain=explain)
+            predictions.attrs["warnings"] = list(_notes.warnings_in(said))
+            return outputs.finish(predictions)

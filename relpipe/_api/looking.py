@@ -24,6 +24,8 @@ def connect(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
 ) -> Database:
     """Open a source once, for several calls.
 
@@ -35,8 +37,10 @@ def connect(
         engine: What runs the SQL.
         threads: How many to use. By default, one for each core.
         memory_limit: What the SQL may use before it spills to disk, such as "2GB".
+        master: Where Spark runs, such as "spark://host:7077". It implies that engine.
+        max_collect: The most features and links to fetch into memory, such as "500MB".
     """
-    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit)
+    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     if isinstance(source, Database):
         reading, source = source._catalog.reading.overridden_by(reading), source._catalog.given
     catalog = Catalog(source, reading)
@@ -55,9 +59,13 @@ def schema(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
 ) -> Schema:
     """The tables, column kinds and keys of a source, each with its reason. Arguments are as for `connect`."""
-    with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
+    with opened(
+        source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    ) as catalog:
         survey = catalog.survey()
         keep_workspace(workspace, catalog, survey)
         return survey.schema()
@@ -75,12 +83,16 @@ def query(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[TaskOptions],
 ) -> pd.DataFrame:
     """Run DuckDB SQL over a source. With a target, its views are in scope by their bare names."""
     check_known(options, TaskOptions.__annotations__)
     scope = pick(Scope, options)
-    with opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog:
+    with opened(
+        source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    ) as catalog:
         if target is None:
             survey = catalog.survey_for_query(sql)
             keep_workspace(workspace, catalog, survey)

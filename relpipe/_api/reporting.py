@@ -43,6 +43,8 @@ def report(
     engine: str = "duckdb",
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
     **options: Unpack[LearningOptions],
 ) -> Report:
     """Diagnose, evaluate and classify, and lay the findings out as one HTML page that needs no network.
@@ -55,7 +57,9 @@ def report(
     steps.check_rules([entry.method for entry in entries], settings)
     with (
         _notes.recorded([]) as said,
-        opened(source, Reading(schema, ignore, encoding, engine, threads, memory_limit)) as catalog,
+        opened(
+            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+        ) as catalog,
     ):
         if output is not None:
             check_folder(Path(output).expanduser())

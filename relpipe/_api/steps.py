@@ -9,7 +9,7 @@ import pandas as pd
 from relpipe import _methods, _names, _notes
 from relpipe._api.calls import reproducibly
 from relpipe._errors import UsageError
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._evidence import Evidence, Features, Floats, Ints, Kind
 from relpipe._learners import check_learner
 from relpipe._learners.base import describe
 from relpipe._names import counted, quoted
@@ -41,42 +41,51 @@ def unexplainable() -> UsageError:
     )
 
 
-def note_if_idle(evidence: Evidence, method: str, settings: Settings) -> None:
+def note_if_idle(features: Features, kinds: Sequence[Kind], method: str, settings: Settings) -> None:
     if settings.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
         _notes.note(f"{method} has no learner, so --learner does not change it.")
-    if method == "drn" and not any(relation.direct for relation in evidence.relations):
+    if method == "drn" and not any(each.direct for each in kinds):
         _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
-    if method == "wvrn" and not evidence.relations:
+    if method == "wvrn" and not kinds:
         _notes.note("No path joins the target's rows, so wvrn gives every row the class priors.")
-    if method == "ic" and not evidence.features.names:
+    if method == "ic" and not features.names:
         _notes.note("The target's rows have no content features, so ic gives every row the class priors.")
 
 
 def learn(evidence: Evidence, method: str, settings: Settings) -> _methods.Fitted:
-    note_if_idle(evidence, method, settings)
+    note_if_idle(evidence.features, evidence.kinds, method, settings)
     with reproducibly(), _notes.working("Learning"):
         fitted = _methods.fit(method, evidence, settings)
+    note_choices(fitted, evidence)
+    return fitted
+
+
+def note_choices(fitted: _methods.Fitted, evidence: Evidence) -> None:
     for layer in _methods.layers(fitted):
         for line in getattr(layer, "notes", lambda _: [])(evidence):
             _notes.note(line)
-    return fitted
+
+
+def note_predicted(rows: int, known: int, method: str) -> None:
+    _notes.note(f"Predicted {counted(rows, 'row')} from {known:,} known, with {method}.")
 
 
 class Unlabeled:
     """The rows to predict. It keeps nothing of the task's engine, whose memory can go before the learning starts."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, *, empty: bool = False) -> None:
+        """If `empty`, it gives only the columns of a result."""
         plan = task.plan
         self._name, self._classes = task.name, plan.target.classes
         self._table, self._direct = plan.target.table.name, plan.paths.direct
-        self.keys = task.hidden_keys()
-        self._places: Ints | None = task.unlabeled() if plan.target.given else None
+        self.keys = task.hidden_keys(empty=empty)
+        self._places: Ints | None = task.unlabeled() if plan.target.given and not empty else None
 
     def nothing(self, method: str, *, explain: bool) -> pd.DataFrame:
         _notes.warn(
             f"Nothing to predict: no value of {quoted(self._name)} is missing. `relpipe evaluate` scores methods on it."
         )
-        return self._frame(np.zeros((0, len(self._classes))), [] if explain else None, method, [])
+        return self.frame(np.zeros((0, len(self._classes))), [] if explain else None, method, [])
 
     def predicted(self, fitted: _methods.Fitted, evidence: Evidence, method: str, *, explain: bool) -> pd.DataFrame:
         wanted = slice(None) if self._places is None else np.searchsorted(evidence.hidden, self._places)
@@ -88,10 +97,10 @@ class Unlabeled:
                 wording = _explaining.Wording(self._table, self._direct)
                 reasons = np.array(_explaining.reasons(fitted, evidence, beliefs, wording), object)[wanted].tolist()
         method = _methods.chosen(fitted) or method
-        _notes.note(f"Predicted {counted(len(self.keys), 'row')} from {len(evidence.known):,} known, with {method}.")
-        return self._frame(beliefs[wanted], reasons, method, describe(fitted))
+        note_predicted(len(self.keys), len(evidence.known), method)
+        return self.frame(beliefs[wanted], reasons, method, describe(fitted))
 
-    def _frame(self, beliefs: Floats, reasons: list[str] | None, method: str, model: list[str]) -> pd.DataFrame:
+    def frame(self, beliefs: Floats, reasons: list[str] | None, method: str, model: list[str]) -> pd.DataFrame:
         classes = self._classes["value"]
         columns = [
             *self.keys.items(),

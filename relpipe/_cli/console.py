@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from relpipe import _notes, _parallel
-from relpipe._drafts import check_folder
+from relpipe._drafts import check_folder, format_of, is_url
 from relpipe._errors import DataError, UsageError, first_line
-from relpipe._names import quoted
 from relpipe._options import Reading
 
 if TYPE_CHECKING:
@@ -24,16 +23,6 @@ if TYPE_CHECKING:
     from relpipe._sources.database import Database
 
 _MODEL_LINES = 20
-_FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".xlsx": "xlsx",
-    ".txt": "table",
-}
 
 
 @dataclass(frozen=True)
@@ -47,12 +36,7 @@ class Destination:
         """Checked before the work, so that a slip in it costs no time."""
         if path is None or str(path) == "-":
             return cls(None, form or "table", asked=bool(path or form))
-        formats = _FORMATS | {ending: ending[1:] for ending in extra_endings}
-        form = form or formats.get(path.suffix.lower())
-        if form is None:
-            raise UsageError(
-                f"the ending of {quoted(path)} names no format. Use {', '.join(formats)}, or pass --format."
-            )
+        form = form or format_of(path, *extra_endings)
         check_folder(path)
         return cls(path, form)
 
@@ -66,14 +50,26 @@ class Destination:
             files.write_file(result, self.form, self.path)
             _notes.note(f"Wrote {self.path}.")
 
-    def write_predictions(self, predictions: pd.DataFrame, whole_model: bool, into: str | None) -> None:
+    def write_predictions(self, predictions: pd.DataFrame, whole_model: bool, written: object) -> None:
         model = predictions.attrs["model"]
         for line in model if whole_model else model[:_MODEL_LINES]:
             _notes.note(line)
         if len(model) > _MODEL_LINES and not whole_model:
             _notes.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
-        if self.asked or not into:
+        if self.asked or not written:
             self.write(predictions)
+
+
+def handed_over(given: dict[str, Any]) -> str | Path | None:
+    """Takes -o out of `given` where the function can write it, so that the rows need not pass through here."""
+    if (typed := given["output"]) is not None and is_url(typed):
+        return str(given.pop("output"))
+    given["output"] = path = None if typed is None else Path(typed)
+    if path is None or given["form"] or typed == "-":
+        return None
+    Destination.of(path, None)
+    refuse_same({"-o": path, "--workspace": given["workspace"]})
+    return Path(given.pop("output"))
 
 
 def refuse_same(files: dict[str, Path | None]) -> None:

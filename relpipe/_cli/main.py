@@ -19,7 +19,7 @@ from click.core import ParameterSource
 import relpipe
 from relpipe import _notes
 from relpipe._cli import options
-from relpipe._cli.console import Destination, refuse_same, running, speaking
+from relpipe._cli.console import Destination, handed_over, refuse_same, running, speaking
 from relpipe._errors import QualityError, RelpipeError, UsageError
 from relpipe._methods import METHODS
 from relpipe._options import NULLS, SPLITS, TESTS
@@ -79,23 +79,28 @@ def classify(source: str, target: str, show_model: bool, **given: Any) -> None:
 
     Learns from the rows where it is known. Gives each predicted row's key, class and probabilities.
     """
+    output = handed_over(given)
     with running(source, given) as (database, destination):
-        destination.write_predictions(relpipe.classify(database, target, **given), show_model, given["into"])
+        predictions = relpipe.classify(database, target, output=output, **given)
+        destination.write_predictions(predictions, show_model, output or given["into"])
 
 
 @main.command()
 @click.argument("source")
 @click.argument("target")
-@click.option("-o", "--output", "file", type=options.FILE, required=True, help="Write the model here.")
+@click.option("-o", "--output", "file", type=options.FILE, help="Write the model here.")
+@click.option("--sql", type=options.FILE, help="Write a linear model's scoring query here.")
 @options.method
 @options.form
 @options.quiet
 @options.learning
 @options.reading
 @options.task
-def fit(source: str, target: str, file: Path, **given: Any) -> None:
+def fit(source: str, target: str, file: Path | None, **given: Any) -> None:
     """Learn TARGET, and save the model for predict."""
-    refuse_same({"-o": file, "--workspace": given["workspace"], "--schema": given["schema"], "--rules": given["rules"]})
+    if not (file or given["sql"]):
+        raise UsageError("name the model's file, as in -o area.relpipe, or its query's with --sql.")
+    refuse_same({"-o": file, **{f"--{name}": given[name] for name in ("sql", "workspace", "schema", "rules")}})
     with running(source, given) as (database, destination):
         model = relpipe.fit(database, target, output=file, **given)
         if destination.asked:
@@ -113,10 +118,11 @@ def predict(source: str, file: Path, show_model: bool, **given: Any) -> None:
 
     Uses today's rows, links and known labels.
     """
-    refuse_same({"the model": file, "-o": given["output"]})
-    model = relpipe.Model.load(file)
+    refuse_same({"the model": file, "-o": given["output"] and Path(given["output"])})
+    model, output = relpipe.Model.load(file), handed_over(given)
     with running(source, given) as (database, destination):
-        destination.write_predictions(relpipe.predict(database, model, **given), show_model, given["into"])
+        predictions = relpipe.predict(database, model, output=output, **given)
+        destination.write_predictions(predictions, show_model, output or given["into"])
 
 
 @main.command()

@@ -61,7 +61,14 @@ predictions = _together(
     click.option("--into", metavar="TABLE", help="Write the predictions to this new table of the source database."),
     click.option("--replace", is_flag=True, help="Let --into replace a table that the task does not read."),
     click.option("--show-model", is_flag=True, help="Print all of a model's rules or clauses, not only the first."),
-    output,
+    click.option(
+        "-o",
+        "--output",
+        type=click.Path(dir_okay=False, readable=False),
+        help="Write the result here; the ending picks the format. On Spark, a URL gets a folder of parts.",
+    ),
+    form,
+    quiet,
 )
 
 reading = _together(
@@ -74,6 +81,12 @@ reading = _together(
     ),
     click.option("--threads", type=int, metavar="N", help="Threads to use.  [default: one for each core]"),
     click.option("--memory-limit", metavar="SIZE", help="What the SQL may use before it spills to disk, such as 2GB."),
+    click.option("--master", metavar="URL", help="Where Spark runs.  [default: this machine]"),
+    click.option(
+        "--max-collect",
+        metavar="SIZE",
+        help="The most features and links to fetch.  [default: a quarter of the memory; on Spark, 1GB]",
+    ),
 )
 
 missing = click.option(

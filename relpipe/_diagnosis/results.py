@@ -73,7 +73,7 @@ class Diagnosis(Shown):
     cell: str  # the first letters of the two levels
     expectation: str  # Table I's, of collective against independent classification
     baseline: str  # Table II's
-    linkage: float
+    linkage: float | None  # None where the links stay in the engine
     paths: tuple[Path, ...]
     attributes: tuple[Attribute, ...]
     gain: Gain

@@ -1,1 +1,42 @@
-"""Run SQL. An engine knows no step's name."""
+"""Running SQL. Only this package knows which engine does it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from relpipe._options import Reading
+
+if TYPE_CHECKING:
+    from relpipe._engines.base import Engine
+
+
+def session_in(source: object) -> Any:
+    """The SparkSession that a source is, or that its DataFrames belong to, if any."""
+    if "pyspark" not in sys.modules:
+        return None
+    first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
+    if not type(first).__module__.startswith("pyspark.sql"):
+        return None
+    return getattr(first, "sparkSession", first)
+
+
+def cluster_session(source: object, reading: Reading) -> Any:
+    """The session that the work will run in, or None if it runs on DuckDB."""
+    given = session_in(source)
+    if given is None and reading.engine == "duckdb":
+        return None
+    from relpipe._engines.sessions import session_for
+
+    return session_for(given, reading)
+
+
+def open_engine(session: Any, reading: Reading) -> Engine:
+    if session is None:
+        from relpipe._engines.duckdb import DuckDB
+
+        return DuckDB(reading.threads, reading.memory_limit, reading.max_collect)
+    from relpipe._engines.spark import Spark
+
+    return Spark(session, reading.max_collect)

@@ -1,8 +1,7 @@
 """A private in-memory DuckDB database that spills to its own temporary folder."""
 
-import itertools
-import tempfile
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,21 @@ import pandas as pd
 
 from relpipe import _parallel
 from relpipe._engines import sql
+from relpipe._engines.base import Engine, Macro, Stored
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError
+
+_WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
+_FORMS = {
+    "parquet": sql.text("format parquet"),
+    "csv": sql.text("format csv, header"),
+    "tsv": sql.text("format csv, header, delimiter '\t'"),
+    "jsonl": sql.text("format json"),
+}
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16 * 2**30
 
 
 @contextmanager
@@ -32,13 +44,15 @@ def translated_errors() -> Iterator[None]:
         raise EngineError(str(error)) from error
 
 
-class Engine:
+class DuckDB(Engine):
     """Every result is read whole: in DuckDB 2 a half-read one makes the next statement fail."""
 
-    def __init__(self, threads: int | None = None, memory_limit: int | str | None = None) -> None:
-        """The limit is in bytes. Without `threads`, as many as the work at hand may use."""
-        self._folder = tempfile.TemporaryDirectory(prefix="relpipe-")
-        self._serial = itertools.count()
+    def __init__(
+        self, threads: int | None = None, memory_limit: int | str | None = None, collect_limit: int | str | None = None
+    ) -> None:
+        """The limits are in bytes. Without `threads`, as many as the work at hand may use."""
+        super().__init__()
+        self.collect_limit = int(collect_limit or _memory() // _WORKING_COPIES)
         self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -51,23 +65,15 @@ class Engine:
         )
         self.run(sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false"))
 
-    def run(self, statement: Sql) -> None:
-        self.rows(statement)
-
     def rows(self, select: Sql) -> list[tuple[Any, ...]]:
         with translated_errors():
             return self._connection.execute(select).fetchall()
 
     def record(self, select: Sql) -> dict[str, Any]:
-        """The only row of a result, by column name."""
         [row] = self.rows(select)
         return dict(zip((column[0] for column in self._connection.description), row, strict=True))
 
-    def count(self, relation: Sql) -> int:
-        return int(self.rows(sql.text("select count(*) from {relation}", relation=relation))[0][0])
-
     def arrays(self, select: Sql) -> dict[str, npt.NDArray[Any]]:
-        """A result without NULLs, one array for each column."""
         with translated_errors():
             return dict(self._connection.execute(select).fetchnumpy())  # type: ignore[arg-type]
 
@@ -76,7 +82,6 @@ class Engine:
             return self._connection.execute(select).df()
 
     def columns(self, relation: Sql) -> dict[str, str]:
-        """The type of each column."""
         return {row[0]: row[1] for row in self.rows(sql.text("describe select * from {it}", it=relation))}
 
     def view(self, relation: Sql, select: Sql) -> None:
@@ -85,9 +90,36 @@ class Engine:
     def materialize(self, relation: Sql, select: Sql) -> None:
         self.run(sql.text("create or replace table {relation} as\n{select}", relation=relation, select=select))
 
+    def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
+        read(self)
+
+    def export(self, select: Sql, path: Path, form: str) -> None:
+        copy = "copy ({select}) to {path} ({form}, use_tmp_file false)"
+        self.run(sql.text(copy, select=select, path=sql.literal(str(path)), form=_FORMS[form]))
+
+    def macro(self, name: str, body: Macro) -> None:
+        """In the schema main of the current database."""
+        columns = (
+            sql.text("columns(lambda name: lower(name) = lower({it}))", it=it)
+            for it in (sql.text("first"), sql.text("second"))
+        )
+        create = "create or replace macro {it}(table_name, first, second) as table\n{body}"
+        self.run(sql.text(create, it=sql.name("main", name), body=body(sql.text("query_table(table_name)"), *columns)))
+
+    @contextmanager
+    def searching(self, schema: str | None) -> Iterator[None]:
+        if schema:
+            self.run(sql.text("set search_path = {it}", it=sql.literal(f"{sql.name(schema)},main")))
+        try:
+            yield
+        finally:
+            self.run(sql.text("reset search_path"))
+
+    def in_own_dialect(self, select: Sql) -> str:
+        return select
+
     @contextmanager
     def registered(self, frame: pd.DataFrame) -> Iterator[Sql]:
-        """A name under which statements of the block can read the frame."""
         alias = f"relpipe_frame_{next(self._serial)}"
         with translated_errors():
             self._connection.register(alias, frame)
@@ -104,8 +136,7 @@ class Engine:
             for name in frame.columns
         )
         with self.registered(frame) as relation:
-            copy = "copy (select {columns} from {it}) to {path} (format parquet, use_tmp_file false)"
-            self.run(sql.text(copy, columns=columns, it=relation, path=sql.literal(str(path))))
+            self.export(sql.text("select {columns} from {it}", columns=columns, it=relation), path, "parquet")
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[None]:
@@ -119,19 +150,9 @@ class Engine:
                 self.run(sql.text("rollback"))
 
     def statement_kinds(self, script: str) -> list[str]:
-        """SELECT, INSERT, ... for each statement of a script."""
         with translated_errors():
             return [statement.type.name for statement in self._connection.extract_statements(script)]
 
-    @contextmanager
-    def scratch(self, ending: str) -> Iterator[Path]:
-        """A path for a file that lasts as long as the block."""
-        path = Path(self._folder.name) / f"{next(self._serial)}{ending}"
-        try:
-            yield path
-        finally:
-            path.unlink(missing_ok=True)
-
     def close(self) -> None:
         self._connection.close()
-        self._folder.cleanup()
+        super().close()

@@ -47,9 +47,9 @@ def commas(parts: Iterable[Sql]) -> Sql:
     return Sql(", ".join(parts))
 
 
-def values(rows: Iterable[Iterable[str | float | bool | None]]) -> Sql:
+def values(rows: Iterable[Iterable[str | float | bool | None]], between: LiteralString = ", ") -> Sql:
     """A relation of constants."""
-    return Sql("(values " + ", ".join(f"({commas(map(literal, row))})" for row in rows) + ")")
+    return Sql("(values " + between.join(f"({commas(map(literal, row))})" for row in rows) + ")")
 
 
 def joined(separator: LiteralString, parts: Iterable[Sql]) -> Sql:

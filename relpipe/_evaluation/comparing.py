@@ -45,6 +45,7 @@ def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entr
     return entries
 
 
+Scores = dict[str, list[dict[str, float]]]  # by entry, for each split
 Observer = Callable[[Entry, Ints, Floats], None]  # gets the truth and the beliefs of each trial
 
 
@@ -76,30 +77,49 @@ def compare(
     observe: Observer | None = None,
 ) -> Evaluation:
     sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
-    positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
-    scores, choices = _run(evidence, entries, splits, protocol.known, positive, seed, observe)
-
-    unranked = [sum("roc_auc" not in each for each in found[entries[0].name]) for found in scores]
-    if positive is not None and any(unranked):
-        _notes.warn(
-            f"ROC AUC and average precision leave out {max(unranked)} of {counted(len(splits), 'split')}, where the "
-            "test rows have one class."
-        )
+    scores, choices = _run(evidence, entries, splits, protocol.known, positive_class(sizes), seed, observe)
 
     def labeled(side: str) -> int:
         return sum(int(np.count_nonzero(evidence.labels[getattr(each, side)] != HIDDEN)) for each in splits)
 
+    ratio = labeled("test") / labeled("train")
+    return tabulate(target, evidence.classes, sizes, scores, choices, protocol, len(repeats), ratio)
+
+
+def positive_class(sizes: Ints) -> int | None:
+    return int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
+
+
+def tabulate(
+    target: str,
+    classes: Sequence[str],
+    sizes: Ints,
+    scores: Sequence[Scores],
+    choices: dict[str, Counter[str]],
+    protocol: Protocol,
+    repeats: int,
+    ratio: float,
+) -> Evaluation:
+    """`ratio` is that of test rows to training rows."""
+    positive, first = positive_class(sizes), next(iter(choices))
+    splits = len(scores[0][first])
+    unranked = [sum("roc_auc" not in each for each in found[first]) for found in scores]
+    if positive is not None and any(unranked):
+        _notes.warn(
+            f"ROC AUC and average precision leave out {max(unranked)} of {counted(splits, 'split')}, where the "
+            "test rows have one class."
+        )
     # Periods are the only splits whose training rows do not overlap.
-    overlap = labeled("test") / labeled("train") if protocol.test == "corrected" and protocol.split != "temporal" else 0
+    overlap = ratio if protocol.test == "corrected" and protocol.split != "temporal" else 0
 
     def estimate(values: Floats) -> Estimate:
         """Repeats of the same groups or periods are no new evidence."""
-        return t_test(values.reshape(len(repeats), -1).mean(axis=0) if protocol.split_by else values, overlap)
+        return t_test(values.reshape(repeats, -1).mean(axis=0) if protocol.split_by else values, overlap)
 
     results, comparisons = [], []
     for found in scores:
         accuracy = {name: np.array([each["accuracy"] for each in its]) for name, its in found.items()}
-        known = round(float(np.mean([each["known"] for each in found[entries[0].name]])), 1)
+        known = round(float(np.mean([each["known"] for each in found[first]])), 1)
         results += [_result(name, known, its, choices[name], estimate(accuracy[name])) for name, its in found.items()]
         for against, name in itertools.combinations(found, 2):
             it = estimate(accuracy[name] - accuracy[against])
@@ -109,20 +129,17 @@ def compare(
         comparisons = [replace(each, p_value=p_value) for each, p_value in zip(comparisons, corrected, strict=True)]
     return Evaluation(
         target,
-        len(evidence.known),
-        len(repeats[0]),
-        None if positive is None else evidence.classes[positive],
+        int(sizes.sum()),
+        splits // repeats,
+        None if positive is None else classes[positive],
         tuple(results),
         tuple(comparisons),
         (),
         protocol.split,
-        len(repeats),
+        repeats,
         protocol.test,
         bool(protocol.known),
     )
-
-
-_Scores = dict[str, list[dict[str, float]]]  # by entry, for each split
 
 
 def _run(
@@ -133,9 +150,9 @@ def _run(
     positive: int | None,
     seed: int,
     observe: Observer | None = None,
-) -> tuple[list[_Scores], dict[str, Counter[str]]]:
+) -> tuple[list[Scores], dict[str, Counter[str]]]:
     """The scores for each known share, and what auto chose."""
-    scores: list[_Scores] = [{entry.name: [] for entry in entries} for _ in range(len(shares) or 1)]
+    scores: list[Scores] = [{entry.name: [] for entry in entries} for _ in range(len(shares) or 1)]
     choices = {entry.name: Counter[str]() for entry in entries}
     for entry in entries:
         _methods.load(entry.method)  # now, so that no method's time includes an import

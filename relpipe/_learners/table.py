@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.duckdb import DuckDB
 from relpipe._evidence import Features, Floats, Ints
 from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
@@ -86,7 +86,7 @@ def fit(examples: Examples, seed: int) -> Table:
     picked = _pick(codes, examples)
     combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
     counts = np.zeros((len(combinations), len(examples.classes)))
-    with closing(Engine()) as engine, engine.registered(pd.DataFrame({"line": line, "label": examples.labels})) as rows:
+    with closing(DuckDB()) as engine, engine.registered(pd.DataFrame({"line": line, "label": examples.labels})) as rows:
         select = sql.step("statistics/counts", value=sql.name("line"), label=sql.name("label"), table=rows)
         cells = engine.arrays(select)
     counts[cells["value"], cells["label"]] = cells["count"]

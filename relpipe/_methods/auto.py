@@ -57,7 +57,7 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
             candidates = ["majority", "stacked"]
         elif folds and "ic" in candidates:
             beliefs["ic"] = training.independent
-    chosen, accuracies = candidates[-1] if trusted else _plainest(candidates), {}
+    chosen, accuracies = candidates[-1] if trusted else plainest(candidates), {}
     if folds:
         for name in _notes.track([name for name in candidates if name not in beliefs], "Choosing a method"):
             beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
@@ -65,7 +65,8 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
         accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
         if len(truth) < _HANDFUL and accuracies.get("ic", 0) >= _LITTLE_TO_GAIN:
             chosen = "ic"
-        chosen = _best({name: beliefs[name] for name in candidates}, truth, chosen, linked=bool(evidence.relations))
+        fullest = "stacked" if evidence.relations else None
+        chosen = best({name: beliefs[name] for name in candidates}, truth, chosen, fullest)
     return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, settings), accuracies)
 
 
@@ -74,20 +75,20 @@ def _held_out(method: str, evidence: Evidence, fold: Ints, settings: Settings) -
     return _methods.fit(method, trial, settings).infer(trial)[np.searchsorted(trial.hidden, fold)]
 
 
-def _plainest(candidates: list[str]) -> str:
+def plainest(candidates: list[str]) -> str:
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
-def _best(beliefs: dict[str, Floats], truth: Ints, presumed: str, *, linked: bool) -> str:
+def best(beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | None) -> str:
     """The presumed method, unless another has better probabilities or is right more often, by more than luck.
 
-    With links, a stack alone sees all the evidence, so it needs less to win than to lose.
+    With links, the `fullest` method alone sees all the evidence, so it needs less to win than to lose.
     """
     wrong = {name: 1.0 * (each.argmax(axis=1) != truth) for name, each in beliefs.items()}
     brier = {name: np.square(each - np.eye(each.shape[1])[truth]).sum(axis=1) for name, each in beliefs.items()}
 
     def wins(name: str) -> bool:
-        errors = _TO_WIN if name == "stacked" and linked else _STANDARD_ERRORS
+        errors = _TO_WIN if name == fullest else _STANDARD_ERRORS
         gains = (loss[presumed] - loss[name] for loss in (wrong, brier))
         return any(each.sum() > errors * np.sqrt(np.square(each).sum()) + 1e-9 for each in gains)
 

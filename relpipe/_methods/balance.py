@@ -17,9 +17,9 @@ _SAMPLE = 2000
 
 def balanced_labels(beliefs: Floats, seed: int, shares: Floats | None = None) -> Ints:
     labels, shares = beliefs.argmax(axis=1), beliefs.mean(axis=0) if shares is None else shares
-    if _drifted(labels, shares):
+    if drifted(labels, shares):
         scores = logarithm(beliefs) + _noise(beliefs, seed)
-        labels = (scores + _offsets(scores, shares)).argmax(axis=1)
+        labels = (scores + offsets_for(scores, shares)).argmax(axis=1)
     return np.asarray(labels)
 
 
@@ -38,13 +38,13 @@ class BalancedSweeper:
     def sweep(self, labels: Ints, order: Ints) -> tuple[Ints, Floats]:
         if not self._correcting:
             updated, beliefs = self._sweeper.sweep(labels, order)
-            if not _drifted(updated, self._shares):
+            if not drifted(updated, self._shares):
                 return updated, beliefs
             self._correcting = True
         beliefs = np.zeros_like(self._noise)
         for block in np.array_split(order, _BLOCKS):
             present = self._sweeper.sweep(labels, self._sample, relabel=False)[1][self._sample]
-            tilt = self._noise + _offsets(logarithm(present) + self._noise[self._sample], self._shares)
+            tilt = self._noise + offsets_for(logarithm(present) + self._noise[self._sample], self._shares)
             labels, found = self._sweeper.sweep(labels, block, tilt=tilt)
             beliefs[block] = found[block]
         return labels, beliefs
@@ -101,7 +101,7 @@ def flooded(beliefs: Floats, prior: Floats) -> bool:
     return bool((1 - shares < (1 - prior) / 3).any()) and _apart(shares, prior, len(beliefs))
 
 
-def _drifted(labels: Ints, shares: Floats) -> bool:
+def drifted(labels: Ints, shares: Floats) -> bool:
     return _apart(np.bincount(labels, minlength=len(shares)) / len(labels), shares, len(labels))
 
 
@@ -116,7 +116,7 @@ def _noise(like: Floats, seed: int) -> Floats:
     return 1e-6 * np.random.default_rng(seed).random(like.shape)
 
 
-def _offsets(scores: Floats, shares: Floats) -> Floats:
+def offsets_for(scores: Floats, shares: Floats) -> Floats:
     """What to add to each class's scores so that it is the best in its share of the rows."""
     offsets = np.zeros(len(shares))
     for _ in range(4):

@@ -94,7 +94,12 @@ def _bootstrap(local: ic.Independent, evidence: Evidence, seed: int) -> Ints:
 
 
 def _trust(evidence: Evidence) -> float:
-    return min(1.0, np.sqrt(len(evidence.known) / max(len(evidence.hidden), 1))) or 1.0
+    return trust(len(evidence.known), len(evidence.hidden))
+
+
+def trust(known: int, hidden: int) -> float:
+    """What a guessed neighbor counts for."""
+    return min(1.0, float(np.sqrt(known / max(hidden, 1)))) or 1.0
 
 
 def filled_in(evidence: Evidence, guesses: Ints) -> Floats:

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Evidence, Floats, Ints, Links, Memberships, Relation
+from relpipe._evidence import Evidence, Floats, Ints, Kind, Links, Memberships, Relation
 from relpipe._learners.attributes import class_counts
 from relpipe._learners.base import with_prior
 from relpipe._options import Settings
@@ -61,28 +61,39 @@ class RoleVote:
 
 
 def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
-    """By role only where, on the known rows, that clearly beats both the vote and roles without direction."""
     vote, known = NeighborVote(evidence.prior, settings.hops, settings.exact_hops), evidence.known
-    listed = {at: each for at, each in enumerate(evidence.relations) if isinstance(each, Links)}
-    directed = {at: each.name for at, each in listed.items() if each.direction != "both"}
-    if not directed or settings.hops > 1:
+    if not directions_of(evidence.kinds) or settings.hops > 1:
         return vote
-    truth = evidence.one_hot()[known]
+    roles = roles_of(evidence, range(len(evidence.relations)))[known]
+    return by_role(evidence.kinds, evidence.classes, evidence.labels[known], vote.votes(evidence, known), roles) or vote
+
+
+def directions_of(kinds: Sequence[Kind]) -> dict[int, str]:
+    return {at: each.name for at, each in enumerate(kinds) if each.direction in ("forward", "backward")}
+
+
+def by_role(
+    kinds: Sequence[Kind], classes: tuple[str, ...], labels: Ints, votes: Floats, roles: np.ndarray
+) -> RoleVote | None:
+    """Only where, on these known rows, it clearly beats both the vote and roles without direction.
+
+    `roles` says which of the relations each row takes part in.
+    """
+    truth, directed = np.eye(len(classes))[labels], directions_of(kinds)
+    prior = truth.sum(axis=0) / len(truth)
 
     def tally(relations: Iterable[int]) -> tuple[dict[tuple[bool, ...], Floats], Floats]:
-        """The class counts of each role, and for each known row those of the others in its role."""
-        roles, role = np.unique(roles_of(evidence, relations)[known], axis=0, return_inverse=True)
-        counts = class_counts(role, len(roles), truth)
-        return dict(zip(map(tuple, roles.tolist()), counts, strict=True)), counts[role] - truth
+        """The class counts of each role, and for each row those of the others in its role."""
+        found, role = np.unique(roles[:, list(relations)], axis=0, return_inverse=True)
+        counts = class_counts(role, len(found), truth)
+        return dict(zip(map(tuple, found.tolist()), counts, strict=True)), counts[role] - truth
 
-    counts, by_role = tally(directed)
-    rivals = (vote.votes(evidence, known), tally(listed.keys() - directed.keys())[1])
-    right, *others = (
-        with_prior(each, evidence.prior).argmax(axis=1) == evidence.labels[known] for each in (by_role, *rivals)
-    )
+    counts, own = tally(directed)
+    rivals = (votes, tally(at for at, each in enumerate(kinds) if each.direction == "both")[1])
+    right, *others = (with_prior(each, prior).argmax(axis=1) == labels for each in (own, *rivals))
     if all(right.sum() - other.sum() > _STANDARD_ERRORS * np.sqrt((right != other).sum()) for other in others):
-        return RoleVote(evidence.prior, directed, counts, evidence.classes)
-    return vote
+        return RoleVote(prior, directed, counts, classes)
+    return None
 
 
 def roles_of(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:

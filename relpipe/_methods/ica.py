@@ -9,7 +9,7 @@ from relpipe._methods import collective
 from relpipe._methods.balance import BalancedSweeper
 from relpipe._options import Settings
 
-_SWEEPS = 20  # labels that still change by then are cycling
+SWEEPS = 20  # labels that still change by then are cycling
 
 
 @dataclass(frozen=True)
@@ -31,4 +31,4 @@ class Iterative(collective.Method):
 
 
 def fit(evidence: Evidence, settings: Settings) -> Iterative:
-    return Iterative(collective.fit(evidence, settings), settings.iterations or _SWEEPS)
+    return Iterative(collective.fit(evidence, settings), settings.iterations or SWEEPS)

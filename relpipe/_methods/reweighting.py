@@ -26,5 +26,8 @@ class Reweighted:
 
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Reweighted:
-    prior = evidence.prior
-    return Reweighted(_methods.fit(method, evidence, replace(settings, balance=False)), 1 / np.where(prior, prior, 1))
+    return balanced(_methods.fit(method, evidence, replace(settings, balance=False)), evidence.prior)
+
+
+def balanced(fitted: _methods.Fitted, prior: Floats) -> Reweighted:
+    return Reweighted(fitted, 1 / np.where(prior, prior, 1))

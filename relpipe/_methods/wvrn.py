@@ -1,15 +1,17 @@
 """The weighted-vote relational neighbor classifier with relaxation labeling (Macskassy and Provost)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats, Links
-from relpipe._methods.relevance import agreement, worth_following
+from relpipe._evidence import Evidence, Floats, Kind
+from relpipe._methods.relevance import agreement_along, worth_following
 from relpipe._options import Settings
 
-_ROUNDS = 100
-_DECAY = 0.99  # of the step, which stops two-cycles from oscillating
+ROUNDS = 100
+DECAY = 0.99  # of the step, which stops two-cycles from oscillating
 _LEAST_AGREEMENT = 0.02
 
 
@@ -26,7 +28,7 @@ class WeightedVote:
         beliefs = np.tile(self.prior, (len(hidden), 1))
         fixed = sum((weight * each.totals(known)[hidden] for each, weight in relations), np.zeros_like(beliefs))
         among_hidden = [(each.among(hidden), weight) for each, weight in relations]
-        for step in _DECAY ** np.arange(self.rounds):
+        for step in DECAY ** np.arange(self.rounds):
             votes = sum((weight * each.totals(beliefs) for each, weight in among_hidden), fixed)
             mass = votes.sum(axis=1, keepdims=True)
             beliefs = beliefs + step * np.where(mass > 0, votes / np.where(mass > 0, mass, 1) - beliefs, 0)
@@ -34,17 +36,29 @@ class WeightedVote:
 
 
 def fit(evidence: Evidence, settings: Settings) -> WeightedVote:
-    """All direct links vote by their own weights. Beside them, a shared entity counts as much as its members agree."""
-    relations = evidence.relations
-    followed = [
-        at for at in worth_following(evidence) if not isinstance(it := relations[at], Links) or it.direction == "both"
-    ]
-    followed = followed or list(range(len(relations)))  # with nothing better, even doubtful entities beat the prior
-    pools = [[at for at in followed if relations[at].direct], *([at] for at in followed if not relations[at].direct)]
+    def typical(pool: Sequence[int]) -> float:
+        degrees = sum(evidence.relations[at].totals(np.ones((len(evidence.labels), 1))) for at in pool)
+        return float(np.sum(degrees)) / max(int(np.count_nonzero(degrees)), 1)
+
+    weights = weigh(evidence.kinds, worth_following(evidence), partial(agreement_along, evidence), typical)
+    return WeightedVote(evidence.prior, weights, settings.iterations or ROUNDS)
+
+
+def weigh(
+    kinds: Sequence[Kind],
+    worthwhile: Sequence[int],
+    agreeing: Callable[[int], float],
+    typical: Callable[[Sequence[int]], float],
+) -> dict[int, float]:
+    """All direct links vote by their own weights. Beside them, a shared entity counts as much as its members agree.
+
+    `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
+    """
+    followed = [at for at in worthwhile if kinds[at].direction in ("both", "shared")]
+    followed = followed or list(range(len(kinds)))  # with nothing better, even doubtful entities beat the prior
+    pools = [[at for at in followed if kinds[at].direct], *([at] for at in followed if not kinds[at].direct)]
     weights: dict[int, float] = {}
     for pool in filter(None, pools):
-        degrees = sum(relations[at].totals(np.ones((len(evidence.labels), 1))) for at in pool)
-        strength = max([_LEAST_AGREEMENT, *(agreement(evidence, relations[at]) for at in pool)])
-        typical = float(np.sum(degrees)) / max(int(np.count_nonzero(degrees)), 1)
-        weights |= dict.fromkeys(pool, float(strength / typical) if typical else 0.0)
-    return WeightedVote(evidence.prior, weights, settings.iterations or _ROUNDS)
+        strength, degree = max([_LEAST_AGREEMENT, *map(agreeing, pool)]), typical(pool)
+        weights |= dict.fromkeys(pool, float(strength / degree) if degree else 0.0)
+    return weights

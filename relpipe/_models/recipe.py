@@ -11,7 +11,7 @@ from scipy import sparse
 
 from relpipe import _notes
 from relpipe._errors import DataError
-from relpipe._evidence import Evidence, Feature, Features, Links, Memberships, Relation
+from relpipe._evidence import Evidence, Feature, Features, Kind, Links, Memberships, Relation
 from relpipe._logic import Rules
 from relpipe._names import listed, quoted
 from relpipe._options import Scope
@@ -61,8 +61,8 @@ class Recipe:
     rules: Rules | None
 
     @classmethod
-    def of(cls, task: Task, scope: Scope, rules: Rules | None) -> "Recipe":
-        plan, features = task.plan, task.evidence.features
+    def of(cls, task: Task, features: Features, kinds: Sequence[Kind], scope: Scope, rules: Rules | None) -> "Recipe":
+        plan = task.plan
         survey, home, needed = plan.survey, plan.target.table, _needed(plan, everything=bool(rules and rules.text))
         keys = tuple(key for key in plan.paths.keys if key.table in needed and key.references in needed)
         return cls(
@@ -81,9 +81,13 @@ class Recipe:
             [(each.path.name, each.name) for each in plan.attributes],
             features.number_names,
             features.mark_names,
-            [_identity(each) for each in task.evidence.relations],
+            [(each.name, each.direction, each.direct) for each in kinds],
             rules,
         )
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [Kind(*each) for each in self.relations]
 
     @contextmanager
     def task(self, catalog: Catalog, missing: str | Sequence[str] | None) -> Iterator[Task]:
@@ -99,10 +103,22 @@ class Recipe:
     def evidence(self, task: Task) -> Evidence:
         """With the columns and relations of the fit: those that are new are dropped, and those that are gone empty."""
         found = task.evidence
-        present, rows = {_identity(each): each for each in found.relations}, len(found.labels)
-        relations = tuple(present.get(it) or _empty(it, rows) for it in self.relations)
-        _warn_of_strangers(found.features, self.marks)
+        present, rows = dict(zip(found.kinds, found.relations, strict=True)), len(found.labels)
+        relations = tuple(present.get(it) or _empty(it, rows) for it in self.kinds)
+        self.warn_of_strangers(task)
         return task.grounded(replace(found, features=self._features(found.features), relations=relations), self.rules)
+
+    def warn_of_strangers(self, task: Task) -> None:
+        """A few new categories are to be expected. Where all are new, the column is spelled or meant otherwise."""
+        known = {(each.path, each.name) for each in self.marks}
+        strangers = {each.attribute: 0 for each in self.marks if each.category is not None}
+        for path, name, attribute, rows in task.categories():
+            if (path, name) in known:
+                strangers.pop(attribute, None)
+            elif attribute in strangers:
+                strangers[attribute] += rows
+        if names := [name for name, count in strangers.items() if count >= _FEWEST_ROWS_TO_JUDGE]:
+            _notes.warn(f"No value of {listed(names)} is one that the model knows. Check its spelling, or fit again.")
 
     def _plan(self, survey: Survey, scope: Scope) -> Plan:
         if not survey.tables[self.table].rows:
@@ -154,26 +170,8 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     return needed
 
 
-def _identity(relation: Relation) -> tuple[str, str, bool]:
-    return relation.name, relation.direction if isinstance(relation, Links) else "shared", relation.direct
-
-
 def _empty(identity: tuple[str, Any, bool], rows: int) -> Relation:
     name, direction, direct = identity
     if direction == "shared":
         return Memberships(name, sparse.csr_array((rows, 1)), direct)
     return Links(name, sparse.csr_array((rows, rows)), direction)
-
-
-def _warn_of_strangers(found: Features, marks: Sequence[Feature]) -> None:
-    """A few new categories are to be expected. Where all are new, the column is spelled or meant otherwise."""
-    known, support = set(marks), np.bincount(found.marks.indices, minlength=len(found.mark_names))
-    strangers = {each.attribute: 0 for each in marks if each.category is not None}
-    valued = [(each, count) for each, count in zip(found.mark_names, support, strict=True) if each.category is not None]
-    for each, count in valued:
-        if each in known:
-            strangers.pop(each.attribute, None)
-        elif each.attribute in strangers:
-            strangers[each.attribute] += count
-    if names := [name for name, count in strangers.items() if count >= _FEWEST_ROWS_TO_JUDGE]:
-        _notes.warn(f"No value of {listed(names)} is one that the model knows. Check its spelling, or fit again.")

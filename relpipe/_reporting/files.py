@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from relpipe._drafts import replacing
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.duckdb import DuckDB
 from relpipe._reporting import terminal
 from relpipe._reporting.report.facts import Report
 from relpipe._reporting.summaries import Reportable, document, main_table, sections
@@ -33,7 +33,7 @@ def write_text(result: Reportable, form: str, stream: TextIO) -> None:
 def write_file(result: Reportable, form: str, path: Path) -> None:
     with replacing(path) as draft:
         if form == "parquet":
-            with closing(Engine()) as engine:
+            with closing(DuckDB()) as engine:
                 engine.write_parquet(main_table(result), draft)
         elif form == "xlsx":
             from relpipe._reporting.workbooks import write_workbook

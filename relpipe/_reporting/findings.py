@@ -35,9 +35,9 @@ def of_diagnosis(diagnosis: Diagnosis) -> list[Section]:
     levels.insert(0, "", ["direct (AD)", "indirect (AID)"])
     remark = (
         f"Cell {diagnosis.cell}: Dhurandhar and Dobra expect collective against independent classification to be "
-        f"{diagnosis.expectation.replace('same', 'the same')}, with {diagnosis.baseline} as the baseline. Linkage "
-        f"{diagnosis.linkage:.3f}."
+        f"{diagnosis.expectation.replace('same', 'the same')}, with {diagnosis.baseline} as the baseline."
     )
+    remark += "" if diagnosis.linkage is None else f" Linkage {diagnosis.linkage:.3f}."
     verdict = Section(pd.DataFrame(), f"Verdict: {diagnosis.verdict}", diagnosis.summary.replace("\n", " "))
     return [*found, Section(levels, "Autocorrelation", remark), verdict]
 

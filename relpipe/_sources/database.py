@@ -11,8 +11,8 @@ from types import TracebackType
 from typing import Self
 
 from relpipe import _names, _notes
-from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines import cluster_session, open_engine, sql
+from relpipe._engines.duckdb import DuckDB
 from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import quoted, words
 from relpipe._options import FilePath, Reading
@@ -56,7 +56,8 @@ class Catalog:
         self.given, self.reading, self.shared = given, reading, shared
         self._notes: list[_notes.Note] = []
         with _notes.recorded(self._notes, silent=True):
-            self.source = open_source(given, reading.encoding)
+            self.session = cluster_session(given, reading)
+            self.source = open_source(given, reading.encoding, self.session)
         self._surveys: dict[frozenset[str], Survey] = {}
         self._closed = False
         names = [table.name for table in self.source.tables]
@@ -126,7 +127,7 @@ class Catalog:
     def _columns_named(self, column: str) -> list[str]:
         """Each as table.column. A file must be read to know its columns, so this is only for an error's sake."""
         found = []
-        with closing(Engine()) as engine, _notes.recorded([], silent=True):
+        with closing(DuckDB()) as engine, _notes.recorded([], silent=True):
             for at, table in enumerate(self.source.tables):
                 columns, relation = list(table.columns), sql.table(str(at))
                 if not columns and not self.source.on_demand:
@@ -160,7 +161,7 @@ class Catalog:
     def _survey(self, wanted: Sequence[SourceTable]) -> Survey:
         names = frozenset(table.name for table in wanted)
         if names not in self._surveys:
-            engine = Engine(self.reading.threads, self.reading.memory_limit)
+            engine = open_engine(self.session, self.reading)
             try:
                 left_out = [table.name for table in self.source.tables if table.name not in names]
                 rules = {table.name: self._rules(table.name) for table in wanted}
@@ -182,7 +183,7 @@ class Catalog:
                 raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
         sources = [table for table in self.source.tables if table.name in self.tables]
         layouts = {table.name: self._rules(table.name).layout for table in sources}
-        with closing(Engine(self.reading.threads, self.reading.memory_limit)) as engine:
+        with closing(open_engine(self.session, self.reading)) as engine:
             yield survey_as_pinned(engine, sources, layouts, tables, keys, target)
 
     def _rules(self, table: str) -> TableRules:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 
 ISO = "%Y-%m-%d"

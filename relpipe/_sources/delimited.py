@@ -1,6 +1,8 @@
 """Delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is settled here first."""
 
+import codecs
 import csv
+import gzip
 import io
 import itertools
 import re
@@ -8,8 +10,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from relpipe import _names
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Delimited, Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
@@ -21,11 +24,15 @@ from relpipe._sources.text_files import ending, read_text
 CERTAIN_ENDINGS = (".csv", ".tsv", ".tab", ".psv")
 DOUBTFUL_ENDINGS = (".txt", ".asc", ".dat", ".data")  # as often prose as a table
 _SEPARATORS = ("\t", ";", "|", ",")  # the rarer in running text, the earlier
+HEAD_BYTES = 1_000_000
 _HEAD_CHARACTERS = 4_000_000
 _LONGEST_LINE = 8_000_000
 
 
 def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    if path.is_dir():
+        _load_parts(path, engine, relation, layout)
+        return
     text = read_text(path, layout.encoding)
     doubtful = ending(path) not in CERTAIN_ENDINGS
     if "\0" in text[:20]:
@@ -46,6 +53,51 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
     load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
     grid.finish(engine, relation, header.cells, path.name)
+
+
+def _parts(folder: Path) -> list[Path]:
+    found = sorted(it for it in folder.iterdir() if it.is_file() and it.name[0] not in "._" and it.stat().st_size)
+    if not found:
+        raise DataError(f"the folder {folder.name} holds no part of a table. Fill it, or move it away.")
+    return found
+
+
+def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Each part has the header."""
+    first, *others = _parts(folder)
+    load_delimited(first, engine, relation, layout)
+    more = sql.name("main", f"{folder.name}/part")
+    for part in others:
+        load_delimited(part, engine, more, layout)
+        if list(engine.columns(more)) != list(engine.columns(relation)):
+            raise DataError(
+                f"{folder.name}/{part.name} has other columns than {first.name}. Write each part with the header."
+            )
+        engine.run(sql.text("insert into {it} select * from {more}; drop table {more}", it=relation, more=more))
+
+
+def dialect_of_file(path: Path, layout: Layout) -> Delimited:
+    first = _parts(path)[0] if path.is_dir() else path
+    with gzip.open(first) if first.suffix.lower() == ".gz" else first.open("rb") as file:
+        return dialect_of(file.read(HEAD_BYTES), path.name, layout)
+
+
+def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
+    """For files that an engine reads in place. It takes nothing but a header and rows, so anything else is refused."""
+    encoding = layout.encoding or "utf-8"
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff").replace("\r\n", "\n")
+    except (UnicodeError, LookupError) as error:
+        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its --encoding.") from error
+    text = text[: text.rfind("\n") + 1] if len(start) == HEAD_BYTES else text
+    separator = layout.separator or _find_separator(text, doubtful=False)
+    head = _head(text, separator)
+    header = grid.find_header(head, where, layout.header)
+    if header.first_data_row != 1 or not all(header.cells) or list(head[0].cells) != _names.distinct(header.cells):
+        raise DataError(
+            f"the cluster reads {where} itself, so its first line must name each column once. Correct that."
+        )
+    return Delimited(separator, encoding, header.cells)
 
 
 def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int = 0) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 import duckdb
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine, translated_errors
+from relpipe._engines.base import Engine
+from relpipe._engines.duckdb import DuckDB, translated_errors
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
@@ -28,7 +29,7 @@ def duckdb_file_source(path: Path) -> Source:
         with _attached(engine, path):
             engine.materialize(relation, sql.text("select * from {it}", it=original))
 
-    with closing(Engine()) as engine, _attached(engine, path):
+    with closing(DuckDB()) as engine, _attached(engine, path):
         tables = _tables(engine.rows, _ALIAS, "main", copy)
     sink = DuckDBSink(partial(writable_file, path))
     return Source(tables, files=frozenset([path]), stored_views=partial(_stored_views, path), sink=sink)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
@@ -30,7 +30,7 @@ class DuckDBSink:
         return Contents(default, sorted({schema for schema, *_ in found}), objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
-        with closing(Engine()) as engine, engine.scratch(".parquet") as carrier, _named_errors(quoted(table)):
+        with closing(DuckDB()) as engine, engine.scratch(".parquet") as carrier, _named_errors(quoted(table)):
             engine.write_parquet(frame, carrier)
             with self.connected() as fetch:
                 [(catalog,)] = fetch(sql.text("select current_database()"))
@@ -41,7 +41,7 @@ class DuckDBSink:
 
 @contextmanager
 def writable_file(path: Path) -> Iterator[Fetch]:
-    with closing(Engine()) as engine:
+    with closing(DuckDB()) as engine:
         attach = "attach {path} as relpipe_source (type duckdb); use relpipe_source"
         engine.run(sql.text(attach, path=sql.literal(str(path.resolve()))))
         yield engine.rows

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._names import quoted
 from relpipe._sources.retyping import MARKERS

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._schema import ForeignKey
 from relpipe._sources import vocabulary
 from relpipe._sources.key_matches import Grade, Match, Place, find_matches

@@ -10,7 +10,7 @@ import pandas as pd
 
 from relpipe import _names
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, UsageError, first_line
 from relpipe._names import quoted

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from relpipe import _names
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._sources.source import Layout, NotATable, load_text_rows

@@ -7,13 +7,14 @@ from enum import IntEnum
 from functools import cached_property
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._names import words
 from relpipe._schema import ForeignKey
 from relpipe._sources import vocabulary
 from relpipe._sources.profiles import Profile
 from relpipe._sources.staging import Staged
 
+_AT_ONCE = 8  # columns, since each holds its distinct values in memory
 _SAMPLE = 500
 _INCLUDED = 0.9
 _INCLUDED_IF_NAMED = 0.5
@@ -108,12 +109,17 @@ class Match:
 def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Place]) -> Iterator[Match]:
     if not children or not parents:
         return
-    samples = sql.name("temp", "main", "relpipe_samples")
-    engine.run(sql.text("create temp table {it} (child integer, value varchar, cells bigint)", it=samples))
-    for number, child in enumerate(children):
-        parts = {"child": sql.literal(number), "value": child.table.key([child.column]), "most": sql.literal(_SAMPLE)}
-        select = sql.step("keys/samples", table=child.table.relation, **parts)
-        engine.run(sql.text("insert into {it} {select}", it=samples, select=select))
+    samples, most = sql.name("_keys", "samples"), sql.literal(_SAMPLE)
+    engine.run(sql.text("create schema if not exists {it}", it=sql.name("_keys")))
+    selects = [
+        sql.step(
+            "keys/samples", table=it.table.relation, child=sql.literal(at), value=it.table.key([it.column]), most=most
+        )
+        for at, it in enumerate(children)
+    ]
+    for start in range(0, len(selects), _AT_ONCE):
+        so_far = [sql.text("select * from {it}", it=samples)] if start else []
+        engine.materialize(samples, sql.union([*so_far, *selects[start : start + _AT_ONCE]]))
     for parent in parents:
         value = parent.table.key([parent.column])
         for number, sampled, found, share_of_rows, found_loosely in engine.rows(
@@ -132,7 +138,7 @@ def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Pl
         for child in (each for each in children if not each.profile.filled):  # an empty table has only its names
             if (grade := _by_name(child, parent)) is not None and grade >= Grade.SAME_NAME:
                 yield Match(child, parent, grade, 1.0)
-    engine.run(sql.text("drop table {it}", it=samples))
+    engine.run(sql.text("drop schema {it} cascade", it=sql.name("_keys")))
 
 
 def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int, share_of_rows: float) -> Grade | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._errors import DataError
 from relpipe._names import counted, listed, quoted, words
 from relpipe._schema import ForeignKey

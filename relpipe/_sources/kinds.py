@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._errors import DataError
 from relpipe._names import listed, quoted, words
 from relpipe._schema import Column, ForeignKey, Kind

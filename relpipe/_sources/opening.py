@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from relpipe import _notes
+from relpipe._engines.base import Stored
 from relpipe._errors import DataError, UsageError, first_line
 from relpipe._names import listed, quoted, suggestion
-from relpipe._sources import delimited, json_lines, workbooks
+from relpipe._sources import delimited, json_lines, lakehouse, workbooks
 from relpipe._sources.alchemy import alchemy_tables
 from relpipe._sources.duckdb_files import duckdb_connection_source, duckdb_file_source
 from relpipe._sources.frames import PARQUET_ENDINGS, frames_source, load_parquet
@@ -21,10 +23,14 @@ from relpipe._sources.netkit import is_netkit_schema, netkit_tables
 from relpipe._sources.source import Source, SourceTable
 from relpipe._sources.text_files import ending, stem
 
+_LARGEST_SENT = 32_000_000  # bytes of text, from this machine to a cluster
 _DATABASE_ENDINGS = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
 
 
-def open_source(source: object, encoding: str | None) -> Source:
+def open_source(source: object, encoding: str | None, session: Any = None) -> Source:
+    """`session` is that of a cluster, through which its catalog and its file systems are read."""
+    if lakehouse.names_one(source):
+        return lakehouse.open_lakehouse(source, session)
     if isinstance(source, Mapping):
         return frames_source(source)
     if isinstance(source, duckdb.DuckDBPyConnection):
@@ -43,7 +49,7 @@ def open_source(source: object, encoding: str | None) -> Source:
         )
     path = Path(source).expanduser()
     try:
-        if path.is_dir() and ending(path) not in PARQUET_ENDINGS:
+        if path.is_dir() and not _is_in_parts(path):
             return _folder_source(path, encoding)
         if not path.exists():
             if "@" in str(path) and ":" in str(path):  # a mistyped URL, which may hold a password
@@ -54,6 +60,11 @@ def open_source(source: object, encoding: str | None) -> Source:
         return _file_source(path, encoding)
     except OSError as error:
         raise DataError(f"cannot read {quoted(path)}: {first_line(error)}. Check the path and its rights.") from error
+
+
+def _is_in_parts(folder: Path) -> bool:
+    """Whether it is one table, as Spark writes it."""
+    return ending(folder) in (*PARQUET_ENDINGS, *delimited.CERTAIN_ENDINGS)
 
 
 def _database_kind(path: Path) -> str | None:
@@ -89,7 +100,7 @@ def _listing(folder: Path) -> list[Path]:
 
 
 def _folder_source(folder: Path, encoding: str | None) -> Source:
-    files = [each for each in _listing(folder) if each.is_file() or ending(each) in PARQUET_ENDINGS]
+    files = [each for each in _listing(folder) if each.is_file() or _is_in_parts(each)]
     databases = [each for each in files if ending(each) in _DATABASE_ENDINGS and _database_kind(each)]
     tables, read = _tables_in([each for each in files if each not in databases], encoding)
     certain = [each for each in read if ending(each) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
@@ -138,6 +149,15 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
         (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
     ):
         for path in having(*endings):
-            tables.append(SourceTable(stem(path), partial(load, path), typed=typed))
+            tables.append(SourceTable(stem(path), partial(load, path), typed=typed, stored=_stored(path)))
             read.add(path)
     return tables, read
+
+
+def _stored(path: Path) -> Stored | None:
+    """A small text file is better read here, where titles, footers and encodings are dealt with."""
+    if ending(path) in PARQUET_ENDINGS:
+        return Stored("parquet", path.resolve())
+    if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):
+        return Stored("delimited", path.resolve(), partial(delimited.dialect_of_file, path))
+    return None

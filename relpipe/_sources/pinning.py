@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._names import listed, quoted
@@ -91,8 +90,8 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, pins: PinnedTabl
         if each.name in pins.forced
     }
     names = {each.name for each in pins.columns}
-    load = partial(_load, source, pins, target)
-    plain = SourceTable(pins.name, load, source.typed, closed_world=source.closed_world & names)
+    _load(source, pins, target, engine, sql.table(pins.name), layout)
+    plain = SourceTable(pins.name, source.load, source.typed, closed_world=source.closed_world & names)
     table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(pins.declared_keys))
     table.primary_key = pins.primary_key
     for name in pins.needed:
@@ -111,7 +110,7 @@ def _load(
     source: SourceTable, pins: PinnedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
 ) -> None:
     """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
-    source.load(engine, relation, layout)
+    source.copy(engine, relation, layout)
     present, wanted = list(engine.columns(relation)), [each.name for each in pins.columns]
     found = {name: _names.match(name, present) for name in wanted}
     if missing := [name for name in pins.needed if found[name] is None and name != target]:

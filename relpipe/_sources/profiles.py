@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 
 Family = Literal["whole", "real", "boolean", "date", "text", "list", "other"]
@@ -36,6 +36,8 @@ class Profile:
     def as_text(self, column: Sql) -> Sql:
         if self.type == "VARCHAR":
             return column
+        if self.type == "DOUBLE" and self.family == "real":  # said outright, for engines that spell doubles otherwise
+            column = sql.text("cast({it} as double)", it=column)
         return sql.text("cast({it} as varchar)", it=self.as_key(column) if self.family == "whole" else column)
 
     def as_number(self, column: Sql) -> Sql:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import counted, listed, quoted

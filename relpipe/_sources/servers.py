@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._schema import ForeignKey

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 import pandas as pd
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine, Stored
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._schema import ForeignKey, Kind
@@ -43,6 +44,13 @@ class SourceTable:
     closed_world: frozenset[str] = frozenset()  # true-or-false columns in which a blank means false
     qualified: tuple[str, str] | None = None  # its schema and name, in a database that has schemas
     columns: tuple[str, ...] = ()  # where they are known before loading
+    stored: Stored | None = None
+
+    def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
+        stored = self.stored
+        if stored and stored.delimited:
+            stored = replace(stored, delimited=partial(stored.delimited, layout))
+        engine.load(relation, lambda local: self.load(local, relation, layout), stored)
 
 
 @dataclass(frozen=True)

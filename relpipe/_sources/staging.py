@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema import Origin
 from relpipe._sources import retyping
@@ -67,9 +67,8 @@ def find_column(column: str, table: str, columns: Sequence[str], entry: str = ""
 def stage(
     engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
 ) -> Staged:
-    """`referenced` are the columns that other tables' declared keys name."""
+    """Of a table that was just copied. `referenced` are the columns that other tables' declared keys name."""
     relation = sql.table(source.name)
-    source.load(engine, relation, rules.layout)
     columns = list(engine.columns(relation))
     _refuse_predictions(source, columns)
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
@@ -122,9 +121,13 @@ def _convert(engine: Engine, table: Staged, names: Sequence[str]) -> None:
         if conversion.tentative and name not in table.ignored:
             retyping.report_losses(engine, table.name, name, conversion)
     if changed:
-        replacements = sql.commas(sql.aliased(conversion.value, name) for name, conversion in changed.items())
-        select = sql.text("select * replace ({them}) from {it}", them=replacements, it=table.relation)
-        engine.materialize(table.relation, select)
+        columns = (
+            sql.aliased(changed[it].value, it) if it in changed else sql.name(it)
+            for it in engine.columns(table.relation)
+        )
+        engine.materialize(
+            table.relation, sql.text("select {them} from {it}", them=sql.commas(columns), it=table.relation)
+        )
 
 
 def _keep_written(engine: Engine, table: Staged) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._errors import DataError
 from relpipe._names import listed, quoted
 from relpipe._schema import Column, ForeignKey, Schema, Table
@@ -105,6 +105,7 @@ def _stage_all(
         }
         try:
             with _notes.recorded([], silent=True) as said:
+                source.copy(engine, sql.table(source.name), rules[source.name].layout)
                 table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
         except NotATable as error:
             engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, first_line
 from relpipe._names import quoted

@@ -21,7 +21,10 @@ class WriteBack:
 
     def write(self, frame: pd.DataFrame) -> None:
         self.sink.write(frame, self.schema, self.table, replace=self.replace)
-        _notes.note(f"Wrote {counted(len(frame), 'row')} to the table {quoted(self.table)}.")
+        self.report(len(frame))
+
+    def report(self, rows: int) -> None:
+        _notes.note(f"Wrote {counted(rows, 'row')} to the table {quoted(self.table)}.")
 
 
 def check_options(into: object, *, replace: bool) -> None:
@@ -36,7 +39,9 @@ def plan_write_back(source: Source, into: str | None, read: Collection[str], *, 
     if into is None:
         return None
     if source.sink is None:
-        raise UsageError("--into needs a source that is a DuckDB, SQLite, PostgreSQL or MySQL database. Use -o FILE.")
+        raise UsageError(
+            "--into needs a source that is a DuckDB, SQLite, PostgreSQL or MySQL database, or a catalog. Use -o FILE."
+        )
     contents = source.sink.contents()
     schema, table = _split(into.strip(), contents)
     existing = next((key for key in contents.objects if key[0] == schema and _same(key[1], table)), None)

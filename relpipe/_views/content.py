@@ -68,6 +68,8 @@ def _cells(views: Namespace, single: Sql) -> Sql:
 
 def warn_of_telltales(views: Namespace, plan: Plan) -> None:
     """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
+    if plan.target.given:
+        return
     select = sql.step(
         "statistics/telltales",
         known=views["known"],

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from relpipe import _names
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine, Macro
 from relpipe._engines.sql import Sql
 from relpipe._sources.kinds import FEW_VALUES
 from relpipe._views.attributes import Attribute
@@ -17,27 +17,24 @@ MACROS = ("contingency_table", "chi_square", "mutual_information")
 
 
 def create_macros(engine: Engine) -> None:
-    """In the schema main of the current database."""
-    cells = sql.text("select null as path, null as feature, * from contingency_table(table_name, first, second)")
-    margins = sql.step("statistics/margins", contingency=cells)
-    bodies = (
-        sql.step(
-            "statistics/counts",
-            value=sql.text("columns(lambda name: lower(name) = lower(first))"),
-            label=sql.text("columns(lambda name: lower(name) = lower(second))"),
-            table=sql.text("query_table(table_name)"),
-        ),
-        sql.step("macros/chi_square", chi_square=sql.step("statistics/chi_square", margins=margins)),
-        sql.step("macros/mutual_information", relevance=sql.step("statistics/relevance", margins=margins)),
-    )
-    for name, body in zip(MACROS, bodies, strict=True):
-        engine.run(
-            sql.text(
-                "create or replace macro {it}(table_name, first, second) as table\n{body}",
-                it=sql.name("main", name),
-                body=body,
-            )
+    def counts(table: Sql, first: Sql, second: Sql) -> Sql:
+        return sql.step("statistics/counts", value=first, label=second, table=table)
+
+    def margins(*names: Sql) -> Sql:
+        cells = sql.text("select null as path, null as feature, * from ({it}) as counts", it=counts(*names))
+        return sql.step("statistics/margins", contingency=cells)
+
+    def chi_square(*names: Sql) -> Sql:
+        return sql.step("macros/chi_square", chi_square=sql.step("statistics/chi_square", margins=margins(*names)))
+
+    def information(*names: Sql) -> Sql:
+        return sql.step(
+            "macros/mutual_information", relevance=sql.step("statistics/relevance", margins=margins(*names))
         )
+
+    bodies: tuple[Macro, ...] = (counts, chi_square, information)
+    for name, body in zip(MACROS, bodies, strict=True):
+        engine.macro(name, body)
 
 
 def build_views(

@@ -14,6 +14,7 @@ from relpipe._views.namespace import Namespace
 from relpipe._views.paths import DirectPath
 from relpipe._views.plan import Plan
 
+CELL_BYTES = 16  # as it is fetched
 _FETCHED_CELLS = 10_000_000
 
 
@@ -28,7 +29,9 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]
         *(each for path, relation in pairs.items() for each in _links(views, plan, path, relation)),
         *_memberships(views, plan, rows),
     )
-    return Evidence(_features(views, plan), relations, labels, tuple(plan.target.classes["label"]))
+    return Evidence(
+        fetch_features(views, plan, views["_index"], rows), relations, labels, tuple(plan.target.classes["label"])
+    )
 
 
 def size_of(evidence: Evidence) -> int:
@@ -45,8 +48,20 @@ def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     return matrix
 
 
-def _features(views: Namespace, plan: Plan) -> Features:
-    rows = plan.target.table.rows
+def feature_bytes(views: Namespace, plan: Plan) -> int:
+    """What `fetch_features` would take for all rows."""
+    found = views.engine.record(sql.step("aggregates/feature_sizes", catalog=views["_catalog"]))
+    return int(8 * found["numbers"] * plan.target.table.rows + CELL_BYTES * found["cells"])
+
+
+def relation_bytes(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> int:
+    """A pair is held in each direction, and twice in both together."""
+    members = views.engine.count(views["memberships"]) if any(each.links for each in plan.attributes) else 0
+    return CELL_BYTES * (members + 3 * sum(map(views.engine.count, pairs.values())))
+
+
+def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
+    """Of the rows to which `index` gives a position."""
     own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
     catalog = views.engine.rows(sql.step("aggregates/feature_list", catalog=views["_catalog"], own=own))
     numeric = [entry for entry in catalog if entry[0]]
@@ -61,9 +76,9 @@ def _features(views: Namespace, plan: Plan) -> Features:
     numbers[:] = [each.default for each in number_names]
 
     wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
-    _fill_own_numbers(views, plan, wide, numbers)
+    _fill_own_numbers(views, plan, index, wide, numbers)
     cells = views.engine.arrays(
-        sql.step("aggregates/placed_cells", named_cells=named_cells_without(views, plan, wide), index=views["_index"])
+        sql.step("aggregates/placed_cells", named_cells=named_cells_without(views, plan, wide), index=index)
     )
     position, serial, value = cells["position"], cells["serial"], cells["value"]
     dense = is_number[serial]
@@ -78,7 +93,7 @@ def _features(views: Namespace, plan: Plan) -> Features:
     return Features(np.ascontiguousarray(numbers), number_names, marks, mark_names)
 
 
-def _fill_own_numbers(views: Namespace, plan: Plan, columns: Mapping[int, int], numbers: Floats) -> None:
+def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:
     """`columns` has the column of `numbers` for each attribute."""
     attributes = list(columns)
     for block in _parallel.blocks(len(attributes), max(_FETCHED_CELLS // len(numbers), 1)) if attributes else ():
@@ -86,7 +101,7 @@ def _fill_own_numbers(views: Namespace, plan: Plan, columns: Mapping[int, int], 
             sql.aliased(sql.text("coalesce(cast({it} as double), 'nan')", it=plan.attributes[at].number), str(at))
             for at in attributes[block]
         )
-        sources = {"id": sql.name(plan.id_column), "rows": views["_rows"], "index": views["_index"]}
+        sources = {"id": sql.name(plan.id_column), "rows": views["_rows"], "index": index}
         found = views.engine.arrays(sql.step("aggregates/placed_numbers", columns=sql.commas(values), **sources))
         for at in attributes[block]:
             numbers[:, columns[at]][found["position"]] = found[str(at)]

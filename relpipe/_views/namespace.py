@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 
 
@@ -14,6 +14,7 @@ class Namespace:
     engine: Engine
     name: str
     made: dict[str, Sql | None] = field(default_factory=dict)  # in order of creation: a view's SELECT, None for a table
+    selects: dict[Sql, Sql] = field(default_factory=dict)  # of both, by qualified name
 
     def __post_init__(self) -> None:
         self.engine.run(sql.text("drop schema if exists {it} cascade; create schema {it}", it=sql.name(self.name)))
@@ -23,10 +24,10 @@ class Namespace:
 
     def view(self, relation: str, select: Sql) -> Sql:
         self.engine.view(self[relation], select)
-        self.made[relation] = select
+        self.made[relation] = self.selects[self[relation]] = select
         return self[relation]
 
     def table(self, relation: str, select: Sql) -> Sql:
         self.engine.materialize(self[relation], select)
-        self.made[relation] = None
+        self.made[relation], self.selects[self[relation]] = None, select
         return self[relation]

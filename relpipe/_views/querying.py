@@ -28,7 +28,11 @@ def run_query(source: Source, survey: Survey, views: Namespace | None, script: s
         if not kinds or kinds[-1] not in _READING or {"TRANSACTION", "ATTACH", "DETACH"} & set(kinds):
             raise DataError("query only reads, and works on a copy of the source. End the SQL with a SELECT.")
         create_macros(engine)
-        with source.stored_views(engine) as stored, engine.transaction(keep=False):
+        with (
+            source.stored_views(engine) as stored,
+            engine.searching(views.name if views else None),
+            engine.transaction(keep=False),
+        ):
             # So that staging.orders is found under that name too.
             copies = {
                 table.source.qualified: table.relation for table in survey.tables.values() if table.source.qualified
@@ -37,12 +41,8 @@ def run_query(source: Source, survey: Survey, views: Namespace | None, script: s
                 if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():
                     engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
                     engine.view(sql.name(schema, name), sql.text("select * from {it}", it=relation))
-            if views:
-                engine.run(sql.text("set search_path = {it}", it=sql.literal(f"{sql.name(views.name)},main")))
             return engine.frame(Sql(script))
     except EngineError as error:
         lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]
         hint = " A task's views need --target TABLE.COLUMN." * bool(not views and re.search(_TASK_VIEWS, error.detail))
         raise DataError(f"the SQL failed. {' '.join(lines[: 1 if hint else 3])}{hint}") from error
-    finally:
-        engine.run(sql.text("reset search_path"))

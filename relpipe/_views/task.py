@@ -9,10 +9,11 @@ import pandas as pd
 
 from relpipe import _notes
 from relpipe._engines import sql
+from relpipe._engines.sql import Sql
 from relpipe._errors import DataError
 from relpipe._evidence import Evidence, Floats, Ints
 from relpipe._logic import Rules
-from relpipe._names import quoted
+from relpipe._names import in_bytes, quoted
 from relpipe._options import Scope, Settings
 from relpipe._sources.database import Catalog
 from relpipe._views import content, exploring, graph, matrices
@@ -40,14 +41,33 @@ class Task:
             self.plan = plan = transformed(self.views, plan, scope.transform)
         self._summaries = content.build_content(self.views, plan, scope.max_features)
         with _notes.working("Joining links"):
-            self._pairs = graph.build_graph(self.views, plan)
+            self.pairs = graph.build_graph(self.views, plan)
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of the evidence, by estimate."""
+        views, plan = self.views, self.plan
+        return matrices.feature_bytes(views, plan) + matrices.relation_bytes(views, plan, self.pairs)
+
+    @property
+    def fits(self) -> bool:
+        return self.size <= self.views.engine.collect_limit
+
+    @property
+    def excess(self) -> str:
+        limit = self.views.engine.collect_limit
+        return f"features and links take about {in_bytes(self.size)}, past --max-collect {in_bytes(limit)}"
+
+    def too_large(self, what: str, instead: str = "") -> DataError:
+        return DataError(f"{self.excess}, and {what} needs them in memory. Raise --max-collect{instead}.")
 
     @cached_property
     def evidence(self) -> Evidence:
+        if not self.fits:
+            raise self.too_large("this work", ", or take fewer with --ignore or --max-features")
         with _notes.working("Fetching features"):
-            if not self.plan.target.given:
-                content.warn_of_telltales(self.views, self.plan)
-            evidence = matrices.fetch_evidence(self.views, self.plan, self._pairs)
+            content.warn_of_telltales(self.views, self.plan)
+            evidence = matrices.fetch_evidence(self.views, self.plan, self.pairs)
         if self._memory_limit and (size := matrices.size_of(evidence)) > int(self._memory_limit):
             _notes.warn(
                 f"Features and links take {size / 1e6:,.0f} MB in memory, past --memory-limit, which bounds only the "
@@ -64,26 +84,41 @@ class Task:
     def grounded(self, evidence: Evidence, rules: Rules | None) -> Evidence:
         if rules is None:
             return evidence
-        return replace(evidence, logic=ground(self.views, self.plan, self._pairs, evidence, rules))
+        return replace(evidence, logic=ground(self.views, self.plan, self.pairs, evidence, rules))
+
+    @cached_property
+    def missing(self) -> int:
+        """How many rows there are to predict."""
+        return self.plan.target.table.rows - self.views.engine.count(self.views["known"])
 
     def unlabeled(self) -> Ints:
         """The places of the rows to predict. A row of a class that a model never saw is hidden, yet not among them."""
-        select = 'select position from {index} where "row" not in (select "row" from {known}) order by position'
+        select = 'select position from {index} as place anti join {known} as known using ("row") order by position'
         return self.views.engine.arrays(sql.text(select, index=self.views["_index"], known=self.views["known"]))[
             "position"
         ]
 
+    def categories(self) -> list[tuple[str, str, str, int]]:
+        """Each feature that names a category: its path, name and attribute, and how many rows have it."""
+        select = "select path, feature, source, support from {it} where kept and category is not null"
+        return self.views.engine.rows(sql.text(select, it=self.views["_catalog"]))
+
     def build_all_views(self) -> None:
         """Add the views that only people read."""
         if "universal" not in self.views.made:
-            exploring.build_views(self.views, self.plan, self._summaries, self._pairs)
+            exploring.build_views(self.views, self.plan, self._summaries, self.pairs)
 
-    def hidden_keys(self) -> pd.DataFrame:
-        """The key of each row without a label, in key order and as the source wrote it."""
+    @property
+    def key_names(self) -> list[str]:
+        return list(self.plan.target.table.primary_key) or ["row"]
+
+    @cached_property
+    def keys(self) -> Sql:
+        """Of each row without a label: its position, and as key_0, key_1, ... its key as the source wrote it."""
         table = self.plan.target.table
         values = [as_written(self.plan.survey, table, column)[1] for column in table.primary_key] or [row_id(table)]
         aliases = [f"key_{at}" for at in range(len(values))]
-        select = sql.step(
+        return sql.step(
             "graph/hidden_keys",
             id=row_id(table, "typed"),
             values=sql.commas(map(sql.aliased, values, aliases)),
@@ -92,7 +127,13 @@ class Task:
             index=self.views["_index"],
             known=self.views["known"],
         )
-        return self.views.engine.frame(select).set_axis(list(table.primary_key) or ["row"], axis="columns")
+
+    def hidden_keys(self, *, empty: bool = False) -> pd.DataFrame:
+        """In key order. If `empty`, only the columns."""
+        keys = sql.commas(sql.name(f"key_{at}") for at in range(len(self.key_names)))
+        select = "select {keys} from ({it}) as hidden where {wanted} order by position"
+        found = self.views.engine.frame(sql.text(select, keys=keys, it=self.keys, wanted=sql.literal(not empty)))
+        return found.set_axis(self.key_names, axis="columns")
 
     def split_values(self, column_name: str, *, ordered: bool) -> Floats:
         """Each row's period or group as a number, or NaN. Dates count by the longest unit that splits them fairly."""
@@ -123,7 +164,7 @@ class Task:
         others = [sql.name(column) for column in table.profiles if column != target.column]
         columns = sql.commas([sql.aliased(row_id(table), self.plan.id_column), *others])
         rows = views.view("_rows", sql.step("graph/rows", columns=columns, table=table.relation))
-        order = sql.commas(sql.name("_rows", each) for each in table.primary_key or [self.plan.id_column])
+        order = sql.commas(sql.name("own", each) for each in table.primary_key or [self.plan.id_column])
         views.table(
             "_index",
             sql.step("graph/index", id=row, order=order, time=self.plan.timing.of_target(table.name), rows=rows),

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
-from relpipe._errors import UsageError
+from relpipe._errors import DataError, UsageError
 from relpipe._views import graph
 from relpipe._views.attributes import Attribute
 from relpipe._views.namespace import Namespace
@@ -38,6 +38,8 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
     rows, paths = plan.target.table.rows, plan.paths.direct
     if not paths:
         return replace(plan, attributes=attributes)
+    if 16 * sum(plan.survey.tables[it.table].rows for it in paths) > views.engine.collect_limit:
+        raise DataError("--transform links-to-groups needs all links in memory, past --max-collect. Raise it.")
     taken = [*plan.target.table.profiles, plan.id_column]
     names = _names.distinct([*taken, *(f"group({path.name})" for path in paths)])[len(taken) :]
     groups = {}

@@ -7,9 +7,9 @@ from pathlib import Path
 from relpipe import _notes
 from relpipe._drafts import replacing
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, EngineError, first_line
+from relpipe._errors import DataError, EngineError, UsageError, first_line
 from relpipe._names import listed, quoted
 from relpipe._sources.duckdb_files import MANIFEST
 from relpipe._sources.survey import Survey
@@ -30,6 +30,8 @@ def publish(path: Path, survey: Survey, views: Namespace | None) -> None:
             f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."
         )
     engine, existed = survey.engine, path.exists()
+    if engine.distributed:
+        raise UsageError("a workspace is a copy of all tables in one DuckDB file, so it needs --engine duckdb.")
     with nullcontext(path.resolve()) if existed else replacing(path) as file, _named_errors(path):
         parts = {"path": sql.literal(str(file)), "alias": sql.name(_ALIAS)}
         # Clients from DuckDB 1.4 on can read a file of this storage version. An existing file keeps its own.

@@ -23,7 +23,7 @@ select
         when 'mode' then 'mode(' || source || ')' || substr(test, length(source) + 1)
         else aggregate || '(' || coalesce(test, source) || ')'
     end as feature,
-    path, source, attribute, aggregate, category,
+    path, source, attribute, aggregate, category, support,
     aggregate in ('value', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
     row_number() over (order by category is not null, support desc, source, aggregate, category) <= {most} as kept,
     cast(row_number() over (order by source, attribute, aggregate, category) - 1 as integer) as serial

@@ -1,7 +1,6 @@
--- The keys of the rows to predict, in key order.
+-- The keys of the rows to predict.
 -- One row per target row without a label.
-select {keys}
+select place.position, {keys}
 from (select {id} as "row", {values} from {table}) as own
 join {index} as place on place."row" = own."row"
-where own."row" not in (select "row" from {known})
-order by place.position
+anti join {known} as known on known."row" = own."row"

@@ -12,8 +12,10 @@ with ranked as (
 )
 select
     feature as whole,
-    feature || case when min(value) = max(value) then ' = ' else ' from ' || cast(min(value) as varchar) || ' to ' end
-        || cast(max(value) as varchar) as feature,
+    feature || case
+        when min(value) = max(value) then ' = '
+        else ' from ' || cast(cast(min(value) as double) as varchar) || ' to '
+    end || cast(cast(max(value) as double) as varchar) as feature,
     min(value) as low
 from (select *, max(step) over (partition by feature) as steps from ranked) as counted
 group by counted.feature, case when steps <= 10 then step else quintile end

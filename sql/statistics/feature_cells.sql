@@ -49,8 +49,8 @@ described as (
         case
             when catalog.aggregate in ('equals', 'null', 'exists', 'mode') then cast(low > 0 as varchar)
             when low is null then 'unknown'
-            when low = high then cast(low as varchar)
-            else cast(low as varchar) || ' to ' || cast(high as varchar)
+            when low = high then cast(cast(low as double) as varchar)
+            else cast(cast(low as double) as varchar) || ' to ' || cast(cast(high as double) as varchar)
         end as value
     from binned
     join {catalog} as catalog on catalog.serial = binned.serial

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._views.logic.predicates import SHARES, TARGET, Predicates
 from relpipe._views.logic.syntax import EQUALS, Clause, Term

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from relpipe import _notes
 from relpipe._engines import sql
-from relpipe._engines.duckdb import Engine
+from relpipe._engines.base import Engine
 from relpipe._names import quoted
 from relpipe._views.logic.predicates import SHARES, Predicates
 from relpipe._views.logic.syntax import EQUALS, Formula, Term

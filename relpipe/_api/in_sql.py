@@ -1,0 +1,87 @@
+"""The steps of the main job where the rows stay in the engine, and the choice of that way."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _methods, _notes
+from relpipe._api import steps
+from relpipe._api.calls import reproducibly
+from relpipe._api.outputs import Outputs
+from relpipe._drafts import replacing
+from relpipe._engines import sql
+from relpipe._engines.base import LEAST_RESULT
+from relpipe._errors import DataError, UsageError
+from relpipe._learners.base import describe
+from relpipe._names import in_bytes
+from relpipe._options import Settings
+from relpipe._rounds import methods, predictions
+from relpipe._rounds.evidence import Tables
+from relpipe._views.task import Task
+
+_INSTEAD = ", or use auto, drn, wvrn, or ic or ica with a linear learner, which also run as SQL"
+
+
+def is_needed(task: Task, obstacle: str | None) -> bool:
+    """Whether the data is too large to fetch. If something then needs it in memory, that is an error."""
+    if task.fits:
+        return False
+    if obstacle:
+        raise task.too_large(obstacle, _INSTEAD)
+    _notes.note(f"The {task.excess}, so the rows stay in the engine.")
+    return True
+
+
+def is_chosen(task: Task, method: str, obstacle: str | None) -> bool:
+    """A cluster keeps its rows wherever it can, except that auto would rather have all methods to choose from."""
+    return is_needed(task, obstacle) or (task.views.engine.distributed and not obstacle and method != "auto")
+
+
+def check_exportable(method: str, settings: Settings) -> None:
+    if method not in ("auto", *methods.LINEAR) or methods.obstacle(method, settings):
+        what = methods.obstacle(method, settings) or f"the method {method}"
+        raise UsageError(f"--sql cannot export {what}. Use ic or ica, with the learner logistic or svm.")
+
+
+def learn(tables: Tables, method: str, settings: Settings, *, linear: bool = False) -> _methods.Fitted:
+    sample, among = tables.sample.evidence, methods.LINEAR if linear else methods.METHODS
+    steps.note_if_idle(sample.features, tables.graph.kinds, method, settings)
+    if method == "auto":
+        _notes.note(f"auto chooses among the methods that run as SQL: {', '.join(among)}.")
+    if len(sample.labels) < tables.members.sum():
+        _notes.note(f"Fitting on {len(sample.labels):,} of the {tables.members.sum():,} known rows.")
+    with reproducibly(), _notes.working("Learning"):
+        fitted = methods.fit(method, tables, settings, among)
+    steps.note_choices(fitted, sample)
+    return fitted
+
+
+def check_room(task: Task, outputs: Outputs) -> None:
+    engine, size = task.views.engine, 8 * task.missing * (len(task.plan.target.classes) + 2)
+    if engine.distributed and outputs.need_rows(engine) and size > max(engine.collect_limit, LEAST_RESULT):
+        raise DataError(
+            f"the predictions take about {in_bytes(size)}, past --max-collect. Let the executors write them, with "
+            "--into TABLE or -o and a URL such as s3a://bucket/predictions.parquet, or raise it."
+        )
+
+
+def predicted(fitted: _methods.Fitted, tables: Tables, method: str, outputs: Outputs) -> pd.DataFrame:
+    """Without rows, if the engine has written them wherever they are wanted."""
+    task, engine, method = tables.task, tables.scratch.engine, _methods.chosen(fitted) or method
+    fetching = outputs.need_rows(engine)
+    with _notes.working("Predicting"):
+        beliefs = tables.scratch.table("beliefs", methods.infer(fitted, tables))
+        beliefs = sql.text("select * from {it}", it=beliefs)
+        steps.note_predicted(task.missing, int(tables.members.sum()), method)
+        outputs.write_from(engine, predictions.result(tables, beliefs), task.missing)
+        found = tables.fetched(beliefs, sql.text("({it})", it=task.keys)) if fetching else np.zeros((0, tables.classes))
+        return steps.Unlabeled(task, empty=not fetching).frame(found, None, method, describe(fitted))
+
+
+def export(fitted: _methods.Fitted, tables: Tables, settings: Settings, path: Path) -> None:
+    with _notes.working("Exporting"):
+        query = predictions.scoring_query(fitted, tables, settings.iterations)
+    with replacing(path) as draft:
+        draft.write_text(query, encoding="utf-8")
+    _notes.note(f"Wrote {path}.")

@@ -1,0 +1,80 @@
+"""Finding or starting a SparkSession."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from relpipe import _parallel
+from relpipe._engines.base import LEAST_RESULT
+from relpipe._errors import DataError, UsageError, first_line
+from relpipe._options import Reading
+
+DEFAULT_COLLECT = 1_000_000_000
+_DRIVER_MEMORY = 4 * 2**30
+
+
+def session_for(given: Any, reading: Reading) -> Any:
+    """A caller's own, or one that is already running, is used as it is. One of ours lasts until the process ends."""
+    if missing := [name for name in ("pyspark", "sqlglot", "pyarrow") if find_spec(name) is None]:
+        raise DataError(f'Spark needs {", ".join(missing)}. In relpipe\'s folder, run: pip install ".[spark]"')
+    from pyspark.sql import SparkSession
+
+    session = given or SparkSession.getActiveSession() or SparkSession._instantiatedSession
+    if session is None:
+        return _start(reading)
+    if not isinstance(session, SparkSession) or "connect" in type(session).__module__:
+        raise UsageError("pass a classic SparkSession, or a dict of its DataFrames. Spark Connect is not supported.")
+    if session.sparkContext._jsc is None:
+        raise UsageError("this SparkSession is stopped. Pass one that is running.")
+    if reading.master not in (None, running := session.sparkContext.master):
+        raise UsageError(f"Spark is already running on {running}, so --master {reading.master} cannot apply. Drop it.")
+    return session
+
+
+def _start(reading: Reading) -> Any:
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
+
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
+        raise DataError(
+            "Spark needs Java 17 or later. Install it (on Debian, default-jre-headless), or correct JAVA_HOME."
+        )
+    scratch = tempfile.mkdtemp(prefix="relpipe-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    logging = Path(__file__).with_name("log4j2.properties").as_uri()
+    launch = {
+        "spark.driver.memory": f"{int(reading.memory_limit or _DRIVER_MEMORY) // 2**20}m",
+        "spark.driver.extraJavaOptions": f'-Dlog4j2.configurationFile="{logging}"',
+    }
+    try:
+        SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(launch.items())))
+        settings = SparkConf()  # now with what spark-submit and spark-defaults.conf say, which is kept
+        stated = settings.get("spark.master", "local[*]")
+        master = reading.master or (f"local[{_parallel.threads()}]" if stated == "local[*]" else stated)
+        ours = {
+            "spark.ui.showConsoleProgress": "false",
+            "spark.driver.maxResultSize": f"{max(int(reading.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b",
+            "spark.sql.warehouse.dir": Path(scratch).as_uri(),
+        }
+        if master.startswith("local"):
+            ours |= {
+                "spark.ui.enabled": "false",
+                "spark.driver.host": "127.0.0.1",
+                "spark.driver.bindAddress": "127.0.0.1",
+            }
+            ours |= {"spark.sql.shuffle.partitions": str(4 * _parallel.threads())}
+        for name, value in ours.items():
+            settings.setIfMissing(name, value)
+        settings.setMaster(master).set("spark.ui.showConsoleProgress", "false").setAppName("relpipe")
+        return SparkSession.builder.config(conf=settings).getOrCreate()
+    except Exception as error:  # Py4J, the launcher and the JVM each raise their own
+        cause = getattr(error, "java_exception", None)
+        raise DataError(
+            f"cannot start Spark: {first_line(Exception(cause.getMessage()) if cause else error)}. "
+            "Check --master, and that Java is 17 or later."
+        ) from error

@@ -1,0 +1,284 @@
+"""Apache Spark as the engine. Relations are temporary views of a session of our own, beside the caller's."""
+
+import logging
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy.typing as npt
+import pandas as pd
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyarrow import parquet
+from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
+from sqlglot import exp
+
+from relpipe._engines import dialect, sql
+from relpipe._engines.base import Engine, Macro, Stored
+from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.sessions import DEFAULT_COLLECT
+from relpipe._engines.sql import Sql
+from relpipe._errors import DataError, EngineError
+from relpipe._names import quoted
+
+_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.variable.substitute": "false",  # or ${name} in a user's value would be replaced
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.execution.arrow.localRelationThreshold": "1MB",
+}
+_TYPES = {"int": "INTEGER", "string": "VARCHAR", "binary": "BLOB", "timestamp_ntz": "TIMESTAMP", "void": "VARCHAR"}
+_FORMS = {"parquet": ("parquet", ","), "csv": ("csv", ","), "tsv": ("csv", "\t"), "jsonl": ("json", ",")}
+_PLAIN_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False, "header": True}
+
+Name = tuple[str, str]
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        text = str(error)
+        if "maxResultSize" in text:
+            raise DataError(
+                "the result is larger than the driver may collect. Raise --max-collect (in your own session, "
+                "spark.driver.maxResultSize), or ask for less."
+            ) from error
+        causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)
+        raise EngineError(causes[-1] if causes else text.partition("SQLSTATE")[0]) from error
+
+
+class Spark(Engine):
+    distributed = True
+
+    def __init__(self, session: Any, collect_limit: int | str | None) -> None:
+        super().__init__()
+        self.collect_limit = int(collect_limit or DEFAULT_COLLECT)
+        self.writes_here = session.sparkContext.master.startswith("local")
+        self._session = session.newSession()
+        partitions = {"spark.sql.shuffle.partitions": session.conf.get("spark.sql.shuffle.partitions")}
+        for name, value in (_SETTINGS | partitions).items():
+            self._session.conf.set(name, value)
+        self._views: dict[Name, str] = {}
+        self._stored: dict[str, Any] = {}  # by view, the RDDs that hold tables
+        self._borrowed: list[str] = []
+        self._macros: dict[str, Macro] = {}
+        self._search = ["main"]
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # they print what is also raised
+            PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+
+    def run(self, statement: Sql) -> None:
+        """A schema is only a prefix, so there is nothing to create but a relation."""
+        for each in dialect.parse(statement):
+            kind = each.args.get("kind")
+            if isinstance(each, exp.Drop):
+                [table] = each.find_all(exp.Table)
+                schema = (table.db or table.name).casefold()
+                for name in [it for it in self._views if it[0] == schema] if kind == "SCHEMA" else [_name(table)]:
+                    self._forget(name)
+            elif isinstance(each, exp.Create) and kind in ("TABLE", "VIEW") and each.expression:
+                self._define(_name(each.this), self._select(each.expression), keep=kind == "TABLE")
+            elif not (isinstance(each, exp.Create) and kind == "SCHEMA"):
+                raise EngineError(f"On Spark, relpipe runs no {each.key.upper()} statement")
+
+    def rows(self, select: Sql) -> list[tuple[Any, ...]]:
+        return list(zip(*(column.to_pylist() for column in self._fetch(select).columns), strict=True))
+
+    def record(self, select: Sql) -> dict[str, Any]:
+        [row] = self._fetch(select).to_pylist()
+        return {name: tuple(it.values()) if isinstance(it, dict) else it for name, it in row.items()}
+
+    def arrays(self, select: Sql) -> dict[str, npt.NDArray[Any]]:
+        found = self._fetch(select)
+        return {name: found[name].to_numpy() for name in found.column_names}
+
+    def frame(self, select: Sql) -> pd.DataFrame:
+        """Through DuckDB, so that a result has the same pandas types on either engine."""
+        found = self._fetch(select)
+        fields = (it.with_type(pa.timestamp("us")) if pa.types.is_timestamp(it.type) else it for it in found.schema)
+        with closing(DuckDB()) as local, local.registered(found.cast(pa.schema(fields))) as relation:
+            return local.frame(sql.text("select * from {it}", it=relation))
+
+    def columns(self, relation: Sql) -> dict[str, str]:
+        types = self._query(sql.text("select * from {it}", it=relation)).dtypes
+        return {name: _type(kind) for name, kind in types}
+
+    def view(self, relation: Sql, select: Sql) -> None:
+        self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=False)
+
+    def materialize(self, relation: Sql, select: Sql) -> None:
+        self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=True)
+
+    def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
+        """What the executors cannot read themselves is read here, and sent to them."""
+        name = _name(exp.to_table(relation, "duckdb"))
+        if stored:
+            try:
+                with translated_errors():
+                    self._define(name, self._read(stored), keep=True)
+            except EngineError as error:
+                raise DataError(f"Spark cannot read the table {quoted(name[1])}: {error} Check it.") from error
+            return
+        with closing(DuckDB()) as local, local.scratch(".parquet") as carrier:
+            read(local)
+            columns = (
+                sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(it)), it)
+                if re.match("U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON", kind)
+                else sql.name(it)
+                for it, kind in local.columns(relation).items()
+            )
+            local.export(sql.text("select {them} from {it}", them=sql.commas(columns), it=relation), carrier, "parquet")
+            with translated_errors():
+                self._define(name, self._session.createDataFrame(parquet.read_table(carrier)), keep=True)
+
+    def export(self, select: Sql, path: Path, form: str) -> None:
+        """One executor writes it all."""
+        folder = Path(self._folder.name) / f"export_{next(self._serial)}"
+        save(self._query(select).coalesce(1), str(folder), form)
+        with next(folder.glob("part-*")).open("rb") as part, path.open("wb") as file:
+            shutil.copyfileobj(part, file)
+        shutil.rmtree(folder)
+
+    def handed_to(self, session: Any, select: Sql) -> Any:
+        """A result as a DataFrame of the caller's session."""
+        return self._lent(self._query(select), session)
+
+    def macro(self, name: str, body: Macro) -> None:
+        self._macros[name] = body
+
+    @contextmanager
+    def registered(self, frame: pd.DataFrame) -> Iterator[Sql]:
+        name = ("main", f"relpipe_frame_{next(self._serial)}")
+        with translated_errors():
+            self._define(
+                name, self._session.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False)), keep=False
+            )
+        try:
+            yield sql.name(*name)
+        finally:
+            self._forget(name)
+
+    @contextmanager
+    def transaction(self, *, keep: bool = True) -> Iterator[None]:
+        assert not keep, "Spark has no transactions, and can only forget what a block made"
+        before, stored, self._stored = dict(self._views), self._stored, {}
+        try:
+            yield
+        finally:
+            for view in list(self._stored):
+                self._free(view)
+            self._views, self._stored = before, stored
+
+    @contextmanager
+    def searching(self, schema: str | None) -> Iterator[None]:
+        self._search = [(schema or "main").casefold(), "main"]
+        try:
+            yield
+        finally:
+            self._search = ["main"]
+
+    def statement_kinds(self, script: str) -> list[str]:
+        return ["SELECT" if isinstance(each, exp.Query) else each.key.upper() for each in dialect.parse(script)]
+
+    def in_own_dialect(self, select: Sql) -> str:
+        [statement] = dialect.parse(select)
+        for table in statement.find_all(exp.Table):
+            table.set("db", None)
+        return dialect.for_spark(statement)
+
+    def close(self) -> None:
+        with suppress(Exception):  # the caller may have stopped Spark already
+            for view in list(self._stored):
+                self._free(view)
+            while self._borrowed:
+                self._session.catalog.dropGlobalTempView(self._borrowed.pop())
+        super().close()
+
+    def _fetch(self, select: Sql) -> pa.Table:
+        with translated_errors():
+            return self._query(select).toArrow()
+
+    def _query(self, script: Sql) -> Any:
+        *before, last = dialect.parse(script)
+        for statement in before:
+            self.run(Sql(statement.sql("duckdb")))
+        return self._select(last)
+
+    def _select(self, statement: Any) -> Any:
+        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Anonymous)]:
+            if (macro := self._macros.get(table.this.name.lower())) and len(table.this.expressions) == 3:
+                source, *columns = (each.name for each in table.this.expressions)
+                [body] = dialect.parse(macro(sql.name(*source.split(".")), *map(sql.name, columns)))
+                table.replace(exp.Subquery(this=body, alias=table.args.get("alias")))
+        defined = {each.alias.casefold() for each in statement.find_all(exp.CTE)}
+        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Identifier)]:
+            if table.db or table.name.casefold() not in defined:
+                names = [_name(table)] if table.db else [(schema, table.name.casefold()) for schema in self._search]
+                view = next((self._views[name] for name in names if name in self._views), None)
+                if view is None:
+                    raise EngineError(f"Table with name {table.name} does not exist")
+                alias = table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(table.name, quoted=True))
+                table.replace(exp.Table(this=exp.to_identifier(view), alias=alias, joins=table.args.get("joins")))
+        with translated_errors():
+            return self._session.sql(dialect.for_spark(statement))
+
+    def _define(self, name: Name, frame: Any, *, keep: bool) -> None:
+        """A table is a checkpoint, which also cuts its lineage: reliable if the context has a folder for that."""
+        view = f"relpipe_{next(self._serial)}"
+        with translated_errors():
+            if keep:
+                reliable = self._session.sparkContext.getCheckpointDir()
+                frame = frame.checkpoint() if reliable else frame.localCheckpoint()
+                self._stored[view] = frame._jdf.queryExecution().analyzed().rdd()
+            frame.createTempView(view)
+        self._forget(name)
+        self._views[name] = view
+
+    def _forget(self, name: Name) -> None:
+        if (view := self._views.pop(name, None)) in self._stored:
+            self._free(view)
+
+    def _free(self, view: str) -> None:
+        self._stored.pop(view).unpersist(False)
+
+    def _lent(self, frame: Any, session: Any) -> Any:
+        """Two sessions share only global views."""
+        self._borrowed.append(name := f"relpipe_{uuid.uuid4().hex}")
+        frame.createGlobalTempView(name)
+        return session.table(f"global_temp.{name}")
+
+    def _read(self, stored: Stored) -> Any:
+        if stored.form == "frame":
+            return self._lent(stored.place, self._session)
+        path = re.sub(r"([][{}*?\\])", r"\\\1", str(stored.place))  # a path is a pattern to Spark
+        if stored.delimited is None:
+            return self._session.read.parquet(path)
+        how = stored.delimited()
+        columns = ", ".join(f"`{name.replace('`', '``')}` string" for name in how.columns)
+        options = {"sep": how.separator, "encoding": how.encoding, "multiLine": True, "enforceSchema": False}
+        return self._session.read.csv(path, columns, mode="FAILFAST", **options, **_PLAIN_CSV)
+
+
+def save(frame: Any, folder: str, form: str) -> None:
+    """As parts, which the executors write."""
+    kind, separator = _FORMS[form]
+    with translated_errors():
+        frame.write.save(folder, kind, sep=separator, **_PLAIN_CSV)
+
+
+def _name(table: Any) -> Name:
+    return (table.db or "main").casefold(), table.name.casefold()
+
+
+def _type(kind: str) -> str:
+    if kind.startswith("array<"):
+        return f"{_type(kind[6:-1])}[]"
+    return _TYPES.get(kind, kind.upper())

@@ -1,0 +1,76 @@
+"""Expressions over a column for each class: c0, c1, ... A row of them is far cheaper to join than a row for each."""
+
+from collections.abc import Iterable, Sequence
+from typing import LiteralString
+
+import numpy as np
+
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+
+_PRIME = 2**31 - 1
+
+
+def column(number: int) -> str:
+    return f"c{number}"
+
+
+def each(count: int, template: LiteralString, values: Iterable[float] | None = None, **parts: Sql) -> list[Sql]:
+    """The template for each class, where {c} is its column, {k} its number and {value} its entry of `values`."""
+    constants = [sql.NULL] * count if values is None else [sql.literal(float(it)) for it in values]
+    return [
+        sql.text(template, c=Sql(column(at)), k=sql.literal(at), value=constants[at], **parts) for at in range(count)
+    ]
+
+
+def named(expressions: Iterable[Sql]) -> Sql:
+    return sql.commas(sql.aliased(it, column(at)) for at, it in enumerate(expressions))
+
+
+def listed(count: int, template: LiteralString = "{c}", values: Iterable[float] | None = None, **parts: Sql) -> Sql:
+    return named(each(count, template, values, **parts))
+
+
+def bare(count: int) -> Sql:
+    return sql.commas(each(count, "{c}"))
+
+
+def zeros(count: int) -> Sql:
+    return listed(count, "cast(0 as double)")
+
+
+def added(terms: Sequence[Sql]) -> Sql:
+    """As a balanced tree, to stay within the parser's depth."""
+    half = len(terms) // 2
+    return sql.text("({a} + {b})", a=added(terms[:half]), b=added(terms[half:])) if half else terms[0]
+
+
+def exact(term: Sql, unit: Sql | None = None) -> Sql:
+    """Rounded to 2^-32 of the unit, a power of two. Such terms add up without error, and so in any order.
+
+    Adding a large number and taking it away again does that without a decimal type, which is slow on Spark.
+    """
+    large = sql.text("{unit} * {large}", unit=unit or sql.literal(1), large=sql.literal(1.5 * 2**20))
+    return sql.text("(({term} + {large}) - {large})", term=term, large=large)
+
+
+def draw(*seeds: int) -> Sql:
+    """From 0 to under 1 for each position, as if at random, and the same on every engine."""
+    a, b, c = (sql.literal(int(it)) for it in np.random.default_rng(seeds).integers(2**30, _PRIME, size=3))
+    mixed = sql.text("((cast(position as bigint) * {a} + {b}) % {p})", a=a, b=b, p=sql.literal(_PRIME))
+    return sql.text("((({it} * {it}) % {p} * {c}) % {p} / {p})", it=mixed, c=c, p=sql.literal(_PRIME))
+
+
+def best(count: int, scores: Sql) -> Sql:
+    cases = sql.joined(" ", each(count, "when {c} then {k}"))
+    return sql.step("inference/best", scores=scores, columns=bare(count), cases=cases)
+
+
+def normalized(count: int, masses: Sql) -> Sql:
+    shares, whole = listed(count, "{c} / whole"), added(each(count, "{c}"))
+    return sql.step("inference/normalized", masses=masses, columns=bare(count), whole=whole, shares=shares)
+
+
+def softmax(count: int, scores: Sql) -> Sql:
+    odds = listed(count, "exp({c} - top)")
+    return normalized(count, sql.step("inference/softmax", scores=scores, columns=bare(count), odds=odds))
