@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+import clusters
 import relpipe
 from protocol import DATA
 
@@ -31,3 +32,18 @@ def data():
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     return relpipe.demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = clusters.start(tmp_path_factory.mktemp("warehouse"), **clusters.QUICK)
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session", params=["duckdb", pytest.param("spark", marks=clusters.on_spark)])
+def engine(request):
+    """Each engine's name in turn. On Spark, relpipe finds the session that is running."""
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    return request.param

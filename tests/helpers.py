@@ -79,8 +79,8 @@ def kinds(schema, table):
     return {column.name: column.kind for each in schema.tables if each.name == table for column in each.columns}
 
 
-def task_of(source, target, schema=None, **scope):
-    return Task(Catalog(source, Reading(schema)), target, Scope(**scope))
+def task_of(source, target, schema=None, engine="duckdb", **scope):
+    return Task(Catalog(source, Reading(schema, engine=engine)), target, Scope(**scope))
 
 
 def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):

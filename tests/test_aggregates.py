@@ -1,4 +1,4 @@
-"""The views against plain Python, on random small databases."""
+"""The views against plain Python, on random small databases and on both engines."""
 
 from collections import Counter, defaultdict
 
@@ -8,7 +8,8 @@ import pytest
 
 from helpers import task_of, write
 from relpipe._engines import sql
-from relpipe._methods.neighbors import aggregated
+from relpipe._methods.neighbors import aggregated, label_totals
+from relpipe._rounds.evidence import to_learn_from
 
 
 def random_database(seed):
@@ -39,7 +40,7 @@ def random_database(seed):
     }, keys
 
 
-def open_task(tables, keys, folder, timed):
+def open_task(tables, keys, folder, timed, engine):
     lines = ["version = 1"]
     for name in tables:
         own = ", ".join(
@@ -48,11 +49,24 @@ def open_task(tables, keys, folder, timed):
         lines += [f"[tables.{name}]", 'primary_key = ["id"]', f"foreign_keys = [{own}]"]
         lines += ['columns = { x = "number", c = "category", at = "number" }']
     source = {name: pd.DataFrame(rows).astype({"x": float, "at": float, "c": "str"}) for name, rows in tables.items()}
-    task = task_of(
-        source, "t0.y", write(folder, s_toml="\n".join(lines)) / "s.toml", depth=2, time="at" if timed else None
-    )
+    schema = write(folder, s_toml="\n".join(lines)) / "s.toml"
+    task = task_of(source, "t0.y", schema, engine, depth=2, time="at" if timed else None)
     task.build_all_views()
     return task
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "timed"])
+def timed(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cases(engine, timed, tmp_path_factory):
+    """Databases with their tasks. Spark takes a hundred times as long, so it gets one."""
+    databases = map(random_database, range(10) if engine == "duckdb" else [3])
+    return [
+        (tables, open_task(tables, keys, tmp_path_factory.mktemp("case"), timed, engine)) for tables, keys in databases
+    ]
 
 
 def view(task, name):
@@ -81,11 +95,27 @@ def quote(value):
     return "'" + value.replace("'", "''") + "'"
 
 
-@pytest.mark.parametrize("timed", [False, True])
-@pytest.mark.parametrize("seed", range(10))
-def test_features_and_universal_equal_the_aggregates_of_the_literal_join(seed, timed, tmp_path):
-    tables, keys = random_database(seed)
-    task = open_task(tables, keys, tmp_path, timed)
+def test_features_and_universal_equal_the_aggregates_of_the_literal_join(cases, timed):
+    for tables, task in cases:
+        check_content(tables, task, timed)
+
+
+def test_neighbor_views_equal_listed_pairs_and_the_in_memory_aggregates(cases, timed):
+    for tables, task in cases:
+        check_neighbors(tables["t0"], task, timed)
+
+
+def test_the_totals_of_a_round_equal_those_in_memory(cases):
+    for _, task in cases:
+        evidence = task.evidence
+        expected = label_totals(evidence.relations, evidence.one_hot(), evidence.known)
+        with to_learn_from(task, seed=0) as tables:
+            assert tables.graph.kinds == evidence.kinds
+            found = tables.around_sample(tables.graph.reach(tables.sampled, range(len(evidence.kinds))))
+        assert found[:, :-1] == pytest.approx(expected)
+
+
+def check_content(tables, task, timed):
     expected, modes = {}, {}
     for path in task.plan.paths.indirect:
         prefix, counts = f"{path.name}." * bool(path.hops), {}
@@ -136,11 +166,7 @@ def test_features_and_universal_equal_the_aggregates_of_the_literal_join(seed, t
     }
 
 
-@pytest.mark.parametrize("timed", [False, True])
-@pytest.mark.parametrize("seed", range(10))
-def test_neighbor_views_equal_listed_pairs_and_the_in_memory_aggregates(seed, timed, tmp_path):
-    task = open_task(*(database := random_database(seed)), tmp_path, timed)
-    nodes = database[0]["t0"]
+def check_neighbors(nodes, task, timed):
     pairs = [(path, source, target) for path, source, target, _ in view(task, "links")]
     assert all(source != target and earlier(nodes[target], nodes[source], timed) for _, source, target in pairs)
     members = view(task, "memberships")

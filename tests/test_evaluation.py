@@ -80,3 +80,9 @@ def test_classes_with_fewer_rows_than_folds_are_scored_and_reported():
     evaluation = relpipe.evaluate({"node": node}, "node.label")
     assert all(math.isfinite(result.log_loss) for result in evaluation.results)
     assert "Fewer rows than folds" in evaluation.warnings[0]
+
+
+def test_balancing_leaves_the_baseline_as_it_is():
+    tables = network(200, shares=(0.7, 0.2, 0.1))[0]
+    baseline = relpipe.evaluate(tables, "node.label", methods="ic", balance=True).results[0]
+    assert baseline.accuracy == pytest.approx(tables["node"]["label"].value_counts(normalize=True).max(), abs=0.005)

@@ -190,6 +190,12 @@ def test_a_column_whose_values_are_all_new_is_reported(saved):
     assert any('No value of "color"' in each for each in relpipe.predict(tables, saved).attrs["warnings"])
 
 
+def test_a_table_that_came_empty_is_reported(saved):
+    tables = shop()[0]
+    found = relpipe.predict(tables | {"purchase": tables["purchase"].head(0)}, saved)
+    assert any('"purchase", which the model reads, has no rows' in each for each in found.attrs["warnings"])
+
+
 def test_a_fully_labeled_target_fits_and_leaves_only_a_header(tmp_path):
     source, output = save(tmp_path / "source", network(known=1)[0]), tmp_path / "source" / "out.csv"
     assert run("fit", source, "node.label", "-o", tmp_path / "model").exit_code == 0

@@ -71,14 +71,14 @@ def test_two_to_many_paths_do_not_multiply_each_other():
     assert [found[1, name] for name in ("count(order)", "sum(order.total)", "count(call)")] == [3, 9, 2]
 
 
-def test_a_composite_key(tmp_path):
+def test_a_composite_key(tmp_path, engine):
     tables = frames(
         line={"order_id": ["a|", "a|", "b", "b"], "line_no": [1, 2, 1, 2], "status": LABELS},
         parcel={"order_id": ["a|", "b", "b"], "line_no": [2, 2, 2], "kilos": [1.5, 2.5, 3.5]},
     )
     source = save(tmp_path, tables)
     assert "parcel.order_id+line_no -> line.order_id+line_no" in foreign_keys(relpipe.schema(source))
-    found = features(source, "line.status")
+    found = features(source, "line.status", engine=engine)
     assert (found["a\\||2", "sum(parcel.kilos)"], found["b|2", "sum(parcel.kilos)"]) == (1.5, 6)
     assert relpipe.classify(source, "line.status").iloc[:, :2].to_dict("records") == [{"order_id": "b", "line_no": 2}]
 
@@ -102,9 +102,9 @@ def test_keys_of_different_types_meet(kind):
     assert (found[1, "count(visit)"], found[4, "count(visit)"]) == (2, 1)
 
 
-def test_007_never_meets_7(tmp_path):
+def test_007_never_meets_7(tmp_path, engine):
     write(tmp_path, agent_csv="id,side\n007,a\n7,b\n8,a\n9,\n", job_csv="agent_id,fee\n7,1.5\n8,2.5\n7,3\n")
-    assert {row for row, name in features(tmp_path, "agent.side") if name == "count(job)"} == {"7", "8"}
+    assert {row for row, name in features(tmp_path, "agent.side", engine=engine) if name == "count(job)"} == {"7", "8"}
 
 
 def test_a_key_named_unlike_its_parent_is_found_by_its_values():

@@ -91,7 +91,33 @@ def test_the_reasons_are_the_models_and_not_the_datas():
     model = relpipe.fit({"node": node}, "node.label", method="ic")
     today = node.assign(x=random.permutation(node["x"]), y=truth + 0.5, label=node["label"].where(node["id"] > 99))
     found = relpipe.predict({"node": today}, model, explain=True)
-    assert first(found).tolist() == [f"x = {value:.4g}" for value in today["x"][:100]]
+    low, high = today["x"].quantile([0.25, 0.75])
+    assert first(found).tolist() == [
+        f"x = {value:.4g}" + " (low)" * (value < low) + " (high)" * (value > high) for value in today["x"][:100]
+    ]
+
+
+def test_dates_are_given_as_dates():
+    days = pd.date_range("2024-01-01", periods=200)
+    hidden = np.isin(np.arange(200), [5, 199])
+    node = pd.DataFrame({"id": range(200), "seen": days})
+    for labels, expected in (
+        (days > "2024-04-09", ["seen = 2024-01-06 (early)", "seen = 2024-07-18 (late)"]),
+        (days.weekday == 5, ["seen is on a Saturday", "seen is on a Thursday"]),
+    ):
+        tables = {"node": node.assign(label=pd.Series(labels).mask(hidden))}
+        assert first(relpipe.classify(tables, "node.label", method="ic", explain=True)).tolist() == expected
+
+
+def test_a_group_that_agrees_with_the_prediction_is_named_by_that_class():
+    random = np.random.default_rng(0)
+    genre, album = random.integers(12, size=90), np.arange(900) // 10
+    track = pd.DataFrame({"id": range(900), "album_id": album, "genre": pd.Series(genre[album]).map("g{}".format)})
+    track.loc[::10, "genre"] = None
+    found = relpipe.classify({"track": track, **frames(album={"id": range(90)})}, "track.genre", explain=True)
+    said = found["reasons"].str.findall(r"\d+ of \d+ [^;]*").explode().dropna()
+    assert len(said) > 45
+    assert said.tolist() == [f"9 of 9 tracks that share its album_id are g{genre[at]}" for at in said.index]
 
 
 def test_the_inputs_of_boosted_trees_add_up_to_their_score():

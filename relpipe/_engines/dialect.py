@@ -187,5 +187,7 @@ _RULES: dict[type[Node], Callable[[Node], Node]] = {
     exp.Select: _select,
     exp.CTE: _cte,
     exp.Div: lambda node: _spark("try_divide(cast(:a as double), cast(:b as double))", a=node.this, b=node.expression),
+    exp.Floor: lambda node: _spark("if(abs(:a) < 4e15, floor(:a), :a)", a=node.this),  # Spark's gives a bigint
+    exp.Ceil: lambda node: _spark("if(abs(:a) < 4e15, ceil(:a), :a)", a=node.this),
     exp.TimeToUnix: lambda node: _spark("unix_micros(cast(:a as timestamp)) / 1e6", a=node.this),
 }

@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,9 @@ def _start(reading: Reading) -> Any:
         "spark.driver.memory": f"{int(reading.memory_limit or _DRIVER_MEMORY) // 2**20}m",
         "spark.driver.extraJavaOptions": f'-Dlog4j2.configurationFile="{logging}"',
     }
+    if (reading.master or "").startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas
     try:
         SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(launch.items())))
         settings = SparkConf()  # now with what spark-submit and spark-defaults.conf say, which is kept

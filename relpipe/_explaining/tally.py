@@ -107,8 +107,11 @@ class Tally:
         values[numeric] = features.numbers[rows[numeric], columns[numeric]]
         if not numeric.all():
             values[~numeric] = features.marks[rows[~numeric], columns[~numeric] - split]
-        cells = zip(columns.tolist(), values.tolist(), strict=True)
-        return [(of_number if at < split else of_mark)(names[at], value) for at, value in cells]
+        usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
+        return [
+            of_number(names[at], value, usual[at]) if at < split else of_mark(names[at], value)
+            for at, value in zip(columns.tolist(), values.tolist(), strict=True)
+        ]
 
     def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
         return lambda rows, numbers: [
@@ -118,16 +121,24 @@ class Tally:
 
     def _neighbor_words(self, who: str, around: Neighborhood) -> Callable[[Ints, Ints], list[str]]:
         def worded(rows: Ints, _: Ints) -> list[str]:
-            """By the class that did the most; one that is present, unless only absence counted."""
+            """By the row's own class if most have it. Else by the class that did the most, a present one first."""
             known, guessed, credit = around.known[rows], around.guessed[rows], around.credit[rows]
             present = np.where(known + guessed > 0, credit, 0)
             label = np.where(present.max(axis=1) > 0, present.argmax(axis=1), credit.argmax(axis=1))
+            seen, own = np.where(known.any(axis=1, keepdims=True), known, guessed), self.predicted[rows]
+            label = np.where((seen[np.arange(len(rows)), own] == seen.max(axis=1)) & seen.any(axis=1), own, label)
             pairs = (np.column_stack([it[np.arange(len(rows)), label], it.sum(axis=1)]) for it in (known, guessed))
             cases, case = np.unique(np.column_stack([label, *pairs]).astype(int), axis=0, return_inverse=True)
             texts = [self.wording.share(who, self.evidence.classes[at], (a, b), (c, d)) for at, a, b, c, d in cases]
             return [texts[at] for at in case]
 
         return worded
+
+
+def _middle_half(values: Floats) -> tuple[float, float]:
+    present = values[~np.isnan(values)]
+    low, high = np.quantile(present, [0.25, 0.75]) if len(present) else (0, 0)
+    return float(low), float(high)
 
 
 def _strongest(credit: sparse.coo_array) -> tuple[Ints, Ints]:

@@ -1,12 +1,21 @@
 """How a reason speaks of features and of neighbors."""
 
+import calendar
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from relpipe._evidence import Feature, Links, Relation
 from relpipe._views.paths import DirectPath
+
+_MOST_DAYS = 100_000
+_CALENDAR: dict[tuple[str, str | None], str] = {
+    **{("weekday", str(at)): f"on a {name}" for at, name in enumerate(calendar.day_name, start=1)},
+    **{("month", str(at)): f"in {name}" for at, name in enumerate(calendar.month_name)},
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,8 @@ class Wording:
 
     def neighbors(self, relation: Relation) -> str:
         if not isinstance(relation, Links):
-            return f"{self.rows} that share its {relation.name}"
+            several = relation.matrix.nnz and np.diff(relation.matrix.indptr).max() > 1
+            return f"{self.rows} that share its {relation.name}" + " (counted once for each)" * bool(several)
         if relation.direction == "both":
             return f"{self.rows} linked by {relation.name}"
         ends = {path.forward: path.target for path in self.direct} | {
@@ -47,19 +57,30 @@ class Wording:
             return f"{known[0]:,} of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} {_are(known[0])} {label}"
         if guessed[0]:
             return f"{guessed[0]:,} of {everyone:,} {who} {_are(guessed[0])} predicted to be {label}"
-        return f"0 of {everyone:,} {who} are {label}" if everyone else f"there are no {who}"
+        if known[1]:
+            return f"0 of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} are {label}"
+        return f"0 of {everyone:,} {who} are predicted to be {label}" if everyone else f"there are no {who}"
 
 
-def of_number(feature: Feature, value: float) -> str:
+def of_number(feature: Feature, value: float, usual: tuple[float, float]) -> str:
+    """`usual` are the quartiles of the feature."""
     if math.isnan(value):
         return f"{feature.name} is unknown"
-    return f"{feature.name} = {value:.0f}" if 1000 <= abs(value) < 1e15 else f"{feature.name} = {value:.4g}"
+    name, text = feature.name, f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    low, high = " (low)", " (high)"
+    if (dated := re.fullmatch(r"days\((.*)\)", feature.attribute, re.DOTALL)) and abs(value) < _MOST_DAYS:
+        name, text = name.replace(dated[0], dated[1]), str(np.datetime64(math.floor(value), "D"))
+        low, high = " (early)", " (late)"
+    return f"{name} = {text}{low * (value < usual[0])}{high * (value > usual[1])}"
 
 
 def of_mark(feature: Feature, value: float) -> str:
     if feature.aggregate == "count":
         return f"{feature.name} = {value:.0f}"
-    return feature.name if value else f"not {feature.name}"
+    name, (part, _, column) = feature.name, feature.attribute.removesuffix(")").partition("(")
+    if column and (word := _CALENDAR.get((part, feature.category))):
+        return f"{column} is {'' if value else 'not '}{word}"
+    return name if value else f"not {name}"
 
 
 def _are(count: int) -> str:

@@ -42,7 +42,7 @@ def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
 
 
 def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
-    if settings.balance:
+    if settings.balance and method != "majority":  # the baseline stays what it is
         from relpipe._methods import reweighting
 
         return reweighting.fit(method, evidence, settings)

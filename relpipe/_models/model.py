@@ -77,7 +77,8 @@ class Model(Shown):
                 return _read(archive, path)
         except (*_DAMAGE, *_NONSENSE) as error:
             raise DataError(
-                f"{quoted(path)} is damaged, or is not a model file ({first_line(error)}). Copy it again, or fit again."
+                f"{quoted(path)} is damaged, or is not a model file ({first_line(error)}). "
+                "Name the source first and the model second, copy it again, or fit again."
             ) from error
 
 

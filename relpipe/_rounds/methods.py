@@ -49,7 +49,7 @@ def runs(fitted: Fitted) -> bool:
 
 
 def fit(method: str, tables: Tables, settings: Settings, among: tuple[str, ...] = METHODS) -> Fitted:
-    if settings.balance:
+    if settings.balance and method != "majority":
         return reweighting.balanced(fit(method, tables, replace(settings, balance=False), among), tables.prior)
     return _choose(tables, settings, among) if method == "auto" else _fit_all([method], tables, settings)[method]
 

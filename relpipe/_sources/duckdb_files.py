@@ -73,9 +73,9 @@ def _attached(engine: Engine, path: Path) -> Iterator[None]:
     try:
         engine.run(sql.text("attach {path} as {alias} (read_only, type duckdb)", **parts))
     except EngineError as error:
+        why = "this process has it open already" if "file handle conflict" in error.detail else first_line(error)
         raise DataError(
-            f"cannot open {path.name}: {first_line(error)}. "
-            "Close any program that writes to it, or pass its connection."
+            f"cannot open {path.name}: {why}. Close any program that writes to it, or pass its connection."
         ) from error
     try:
         yield

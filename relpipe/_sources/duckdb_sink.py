@@ -52,6 +52,10 @@ def _named_errors(what: str) -> Iterator[None]:
     try:
         yield
     except EngineError as error:
+        if "read-only mode" in error.detail:
+            raise DataError(
+                f"--into: cannot write {what}: the connection is read-only. Pass one that is not."
+            ) from error
         raise DataError(
             f"--into: cannot write {what}: {first_line(error)}. Nothing was changed. "
             "Check the rights and the room on disk, and close any program that has it open."

@@ -44,7 +44,8 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
         return servers.open_server(source)
     if not isinstance(source, str | os.PathLike):
         raise UsageError(
-            f"a {type(source).__name__} is not a source. Pass a path, a URL, a DuckDB connection, "
+            f"a {'sqlite3.' * (type(source).__module__ == 'sqlite3')}{type(source).__name__} is not a source. "
+            "Pass a path, a URL, a DuckDB connection, "
             'a SQLAlchemy engine or a dict such as {"paper": frame}.'
         )
     path = Path(source).expanduser()

@@ -1,7 +1,7 @@
 """Reading a source as it was read when a model was fitted: the same tables, kinds and keys, whatever it holds now."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relpipe import _names, _notes
 from relpipe._engines import sql
@@ -69,9 +69,16 @@ def survey_as_pinned(
         )
         with _notes.recorded([], silent=True) as said:
             tables[pins.name] = _stage(engine, source, layout, pins, target[1] if target[0] == pins.name else None)
-        tables[pins.name].notes += said
+            if not tables[pins.name].rows:
+                _notes.warn(f"Table {quoted(pins.name)}, which the model reads, has no rows. Check what filled it.")
+        tables[pins.name].notes += map(_for_a_model, said)
     columns = {it.name: {each.name: each for each in it.columns} for it in pinned}
     return Survey(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
+
+
+def _for_a_model(said: _notes.Note) -> _notes.Note:
+    """A model keeps its kinds, whatever relpipe.toml says today."""
+    return replace(said, text=f"{said.text[:-1]} and fit again.") if ", or write " in said.text else said
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
@@ -101,7 +108,8 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, pins: PinnedTabl
         if name in forced and (kind := forced[name].kind) and not kinds.can_hold(table.profiles[name], kind):
             raise DataError(
                 f"{quoted(f'{pins.name}.{name}')} was a {kind} in the fit, and is now of type "
-                f"{table.profiles[name].type}. Convert it, or fit again."
+                f"{table.profiles[name].type}. Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or "
+                "fit again."
             )
     return table
 

@@ -105,7 +105,8 @@ def _report(plan: Plan, scope: Scope) -> None:
             )
     if paths.too_many:
         _notes.warn(f"Only the nearest {scope.max_paths:,} paths are followed. Raise --max-paths to follow more.")
-    if unreached := [name for name, table in survey.tables.items() if name not in paths.tables and table.rows]:
+    cut = [key.references for key in survey.keys if key.table == home and plan.target.column in key.columns]
+    if unreached := [name for name, table in survey.tables.items() if name not in (*paths.tables, *cut) and table.rows]:
         why = (
             f"within --depth {scope.depth}" if paths.too_deep.intersection(unreached) else "by any key that is followed"
         )

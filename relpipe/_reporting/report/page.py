@@ -24,7 +24,7 @@ _COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")
 _SEES = {
     "majority": "the commonest class",
     "ic": "a row's content only",
-    "drn": "a vote of its neighbors",
+    "drn": "a vote over direct links",
     "wvrn": "a weighted vote of its neighbors",
     "auto": "the best on known rows",
 }
@@ -88,6 +88,7 @@ def render(report: Report, plan: Plan) -> str:
         schema=diagram.lay_out(plan),
         box=(diagram.WIDTH, diagram.HEIGHT),
         indirect=[path.name for path in plan.paths.indirect[1:]],
+        strongest=[*linked, *(each for each in diagnosis.paths if not each.pairs)],
         expectations=rule.EXPECTATIONS,
         path_maps=[(each, _heat_map(each.table, classes, square=True)) for each in linked[:MOST_TABLES]],
         attribute_maps=[(each, _heat_map(each.table, classes)) for each in diagnosis.attributes[:MOST_TABLES]],

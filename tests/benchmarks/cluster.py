@@ -1,0 +1,68 @@
+"""Spark beside DuckDB, from Parquet to Parquet. From the project's root:
+
+pip install ".[spark]" && python tests/benchmarks/cluster.py
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import generating
+import numpy as np
+import pandas as pd
+from measuring import command
+
+CAP = ("--max-collect", "100MB")
+WAYS = {
+    "DuckDB, in memory": (),
+    "DuckDB, as SQL": (*CAP, "--memory-limit", "1GB"),
+    "Spark": ("--engine", "spark", *CAP),
+}
+
+
+def log_events(scratch):
+    settings = {"enabled": "true", "dir": scratch, "compress": "false", "rolling.enabled": "false"}
+    (scratch / "spark-defaults.conf").write_text("".join(f"spark.eventLog.{k} {v}\n" for k, v in settings.items()))
+    os.environ["SPARK_CONF_DIR"] = str(scratch)
+
+
+def traffic(scratch):
+    """In megabytes: all that was shuffled, and the most that one stage sent to the driver."""
+    shuffled, collected = 0, Counter()
+    for log in scratch.glob("local-*"):
+        with log.open() as lines:
+            for event in (json.loads(line) for line in lines if '"SparkListenerTaskEnd"' in line[:40]):
+                if metrics := event.get("Task Metrics"):
+                    shuffled += metrics["Shuffle Write Metrics"]["Shuffle Bytes Written"]
+                    collected[event["Stage ID"]] += metrics["Result Size"]
+        log.unlink()
+    return f"{shuffled / 1e6:,.0f} | {max(collected.values()) / 1e6:.1f}" if collected else " | "
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", default="250000,1000000")
+    parser.add_argument("--methods", default="ica,drn")
+    arguments = parser.parse_args()
+    print("| Rows | Method | Engine | Accuracy | Seconds | Python's peak MB | Shuffled MB | Largest collect MB |")
+    print("|---" * 8 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        log_events(scratch := Path(folder))
+        source, output = scratch / "source", scratch / "predictions.parquet"
+        for rows in map(int, arguments.rows.split(",")):
+            truth = generating.write(source, rows)
+            for method, (way, options) in ((m, it) for m in arguments.methods.split(",") for it in WAYS.items()):
+                seconds, peak = command(
+                    "classify", source, "node.label", "--method", method, "-o", output, "-q", *options
+                )
+                found = pd.read_parquet(output)
+                accuracy = np.mean(found["prediction"] == truth[found["id"]])
+                figures = f"{accuracy:.4f} | {seconds:.0f} | {peak:,.0f} | {traffic(scratch)}"
+                print(f"| {rows:,} | {method} | {way} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
