@@ -17,6 +17,8 @@ from helpers import accuracy, network, save, shop, started
 from relpipe._engines import open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._options import Reading
+from relpipe._sources.lakehouse import open_lakehouse
+from relpipe._sources.write_back import plan_write_back
 
 pytestmark = clusters.on_spark
 
@@ -140,6 +142,13 @@ def test_a_callers_session_is_the_source_and_is_left_as_it_was(spark, catalog):
     assert_close(as_frame(spark.table("net.guess")), relpipe.classify(catalog, "node.label", **options))
     assert sorted(it.name for it in spark.catalog.listTables()) == ["guess", "link", "node"]
     assert spark.conf.getAll == settings and not spark.sql("show tables in global_temp").count()
+    spark.sql("create view net.again as select * from net.node")
+    for name, says in (("guess", "already exists"), ("again", "is a view")):
+        with pytest.raises(relpipe.DataError, match=says):
+            plan_write_back(open_lakehouse(spark, spark), name, ["node"], replace=False)
+    with pytest.raises(relpipe.DataError, match='the task reads "node"'):
+        plan_write_back(open_lakehouse(spark, spark), "node", ["again"], replace=True)
+    spark.sql("drop view net.again")
     with pytest.raises(relpipe.UsageError, match="already running"):
         relpipe.schema(spark, master="local[7]")
 
@@ -190,7 +199,7 @@ def test_the_command_runs_on_a_cluster_with_separate_executors(tmp_path):
     process = started("-m", "relpipe", *words, "--iterations", 2, "-o", output.as_uri(), env=environment)
     said = process.communicate(timeout=900)[1]
     assert process.returncode == 0, said
-    assert "with ica" in said and "WARN " not in said and "Warning" not in said
+    assert "with ica" in said and "warn" not in said.lower()
     found = pd.read_parquet(output)
     assert len(found) == tables["node"]["label"].isna().sum() and accuracy(found, truth) > 0.9
     [events] = (tmp_path / "events").glob("app-*")

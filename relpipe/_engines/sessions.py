@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import tempfile
 import warnings
@@ -15,7 +16,7 @@ from relpipe._errors import DataError, UsageError, first_line
 from relpipe._options import Reading
 
 DEFAULT_COLLECT = 1_000_000_000
-_DRIVER_MEMORY = 4 * 2**30
+_DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
 
 
 def session_for(given: Any, reading: Reading) -> Any:
@@ -38,47 +39,48 @@ def session_for(given: Any, reading: Reading) -> Any:
 
 def _start(reading: Reading) -> Any:
     from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
 
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
-        raise DataError(
-            "Spark needs Java 17 or later. Install it (on Debian, default-jre-headless), or correct JAVA_HOME."
-        )
-    scratch = tempfile.mkdtemp(prefix="relpipe-")
+        raise DataError("Spark needs Java 17 or later. Install it (on Debian, default-jre-headless), or set JAVA_HOME.")
+    scratch = Path(tempfile.mkdtemp(prefix="relpipe-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    logging = Path(__file__).with_name("log4j2.properties").as_uri()
-    launch = {
-        "spark.driver.memory": f"{int(reading.memory_limit or _DRIVER_MEMORY) // 2**20}m",
-        "spark.driver.extraJavaOptions": f'-Dlog4j2.configurationFile="{logging}"',
-    }
     if (reading.master or "").startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas
+    memory = f"{max(int(reading.memory_limit or _DRIVER_MEMORY), _LEAST_DRIVER_MEMORY) // 2**20}m"
+    log = scratch / "spark.log"
     try:
-        SparkContext._ensure_initialized(conf=SparkConf(loadDefaults=False).setAll(list(launch.items())))
-        settings = SparkConf()  # now with what spark-submit and spark-defaults.conf say, which is kept
-        stated = settings.get("spark.master", "local[*]")
-        master = reading.master or (f"local[{_parallel.threads()}]" if stated == "local[*]" else stated)
-        ours = {
-            "spark.ui.showConsoleProgress": "false",
-            "spark.driver.maxResultSize": f"{max(int(reading.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b",
-            "spark.sql.warehouse.dir": Path(scratch).as_uri(),
-        }
-        if master.startswith("local"):
-            ours |= {
-                "spark.ui.enabled": "false",
-                "spark.driver.host": "127.0.0.1",
-                "spark.driver.bindAddress": "127.0.0.1",
-            }
-            ours |= {"spark.sql.shuffle.partitions": str(4 * _parallel.threads())}
-        for name, value in ours.items():
-            settings.setIfMissing(name, value)
-        settings.setMaster(master).set("spark.ui.showConsoleProgress", "false").setAppName("relpipe")
-        return SparkSession.builder.config(conf=settings).getOrCreate()
+        with log.open("ab") as file:  # what goes wrong reaches the user as an exception, in one line
+            launch = SparkConf(loadDefaults=False).set("spark.driver.memory", memory)
+            gateway = SparkContext._gateway or launch_gateway(launch, {"stdout": file, "stderr": file})  # type: ignore[no-untyped-call]
+        SparkContext._ensure_initialized(gateway=gateway)
+        return SparkSession.builder.config(conf=_settings(SparkConf(), reading, scratch)).getOrCreate()
     except Exception as error:  # Py4J, the launcher and the JVM each raise their own
         cause = getattr(error, "java_exception", None)
+        said = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
+        why = cause.getMessage() if cause else said[0] if said else error
         raise DataError(
-            f"cannot start Spark: {first_line(Exception(cause.getMessage()) if cause else error)}. "
-            "Check --master, and that Java is 17 or later."
+            f"cannot start Spark: {first_line(Exception(why))}. Check --master, and that Java is 17 or later."
         ) from error
+
+
+def _settings(stated: Any, reading: Reading, scratch: Path) -> Any:
+    """What spark-submit and spark-defaults.conf have stated is kept."""
+    master = stated.get("spark.master", "local[*]")
+    master = reading.master or (f"local[{_parallel.threads()}]" if master == "local[*]" else master)
+    ours = {"spark.driver.maxResultSize": f"{max(int(reading.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}
+    if stated.get("spark.sql.catalogImplementation") != "hive":
+        ours["spark.sql.warehouse.dir"] = scratch.as_uri()  # or it is made in the current folder
+    if master.startswith("local"):
+        ours |= {
+            "spark.ui.enabled": "false",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.sql.shuffle.partitions": str(4 * _parallel.threads()),
+        }
+    for name, value in ours.items():
+        stated.setIfMissing(name, value)
+    return stated.setMaster(master).set("spark.ui.showConsoleProgress", "false").setAppName("relpipe")

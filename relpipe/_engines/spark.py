@@ -32,6 +32,10 @@ _SETTINGS = {
     "spark.sql.caseSensitive": "false",
     "spark.sql.variable.substitute": "false",  # or ${name} in a user's value would be replaced
     "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    # A broadcast passes through the driver, and an estimated size can be a hundredth of the measured one.
+    "spark.sql.autoBroadcastJoinThreshold": "512KB",
+    "spark.sql.adaptive.autoBroadcastJoinThreshold": "10MB",
+    "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64MB",  # spares sorting the links in every round
     "spark.sql.execution.arrow.localRelationThreshold": "1MB",
 }
 _TYPES = {"int": "INTEGER", "string": "VARCHAR", "binary": "BLOB", "timestamp_ntz": "TIMESTAMP", "void": "VARCHAR"}

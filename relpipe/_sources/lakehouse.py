@@ -78,13 +78,13 @@ class CatalogSink:
     namespace: list[str]
 
     def contents(self) -> Contents:
-        schema, objects = self.namespace[-1], dict[tuple[str, str], str | None]()
-        for table in self.session.catalog.listTables(_quote(*self.namespace)):
-            name = _quote(table.name) if table.isTemporary else _quote(*self.namespace, table.name)
-            is_view = table.isTemporary or table.tableType == "VIEW"
-            objects[schema, table.name] = (
-                str(self.session.table(name)._jdf.queryExecution().analyzed()) if is_view else None
-            )
+        schema, namespace = self.namespace[-1], _quote(*self.namespace)
+        listed = self.session.sql(f"show tables in {namespace}").collect()
+        objects: dict[tuple[str, str], str | None] = {}
+        for _, name, temporary in sorted((it[:3] for it in listed), key=lambda it: it[2]):
+            table = self.session.table(_quote(name) if temporary else _quote(*self.namespace, name))
+            plan = table._jdf.queryExecution().analyzed().toString()  # of a view, it names the tables that are read
+            objects[schema, name] = plan if temporary or "+- View (" in plan else None
         return Contents(schema, [schema], objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
