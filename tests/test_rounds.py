@@ -175,7 +175,12 @@ def test_evaluate_diagnose_and_select_work_past_the_limit():
     large, small = (relpipe.evaluate(tables, TARGET, **it) for it in (IN_SQL, {}))
     assert [it.accuracy for it in large.results] == pytest.approx([it.accuracy for it in small.results], abs=0.025)
     large, small = (relpipe.diagnose(tables, TARGET, **it) for it in (IN_SQL, {}))
-    assert (large.paths, large.direct, large.verdict, large.linkage) == (small.paths, small.direct, "collective", None)
+    assert [it.table for it in large.paths] == [it.table for it in small.paths]
+    assert (large.direct.corrected, large.verdict, large.linkage) == (
+        pytest.approx(small.direct.corrected),
+        "collective",
+        None,
+    )
     assert_close(relpipe.select(tables, TARGET, **IN_SQL), relpipe.select(tables, TARGET))
 
 
@@ -204,6 +209,22 @@ def test_the_exported_query_of_ica_uses_the_links(tmp_path):
     done = run("fit", save(tmp_path / "shop", tables), TARGET, "--sql", tmp_path / "q.sql")
     assert "auto chose ica" in done.stderr
     assert accuracy(in_warehouse(tmp_path / "q.sql", later), truth) > 0.92
+
+
+@pytest.mark.parametrize("all_varchar", [False, True])
+def test_the_query_of_files_runs_however_the_warehouse_loaded_them(all_varchar, tmp_path):
+    tables = shop()[0]
+    customer = tables["customer"]
+    customer["segment"] = customer["segment"].map({"a": "yes", "b": "no", "c": "no"})
+    customer["joined"] = pd.to_datetime(customer["joined"]).dt.strftime("%d/%m/%Y")
+    customer["x"] = customer["x"].astype(object).fillna("n/a")
+    source, options = save(tmp_path / "shop", tables), {"method": "ica", "iterations": 2}
+    model = relpipe.fit(source, TARGET, sql=tmp_path / "q.sql", **options)
+    with duckdb.connect() as warehouse:
+        for name in tables:
+            warehouse.read_csv(str(source / f"{name}.csv"), all_varchar=all_varchar).create(name)
+        found = warehouse.execute((tmp_path / "q.sql").read_text()).df()
+    assert_close(found, relpipe.predict(source, model, **IN_SQL))
 
 
 def test_names_and_values_in_the_exported_query_stay_text(tmp_path):

@@ -178,3 +178,13 @@ def test_a_slip_is_named(shop):
 def test_files_take_no_table(tmp_path):
     result = run("classify", save(tmp_path, TABLES), "node.label", "--into", "guesses")
     assert result.exit_code == 2 and "-o FILE" in result.stderr
+
+
+def test_a_connection_that_is_open_here_is_named(tmp_path):
+    path = str(tmp_path / "net.duckdb")
+    with duckdb.connect(path) as connection:
+        connection.from_df(network(60)[0]["node"]).create("node")
+        with pytest.raises(relpipe.DataError, match=r"this process has it open already.*pass its connection"):
+            relpipe.schema(path)
+    with duckdb.connect(path, read_only=True) as connection, pytest.raises(relpipe.DataError, match="is read-only"):
+        relpipe.classify(connection, "node.label", method="ic", into="guess")

@@ -16,7 +16,7 @@ from relpipe._errors import DataError, UsageError
 from relpipe._learners.base import describe
 from relpipe._names import in_bytes
 from relpipe._options import Settings
-from relpipe._rounds import methods, predictions
+from relpipe._rounds import exporting, methods, predictions
 from relpipe._rounds.evidence import Tables
 from relpipe._views.task import Task
 
@@ -81,7 +81,7 @@ def predicted(fitted: _methods.Fitted, tables: Tables, method: str, outputs: Out
 
 def export(fitted: _methods.Fitted, tables: Tables, settings: Settings, path: Path) -> None:
     with _notes.working("Exporting"):
-        query = predictions.scoring_query(fitted, tables, settings.iterations)
+        query = exporting.scoring_query(fitted, tables, settings.iterations)
     with replacing(path) as draft:
         draft.write_text(query, encoding="utf-8")
     _notes.note(f"Wrote {path}.")

@@ -31,14 +31,15 @@ def cross_validate(tables: Tables, entries: Sequence[Entry], protocol: Protocol,
         tested = tables.sampled_among(rows)
         if len(tested) in (0, len(sample.positions)):
             raise DataError(f"too few labels are known for {folds} folds. Lower --folds, or raise --max-collect.")
-        trial, truth = tables.hiding(rows), sample.evidence.labels[np.searchsorted(sample.positions, tested)]
-        known, scored = 100 * float(trial.members.sum() / tables.members.sum()), tables.rows_at(tested)
-        for entry in entries:
-            began = time.perf_counter()
-            fitted = methods.fit(entry.method, trial, entry.settings)
-            beliefs = trial.fetched(methods.infer(fitted, trial), scored)
-            choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
-            facts = {"seconds": time.perf_counter() - began, "known": known}
-            scores[entry.name].append(score(truth, beliefs, positive) | facts)
+        with tables.scratch.passing():
+            trial, truth = tables.hiding(rows), sample.evidence.labels[np.searchsorted(sample.positions, tested)]
+            known, scored = 100 * float(trial.members.sum() / tables.members.sum()), tables.rows_at(tested)
+            for entry in entries:
+                began = time.perf_counter()
+                fitted = methods.fit(entry.method, trial, entry.settings)
+                beliefs = trial.fetched(methods.infer(fitted, trial), scored)
+                choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
+                facts = {"seconds": time.perf_counter() - began, "known": known}
+                scores[entry.name].append(score(truth, beliefs, positive) | facts)
     about = tables.task.name, sample.evidence.classes, tables.members
     return tabulate(*about, [scores], choices, protocol, protocol.repeats, 1 / (folds - 1))

@@ -83,12 +83,13 @@ def validate(
     """The methods fitted without these places of the sample, and their beliefs there after a few rounds."""
     rows = tables.rows_at(tables.sample.positions[fold])
     trial, beliefs = tables.hiding(rows), {}
-    fitted = _fit_all(names, trial, settings)
-    for name, each in fitted.items():
-        if isinstance(each, ic.Independent):  # the features of the sample are at hand
-            beliefs[name] = each.predict(tables.sample.evidence, fold)
-        else:
-            beliefs[name] = trial.fetched(infer(_brief(each), trial), rows)
+    with tables.scratch.passing(kept="content"):  # the chosen model needs its scores again
+        fitted = _fit_all(names, trial, settings)
+        for name, each in fitted.items():
+            if isinstance(each, ic.Independent):  # the features of the sample are at hand
+                beliefs[name] = each.predict(tables.sample.evidence, fold)
+            else:
+                beliefs[name] = trial.fetched(infer(_brief(each), trial), rows)
     return fitted, beliefs
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 
@@ -20,11 +21,14 @@ class Scratch:
         self.engine = engine
         self._views = Namespace(engine, "_rounds")
         self._serial = itertools.count(1)
+        self._held: dict[Sql, str] = {}
         self._constants: dict[Sql, pd.DataFrame] = {}
 
     def table(self, name: str, select: Sql) -> Sql:
         """A checkpoint: what reads it does not repeat the work before it."""
-        return self._views.table(f"{name}_{next(self._serial)}", select)
+        table = self._views.table(f"{name}_{next(self._serial)}", select)
+        self._held[table] = name
+        return table
 
     def view(self, name: str, select: Sql) -> Sql:
         return self._views.view(f"{name}_{next(self._serial)}", select)
@@ -37,6 +41,15 @@ class Scratch:
 
     def drop(self, table: Sql) -> None:
         self.engine.run(sql.text("drop table {it}", it=table))
+        del self._held[table]
+
+    @contextmanager
+    def passing(self, kept: str | None = None) -> Iterator[None]:
+        """Drops the tables that the block makes, but for those of one name."""
+        before = set(self._held)
+        yield
+        for table in [it for it, name in self._held.items() if it not in before and name != kept]:
+            self.drop(table)
 
     def definitions(self) -> Iterator[tuple[Sql, Sql]]:
         for relation, select in self._views.selects.items():

@@ -52,7 +52,7 @@ def _named_errors(what: str) -> Iterator[None]:
     try:
         yield
     except EngineError as error:
-        if "read-only mode" in error.detail:
+        if "attached in read-only mode" in error.detail:
             raise DataError(
                 f"--into: cannot write {what}: the connection is read-only. Pass one that is not."
             ) from error

@@ -42,10 +42,19 @@ def traffic(scratch):
     return f"{shuffled / 1e6:,.0f} | {max(collected.values()) / 1e6:.1f}" if collected else " | "
 
 
+def add_cities(source, truth):
+    """The others live in small ones, each of one class."""
+    random, node = np.random.default_rng(0), pd.read_parquet(source / "node.parquet")
+    small = 1 + truth + generating.CLASSES * random.integers(len(truth) // 500, size=len(truth))
+    node.assign(city_id=np.where(random.random(len(truth)) < 0.5, 0, small)).to_parquet(source / "node.parquet")
+    pd.DataFrame({"city_id": np.arange(small.max() + 1)}).to_parquet(source / "city.parquet")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="250000,1000000")
     parser.add_argument("--methods", default="ica,drn")
+    parser.add_argument("--entity", action="store_true", help="add a city to each row, and put half of them in one")
     arguments = parser.parse_args()
     print("| Rows | Method | Engine | Accuracy | Seconds | Python's peak MB | Shuffled MB | Largest collect MB |")
     print("|---" * 8 + "|")
@@ -54,6 +63,8 @@ def main():
         source, output = scratch / "source", scratch / "predictions.parquet"
         for rows in map(int, arguments.rows.split(",")):
             truth = generating.write(source, rows)
+            if arguments.entity:
+                add_cities(source, truth)
             for method, (way, options) in ((m, it) for m in arguments.methods.split(",") for it in WAYS.items()):
                 seconds, peak = command(
                     "classify", source, "node.label", "--method", method, "-o", output, "-q", *options
