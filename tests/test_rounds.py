@@ -227,6 +227,23 @@ def test_the_query_of_files_runs_however_the_warehouse_loaded_them(all_varchar, 
     assert_close(found, relpipe.predict(source, model, **IN_SQL))
 
 
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_query_reads_types_and_slips_that_came_after_the_fit(saved, tmp_path):
+    tables = shop()[0]
+    customer = tables["customer"].assign(x=lambda it: it["x"].fillna(0).round().astype(int))
+    tables["customer"] = customer
+    model = relpipe.fit(save(tmp_path / "in", tables) if saved else tables, TARGET, method="ic", sql=tmp_path / "q.sql")
+    tables["customer"] = customer.assign(
+        x=customer["x"] + 0.4,
+        store_id=customer["store_id"].where(customer["id"] > 0),
+        color=customer["color"] + " ",
+        segment=customer["segment"].fillna("N/A"),
+    )
+    expected = relpipe.predict(tables, model)
+    assert len(expected) > 50
+    assert_close(in_warehouse(tmp_path / "q.sql", tables), expected)
+
+
 def test_names_and_values_in_the_exported_query_stay_text(tmp_path):
     odd, random = 'x"."_rows\' {far}; --', np.random.default_rng(0)
     values = random.choice(["'); drop table t; --", '"main"."t"', "a\nb"], 60)

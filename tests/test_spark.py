@@ -2,8 +2,10 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import numpy as np
@@ -13,7 +15,7 @@ import pytest
 import clusters
 import protocol
 import relpipe
-from helpers import accuracy, network, save, shop, started
+from helpers import accuracy, network, rows, save, shop, started, write
 from relpipe._engines import open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._options import Reading
@@ -119,10 +121,21 @@ def test_what_spark_cannot_run_is_said_in_one_line(shops):
             relpipe.query(shops[1], query)
 
 
+def test_csv_that_executors_read_may_be_untidy(spark, tmp_path, caplog):
+    write(tmp_path / "t.csv", part_csv='id; name; n\r1; "a; b"; 2\r;;\r2; c ; 3\rTotal;; 5\r')
+    found = rows(tmp_path / "t.csv", "from t order by id", engine="spark")
+    assert found == [("1", "a; b", 2), ("2", "c", 3), ("Total", None, 5)]
+    assert 'starts with "Total" is read as data' in caplog.text
+    write(tmp_path / "t.csv", part_csv="id,n\n" + "1,2\n" * 9 + "3,4,5\n")
+    with pytest.raises(relpipe.DataError, match=r'cannot read the table "t".*3,4,5'):
+        relpipe.schema(tmp_path / "t.csv", engine="spark")
+
+
 @pytest.fixture(scope="module")
 def catalog(spark):
     """The tables of a network as the database `net`."""
     tables = network(200)[0]
+    tables["node"]["color"] = tables["node"]["color"].replace("red", "${env:HOME} \\${x}")
     spark.sql("create database net")
     for name, frame in tables.items():
         records = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
@@ -140,7 +153,7 @@ def test_a_callers_session_is_the_source_and_is_left_as_it_was(spark, catalog):
     returned = relpipe.classify(spark, "node.label", into="guess", **options)
     assert returned.empty
     assert_close(as_frame(spark.table("net.guess")), relpipe.classify(catalog, "node.label", **options))
-    assert sorted(it.name for it in spark.catalog.listTables()) == ["guess", "link", "node"]
+    assert sorted(it.tableName for it in spark.sql("show tables").collect()) == ["guess", "link", "node"]
     assert spark.conf.getAll == settings and not spark.sql("show tables in global_temp").count()
     spark.sql("create view net.again as select * from net.node")
     for name, says in (("guess", "already exists"), ("again", "is a view")):
@@ -206,6 +219,19 @@ def test_the_command_runs_on_a_cluster_with_separate_executors(tmp_path):
     assert set(re.findall(r'"SparkListenerTaskEnd".*?"Executor ID":"(\w+)"', events.read_text())) == {"0", "1"}
     assert '"spark.ui.enabled":"false"' in events.read_text()
     assert set(re.findall(r'"Host":"([^"]+)"', events.read_text())) == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_says_only_that(ending, demo, tmp_path):
+    clusters.require()
+    words = ["classify", demo, "paper.area", "--engine", "spark", "-o", tmp_path / "out.csv"]
+    process = started("-m", "relpipe", *words, env={**os.environ, "TMPDIR": str(tmp_path)})
+    while process.poll() is None and len(list(tmp_path.glob("relpipe-*"))) < 2:  # the session's, and the engine's
+        time.sleep(0.1)
+    time.sleep(2)
+    process.send_signal(ending)
+    assert process.communicate(timeout=120)[1].strip() == "Aborted!"
+    assert not list(tmp_path.glob("*relpipe-*")) and not (tmp_path / "out.csv").exists()
 
 
 @pytest.mark.parametrize(("lacking", "says"), [("pyspark", 'pip install ".[spark]"'), ("java", "Java 17")])

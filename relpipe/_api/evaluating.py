@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from relpipe import _notes, _parallel
 from relpipe._api import steps
 from relpipe._api.calls import keep_workspace, opened, reproducibly
-from relpipe._api.in_sql import is_needed
+from relpipe._api.in_sql import is_needed, note_limits
 from relpipe._errors import QualityError, UsageError
 from relpipe._evaluation import comparing, in_sql
 from relpipe._evaluation.results import Evaluation
@@ -24,6 +24,7 @@ from relpipe._options import (
     pick,
 )
 from relpipe._rounds.evidence import to_learn_from
+from relpipe._rounds.methods import METHODS
 from relpipe._views.task import Task
 
 
@@ -73,6 +74,7 @@ def evaluate(
             keep_workspace(workspace, catalog, task)
             if is_needed(task, in_sql.obstacle(entries, protocol)):
                 with to_learn_from(task, seed) as tables, reproducibly():
+                    note_limits(tables, METHODS if any(it.method == "auto" for it in entries) else ())
                     evaluation = in_sql.cross_validate(tables, entries, protocol, seed)
                 features, kinds = tables.sample.evidence.features, tables.graph.kinds
             else:

@@ -1,5 +1,6 @@
 """The steps of the main job where the rows stay in the engine, and the choice of that way."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -47,14 +48,21 @@ def check_exportable(method: str, settings: Settings) -> None:
 def learn(tables: Tables, method: str, settings: Settings, *, linear: bool = False) -> _methods.Fitted:
     sample, among = tables.sample.evidence, methods.LINEAR if linear else methods.METHODS
     steps.note_if_idle(sample.features, tables.graph.kinds, method, settings)
-    if method == "auto":
-        _notes.note(f"auto chooses among the methods that run as SQL: {', '.join(among)}.")
-    if len(sample.labels) < tables.members.sum():
-        _notes.note(f"Fitting on {len(sample.labels):,} of the {tables.members.sum():,} known rows.")
+    note_limits(tables, among if method == "auto" else ())
     with reproducibly(), _notes.working("Learning"):
         fitted = methods.fit(method, tables, settings, among)
     steps.note_choices(fitted, sample)
     return fitted
+
+
+def note_limits(tables: Tables, candidates: Sequence[str]) -> None:
+    if candidates:
+        _notes.note(
+            f"auto chooses among the methods that run as SQL: {', '.join(candidates)}. Unlike stacked, none of them "
+            "sees the neighbors' attributes."
+        )
+    if (sampled := len(tables.sample.positions)) < (known := tables.members.sum()):
+        _notes.note(f"Fitting on {sampled:,} of the {known:,} known rows. Any scores are of that sample too.")
 
 
 def check_room(task: Task, outputs: Outputs) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import shlex
 import signal
 import sys
@@ -25,6 +26,8 @@ from relpipe._methods import METHODS
 from relpipe._options import NULLS, SPLITS, TESTS
 from relpipe._papers import EXPERIMENTS
 
+_UNHEARD = logging.NullHandler()
+
 
 @contextmanager
 def _ending_cleanly() -> Iterator[None]:
@@ -43,6 +46,7 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        logging.getLogger().addHandler(_UNHEARD)  # or Py4J, when interrupted, would print a traceback through it
         try:
             with _ending_cleanly():
                 return super().invoke(context)

@@ -26,6 +26,7 @@ class Delimited:
     separator: str
     encoding: str
     columns: Sequence[str]
+    inspect: Callable[["Engine", Sql], None]  # for what a reader on one machine would have noticed
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import atexit
 import os
 import re
 import shutil
+import signal
 import tempfile
 import warnings
 from importlib.util import find_spec
@@ -51,7 +52,7 @@ def _start(reading: Reading) -> Any:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas
     memory = f"{max(int(reading.memory_limit or _DRIVER_MEMORY), _LEAST_DRIVER_MEMORY) // 2**20}m"
-    log = scratch / "spark.log"
+    log, interrupt = scratch / "spark.log", signal.getsignal(signal.SIGINT)
     try:
         with log.open("ab") as file:  # what goes wrong reaches the user as an exception, in one line
             launch = SparkConf(loadDefaults=False).set("spark.driver.memory", memory)
@@ -62,9 +63,14 @@ def _start(reading: Reading) -> Any:
         cause = getattr(error, "java_exception", None)
         said = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
         why = cause.getMessage() if cause else said[0] if said else error
+        if "Master URL" in str(why):
+            raise UsageError(f"{why}. --master takes local[N], yarn, or a URL of spark:// or k8s://.") from error
         raise DataError(
             f"cannot start Spark: {first_line(Exception(why))}. Check --master, and that Java is 17 or later."
         ) from error
+    finally:
+        if signal.getsignal(signal.SIGINT) is not interrupt:  # PySpark's would turn Ctrl-C into a failed job
+            signal.signal(signal.SIGINT, interrupt)
 
 
 def _settings(stated: Any, reading: Reading, scratch: Path) -> Any:

@@ -19,7 +19,7 @@ from pyspark.logger import PySparkLogger
 from sqlglot import exp
 
 from relpipe._engines import dialect, sql
-from relpipe._engines.base import Engine, Macro, Stored
+from relpipe._engines.base import Delimited, Engine, Macro, Stored
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sessions import DEFAULT_COLLECT
 from relpipe._engines.sql import Sql
@@ -57,7 +57,7 @@ def translated_errors() -> Iterator[None]:
                 "spark.driver.maxResultSize), or ask for less."
             ) from error
         causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)
-        raise EngineError(causes[-1] if causes else text.partition("SQLSTATE")[0]) from error
+        raise EngineError((causes[-1] if causes else text).partition("SQLSTATE")[0]) from error
 
 
 class Spark(Engine):
@@ -127,9 +127,12 @@ class Spark(Engine):
         if stored:
             try:
                 with translated_errors():
-                    self._define(name, self._read(stored), keep=True)
+                    how = stored.delimited and stored.delimited()
+                    self._define(name, self._read(stored, how), keep=True)
             except EngineError as error:
                 raise DataError(f"Spark cannot read the table {quoted(name[1])}: {error} Check it.") from error
+            if how:
+                how.inspect(self, relation)
             return
         with closing(DuckDB()) as local, local.scratch(".parquet") as carrier:
             read(local)
@@ -196,7 +199,10 @@ class Spark(Engine):
         [statement] = dialect.parse(select)
         for table in statement.find_all(exp.Table):
             table.set("db", None)
-        return dialect.for_spark(statement)
+        # A session replaces ${name} even inside quotes, and only a text has a way to escape it.
+        for name in (it.name for it in statement.find_all(exp.Identifier) if "${" in it.name):
+            raise DataError(f"Spark SQL would take the name {quoted(name)} for a variable. Rename it.")
+        return dialect.for_spark(statement).replace("${", "$\\{")
 
     def close(self) -> None:
         with suppress(Exception):  # the caller may have stopped Spark already
@@ -251,7 +257,8 @@ class Spark(Engine):
             self._free(view)
 
     def _free(self, view: str) -> None:
-        self._stored.pop(view).unpersist(False)
+        rdd = self._stored.pop(view)
+        rdd.context().unpersistRDD(rdd.id(), False)  # rdd.unpersist would log a warning for each
 
     def _lent(self, frame: Any, session: Any) -> Any:
         """Two sessions share only global views."""
@@ -259,16 +266,17 @@ class Spark(Engine):
         frame.createGlobalTempView(name)
         return session.table(f"global_temp.{name}")
 
-    def _read(self, stored: Stored) -> Any:
+    def _read(self, stored: Stored, how: Delimited | None) -> Any:
         if stored.form == "frame":
             return self._lent(stored.place, self._session)
         path = re.sub(r"([][{}*?\\])", r"\\\1", str(stored.place))  # a path is a pattern to Spark
-        if stored.delimited is None:
+        if how is None:
             return self._session.read.parquet(path)
-        how = stored.delimited()
-        columns = ", ".join(f"`{name.replace('`', '``')}` string" for name in how.columns)
+        names = [f"`{name.replace('`', '``')}`" for name in how.columns]
         options = {"sep": how.separator, "encoding": how.encoding, "multiLine": True, "enforceSchema": False}
-        return self._session.read.csv(path, columns, mode="FAILFAST", **options, **_PLAIN_CSV)
+        options |= {**_PLAIN_CSV, "ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}
+        rows = self._session.read.csv(path, ", ".join(f"{it} string" for it in names), mode="FAILFAST", **options)
+        return rows.where(f"coalesce({', '.join(names)}) is not null")
 
 
 def save(frame: Any, folder: str, form: str) -> None:

@@ -1,6 +1,7 @@
 """The whole way from a source's tables to a linear model's predictions, as one query."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from relpipe._engines import sql
@@ -11,6 +12,7 @@ from relpipe._rounds.evidence import Tables
 from relpipe._rounds.predictions import result
 from relpipe._sources import retyping
 from relpipe._sources.staging import Staged
+from relpipe._views.plan import Plan
 from relpipe._views.target import Target, with_written
 
 _ROUNDS = 3
@@ -21,7 +23,7 @@ def scoring_query(fitted: Fitted, tables: Tables, rounds: int | None) -> str:
     """One SELECT over the source's tables by their bare names. Each table on the way to the result is a step of it."""
     task, home = tables.task, tables.task.plan.target.table
     final = result(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
-    sources = {it.relation: _as_read(it, task.plan.target) for it in task.plan.survey.tables.values()}
+    sources = {it.relation: _as_read(it, task.plan) for it in task.plan.survey.tables.values()}
     selects = {**sources, **task.views.selects, **dict(tables.scratch.definitions())}
     names = {sql.name("written", it): sql.name("typed", _as_written(it)) for it in home.written}
     steps: list[Sql] = []
@@ -53,37 +55,51 @@ def _as_written(column: str) -> str:
     return f"{column} as written"
 
 
-def _as_read(table: Staged, target: Target) -> Sql:
+def _as_read(table: Staged, plan: Plan) -> Sql:
     """The table as relpipe typed it, and of the target's table also the text of its keys and classes."""
-    texts = {name for name in table.profiles if name in table.conversions or table.profiles[name].type == "VARCHAR"}
-    raw = (
-        sql.text("cast({it} as varchar) as {it}" if it in texts else "{it}", it=sql.name(it)) for it in table.profiles
-    )
-    typed = [sql.aliased(_typed(table, name), name) for name in table.profiles]
-    for name in sorted(table.written) if table is target.table else ():
-        text = _class_as_written(target) if name == target.column else sql.name(name)
-        typed.append(sql.aliased(text, _as_written(name)))
+    target, kinds = plan.target, plan.survey.columns[table.name]
+    labeled = target.column if table is target.table else None
+    keys = {name for key in plan.survey.keys if key.table == table.name for name in key.columns}
+    raw, typed = [], []
+    for name, profile in table.profiles.items():
+        text = sql.text("cast({it} as varchar)", it=sql.name(name))
+        if name == labeled:
+            text = _without(text, set(retyping.MARKERS) - {it.lower() for it in target.classes["label"]})
+        raw.append(
+            sql.aliased(text, name) if name in table.conversions or profile.type == "VARCHAR" else sql.name(name)
+        )
+        measured = kinds[name].kind in ("number", "weight") and name not in (labeled, *keys, *table.primary_key)
+        typed.append(sql.aliased(_typed(table, name, measured=measured and profile.family == "whole"), name))
+    for name in sorted(table.written) if labeled else ():
+        typed.append(sql.aliased(_class_as_written(target) if name == labeled else sql.name(name), _as_written(name)))
     place = table.source.qualified if "." in table.name and table.source.qualified else [table.name]
     select = "select {typed}\nfrom (select {raw} from {table}) as source"
     return sql.text(select, typed=sql.commas(typed), raw=sql.commas(raw), table=sql.name(*place))
 
 
-def _typed(table: Staged, name: str) -> Sql:
+def _typed(table: Staged, name: str, *, measured: bool) -> Sql:
     """A database's text is converted as it was read. A file may have been loaded with types or without, so its values
     are cast: one that does not fit is then an error, where a decimal comma's rule would misread it.
+
+    A `measured` column had only whole numbers, and may yet get fractions.
     """
     column, profile, conversion = sql.name(name), table.profiles[name], table.conversions.get(name)
+    kind, text = Sql("double" if measured else profile.type), retyping.tidied(column)
     if conversion is None:
-        return column
-    if table.source.typed or profile.type == "VARCHAR":
-        return conversion.value
-    cast = sql.text(
-        "cast(case when lower({it}) not in ({markers}) then {it} end as {type})",
-        it=retyping.tidied(column),
-        markers=sql.commas(map(sql.literal, retyping.MARKERS)),
-        type=Sql(profile.type),
-    )
+        plain = profile.family in ("real", "list", "other") or profile.type.startswith(("ENUM", "DECIMAL"))
+        return column if plain else sql.text("cast({it} as {kind})", it=column, kind=kind)
+    if profile.type == "VARCHAR":
+        return text
+    if table.source.typed:
+        fraction = sql.text("try_cast({it} as double)", it=text) if measured and not conversion.decimal else sql.NULL
+        return sql.text("coalesce({fraction}, {it})", fraction=fraction, it=conversion.value)
+    cast = sql.text("cast({it} as {kind})", it=_without(text, retyping.MARKERS), kind=kind)
     return sql.text("coalesce({it}, {cast})", it=conversion.value, cast=cast) if profile.family == "date" else cast
+
+
+def _without(text: Sql, markers: Iterable[str]) -> Sql:
+    listed = sql.commas(map(sql.literal, sorted(markers)))
+    return sql.text("case when lower(trim({it})) not in ({markers}) then {it} end", it=text, markers=listed)
 
 
 def _class_as_written(target: Target) -> Sql:

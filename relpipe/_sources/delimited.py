@@ -8,6 +8,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from relpipe import _names
@@ -16,7 +17,7 @@ from relpipe._engines.base import Delimited, Engine
 from relpipe._engines.sql import Sql
 from relpipe._errors import DataError, EngineError, first_line
 from relpipe._names import quoted
-from relpipe._sources import grid
+from relpipe._sources import footers, grid
 from relpipe._sources.grid import Row
 from relpipe._sources.source import Layout, NotATable
 from relpipe._sources.text_files import ending, read_text
@@ -86,9 +87,10 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
     """For files that an engine reads in place. It takes nothing but a header and rows, so anything else is refused."""
     encoding = layout.encoding or "utf-8"
     try:
-        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff").replace("\r\n", "\n")
+        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise DataError(f"cannot decode {where}: {first_line(error)}. Name its --encoding.") from error
+    text = re.sub("\r\n?", "\n", text)
     text = text[: text.rfind("\n") + 1] if len(start) == HEAD_BYTES else text
     separator = layout.separator or _find_separator(text, doubtful=False)
     head = _head(text, separator)
@@ -97,7 +99,7 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
         raise DataError(
             f"the cluster reads {where} itself, so its first line must name each column once. Correct that."
         )
-    return Delimited(separator, encoding, header.cells)
+    return Delimited(separator, encoding, header.cells, partial(footers.warn_of_totals, where=where))
 
 
 def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int = 0) -> None:

@@ -60,6 +60,19 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
         engine.materialize(relation, sql.text("select * from {it} limit {count}", it=relation, count=kept))
 
 
+def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
+    """Where rows have no order, a row of totals cannot be told by its place."""
+    names = list(engine.columns(relation))
+    select = "select * from {it} where regexp_full_match(lower({first}), {total}) limit {most}"
+    parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
+    found = engine.rows(sql.text(select, it=relation, **parts))
+    totals = [row[0] for row in found if _is_total({name: it for name, it in zip(names, row, strict=True) if it})]
+    if totals and len(found) <= _MOST_ROWS:
+        _notes.warn(
+            f"{where}: the row that starts with {quoted(min(totals))} is read as data. Remove it if it is totals."
+        )
+
+
 def _words(cells: Mapping[str, str]) -> list[str]:
     """The columns in which a row has neither a figure nor a mark for a missing one."""
     return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MARKERS]
