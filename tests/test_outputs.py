@@ -167,6 +167,6 @@ def test_the_library_prints_nothing_logs_and_shows_in_a_notebook(capfd, caplog, 
         model = relpipe.fit(tables, "node.<label>", method="ic", learner="boosted", output=tmp_path / "model")
         relpipe.predict(tables, tmp_path / "model", explain=True)
         results = [model, relpipe.schema(tables), relpipe.evaluate(tables, "node.<label>")]
-    assert capfd.readouterr() == ("", "") and "Predicted" in caplog.text
+    assert capfd.readouterr() == ("", "") and "Predicted" in "\n".join(caplog.messages)
     assert all("<table" in it._repr_html_() and "&lt;label&gt;" in it._repr_html_() for it in results)
     assert "Links help" in relpipe.diagnose(tables, "node.<label>")._repr_html_()

@@ -103,7 +103,7 @@ def test_dates_are_given_as_dates():
     node = pd.DataFrame({"id": range(200), "seen": days})
     for labels, expected in (
         (days > "2024-04-09", ["seen = 2024-01-06 (early)", "seen = 2024-07-18 (late)"]),
-        (days.weekday == 5, ["seen is on a Saturday", "seen is on a Thursday"]),
+        (days.day_of_week == 5, ["seen is on a Saturday", "seen is on a Thursday"]),
     ):
         tables = {"node": node.assign(label=pd.Series(labels).mask(hidden))}
         assert first(relpipe.classify(tables, "node.label", method="ic", explain=True)).tolist() == expected

@@ -1,6 +1,7 @@
 """Inference as SQL, which a small --max-collect brings about on DuckDB too, against inference in memory."""
 
 import logging
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -165,7 +166,9 @@ def test_the_engine_writes_what_classify_returns(ending, tmp_path):
     tables["customer"]["segment"] = tables["customer"]["segment"].replace({"a": 'it\'s, "a"', "b": "C"})
     expected = relpipe.classify(tables, TARGET, method="drn")
     returned = relpipe.classify(tables, TARGET, method="drn", output=path, **IN_SQL)
-    read = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}.get(ending)
+    read = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": partial(pd.read_excel, engine="openpyxl")}.get(
+        ending
+    )
     assert_close(read(path) if read else pd.read_json(path, lines=True), expected)
     assert returned.empty and list(returned) == list(expected)
 

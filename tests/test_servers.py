@@ -105,7 +105,7 @@ def test_the_password_is_in_no_output_or_file(engine, tmp_path, caplog):
     ]
     assert [each.exit_code for each in results] == [0, 0]
     with relpipe.connect(address(engine)) as database:
-        said = repr(database) + caplog.text + "".join(each.output for each in results)
+        said = repr(database) + "\n".join(caplog.messages) + "".join(each.output for each in results)
     assert "s3cr" not in said and not any(b"s3cr" in path.read_bytes() for path in tmp_path.iterdir())
 
 

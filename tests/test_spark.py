@@ -125,7 +125,7 @@ def test_csv_that_executors_read_may_be_untidy(spark, tmp_path, caplog):
     write(tmp_path / "t.csv", part_csv='id; name; n\r1; "a; b"; 2\r;;\r2; c ; 3\rTotal;; 5\r')
     found = rows(tmp_path / "t.csv", "from t order by id", engine="spark")
     assert found == [("1", "a; b", 2), ("2", "c", 3), ("Total", None, 5)]
-    assert 'starts with "Total" is read as data' in caplog.text
+    assert 'starts with "Total" is read as data' in "\n".join(caplog.messages)
     write(tmp_path / "t.csv", part_csv="id,n\n" + "1,2\n" * 9 + "3,4,5\n")
     with pytest.raises(relpipe.DataError, match=r'cannot read the table "t".*3,4,5'):
         relpipe.schema(tmp_path / "t.csv", engine="spark")
