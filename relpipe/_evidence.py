@@ -96,6 +96,11 @@ class Kind(NamedTuple):
     direction: str  # forward, backward or both for listed pairs; shared for memberships
     direct: bool
 
+    @property
+    def is_path(self) -> bool:
+        """Whether it is a whole path, and not one direction of it."""
+        return self.direction in ("both", "shared")
+
 
 @dataclass(frozen=True)
 class Links(Remembering):

@@ -132,7 +132,7 @@ def fit(
             recipe = Recipe.of(task, evidence.features, kinds, scope, rules)
         with _parallel.limited(catalog.reading.threads):
             fitted = fitted or steps.learn(evidence, method, settings)
-    chosen, paths = _methods.chosen(fitted), tuple(it.name for it in kinds if it.direction in ("both", "shared"))
+    chosen, paths = _methods.chosen(fitted), tuple(it.name for it in kinds if it.is_path)
     _notes.note(f"Fitted {chosen or method} on {counted(known, 'known row')}.")
     about = (task.name, method, chosen, name, evidence.classes, known, len(evidence.features.names), paths)
     model = Model(*about, _notes.warnings_in(said), recipe, fitted, foreign)

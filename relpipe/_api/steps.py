@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpipe import _methods, _names, _notes
+from relpipe import _methods, _notes
 from relpipe._api.calls import reproducibly
 from relpipe._errors import UsageError
 from relpipe._evidence import Evidence, Features, Floats, Ints, Kind
@@ -14,6 +14,7 @@ from relpipe._learners import check_learner
 from relpipe._learners.base import describe
 from relpipe._names import counted, quoted
 from relpipe._options import LearningOptions, Scope, Settings, check_choice, check_known, pick
+from relpipe._rounds.predictions import result_names
 from relpipe._views.task import Task
 
 
@@ -101,15 +102,15 @@ class Unlabeled:
         return self.frame(beliefs[wanted], reasons, method, describe(fitted))
 
     def frame(self, beliefs: Floats, reasons: list[str] | None, method: str, model: list[str]) -> pd.DataFrame:
-        classes = self._classes["value"]
+        extra = {} if reasons is None else {"reasons": pd.Series(reasons, dtype="str")}
         columns = [
-            *self.keys.items(),
-            ("prediction", classes.iloc[beliefs.argmax(axis=1)].reset_index(drop=True)),
-            ("probability", pd.Series(beliefs.max(axis=1))),
-            *((f"p_{name}", pd.Series(it)) for name, it in zip(classes.astype("str"), beliefs.T, strict=True)),
-            *([] if reasons is None else [("reasons", pd.Series(reasons, dtype="str"))]),
+            *(values for _, values in self.keys.items()),
+            self._classes["value"].iloc[beliefs.argmax(axis=1)].reset_index(drop=True),
+            *map(pd.Series, [beliefs.max(axis=1), *beliefs.T]),
+            *extra.values(),
         ]
-        names = _names.distinct(str(name) for name, _ in columns)
-        frame = pd.DataFrame(dict(zip(names, (values for _, values in columns), strict=True)))
+        frame = pd.DataFrame(
+            dict(zip(result_names(list(self.keys.columns), self._classes, *extra), columns, strict=True))
+        )
         frame.attrs.update(method=method, model=model)
         return frame

@@ -24,7 +24,7 @@ _MOST_JOINED = 200  # features; the combinations of more do not recur
 def diagnose(task: Task, settings: Settings, null: str, tables: Tables | None = None) -> Diagnosis:
     """With `tables`, the rows stay in the engine."""
     kinds = tables.graph.kinds if tables else task.evidence.kinds
-    relations, missing = {it.name: it for it in kinds if it.direction in ("both", "shared")}, task.missing
+    relations, missing = {it.name: it for it in kinds if it.is_path}, task.missing
     tried = trying.in_sql(tables, settings) if tables else None
     task.build_all_views()
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:

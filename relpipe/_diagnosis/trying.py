@@ -51,7 +51,7 @@ def in_sql(tables: Tables, settings: Settings) -> Tried:
     """On one held-out part of the sample. Components would take a round for each step across the graph."""
     sample, rows, direct = tables.sample.evidence, tables.task.plan.target.table.rows, {}
     for at, kind in enumerate(tables.graph.kinds):
-        if kind.direct and kind.direction in ("both", "shared"):
+        if kind.direct and kind.is_path:
             linked, parts = tables.graph.coverage(at)
             direct[kind.name] = kind.direction == "shared" and linked == parts, linked / rows
     fold = next(iter(validation_folds(sample, settings.seed)), np.zeros(0, int))

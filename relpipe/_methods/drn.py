@@ -69,7 +69,7 @@ def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
 
 
 def directions_of(kinds: Sequence[Kind]) -> dict[int, str]:
-    return {at: each.name for at, each in enumerate(kinds) if each.direction in ("forward", "backward")}
+    return {at: each.name for at, each in enumerate(kinds) if not each.is_path}
 
 
 def by_role(

@@ -27,11 +27,7 @@ def choose(kinds: Sequence[Kind], table: Callable[[int], Floats], agreeing: Call
     These are the direct ones, each direction apart only where direction matters, and the few shared entities whose
     members agree the most.
     """
-    direct = [
-        at
-        for at, each in enumerate(kinds)
-        if each.direct and (each.direction in ("both", "shared") or _direction_matters(table(at)))
-    ]
+    direct = [at for at, each in enumerate(kinds) if each.direct and (each.is_path or _direction_matters(table(at)))]
     strength = {at: agreeing(at) for at, each in enumerate(kinds) if not each.direct}
     strongest = sorted((at for at in strength if strength[at] > 0), key=lambda at: -round(strength[at], 9))
     return (*direct, *sorted(strongest[:_MOST_INDIRECT]))

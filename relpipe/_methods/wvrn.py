@@ -54,7 +54,7 @@ def weigh(
 
     `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
     """
-    followed = [at for at in worthwhile if kinds[at].direction in ("both", "shared")]
+    followed = [at for at in worthwhile if kinds[at].is_path]
     followed = followed or list(range(len(kinds)))  # with nothing better, even doubtful entities beat the prior
     pools = [[at for at in followed if kinds[at].direct], *([at] for at in followed if not kinds[at].direct)]
     weights: dict[int, float] = {}

@@ -128,7 +128,7 @@ class Tables:
     @cached_property
     def followed(self) -> tuple[int, ...]:
         kinds, truth = self.graph.kinds, self.sample.evidence.one_hot()
-        directed = [at for at, it in enumerate(kinds) if it.direction in ("forward", "backward")]
+        directed = [at for at, it in enumerate(kinds) if not it.is_path]
         counts = self.around_sample(self.graph.reach(self.sampled, directed, weighted=False)) if directed else truth
         return relevance.choose(kinds, lambda at: truth.T @ counts[:, at], self.agreement)
 
@@ -137,7 +137,7 @@ class Tables:
 
     @cached_property
     def _known_neighbors(self) -> Floats:
-        undirected = [at for at, it in enumerate(self.graph.kinds) if it.direction in ("both", "shared")]
+        undirected = [at for at, it in enumerate(self.graph.kinds) if it.is_path]
         return self.around_sample(self.graph.reach(self.sampled, undirected))
 
 

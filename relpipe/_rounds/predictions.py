@@ -11,8 +11,9 @@ from relpipe._rounds import columns
 from relpipe._rounds.evidence import Tables
 
 
-def result_names(keys: Sequence[str], classes: pd.DataFrame) -> list[str]:
-    return [*keys, "prediction", "probability", *(f"p_{name}" for name in classes["value"].astype("str"))]
+def result_names(keys: Sequence[str], classes: pd.DataFrame, *extra: str) -> list[str]:
+    shares = (f"p_{name}" for name in classes["value"].astype("str"))
+    return _names.distinct([*keys, "prediction", "probability", *shares, *extra])
 
 
 def result(tables: Tables, beliefs: Sql) -> Sql:
@@ -27,7 +28,7 @@ def result(tables: Tables, beliefs: Sql) -> Sql:
         sql.name("beliefs", "top"),
         *columns.each(tables.classes, "beliefs.{c}"),
     ]
-    names = _names.distinct(result_names(task.key_names, classes))
+    names = result_names(task.key_names, classes)
     return sql.step(
         "inference/predictions",
         keys=task.keys,
