@@ -3,9 +3,11 @@
 import importlib as _importlib
 import typing as _typing
 
-from relpipe._errors import DataError, QualityError, RelpipeError, UsageError
+from relpipe._core.errors import DataError, QualityError, RelpipeError, UsageError
 
 if _typing.TYPE_CHECKING:
+    from relpipe._analysis.diagnosis.results import Diagnosis
+    from relpipe._analysis.evaluation.results import Evaluation
     from relpipe._api.estimator import RelationalClassifier
     from relpipe._api.evaluating import evaluate
     from relpipe._api.judging import diagnose, select
@@ -13,14 +15,12 @@ if _typing.TYPE_CHECKING:
     from relpipe._api.looking import connect, demo, query, schema
     from relpipe._api.papers import reproduce, synthetic
     from relpipe._api.reporting import report
-    from relpipe._diagnosis.results import Diagnosis
-    from relpipe._evaluation.results import Evaluation
-    from relpipe._models.model import Model
+    from relpipe._core.schema import Schema
+    from relpipe._learners.selection.estimator import MRMR
     from relpipe._papers.results import Reproduction
-    from relpipe._reporting.report.facts import Report
-    from relpipe._schema import Schema
-    from relpipe._selection.estimator import MRMR
-    from relpipe._sources.database import Database
+    from relpipe._persistence.model import Model
+    from relpipe._reporting.report.results import Report
+    from relpipe._schema.catalog import Database
 
 __all__ = [
     "MRMR",
@@ -57,17 +57,17 @@ _HOMES = {
     "_api.evaluating": ("evaluate",),
     "_api.estimator": ("RelationalClassifier",),
     "_api.reporting": ("report",),
-    "_models.model": ("Model",),
-    "_reporting.report.facts": ("Report",),
+    "_persistence.model": ("Model",),
+    "_reporting.report.results": ("Report",),
     "_api.looking": ("connect", "demo", "query", "schema"),
     "_api.judging": ("diagnose", "select"),
     "_api.papers": ("reproduce", "synthetic"),
-    "_diagnosis.results": ("Diagnosis",),
+    "_analysis.diagnosis.results": ("Diagnosis",),
     "_papers.results": ("Reproduction",),
-    "_selection.estimator": ("MRMR",),
-    "_evaluation.results": ("Evaluation",),
-    "_schema": ("Schema",),
-    "_sources.database": ("Database",),
+    "_learners.selection.estimator": ("MRMR",),
+    "_analysis.evaluation.results": ("Evaluation",),
+    "_core.schema": ("Schema",),
+    "_schema.catalog": ("Database",),
 }
 
 if not _typing.TYPE_CHECKING:

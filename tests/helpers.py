@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 import relpipe
 from relpipe._cli.main import main
-from relpipe._options import Reading, Scope
+from relpipe._core.options import Reading, Scope
+from relpipe._graph.dataset import Task
 from relpipe._papers.generator import probabilities
-from relpipe._sources.database import Catalog
-from relpipe._views.task import Task
+from relpipe._schema.catalog import Catalog
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "fixtures"

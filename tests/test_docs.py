@@ -8,10 +8,10 @@ import pytest
 import relpipe
 from helpers import ROOT, rows, run
 from relpipe._cli.main import main
+from relpipe._core.schema import KINDS
+from relpipe._graph.views import MACROS
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
-from relpipe._schema import KINDS
-from relpipe._views.exploring import MACROS
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 BLOCK = r"(?s)```(console|python|toml)\n(.*?)```"

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from relpipe import _parallel
-from relpipe._options import FilePath, Reading
-from relpipe._sources.database import Catalog, Database
-from relpipe._sources.survey import Survey
-from relpipe._views.task import Task
-from relpipe._views.workspace import publish
+from relpipe._core import parallel
+from relpipe._core.options import FilePath, Reading
+from relpipe._graph.dataset import Task
+from relpipe._persistence.workspace import publish
+from relpipe._schema.catalog import Catalog, Database
+from relpipe._schema.database import Survey
 
 
 @contextmanager
 def opened(source: object, reading: Reading) -> Iterator[Catalog]:
     """The source's catalog. The block's work, too, keeps to the threads that were asked for."""
-    with _catalog_of(source, reading) as catalog, _parallel.limited(catalog.reading.threads):
+    with _catalog_of(source, reading) as catalog, parallel.limited(catalog.reading.threads):
         yield catalog
 
 

@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from relpipe import _parallel
 from relpipe._api import steps
 from relpipe._api.calls import opened, reproducibly
-from relpipe._errors import DataError, UsageError
-from relpipe._evidence import Floats, Ints
-from relpipe._methods.folds import dealt
-from relpipe._names import listed, quoted
-from relpipe._options import FilePath, Reading
-from relpipe._views.task import Task
+from relpipe._core import parallel
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.evidence import Floats, Ints
+from relpipe._core.names import listed, quoted
+from relpipe._core.options import FilePath, Reading
+from relpipe._graph.dataset import Task
+from relpipe._task.folds import dealt
 
 _PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
 _NAMED_OPTIONS = ("features", "aggregate", "hops", "iterations", "balance", "depth", "time")
@@ -86,7 +86,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if (labels[places] != codes).any():
             raise DataError("X has a key twice, with different labels. Give each row one label.")
         self._evidence, self._beliefs = replace(evidence, labels=labels), np.full((len(labels), len(classes)), np.nan)
-        with _parallel.limited(self._threads):
+        with parallel.limited(self._threads):
             self._fitted = steps.learn(self._evidence, self.method, settings)
         self.classes_ = classes
         return self
@@ -99,7 +99,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         for rows in (evidence.hidden, *parts):
             if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
                 trial = evidence.hiding(rows)
-                with reproducibly(), _parallel.limited(self._threads):
+                with reproducibly(), parallel.limited(self._threads):
                     self._beliefs[rows] = self._fitted.infer(trial)[np.searchsorted(trial.hidden, rows)]
         return self._beliefs[places]
 

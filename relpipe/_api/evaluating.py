@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from relpipe import _notes, _parallel
+from relpipe._analysis.evaluation import comparison, in_sql
+from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._api import steps
 from relpipe._api.calls import keep_workspace, opened, reproducibly
 from relpipe._api.in_sql import is_needed, note_limits
-from relpipe._errors import QualityError, UsageError
-from relpipe._evaluation import comparing, in_sql
-from relpipe._evaluation.results import Evaluation
-from relpipe._options import (
+from relpipe._backends.sql.evidence import to_learn_from
+from relpipe._backends.sql.methods import METHODS
+from relpipe._core import log, parallel
+from relpipe._core.errors import QualityError, UsageError
+from relpipe._core.options import (
     FilePath,
     LearningOptions,
     Protocol,
@@ -23,9 +25,7 @@ from relpipe._options import (
     percentages,
     pick,
 )
-from relpipe._rounds.evidence import to_learn_from
-from relpipe._rounds.methods import METHODS
-from relpipe._views.task import Task
+from relpipe._graph.dataset import Task
 
 
 def evaluate(
@@ -65,10 +65,10 @@ def evaluate(
         raise UsageError(f"--min-accuracy takes a share from 0 to 1, such as 0.85, not {min_accuracy!r}.")
     protocol = Protocol(split, split_by, folds, repeats, percentages(known), test)
     scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
-    entries = comparing.parse_entries(methods, settings)
+    entries = comparison.parse_entries(methods, settings)
     steps.check_rules([entry.method for entry in entries], settings)
     reading, evaluation = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
-    with _notes.recorded([]) as said:
+    with log.recorded([]) as said:
         with opened(source, reading) as catalog:
             task = Task(catalog, target, scope)
             keep_workspace(workspace, catalog, task)
@@ -83,9 +83,9 @@ def evaluate(
                 features, kinds = evidence.features, evidence.kinds
         for entry in entries:
             steps.note_if_idle(features, kinds, entry.method, entry.settings)
-        with reproducibly(), _parallel.limited(catalog.reading.threads):
-            evaluation = evaluation or comparing.cross_validate(task.name, evidence, entries, protocol, seed, by)
-    evaluation = replace(evaluation, warnings=_notes.warnings_in(said))
+        with reproducibly(), parallel.limited(catalog.reading.threads):
+            evaluation = evaluation or comparison.cross_validate(task.name, evidence, entries, protocol, seed, by)
+    evaluation = replace(evaluation, warnings=log.warnings_in(said))
     if min_accuracy is not None:
         _check_quality(evaluation, min_accuracy)
     return evaluation

@@ -6,20 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from relpipe import _methods, _notes
+from relpipe import _methods
 from relpipe._api import steps
 from relpipe._api.calls import reproducibly
 from relpipe._api.outputs import Outputs
-from relpipe._drafts import replacing
+from relpipe._backends.sql import methods, predictions
+from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.export import scoring_query
+from relpipe._core import log
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.files import replacing
+from relpipe._core.names import in_bytes
+from relpipe._core.options import Settings
 from relpipe._engines import sql
 from relpipe._engines.base import LEAST_RESULT
-from relpipe._errors import DataError, UsageError
+from relpipe._graph.dataset import Task
 from relpipe._learners.base import describe
-from relpipe._names import in_bytes
-from relpipe._options import Settings
-from relpipe._rounds import exporting, methods, predictions
-from relpipe._rounds.evidence import Tables
-from relpipe._views.task import Task
 
 _INSTEAD = ", or use auto, drn, wvrn, or ic or ica with a linear learner, which also run as SQL"
 
@@ -30,7 +32,7 @@ def is_needed(task: Task, obstacle: str | None) -> bool:
         return False
     if obstacle:
         raise task.too_large(obstacle, _INSTEAD)
-    _notes.note(f"The {task.excess}, so the rows stay in the engine.")
+    log.note(f"The {task.excess}, so the rows stay in the engine.")
     return True
 
 
@@ -49,7 +51,7 @@ def learn(tables: Tables, method: str, settings: Settings, *, linear: bool = Fal
     sample, among = tables.sample.evidence, methods.LINEAR if linear else methods.METHODS
     steps.note_if_idle(sample.features, tables.graph.kinds, method, settings)
     note_limits(tables, among if method == "auto" else ())
-    with reproducibly(), _notes.working("Learning"):
+    with reproducibly(), log.working("Learning"):
         fitted = methods.fit(method, tables, settings, among)
     steps.note_choices(fitted, sample)
     return fitted
@@ -57,12 +59,12 @@ def learn(tables: Tables, method: str, settings: Settings, *, linear: bool = Fal
 
 def note_limits(tables: Tables, candidates: Sequence[str]) -> None:
     if candidates:
-        _notes.note(
+        log.note(
             f"auto chooses among the methods that run as SQL: {', '.join(candidates)}. Unlike stacked, none of them "
             "sees the neighbors' attributes."
         )
     if (sampled := len(tables.sample.positions)) < (known := tables.members.sum()):
-        _notes.note(f"Fitting on {sampled:,} of the {known:,} known rows. Any scores are of that sample too.")
+        log.note(f"Fitting on {sampled:,} of the {known:,} known rows. Any scores are of that sample too.")
 
 
 def check_room(task: Task, outputs: Outputs) -> None:
@@ -78,7 +80,7 @@ def predicted(fitted: _methods.Fitted, tables: Tables, method: str, outputs: Out
     """Without rows, if the engine has written them wherever they are wanted."""
     task, engine, method = tables.task, tables.scratch.engine, _methods.chosen(fitted) or method
     fetching = outputs.need_rows(engine)
-    with _notes.working("Predicting"):
+    with log.working("Predicting"):
         beliefs = tables.scratch.table("beliefs", methods.infer(fitted, tables))
         beliefs = sql.text("select * from {it}", it=beliefs)
         steps.note_predicted(task.missing, int(tables.members.sum()), method)
@@ -88,8 +90,8 @@ def predicted(fitted: _methods.Fitted, tables: Tables, method: str, outputs: Out
 
 
 def export(fitted: _methods.Fitted, tables: Tables, settings: Settings, path: Path) -> None:
-    with _notes.working("Exporting"):
-        query = exporting.scoring_query(fitted, tables, settings.iterations)
+    with log.working("Exporting"):
+        query = scoring_query(fitted, tables, settings.iterations)
     with replacing(path) as draft:
         draft.write_text(query, encoding="utf-8")
-    _notes.note(f"Wrote {path}.")
+    log.note(f"Wrote {path}.")

@@ -8,14 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from relpipe import _notes
+from relpipe._analysis import statistics
+from relpipe._analysis.diagnosis import diagnose as diagnosing
+from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._api import in_sql
 from relpipe._api.calls import keep_workspace, opened, reproducibly
-from relpipe._diagnosis import diagnosing
-from relpipe._diagnosis.results import Diagnosis
-from relpipe._learners import check_learner
-from relpipe._methods import selecting
-from relpipe._options import (
+from relpipe._backends.sql import methods
+from relpipe._backends.sql.evidence import to_learn_from
+from relpipe._core import log
+from relpipe._core.options import (
     NULLS,
     FilePath,
     JudgingOptions,
@@ -27,11 +28,10 @@ from relpipe._options import (
     how_many,
     pick,
 )
-from relpipe._rounds import methods
-from relpipe._rounds.evidence import to_learn_from
-from relpipe._selection.mrmr import rank_content
-from relpipe._views import statistics
-from relpipe._views.task import Task
+from relpipe._graph.dataset import Task
+from relpipe._learners import check_learner
+from relpipe._learners.selection.mrmr import rank_content
+from relpipe._methods import selecting
 
 
 def diagnose(
@@ -64,7 +64,7 @@ def diagnose(
     scope = pick(Scope, options)
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
     with (
-        _notes.recorded([]) as said,
+        log.recorded([]) as said,
         opened(
             source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
@@ -74,7 +74,7 @@ def diagnose(
         large = in_sql.is_needed(task, methods.obstacle("ica", settings))
         with reproducibly(), to_learn_from(task, seed) if large else nullcontext() as tables:
             diagnosis = diagnosing.diagnose(task, settings, null, tables)
-    return replace(diagnosis, warnings=_notes.warnings_in(said))
+    return replace(diagnosis, warnings=log.warnings_in(said))
 
 
 def select(
@@ -106,7 +106,7 @@ def select(
     scope = pick(Scope, options)
     settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
     with (
-        _notes.recorded([]) as said,
+        log.recorded([]) as said,
         opened(
             source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
@@ -121,7 +121,7 @@ def select(
             evidence = task.evidence
         information = statistics.relevance(task)
         names, links = [each.name for each in evidence.features.names], []
-        with reproducibly(), _notes.working("Selecting"):
+        with reproducibly(), log.working("Selecting"):
             settings = selecting.settled("ica", evidence, settings)
             count, relevance = (
                 how_many(settings.features or "100%", len(names)),
@@ -140,8 +140,8 @@ def select(
                     for (path, aggregate), value in selecting.rank_links(evidence).items()
                 ]
         if not len(ranking.columns):
-            _notes.warn(selecting.NOTHING_TO_PICK)
+            log.warn(selecting.NOTHING_TO_PICK)
     picked = pd.Series([names[at] for at in ranking.columns], dtype="str")
     result = pd.DataFrame({"name": picked, "relevance": ranking.relevance, "redundancy": ranking.redundancy})
-    result.attrs.update(links=links, warnings=list(_notes.warnings_in(said)))
+    result.attrs.update(links=links, warnings=list(log.warnings_in(said)))
     return result

@@ -6,20 +6,21 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from relpipe import _methods, _notes, _parallel
+from relpipe import _methods
 from relpipe._api import in_sql, steps
 from relpipe._api.calls import keep_workspace, opened
 from relpipe._api.outputs import Outputs
-from relpipe._drafts import check_folder
-from relpipe._errors import UsageError
-from relpipe._models.model import Model, foreign_refusal
-from relpipe._models.recipe import Recipe
-from relpipe._names import counted
-from relpipe._options import FilePath, LearningOptions, Reading
-from relpipe._rounds import methods
-from relpipe._rounds.evidence import to_learn_from, to_predict
-from relpipe._sources import write_back
-from relpipe._views.task import Task
+from relpipe._backends.sql import methods
+from relpipe._backends.sql.evidence import to_learn_from, to_predict
+from relpipe._core import log, parallel
+from relpipe._core.errors import UsageError
+from relpipe._core.files import check_folder
+from relpipe._core.names import counted
+from relpipe._core.options import FilePath, LearningOptions, Reading
+from relpipe._features.recipe import Recipe
+from relpipe._graph.dataset import Task
+from relpipe._io.writers import write_back
+from relpipe._persistence.model import Model, foreign_refusal
 
 
 def classify(
@@ -58,7 +59,7 @@ def classify(
         raise steps.unexplainable()
     reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     obstacle, predictions = "--explain" if explain else methods.obstacle(method, settings), None
-    with _notes.recorded([]) as said:
+    with log.recorded([]) as said:
         with opened(source, reading) as catalog:
             outputs, task = Outputs(catalog, output), Task(catalog, target, scope)
             read = task.plan.survey.tables if settings.rules else task.plan.paths.tables
@@ -72,10 +73,10 @@ def classify(
                     predictions = in_sql.predicted(in_sql.learn(tables, method, settings), tables, method, outputs)
             else:
                 rows, evidence = steps.Unlabeled(task), task.evidence_for([method], settings)
-        with _parallel.limited(catalog.reading.threads):
+        with parallel.limited(catalog.reading.threads):
             if predictions is None:
                 predictions = rows.predicted(steps.learn(evidence, method, settings), evidence, method, explain=explain)
-            predictions.attrs["warnings"] = list(_notes.warnings_in(said))
+            predictions.attrs["warnings"] = list(log.warnings_in(said))
             return outputs.finish(predictions)
 
 
@@ -113,7 +114,7 @@ def fit(
     if query := None if sql is None else Path(sql).expanduser():
         in_sql.check_exportable(method, settings)
     reading, fitted = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
-    with _notes.recorded([]) as said:
+    with log.recorded([]) as said:
         with opened(source, reading) as catalog:
             for each in filter(None, [path, query]):
                 check_folder(each)
@@ -130,15 +131,15 @@ def fit(
             else:
                 evidence, kinds = task.grounded(task.evidence, rules), task.evidence.kinds
             recipe = Recipe.of(task, evidence.features, kinds, scope, rules)
-        with _parallel.limited(catalog.reading.threads):
+        with parallel.limited(catalog.reading.threads):
             fitted = fitted or steps.learn(evidence, method, settings)
     chosen, paths = _methods.chosen(fitted), tuple(it.name for it in kinds if it.is_path)
-    _notes.note(f"Fitted {chosen or method} on {counted(known, 'known row')}.")
+    log.note(f"Fitted {chosen or method} on {counted(known, 'known row')}.")
     about = (task.name, method, chosen, name, evidence.classes, known, len(evidence.features.names), paths)
-    model = Model(*about, _notes.warnings_in(said), recipe, fitted, foreign)
+    model = Model(*about, log.warnings_in(said), recipe, fitted, foreign)
     if path:
         model.save(path)
-        _notes.note(f"Wrote {output}.")
+        log.note(f"Wrote {output}.")
     return model
 
 
@@ -173,7 +174,7 @@ def predict(
     reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     recipe, fitted, predictions = model._recipe, model._fitted, None
     obstacle = "--explain" if explain else None if methods.runs(fitted) else "this model"
-    with _notes.recorded([]) as said:
+    with log.recorded([]) as said:
         with opened(source, reading) as catalog, recipe.task(catalog, missing) as task:
             outputs = Outputs(catalog, output)
             outputs.add_table(into, task.plan.survey.tables, replace=replace)
@@ -187,8 +188,8 @@ def predict(
                     predictions = in_sql.predicted(fitted, tables, model.method, outputs)
             else:
                 rows, evidence = steps.Unlabeled(task), recipe.evidence(task)
-        with _parallel.limited(catalog.reading.threads):
+        with parallel.limited(catalog.reading.threads):
             if predictions is None:
                 predictions = rows.predicted(fitted, evidence, model.method, explain=explain)
-            predictions.attrs["warnings"] = list(_notes.warnings_in(said))
+            predictions.attrs["warnings"] = list(log.warnings_in(said))
             return outputs.finish(predictions)

@@ -6,13 +6,14 @@ from typing import Unpack
 
 import pandas as pd
 
-from relpipe import _demo, _notes
+from relpipe._analysis.query import run_query
 from relpipe._api.calls import keep_workspace, opened
-from relpipe._options import FilePath, Reading, Scope, TaskOptions, check_known, check_whole, pick
-from relpipe._schema import Schema
-from relpipe._sources.database import Catalog, Database
-from relpipe._views.querying import run_query
-from relpipe._views.task import Task
+from relpipe._core import log
+from relpipe._core.options import FilePath, Reading, Scope, TaskOptions, check_known, check_whole, pick
+from relpipe._core.schema import Schema
+from relpipe._demo import papers
+from relpipe._graph.dataset import Task
+from relpipe._schema.catalog import Catalog, Database
 
 
 def connect(
@@ -96,7 +97,7 @@ def query(
         if target is None:
             survey = catalog.survey_for_query(sql)
             keep_workspace(workspace, catalog, survey)
-            _notes.replay(survey.notes_on_reading())
+            log.replay(survey.notes_on_reading())
             return run_query(catalog.source, survey, None, sql)
         task = Task(catalog, target, scope)
         task.build_all_views()
@@ -108,5 +109,5 @@ def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:
     """Write a synthetic database of papers as CSV files, never over other files. Its target is "paper.area"."""
     check_whole("seed", seed, 0, 2**32 - 1)
     folder = Path(directory).expanduser()
-    _demo.write_demo(folder, seed)
+    papers.write_demo(folder, seed)
     return folder

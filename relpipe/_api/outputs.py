@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpipe import _notes
-from relpipe._drafts import check_folder, format_of, is_url, replacing
+from relpipe._core import log
+from relpipe._core.errors import UsageError
+from relpipe._core.files import check_folder, format_of, is_url, replacing
+from relpipe._core.options import FilePath
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._engines.sql import Sql
-from relpipe._errors import UsageError
-from relpipe._options import FilePath
-from relpipe._sources.database import Catalog
-from relpipe._sources.lakehouse import CatalogSink, FolderSink
-from relpipe._sources.write_back import WriteBack, plan_write_back
+from relpipe._io.readers.lakehouse import CatalogSink, FolderSink
+from relpipe._io.writers.write_back import WriteBack, plan_write_back
+from relpipe._schema.catalog import Catalog
 
 
 class Outputs:
@@ -77,4 +77,4 @@ class Outputs:
 
     def _done(self) -> None:
         self._file = self._folder = None
-        _notes.note(f"Wrote {self._output}.")
+        log.note(f"Wrote {self._output}.")

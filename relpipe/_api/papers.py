@@ -7,9 +7,9 @@ from typing import cast
 import pandas as pd
 
 from relpipe._api.calls import reproducibly
-from relpipe._errors import DataError, UsageError
-from relpipe._names import listed, quoted
-from relpipe._options import FilePath, check_choice, check_whole
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.names import listed, quoted
+from relpipe._core.options import FilePath, check_choice, check_whole
 from relpipe._papers import EXPERIMENTS, generator
 from relpipe._papers.results import Reproduction
 

@@ -8,20 +8,20 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from relpipe import _notes
+from relpipe._analysis import statistics
+from relpipe._analysis.diagnosis import diagnose
+from relpipe._analysis.evaluation import comparison
+from relpipe._analysis.evaluation.curve import learning_curve
+from relpipe._analysis.evaluation.results import Evaluation, Point
 from relpipe._api import steps
 from relpipe._api.calls import keep_workspace, opened, reproducibly
-from relpipe._diagnosis import diagnosing
-from relpipe._drafts import check_folder
-from relpipe._evaluation import comparing
-from relpipe._evaluation.curve import learning_curve
-from relpipe._evaluation.results import Evaluation, Point
-from relpipe._evidence import Evidence, Floats, Ints
-from relpipe._options import FilePath, LearningOptions, Protocol, Reading, Settings, as_tuple
+from relpipe._core import log
+from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.files import check_folder
+from relpipe._core.options import FilePath, LearningOptions, Protocol, Reading, Settings, as_tuple
+from relpipe._graph.dataset import Task
 from relpipe._reporting.report import page, queries
-from relpipe._reporting.report.facts import Report, TopFeature, Uncertain
-from relpipe._views import statistics
-from relpipe._views.task import Task
+from relpipe._reporting.report.results import Report, TopFeature, Uncertain
 
 _MOST_UNCERTAIN = 10
 _FOLDS = 5
@@ -53,10 +53,10 @@ def report(
     """
     scope, settings = steps.checked(method, learner, seed, {**options, "rules": None})
     settings = replace(settings, rules=options.get("rules"))
-    entries = comparing.parse_entries([*as_tuple(methods), method], settings)
+    entries = comparison.parse_entries([*as_tuple(methods), method], settings)
     steps.check_rules([entry.method for entry in entries], settings)
     with (
-        _notes.recorded([]) as said,
+        log.recorded([]) as said,
         opened(
             source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
@@ -68,7 +68,7 @@ def report(
         keep_workspace(workspace, catalog, task)
         evidence = task.evidence_for([entry.method for entry in entries], settings)
         with reproducibly():
-            diagnosis = diagnosing.diagnose(task, settings, "independence")
+            diagnosis = diagnose.diagnose(task, settings, "independence")
             evaluation, confusion, curve = _validated(task.name, evidence, entries, method, seed)
         uncertain = _least_certain(task, evidence, method, settings) if len(evidence.hidden) else []
         ranked = sorted(statistics.relevance(task).items(), key=lambda each: (-round(each[1], 9), each[0]))
@@ -77,7 +77,7 @@ def report(
             f"attribute {it.name}": queries.of_attribute(task, it.name)
             for it in diagnosis.attributes[: queries.MOST_TABLES]
         }
-    warnings = _notes.warnings_in(said)
+    warnings = log.warnings_in(said)
     found = Report(
         task.name,
         method,
@@ -96,23 +96,23 @@ def report(
     found = replace(found, html=page.render(found, task.plan))
     if output is not None:
         found.save(output)
-        _notes.note(f"Wrote {output}.")
+        log.note(f"Wrote {output}.")
     return found
 
 
 def _validated(
-    target: str, evidence: Evidence, entries: Sequence[comparing.Entry], method: str, seed: int
+    target: str, evidence: Evidence, entries: Sequence[comparison.Entry], method: str, seed: int
 ) -> tuple[Evaluation, dict[str, dict[str, int]], list[Point]]:
     """The scores, the confusion matrix of `method` on the same folds, and the curve."""
     classes = evidence.classes
     counts = np.zeros((len(classes), len(classes)), int)
 
-    def observe(entry: comparing.Entry, truth: Ints, beliefs: Floats) -> None:
+    def observe(entry: comparison.Entry, truth: Ints, beliefs: Floats) -> None:
         if entry.name == method:
             np.add.at(counts, (truth, beliefs.argmax(axis=1)), 1)
 
     protocol = Protocol(folds=min(_FOLDS, len(evidence.known)))
-    evaluation = comparing.cross_validate(target, evidence, entries, protocol, seed, observe=observe)
+    evaluation = comparison.cross_validate(target, evidence, entries, protocol, seed, observe=observe)
     confusion = {name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, counts.tolist(), strict=True)}
     return evaluation, confusion, learning_curve(evidence, entries, seed)
 

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpipe import _methods, _notes
+from relpipe import _methods
 from relpipe._api.calls import reproducibly
-from relpipe._errors import UsageError
-from relpipe._evidence import Evidence, Features, Floats, Ints, Kind
+from relpipe._backends.sql.predictions import result_names
+from relpipe._core import log
+from relpipe._core.errors import UsageError
+from relpipe._core.evidence import Evidence, Features, Floats, Ints, Kind
+from relpipe._core.names import counted, quoted
+from relpipe._core.options import LearningOptions, Scope, Settings, check_choice, check_known, pick
+from relpipe._graph.dataset import Task
 from relpipe._learners import check_learner
 from relpipe._learners.base import describe
-from relpipe._names import counted, quoted
-from relpipe._options import LearningOptions, Scope, Settings, check_choice, check_known, pick
-from relpipe._rounds.predictions import result_names
-from relpipe._views.task import Task
 
 
 def checked(method: str, learner: Any, seed: int, options: Mapping[str, Any]) -> tuple[Scope, Settings]:
@@ -44,18 +45,18 @@ def unexplainable() -> UsageError:
 
 def note_if_idle(features: Features, kinds: Sequence[Kind], method: str, settings: Settings) -> None:
     if settings.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
-        _notes.note(f"{method} has no learner, so --learner does not change it.")
+        log.note(f"{method} has no learner, so --learner does not change it.")
     if method == "drn" and not any(each.direct for each in kinds):
-        _notes.note("No direct link joins the target's rows, so drn gives every row the class priors.")
+        log.note("No direct link joins the target's rows, so drn gives every row the class priors.")
     if method == "wvrn" and not kinds:
-        _notes.note("No path joins the target's rows, so wvrn gives every row the class priors.")
+        log.note("No path joins the target's rows, so wvrn gives every row the class priors.")
     if method == "ic" and not features.names:
-        _notes.note("The target's rows have no content features, so ic gives every row the class priors.")
+        log.note("The target's rows have no content features, so ic gives every row the class priors.")
 
 
 def learn(evidence: Evidence, method: str, settings: Settings) -> _methods.Fitted:
     note_if_idle(evidence.features, evidence.kinds, method, settings)
-    with reproducibly(), _notes.working("Learning"):
+    with reproducibly(), log.working("Learning"):
         fitted = _methods.fit(method, evidence, settings)
     note_choices(fitted, evidence)
     return fitted
@@ -64,11 +65,11 @@ def learn(evidence: Evidence, method: str, settings: Settings) -> _methods.Fitte
 def note_choices(fitted: _methods.Fitted, evidence: Evidence) -> None:
     for layer in _methods.layers(fitted):
         for line in getattr(layer, "notes", lambda _: [])(evidence):
-            _notes.note(line)
+            log.note(line)
 
 
 def note_predicted(rows: int, known: int, method: str) -> None:
-    _notes.note(f"Predicted {counted(rows, 'row')} from {known:,} known, with {method}.")
+    log.note(f"Predicted {counted(rows, 'row')} from {known:,} known, with {method}.")
 
 
 class Unlabeled:
@@ -83,20 +84,20 @@ class Unlabeled:
         self._places: Ints | None = task.unlabeled() if plan.target.given and not empty else None
 
     def nothing(self, method: str, *, explain: bool) -> pd.DataFrame:
-        _notes.warn(
+        log.warn(
             f"Nothing to predict: no value of {quoted(self._name)} is missing. `relpipe evaluate` scores methods on it."
         )
         return self.frame(np.zeros((0, len(self._classes))), [] if explain else None, method, [])
 
     def predicted(self, fitted: _methods.Fitted, evidence: Evidence, method: str, *, explain: bool) -> pd.DataFrame:
         wanted = slice(None) if self._places is None else np.searchsorted(evidence.hidden, self._places)
-        with reproducibly(), _notes.working("Predicting"):
+        with reproducibly(), log.working("Predicting"):
             beliefs, reasons = fitted.infer(evidence), None
             if explain:
-                from relpipe import _explaining
+                from relpipe._analysis import reasons as why
 
-                wording = _explaining.Wording(self._table, self._direct)
-                reasons = np.array(_explaining.reasons(fitted, evidence, beliefs, wording), object)[wanted].tolist()
+                wording = why.Wording(self._table, self._direct)
+                reasons = np.array(why.reasons(fitted, evidence, beliefs, wording), object)[wanted].tolist()
         method = _methods.chosen(fitted) or method
         note_predicted(len(self.keys), len(evidence.known), method)
         return self.frame(beliefs[wanted], reasons, method, describe(fitted))

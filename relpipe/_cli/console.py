@@ -11,16 +11,16 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from relpipe import _notes, _parallel
-from relpipe._drafts import check_folder, format_of, is_url
-from relpipe._errors import DataError, UsageError, first_line
-from relpipe._options import Reading
+from relpipe._core import log, parallel
+from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.files import check_folder, format_of, is_url
+from relpipe._core.options import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from relpipe._reporting.summaries import Reportable
-    from relpipe._sources.database import Database
+    from relpipe._schema.catalog import Database
 
 _MODEL_LINES = 20
 
@@ -48,14 +48,14 @@ class Destination:
                 files.write_text(result, self.form, stream)
         else:
             files.write_file(result, self.form, self.path)
-            _notes.note(f"Wrote {self.path}.")
+            log.note(f"Wrote {self.path}.")
 
     def write_predictions(self, predictions: pd.DataFrame, whole_model: bool, written: object) -> None:
         model = predictions.attrs["model"]
         for line in model if whole_model else model[:_MODEL_LINES]:
-            _notes.note(line)
+            log.note(line)
         if len(model) > _MODEL_LINES and not whole_model:
-            _notes.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
+            log.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
         if self.asked or not written:
             self.write(predictions)
 
@@ -85,11 +85,11 @@ def running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator
     destination = Destination.of(given.pop("output", None), given.pop("form"), *extra_endings)
     refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
     reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
-    from relpipe._sources.database import Catalog, Database
+    from relpipe._schema.catalog import Catalog, Database
 
     with (
         speaking(quiet=given.pop("quiet")),
-        _parallel.limited(reading.threads),
+        parallel.limited(reading.threads),
         Database(Catalog(source, reading, shared=False)) as database,
     ):
         if destination.path:
@@ -142,14 +142,14 @@ def speaking(*, quiet: bool) -> Iterator[None]:
             if progress.live.is_started and not progress.tasks:
                 progress.stop()
 
-    handler, level, token = Handler(), _notes.logger.level, _notes.bars.set(bar)
-    _notes.logger.addHandler(handler)
-    _notes.logger.setLevel(logging.INFO)
+    handler, level, token = Handler(), log.logger.level, log.bars.set(bar)
+    log.logger.addHandler(handler)
+    log.logger.setLevel(logging.INFO)
     try:
         yield
     finally:
         if progress.live.is_started:
             progress.stop()
-        _notes.logger.removeHandler(handler)
-        _notes.logger.setLevel(level)
-        _notes.bars.reset(token)
+        log.logger.removeHandler(handler)
+        log.logger.setLevel(level)
+        log.bars.reset(token)

@@ -18,12 +18,12 @@ import click
 from click.core import ParameterSource
 
 import relpipe
-from relpipe import _notes
 from relpipe._cli import options
 from relpipe._cli.console import Destination, handed_over, refuse_same, running, speaking
-from relpipe._errors import QualityError, RelpipeError, UsageError
+from relpipe._core import log
+from relpipe._core.errors import QualityError, RelpipeError, UsageError
+from relpipe._core.options import NULLS, SPLITS, TESTS
 from relpipe._methods import METHODS
-from relpipe._options import NULLS, SPLITS, TESTS
 from relpipe._papers import EXPERIMENTS
 
 _UNHEARD = logging.NullHandler()
@@ -255,7 +255,7 @@ def reproduce(name: str, figure: Path | None, output: Path | None, form: str | N
         result = relpipe.reproduce(name, **given)
         destination.write(result)
         if figure:
-            from relpipe._reporting.figures import draw
+            from relpipe._papers.figures import draw
 
             draw(result, figure)
 
@@ -272,12 +272,12 @@ def schema(source: str, **given: Any) -> None:
     with running(source, given, ".toml") as (database, destination):
         found = relpipe.schema(database, **given)
         if destination.path and destination.form == "toml":
-            from relpipe._drafts import replacing
-            from relpipe._sources.schema_file import to_toml
+            from relpipe._core.files import replacing
+            from relpipe._schema.schema_file import to_toml
 
             with replacing(destination.path) as draft:
                 draft.write_text(to_toml(found, database._catalog.declared), encoding="utf-8")
-            _notes.note(f"Wrote {destination.path}.")
+            log.note(f"Wrote {destination.path}.")
         else:
             destination.write(found)
 
@@ -303,10 +303,10 @@ def query(source: str, sql: str, **given: Any) -> None:
 @options.quiet
 def demo(directory: Path, seed: int, quiet: bool) -> None:
     """Write a synthetic database, and run the main job on it."""
-    from relpipe._demo import TARGET
+    from relpipe._demo.papers import TARGET
     from relpipe._reporting import summaries, terminal
 
-    with speaking(quiet=quiet), relpipe.connect(relpipe.demo(directory, seed=seed)) as database, _notes.recorded([]):
+    with speaking(quiet=quiet), relpipe.connect(relpipe.demo(directory, seed=seed)) as database, log.recorded([]):
         where = f"{shlex.quote(str(directory))} {TARGET}"
         click.echo(f"Wrote a synthetic database to {directory}: papers, their authors and journals, and citations.")
         click.echo(f"Some papers have no area yet.\n\n$ relpipe classify {where}")

@@ -6,9 +6,18 @@ from typing import Any, TypeVar
 
 import click
 
+from relpipe._core.options import (
+    AGGREGATES,
+    ENGINES,
+    INFERENCES,
+    SELECTIONS,
+    TRANSFORMS,
+    WEIGHT_LEARNINGS,
+    Scope,
+    Settings,
+)
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
-from relpipe._options import AGGREGATES, ENGINES, INFERENCES, SELECTIONS, TRANSFORMS, WEIGHT_LEARNINGS, Scope, Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from relpipe._options import Reading
+from relpipe._core.options import Reading
 
 if TYPE_CHECKING:
     from relpipe._engines.base import Engine

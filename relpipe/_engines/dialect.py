@@ -9,7 +9,7 @@ from functools import cache
 import sqlglot
 from sqlglot import exp
 
-from relpipe._errors import DataError, EngineError
+from relpipe._core.errors import DataError, EngineError
 
 Node = exp.Expr
 _SERIAL = "relpipe_serial"

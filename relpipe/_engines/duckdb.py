@@ -10,11 +10,11 @@ import duckdb
 import numpy.typing as npt
 import pandas as pd
 
-from relpipe import _parallel
+from relpipe._core import parallel
+from relpipe._core.errors import DataError, EngineError
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, Macro, Stored
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, EngineError
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
 _FORMS = {
@@ -59,7 +59,7 @@ class DuckDB(Engine):
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "temp_directory": str(Path(self._folder.name) / "spill"),
-                "threads": threads or _parallel.threads(),
+                "threads": threads or parallel.threads(),
                 **({"memory_limit": f"{memory_limit}B"} if memory_limit else {}),
             }
         )

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from relpipe import _parallel
+from relpipe._core import parallel
+from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.options import Reading
 from relpipe._engines.base import LEAST_RESULT
-from relpipe._errors import DataError, UsageError, first_line
-from relpipe._options import Reading
 
 DEFAULT_COLLECT = 1_000_000_000
 _DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
@@ -76,7 +76,7 @@ def _start(reading: Reading) -> Any:
 def _settings(stated: Any, reading: Reading, scratch: Path) -> Any:
     """What spark-submit and spark-defaults.conf have stated is kept."""
     master = stated.get("spark.master", "local[*]")
-    master = reading.master or (f"local[{_parallel.threads()}]" if master == "local[*]" else master)
+    master = reading.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
     ours = {"spark.driver.maxResultSize": f"{max(int(reading.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}
     if stated.get("spark.sql.catalogImplementation") != "hive":
         ours["spark.sql.warehouse.dir"] = scratch.as_uri()  # or it is made in the current folder
@@ -85,7 +85,7 @@ def _settings(stated: Any, reading: Reading, scratch: Path) -> Any:
             "spark.ui.enabled": "false",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
-            "spark.sql.shuffle.partitions": str(4 * _parallel.threads()),
+            "spark.sql.shuffle.partitions": str(4 * parallel.threads()),
         }
     for name, value in ours.items():
         stated.setIfMissing(name, value)

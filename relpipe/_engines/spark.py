@@ -18,13 +18,13 @@ from pyspark.errors import PySparkException
 from pyspark.logger import PySparkLogger
 from sqlglot import exp
 
+from relpipe._core.errors import DataError, EngineError
+from relpipe._core.names import quoted
 from relpipe._engines import dialect, sql
 from relpipe._engines.base import Delimited, Engine, Macro, Stored
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sessions import DEFAULT_COLLECT
 from relpipe._engines.sql import Sql
-from relpipe._errors import DataError, EngineError
-from relpipe._names import quoted
 
 _SETTINGS = {
     "spark.sql.session.timeZone": "UTC",

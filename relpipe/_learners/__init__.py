@@ -6,8 +6,8 @@ import importlib
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from relpipe._errors import UsageError
-from relpipe._options import check_choice
+from relpipe._core.errors import UsageError
+from relpipe._core.options import check_choice
 
 if TYPE_CHECKING:
     from relpipe._learners.base import Learner
@@ -38,6 +38,6 @@ def check_learner(learner: object) -> None:
 def find_learner(learner: object) -> Learner:
     if learner is None or isinstance(learner, str):
         return cast("Learner", importlib.import_module(f"{__name__}.{LEARNERS[learner or 'logistic']}").fit)
-    from relpipe._learners import foreign
+    from relpipe._learners import scikit_learn
 
-    return partial(foreign.fit, learner)
+    return partial(scikit_learn.fit, learner)

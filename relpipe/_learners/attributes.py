@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Feature, Features, Floats, Ints
+from relpipe._core.evidence import Feature, Features, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core.evidence import Features, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.attributes import Nominal, class_counts, nominals
 from relpipe._learners.base import Examples, Linear, logarithm
 

@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.base import Conditional, Examples, Model, Prior, class_shares, flattened, spread_over
 
 _ROUNDS = 100

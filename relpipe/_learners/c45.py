@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import xlogy
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import class_counts, columns_by_attribute, nominals
 from relpipe._learners.base import PRIOR_WEIGHT, Examples, flattened

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Features, Floats
+from relpipe._core.evidence import Features, Floats
 from relpipe._learners.base import Examples, Linear, flattened
 from relpipe._learners.scaling import Scaling
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners.base import IMPOSSIBLE, Examples
 from relpipe._learners.linear import Inputs, LinearModel
 

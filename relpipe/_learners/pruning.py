@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners.trees import UNKNOWN, Columns, Node, branches
 
 _CONFIDENCE = 0.25

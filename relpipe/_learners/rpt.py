@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse, special
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import columns_by_attribute, multisets, neighbor_modes
 from relpipe._learners.base import Examples, class_shares, flattened

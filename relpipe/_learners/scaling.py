@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core.evidence import Features, Floats, Ints
 
 _DENSE_SHARE = 0.3
 PATH_VARIANCE = 8.0

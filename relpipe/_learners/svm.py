@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import logistic
 from relpipe._learners.base import Examples
 from relpipe._learners.linear import Inputs, LinearModel

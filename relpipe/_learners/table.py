@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._engines import sql
 from relpipe._engines.duckdb import DuckDB
-from relpipe._evidence import Features, Floats, Ints
 from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
 

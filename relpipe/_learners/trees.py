@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.attributes import Nominal
 from relpipe._learners.base import Conditional
 

@@ -6,10 +6,10 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, cast
 
-from relpipe._options import Settings
+from relpipe._core.options import Settings
 
 if TYPE_CHECKING:
-    from relpipe._evidence import Evidence, Floats
+    from relpipe._core.evidence import Evidence, Floats
 
 # Each name's module has `fit(evidence, settings)`. It is imported on first use, to keep --help quick.
 METHODS = {
@@ -23,8 +23,8 @@ METHODS = {
     "gibbs": "gibbs",
     "rdn": "rdn",
     "mln": "mln",
-    "lbp": "lbp",
-    "mean-field": "mean_field",
+    "lbp": "markov.lbp",
+    "mean-field": "markov.mean_field",
     "stacked": "stacked",
 }
 WITH_AGGREGATES = frozenset({"ica", "cautious-ica", "gibbs", "rdn"})

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe import _methods, _notes
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe import _methods
+from relpipe._core import log
+from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.options import Settings
 from relpipe._learners.base import describe
-from relpipe._methods.folds import validation_folds
 from relpipe._methods.stacked.training import Training
-from relpipe._options import Settings
+from relpipe._task.folds import validation_folds
 
 _STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
 # Weights that are fitted on a handful of rows can lose more than links can add to content that is this accurate.
@@ -59,7 +60,7 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
             beliefs["ic"] = training.independent
     chosen, accuracies = candidates[-1] if trusted else plainest(candidates), {}
     if folds:
-        for name in _notes.track([name for name in candidates if name not in beliefs], "Choosing a method"):
+        for name in log.track([name for name in candidates if name not in beliefs], "Choosing a method"):
             beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
         truth = evidence.labels[np.concatenate(folds)]
         accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}

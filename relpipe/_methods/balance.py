@@ -6,7 +6,7 @@ guesses look like strong evidence for it. These functions step in only when that
 
 import numpy as np
 
-from relpipe._evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._learners.base import logarithm, softmax
 from relpipe._methods.neighbors import Sweeper
 

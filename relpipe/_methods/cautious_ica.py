@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.options import Settings
 from relpipe._methods import collective
 from relpipe._methods.balance import balanced_labels
-from relpipe._options import Settings
 
 _ROUNDS = 10
 

@@ -14,16 +14,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from relpipe._errors import DataError
-from relpipe._evidence import Evidence, Floats, Ints, Links, Relation
+from relpipe._core.errors import DataError
+from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation
+from relpipe._core.names import quoted
+from relpipe._core.options import Settings
 from relpipe._learners import find_learner
 from relpipe._learners.base import Examples, Model, describe
 from relpipe._methods import ic
 from relpipe._methods.balance import balanced_labels
 from relpipe._methods.neighbors import Sweeper, aggregated, label_totals
 from relpipe._methods.relevance import worth_following
-from relpipe._names import quoted
-from relpipe._options import Settings
 
 _MOST_WALKS = 100_000_000
 

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Evidence, Floats, Ints, Kind, Links, Memberships, Relation
+from relpipe._core.evidence import Evidence, Floats, Ints, Kind, Links, Memberships, Relation
+from relpipe._core.options import Settings
 from relpipe._learners.attributes import class_counts
 from relpipe._learners.base import with_prior
-from relpipe._options import Settings
 
 _STANDARD_ERRORS = 1.65
 
@@ -109,7 +109,8 @@ def _direct(evidence: Evidence) -> list[Relation]:
 
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:
-    from relpipe._methods import kernels, neighbors  # one hop needs no compiler
+    from relpipe._graph import kernels
+    from relpipe._methods import neighbors
 
     rows = len(evidence.labels)
     graph = neighbors.stacked(relations, rows)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe import _notes
-from relpipe._evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core import log
+from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.options import Settings
 from relpipe._methods import collective
 from relpipe._methods.balance import BalancedSampler, balanced_labels
 from relpipe._methods.neighbors import Sweeper
-from relpipe._options import Settings
 
 _GOOD_R_HAT = 1.2
 _TOLERATED_SHARE = 0.05
@@ -68,7 +68,7 @@ def _warn_unless_converged(first: Floats, second: Floats) -> None:
     between = np.square(first - second).sum(axis=1) / 2
     unsettled = np.mean(np.sqrt(1 + between / np.maximum(within, 1e-3)) > _GOOD_R_HAT)
     if unsettled > _TOLERATED_SHARE:
-        _notes.warn(
+        log.warn(
             f"Gibbs sampling has not converged: a second chain disagrees on more than {_TOLERATED_SHARE:.0%} of the "
             f"rows (R-hat over {_GOOD_R_HAT}). Raise --burn-in and --samples, or try --aggregate proportion."
         )

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.options import Settings
 from relpipe._learners import find_learner
 from relpipe._learners.base import Examples, Model, describe, no_neighbors
-from relpipe._options import Settings
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import Settings
 from relpipe._methods import collective
 from relpipe._methods.balance import BalancedSweeper
-from relpipe._options import Settings
 
 SWEEPS = 20  # labels that still change by then are cycling
 

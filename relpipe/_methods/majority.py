@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats
-from relpipe._options import Settings
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import Settings
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from relpipe._evidence import Evidence, Floats, Ints, Links, Memberships, Relation
+from relpipe._core.evidence import Evidence, Floats, Ints, Links, Memberships, Relation
+from relpipe._core.options import AGGREGATES
+from relpipe._graph import kernels
 from relpipe._learners.base import Conditional, Linear, logarithm
-from relpipe._methods import kernels
-from relpipe._options import AGGREGATES
 
 _NO_DRAWS = np.zeros(0)
 

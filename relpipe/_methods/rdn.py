@@ -4,10 +4,10 @@ pseudo-likelihood allows, and the joint distribution is that of an ordered Gibbs
 
 from dataclasses import replace
 
-from relpipe._evidence import Evidence
+from relpipe._core.evidence import Evidence
+from relpipe._core.options import Settings
 from relpipe._methods import collective
 from relpipe._methods.gibbs import Sampled
-from relpipe._options import Settings
 
 
 def fit(evidence: Evidence, settings: Settings) -> Sampled:

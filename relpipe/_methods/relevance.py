@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from relpipe._evidence import Evidence, Floats, Kind
+from relpipe._core.evidence import Evidence, Floats, Kind
 
 _MOST_INDIRECT = 6
 _LEAST_Z = 3.0

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relpipe import _methods
-from relpipe._evidence import Evidence, Floats
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import Settings
 from relpipe._learners.base import describe
-from relpipe._options import Settings
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from relpipe import _methods
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.options import AGGREGATES, Settings, how_many
 from relpipe._learners.base import describe
-from relpipe._methods.folds import validation_folds
+from relpipe._learners.selection import mrmr
+from relpipe._learners.selection.levels import Levels
 from relpipe._methods.neighbors import aggregated, label_totals
 from relpipe._methods.relevance import worth_following
-from relpipe._options import AGGREGATES, Settings, how_many
-from relpipe._selection import mrmr
-from relpipe._selection.levels import Levels
+from relpipe._task.folds import validation_folds
 
 _SHARES = ("1%", "5%", "10%", "20%", "35%", "50%")
 _MOST_TRIED = 2000

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats, Kind
+from relpipe._core.evidence import Evidence, Floats, Kind
+from relpipe._core.options import Settings
 from relpipe._methods.relevance import agreement_along, worth_following
-from relpipe._options import Settings
 
 ROUNDS = 100
 DECAY = 0.99  # of the step, which stops two-cycles from oscillating

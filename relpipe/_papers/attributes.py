@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from relpipe import _notes
-from relpipe._evaluation.comparing import Entry, compare
-from relpipe._options import Protocol, Settings
+from relpipe._analysis.evaluation.comparison import Entry, compare
+from relpipe._core import log
+from relpipe._core.options import Protocol, Settings
 from relpipe._papers.comparison import error_rows, held_out, quiet_task
 from relpipe._papers.generator import TARGET, generate
 from relpipe._papers.results import Reproduction, Row
@@ -27,7 +27,7 @@ def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
         Entry("rdn", "rdn", Settings("rbc", seed, aggregate="mode")),
     ]
     with quiet_task(generate(_SETTING, repeats * _ROWS, seed, paired=True, noise=_COUNTS[-1]), TARGET) as task:
-        for count in _notes.track(_COUNTS, "Attributes"):
+        for count in log.track(_COUNTS, "Attributes"):
             wanted = {"pair", *(f"noise{at + 1}" for at in range(count))}
             evidence = task.evidence.only(
                 np.flatnonzero([it.attribute in wanted for it in task.evidence.features.names])

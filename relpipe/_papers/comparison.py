@@ -5,16 +5,16 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
-from relpipe import _notes
-from relpipe._diagnosis.results import Diagnosis
-from relpipe._evaluation.comparing import Entry
-from relpipe._evaluation.results import Evaluation
-from relpipe._evaluation.splits import Split
-from relpipe._options import Reading, Scope
+from relpipe._analysis.diagnosis.results import Diagnosis
+from relpipe._analysis.evaluation.comparison import Entry
+from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._core import log
+from relpipe._core.options import Reading, Scope
+from relpipe._graph.dataset import Task
 from relpipe._papers.published import KNOWN, Errors
 from relpipe._papers.results import Place, Row
-from relpipe._sources.database import Catalog
-from relpipe._views.task import Task
+from relpipe._schema.catalog import Catalog
+from relpipe._task.splits import Split
 
 _LEVEL = 0.05
 
@@ -22,7 +22,7 @@ _LEVEL = 0.05
 @contextmanager
 def quiet_task(source: object, target: str, ignore: Sequence[str] = (), transform: str | None = None) -> Iterator[Task]:
     """The data is the experiment's own, so nothing that is noticed in it concerns the user."""
-    with _notes.recorded([], silent=True), closing(Catalog(source, Reading(ignore=ignore))) as catalog:
+    with log.recorded([], silent=True), closing(Catalog(source, Reading(ignore=ignore))) as catalog:
         yield Task(catalog, target, Scope(transform=transform))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from relpipe._evidence import Floats
-from relpipe._sources.frames import KINDS_ENTRY
+from relpipe._core.evidence import Floats
+from relpipe._io.readers.frames import KINDS_ENTRY
 
 _A, _B, _C, _D = 0.04, 0.0017, 0.0313, 0.0104
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpipe import _notes
-from relpipe._diagnosis.diagnosing import diagnose
+from relpipe._analysis.diagnosis.diagnose import diagnose
+from relpipe._analysis.evaluation.comparison import Entry, cross_validate
+from relpipe._core import log
+from relpipe._core.options import Protocol, Reading, Settings
 from relpipe._engines import sql
-from relpipe._evaluation.comparing import Entry, cross_validate
-from relpipe._options import Protocol, Reading, Settings
 from relpipe._papers.comparison import quiet_task, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
-from relpipe._sources.database import Catalog
+from relpipe._schema.catalog import Catalog
 
 FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
 _NOTES = (
@@ -69,7 +69,7 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
                 ignore=("person.student",),
             ),
         ]
-        for study in _notes.track(studies, "Data sets"):
+        for study in log.track(studies, "Data sets"):
             plain = Settings(seed=seed, hops=study.hops)
             with quiet_task(study.source, study.target, study.ignore) as task:
                 evidence = task.evidence_for(["mln"], plain)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relpipe._plain import Shown, as_dict
+from relpipe._core.results import Shown, as_dict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from relpipe import _methods, _notes
-from relpipe._evaluation.significance import t_test
-from relpipe._evaluation.splits import make_splits
-from relpipe._evidence import Evidence
+from relpipe import _methods
+from relpipe._analysis.evaluation.significance import t_test
+from relpipe._core import log
+from relpipe._core.evidence import Evidence
+from relpipe._core.options import Protocol, Settings
 from relpipe._learners.linear import LinearModel
+from relpipe._learners.selection.mrmr import rank_content
 from relpipe._methods import collective
-from relpipe._options import Protocol, Settings
 from relpipe._papers.comparison import quiet_task
 from relpipe._papers.published import ACCURACIES, PERCENTAGES, SECONDS, WORDS
 from relpipe._papers.results import Reproduction, Row, Weights
-from relpipe._selection.mrmr import rank_content
+from relpipe._task.splits import make_splits
 
 FOLDERS = tuple(WORDS)
 _METHODS, _FOLDS = ("ic", "ica"), 5
@@ -49,7 +50,7 @@ def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -
         each for number in range(repeats) for each in make_splits(evidence, protocol, None, (seed + number) % 2**32)
     ]
     found = defaultdict(list)
-    for each in _notes.track(splits, f"{name}, {split}"):
+    for each in log.track(splits, f"{name}, {split}"):
         trial = evidence.hiding(each.test)
         ranking = rank_content(trial, WORDS[name][-2], "difference").columns
         for (at, count), method in itertools.product(enumerate(WORDS[name]), _METHODS):

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from relpipe import _notes
-from relpipe._diagnosis.diagnosing import diagnose
-from relpipe._evaluation.comparing import Entry, compare
-from relpipe._options import Protocol, Settings
+from relpipe._analysis.diagnosis.diagnose import diagnose
+from relpipe._analysis.evaluation.comparison import Entry, compare
+from relpipe._core import log
+from relpipe._core.options import Protocol, Settings
 from relpipe._papers.comparison import held_out, quiet_task, table_line
 from relpipe._papers.generator import SETTINGS, TARGET, generate
 from relpipe._papers.published import ERRORS, KNOWN
@@ -29,7 +29,7 @@ def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
         Entry("mln", "mln", Settings(seed=seed)),
     ]
     rows, places = [], []
-    for setting in _notes.track([each for each in ERRORS if each in SETTINGS], "Settings"):
+    for setting in log.track([each for each in ERRORS if each in SETTINGS], "Settings"):
         tables = generate(setting, repeats * _ROWS, seed + SETTINGS.index(setting), paired=True)
         with quiet_task(tables, TARGET) as task:
             evidence, protocol = task.evidence_for(["mln"], Settings()), Protocol(known=KNOWN, test="paired")

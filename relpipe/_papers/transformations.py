@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from relpipe import _notes
-from relpipe._evaluation.comparing import Entry, compare
-from relpipe._options import Protocol, Settings
+from relpipe._analysis.evaluation.comparison import Entry, compare
+from relpipe._core import log
+from relpipe._core.options import Protocol, Settings
+from relpipe._io.readers.frames import KINDS_ENTRY
 from relpipe._papers.comparison import error_rows, held_out, quiet_task
 from relpipe._papers.generator import TARGET, generate
 from relpipe._papers.results import Reproduction, Row
-from relpipe._sources.frames import KINDS_ENTRY
 
 _ROWS, _REPEATS = 3000, 10
 _STUDIES = (
@@ -28,7 +28,7 @@ _NOTES = (
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
     repeats, rows = repeats or _REPEATS, list[Row]()
     entries = [Entry("ic", "ic", Settings("table", seed)), Entry("drn", "drn", Settings(seed=seed))]
-    for setting, transform in _notes.track(_STUDIES, "Settings"):
+    for setting, transform in log.track(_STUDIES, "Settings"):
         tables, ignore = generate(setting, repeats * _ROWS, seed), []
         if transform == "entities-to-links":
             tables["author"].attrs[KINDS_ENTRY], ignore = {"name": "entity"}, ["paper.clique"]

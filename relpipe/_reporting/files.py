@@ -10,10 +10,10 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from relpipe._drafts import replacing
+from relpipe._core.files import replacing
 from relpipe._engines.duckdb import DuckDB
 from relpipe._reporting import terminal
-from relpipe._reporting.report.facts import Report
+from relpipe._reporting.report.results import Report
 from relpipe._reporting.summaries import Reportable, document, main_table, sections
 
 
@@ -36,7 +36,7 @@ def write_file(result: Reportable, form: str, path: Path) -> None:
             with closing(DuckDB()) as engine:
                 engine.write_parquet(main_table(result), draft)
         elif form == "xlsx":
-            from relpipe._reporting.workbooks import write_workbook
+            from relpipe._io.writers.workbooks import write_workbook
 
             write_workbook(_flat(result), draft)
         else:

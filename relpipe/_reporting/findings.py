@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpipe._diagnosis.results import Diagnosis
+from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._papers.results import Reproduction
 from relpipe._reporting.sections import Section
 

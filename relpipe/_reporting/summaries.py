@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from relpipe._diagnosis.results import Diagnosis, Path
-from relpipe._evaluation.results import Evaluation
-from relpipe._models.model import Model
-from relpipe._names import counted, listed
+from relpipe._analysis.diagnosis.results import Diagnosis, Path
+from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._core.names import counted, listed
+from relpipe._core.schema import ForeignKey, Schema
 from relpipe._papers.results import Reproduction
+from relpipe._persistence.model import Model
 from relpipe._reporting import findings
-from relpipe._reporting.report.facts import Report
+from relpipe._reporting.report.results import Report
 from relpipe._reporting.sections import Section
-from relpipe._schema import ForeignKey, Schema
 
 Reportable = pd.DataFrame | Schema | Evaluation | Diagnosis | Reproduction | Model | Report
 

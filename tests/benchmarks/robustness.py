@@ -8,7 +8,7 @@ from measuring import report
 from helpers import network, task_of
 from relpipe import _methods
 from relpipe._api.calls import reproducibly
-from relpipe._options import Settings
+from relpipe._core.options import Settings
 
 ROWS, SEEDS = 1000, 6
 LINKS = {"alike": 0.7, "noise": 0.0, "opposite": -0.7}

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 import relpipe
 from helpers import task_of
 from relpipe import _methods
-from relpipe._options import Settings
+from relpipe._core.options import Settings
 
 
 def large():

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from helpers import task_of
-from relpipe._evaluation.comparing import Entry, cross_validate
-from relpipe._options import Protocol, Settings
+from relpipe._analysis.evaluation.comparison import Entry, cross_validate
+from relpipe._core.options import Protocol, Settings
 
 NETWORKS, ROWS = 400, 300
 PROTOCOLS = {

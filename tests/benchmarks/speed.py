@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from helpers import task_of
 from relpipe import _methods
-from relpipe._options import Settings
+from relpipe._core.options import Settings
 
 
 def markov_logic(task, hidden):

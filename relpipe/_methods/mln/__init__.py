@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe import _notes
-from relpipe._evidence import Evidence, Floats
-from relpipe._logic import Template
+from relpipe._core import log
+from relpipe._core.clauses import Template
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import Settings
 from relpipe._methods.balance import flooded
 from relpipe._methods.mln import sampling, search
 from relpipe._methods.mln.network import HARD, Network, stated_weights
 from relpipe._methods.mln.weights import learn
 from relpipe._methods.relevance import worth_following
-from relpipe._options import Settings
 
 _FLIPS_PER_ROW = 200
 
@@ -47,9 +47,7 @@ class MarkovLogic:
             sample(net, labels, settings.burn_in, settings.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
         if self.generated and flooded(beliefs, self.prior):
-            _notes.warn(
-                "mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica."
-            )
+            log.warn("mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica.")
         return beliefs
 
     def weights_of(self, evidence: Evidence) -> Floats:
@@ -99,7 +97,7 @@ def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarra
     labels[evidence.hidden] = guesses
     true = (clauses.rows >= 0) & ((labels[clauses.rows] == clauses.classes) == clauses.positive)
     if broken := int((~true.any(axis=1)).sum()):
-        _notes.warn(
+        log.warn(
             f"Hard rules are broken in {broken:,} of their groundings, by known labels or because no labeling was "
             "found that keeps them. Give such a rule a weight instead of a period."
         )

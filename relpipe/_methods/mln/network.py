@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from relpipe._evidence import Evidence, Floats, Ints, Memberships
-from relpipe._logic import ABSENT, Clauses, Logic, places_of
+from relpipe._core.clauses import ABSENT, Clauses, Logic, places_of
+from relpipe._core.evidence import Evidence, Floats, Ints, Memberships
 from relpipe._methods.mln.sampling import Net
 
 HARD = 1e7

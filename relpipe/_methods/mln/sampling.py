@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relpipe._compiled import compiled, inlined
-from relpipe._evidence import Floats, Ints
-from relpipe._methods.kernels import drawn, softmax_into
+from relpipe._core.compiled import compiled, inlined
+from relpipe._core.evidence import Floats, Ints
+from relpipe._graph.kernels import drawn, softmax_into
 
 _UNSET = -1
 _MOST_SOLUTIONS = 32

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from relpipe._compiled import compiled
-from relpipe._evidence import Floats, Ints
+from relpipe._core.compiled import compiled
+from relpipe._core.evidence import Floats, Ints
 from relpipe._methods.mln.sampling import Net, all_scores, enter, entered, holds
 
 _NOISE = 0.5  # the share of random flips at the start of a try; it falls to none

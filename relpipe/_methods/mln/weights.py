@@ -13,9 +13,9 @@ from scipy import optimize
 from scipy.sparse import linalg
 from scipy.special import logsumexp
 
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._core.clauses import ABSENT, Logic
+from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._learners.base import softmax
-from relpipe._logic import ABSENT, Logic
 from relpipe._methods.mln import sampling
 from relpipe._methods.mln.network import HARD, Network, literal_matrix, stated_weights
 

@@ -1,9 +1,9 @@
 """Stacking: many cheap views of a row, each predicted out of fold, and a small model that combines them."""
 
-from relpipe._evidence import Evidence
+from relpipe._core.evidence import Evidence
+from relpipe._core.options import Settings
 from relpipe._methods.stacked.model import Stacked
 from relpipe._methods.stacked.training import Training
-from relpipe._options import Settings
 
 
 def fit(evidence: Evidence, settings: Settings) -> Stacked:

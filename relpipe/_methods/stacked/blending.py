@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from relpipe import _parallel
-from relpipe._evidence import Floats, Ints
+from relpipe._core import parallel
+from relpipe._core.evidence import Floats, Ints
 
 _EXPECTED_WEIGHT = 1.0  # of all views together, before any label says otherwise
 _MOST_CROSSED_CLASSES = 50
@@ -41,7 +41,7 @@ class Blend:
                 if scores is not None and self.uses(at):
                     result[rows] += self.part(at, scores[rows])
 
-        _parallel.each(fill, _parallel.blocks(shape[0], _BLOCK_CELLS // int(np.prod(shape[1:])) + 1))
+        parallel.each(fill, parallel.blocks(shape[0], _BLOCK_CELLS // int(np.prod(shape[1:])) + 1))
         return result
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import lightgbm
 import numpy as np
 
-from relpipe import _parallel
-from relpipe._evidence import Floats, Ints, Links
+from relpipe._core import parallel
+from relpipe._core.evidence import Floats, Ints, Links
 from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.views import Attributes, Scene, Seen, View
 
@@ -29,7 +29,7 @@ class Boosters:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
             return np.asarray(np.mean([_scores(each, inputs) for each in self.boosters], axis=0))
 
-        return np.concatenate(_parallel.each(of, _parallel.blocks(len(rows), _BLOCK)))
+        return np.concatenate(parallel.each(of, parallel.blocks(len(rows), _BLOCK)))
 
 
 class Columns:

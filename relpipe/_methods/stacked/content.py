@@ -6,8 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from relpipe import _parallel
-from relpipe._evidence import Features, Floats, Ints
+from relpipe._core import parallel
+from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.scaling import PATH_VARIANCE, bulk, damp, group_numbers, squeeze
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -90,7 +90,7 @@ class Recipe:
             squeezed = squeeze(features.numbers[rows][:, self.numbers], self.center, self.spread)
             numbers[rows] = (squeezed - self.offset) * self.scale[:split]
 
-        _parallel.each(fill, _parallel.blocks(len(features), _BLOCK))
+        parallel.each(fill, parallel.blocks(len(features), _BLOCK))
         if not len(self.marks):
             return numbers
         marks = damp(features.marks[:, self.marks])

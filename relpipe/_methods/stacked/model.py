@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from relpipe import _parallel
-from relpipe._evidence import Evidence, Floats
+from relpipe._core import parallel
+from relpipe._core.evidence import Evidence, Floats
 from relpipe._learners.base import describe, softmax
 from relpipe._methods import ic
 from relpipe._methods.stacked.blending import Blend
@@ -55,7 +55,7 @@ class Stacked:
         beliefs = np.broadcast_to(self.prior, scene.labels.shape)
         for stage in self.stages:
             wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(seen))]
-            seen += _parallel.each(lambda view, beliefs=beliefs: view and view.see(scene, beliefs), wanted)  # type: ignore[misc]
+            seen += parallel.each(lambda view, beliefs=beliefs: view and view.see(scene, beliefs), wanted)  # type: ignore[misc]
             if stage is not self.stages[-1]:
                 beliefs = believed(stage.blend.scores([each and each.scores for each in seen], beliefs.shape))
         return seen

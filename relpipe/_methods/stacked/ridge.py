@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._evidence import Floats
+from relpipe._core.evidence import Floats
 
 _MOST_STEPS = 40
 _SETTLED = 1e-4  # of the first squared residual

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from relpipe import _notes, _parallel
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._core import log, parallel
+from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.options import Settings
 from relpipe._learners.base import softmax
 from relpipe._methods import ic
-from relpipe._methods.folds import dealt
 from relpipe._methods.relevance import worth_following
 from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import Recipe
 from relpipe._methods.stacked.model import Stacked, Stage, believed, columns, learner_scores
 from relpipe._methods.stacked.views import Attributes, Beliefs, Labels, Scene, Seen, View, total
-from relpipe._options import Settings
+from relpipe._task.folds import dealt
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -75,7 +75,7 @@ class Training:
 
     def model(self) -> Stacked:
         used, followed = self._scene.relations, self._followed
-        with _notes.working("Stacking"):
+        with log.working("Stacking"):
             of_attributes, of_labels = self._views()
             if sum(self._evidence.relations[at].matrix.nnz for at in followed) > _MANY_LINKS:
 
@@ -120,7 +120,7 @@ class Training:
             return ic.fit(self._evidence.hiding(fold), self._settings).predict(self._evidence, fold)
 
         with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
-            return np.concatenate(_parallel.each(of, self.folds))
+            return np.concatenate(parallel.each(of, self.folds))
 
     @property
     def content_follows_links(self) -> bool:
@@ -151,7 +151,7 @@ class Training:
     def _add_stages(self, of_attributes: Sequence[View], of_labels: Sequence[View]) -> None:
         """After the first stages, only those that pay."""
         later = bool(self._stages)
-        fitted = _parallel.each(lambda it: it.fitted(self._scene) if isinstance(it, Attributes) else it, of_attributes)
+        fitted = parallel.each(lambda it: it.fitted(self._scene) if isinstance(it, Attributes) else it, of_attributes)
         self._add(fitted, if_it_pays=later)
         if of_labels:
             self._add(of_labels, if_it_pays=later)
@@ -163,7 +163,7 @@ class Training:
         beliefs = np.broadcast_to(self._prior, self._scene.labels.shape)
         if self._stages:
             beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._seen], beliefs.shape))
-        seen = _parallel.each(lambda view: view.see(self._scene, beliefs), views)
+        seen = parallel.each(lambda view: view.see(self._scene, beliefs), views)
         held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in seen)]
         sizes = [*self._sizes, *(blending.size(each.scores) for each in seen)]
         crossed = self._crossed + [
@@ -208,7 +208,7 @@ class Training:
         parts = parts[: math.ceil(_ENOUGH_BOOSTED / len(parts[0]))]
         trained: list[tuple[boosting.Booster, Floats]] = []
         for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
-            trained += _parallel.each(lambda part: boosting.train(inputs, scores, truth, part, seed), batch)
+            trained += parallel.each(lambda part: boosting.train(inputs, scores, truth, part, seed), batch)
             held = np.concatenate(parts[: len(trained)])
             corrected = scores[held] + np.concatenate([corrections for _, corrections in trained])
             if not self._pays(scores[held], corrected, truth[held], least_z=_LEAST_Z):

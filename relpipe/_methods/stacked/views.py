@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from relpipe._evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._methods.stacked import ridge
 from relpipe._methods.stacked.content import Matrix, Recipe, dense
 from relpipe._methods.stacked.walks import Reach, Walk

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from relpipe import _parallel
-from relpipe._evidence import NOTHING, Floats, Ints, Links, Relation
+from relpipe._core import parallel
+from relpipe._core.evidence import NOTHING, Floats, Ints, Links, Relation
 
 Reach = Literal["own", "near", "far", "around"]
 
@@ -57,7 +57,7 @@ class Walk:
         def fill(block: tuple[slice, sparse.csr_array]) -> None:
             sums[block[0]] = block[1] @ values
 
-        _parallel.each(fill, self._blocks)
+        parallel.each(fill, self._blocks)
         return sums
 
     def averaged(self, reach: Reach, values: Floats, rows: Ints | None = None) -> Floats:
@@ -112,7 +112,7 @@ class Walk:
         """Runs of rows, which share the matrix's arrays."""
         matrix, blocks = self._matrix, []
         count, width = matrix.shape
-        for rows in _parallel.blocks(count, count // (matrix.nnz // _BLOCK_LINKS + 1) + 1):
+        for rows in parallel.blocks(count, count // (matrix.nnz // _BLOCK_LINKS + 1) + 1):
             first, last = matrix.indptr[rows.start], matrix.indptr[rows.stop]
             block = sparse.csr_array((rows.stop - rows.start, width), dtype=np.float32)
             block.data, block.indices = matrix.data[first:last], matrix.indices[first:last]

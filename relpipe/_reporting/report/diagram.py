@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from relpipe._schema import ForeignKey
-from relpipe._views.plan import Plan
+from relpipe._core.schema import ForeignKey
+from relpipe._features.plan import Plan
 
 WIDTH, HEIGHT = 132, 46  # of a table
 _ACROSS, _DOWN, _MARGIN = 152, 96, 28

@@ -11,13 +11,13 @@ import jinja2
 import numpy as np
 from scipy import special
 
-from relpipe._diagnosis import rule
-from relpipe._evaluation.results import Evaluation
+from relpipe._analysis.diagnosis import rule
+from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._features.plan import Plan
 from relpipe._reporting.report import diagram
-from relpipe._reporting.report.facts import Report
 from relpipe._reporting.report.queries import MOST_TABLES
+from relpipe._reporting.report.results import Report
 from relpipe._reporting.terminal import plain
-from relpipe._views.plan import Plan
 
 _MOST_LINES = 10  # of a heat map, each way
 _COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")

@@ -1,9 +1,9 @@
 """The SQL behind the report's numbers, over the documented views, so that a reader can run it."""
 
-from relpipe._diagnosis.results import Diagnosis
+from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._views.task import Task
+from relpipe._graph.dataset import Task
 
 MOST_TABLES, MOST_FEATURES = 4, 12
 

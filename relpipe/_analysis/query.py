@@ -1,0 +1,48 @@
+"""Running a user's own SQL over the copies of the tables."""
+
+import re
+
+import pandas as pd
+
+from relpipe._core.errors import DataError, EngineError, UsageError
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._graph.views import create_macros
+from relpipe._io.source import Source
+from relpipe._schema.database import Survey
+
+_READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
+_TASK_VIEWS = (
+    r"name (universal|features|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+) does"
+)
+
+
+def run_query(source: Source, survey: Survey, views: Namespace | None, script: str) -> pd.DataFrame:
+    """The result of the script's last statement. Whatever the others create is gone afterwards."""
+    if not isinstance(script, str) or not script.strip():
+        raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
+    engine = survey.engine
+    try:
+        kinds = engine.statement_kinds(script)
+        if not kinds or kinds[-1] not in _READING or {"TRANSACTION", "ATTACH", "DETACH"} & set(kinds):
+            raise DataError("query only reads, and works on a copy of the source. End the SQL with a SELECT.")
+        create_macros(engine)
+        with (
+            source.stored_views(engine) as stored,
+            engine.searching(views.name if views else None),
+            engine.transaction(keep=False),
+        ):
+            # So that staging.orders is found under that name too.
+            copies = {
+                table.source.qualified: table.relation for table in survey.tables.values() if table.source.qualified
+            }
+            for (schema, name), relation in {**stored, **copies}.items():
+                if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():
+                    engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
+                    engine.view(sql.name(schema, name), sql.text("select * from {it}", it=relation))
+            return engine.frame(Sql(script))
+    except EngineError as error:
+        lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]
+        hint = " A task's views need --target TABLE.COLUMN." * bool(not views and re.search(_TASK_VIEWS, error.detail))
+        raise DataError(f"the SQL failed. {' '.join(lines[: 1 if hint else 3])}{hint}") from error

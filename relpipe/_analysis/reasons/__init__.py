@@ -1,0 +1,20 @@
+"""Reasons for predictions: the terms of the fitted model that did the most for each row's class, in words."""
+
+from relpipe import _methods
+from relpipe._analysis.reasons.contributions import Tally
+from relpipe._analysis.reasons.methods import credit_method
+from relpipe._analysis.reasons.wording import Wording
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._methods.selecting import Selected
+
+__all__ = ["Wording", "reasons"]
+
+
+def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> list[str]:
+    """For each hidden row, whose `beliefs` the method gave."""
+    *wrappers, method = _methods.layers(fitted)
+    for layer in wrappers:
+        evidence = layer.selection.of(evidence) if isinstance(layer, Selected) else evidence
+    tally = Tally(evidence, beliefs, wording)
+    credit_method(method, tally)
+    return tally.reasons()

@@ -1,0 +1,152 @@
+"""Adding up what each term contributes to each hidden row's class, and naming the largest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from relpipe._analysis.reasons.wording import Wording, of_mark, of_number
+from relpipe._core.evidence import Evidence, Floats, Ints, Relation
+
+ITS_CLASS = "\0"  # in a phrase, stands for the row's prediction
+_MOST_REASONS = 3
+_LEAST_SHARE = 0.1  # of the strongest reason
+_NOTHING = 1e-9
+_NO_REASON = f"nothing beyond how common {ITS_CLASS} is"
+
+
+@dataclass
+class Neighborhood:
+    """Each is the hidden rows by their neighbors' classes."""
+
+    known: Floats
+    guessed: Floats
+    credit: Floats
+
+
+class Tally:
+    """A term with class scores s contributes `s @ direction`: its score for the predicted class, less its mean for
+    the others by their probabilities. That is how fast the term moves the log-odds of the prediction.
+    """
+
+    def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
+        self.evidence, self.wording, self.predicted = evidence, wording, beliefs.argmax(axis=1)
+        self.features = evidence.features.take(evidence.hidden)
+        self.beliefs = evidence.one_hot()  # of all rows
+        self.beliefs[evidence.hidden] = beliefs
+        own = evidence.one_hot(self.predicted)
+        rivals = (1 - own) * (beliefs + 1e-300)
+        self.direction = own - rivals / rivals.sum(axis=1, keepdims=True)
+        self._of_features = sparse.csr_array((len(beliefs), len(evidence.features.names)))
+        self._neighborhoods: dict[str, Neighborhood] = {}
+        self._phrases: dict[str, int] = {}
+        self._of_phrases: list[tuple[Floats, Ints, Ints]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
+
+    def add_features(self, credit: Floats | sparse.sparray, columns: Ints | Sequence[int]) -> None:
+        cells = sparse.coo_array(credit)
+        places = (cells.row, np.asarray(columns, int)[cells.col])
+        self._of_features += sparse.csr_array((cells.data, places), self._of_features.shape)
+
+    def add_linear(self, inputs: Floats | sparse.sparray, weights: Floats, columns: Ints, direction: Floats) -> None:
+        """For scores `inputs @ weights`, where each input is made from one feature."""
+        cells = sparse.coo_array(inputs)
+        cells.data = cells.data * sum(
+            weights[cells.col, at] * direction[cells.row, at] for at in range(weights.shape[1])
+        )
+        self.add_features(cells, columns)
+
+    def add_neighbors(self, relation: Relation, credit: Floats) -> None:
+        """`credit` is by the neighbors' classes."""
+        who, evidence = self.wording.neighbors(relation), self.evidence
+        if who not in self._neighborhoods:
+            plain, guesses = replace(relation, matrix=relation.matrix.sign()), np.zeros_like(self.beliefs)
+            guesses[evidence.hidden, self.predicted] = 1
+            known, guessed = (plain.totals(it)[evidence.hidden].round() for it in (evidence.one_hot(), guesses))
+            self.add_neighborhood(who, Neighborhood(known, guessed, np.zeros_like(known)))
+        self._neighborhoods[who].credit += credit
+
+    def add_neighborhood(self, who: str, neighborhood: Neighborhood) -> None:
+        self._neighborhoods[who] = neighborhood
+
+    def add_phrase(self, phrase: str, credit: Floats, rows: Ints | None = None) -> None:
+        rows = np.arange(len(credit)) if rows is None else rows
+        self.add_phrases([phrase], np.zeros(len(rows), int), credit, rows)
+
+    def add_phrases(self, phrases: Sequence[str], which: Ints, credit: Floats, rows: Ints) -> None:
+        numbers = np.array([self._phrases.setdefault(each, len(self._phrases)) for each in phrases], int)
+        self._of_phrases.append((credit, rows, numbers[which]))
+
+    def reasons(self) -> list[str]:
+        count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
+        phrases = np.array(list(self._phrases), object)
+        groups: list[tuple[sparse.csr_array, Callable[[Ints, Ints], Sequence[str]]]] = [
+            (self._of_features, self._feature_words),
+            (sparse.csr_array((credit, (rows, numbers)), (count, len(phrases))), self._phrase_words(phrases)),
+            *(
+                (sparse.csr_array(it.credit.sum(axis=1, keepdims=True)), self._neighbor_words(who, it))
+                for who, it in self._neighborhoods.items()
+            ),
+        ]
+        rows, terms = _strongest(sparse.hstack([credit for credit, _ in groups], format="coo"))
+        words, start = np.empty(len(rows), object), 0
+        for credit, worded in groups:
+            mine = (terms >= start) & (terms < start + credit.shape[1])
+            if mine.any():
+                words[mine] = worded(rows[mine], terms[mine] - start)
+            start += credit.shape[1]
+        ends, listed = np.searchsorted(rows, np.arange(count + 1)).tolist(), words.tolist()
+        return [
+            "; ".join(listed[first:last]) or _NO_REASON.replace(ITS_CLASS, self.evidence.classes[label])
+            for first, last, label in zip(ends, ends[1:], self.predicted, strict=False)
+        ]
+
+    def _feature_words(self, rows: Ints, columns: Ints) -> list[str]:
+        features, split = self.features, len(self.features.number_names)
+        values, numeric, names = np.zeros(len(rows)), columns < split, features.names
+        values[numeric] = features.numbers[rows[numeric], columns[numeric]]
+        if not numeric.all():
+            values[~numeric] = features.marks[rows[~numeric], columns[~numeric] - split]
+        usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
+        return [
+            of_number(names[at], value, usual[at]) if at < split else of_mark(names[at], value)
+            for at, value in zip(columns.tolist(), values.tolist(), strict=True)
+        ]
+
+    def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
+        return lambda rows, numbers: [
+            phrase.replace(ITS_CLASS, self.evidence.classes[label])
+            for phrase, label in zip(phrases[numbers], self.predicted[rows], strict=True)
+        ]
+
+    def _neighbor_words(self, who: str, around: Neighborhood) -> Callable[[Ints, Ints], list[str]]:
+        def worded(rows: Ints, _: Ints) -> list[str]:
+            """By the row's own class if most have it. Else by the class that did the most, a present one first."""
+            known, guessed, credit = around.known[rows], around.guessed[rows], around.credit[rows]
+            present = np.where(known + guessed > 0, credit, 0)
+            label = np.where(present.max(axis=1) > 0, present.argmax(axis=1), credit.argmax(axis=1))
+            seen, own = np.where(known.any(axis=1, keepdims=True), known, guessed), self.predicted[rows]
+            label = np.where((seen[np.arange(len(rows)), own] == seen.max(axis=1)) & seen.any(axis=1), own, label)
+            pairs = (np.column_stack([it[np.arange(len(rows)), label], it.sum(axis=1)]) for it in (known, guessed))
+            cases, case = np.unique(np.column_stack([label, *pairs]).astype(int), axis=0, return_inverse=True)
+            texts = [self.wording.share(who, self.evidence.classes[at], (a, b), (c, d)) for at, a, b, c, d in cases]
+            return [texts[at] for at in case]
+
+        return worded
+
+
+def _middle_half(values: Floats) -> tuple[float, float]:
+    present = values[~np.isnan(values)]
+    low, high = np.quantile(present, [0.25, 0.75]) if len(present) else (0, 0)
+    return float(low), float(high)
+
+
+def _strongest(credit: sparse.coo_array) -> tuple[Ints, Ints]:
+    """The rows and terms of the reasons, by row and then by strength."""
+    useful = credit.data > _NOTHING
+    rows, terms, values = credit.row[useful], credit.col[useful], credit.data[useful]
+    order = np.lexsort((terms, -values.round(9), rows))
+    rows, terms, values = rows[order], terms[order], values[order]
+    first = np.searchsorted(rows, rows)
+    kept = (np.arange(len(rows)) - first < _MOST_REASONS) & (values >= _LEAST_SHARE * values[first])
+    return rows[kept], terms[kept]

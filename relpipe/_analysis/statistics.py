@@ -1,0 +1,120 @@
+"""The counts behind a diagnosis or a selection, each a GROUP BY over the task's views."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pandas as pd
+
+from relpipe._core.evidence import Ints
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._graph.dataset import Task
+from relpipe._graph.views import feature_cells
+
+Cells = dict[str, dict[str, int]]  # counts by value and class
+
+
+class ChiSquare(NamedTuple):
+    n: int
+    chi_square: float
+    degrees_of_freedom: int
+    coefficient: float
+
+
+class Crossed(NamedTuple):
+    path: str
+    feature: str | None
+    test: ChiSquare
+    cells: Cells
+
+
+def relevance(task: Task) -> dict[str, float]:
+    """The mutual information of each feature's table in the view `contingency`."""
+    margins = sql.step("statistics/margins", contingency=feature_cells(task.views, task.views["known"]))
+    return dict(task.views.engine.rows(sql.step("statistics/relevance", margins=margins)))
+
+
+@contextmanager
+def counting(task: Task, paths: Collection[str]) -> Iterator["Counts"]:
+    """The neighbors along these paths are counted once, for the length of the block. All views must exist."""
+    views = task.views
+    with views.engine.transaction(keep=False):
+        wanted = sql.commas(map(sql.literal, paths)) or sql.NULL
+        select = sql.text("select * from {it} where path in ({wanted})", it=views["neighbor_count"], wanted=wanted)
+        views.engine.materialize(views["_around"], select)
+        yield Counts(task)
+
+
+class Counts:
+    def __init__(self, task: Task) -> None:
+        self._views, self._engine, self._classes = task.views, task.views.engine, len(task.plan.target.classes)
+        self._around = {"neighbor_count": task.views["_around"], "known": task.views["known"]}
+
+    def pairs(self) -> list[Crossed]:
+        return self._crossed(sql.step("statistics/pair_cells", **self._around), "independence")
+
+    def reached(self) -> dict[str, int]:
+        return dict(self._engine.rows(sql.step("statistics/reached", **self._around)))
+
+    def modes(self, null: str) -> dict[str, ChiSquare]:
+        modes = sql.step("graph/neighbor_mode", classes=self._views["_classes"], **self._around)
+        cells = sql.step("statistics/mode_cells", neighbor_mode=modes, **self._around)
+        return {each.path: each.test for each in self._crossed(cells, null, most=0)}
+
+    def groups(self, null: str) -> dict[str, ChiSquare]:
+        views = self._views
+        cells = sql.step(
+            "statistics/group_cells", memberships=views["memberships"], attributes=views["_attributes"], **self._around
+        )
+        return {each.path: each.test for each in self._crossed(cells, null, most=0)}
+
+    def attributes(self, most: int, most_rows: int) -> list[Crossed]:
+        """The strongest, over a sample of the known rows that does not depend on their order."""
+        views = self._views
+        sample = sql.text(
+            'select * from {it} order by md5(cast("row" as varchar)) limit {most}',
+            it=views["known"],
+            most=sql.literal(most_rows),
+        )
+        self._engine.materialize(views["_sample"], sample)
+        cells = sql.step(
+            "statistics/attribute_cells",
+            feature_cells=feature_cells(views, views["_sample"]),
+            catalog=views["_catalog"],
+            attributes=views["_attributes"],
+        )
+        return self._crossed(cells, "independence", most)[:most]
+
+    def of_values(self, values: Ints, labels: Ints, null: str) -> ChiSquare:
+        with self._engine.registered(pd.DataFrame({"line": values, "class": labels})) as rows:
+            counts = sql.step("statistics/counts", value=sql.name("line"), label=sql.name("class"), table=rows)
+            cells = sql.text("select '' as path, null as feature, * from ({it}) as counts", it=counts)
+            return self._crossed(cells, null, most=0)[0].test
+
+    def _crossed(self, cells: Sql, null: str, most: int | None = None) -> list[Crossed]:
+        """Every table's test, the strongest beyond chance first; and the cells of the first `most`."""
+        table = self._views["_crossed"]
+        self._engine.materialize(table, cells)
+        margins = sql.step("statistics/margins", contingency=sql.text("select * from {it}", it=table))
+        if null == "uniform":
+            tests = sql.step("statistics/uniform", margins=margins, classes=sql.literal(self._classes))
+        else:
+            tests = sql.step("statistics/chi_square", margins=margins)
+        found = sorted(
+            self._engine.rows(tests), key=lambda it: (-round((it[3] - it[4]) / it[2], 9), it[0], it[1] or "")
+        )
+        by_table = self._cells(table, [feature or path for path, feature, *_ in found[:most]])
+        return [Crossed(path, feature, ChiSquare(*test), by_table[path, feature]) for path, feature, *test in found]
+
+    def _cells(self, table: Sql, names: Sequence[str]) -> dict[tuple[str, str | None], Cells]:
+        found: dict[tuple[str, str | None], Cells] = defaultdict(dict)
+        select = sql.text(
+            "select * from {it} where coalesce(cast(feature as varchar), path) in ({names}) order by all",
+            it=table,
+            names=sql.commas(map(sql.literal, names)) or sql.NULL,
+        )
+        for path, feature, value, label, count in self._engine.rows(select):
+            found[path, feature].setdefault(value, {})[label] = count
+        return found

@@ -1,0 +1,1 @@
+"""Backends fit, predict and validate, either in memory or as SQL."""

@@ -1,0 +1,62 @@
+"""Scoring content by a linear model whose coefficients are a table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from relpipe._backends.sql import columns
+from relpipe._backends.sql.scratch import Scratch
+from relpipe._core.evidence import Feature
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._graph.dataset import Task
+from relpipe._learners.linear import LinearModel
+from relpipe._learners.scaling import squeeze
+
+
+class Content:
+    def __init__(self, task: Task, scratch: Scratch, numbers: Sequence[Feature], marks: Sequence[Feature]) -> None:
+        """The features are those that the models were fitted on."""
+        self._task, self._scratch, self._numbers, self._marks = task, scratch, numbers, marks
+        self._scored: list[tuple[LinearModel, Sql]] = []
+
+    def scores(self, model: LinearModel, rows: Sql) -> Sql:
+        scored = next((table for its, table in self._scored if its is model), None)
+        if scored is None:
+            self._scored.append((model, scored := self._scratch.table("content", self._of_all_rows(model))))
+        select = (
+            "select scored.* from {scored} as scored semi join {rows} as wanted on wanted.position = scored.position"
+        )
+        return self._scratch.table("scores", sql.text(select, scored=scored, rows=rows))
+
+    def _of_all_rows(self, model: LinearModel) -> Sql:
+        scaling, count = model.inputs.scaling, len(model.intercept)
+        numbers, marks = [self._numbers[at] for at in scaling.numbers], [self._marks[at] for at in scaling.marks]
+        weights = model.weights[: len(scaling.scale)] * scaling.scale[:, None]
+        absent = squeeze(np.array([it.default for it in numbers]), scaling.center, scaling.spread)
+        intercept = model.intercept + (absent - scaling.offset) @ weights[: len(numbers)]
+
+        attributes = {(it.path.name, it.name): at for at, it in enumerate(self._task.plan.attributes)}
+        features, blank = [*numbers, *marks], np.zeros(len(marks))
+        coefficients = {
+            "feature": pd.Series([it.name for it in features], dtype="str"),
+            "attribute": np.array([attributes.get((it.path, it.attribute), -1) for it in features], int),
+            "aggregate": pd.Series([it.aggregate for it in features], dtype="str"),
+            "category": pd.Series([it.category for it in features], dtype="str"),
+            "is_number": np.arange(len(features)) < len(numbers),
+            "center": np.concatenate([scaling.center, blank]),
+            "spread": np.concatenate([scaling.spread, blank + 1]),
+            "absent": np.concatenate([absent, blank]),
+            **{columns.column(at): weights[:, at] for at in range(count)},
+        }
+        products = (sql.text("sum({it})", it=columns.exact(it)) for it in columns.each(count, "input * {c}"))
+        return sql.step(
+            "inference/content_scores",
+            cells=self._task.views["_cells"],
+            index=self._task.views["_index"],
+            coefficients=self._scratch.constants("coefficients", pd.DataFrame(coefficients)),
+            columns=columns.bare(count),
+            sums=columns.named(products),
+            scores=columns.named(map(columns.exact, columns.each(count, "{value} + coalesce(sums.{c}, 0)", intercept))),
+        )

@@ -1,0 +1,112 @@
+"""The whole way from a source's tables to a linear model's predictions, as one query."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from relpipe._backends.sql import methods
+from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.predictions import result
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._features.plan import Plan
+from relpipe._methods import Fitted, ica
+from relpipe._schema import retyping
+from relpipe._schema.staging import Staged
+from relpipe._task.target import Target, with_written
+
+_ROUNDS = 3
+_TEXT_OR_NAME = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"(?:\."(?:[^"]|"")*")*""")
+
+
+def scoring_query(fitted: Fitted, tables: Tables, rounds: int | None) -> str:
+    """One SELECT over the source's tables by their bare names. Each table on the way to the result is a step of it."""
+    task, home = tables.task, tables.task.plan.target.table
+    final = result(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
+    sources = {it.relation: _as_read(it, task.plan) for it in task.plan.survey.tables.values()}
+    selects = {**sources, **task.views.selects, **dict(tables.scratch.definitions())}
+    names = {sql.name("written", it): sql.name("typed", _as_written(it)) for it in home.written}
+    steps: list[Sql] = []
+
+    def linked(select: Sql) -> Sql:
+        select = Sql(select.replace(with_written(home), sql.text("{it} as typed", it=home.relation)))
+        return Sql(_TEXT_OR_NAME.sub(lambda found: step(Sql(found[0])), select))
+
+    def step(relation: Sql) -> Sql:
+        if relation in selects and relation not in names:
+            body = selects[relation] if relation in sources else linked(selects[relation])
+            what = re.sub(r"\W+|_\d+\W*$", "", relation.partition('"."')[2]).strip("_")
+            names[relation] = sql.name(f"relpipe_{len(steps) + 1}_{what}")
+            steps.append(sql.text("{name} as (\n{body}\n)", name=names[relation], body=Sql(body.strip())))
+        return names.get(relation, relation)
+
+    last = linked(final)
+    query = sql.text("with {steps}\n{last}", steps=sql.joined(",\n", steps), last=last)
+    return task.views.engine.in_own_dialect(query).strip() + "\n"
+
+
+def _in_rounds(fitted: Fitted, rounds: int) -> Fitted:
+    if inner := getattr(fitted, "fitted", None):
+        return replace(fitted, fitted=_in_rounds(inner, rounds))  # type: ignore[type-var]
+    return replace(fitted, sweeps=rounds) if isinstance(fitted, ica.Iterative) else fitted
+
+
+def _as_written(column: str) -> str:
+    return f"{column} as written"
+
+
+def _as_read(table: Staged, plan: Plan) -> Sql:
+    """The table as relpipe typed it, and of the target's table also the text of its keys and classes."""
+    target, kinds = plan.target, plan.survey.columns[table.name]
+    labeled = target.column if table is target.table else None
+    keys = {name for key in plan.survey.keys if key.table == table.name for name in key.columns}
+    raw, typed = [], []
+    for name, profile in table.profiles.items():
+        text = sql.text("cast({it} as varchar)", it=sql.name(name))
+        if name == labeled:
+            text = _without(text, set(retyping.MARKERS) - {it.lower() for it in target.classes["label"]})
+        raw.append(
+            sql.aliased(text, name) if name in table.conversions or profile.type == "VARCHAR" else sql.name(name)
+        )
+        measured = kinds[name].kind in ("number", "weight") and name not in (labeled, *keys, *table.primary_key)
+        typed.append(sql.aliased(_typed(table, name, measured=measured and profile.family == "whole"), name))
+    for name in sorted(table.written) if labeled else ():
+        typed.append(sql.aliased(_class_as_written(target) if name == labeled else sql.name(name), _as_written(name)))
+    place = table.source.qualified if "." in table.name and table.source.qualified else [table.name]
+    select = "select {typed}\nfrom (select {raw} from {table}) as source"
+    return sql.text(select, typed=sql.commas(typed), raw=sql.commas(raw), table=sql.name(*place))
+
+
+def _typed(table: Staged, name: str, *, measured: bool) -> Sql:
+    """A database's text is converted as it was read. A file may have been loaded with types or without, so its values
+    are cast: one that does not fit is then an error, where a decimal comma's rule would misread it.
+
+    A `measured` column had only whole numbers, and may yet get fractions.
+    """
+    column, profile, conversion = sql.name(name), table.profiles[name], table.conversions.get(name)
+    kind, text = Sql("double" if measured else profile.type), retyping.tidied(column)
+    if conversion is None:
+        plain = profile.family in ("real", "list", "other") or profile.type.startswith(("ENUM", "DECIMAL"))
+        return column if plain else sql.text("cast({it} as {kind})", it=column, kind=kind)
+    if profile.type == "VARCHAR":
+        return text
+    if table.source.typed:
+        fraction = sql.text("try_cast({it} as double)", it=text) if measured and not conversion.decimal else sql.NULL
+        return sql.text("coalesce({fraction}, {it})", fraction=fraction, it=conversion.value)
+    cast = sql.text("cast({it} as {kind})", it=_without(text, retyping.MARKERS), kind=kind)
+    return sql.text("coalesce({it}, {cast})", it=conversion.value, cast=cast) if profile.family == "date" else cast
+
+
+def _without(text: Sql, markers: Iterable[str]) -> Sql:
+    listed = sql.commas(map(sql.literal, sorted(markers)))
+    return sql.text("case when lower(trim({it})) not in ({markers}) then {it} end", it=text, markers=listed)
+
+
+def _class_as_written(target: Target) -> Sql:
+    """A warehouse that loaded yes as true, or 1 as 1.0, still has that class."""
+    text, kind = sql.name(target.column), Sql(target.table.profiles[target.column].type)
+    labels = [sql.literal(it) for it in target.classes["label"]]
+    same = "when try_cast({text} as {kind}) = try_cast({it} as {kind}) then {it}"
+    cases = sql.joined(" ", (sql.text(same, text=text, kind=kind, it=it) for it in labels))
+    select = "case when {text} in ({labels}) then {text} {cases} else {text} end"
+    return sql.text(select, text=text, labels=sql.commas(labels), cases=cases)

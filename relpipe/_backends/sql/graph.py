@@ -1,0 +1,149 @@
+"""A task's relations as tables, and the sums over neighbors that every round is made of."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from relpipe._backends.sql import columns
+from relpipe._backends.sql.columns import each, exact, listed, named
+from relpipe._backends.sql.scratch import Scratch
+from relpipe._core.evidence import Kind
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._graph.dataset import Task
+
+_ONE = sql.literal(1.0)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The neighbors of some rows, along some relations."""
+
+    rows: Sql
+    edges: Sql | None
+    members: Sql | None
+    timed: bool
+
+    def totals(self, state: Sql, width: int = 1) -> Sql:
+        """A state is (position, class, c0, ...): a label with its weight, or under class 0 a belief in each class."""
+        sums = listed(width, "sum({c})")
+        return sql.step("inference/totals", sums=sums, passed=sql.union(self._passed(state, width, sums)))
+
+    def _passed(self, state: Sql, width: int, sums: Sql) -> Iterator[Sql]:
+        def weighted(by: str, source: str, *, twice: bool = False) -> list[Sql]:
+            unit = sql.text("{it} * {it}" if twice else "{it}", it=sql.name(by, "unit"))
+            terms = each(width, "{weight} * {source}.{c}", weight=sql.name(by, "weight"), source=sql.name(source))
+            return [exact(term, unit) for term in terms]
+
+        if self.edges:
+            passed = named(weighted("edges", "state"))
+            yield sql.step("inference/through_links", edges=self.edges, state=state, passed=passed)
+        if self.members:
+            yield sql.step(
+                "inference/through_entities_in_time" if self.timed else "inference/through_entities",
+                members=self.members,
+                rows=self.rows,
+                state=state,
+                sums=sums,
+                zeros=columns.zeros(width),
+                running=listed(width, "sum({c}) over so_far"),
+                passed=named(weighted("members", "state")),
+                received=named(weighted("members", "totals", twice=True)),
+                returned=named(sql.text("-{it}", it=it) for it in weighted("given", "given", twice=True)),
+            )
+        if not (self.edges or self.members):
+            nothing = "select 0 as relation, position, 0 as class, {zeros} from {rows} where false"
+            yield sql.text(nothing, zeros=columns.zeros(width), rows=self.rows)
+
+
+class Graph:
+    def __init__(self, task: Task, scratch: Scratch, kinds: Sequence[Kind] | None = None) -> None:
+        """With a model's `kinds`, the relations have its numbers, and those that are gone link nobody."""
+        self._scratch, self._timed = scratch, bool(task.plan.timing.columns)
+        self._links: dict[Kind, tuple[list[Sql], float]] = {}  # its directions, and its unit
+        self._entities: dict[Kind, tuple[int, float]] = {}  # its attribute, and its unit
+        self._find_links(task)
+        self._members = self._find_entities(task)
+        self.kinds = [*self._links, *self._entities] if kinds is None else list(kinds)
+
+    def reach(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> Reach:
+        links = {at: self._links[kind] for at in relations if (kind := self.kinds[at]) in self._links}
+        return self._reach(rows, links, relations, weighted=weighted)
+
+    def voters(self, rows: Sql) -> Reach:
+        """All listed links as one relation, so that a neighbor votes once; and each direct group."""
+        both = [way for it in self.kinds if it.direction == "both" and it in self._links for way in self._links[it][0]]
+        direct = [at for at, it in enumerate(self.kinds) if it.direct]
+        return self._reach(rows, {-1: (both, 1.0)} if both else {}, direct, weighted=False)
+
+    def unit(self, relations: Collection[int]) -> float:
+        """A power of two that no neighbor's weight along these relations is above."""
+        units = {kind: unit for kind, (_, unit) in self._links.items()}
+        units |= {kind: unit**2 for kind, (_, unit) in self._entities.items()}
+        return max(units.get(self.kinds[at], 1.0) for at in relations)
+
+    def coverage(self, relation: int) -> tuple[int, int]:
+        """How many rows take part in a relation, and how many links or memberships they have."""
+        kind = self.kinds[relation]
+        if kind in self._links:
+            rows = sql.text("select source as position from ({it}) as links", it=sql.union(self._links[kind][0]))
+        else:
+            mine = sql.literal(self._entities[kind][0])
+            rows = sql.text("select position from {it} where attribute = {mine}", it=self._members, mine=mine)
+        select = sql.text("select count(distinct position), count(*) from ({it}) as taking_part", it=rows)
+        return self._scratch.engine.rows(select)[0]
+
+    def _reach(
+        self, rows: Sql, links: dict[int, tuple[list[Sql], float]], relations: Collection[int], *, weighted: bool
+    ) -> Reach:
+        edges = [
+            sql.step(
+                "inference/edges",
+                relation=sql.literal(at),
+                directed=sql.union(ways),
+                rows=rows,
+                weight=sql.text("max(link.weight)") if weighted else _ONE,
+                unit=sql.literal(unit) if weighted else _ONE,
+            )
+            for at, (ways, unit) in links.items()
+        ]
+        shared = {at: self._entities[kind] for at in relations if (kind := self.kinds[at]) in self._entities}
+        members = None
+        if shared:
+            members = sql.step(
+                "inference/followed_members",
+                members=self._members,
+                followed=sql.values((it, at, unit if weighted else 1.0) for at, (it, unit) in shared.items()),
+                weight=sql.name("members", "weight") if weighted else _ONE,
+            )
+        return Reach(rows, self._scratch.table("edges", sql.union(edges)) if edges else None, members, self._timed)
+
+    def _find_links(self, task: Task) -> None:
+        for path, pairs in task.pairs.items():
+            forward, backward = (
+                sql.step("inference/directed", pairs=pairs, way=sql.name(way), near=sql.name(near), far=sql.name(far))
+                for way, near, far in (("forward", "source", "target"), ("backward", "target", "source"))
+            )
+            select = sql.text("select max(weight) from ({it}) as links", it=sql.union([forward, backward]))
+            if largest := self._scratch.engine.rows(select)[0][0]:
+                unit = _unit(largest)
+                self._links[Kind(path.name, "both", True)] = [forward, backward], unit
+                self._links[Kind(path.forward, "forward", True)] = [forward], unit
+                self._links[Kind(path.backward, "backward", True)] = [backward], unit
+
+    def _find_entities(self, task: Task) -> Sql:
+        views, attributes = task.views, task.plan.attributes
+        if not any(it.links for it in attributes):
+            return sql.NULL
+        sources = {"memberships": views["memberships"], "attributes": views["_attributes"], "index": views["_index"]}
+        members = self._scratch.table(
+            "members", sql.step("inference/members", timed=sql.literal(self._timed), **sources)
+        )
+        found = views.engine.rows(sql.text("select attribute, max(weight) from {it} group by attribute", it=members))
+        for at, largest in sorted(found, key=lambda it: attributes[it[0]].name):
+            self._entities[Kind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)
+        return members
+
+
+def _unit(largest: float) -> float:
+    return float(2.0 ** math.ceil(math.log2(largest)))

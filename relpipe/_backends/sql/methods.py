@@ -1,0 +1,138 @@
+"""Which methods run as SQL, and auto's choice among them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from relpipe import _methods
+from relpipe._backends.sql import columns, iterative, votes
+from relpipe._backends.sql.evidence import Tables
+from relpipe._core import log
+from relpipe._core.evidence import Floats, Ints
+from relpipe._core.options import Settings
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._learners.linear import LinearModel
+from relpipe._methods import Fitted, auto, drn, ic, ica, majority, reweighting, wvrn
+from relpipe._task.folds import validation_folds
+
+METHODS = ("majority", "ic", "drn", "wvrn", "ica")  # simplest first
+LINEAR = ("ic", "ica")
+_TRIAL_ROUNDS = 3
+
+
+def obstacle(method: str, settings: Settings) -> str | None:
+    """What keeps a method from running as SQL."""
+    learner = settings.learner
+    linear = learner is None or (isinstance(learner, str) and learner in ("logistic", "svm"))
+    obstacles = {
+        f"the method {method}": method not in ("auto", *METHODS),
+        "a learner that is not linear": not linear and method not in _methods.WITHOUT_LEARNER,
+        "--hops": settings.hops > 1,
+        "--features": settings.features is not None,
+        "--select-links": settings.select_links,
+    }
+    return next((name for name, applies in obstacles.items() if applies), None)
+
+
+def runs(fitted: Fitted) -> bool:
+    *wrappers, core = _methods.layers(fitted)
+    if not all(isinstance(it, auto.Chosen | reweighting.Reweighted) for it in wrappers):
+        return False
+    if isinstance(core, ica.Iterative):
+        return isinstance(core.models.relational, LinearModel) and not core.models.far
+    if isinstance(core, ic.Independent):
+        return isinstance(core.model, LinearModel)
+    if isinstance(core, drn.NeighborVote):
+        return core.hops == 1
+    return isinstance(core, majority.Majority | drn.RoleVote | wvrn.WeightedVote)
+
+
+def fit(method: str, tables: Tables, settings: Settings, among: tuple[str, ...] = METHODS) -> Fitted:
+    if settings.balance and method != "majority":
+        return reweighting.balanced(fit(method, tables, replace(settings, balance=False), among), tables.prior)
+    return _choose(tables, settings, among) if method == "auto" else _fit_all([method], tables, settings)[method]
+
+
+def infer(fitted: Any, tables: Tables, *, early: bool = True) -> Sql:
+    """A SELECT of the position and the probabilities of each hidden row."""
+    match fitted:
+        case reweighting.Reweighted():
+            weighted = columns.listed(tables.classes, "{c} * {value}", fitted.weights)
+            inner = infer(fitted.fitted, tables, early=early)
+            select = sql.text("select position, {them} from ({it}) as beliefs", them=weighted, it=inner)
+            return columns.normalized(tables.classes, select)
+        case auto.Chosen():
+            return infer(fitted.fitted, tables, early=early)
+        case ica.Iterative():
+            return iterative.infer_ica(fitted, tables, early=early)
+        case ic.Independent():
+            return iterative.infer_ic(fitted, tables)
+        case wvrn.WeightedVote():
+            return votes.infer_wvrn(fitted, tables)
+        case drn.NeighborVote():
+            return votes.infer_drn(fitted, tables)
+        case drn.RoleVote():
+            return votes.infer_by_role(fitted, tables)
+    return votes.constant(tables, fitted.prior)
+
+
+def validate(
+    names: list[str], tables: Tables, settings: Settings, fold: Ints
+) -> tuple[dict[str, Fitted], dict[str, Floats]]:
+    """The methods fitted without these places of the sample, and their beliefs there after a few rounds."""
+    rows = tables.rows_at(tables.sample.positions[fold])
+    trial, beliefs = tables.hiding(rows), {}
+    with tables.scratch.passing(kept="content"):  # the chosen model needs its scores again
+        fitted = _fit_all(names, trial, settings)
+        for name, each in fitted.items():
+            if isinstance(each, ic.Independent):  # the features of the sample are at hand
+                beliefs[name] = each.predict(tables.sample.evidence, fold)
+            else:
+                beliefs[name] = trial.fetched(infer(_brief(each), trial), rows)
+    return fitted, beliefs
+
+
+def _brief(fitted: Fitted) -> Fitted:
+    if isinstance(fitted, ica.Iterative):
+        return replace(fitted, sweeps=min(fitted.sweeps, _TRIAL_ROUNDS))
+    return (
+        replace(fitted, rounds=min(fitted.rounds, _TRIAL_ROUNDS)) if isinstance(fitted, wvrn.WeightedVote) else fitted
+    )
+
+
+def _fit_all(names: list[str], tables: Tables, settings: Settings) -> dict[str, Fitted]:
+    fitted: dict[str, Fitted] = {"majority": majority.Majority(tables.prior)}
+    if set(names) & set(LINEAR):
+        fitted["ic"] = local = ic.fit(tables.sample.evidence, settings)
+        if "ica" in names:
+            fitted["ica"] = iterative.fit_ica(tables, settings, local)
+    if "drn" in names:
+        fitted["drn"] = votes.fit_drn(tables, settings)
+    if "wvrn" in names:
+        fitted["wvrn"] = votes.fit_wvrn(tables, settings)
+    return {name: fitted[name] for name in names}
+
+
+def _choose(tables: Tables, settings: Settings, among: tuple[str, ...]) -> auto.Chosen:
+    """On one held-out part of the sample."""
+    sample, kinds = tables.sample.evidence, tables.graph.kinds
+    applies = {
+        "majority": True,
+        "ic": bool(sample.features.names) or "majority" not in among,
+        "drn": any(it.direct for it in kinds),
+        "wvrn": bool(kinds),
+        "ica": bool(kinds),
+    }
+    candidates = [name for name in among if applies[name]]
+    chosen, accuracies, fitted = auto.plainest(candidates), {}, dict[str, Fitted]()
+    if len(candidates) > 1 and (folds := validation_folds(sample, settings.seed)):
+        with log.working("Choosing a method"):
+            fitted, beliefs = validate(candidates, tables, settings, folds[0])
+        truth = sample.labels[folds[0]]
+        accuracies = {name: float(np.mean(each.argmax(axis=1) == truth)) for name, each in beliefs.items()}
+        chosen = auto.best(beliefs, truth, chosen, "ica")
+    if chosen not in fitted or len(sample.labels) == tables.members.sum():  # with rows to spare, the trial's will do
+        fitted = _fit_all([chosen], tables, settings)
+    return auto.Chosen(chosen, fitted[chosen], accuracies)

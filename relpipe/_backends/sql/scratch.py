@@ -1,0 +1,75 @@
+"""The tables of one run of rounds."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+
+_TYPES = {"b": "boolean", "i": "integer", "f": "double"}
+
+
+class Scratch:
+    """Each table has a name of its own, so that what made it can still be told after it is dropped."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._views = Namespace(engine, "_rounds")
+        self._serial = itertools.count(1)
+        self._held: dict[Sql, str] = {}
+        self._constants: dict[Sql, pd.DataFrame] = {}
+
+    def table(self, name: str, select: Sql) -> Sql:
+        """A checkpoint: what reads it does not repeat the work before it."""
+        table = self._views.table(f"{name}_{next(self._serial)}", select)
+        self._held[table] = name
+        return table
+
+    def view(self, name: str, select: Sql) -> Sql:
+        return self._views.view(f"{name}_{next(self._serial)}", select)
+
+    def constants(self, name: str, frame: pd.DataFrame) -> Sql:
+        with self.engine.registered(frame) as relation:
+            table = self.table(name, sql.text("select {them} from {it}", them=_typed(frame), it=relation))
+        self._constants[table] = frame
+        return table
+
+    def drop(self, table: Sql) -> None:
+        self.engine.run(sql.text("drop table {it}", it=table))
+        del self._held[table]
+
+    @contextmanager
+    def passing(self, kept: str | None = None) -> Iterator[None]:
+        """Drops the tables that the block makes, but for those of one name."""
+        before = set(self._held)
+        yield
+        for table in [it for it, name in self._held.items() if it not in before and name != kept]:
+            self.drop(table)
+
+    def definitions(self) -> Iterator[tuple[Sql, Sql]]:
+        for relation, select in self._views.selects.items():
+            yield relation, _written_out(self._constants[relation]) if relation in self._constants else select
+
+    def close(self) -> None:
+        self.engine.run(sql.text("drop schema {it} cascade", it=sql.name(self._views.name)))
+
+
+def _typed(frame: pd.DataFrame) -> Sql:
+    types = {str(name): Sql(_TYPES.get(kind.kind, "varchar")) for name, kind in frame.dtypes.items()}
+    return sql.commas(sql.text("cast({it} as {to}) as {it}", it=sql.name(it), to=to) for it, to in types.items())
+
+
+def _written_out(frame: pd.DataFrame) -> Sql:
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return sql.text(
+        "select {them}\nfrom {rows} as constants ({names})\nwhere {any}",
+        them=_typed(frame),
+        rows=sql.values(rows or [[None] * frame.shape[1]], ",\n    "),
+        names=sql.commas(map(sql.name, frame.columns)),
+        any=sql.literal(bool(rows)),
+    )

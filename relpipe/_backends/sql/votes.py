@@ -1,0 +1,121 @@
+"""drn and wvrn, which need no content."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from relpipe._backends.sql import columns
+from relpipe._backends.sql.columns import each, listed
+from relpipe._backends.sql.evidence import Tables
+from relpipe._core import log
+from relpipe._core.evidence import NOTHING, Floats
+from relpipe._core.options import Settings
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._learners.base import PRIOR_WEIGHT
+from relpipe._methods import drn, wvrn
+
+_SETTLED = 1e-4  # the largest change in a belief after which wvrn stops early
+
+
+def constant(tables: Tables, shares: Floats) -> Sql:
+    return sql.text("select position, {them} from {it}", them=listed(len(shares), "{value}", shares), it=tables.hidden)
+
+
+def fit_drn(tables: Tables, settings: Settings) -> drn.NeighborVote | drn.RoleVote:
+    vote, kinds, sample = drn.NeighborVote(tables.prior, 1, settings.exact_hops), tables.graph.kinds, tables.sample
+    if not drn.directions_of(kinds):
+        return vote
+    votes = tables.around_sample(tables.graph.voters(tables.sampled)).sum(axis=1)
+    select = sql.text(
+        "select role from ({it}) as roles order by position", it=_roles(tables, tables.sampled, range(len(kinds)))
+    )
+    roles = np.array([list(role) for role in tables.scratch.engine.arrays(select)["role"]]) == "1"
+    return drn.by_role(kinds, sample.evidence.classes, sample.evidence.labels, votes, roles) or vote
+
+
+def infer_drn(fitted: drn.NeighborVote, tables: Tables) -> Sql:
+    select = sql.step(
+        "inference/votes",
+        rows=tables.hidden,
+        totals=tables.graph.voters(tables.hidden).totals(tables.labels),
+        counts=listed(tables.classes, "sum(case when class = {k} then totals.c0 else 0 end)"),
+        masses=_with_prior(fitted.prior),
+    )
+    return columns.normalized(tables.classes, select)
+
+
+def infer_by_role(fitted: drn.RoleVote, tables: Tables) -> Sql:
+    counts = pd.DataFrame(np.array(list(fitted.counts.values()), float)).rename(columns=columns.column)
+    counts["role"] = ["".join("01"[has] for has in role) for role in fitted.counts]
+    select = sql.step(
+        "inference/role_votes",
+        roles=_roles(tables, tables.hidden, list(fitted.directions)),
+        counts=tables.scratch.constants("roles", counts),
+        masses=_with_prior(fitted.prior),
+    )
+    return columns.normalized(tables.classes, select)
+
+
+def _with_prior(prior: Floats) -> Sql:
+    return listed(len(prior), "coalesce(votes.{c}, 0) + {value}", PRIOR_WEIGHT * prior)
+
+
+def _roles(tables: Tables, rows: Sql, relations: Sequence[int]) -> Sql:
+    flags = (sql.text("max(case when relation = {it} then '1' else '0' end)", it=sql.literal(at)) for at in relations)
+    edges = tables.graph.reach(rows, relations, weighted=False).edges
+    none = sql.text("(select -1 as relation, -1 as source)")
+    return sql.step("inference/roles", rows=rows, edges=edges or none, flags=sql.commas(flags))
+
+
+def fit_wvrn(tables: Tables, settings: Settings) -> wvrn.WeightedVote:
+    index = tables.task.views["_index"]
+
+    def typical(pool: Sequence[int]) -> float:
+        ones = sql.text("(select position, 0 as class, cast(1 as double) as c0 from {it})", it=index)
+        degrees = sql.text(
+            "select sum(c0) as degree from ({it}) as totals group by position having sum(c0) > {nothing}",
+            it=tables.graph.reach(index, pool).totals(ones),
+            nothing=sql.literal(NOTHING),
+        )
+        mean = tables.scratch.engine.rows(sql.text("select avg(degree) from ({it}) as degrees", it=degrees))[0][0]
+        return float(np.float32(mean or 0))  # without the digits that depend on the order of the sum
+
+    weights = wvrn.weigh(tables.graph.kinds, tables.followed, tables.agreement, typical)
+    return wvrn.WeightedVote(tables.prior, weights, settings.iterations or wvrn.ROUNDS)
+
+
+def infer_wvrn(fitted: wvrn.WeightedVote, tables: Tables) -> Sql:
+    """The step shrinks, which damps oscillation."""
+    count, scratch, first = tables.classes, tables.scratch, constant(tables, fitted.prior)
+    if not any(fitted.weights.values()):
+        return first
+    reach, largest = tables.graph.reach(tables.hidden, fitted.weights), max(fitted.weights.values())
+    known = sql.text(
+        "select position, 0 as class, {them} from {it}",
+        them=listed(count, "cast(case when known.class = {k} then 1 else 0 end as double)"),
+        it=sql.text("{it} as known", it=tables.known),
+    )
+    beliefs, unit = scratch.table("beliefs", first), sql.literal(tables.graph.unit(fitted.weights))
+    votes = (columns.exact(it, unit) for it in each(count, "weights.weight * totals.{c}"))
+    same = {
+        "weights": sql.values((at, weight / largest) for at, weight in fitted.weights.items()),
+        "columns": columns.bare(count),
+        "sums": columns.named(sql.text("sum({it})", it=it) for it in votes),
+        "whole": columns.added(each(count, "{c}")),
+        "moves": sql.commas(each(count, "coalesce(votes.{c} / votes.whole - beliefs.{c}, 0) as move_{k}")),
+        "sizes": sql.commas(each(count, "abs(move_{k})")),
+    }
+    for step in log.track((wvrn.DECAY ** np.arange(fitted.rounds)).tolist(), "Relaxing"):
+        guessed = sql.text("select position, 0 as class, {them} from {it}", them=columns.bare(count), it=beliefs)
+        totals = reach.totals(sql.text("({it})", it=sql.union([known, guessed])), count)
+        moved = listed(count, "least(greatest({c} + {step} * move_{k}, 0), 1)", step=sql.literal(step))
+        before = beliefs
+        beliefs = scratch.table(
+            "beliefs", sql.step("inference/relaxed", totals=totals, beliefs=before, moved=moved, **same)
+        )
+        scratch.drop(before)
+        if (scratch.engine.rows(sql.text("select max(change) from {it}", it=beliefs))[0][0] or 0) < _SETTLED:
+            break
+    return sql.text("select position, {them} from {it}", them=columns.bare(count), it=beliefs)

@@ -1,0 +1,238 @@
+"""What a method sees: features, the relations between rows, and the visible labels. No connection, no truth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar, cast
+
+import numpy as np
+import numpy.typing as npt
+from scipy import sparse
+
+from relpipe._core.clauses import Logic
+
+Floats = npt.NDArray[np.floating[Any]]
+Ints = npt.NDArray[np.integer[Any]]
+
+HIDDEN = -1
+# A total is a difference of sums, so "nothing" can come out as a few units in the last place.
+NOTHING = 1e-9
+
+
+Kept = TypeVar("Kept")
+
+
+class Remembering:
+    """A part of the evidence that holds no label, so that what is computed from it serves every fold and method."""
+
+    def remembered(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        memory = self.__dict__.setdefault("_memory", {})
+        if key not in memory:
+            memory[key] = make()
+        return cast(Kept, memory[key])
+
+
+class Feature(NamedTuple):
+    name: str
+    path: str
+    attribute: str  # the column that it was made from, with its path
+    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min or max
+    category: str | None = None
+    own: bool = True  # whether the column is in the target table
+    kept: float = 1.0  # after a selection, the share of its attribute's marks that are left
+
+    @property
+    def default(self) -> float:
+        """A number's value in a row that has no cell of it."""
+        return 0.0 if self.aggregate in ("rows", "sum") else np.nan
+
+
+@dataclass(frozen=True)
+class Features(Remembering):
+    """Content, in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
+
+    numbers: Floats
+    number_names: tuple[Feature, ...]
+    marks: sparse.csr_array
+    mark_names: tuple[Feature, ...]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Ints) -> Features:
+        return replace(self, numbers=self.numbers[rows], marks=self.marks[rows])
+
+    @property
+    def names(self) -> tuple[Feature, ...]:
+        """Numbers, then marks: the order in which columns are counted."""
+        return (*self.number_names, *self.mark_names)
+
+    def matrix(self) -> sparse.csr_array:
+        return sparse.hstack([sparse.csr_array(self.numbers), self.marks], format="csr")
+
+    def only(self, columns: Ints) -> Features:
+        split = len(self.number_names)
+        numbers, marks = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
+        attribute = np.unique([each.attribute for each in self.mark_names], return_inverse=True)[1]
+        support = np.bincount(self.marks.indices, minlength=len(attribute)) + 1e-9
+        kept = (
+            np.bincount(attribute[marks], support[marks], len(attribute))[attribute]
+            / np.bincount(attribute, support)[attribute]
+        )
+        return Features(
+            self.numbers[:, numbers],
+            tuple(self.number_names[at] for at in numbers),
+            self.marks[:, marks],
+            tuple(self.mark_names[at]._replace(kept=self.mark_names[at].kept * kept[at]) for at in marks),
+        )
+
+
+class Kind(NamedTuple):
+    """What a relation is, apart from whom it links."""
+
+    name: str
+    direction: str  # forward, backward or both for listed pairs; shared for memberships
+    direct: bool
+
+    @property
+    def is_path(self) -> bool:
+        """Whether it is a whole path, and not one direction of it."""
+        return self.direction in ("both", "shared")
+
+
+@dataclass(frozen=True)
+class Links(Remembering):
+    """A direct path whose pairs are listed. Row i of the matrix holds the weights of the neighbors of i."""
+
+    name: str
+    matrix: sparse.csr_array
+    direction: Literal["forward", "backward", "both"] = "both"
+    direct: bool = True
+
+    def totals(self, beliefs: Floats) -> Floats:
+        """For each row, the weighted sum of its neighbors' beliefs."""
+        return np.asarray(self.matrix @ beliefs)
+
+    def among(self, rows: Ints) -> Links:
+        return replace(self, matrix=self.matrix[rows][:, rows])
+
+
+class Slots(NamedTuple):
+    """The distinct times of each entity's members, numbered in one run for each entity."""
+
+    of_membership: Ints
+    first_of_entity: Ints  # with a last entry for the number of slots
+
+
+@dataclass(frozen=True)
+class Memberships(Remembering):
+    """Rows linked through shared entities, as a rows by entities matrix, so that no pair is ever listed.
+
+    Two rows are linked once for each entity that they share, with the product of their weights.
+    With `times`, a row sees only strictly earlier members.
+    """
+
+    name: str
+    matrix: sparse.csr_array
+    direct: bool = False
+    times: Floats | None = None
+
+    def totals(self, beliefs: Floats) -> Floats:
+        """For each row, the weighted sum of its neighbors' beliefs."""
+        totals = self.sums(beliefs)
+        return np.where(totals > NOTHING, totals, 0.0)
+
+    def sums(self, values: Floats) -> Floats:
+        """The same of values of either sign."""
+        if self.times is None:
+            return np.asarray(self.matrix @ (self.matrix.T @ values) - self._own_weight[:, None] * values)
+        slot, first = self.slots
+        by_slot = sparse.csr_array((self.matrix.data, slot, self.matrix.indptr), (len(values), first[-1]))
+        at_slot = by_slot.T @ values
+        before = np.cumsum(at_slot, axis=0) - at_slot
+        return np.asarray(by_slot @ (before - before[np.repeat(first[:-1], np.diff(first))]))
+
+    def among(self, rows: Ints) -> Memberships:
+        return replace(self, matrix=self.matrix[rows], times=None if self.times is None else self.times[rows])
+
+    @cached_property
+    def slots(self) -> Slots:
+        rows, entities = self.matrix.shape
+        if self.times is None:
+            return Slots(self.matrix.indices, np.arange(entities + 1))
+        rank = np.unique(self.times, return_inverse=True)[1]
+        codes = self.matrix.indices.astype(np.int64) * rows + np.repeat(rank, np.diff(self.matrix.indptr))
+        used, slot = np.unique(codes, return_inverse=True)
+        return Slots(slot, np.searchsorted(used, np.arange(entities + 1) * rows))
+
+    @cached_property
+    def _own_weight(self) -> Floats:
+        return np.asarray(self.matrix.power(2).sum(axis=1))
+
+
+Relation = Links | Memberships
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Rows are in key order. `labels` holds a class number, or HIDDEN."""
+
+    features: Features
+    relations: tuple[Relation, ...]
+    labels: Ints
+    classes: tuple[str, ...]
+    logic: Logic | None = None  # grounded only for mln
+
+    @cached_property
+    def known(self) -> Ints:
+        return np.flatnonzero(self.labels != HIDDEN)
+
+    @cached_property
+    def hidden(self) -> Ints:
+        return np.flatnonzero(self.labels == HIDDEN)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """The share of each class among the known rows."""
+        return np.bincount(self.labels[self.known], minlength=len(self.classes)) / len(self.known)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [Kind(it.name, it.direction if isinstance(it, Links) else "shared", it.direct) for it in self.relations]
+
+    def one_hot(self, labels: Ints | None = None) -> Floats:
+        """A row for each label, all zeros where it is hidden."""
+        labels = self.labels if labels is None else labels
+        return np.asarray(labels[:, None] == np.arange(len(self.classes)), dtype=np.float64)
+
+    def hiding(self, rows: Ints) -> Evidence:
+        labels = self.labels.copy()
+        labels[rows] = HIDDEN
+        return replace(self, labels=labels)
+
+    def among(self, rows: Ints) -> Evidence:
+        """These rows as a graph of their own."""
+        logic = self.logic and self.logic.among(rows, len(self.labels))
+        relations = tuple(each.among(rows) for each in self.relations)
+        return Evidence(self.features.take(rows), relations, self.labels[rows], self.classes, logic)
+
+    @property
+    def paths(self) -> dict[str, tuple[int, ...]]:
+        """The places of each path's relations. A listed path has three: both directions, forward, backward."""
+        return {
+            each.name: (at, at + 1, at + 2) if isinstance(each, Links) else (at,)
+            for at, each in enumerate(self.relations)
+            if not isinstance(each, Links) or each.direction == "both"
+        }
+
+    def only(self, columns: Ints | None = None, paths: Collection[str] | None = None) -> Evidence:
+        """With just these features and paths; None keeps all."""
+        features = self.features if columns is None else self.features.only(columns)
+        places = [at for name, its in self.paths.items() if paths is None or name in paths for at in its]
+        relations = tuple(self.relations[at] for at in places)
+        logic = self.logic and self.logic.only(
+            [each.name for each in features.names], [it.name for it in relations], places
+        )
+        return replace(self, features=features, relations=relations, logic=logic)

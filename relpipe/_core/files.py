@@ -1,0 +1,68 @@
+"""Writing a file so that it appears whole or not at all, whenever the process dies or the disk fills."""
+
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from relpipe._core.errors import DataError, EngineError, UsageError, first_line
+from relpipe._core.names import quoted
+
+_ABANDONED = 24 * 3600  # seconds, after which an untouched draft is that of a killed run
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".txt": "table",
+}
+
+
+def format_of(path: Path, *extra_endings: str) -> str:
+    formats = _FORMATS | {ending: ending[1:] for ending in extra_endings}
+    if (ending := path.suffix.lower()) not in formats:
+        raise UsageError(f"the ending of {quoted(path)} names no format. Use {', '.join(formats)}, or pass --format.")
+    return formats[ending]
+
+
+def is_url(place: object) -> bool:
+    """Whether it is on a file system that only a cluster reads."""
+    return isinstance(place, str) and bool(re.match(r"(?i)(file|hdfs|viewfs|s3a?|gs|abfss?|wasbs?|dbfs):/", place))
+
+
+def check_folder(path: Path) -> None:
+    """For use before the work, so that a slip costs no time."""
+    if not path.parent.is_dir():
+        raise DataError(f"cannot write {quoted(path)}: there is no folder {quoted(path.parent)}. Create it first.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden draft beside the file, which takes its place once the block has finished it."""
+    special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
+    final = path if special else path.resolve()
+    draft = final if special else final.with_name(f".relpipe-{secrets.token_hex(6)}.part")
+    try:
+        yield draft
+        if not special:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if final.exists():
+                shutil.copymode(final, draft)
+            draft.replace(final)
+    except (OSError, EngineError) as error:
+        raise DataError(
+            f"cannot write {quoted(path)}: {first_line(error)}. Check the folder, or name another file."
+        ) from error
+    finally:
+        with suppress(OSError):
+            for each in () if special else final.parent.glob(".relpipe-*.part*"):
+                if each.name.startswith(draft.name) or time.time() - each.stat().st_mtime > _ABANDONED:
+                    each.unlink()

@@ -1,0 +1,85 @@
+"""Finding, comparing and printing the names of tables and columns."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from relpipe._core.errors import DataError
+
+
+def quoted(name: object) -> str:
+    """A name or value as it stands in a message: in double quotes, on one line."""
+    return json.dumps(str(name), ensure_ascii=False)
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggestion(name: str, choices: Sequence[str]) -> str:
+    folded = {choice.casefold(): choice for choice in choices}
+    near = difflib.get_close_matches(name.casefold(), folded, n=1)
+    if near:
+        return f"Did you mean {quoted(folded[near[0]])}?"
+    return f"Choose from {listed(choices, 12)}."
+
+
+def match_name(name: str, choices: Sequence[str]) -> str | None:
+    """The choice that `name` spells, in any letter case where only one does."""
+    if name in choices:
+        return name
+    found = [choice for choice in choices if choice.casefold() == name.strip().casefold()]
+    return found[0] if len(found) == 1 else None
+
+
+def find_name(name: str, choices: Sequence[str], lacking: str) -> str:
+    """As `match_name`, or an error that starts with `lacking`, such as 'table "paper" has no column'."""
+    found = match_name(name, choices)
+    if found is None:
+        raise DataError(f"{lacking} {quoted(name)}. {suggestion(name, choices)}")
+    return found
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """The names, with _2, _3, ... added to each that repeats an earlier one in any letter case."""
+    taken: set[str] = set()
+    result = []
+    for name in names:
+        candidate, number = name, 1
+        while candidate.casefold() in taken:
+            number += 1
+            candidate = f"{name}_{number}"
+        taken.add(candidate.casefold())
+        result.append(candidate)
+    return result
+
+
+@lru_cache(maxsize=10_000)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name, in lower case and singular: "homeTeams2_ID" gives home, team, id."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return tuple(_singular(word) for word in re.findall(r"[^\W\d_]+", spaced.casefold()))
+
+
+def _singular(word: str) -> str:
+    # Not English, only consistent: "movie" and "movies", "city" and "cities" must end up equal.
+    if word == "people":
+        return "person"
+    if len(word) <= 3:
+        return word
+    for ending, replacement in (("ies", "y"), ("ie", "y"), ("sses", "ss"), ("ches", "ch"), ("xes", "x")):
+        if word.endswith(ending):
+            return word.removesuffix(ending) + replacement
+    return word if word.endswith(("ss", "us")) else word.removesuffix("s")
+
+
+def in_bytes(size: float) -> str:
+    power = min(max((len(str(int(size))) - 1) // 3, 1), 4)
+    return f"{size / 1000**power:.3g}{' kMGT'[power]}B"

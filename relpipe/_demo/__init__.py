@@ -1,0 +1,1 @@
+"""Synthetic databases for `relpipe demo`."""

@@ -1,0 +1,1 @@
+"""The content features of a task, as SQL views and as matrices."""

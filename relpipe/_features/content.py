@@ -1,0 +1,150 @@
+"""The views of content: each path aggregated on its own, then all of them in one long form."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from relpipe._core import log
+from relpipe._core.names import quoted
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._features.attributes import Attribute
+from relpipe._features.plan import Plan
+from relpipe._task.paths import JoinPath
+from relpipe._task.timing import NO_TIME
+
+_TELLTALE_SAMPLE = 2000
+_TELLTALE_CELLS = 400_000
+_TELLTALE_SHARE = 0.06  # of the disagreements that chance would give
+
+
+def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
+    """Returns the summary of each path that has attributes."""
+    attributes = views.table("_attributes", _attribute_rows(plan.attributes))
+    numbered = list(enumerate(plan.attributes))
+    summaries: dict[JoinPath, Sql] = {}
+    for path in log.track(plan.paths.indirect, "Aggregating paths"):
+        if members := [(number, each) for number, each in numbered if each.path is path and (path.hops or each.many)]:
+            summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
+
+    nothing = sql.step("aggregates/nothing", index=views["_index"])
+    everything = views.view(
+        "_summaries", sql.union([nothing, *(sql.text("select * from {it}", it=it) for it in summaries.values())])
+    )
+    views.view("_single", _single(views, plan))
+    views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
+    cells = views.view("_cells", _cells(views, views["_single"]))
+    catalog = views.table(
+        "_catalog", sql.step("aggregates/catalog", cells=cells, attributes=attributes, most=sql.literal(max_features))
+    )
+    views.view("_named_cells", sql.step("aggregates/named_cells", cells=cells, catalog=catalog))
+    if cut := views.engine.count(sql.text("{it} where not kept", it=catalog)):
+        log.warn(
+            f"The {cut:,} rarest features are left out: past the limit of {max_features:,}. "
+            "Raise --max-features to keep them."
+        )
+    return summaries
+
+
+def named_cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
+    cells = _cells(views, sql.text("({it})", it=_single(views, plan, own_attributes)))
+    named = sql.step("aggregates/named_cells", cells=sql.text("({it})", it=cells), catalog=views["_catalog"])
+    return sql.text("({it})", it=named)
+
+
+def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
+    selects = [sql.step("aggregates/single", summaries=views["_summaries"], attributes=views["_attributes"])]
+    if own := [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or at in left_out)]:
+        values = _values(own, views["_rows"], sql.name(plan.id_column), NO_TIME)
+        selects.append(sql.step("aggregates/own", values=values))
+    return sql.union(selects)
+
+
+def _cells(views: Namespace, single: Sql) -> Sql:
+    repeating = sql.step("aggregates/repeating", many=views["_many"])
+    modes = sql.step("aggregates/modes", many=repeating)
+    return sql.step("aggregates/cells", single=single, many=views["_many"], repeating=repeating, modes=modes)
+
+
+def warn_of_telltales(views: Namespace, plan: Plan) -> None:
+    """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
+    if plan.target.given:
+        return
+    select = sql.step(
+        "statistics/telltales",
+        known=views["known"],
+        single=views["_single"],
+        many=views["_many"],
+        attributes=views["_attributes"],
+        most=sql.literal(min(_TELLTALE_SAMPLE, _TELLTALE_CELLS // max(len(plan.attributes), 1))),
+    )
+    reported = set()
+    for number, coverage, expected, differing in views.engine.rows(select):
+        attribute = plan.attributes[number]
+        # Along a number, the classes must change places somewhere.
+        unavoidable = len(plan.target.classes) - 1 if attribute.form != "category" else 0
+        telling = (
+            coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _TELLTALE_SHARE * expected
+        )
+        name = ".".join(filter(None, [attribute.path.table, attribute.column]))
+        if telling and name not in reported:
+            reported.add(name)
+            log.warn(
+                f"{quoted(name)} predicts the target almost perfectly. If it is only known once the target is, "
+                f"leave it out with --ignore {name if name.replace('.', '').isidentifier() else quoted(name)}"
+            )
+
+
+def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
+    facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag", "counted")
+    rows: list[tuple[Any, ...]] = [
+        (at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)
+    ]
+    # It types the columns when there is no row.
+    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False, False)
+    return sql.text(
+        "select * from {rows} as listed (attribute, path, {facts}) where attribute >= 0",
+        rows=sql.values([placeholder, *rows]),
+        facts=sql.commas(map(sql.name, facts)),
+    )
+
+
+def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time: Sql) -> Sql:
+    cells = [
+        sql.text(
+            "{'attribute': {attribute}, 'category': cast({category} as varchar), 'number': cast({number} as double)}",
+            attribute=sql.literal(number),
+            category=each.category,
+            number=each.number,
+        )
+        for number, each in members
+        if each.form != "items"
+    ]
+    source = {"table": table, "id": key, "time": time}
+    items = [
+        sql.step("aggregates/items", attribute=sql.literal(number), items=each.category, **source)
+        for number, each in members
+        if each.form == "items"
+    ]
+    return sql.union([sql.step("aggregates/values", cells=sql.commas(cells), **source), *items] if cells else items)
+
+
+def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tuple[int, Attribute]]) -> Sql:
+    """Aggregate at the path's last table, then carry the totals back to the target rows one hop at a time."""
+    row = sql.name(plan.id_column)
+    joins = [plan.joined_on(hop) for hop in path.hops]
+    if path.hops:
+        values = _values(members, sql.table(path.table), joins[-1][1], plan.timing.of_related(path.table))
+    else:
+        values = _values(members, views["_rows"], row, NO_TIME)
+    far = sql.step("aggregates/summarize", values=values, attributes=views["_attributes"])
+    for at in reversed(range(1, len(path.hops))):
+        table = path.hops[at].near[0]
+        time = plan.timing.of_related(table)
+        far = sql.step(
+            "aggregates/fold", far=far, table=sql.table(table), id=joins[at - 1][1], onward=joins[at][0], time=time
+        )
+    start = {"far": far, "rows": views["_rows"], "id": row, "onward": joins[0][0] if joins else row}
+    if any(hop.far[0] in plan.timing.columns for hop in path.hops):
+        return sql.step("aggregates/arrive_in_time", time=plan.timing.of_target(plan.target.table.name), **start)
+    return sql.step("aggregates/arrive", **start)

@@ -1,0 +1,132 @@
+"""Everything that is decided about a task before any of its SQL runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import distinct_names, listed, quoted
+from relpipe._core.options import Scope
+from relpipe._engines.sql import Sql
+from relpipe._features.attributes import Attribute, plan_attributes
+from relpipe._schema import keys, kinds, schema_file
+from relpipe._schema.database import Survey
+from relpipe._task.paths import Hop, Paths, find_paths
+from relpipe._task.target import Target, blank_target, read_target
+from relpipe._task.timing import Timing, find_timing
+
+
+@dataclass(frozen=True)
+class Plan:
+    survey: Survey
+    target: Target
+    paths: Paths
+    timing: Timing
+    attributes: Sequence[Attribute]  # an attribute's number in SQL is its place here
+    id_column: str  # the row id's name in `_rows`, unlike any of the table's own
+    added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
+
+    @classmethod
+    def of(
+        cls, survey: Survey, target: Target, paths: Paths, timing: Timing, attributes: Sequence[Attribute]
+    ) -> "Plan":
+        return cls(survey, target, paths, timing, attributes, distinct_names([*target.table.profiles, "_row"])[-1])
+
+    def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
+        """The two values that are equal across a hop."""
+        (near, near_columns), (far, far_columns) = ((self.survey.tables[t], c) for t, c in (hop.near, hop.far))
+        return (
+            near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
+            far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
+        )
+
+
+def make_plan(
+    survey: Survey, table_name: str, column_name: str, scope: Scope, classes: pd.DataFrame | None = None
+) -> Plan:
+    """With `classes`, the source's own labels are not read."""
+    # Whatever can fail does so before anything is said, so that an error stands alone.
+    with log.recorded([], silent=True) as said:
+        if classes is None:
+            target = read_target(survey, table_name, column_name, scope)
+        else:
+            target = blank_target(survey, table_name, column_name, classes)
+        table = target.table
+        paths = find_paths(survey, table.name, target.column, depth=scope.depth, most=scope.max_paths)
+        check_keys(survey, paths)
+        timing = find_timing(survey, table, target.column, paths.tables, scope.time)
+        attributes = plan_attributes(survey, paths, target.column, timing, scope.max_cells)
+    plan = Plan.of(survey, target, paths, timing, attributes)
+    _report(plan, scope)
+    log.replay(said)
+    return plan
+
+
+def check_keys(survey: Survey, paths: Paths) -> None:
+    """A repeated key would silently multiply the rows that are joined to it."""
+    home = survey.tables[paths.indirect[0].table]
+    followed = [hop.key for path in paths.indirect for hop in path.hops]
+    followed += [key for path in paths.direct for key in (path.source, path.target) if key]
+    needed = {(key.references, key.referenced_columns): True for key in followed}
+    needed |= {
+        (hop.key.table, hop.key.columns): True
+        for path in paths.indirect
+        for hop in path.hops
+        if not (hop.forward or hop.many)
+    }
+    if home.primary_key:
+        needed[home.name, home.primary_key] = False
+    for (table, columns), blanks_allowed in needed.items():
+        if fault := keys.key_fault(survey.engine, survey.tables[table], columns, blanks_allowed=blanks_allowed):
+            raise DataError(fault)
+
+
+def _report(plan: Plan, scope: Scope) -> None:
+    survey, paths, home = plan.survey, plan.paths, plan.target.table.name
+    log.replay(survey.notes)
+    for name in paths.tables:
+        log.replay(survey.tables[name].notes)
+    guessed = [
+        f"{key.table}.{'+'.join(key.columns)} -> {key.references}"
+        for key in paths.keys
+        if key.origin == "discovered" and {key.table, key.references} <= set(paths.tables)
+    ]
+    if guessed:
+        log.note(
+            f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons, and writes them out for editing."
+        )
+    for key in survey.candidates:
+        if (key.table in paths.tables) != (key.references in paths.tables):
+            log.note(
+                f"Not followed, as doubtful: {key.table}.{key.columns[0]} -> {key.references}. If it is a key, add "
+                f"{schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
+            )
+    if paths.too_many:
+        log.warn(f"Only the nearest {scope.max_paths:,} paths are followed. Raise --max-paths to follow more.")
+    cut = [key.references for key in survey.keys if key.table == home and plan.target.column in key.columns]
+    if unreached := [name for name, table in survey.tables.items() if name not in (*paths.tables, *cut) and table.rows]:
+        why = (
+            f"within --depth {scope.depth}" if paths.too_deep.intersection(unreached) else "by any key that is followed"
+        )
+        log.note(f"Not used: {listed(unreached)}, not reached from {quoted(home)} {why}.")
+
+    columns = [(name, column) for name in paths.tables for column in survey.columns[name].values()]
+    dropped = [
+        f"{name}.{column.name} ({column.reason})"
+        for name, column in columns
+        if column.origin == "discovered"
+        and (name, column.name) != (home, plan.target.column)
+        and survey.tables[name].rows
+        and (column.kind == "ignored" or column.reason.endswith(kinds.NEVER_REPEATED))
+    ]
+    if dropped:
+        more = f" and {len(dropped) - 8} more" * (len(dropped) > 8)
+        log.note(
+            f"Columns left out: {', '.join(dropped[:8])}{more}. Declare a kind in {schema_file.FILE_NAME} to use one."
+        )
+    for name, column in columns:
+        is_target = (name, column.name) == (home, plan.target.column)
+        if column.kind == "category" and survey.tables[name].profiles[column.name].case_variants and not is_target:
+            kinds.report_case_variants(survey.engine, survey.tables[name], column.name)

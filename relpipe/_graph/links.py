@@ -1,0 +1,80 @@
+"""The views of who is linked to whom: listed pairs, and memberships of shared entities."""
+
+from relpipe._core import log
+from relpipe._core.names import counted, quoted
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._features.plan import Plan
+from relpipe._task.paths import DirectPath, Hop
+from relpipe._task.timing import NO_TIME
+
+
+def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
+    """Returns the pairs of each direct path."""
+    tables = {}
+    for number, path in enumerate(plan.paths.direct, start=1):
+        tables[path] = views.table(f"_pairs_{number}", pairs(views, plan, path))
+        found = views.engine.record(sql.step("graph/pair_counts", pairs=tables[path]))
+        if found["loops"]:
+            log.warn(
+                f"{quoted(path.name)} has {counted(found['loops'], 'self-link')}, left out: "
+                "a row is not its own neighbor."
+            )
+        if found["repeats"]:
+            treatment = "their weights are added up" if _weight(plan, path) else "each pair counts once"
+            log.warn(f"{quoted(path.name)} has {counted(found['repeats'], 'repeated link')}; {treatment}.")
+    views.view(
+        "memberships",
+        sql.step("graph/memberships", single=views["_single"], many=views["_many"], attributes=views["_attributes"]),
+    )
+    return tables
+
+
+def to_target(key: ForeignKey) -> Hop:
+    return Hop(key, forward=True, many=False, fan_out=1)
+
+
+def _weight(plan: Plan, path: DirectPath) -> Sql | None:
+    columns = plan.survey.columns[path.table].values()
+    for column in (each for each in columns if each.kind == "weight" and path.source):
+        number = plan.survey.tables[path.table].profiles[column.name].as_number(sql.name(column.name))
+        return sql.text("cast(coalesce({it}, 1) as decimal(38, 15))", it=number)
+    return None
+
+
+def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
+    row = sql.name(plan.id_column)
+
+    def end(key: ForeignKey | None) -> tuple[Sql, Sql]:
+        """How the link names one of its ends, and the target rows under that value."""
+        in_link, in_rows = (
+            plan.joined_on(to_target(key), None, "own") if key else (row, sql.name("own", plan.id_column))
+        )
+        return in_link, sql.step("graph/ends", value=in_rows, rows=views["_rows"], index=views["_index"], id=row)
+
+    def sees(near: str, far: str) -> Sql:
+        if not plan.timing.columns:
+            return sql.literal(True)
+        return sql.text(
+            "greatest({far}.moment, link.moment) < {near}.moment and {far}.moment is not null",
+            near=sql.name(near),
+            far=sql.name(far),
+        )
+
+    (source, sources), (target, targets) = end(path.source), end(path.target)
+    weight = _weight(plan, path)
+    return sql.step(
+        "graph/pairs",
+        table=sql.table(path.table) if path.source else views["_rows"],
+        source=source,
+        sources=sources,
+        target=target,
+        targets=targets,
+        weight=weight or sql.literal(1),
+        total=sql.text("sum" if weight else "max"),
+        time=plan.timing.of_related(path.table) if path.source else NO_TIME,
+        sees_forward=sees("source", "target"),
+        sees_backward=sees("target", "source"),
+    )

@@ -1,0 +1,168 @@
+"""The predicates that rules can name: the target, tables, columns, and three over the task's views."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from relpipe._core.clauses import Rules
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, find_name, quoted
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._features.plan import Plan
+from relpipe._graph.logic.syntax import EQUALS, Literal, Term, written
+from relpipe._graph.views import listed_links
+from relpipe._schema.staging import Staged
+from relpipe._task.paths import DirectPath
+
+# Once resolved, the target goes by a name that no rule can spell.
+TARGET = "\n"
+HAS_FEATURE, LINKED, SHARES = "has_feature", "linked", "shares"
+_TRUE = ("true", "yes", "y", "t", "1")
+
+
+@dataclass(frozen=True)
+class Predicate:
+    facts: Sql  # the true atoms, as text in the columns a0, a1, ...
+    domains: tuple[Sql, ...]  # for each argument, a SELECT of its constants as `value`
+    arguments: tuple[str, ...]  # their names
+    keys: tuple[str | None, ...] = ()  # the table whose rows each one identifies, if any
+
+
+class Predicates:
+    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], rules: Rules) -> None:
+        self._views, self._plan = views, plan
+        self.classes = list(plan.target.classes["label"])
+        self.rows = sql.text('select cast("row" as varchar) as value, position from {it}', it=views["_index"])
+        self.class_numbers = sql.text(
+            "select * from {it} as classes (value, position)",
+            it=sql.values((label, number) for number, label in enumerate(self.classes)),
+        )
+        bins = sql.values([("", "", 0.0), *rules.bins])  # the first, of no feature, types the columns
+        self._features = features = sql.step(
+            "logic/features", bins=bins, named_cells=views["_named_cells"], catalog=views["_catalog"]
+        )
+        links = sql.text("({it}) as links", it=listed_links(views, pairs))
+        own = self._row_key(plan.target.table)
+        self._target = Predicate(sql.NULL, (self.rows, self.class_numbers), ("row", "class"), (own, None))
+        featured = _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows})
+        linked = _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows})
+        built_in = {HAS_FEATURE: replace(featured, keys=(own, None)), LINKED: replace(linked, keys=(None, own, own))}
+        self._named: dict[str, dict[int, Predicate]] = {name: {len(it.domains): it} for name, it in built_in.items()}
+        for name, predicate in self._offered():
+            if name not in (*built_in, SHARES, plan.target.column):
+                self._named.setdefault(name, {}).setdefault(len(predicate.domains), predicate)
+
+    def __getitem__(self, literal: Literal) -> Predicate:
+        return self._target if literal.predicate == TARGET else self._named[literal.predicate][len(literal.terms)]
+
+    def whole_features(self) -> dict[str, str]:
+        """For each constant of `has_feature`, as it is written, the feature that it is or is a part of."""
+        select = sql.text("select distinct feature, whole from ({it}) as features", it=self._features)
+        return {written(part): whole for part, whole in self._views.engine.rows(select)}
+
+    def resolve(self, literal: Literal, where: str) -> Literal:
+        """The literal under its predicate's own name; one of the target always has a row and a class."""
+        target = self._plan.target.column
+        if literal.predicate == EQUALS:
+            return literal
+        name = find_name(
+            literal.predicate, [*dict.fromkeys([target, SHARES, *self._named])], f"{where}: no predicate is named"
+        )
+        truthy = [each for each in self.classes if each.lower() in _TRUE] if len(self.classes) == 2 else []
+        fixed: dict[str, list[tuple[str, ...]]] = {
+            target: [("row", "class"), *[("row",)] * bool(truthy)],
+            SHARES: [("path", "x", "y")],
+        }
+        forms = fixed.get(name) or [each.arguments for each in self._named[name].values()]
+        if len(literal.terms) not in map(len, forms):
+            raise DataError(
+                f"{where}: {quoted(name)} takes {counted(len(forms[0]), 'argument')}: {', '.join(forms[0])}. "
+                "Correct the atom."
+            )
+        if name != target:
+            return literal._replace(predicate=name)
+        row, label = (*literal.terms, Term(truthy[0], False)) if len(literal.terms) == 1 else literal.terms
+        if not label.variable:
+            label = Term(find_name(label.text, self.classes, f"{where}: the target has no class"), False)
+        return Literal(TARGET, (row, label), literal.positive)
+
+    def _offered(self) -> Iterator[tuple[str, Predicate]]:
+        """Where two have one name and number of arguments, the first has it."""
+        home = self._plan.target.table
+        others = [table for table in self._plan.survey.tables.values() if table is not home]
+        own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
+        yield from own
+        for table in others:
+            texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]
+            parents = {at: it for at, name in enumerate(table.profiles) if (it := self._parent_keys(table, name))}
+            keys = tuple(self._identified(table.name, name) for name in table.profiles)
+            yield table.name, replace(_over(table.relation, texts, parents, [*table.profiles]), keys=keys)
+        keyed = [
+            (table, list(self._columns(table, table.relation, table.key(table.primary_key))))
+            for table in others
+            if table.primary_key
+        ]
+        for table, columns in [(home, own), *keyed]:
+            for name, predicate in columns:
+                yield f"{table.name}_{name}", predicate
+                if sum(name in each.profiles and (name,) != each.primary_key for each in [home, *others]) == 1:
+                    yield name, predicate
+
+    def _columns(self, table: Staged, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
+        keys = sql.text("select cast({key} as varchar) as value from {it}", key=key, it=relation)
+        for name, profile in table.profiles.items():
+            if table is self._plan.target.table and name == self._plan.target.column:
+                continue
+            text, parent = profile.as_text(sql.name(name)), self._parent_keys(table, name)
+            pair = _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}), ["key", "value"])
+            yield name, replace(pair, keys=(self._row_key(table), self._identified(table.name, name)))
+            if self._plan.survey.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
+                true = sql.text(
+                    "case when lower({text}) in ({true}) then {key} end",
+                    text=text,
+                    true=sql.commas(map(sql.literal, _TRUE)),
+                    key=key,
+                )
+                yield name, replace(_over(relation, [true], {0: keys}, ["key"]), keys=(self._row_key(table),))
+
+    def _row_key(self, table: Staged) -> str | None:
+        return self._identified(table.name, table.primary_key[0]) if len(table.primary_key) == 1 else table.name
+
+    def _identified(self, table: str, column: str) -> str | None:
+        """The table whose key the column is, at the end of its foreign keys."""
+        parents = {(it.table, it.columns): (it.references, it.referenced_columns) for it in self._plan.paths.keys}
+        place: tuple[str, tuple[str, ...]] = table, (column,)
+        while place in parents:
+            place = parents.pop(place)
+        return place[0] if place[1] == self._plan.survey.tables[place[0]].primary_key else None
+
+    def _parent_keys(self, table: Staged, column: str) -> Sql | None:
+        for key in self._plan.paths.keys:
+            if (key.table, key.columns) == (table.name, (column,)):
+                parent, [name] = self._plan.survey.tables[key.references], key.referenced_columns
+                text = parent.profiles[name].as_text(sql.name(name))
+                return sql.text(
+                    "select {text} as value from {it} where {text} is not null", text=text, it=parent.relation
+                )
+        return None
+
+
+def _predicate(relation: Sql, columns: list[str], domains: Mapping[int, Sql]) -> Predicate:
+    return _over(relation, [sql.name(each) for each in columns], domains, columns)
+
+
+def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql], arguments: list[str]) -> Predicate:
+    """An argument without a stated domain ranges over the constants that it is seen with."""
+    names = [sql.name(f"a{at}") for at in range(len(values))]
+    facts = sql.step(
+        "logic/facts",
+        values=sql.commas(
+            sql.text("cast({it} as varchar) as {name}", it=it, name=name)
+            for it, name in zip(values, names, strict=True)
+        ),
+        table=relation,
+        filled=sql.joined(" and ", (sql.text("{it} is not null", it=each) for each in names)),
+    )
+    seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=each, facts=facts) for each in names]
+    return Predicate(facts, tuple(domains.get(at, each) for at, each in enumerate(seen)), tuple(arguments))

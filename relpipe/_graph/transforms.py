@@ -1,0 +1,68 @@
+"""The two transformations of a data graph in section 6 of Dhurandhar and Dobra."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from relpipe._core import log
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.names import distinct_names
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._features.attributes import Attribute
+from relpipe._features.plan import Plan
+from relpipe._graph.links import pairs
+
+
+def transformed(views: Namespace, plan: Plan, transform: str) -> Plan:
+    changed = _links_to_groups(views, plan) if transform == "links-to-groups" else _entities_to_links(plan)
+    if list(changed.attributes) == list(plan.attributes):
+        log.warn(f"--transform {transform} changes nothing: the target has no such path.")
+    return changed
+
+
+def _entities_to_links(plan: Plan) -> Plan:
+    """Rows that share an entity are linked directly, and which entity it is stops being content."""
+    return replace(plan, attributes=[replace(each, content=False) if each.links else each for each in plan.attributes])
+
+
+def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
+    """Each direct path gives way to a category that is the same for the rows that it connects."""
+    if plan.timing.columns:
+        raise UsageError(
+            "--transform links-to-groups cannot keep to a time: later links join its groups. Drop one of them."
+        )
+    attributes = [each if each.content else replace(each, content=True, links=False) for each in plan.attributes]
+    rows, paths = plan.target.table.rows, plan.paths.direct
+    if not paths:
+        return replace(plan, attributes=attributes)
+    if 16 * sum(plan.survey.tables[it.table].rows for it in paths) > views.engine.collect_limit:
+        raise DataError("--transform links-to-groups needs all links in memory, past --max-collect. Raise it.")
+    taken = [*plan.target.table.profiles, plan.id_column]
+    names = distinct_names([*taken, *(f"group({path.name})" for path in paths)])[len(taken) :]
+    groups = {}
+    for name, path in zip(names, paths, strict=True):
+        ends = views.engine.arrays(sql.text("select source, target from ({it}) as pairs", it=pairs(views, plan, path)))
+        links = sparse.csr_array((np.ones(len(ends["source"])), (ends["source"], ends["target"])), (rows, rows))
+        groups[name] = connected_components(links, directed=False)[1] + 1
+    columns = sql.commas(sql.name("groups", name) for name in names)
+    with views.engine.registered(pd.DataFrame({"position": np.arange(rows), **groups})) as frame:
+        select = sql.step(
+            "graph/grouped_rows",
+            columns=columns,
+            rows=views["_rows"],
+            id=sql.name(plan.id_column),
+            index=views["_index"],
+            groups=frame,
+        )
+        views.table("_grouped", select)
+    del views.made["_rows"]  # it is now made after the table that it reads
+    views.view("_rows", sql.text("select * from {it}", it=views["_grouped"]))
+    home = plan.paths.indirect[0]
+    added = [
+        Attribute(name, home, "category", None, category=sql.name(name), distinct=groups[name].max()) for name in names
+    ]
+    return replace(plan, attributes=[*added, *attributes], paths=replace(plan.paths, direct=()), added=names)

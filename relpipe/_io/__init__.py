@@ -1,0 +1,1 @@
+"""Reading sources into an engine, and writing results to files and tables."""

@@ -1,0 +1,30 @@
+"""A SQLAlchemy connection whose errors name the database, and never its password."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from relpipe._core.errors import DataError, first_line
+
+
+@contextmanager
+def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the address and the rights") -> Iterator[Any]:
+    url = database.url
+    try:
+        with database.connect() as connection:
+            yield connection
+    except (sa.exc.SQLAlchemyError, OSError, TypeError, UnicodeError) as error:
+        shown = url.database if url.get_backend_name() == "sqlite" else url.set(query={}).render_as_string()
+        detail = first_line(getattr(error, "orig", None) or error)
+        secrets = [url.password, *(str(value) for name, value in url.query.items() if re.search("(?i)pass|pwd", name))]
+        for secret in filter(None, secrets):
+            detail = detail.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        if getattr(error, "connection_invalidated", False):
+            fix = "The connection was lost. Run it again"
+        elif "locked" in detail:
+            fix = "Close the program that is using it, or wait until it has finished"
+        raise DataError(f"cannot {doing} {shown}: {detail}. {fix}.") from None  # the cause may show the password

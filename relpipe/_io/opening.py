@@ -1,0 +1,164 @@
+"""Telling what kind of source the user gave, and handing it to its reader."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from relpipe._core import log
+from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.names import listed, quoted, suggestion
+from relpipe._engines.base import Stored
+from relpipe._io.readers import delimited, json_lines, lakehouse, workbooks
+from relpipe._io.readers.alchemy import alchemy_tables
+from relpipe._io.readers.duckdb_files import duckdb_connection_source, duckdb_file_source
+from relpipe._io.readers.frames import PARQUET_ENDINGS, frames_source, load_parquet
+from relpipe._io.readers.linqs import linqs_tables
+from relpipe._io.readers.netkit import is_netkit_schema, netkit_tables
+from relpipe._io.readers.text_files import ending, stem
+from relpipe._io.source import Source, SourceTable
+
+_LARGEST_SENT = 32_000_000  # bytes of text, from this machine to a cluster
+_DATABASE_ENDINGS = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
+
+
+def open_source(source: object, encoding: str | None, session: Any = None) -> Source:
+    """`session` is that of a cluster, through which its catalog and its file systems are read."""
+    if lakehouse.names_one(source):
+        return lakehouse.open_lakehouse(source, session)
+    if isinstance(source, Mapping):
+        return frames_source(source)
+    if isinstance(source, duckdb.DuckDBPyConnection):
+        return duckdb_connection_source(source)
+    sqlalchemy = sys.modules.get("sqlalchemy")  # slow to import, and already there if the caller holds its objects
+    if (isinstance(source, str) and "://" in source) or (
+        sqlalchemy and isinstance(source, sqlalchemy.URL | sqlalchemy.Engine)
+    ):
+        from relpipe._io.readers import servers
+
+        return servers.open_server(source)
+    if not isinstance(source, str | os.PathLike):
+        raise UsageError(
+            f"a {'sqlite3.' * (type(source).__module__ == 'sqlite3')}{type(source).__name__} is not a source. "
+            "Pass a path, a URL, a DuckDB connection, "
+            'a SQLAlchemy engine or a dict such as {"paper": frame}.'
+        )
+    path = Path(source).expanduser()
+    try:
+        if path.is_dir() and not _is_in_parts(path):
+            return _folder_source(path, encoding)
+        if not path.exists():
+            if "@" in str(path) and ":" in str(path):  # a mistyped URL, which may hold a password
+                raise DataError("the source is neither a path nor a URL. Write dialect://user:password@host/database.")
+            beside = sorted(each.name for each in path.parent.iterdir()) if path.parent.is_dir() else []
+            fix = suggestion(path.name, beside)
+            raise DataError(f"there is no file or folder {quoted(path)}. {fix if '?' in fix else 'Check the path.'}")
+        return _file_source(path, encoding)
+    except OSError as error:
+        raise DataError(f"cannot read {quoted(path)}: {first_line(error)}. Check the path and its rights.") from error
+
+
+def _is_in_parts(folder: Path) -> bool:
+    """Whether it is one table, as Spark writes it."""
+    return ending(folder) in (*PARQUET_ENDINGS, *delimited.CERTAIN_ENDINGS)
+
+
+def _database_kind(path: Path) -> str | None:
+    if path.is_dir():
+        return None
+    with path.open("rb") as file:
+        start = file.read(16)
+    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+
+
+def _file_source(path: Path, encoding: str | None) -> Source:
+    kind = _database_kind(path)
+    if kind == "duckdb":
+        return duckdb_file_source(path)
+    if kind == "sqlite":
+        from relpipe._io.readers import servers
+
+        return servers.sqlite_source(path)
+    companions = {".content": ".cites", ".cites": ".content", ".db": ".mln"}.get(ending(path))
+    files = [path, *(each for each in _listing(path.parent) if ending(each) == companions and stem(each) == stem(path))]
+    tables, read = _tables_in(files, encoding)
+    if not tables:
+        raise DataError(
+            f"{path.name} is not a table, a workbook or a database that relpipe reads. "
+            "If it is delimited text, give it the ending .csv."
+        )
+    return Source(tuple(tables), files=frozenset(read))
+
+
+def _listing(folder: Path) -> list[Path]:
+    """Without hidden files, and the lock files that spreadsheet programs leave."""
+    return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "~$")))
+
+
+def _folder_source(folder: Path, encoding: str | None) -> Source:
+    files = [each for each in _listing(folder) if each.is_file() or _is_in_parts(each)]
+    databases = [each for each in files if ending(each) in _DATABASE_ENDINGS and _database_kind(each)]
+    tables, read = _tables_in([each for each in files if each not in databases], encoding)
+    certain = [each for each in read if ending(each) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
+    if len(databases) == 1 and not certain:
+        return replace(_file_source(databases[0], encoding), folder=folder)
+    if not tables:
+        fix = (
+            f"Name one of {listed(each.name for each in databases)}" if databases else "Put CSV or Parquet files there"
+        )
+        raise DataError(f"the folder {quoted(folder)} holds no tables. {fix}.")
+    if databases:
+        log.note(f"Passed over {listed(each.name for each in databases)}: name a database file to read it.")
+    return Source(tuple(tables), folder=folder, files=frozenset(read))
+
+
+def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
+    """The tables that the files hold, and the files that hold them."""
+
+    def having(*endings: str) -> list[Path]:
+        return [each for each in files if ending(each) in endings and each not in read]
+
+    tables: list[SourceTable] = []
+    read: set[Path] = set()
+    for schema in having(".arff"):
+        if is_netkit_schema(schema, encoding):
+            found, data = netkit_tables(schema, encoding)
+            tables += found
+            read |= {schema, *data}
+    if contents := having(".content"):
+        cites = having(".cites")
+        if len(contents) > 1 or len(cites) > 1:
+            raise DataError(f"there are several LINQS sets: {listed(each.name for each in contents)}. Name one file.")
+        if not cites:
+            log.warn(f"{contents[0].name} has no .cites file beside it, so there are no links.")
+        tables += linqs_tables(contents[0], cites[0] if cites else None, encoding)
+        read |= {*contents, *cites}
+    if facts := [each for each in having(".db") if each.name.lower() != "thumbs.db"]:
+        tables += alchemy_tables(facts, having(".mln"), encoding)
+        read |= {*facts, *having(".mln")}
+    for path in having(*workbooks.ENDINGS):
+        tables += workbooks.workbook_tables(path)
+        read.add(path)
+    for endings, load, typed in (
+        (PARQUET_ENDINGS, load_parquet, True),
+        (json_lines.ENDINGS, json_lines.load_json, False),
+        (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
+    ):
+        for path in having(*endings):
+            tables.append(SourceTable(stem(path), partial(load, path), typed=typed, stored=_stored(path)))
+            read.add(path)
+    return tables, read
+
+
+def _stored(path: Path) -> Stored | None:
+    """A small text file is better read here, where titles, footers and encodings are dealt with."""
+    if ending(path) in PARQUET_ENDINGS:
+        return Stored("parquet", path.resolve())
+    if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):
+        return Stored("delimited", path.resolve(), partial(delimited.dialect_of_file, path))
+    return None

@@ -1,0 +1,191 @@
+"""Delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is settled here first."""
+
+import codecs
+import csv
+import gzip
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from relpipe._core.errors import DataError, EngineError, first_line
+from relpipe._core.names import distinct_names, quoted
+from relpipe._engines import sql
+from relpipe._engines.base import Delimited, Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.readers import footers, grid
+from relpipe._io.readers.grid import Row
+from relpipe._io.readers.text_files import ending, read_text
+from relpipe._io.source import Layout, NotATable
+
+CERTAIN_ENDINGS = (".csv", ".tsv", ".tab", ".psv")
+DOUBTFUL_ENDINGS = (".txt", ".asc", ".dat", ".data")  # as often prose as a table
+_SEPARATORS = ("\t", ";", "|", ",")  # the rarer in running text, the earlier
+HEAD_BYTES = 1_000_000
+_HEAD_CHARACTERS = 4_000_000
+_LONGEST_LINE = 8_000_000
+
+
+def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    if path.is_dir():
+        _load_parts(path, engine, relation, layout)
+        return
+    text = read_text(path, layout.encoding)
+    doubtful = ending(path) not in CERTAIN_ENDINGS
+    if "\0" in text[:20]:
+        raise (NotATable if doubtful else DataError)(
+            f"{path.name} is not plain text. Save it as CSV, or name its --encoding (such as utf-16-le)."
+        )
+    hint = re.match(r'"?sep=(.)"?\n', text)  # Excel's way of naming the separator
+    if hint:
+        text = text[hint.end() - 1 :]
+    separator = layout.separator or (hint[1] if hint else _find_separator(text, doubtful))
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
+    head = _head(text, separator)
+    if doubtful and layout == Layout(layout.encoding) and not _is_regular(head):
+        raise NotATable(f"{path.name} is not a table: its lines have no regular fields. Set its `separator`.")
+    header = grid.find_header(head, path.name, layout.header)
+    body = head[header.first_data_row :]
+    skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
+    load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
+    grid.finish(engine, relation, header.cells, path.name)
+
+
+def _parts(folder: Path) -> list[Path]:
+    found = sorted(it for it in folder.iterdir() if it.is_file() and it.name[0] not in "._" and it.stat().st_size)
+    if not found:
+        raise DataError(f"the folder {folder.name} holds no part of a table. Fill it, or move it away.")
+    return found
+
+
+def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Each part has the header."""
+    first, *others = _parts(folder)
+    load_delimited(first, engine, relation, layout)
+    more = sql.name("main", f"{folder.name}/part")
+    for part in others:
+        load_delimited(part, engine, more, layout)
+        if list(engine.columns(more)) != list(engine.columns(relation)):
+            raise DataError(
+                f"{folder.name}/{part.name} has other columns than {first.name}. Write each part with the header."
+            )
+        engine.run(sql.text("insert into {it} select * from {more}; drop table {more}", it=relation, more=more))
+
+
+def dialect_of_file(path: Path, layout: Layout) -> Delimited:
+    first = _parts(path)[0] if path.is_dir() else path
+    with gzip.open(first) if first.suffix.lower() == ".gz" else first.open("rb") as file:
+        return dialect_of(file.read(HEAD_BYTES), path.name, layout)
+
+
+def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
+    """For files that an engine reads in place. It takes nothing but a header and rows, so anything else is refused."""
+    encoding = layout.encoding or "utf-8"
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its --encoding.") from error
+    text = re.sub("\r\n?", "\n", text)
+    text = text[: text.rfind("\n") + 1] if len(start) == HEAD_BYTES else text
+    separator = layout.separator or _find_separator(text, doubtful=False)
+    head = _head(text, separator)
+    header = grid.find_header(head, where, layout.header)
+    if header.first_data_row != 1 or not all(header.cells) or list(head[0].cells) != distinct_names(header.cells):
+        raise DataError(
+            f"the cluster reads {where} itself, so its first line must name each column once. Correct that."
+        )
+    return Delimited(separator, encoding, header.cells, partial(footers.warn_of_totals, where=where))
+
+
+def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int = 0) -> None:
+    """Stage all lines after the first `skip` as text, or fail on the first that does not fit."""
+    body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
+    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(each)) for each in grid.placeholders(width))
+
+    def stage(content: str) -> None:
+        with engine.scratch(".csv") as copy:
+            copy.write_text(content, encoding="utf-8", errors="replace", newline="\n")
+            select = sql.step(
+                "columns/delimited_text",
+                path=sql.literal(str(copy)),
+                separator=sql.literal(separator),
+                columns=columns,
+                longest_line=sql.literal(_LONGEST_LINE),
+            )
+            engine.materialize(relation, select)
+
+    try:
+        stage(body)
+    except EngineError:
+        # DuckDB is strict and fast. Python's reader then either mends what is harmless or finds the line at fault.
+        try:
+            stage(_rewritten(body, separator, width, where, skip))
+        except EngineError as error:
+            raise DataError(f"cannot read {where}: {first_line(error)}. Save it again as CSV.") from error
+
+
+def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> str:
+    result = io.StringIO()
+    writer = csv.writer(result, delimiter=separator, lineterminator="\n")
+    line = 1
+    try:
+        for row in _rows(body, separator, strict=True):
+            line = row.line + 1 + sum(cell.count("\n") for cell in row.cells)
+            if not row.filled:
+                continue
+            if len(row.cells) < width or any(cell.strip() for cell in row.cells[width:]):
+                fix = f"Quote values that contain {quoted(separator)}" if len(row.cells) > width else "Complete it"
+                raise DataError(
+                    f"{where}, line {row.line + skip} has {len(row.cells)} field{'s' * (len(row.cells) > 1)} "
+                    f"where the header has {width}. {fix}, or remove the line."
+                )
+            writer.writerow(row.cells[:width])
+    except csv.Error as error:
+        raise DataError(
+            f"{where}, line {line + skip} has a quote that is not closed where its field ends ({error}). "
+            'Write a quote inside a quoted value as "".'
+        ) from error
+    return result.getvalue()
+
+
+def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
+    previous_limit = csv.field_size_limit(_LONGEST_LINE)
+    try:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+        line = 1
+        for cells in reader:
+            yield Row(line, tuple(cells))
+            line = reader.line_num + 1
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def _head(text: str, separator: str) -> list[Row]:
+    rows = list(itertools.islice(_rows(text[:_HEAD_CHARACTERS], separator, strict=False), grid.HEAD_ROWS))
+    return rows[:-1] if len(text) > _HEAD_CHARACTERS and len(rows) > 2 else rows
+
+
+def _regularity(head: list[Row]) -> float:
+    """The share of rows that have the most common number of fields, counting only rows that split at all."""
+    widths = [len(row.cells) for row in head if row.filled]
+    return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
+
+
+def _is_regular(head: list[Row]) -> bool:
+    return sum(bool(row.filled) for row in head) > 1 and _regularity(head) > 0.6
+
+
+def _find_separator(text: str, doubtful: bool) -> str:
+    scores = {}
+    for separator in (each for each in _SEPARATORS if each in text[:_HEAD_CHARACTERS]):
+        head = [row for row in _head(text, separator) if row.filled]
+        # A list such as "a|b" in every row is regular too, but only the true separator also splits the header.
+        scores[separator] = (_regularity(head), max((len(row.cells) for row in head[:1]), default=0) > 1)
+    best = max(scores, key=lambda separator: scores[separator], default=",")
+    if doubtful and scores.get(best, (0.0, False))[0] <= 0.6 and _regularity(_head(text, " ")) > 0.95:
+        return " "
+    return best

@@ -1,0 +1,121 @@
+"""A DuckDB file or a caller's DuckDB connection. No lock outlasts a copy."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from relpipe._core.errors import DataError, EngineError, first_line
+from relpipe._core.names import quoted
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.duckdb import DuckDB, translated_errors
+from relpipe._engines.sql import Sql
+from relpipe._io.source import Layout, Source, SourceTable, bare_names
+from relpipe._io.writers.duckdb_sink import DuckDBSink, Fetch, writable_file
+
+Copy = Callable[[Sql, Engine, Sql, Layout], None]
+
+_ALIAS = "relpipe_source"
+MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made in it
+
+
+def duckdb_file_source(path: Path) -> Source:
+    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+        with _attached(engine, path):
+            engine.materialize(relation, sql.text("select * from {it}", it=original))
+
+    with closing(DuckDB()) as engine, _attached(engine, path):
+        tables = _tables(engine.rows, _ALIAS, "main", copy)
+    sink = DuckDBSink(partial(writable_file, path))
+    return Source(tables, files=frozenset([path]), stored_views=partial(_stored_views, path), sink=sink)
+
+
+@contextmanager
+def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
+    with _attached(engine, path):
+        found = engine.rows(sql.step("keys/duckdb_tables", catalog=sql.literal(_ALIAS)))
+        yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
+
+
+def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
+    def fetch(statement: Sql) -> list[tuple[Any, ...]]:
+        with translated_errors():
+            return connection.execute(statement).fetchall()
+
+    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+        # Parquet carries a table between two databases in bounded memory, but would round 128-bit integers.
+        columns = sql.commas(
+            sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(name)), name)
+            if "HUGEINT" in kind
+            else sql.name(name)
+            for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))
+        )
+        with engine.scratch(".parquet") as carrier:
+            path = sql.literal(str(carrier))
+            fetch(sql.text("copy (select {columns} from {it}) to {path}", columns=columns, it=original, path=path))
+            engine.materialize(relation, sql.text("select * from read_parquet({path})", path=path))
+
+    try:
+        [(catalog, schema)] = fetch(sql.text("select current_database(), current_schema()"))
+        return Source(_tables(fetch, catalog, schema, copy), sink=DuckDBSink(lambda: nullcontext(fetch)))
+    except EngineError as error:
+        raise DataError(f"cannot read the DuckDB connection: {first_line(error)}. Pass one that is open.") from error
+
+
+@contextmanager
+def _attached(engine: Engine, path: Path) -> Iterator[None]:
+    parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
+    try:
+        engine.run(sql.text("attach {path} as {alias} (read_only, type duckdb)", **parts))
+    except EngineError as error:
+        why = "this process has it open already" if "file handle conflict" in error.detail else first_line(error)
+        raise DataError(
+            f"cannot open {path.name}: {why}. Close any program that writes to it, or pass its connection."
+        ) from error
+    try:
+        yield
+    finally:
+        engine.run(sql.text("detach {alias}", **parts))
+
+
+def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tuple[SourceTable, ...]:
+    found = fetch(sql.step("keys/duckdb_tables", catalog=sql.literal(catalog)))
+    catalogs = {(schema, table): database for database, schema, table in found}
+    if MANIFEST in catalogs:  # a workspace: its tasks' views hold the labels, and are not data
+        made = fetch(
+            sql.text("select schema_name from {it} where schema_name <> 'main'", it=sql.name(catalog, *MANIFEST))
+        )
+        catalogs = {key: database for key, database in catalogs.items() if (key[0],) not in [*made, MANIFEST[:1]]}
+    names = bare_names(list(catalogs), default_schema)
+    constraints = fetch(sql.step("keys/duckdb_constraints", catalog=sql.literal(catalog)))
+
+    def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
+        try:
+            copy(sql.name(catalogs[key], *key), engine, relation, layout)
+        except EngineError as error:
+            name = quoted(names[key])
+            raise DataError(f"cannot read {name}: {first_line(error)}. Leave it out with --ignore {name}.") from error
+
+    tables = []
+    for key, name in names.items():
+        own = [row[2:] for row in constraints if row[:2] == key]
+        tables.append(
+            SourceTable(
+                name,
+                partial(load, key),
+                typed=True,
+                primary_key=next((tuple(columns) for columns, parent, _ in own if parent is None), ()),
+                foreign_keys=tuple(
+                    ForeignKey(name, tuple(columns), names.get((key[0], parent), str(parent)), tuple(referenced))
+                    for columns, parent, referenced in own
+                    if parent is not None
+                ),
+                qualified=key,
+            )
+        )
+    return tuple(tables)

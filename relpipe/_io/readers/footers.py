@@ -1,0 +1,88 @@
+"""The last rows of a file or sheet that are not data: totals, and remarks such as "Source: ..."."""
+
+import re
+from collections.abc import Mapping
+
+from relpipe._core import log
+from relpipe._core.names import quoted
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._schema.retyping import MARKERS
+
+_MOST_ROWS = 5
+_FIGURE = re.compile("[-+($€£¥ \u2212]*[0-9][-0-9.,:/ ]*[$€£%) ]*")  # a number or a date
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|(gesamt|zwischen)?summe|(ins)?gesamt|totale|totaal|total général|итого|合计|合計):?",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"\w[\w ]*: .*|\(.* .*\)|[*©].* .*")
+
+
+def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
+    """Leave out the last rows that are plainly no data, and name one that may not be."""
+    rows, names = engine.count(relation), list(engine.columns(relation))
+    start = sql.literal(max(rows - _MOST_ROWS, 2))
+    tail = [
+        {name: cell.strip() for name, cell in zip(names, row, strict=True) if cell and cell.strip()}
+        for row in engine.rows(sql.text("select * from {it} offset {start}", it=relation, start=start))
+    ]
+    suspects: list[dict[str, str]] = []  # from the last row up
+    for cells in reversed(tail):
+        if not (_is_total(cells) or (_words(cells) and len(cells) * 2 <= len(names))):
+            break
+        suspects.append(cells)
+    body = sql.text("(select * from {it} limit {count})", it=relation, count=sql.literal(rows - len(suspects)))
+
+    dropped = 0
+    for cells in suspects:
+        first, text = next(iter(cells.items()))
+        # A word that other rows use too, as in a table of tokens, is data.
+        same = sql.text("{it} where trim({name}) = {text}", it=relation, name=sql.name(first), text=sql.literal(text))
+        if _is_total(cells) and engine.count(same) == 1:
+            log.warn(f"{where}: the row at the end that starts with {quoted(text)} is left out as a row of totals.")
+            dropped += 1
+            continue
+        strays = [name for name in _words(cells) if _holds_only_figures(engine, body, name)]
+        # A lone 7a may be the id of a row to predict, but no id among numbers is a phrase.
+        if strays == list(cells) == names[:1] and len(names) > 2 and re.search("[ :]", text):
+            log.warn(f"{where}: the row at the end that holds only {quoted(text[:40])} is left out as a footnote.")
+            dropped += 1
+            continue
+        if strays or (list(cells) == names[:1] and _REMARK.fullmatch(text)):
+            log.warn(
+                f"{where}: the nearly empty row at the end with {quoted(cells[(strays or names)[0]][:40])} is read as "
+                "data. Remove it from the source if it is a footer."
+            )
+        break
+    if dropped:
+        kept = sql.literal(rows - dropped)
+        engine.materialize(relation, sql.text("select * from {it} limit {count}", it=relation, count=kept))
+
+
+def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
+    """Where rows have no order, a row of totals cannot be told by its place."""
+    names = list(engine.columns(relation))
+    select = "select * from {it} where regexp_full_match(lower({first}), {total}) limit {most}"
+    parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
+    found = engine.rows(sql.text(select, it=relation, **parts))
+    totals = [row[0] for row in found if _is_total({name: it for name, it in zip(names, row, strict=True) if it})]
+    if totals and len(found) <= _MOST_ROWS:
+        log.warn(f"{where}: the row that starts with {quoted(min(totals))} is read as data. Remove it if it is totals.")
+
+
+def _words(cells: Mapping[str, str]) -> list[str]:
+    """The columns in which a row has neither a figure nor a mark for a missing one."""
+    return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MARKERS]
+
+
+def _is_total(cells: Mapping[str, str]) -> bool:
+    words = _words(cells)
+    return len(words) == 1 and words[0] == next(iter(cells)) and bool(_TOTAL.fullmatch(cells[words[0]]))
+
+
+def _holds_only_figures(engine: Engine, body: Sql, name: str) -> bool:
+    markers = sql.commas(map(sql.literal, ("", *MARKERS)))
+    figure = sql.literal(_FIGURE.pattern)
+    select = sql.step("columns/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
+    return bool(engine.record(select)["only_figures"])

@@ -1,0 +1,71 @@
+"""Sources that are already typed and at hand: DataFrames and Parquet files."""
+
+import glob
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from relpipe._core.errors import DataError, EngineError, UsageError, first_line
+from relpipe._core.names import distinct_names, quoted
+from relpipe._core.schema import Kind
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.source import Layout, Source, SourceTable
+
+PARQUET_ENDINGS = (".parquet", ".pq")
+KINDS_ENTRY = "_relpipe_kinds"
+
+
+def frames_source(frames: Mapping[Any, Any]) -> Source:
+    for name, frame in frames.items():
+        if not isinstance(name, str) or not name or not isinstance(frame, pd.DataFrame):
+            raise UsageError(f"a dict source maps table names to pandas DataFrames; {name!r} does not.")
+    return Source(
+        tuple(
+            SourceTable(name, partial(_load_frame, name, frame), typed=True, kinds=_kinds(frame))
+            for name, frame in frames.items()
+        )
+    )
+
+
+def _kinds(frame: pd.DataFrame) -> dict[str, Kind]:
+    """The generator's tables carry their kinds, since nothing in a column's values says that it is a direct group."""
+    return {column: kind for column, kind in frame.attrs.get(KINDS_ENTRY, {}).items() if column in frame.columns}
+
+
+def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, layout: Layout) -> None:
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)  # a named index is a column, usually the key
+    if frame.columns.empty:
+        raise DataError(f"the DataFrame {quoted(name)} has no columns. Leave it out of the source.")
+    frame = frame.set_axis(distinct_names(str(column).strip() or "column" for column in frame.columns), axis="columns")
+    for column, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype | pd.SparseDtype):
+            frame[column] = pd.Series(frame[column].astype(object), copy=False).infer_objects()
+        elif isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+            frame[column] = frame[column].astype("str")
+    try:
+        with engine.registered(frame) as registered:
+            engine.materialize(relation, sql.text("select * from {it}", it=registered))
+    except EngineError as error:
+        raise DataError(
+            f"cannot read the DataFrame {quoted(name)}: {first_line(error)}. Convert that column."
+        ) from error
+
+
+def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """One file, or a folder of parts as Spark writes it."""
+    pattern = glob.escape(str(path.resolve())) + ("/**/*.parquet" if path.is_dir() else "")
+    select = sql.text(
+        "select * from read_parquet({pattern}, hive_partitioning = {parts})",
+        pattern=sql.literal(pattern),
+        parts=sql.literal(path.is_dir()),
+    )
+    try:
+        engine.materialize(relation, select)
+    except EngineError as error:
+        raise DataError(f"cannot read {path.name} as Parquet: {first_line(error)}. Export it again.") from error

@@ -1,0 +1,210 @@
+"""Finding the table in rows of cells as people lay them out: titles above, blank margins, totals below."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, distinct_names, listed, quoted
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.readers.footers import drop_footer
+from relpipe._io.source import NotATable
+
+HEAD_ROWS = 200
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # where it starts, counted from 1
+    cells: tuple[str, ...]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Header:
+    cells: tuple[str, ...]  # blank where a column has no name
+    first_data_row: int  # an index into the rows that were searched
+
+
+def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header:
+    """The header among the first rows of a file or sheet, saying what was skipped to reach it."""
+    filled = [index for index, row in enumerate(rows) if row.filled]
+    if not filled:
+        raise NotATable(f"{where} is empty. Save it with at least a header row.")
+    if declared == 0:
+        return Header(("",) * len(rows[filled[0]].cells), filled[0])
+    if declared is not None:
+        index = next((index for index in filled if rows[index].line == declared), None)
+        if index is None:
+            raise DataError(f"{where} has no header on line {declared}. Correct `header` in the schema file.")
+        return Header(rows[index].cells, index + 1)
+
+    index = _first_row_of_table(rows, filled)
+    if above := [rows[each] for each in filled if each < index]:
+        title = next(cell.strip() for cell in above[0].cells if cell.strip())
+        log.warn(
+            f"{where}: the table starts on line {rows[index].line}; {counted(len(above), 'line')} above it "
+            f"({quoted(title[:40])}) left out. Set `header` in the schema file to change that."
+        )
+    if _looks_like_data(rows[index], [rows[each] for each in filled if each > index], where):
+        log.warn(
+            f"{where} seems to have no header, so its columns are named column1, column2, ... "
+            f"Set `header = {rows[index].line}` in the schema file if line {rows[index].line} is one."
+        )
+        return Header(("",) * len(rows[index].cells), index)
+    body = [each for each in filled if each > index]
+    if len(body) > 2 and _gives_units(rows[body[0]], [rows[each] for each in body[1:]]):
+        log.warn(
+            f"{where}: line {rows[body[0]].line} seems to give units, and is left out. "
+            f"Set `header = {rows[index].line}` in the schema file if it is data."
+        )
+        return Header(rows[index].cells, body[0] + 1)
+    return Header(rows[index].cells, index + 1)
+
+
+def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    # The most common width, so that one row with a stray field does not make the header look like a title.
+    widths = Counter(len(rows[index].cells) for index in filled)
+    width = max(widths, key=lambda each: (widths[each] if each > 1 else 0, -each))
+    used = sorted({at for index in filled for at, cell in enumerate(rows[index].cells[:width]) if cell.strip()})
+
+    def all_names(row: Row) -> bool:
+        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in used]
+        return all(cells[1:]) and len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
+
+    full = [index for index in filled if rows[index].filled * 2 > len(used) or all_names(rows[index])]
+    if not full:
+        return filled[0]
+    # Details such as "Exported,2024-01-31" can be as wide as a narrow table; an empty row then sets them apart.
+    gap = next((index for index in range(full[0], min(len(rows), full[0] + 10)) if not rows[index].filled), None)
+    below = next((index for index in filled if gap is not None and index > gap), None)
+    if below is not None and all_names(rows[below]) and not all_names(rows[full[0]]):
+        return below
+    return full[0]
+
+
+def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
+    cells = [cell.strip() for cell in first.cells if cell.strip()]
+    if not body or (len(cells) > 2 and cells == [str(at) for at in range(len(cells))]):  # as pandas numbers columns
+        return False
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    if len(cells) > 1 and not numbers:  # a copy of the whole row is the header of a second export
+        body = [row for row in body if _titles(row.cells) != _titles(first.cells)]
+    below = {cell.strip() for row in body for cell in row.cells}
+    recurring = [cell for cell in cells if cell in below and cell not in numbers]
+    if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
+        return True
+    number_columns = _number_columns(body, len(first.cells))
+    if not all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+        return False
+    values = _values_of_own_columns(first, body)
+    if len(values) > 1:
+        return True
+    if number_columns or values:
+        what = f"numbers ({listed(numbers, 3)})" if number_columns else f"a value of its column ({listed(values)})"
+        log.warn(
+            f"{where}: line {first.line} is read as the header although it holds {what}. "
+            "Set `header = 0` in the schema file if it is data."
+        )
+    return False
+
+
+def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
+    """The cells that recur below themselves, unless more cells stand out from a column of repeated values."""
+    recurring, foreign = [], 0
+    for at, cell in enumerate(each.strip() for each in first.cells):
+        column = [row.cells[at].strip() for row in body if at < len(row.cells) and row.cells[at].strip()]
+        if cell in column:
+            recurring.append(cell)
+        elif cell and 0 < len(set(column)) * 2 <= len(column):
+            foreign += 1
+    return recurring if len(recurring) > foreign else []
+
+
+def _titles(cells: Sequence[str]) -> list[str]:
+    return [" ".join(cell.replace("\0", "").replace("\ufeff", "").split()) for cell in cells]
+
+
+def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
+    return [
+        at
+        for at in range(width)
+        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in rows)
+    ]
+
+
+def _gives_units(first: Row, body: Sequence[Row]) -> bool:
+    """Words such as "kg" or "-" over columns of numbers, and nothing over any other."""
+    cells = {at: cell.strip() for at, cell in enumerate(first.cells) if cell.strip()}
+    numbers = _number_columns(body, len(first.cells))
+    words = [cell for at, cell in cells.items() if at in numbers and not _NUMBER.fullmatch(cell)]
+    has_blank = len(cells) < min(row.filled for row in body)
+    return (
+        has_blank and len(words) == len(cells) and any(each.lower() not in ("na", "nan", "null", "?") for each in words)
+    )
+
+
+def placeholders(width: int) -> list[str]:
+    """The names under which cells are staged until `finish` names them."""
+    return [f"c{at}" for at in range(width)]
+
+
+def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
+    """Name the staged columns, and drop empty rows, blank margins, repeated headers and a footer."""
+    staged = [sql.name(each) for each in placeholders(len(header))]
+    blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
+    titles = _titles(header)
+    _drop_repeated_headers(engine, relation, titles, where)
+    kept = [
+        at
+        for at, title in enumerate(titles)
+        if title or engine.count(sql.text("{it} where {cell} is not null", it=relation, cell=blanked[at]))
+    ]
+    wanted = [titles[at] or f"column{at + 1}" for at in kept]
+    names = distinct_names(wanted)
+    if renamed := [new for old, new in zip(wanted, names, strict=True) if old != new]:
+        log.warn(f"{where} repeats a column name; the later ones are named {listed(renamed)}.")
+    engine.materialize(
+        relation,
+        sql.text(
+            "select {columns} from {relation} where coalesce({cells}) is not null",
+            columns=sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True)),
+            relation=relation,
+            cells=sql.commas(blanked),
+        ),
+    )
+    drop_footer(engine, relation, where)
+
+
+def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str], where: str) -> None:
+    named = {name: title for name, title in zip(placeholders(len(titles)), titles, strict=True) if title}
+    if len(named) < 2 or all(map(_NUMBER.fullmatch, named.values())):  # such a row may well be data
+        return
+    same = (
+        sql.text(
+            r"trim(regexp_replace({cell}, '[\s\pZ\pC]+', ' ', 'g')) = {title}",
+            cell=sql.name(name),
+            title=sql.literal(title),
+        )
+        for name, title in named.items()
+    )
+    copies = sql.text("{it} where {same}", it=relation, same=sql.joined(" and ", same))
+    # A glance at one column spares most tables the full comparison.
+    name, title = next(iter(named.items()))
+    glance = sql.text(
+        "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=sql.literal(title.split()[0])
+    )
+    if engine.count(glance) and (count := engine.count(copies)):
+        engine.run(sql.text("delete from {copies}", copies=copies))
+        log.warn(
+            f"{where} repeats its header further down, as joined exports do; {counted(count, 'such row')} left out. "
+            "Set `header = 0` in the schema file if it is data."
+        )

@@ -1,0 +1,112 @@
+"""NetKit's form: a schema file that declares node and edge types, and a headerless data file for each."""
+
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from relpipe._core.errors import DataError
+from relpipe._core.names import find_name, match_name, quoted
+from relpipe._core.schema import ForeignKey, Kind
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.readers.text_files import read_text
+from relpipe._io.source import Layout, SourceTable, load_text_rows
+
+_KINDS: dict[str, Kind] = {
+    "key": "identifier",
+    "categorical": "category",
+    "discrete": "number",
+    "continuous": "number",
+    "ignore": "ignored",
+}
+_ARGUMENTS = {"@nodetype": 1, "@attribute": 2, "@nodedata": 1, "@edgetype": 3, "@edgedata": 1, "@reversible": 0}
+
+
+@dataclass
+class _Type:
+    name: str
+    ends: tuple[str, ...] = ()  # the node types that an edge type joins
+    columns: dict[str, Kind] = field(default_factory=dict)
+    data: Path | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(column for column, kind in self.columns.items() if kind == "identifier")
+
+
+def is_netkit_schema(path: Path, encoding: str | None) -> bool:
+    return re.search(r"(?im)^\s*@nodetype\b", read_text(path, encoding)) is not None
+
+
+def netkit_tables(path: Path, encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
+    """The tables, and the data files that they are read from."""
+    types = _read_schema(path, encoding)
+    nodes = {each.name: each for each in types if not each.ends}
+    tables = []
+    for each in types:
+        if each.data is None:
+            raise DataError(f"{path.name} names no data file for {quoted(each.name)}. Add @nodedata or @edgedata.")
+        keys = []
+        for column, end in zip(("source", "target"), each.ends, strict=False):
+            node = nodes[find_name(end, list(nodes), f"{path.name} has no @nodetype")]
+            if len(node.key) != 1:
+                raise DataError(f"{path.name}: {quoted(node.name)} has edges, so give it one @attribute of type KEY.")
+            keys.append(ForeignKey(each.name, (column,), node.name, node.key, reason=f"declared in {path.name}"))
+        if not each.ends and not each.columns:
+            raise DataError(f"{path.name} declares no @attribute for {quoted(each.name)}. Add its columns.")
+        tables.append(
+            SourceTable(
+                each.name,
+                partial(_load, each, each.data),
+                primary_key=each.key,
+                foreign_keys=tuple(keys),
+                complete=True,
+                kinds={"weight": "weight"} if each.ends else each.columns,
+            )
+        )
+    return tables, {each.data for each in types if each.data}
+
+
+def _lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    lines = ((number, line.strip()) for number, line in enumerate(read_text(path, encoding).split("\n"), 1))
+    return [(number, line) for number, line in lines if line.strip(",") and not line.startswith(("%", "#"))]
+
+
+def _read_schema(path: Path, encoding: str | None) -> list[_Type]:
+    types: list[_Type] = []
+    for number, line in _lines(path, encoding):
+        where = f"{path.name}, line {number}"
+        directive = line.split()[0].lower()
+        count = _ARGUMENTS.get(directive)
+        arguments = line.split(maxsplit=count or 1)[1:]
+        if len(arguments) != count or "\0" in line:
+            raise DataError(f"{where} is not a complete {', '.join(_ARGUMENTS)} line. Correct or remove it.")
+        if directive in ("@nodetype", "@edgetype"):
+            types.append(_Type(arguments[0], tuple(arguments[1:])))
+        elif not types:
+            raise DataError(f"{where} comes before any @nodetype. Move it below one.")
+        elif directive == "@attribute":
+            kind = "category" if arguments[1].startswith("{") else _KINDS.get(arguments[1].lower())
+            if kind is None or match_name(arguments[0], list(types[-1].columns)):
+                raise DataError(f"{where} needs a new name and one of the types {', '.join(_KINDS).upper()}.")
+            types[-1].columns[arguments[0]] = kind
+        elif directive != "@reversible":  # links are always followed both ways
+            types[-1].data = path.parent / arguments[0]
+    return types
+
+
+def _load(declared: _Type, path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    header = ["source", "target", "weight"] if declared.ends else list(declared.columns)
+    rows = []
+    for number, line in _lines(path, layout.encoding):
+        cells = [cell.strip() for cell in line.split(layout.separator or ",")]
+        if declared.ends and len(cells) == 2:
+            cells.append("1")
+        if len(cells) < len(header) or any(cells[len(header) :]):
+            raise DataError(
+                f"{path.name}, line {number} has {len(cells)} comma-separated fields where "
+                f"{quoted(declared.name)} has {len(header)}. Correct or remove it."
+            )
+        rows.append([None if cell == "?" else cell for cell in cells[: len(header)]])
+    load_text_rows(engine, relation, header, rows)

@@ -1,0 +1,159 @@
+"""SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
+
+import datetime
+import json
+import os
+import sqlite3
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from relpipe._core.errors import DataError
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.connections import connected
+from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
+from relpipe._io.writers.server_sink import DRAFT, ServerSink
+
+_CHUNK_CELLS = 500_000
+_DRIVERS = {  # for a URL that names no driver: the one that our extra installs
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+}
+_EXTRAS = {"psycopg": "postgresql", "pymysql": "mysql"}
+_TYPES: list[tuple[type[Any] | tuple[type[Any], ...], Sql]] = [
+    (sa.Boolean, sql.text("boolean")),
+    (sa.Integer, sql.text("bigint")),
+    ((sa.Float, sa.Numeric), sql.text("double")),
+    (sa.DateTime, sql.text("timestamptz")),
+    (sa.Date, sql.text("date")),
+]
+
+
+def sqlite_source(path: Path) -> Source:
+    def opened(mode: str) -> sa.Engine:
+        def connect() -> sqlite3.Connection:
+            return sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
+
+        return sa.create_engine(sa.URL.create("sqlite", database=path.name), creator=connect, poolclass=sa.NullPool)
+
+    if path.with_name(f"{path.name}-journal").exists() and os.access(path, os.W_OK):
+        with connected(opened("rw")) as connection:  # only a writer can roll back what a killed one left half done
+            connection.exec_driver_sql("pragma schema_version")
+    return replace(_reflect(opened("ro")), on_demand=False, files=frozenset([path]), sink=ServerSink(opened("rw")))
+
+
+def open_server(address: Any) -> Source:
+    """From a URL, as text or as an object, or from a caller's engine."""
+    if isinstance(address, sa.Engine):
+        return _reflect(address)
+    try:
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        # Nothing of a URL that cannot be parsed is shown: any part of it may be the password.
+        raise DataError("the source is not a valid URL. Write dialect://user:password@host:port/database.") from None
+    if "@" in f"{url.host}{url.database if url.get_backend_name() != 'sqlite' else ''}" and url.password is not None:
+        raise DataError('the URL has more than one "@". Write an "@" in a password as %40.')
+    if url.get_backend_name() == "sqlite":
+        path = Path(url.database or "")
+        if not path.is_file():
+            raise DataError(f"there is no SQLite file at {path}. Check the path in the URL.")
+        return sqlite_source(path)
+    url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+    try:
+        return _reflect(sa.create_engine(url, poolclass=sa.NullPool))
+    except ImportError as error:
+        extra = _EXTRAS.get(url.get_driver_name())
+        fix = f'In relpipe\'s folder, run: pip install ".[{extra}]"' if extra else f"Install {error.name}."
+        raise DataError(f"the driver for {url.drivername} is not installed. {fix}") from None
+    except sa.exc.ArgumentError:
+        raise DataError(f"SQLAlchemy cannot use a {url.drivername}:// URL like this one. Check its spelling.") from None
+
+
+def _reflect(database: sa.Engine) -> Source:
+    with connected(database) as connection, warnings.catch_warnings():
+        warnings.simplefilter("ignore", sa.exc.SAWarning)  # about column types that it does not know
+        inspector = sa.inspect(connection)
+        default = inspector.default_schema_name or "main"
+        if database.dialect.name in ("mysql", "mariadb") and not inspector.default_schema_name:
+            raise DataError("the URL names no database. Add one: mysql://user:password@host/database.")
+        # In MySQL a schema is another database, and the URL has named the one that is meant.
+        several = database.dialect.name not in ("sqlite", "mysql", "mariadb")
+        schemas = [s for s in inspector.get_schema_names() if s != "information_schema"] if several else [default]
+        columns, primary, foreign = {}, {}, {}
+        for schema in schemas:
+            scope: dict[str, Any] = {"schema": None if schema == default else schema, "kind": sa.engine.ObjectKind.ANY}
+            columns.update({(schema, t): each for (_, t), each in inspector.get_multi_columns(**scope).items() if each})
+            primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**scope).items()})
+            foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**scope).items()})
+        if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
+            for schema, table in connection.execute(sa.text(sql.step("keys/postgresql_partitions"))):
+                columns.pop((schema, table), None)
+
+    names = bare_names(sorted(key for key in columns if not key[1].startswith(DRAFT)), default)
+    tables = []
+    for key, name in names.items():
+        types = {column["name"]: column["type"] for column in columns[key]}
+        primary_key = tuple(primary[key]["constrained_columns"]) if key in primary else ()
+        keys = tuple(
+            ForeignKey(
+                name,
+                tuple(each["constrained_columns"]),
+                names.get((each["referred_schema"] or default, each["referred_table"]), each["referred_table"]),
+                tuple(each["referred_columns"]),
+            )
+            for each in foreign.get(key, [])
+        )
+        original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
+        load = partial(_stream, database, original, types)
+        tables.append(SourceTable(name, load, True, primary_key, keys, qualified=key, columns=tuple(types)))
+    return Source(tuple(tables), on_demand=True, sink=ServerSink(database))
+
+
+def _stream(
+    database: sa.Engine, original: sa.TableClause, types: dict[str, Any], engine: Engine, relation: Sql, layout: Layout
+) -> None:
+    """Rows arrive as text, because SQLite lets any column hold anything; then columns that fit get their types."""
+    load_text_rows(engine, relation, list(types), [])
+    fix = f"Check the connection and the rights, or leave it out with --ignore {original.name}"
+    with connected(database, f'read "{original.name}" from', fix) as connection:
+        if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
+            connection.execution_options(isolation_level="READ COMMITTED")
+        streaming = connection.execution_options(yield_per=max(_CHUNK_CELLS // len(types), 1))
+        for chunk in streaming.execute(sa.select(original)).partitions():
+            append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
+
+    selected = []
+    for name, declared in types.items():
+        column = sql.name(name)
+        kind = next((kind for classes, kind in _TYPES if isinstance(declared, classes)), None)
+        if isinstance(declared, sa.DateTime) and not declared.timezone:
+            kind = sql.text("timestamp")
+        elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
+            kind = sql.text("bigint")
+        if kind and not engine.count(
+            sql.text("({it})", it=sql.step("columns/misfits", table=relation, column=column, type=kind))
+        ):
+            column = sql.text("cast({column} as {kind})", column=column, kind=kind)
+        selected.append(sql.aliased(column, name))
+    engine.materialize(relation, sql.text("select {columns} from {it}", columns=sql.commas(selected), it=relation))
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, datetime.timedelta):
+        return str(value.total_seconds())
+    return str(value)

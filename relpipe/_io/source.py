@@ -1,0 +1,109 @@
+"""What every reader returns: tables that can be copied into an engine, with whatever the source declares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import pandas as pd
+
+from relpipe._core.errors import DataError
+from relpipe._core.schema import ForeignKey, Kind
+from relpipe._engines import sql
+from relpipe._engines.base import Engine, Stored
+from relpipe._engines.sql import Sql
+
+
+class NotATable(DataError):
+    """A file that may as well be something else. In a folder it is passed over."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a file. None leaves it to the reader."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: int | None = None  # the line that holds the column names; 0 for none
+
+
+Loader = Callable[[Engine, Sql, Layout], None]
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    name: str
+    load: Loader  # creates the given relation in the engine
+    typed: bool = False  # whether the source itself has column types, as a text file has not
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    complete: bool = False  # whether the keys above are all that there are
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    closed_world: frozenset[str] = frozenset()  # true-or-false columns in which a blank means false
+    qualified: tuple[str, str] | None = None  # its schema and name, in a database that has schemas
+    columns: tuple[str, ...] = ()  # where they are known before loading
+    stored: Stored | None = None
+
+    def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
+        stored = self.stored
+        if stored and stored.delimited:
+            stored = replace(stored, delimited=partial(stored.delimited, layout))
+        engine.load(relation, lambda local: self.load(local, relation, layout), stored)
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a database holds at this moment."""
+
+    default_schema: str
+    schemas: Sequence[str]
+    objects: Mapping[tuple[str, str], str | None]  # by schema and name: a view's definition, or None for a table
+
+
+class Sink(Protocol):
+    """A database that can take a table."""
+
+    def contents(self) -> Contents: ...
+
+    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+        """Others see the old table or all of the new one, whenever this process dies."""
+
+
+@dataclass(frozen=True)
+class Source:
+    tables: tuple[SourceTable, ...]
+    on_demand: bool = False  # a server: copy only the tables that a task may reach
+    folder: Path | None = None
+    files: frozenset[Path] = frozenset()  # never to be written over
+    # Lends an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
+    stored_views: Callable[[Engine], AbstractContextManager[Mapping[tuple[str, str], Sql]]] = lambda _: nullcontext({})
+    sink: Sink | None = None
+
+
+def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:
+    columns = sql.commas(sql.text("{column} varchar", column=sql.name(column)) for column in header)
+    engine.run(sql.text("create table {relation} ({columns})", relation=relation, columns=columns))
+    append_text_rows(engine, relation, rows)
+
+
+def append_text_rows(engine: Engine, relation: Sql, rows: Sequence[Sequence[str | None]]) -> None:
+    if rows:
+        with engine.registered(pd.DataFrame(rows, dtype=object).rename(columns=str)) as frame:
+            engine.run(sql.text("insert into {relation} select * from {frame}", relation=relation, frame=frame))
+
+
+def rows_loader(header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> Loader:
+    return lambda engine, relation, layout: load_text_rows(engine, relation, header, rows)
+
+
+def bare_names(qualified: Sequence[tuple[str, str]], default_schema: str) -> dict[tuple[str, str], str]:
+    """A table goes by its own name, or by "schema.table" where that is taken and its schema is not the default."""
+    uses: dict[str, int] = {}
+    for _, table in qualified:
+        uses[table.casefold()] = uses.get(table.casefold(), 0) + 1
+    return {
+        (schema, table): table if schema == default_schema or uses[table.casefold()] == 1 else f"{schema}.{table}"
+        for schema, table in qualified
+    }

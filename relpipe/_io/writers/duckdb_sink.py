@@ -1,0 +1,62 @@
+"""Writing a table to a DuckDB file or to a caller's connection, in one statement."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from relpipe._core.errors import DataError, EngineError, first_line
+from relpipe._core.names import quoted
+from relpipe._engines import sql
+from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.sql import Sql
+from relpipe._io.source import Contents
+
+Fetch = Callable[[Sql], list[tuple[Any, ...]]]
+
+
+@dataclass(frozen=True)
+class DuckDBSink:
+    connected: Callable[[], AbstractContextManager[Fetch]]  # with the database as the current one
+
+    def contents(self) -> Contents:
+        with _named_errors("the database"), self.connected() as fetch:
+            [(default,)] = fetch(sql.text("select current_schema()"))
+            found = fetch(sql.step("keys/duckdb_contents"))
+        objects = {(schema, name): definition for schema, name, definition in found if name is not None}
+        return Contents(default, sorted({schema for schema, *_ in found}), objects)
+
+    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+        with closing(DuckDB()) as engine, engine.scratch(".parquet") as carrier, _named_errors(quoted(table)):
+            engine.write_parquet(frame, carrier)
+            with self.connected() as fetch:
+                [(catalog,)] = fetch(sql.text("select current_database()"))
+                create = sql.text("create or replace table" if replace else "create table")
+                parts = {"table": sql.name(catalog, schema, table), "path": sql.literal(str(carrier))}
+                fetch(sql.text("{create} {table} as select * from read_parquet({path})", create=create, **parts))
+
+
+@contextmanager
+def writable_file(path: Path) -> Iterator[Fetch]:
+    with closing(DuckDB()) as engine:
+        attach = "attach {path} as relpipe_source (type duckdb); use relpipe_source"
+        engine.run(sql.text(attach, path=sql.literal(str(path.resolve()))))
+        yield engine.rows
+
+
+@contextmanager
+def _named_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        if "attached in read-only mode" in error.detail:
+            raise DataError(
+                f"--into: cannot write {what}: the connection is read-only. Pass one that is not."
+            ) from error
+        raise DataError(
+            f"--into: cannot write {what}: {first_line(error)}. Nothing was changed. "
+            "Check the rights and the room on disk, and close any program that has it open."
+        ) from error

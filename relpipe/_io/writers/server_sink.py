@@ -1,0 +1,118 @@
+"""Writing a table through SQLAlchemy, so that others see the old one or all of the new."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+
+from relpipe._core import parallel
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.names import quoted
+from relpipe._io.connections import connected
+from relpipe._io.source import Contents
+
+DRAFT = "_relpipe_draft_"
+_CHUNK_CELLS = 100_000
+_MYSQL = ("mysql", "mariadb")
+_LONGEST_NAME = {"postgresql": 63, "mysql": 64, "mariadb": 64, "sqlite": 10_000}  # PostgreSQL would cut it silently
+_WAIT = 60  # seconds, for a table that others are using
+_TYPES = {"b": sa.Boolean, "i": sa.BigInteger, "u": sa.BigInteger, "f": sa.Double}
+
+
+@dataclass(frozen=True)
+class ServerSink:
+    database: sa.Engine
+
+    def contents(self) -> Contents:
+        if self.database.dialect.name not in _LONGEST_NAME:
+            raise UsageError("--into writes to DuckDB, SQLite, PostgreSQL and MySQL only. Use -o FILE.")
+        with connected(self.database) as connection:
+            inspector = sa.inspect(connection)
+            default = inspector.default_schema_name or "main"
+            several = self.database.dialect.name == "postgresql"
+            schemas = (
+                [it for it in inspector.get_schema_names() if it != "information_schema"] if several else [default]
+            )
+            objects: dict[tuple[str, str], str | None] = {}
+            for schema in schemas:
+                views = inspector.get_view_names(schema) + (
+                    (several and inspector.get_materialized_view_names(schema)) or []
+                )
+                objects |= {(schema, name): None for name in inspector.get_table_names(schema)}
+                objects |= {(schema, name): inspector.get_view_definition(name, schema) or "" for name in views}
+        return Contents(default, schemas, objects)
+
+    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+        dialect = self.database.dialect.name
+        for name in (each for each in [table, *frame.columns] if len(each.encode()) > _LONGEST_NAME[dialect]):
+            raise DataError(f"--into: the name {quoted(name)} is too long for {dialect}. Shorten it, or use -o FILE.")
+        fix = "Check the rights, and the room on disk"
+        with connected(self.database, f"write {quoted(table)} to", fix) as connection:
+            if dialect != "sqlite":  # a caller's engine may commit each statement
+                connection.execution_options(isolation_level="READ COMMITTED")
+            if dialect in _MYSQL:
+                _swap_in(connection, frame, table, replace=replace)
+                return
+            if dialect == "postgresql":
+                connection.exec_driver_sql(f"set local lock_timeout = '{_WAIT}s'")
+            elif not connection.begin().connection.connection.driver_connection.in_transaction:
+                connection.exec_driver_sql("begin immediate")  # Python's driver begins nothing before CREATE or DROP
+            final = _table(frame, table, schema if dialect == "postgresql" else None)
+            if replace:
+                connection.execute(sa.schema.DropTable(final, if_exists=True))
+            _fill(connection, final, frame)
+            connection.commit()
+
+
+def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool) -> None:
+    """MySQL commits each CREATE and DROP, but renames several tables at once. The next run clears a killed one's."""
+    stem = DRAFT + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
+    draft, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
+    final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, draft.name, old.name))
+    with _alone(connection, stem, table):
+        for each in (draft, old):
+            connection.execute(sa.schema.DropTable(each, if_exists=True))
+        try:
+            _fill(connection, draft, frame)
+            connection.commit()
+            replacing = replace and sa.inspect(connection).has_table(table)
+            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * replacing}{new} to {final}")
+        finally:
+            for each in () if connection.invalidated else (draft, old):
+                connection.execute(sa.schema.DropTable(each, if_exists=True))
+
+
+@contextmanager
+def _alone(connection: Any, lock: str, table: str) -> Iterator[None]:
+    if not connection.scalar(sa.select(sa.func.get_lock(lock, _WAIT))):
+        raise DataError(f"--into: another run is writing {quoted(table)}. Wait until it has finished.")
+    try:
+        yield
+    finally:
+        if not connection.invalidated:
+            connection.execute(sa.select(sa.func.release_lock(lock)))
+
+
+def _table(frame: pd.DataFrame, name: str, schema: str | None) -> sa.Table:
+    columns = (
+        sa.Column(column, _type(frame[column]), key=f"c{at}", quote=True) for at, column in enumerate(frame.columns)
+    )
+    return sa.Table(name, sa.MetaData(), *columns, schema=schema, quote=True)
+
+
+def _type(column: "pd.Series[Any]") -> Any:
+    if column.dtype.kind == "M":
+        return sa.Date() if (column == column.dt.normalize()).all() else sa.DateTime(column.dt.tz is not None)
+    return _TYPES.get(column.dtype.kind, sa.Text)()
+
+
+def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame) -> None:
+    connection.execute(sa.schema.CreateTable(table))
+    frame = frame.astype({each.name: "str" for each in table.columns if isinstance(each.type, sa.Text)})
+    frame = frame.set_axis([each.key for each in table.columns], axis="columns")
+    for rows in parallel.blocks(len(frame), _CHUNK_CELLS // frame.shape[1] + 1) if len(frame) else ():
+        connection.execute(table.insert(), frame[rows].to_dict("records"))

@@ -1,0 +1,86 @@
+"""--into: the only write to a source, and what it must never replace."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import pandas as pd
+
+from relpipe._core import log
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.names import counted, find_name, match_name, quoted
+from relpipe._io.source import Contents, Sink, Source
+
+
+@dataclass(frozen=True)
+class WriteBack:
+    sink: Sink
+    schema: str
+    table: str
+    replace: bool
+
+    def write(self, frame: pd.DataFrame) -> None:
+        self.sink.write(frame, self.schema, self.table, replace=self.replace)
+        self.report(len(frame))
+
+    def report(self, rows: int) -> None:
+        log.note(f"Wrote {counted(rows, 'row')} to the table {quoted(self.table)}.")
+
+
+def check_options(into: object, *, replace: bool) -> None:
+    if into is None and replace:
+        raise UsageError("--replace goes with --into TABLE. A file named by -o is always replaced.")
+    if into is not None and (not isinstance(into, str) or not into.strip() or "\0" in into):
+        raise UsageError(f"--into takes the name of a table, not {into!r}.")
+
+
+def plan_write_back(source: Source, into: str | None, read: Collection[str], *, replace: bool) -> WriteBack | None:
+    """Checked before the work. `read` are the tables that the task reads."""
+    if into is None:
+        return None
+    if source.sink is None:
+        raise UsageError(
+            "--into needs a source that is a DuckDB, SQLite, PostgreSQL or MySQL database, or a catalog. Use -o FILE."
+        )
+    contents = source.sink.contents()
+    schema, table = _split(into.strip(), contents)
+    existing = next((key for key in contents.objects if key[0] == schema and _same(key[1], table)), None)
+    if existing is None:
+        return WriteBack(source.sink, schema, table, replace)
+    name = quoted(existing[1])
+    places = {each.name: each.qualified for each in source.tables if each.qualified}
+    if existing in _with_what_views_read(
+        {places[it] for each in read if (it := match_name(each, [*places]))}, contents
+    ):
+        raise DataError(f"--into: the task reads {name}, so it is never replaced. Name another table.")
+    if contents.objects[existing] is not None:
+        raise DataError(f"--into: {name} is a view, which is never replaced. Name a table.")
+    for key in (key for each in source.tables for key in each.foreign_keys if places.get(key.references) == existing):
+        raise DataError(f"--into: a key of {quoted(key.table)} refers to {name}. Name another table.")
+    if not replace:
+        raise DataError(f"--into: the table {name} already exists. Pass --replace to replace it, or name another.")
+    return WriteBack(source.sink, *existing, replace)
+
+
+def _same(first: str, second: str) -> bool:
+    return first.casefold() == second.casefold()
+
+
+def _split(into: str, contents: Contents) -> tuple[str, str]:
+    prefix, dot, table = into.partition(".")
+    if not dot:
+        return contents.default_schema, into
+    if not table:
+        raise UsageError(f"--into takes TABLE or SCHEMA.TABLE, not {quoted(into)}.")
+    return find_name(prefix, contents.schemas, "--into: there is no schema"), table
+
+
+def _with_what_views_read(read: set[tuple[str, str]], contents: Contents) -> set[tuple[str, str]]:
+    """Judged by the names in their definitions, which errs on the safe side."""
+    pending = list(read)
+    while pending:
+        definition = (contents.objects.get(pending.pop()) or "").replace('""', '"')
+        named = {key for key in contents.objects if re.search(rf"(?i)(?<!\w){re.escape(key[1])}(?!\w)", definition)}
+        pending += named - read
+        read = read | named
+    return read

@@ -1,0 +1,92 @@
+"""Any scikit-learn classifier as a learner. It gets the scaled inputs of the linear ones."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from relpipe._core.errors import DataError, first_line
+from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._core.names import find_name
+from relpipe._learners.base import Conditional, Examples, Model, Prior, softmax, spread_over
+from relpipe._learners.linear import Inputs
+
+
+@dataclass(frozen=True)
+class Foreign:
+    inputs: Inputs
+    classifier: Any
+    classes: int
+
+    def given(self, features: Features) -> Conditional:
+        def conditional(rows: Ints, neighbors: Floats) -> Floats:
+            matrix = _acceptable(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
+            return spread_over(self._probabilities(matrix), self.classifier.classes_, self.classes)
+
+        return conditional
+
+    def _probabilities(self, matrix: Any) -> Floats:
+        if hasattr(self.classifier, "predict_proba"):
+            return np.asarray(self.classifier.predict_proba(matrix))
+        if hasattr(self.classifier, "decision_function"):
+            margins = self.classifier.decision_function(matrix)
+            return softmax(margins if margins.ndim == 2 else np.column_stack([-margins, margins]))
+        return np.asarray(self.classifier.predict(matrix)[:, None] == self.classifier.classes_, dtype=float)
+
+
+def fit(template: Any, examples: Examples, seed: int) -> Model:
+    """The caller's object is cloned, and every random_state that it leaves open is set to the seed."""
+    inputs = Inputs.fit(examples)
+    matrix = inputs.matrix(examples.features, examples.neighbors)
+    if len(np.unique(examples.labels)) < 2 or not matrix.shape[1]:
+        return Prior(examples.prior)
+    classifier = clone(template)
+    unseeded = [
+        name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
+    ]
+    weights = {
+        name: _numbered(value, examples)
+        for name, value in classifier.get_params().items()
+        if name.endswith("class_weight") and isinstance(value, dict)
+    }
+    classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
+    try:
+        classifier.fit(_acceptable(matrix, classifier), examples.labels)
+    except ValueError as error:
+        raise DataError(
+            f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
+        ) from error
+    return Foreign(inputs, classifier, len(examples.classes))
+
+
+def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
+    """The classifier gets each class as its number, so a weight must go by that too."""
+    by_class = {_class_named(label, examples.classes): weight for label, weight in weights.items()}
+    return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
+
+
+def _class_named(label: Any, classes: tuple[str, ...]) -> str:
+    same = [each for each in classes if not isinstance(label, str) and _equals(each, label)]
+    return same[0] if same else find_name(str(label), classes, "class_weight: the target has no class")
+
+
+def _equals(text: str, number: Any) -> bool:
+    try:
+        return bool(float({"true": "1", "false": "0"}.get(text.lower(), text)) == number)
+    except ValueError:
+        return False
+
+
+def _acceptable(matrix: Any, classifier: Any) -> Any:
+    if not sparse.issparse(matrix):
+        return matrix
+    # Unlike an array, a matrix narrows its indices to the 32 bits that many estimators demand.
+    takes_sparse = get_tags(classifier).input_tags.sparse
+    return (
+        sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        if takes_sparse
+        else matrix.toarray()
+    )

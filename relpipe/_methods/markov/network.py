@@ -1,0 +1,151 @@
+"""A pairwise Markov network over the target's rows, learned by pseudo-likelihood.
+
+A row's own potential is the local learner's probability, tempered. Each direct path has a class-by-class matrix of
+log-compatibilities from a link's source to its target, so that direction and opposite classes can both be learned.
+Rows that share an entity of size n are all linked, each pair with weight 1 / (n - 1).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+
+from relpipe._core.evidence import Evidence, Floats, Links, Memberships, Relation
+from relpipe._core.options import Settings
+from relpipe._learners.base import logarithm, softmax
+from relpipe._methods import ic
+from relpipe._methods.balance import Anchor
+from relpipe._methods.relevance import worth_following
+from relpipe._task.folds import stratified_folds
+
+_FOLDS = 4
+_ROUNDS = 200
+_FLOOR = -30.0  # an overconfident learner's log-probabilities are cut here before they are tempered
+_SAME_CLASS_VARIANCE, _CELL_VARIANCE = 4.0, 0.15  # of the priors, for a path whose rows have one neighbor
+
+
+@dataclass(frozen=True)
+class Coupling:
+    """Row i scores `relation.totals(beliefs)[i] @ matrix.T`."""
+
+    relation: Relation
+    matrix: Floats  # a row's class by its neighbor's
+
+
+@dataclass(frozen=True)
+class Field:
+    """The network over the hidden rows alone: known neighbors are already part of `own`."""
+
+    own: Floats
+    couplings: Sequence[Coupling]
+    start: Floats
+
+    def pull(self, beliefs: Floats, couplings: Sequence[Coupling] | None = None) -> Floats:
+        """The expected log-compatibility with the neighbors."""
+        chosen = self.couplings if couplings is None else couplings
+        return sum((each.relation.totals(beliefs) @ each.matrix.T for each in chosen), np.zeros_like(beliefs))
+
+
+# From a field, the most rounds, and what turns scores into beliefs, to the marginals.
+Inference = Callable[[Field, int, Callable[[Floats], Floats]], Floats]
+
+
+@dataclass(frozen=True)
+class Network:
+    local: ic.Independent
+    temperature: float
+    bias: Floats
+    paths: Sequence[tuple[int, int]]  # the relations along which a row is a link's source, and its target
+    matrices: Floats
+    inference: Inference
+    rounds: int
+
+    def infer(self, evidence: Evidence) -> Floats:
+        hidden, content = evidence.hidden, self.local.infer(evidence)
+        own = self.temperature * _scores(content) + self.bias
+        couplings = []
+        for path, matrix in zip(self.paths, self.matrices, strict=True):
+            for at, oriented in zip(path, (matrix, matrix.T), strict=True):
+                relation = weighted(evidence.relations[at])
+                own += relation.totals(evidence.one_hot())[hidden] @ oriented.T
+                couplings.append(Coupling(relation.among(hidden), oriented))
+        field = Field(own, couplings, content)
+        return self.inference(field, self.rounds, Anchor(softmax(own + field.pull(content))).beliefs)
+
+
+def fit(evidence: Evidence, settings: Settings, inference: Inference) -> Network:
+    relations, local = evidence.relations, ic.fit(evidence, settings)
+    paths = [(places[1], places[2]) for places in evidence.paths.values() if len(places) > 1]
+    paths += [(at, at) for at in worth_following(evidence) if isinstance(relations[at], Memberships)]
+    classes = len(evidence.classes)
+    if not paths:
+        return Network(local, 1.0, np.zeros(classes), paths, np.zeros((0, classes, classes)), inference, 1)
+    beliefs = evidence.one_hot()
+    if len(evidence.hidden):
+        beliefs[evidence.hidden] = local.infer(evidence)
+    around = np.array([[weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
+    learned = _maximize_pseudo_likelihood(
+        _scores(_out_of_fold(evidence, settings, local)), around, evidence.one_hot()[evidence.known]
+    )
+    return Network(local, learned[0], learned[1], paths, learned[2], inference, settings.iterations or _ROUNDS)
+
+
+def _scores(beliefs: Floats) -> Floats:
+    return np.maximum(logarithm(beliefs), _FLOOR)
+
+
+def weighted(relation: Relation) -> Relation:
+    if isinstance(relation, Links):
+        return relation
+    others = np.maximum(np.bincount(relation.matrix.indices, minlength=relation.matrix.shape[1]) - 1, 1)
+    return replace(relation, matrix=relation.matrix.multiply(1 / np.sqrt(others)).tocsr())
+
+
+def _out_of_fold(evidence: Evidence, settings: Settings, local: ic.Independent) -> Floats:
+    """What content says of the known rows when it has not seen them, or it would seem to leave links nothing to add."""
+    if len(evidence.known) < _FOLDS * len(evidence.classes):
+        return local.predict(evidence, evidence.known)
+    beliefs = np.zeros((len(evidence.labels), len(evidence.classes)))
+    for fold in stratified_folds(evidence, _FOLDS, settings.seed):
+        beliefs[fold] = ic.fit(evidence.hiding(fold), settings).predict(evidence, fold)
+    return beliefs[evidence.known]
+
+
+def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) -> tuple[float, Floats, Floats]:
+    """`around` is paths by (as source, as target) by rows by classes. Returns the temperature, bias and matrices."""
+    paths, classes = len(around), truth.shape[1]
+    # In these units every parameter has a standard normal prior, which also suits the optimizer.
+    size = np.sqrt(
+        np.maximum(
+            np.square(around.sum(axis=1) - around.sum(axis=1).mean(axis=1, keepdims=True)).sum(axis=2).mean(axis=1),
+            1e-3,
+        )
+    )
+    cell, same = (np.sqrt(variance) / size[:, None, None] for variance in (_CELL_VARIANCE, _SAME_CLASS_VARIANCE))
+    spread = max(float(content.std(axis=1).mean()), 1.0)
+
+    def unpack(packed: Floats) -> tuple[float, Floats, Floats]:
+        warmth, bias, diagonal, cells = np.split(packed, np.cumsum([1, classes, paths]))
+        matrices = cell * cells.reshape(paths, classes, classes) + same * diagonal[:, None, None] * np.eye(classes)
+        return 1 / spread + warmth[0] / spread, 3 * bias, matrices
+
+    def loss(packed: Floats) -> tuple[float, Floats]:
+        temperature, bias, matrices = unpack(packed)
+        links = (around[:, 0] @ matrices.transpose(0, 2, 1) + around[:, 1] @ matrices).sum(axis=0)
+        beliefs = softmax(temperature * content + bias + links)
+        error = beliefs - truth
+        slopes = error.T @ around[:, 0] + around[:, 1].transpose(0, 2, 1) @ error
+        gradient = [
+            [(error * content).sum() / spread],
+            3 * error.sum(axis=0),
+            np.trace(same * slopes, axis1=1, axis2=2),
+            (cell * slopes).ravel(),
+        ]
+        return float(packed @ packed / 2 - (truth * logarithm(beliefs)).sum()), np.concatenate(gradient) + packed
+
+    count = 1 + classes + paths * (1 + classes**2)
+    bounds = [(-1.0, None), *[(None, None)] * (count - 1)]  # content never counts against itself
+    return unpack(
+        optimize.minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}).x
+    )

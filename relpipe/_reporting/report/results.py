@@ -1,0 +1,58 @@
+"""What `relpipe.report` returns."""
+
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from relpipe._analysis.diagnosis.results import Diagnosis
+from relpipe._analysis.evaluation.results import Evaluation, Point
+from relpipe._core.files import replacing
+from relpipe._core.options import FilePath
+from relpipe._core.results import as_dict
+
+
+@dataclass(frozen=True)
+class TopFeature:
+    name: str
+    relevance: float  # its mutual information with the class, in nats
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    key: str
+    prediction: str
+    probability: float
+    runner_up: str
+    runner_up_probability: float
+    reasons: str
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    method: str  # behind the confusion matrix and the predictions
+    rows: int
+    classes: dict[str, int]  # the known rows of each
+    diagnosis: Diagnosis
+    evaluation: Evaluation
+    curve: tuple[Point, ...]
+    confusion: dict[str, dict[str, int]]  # by true and predicted class
+    features: tuple[TopFeature, ...]
+    least_certain: tuple[Uncertain, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    sql: dict[str, str]  # by what it gives; each runs with `query(source, sql, target=target)`
+    html: str = field(default="", repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `relpipe report --format json`."""
+        return {name: value for name, value in as_dict(self).items() if name != "html"}
+
+    def save(self, path: FilePath) -> None:
+        """Write the page, whole or not at all."""
+        with replacing(Path(path).expanduser()) as draft:
+            draft.write_text(self.html, encoding="utf-8", errors="replace")
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width: 100%; height: 80vh; border: 0"></iframe>'

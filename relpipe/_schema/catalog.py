@@ -1,0 +1,232 @@
+"""An open source. Its tables are copied once, and shared by every call that is given this object."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from relpipe._core import log
+from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.names import find_name, listed, match_name, quoted, suggestion, words
+from relpipe._core.options import FilePath, Reading
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import cluster_session, open_engine, sql
+from relpipe._engines.duckdb import DuckDB
+from relpipe._io.opening import open_source
+from relpipe._io.readers.text_files import stem
+from relpipe._io.source import SourceTable
+from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.database import Survey, survey
+from relpipe._schema.saved_schema import PinnedTable, survey_as_pinned
+from relpipe._schema.schema_file import TableRules
+
+
+class Database:
+    """What `relpipe.connect` returns. Pass it in place of a source; close it, or use it in a `with` block."""
+
+    def __init__(self, catalog: "Catalog") -> None:
+        self._catalog = catalog
+
+    def close(self) -> None:
+        """Free the copies of the tables. A connection or engine that was the source stays open."""
+        self._catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<relpipe.Database: {listed(self._catalog.tables)}>"
+
+
+class Catalog:
+    """A source's tables with the user's rules for each, and the surveys made of them so far."""
+
+    def __init__(self, given: object, reading: Reading, *, shared: bool = True) -> None:
+        """One that is not `shared` serves one call, which frees its tables before the learning starts."""
+        self.given, self.reading, self.shared = given, reading, shared
+        self._notes: list[log.Note] = []
+        with log.recorded(self._notes, silent=True):
+            self.session = cluster_session(given, reading)
+            self.source = open_source(given, reading.encoding, self.session)
+        self._surveys: dict[frozenset[str], Survey] = {}
+        self._closed = False
+        names = [table.name for table in self.source.tables]
+
+        path = reading.schema
+        if path is None and self.source.folder and (self.source.folder / schema_file.FILE_NAME).is_file():
+            path = self.source.folder / schema_file.FILE_NAME
+        if path is None and self.source.folder is None and isinstance(given, str | os.PathLike) and self.source.files:
+            beside = Path(given).expanduser().with_name(schema_file.FILE_NAME)
+            if beside.is_file():  # it may well describe the folder's other files
+                with log.recorded(self._notes, silent=True):
+                    log.note(
+                        f"Not read: {schema_file.FILE_NAME} beside the source, which is one file and not its folder. "
+                        f"Pass --schema {quoted(beside)} to use it."
+                    )
+        self.declared = {
+            find_name(name, names, f"{rules.entry}: there is no table"): rules
+            for name, rules in (schema_file.read_rules(Path(path)) if path else {}).items()
+        }
+        self._ignored_columns: dict[str, list[str]] = defaultdict(list)
+        left_out = {name for name, rules in self.declared.items() if rules.ignore}
+        for entry in reading.ignore:
+            if table := match_name(entry, names):
+                left_out.add(table)
+            elif len(names) > 1 and "." not in entry and (columns := self._columns_named(entry)):
+                meant = " or ".join(map(quoted, columns[:6]))
+                raise DataError(f"--ignore: there is no table {quoted(entry)}. Did you mean {meant}?")
+            else:
+                table, column = self._split(entry, "--ignore: ")
+                self._ignored_columns[table].append(column)
+        self.tables = [name for name in names if name not in left_out]
+
+    def split_target(self, target: str) -> tuple[str, str]:
+        if not isinstance(target, str) or not target.strip():
+            raise UsageError(f"the target must be text such as paper.area, not {target!r}.")
+        table, column = self._split(target, "")
+        if table not in self.tables:
+            raise DataError(
+                f"the target's table {quoted(table)} is ignored. Take it out of --ignore or the schema file."
+            )
+        return table, column
+
+    def _split(self, reference: str, context: str) -> tuple[str, str]:
+        """The table and the column of "table.column", where either may hold a dot or stand in double quotes."""
+        spellings = {".".join(table.qualified): table.name for table in self.source.tables if table.qualified}
+        spellings |= {table.name: table.name for table in self.source.tables}
+
+        def bare(name: str) -> str:
+            return name[1:-1].replace('""', '"') if len(name) > 2 and name[0] == name[-1] == '"' else name
+
+        for at in (at for at in reversed(range(len(reference))) if reference[at] == "."):
+            if found := match_name(reference[:at], list(spellings)) or match_name(
+                bare(reference[:at]), list(spellings)
+            ):
+                return spellings[found], reference[at + 1 :] if found == reference[:at] else bare(reference[at + 1 :])
+        names = [table.name for table in self.source.tables]
+        if len(names) == 1 and "." not in reference:
+            return names[0], reference
+        table = reference.partition(".")[0]
+        if "." not in reference and not context:
+            raise DataError(f"the target {quoted(reference)} is not table.column. The tables are {listed(names, 12)}.")
+        fix = suggestion(table, names) if names else "The source has none."
+        raise DataError(f"{context}there is no table {quoted(table)}. {fix}")
+
+    def _columns_named(self, column: str) -> list[str]:
+        """Each as table.column. A file must be read to know its columns, so this is only for an error's sake."""
+        found = []
+        with closing(DuckDB()) as engine, log.recorded([], silent=True):
+            for at, table in enumerate(self.source.tables):
+                columns, relation = list(table.columns), sql.table(str(at))
+                if not columns and not self.source.on_demand:
+                    with suppress(DataError):
+                        table.load(engine, relation, self._rules(table.name).layout)
+                        columns = list(engine.columns(relation))
+                if name := match_name(column, columns):
+                    found.append(f"{table.name}.{name}")
+        return found
+
+    def survey(self, around: str | None = None, depth: int = 0) -> Survey:
+        """All tables or, from a server, those within `depth` steps of the table `around`."""
+        wanted = [table for table in self.source.tables if table.name in self.tables]
+        if around is not None and self.source.on_demand:
+            near = self._near(around, wanted, depth)
+            wanted = [table for table in wanted if table.name in near]
+        return self._survey(wanted)
+
+    def survey_for_query(self, script: str) -> Survey:
+        """All tables or, from a server, those whose names the SQL holds."""
+        wanted = [table for table in self.source.tables if table.name in self.tables]
+        named = [
+            table
+            for table in wanted
+            if re.search(
+                rf"(?i)(?<!\w){re.escape(table.name.rpartition('.')[2])}(?!\w)", str(script).replace('""', '"')
+            )
+        ]
+        return self._survey(named if named and self.source.on_demand else wanted)
+
+    def _survey(self, wanted: Sequence[SourceTable]) -> Survey:
+        names = frozenset(table.name for table in wanted)
+        if names not in self._surveys:
+            engine = open_engine(self.session, self.reading)
+            try:
+                left_out = [table.name for table in self.source.tables if table.name not in names]
+                rules = {table.name: self._rules(table.name) for table in wanted}
+                found = survey(engine, wanted, left_out, rules, self._ignored_columns)
+            except BaseException:
+                engine.close()
+                raise
+            self._surveys[names] = replace(found, notes=[*self._notes, *found.notes])
+        return self._surveys[names]
+
+    @contextmanager
+    def pinned(
+        self, tables: Sequence[PinnedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
+    ) -> Iterator[Survey]:
+        """The tables that a model reads, as it read them."""
+        for table in tables:
+            ignored = self._ignored_columns.get(match_name(table.name, self.tables) or "", [])
+            if needed := [name for name in table.needed if match_name(name, ignored)]:
+                raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
+        sources = [table for table in self.source.tables if table.name in self.tables]
+        layouts = {table.name: self._rules(table.name).layout for table in sources}
+        with closing(open_engine(self.session, self.reading)) as engine:
+            yield survey_as_pinned(engine, sources, layouts, tables, keys, target)
+
+    def _rules(self, table: str) -> TableRules:
+        rules = self.declared.get(table, TableRules())
+        return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.reading.encoding))
+
+    def _near(self, start: str, tables: Sequence[SourceTable], depth: int) -> set[str]:
+        """Judged by declared keys and by names alone, since reading the values is what must be avoided."""
+        parents = {table.name: self._possible_parents(table, tables) for table in tables}
+        near = {start}
+        for _ in range(max(depth, 1)):
+            children = {name for name, its in parents.items() if not near.isdisjoint(its)}
+            # A link table and the table beyond it are one step.
+            near |= children | {parent for name in near | children for parent in parents.get(name, ())}
+        return near
+
+    def _possible_parents(self, table: SourceTable, tables: Sequence[SourceTable]) -> set[str]:
+        names = [each.name for each in tables]
+        from_file = self._rules(table.name).foreign_keys
+        declared = table.foreign_keys if from_file is None else from_file
+        found = {match_name(key.references, names) or key.references for key in declared}
+        if from_file is not None:
+            return found
+        open_columns = [name for name in table.columns if not any(name in key.columns for key in declared)]
+        is_link = not declared and sum(map(vocabulary.is_pair_end, open_columns)) >= 2
+        for other in (each for each in tables if each is not table):
+            its_ids = {words(name) for name in other.primary_key or other.columns[:1] if vocabulary.stem(name)}
+            if is_link or any(vocabulary.naming(name, other.name) or words(name) in its_ids for name in open_columns):
+                found.add(other.name)
+        return found
+
+    def refuse_to_overwrite(self, path: FilePath) -> None:
+        """A file that holds earlier predictions, or no table, is no part of the source."""
+        try:
+            listed = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
+            if listed and stem(Path(path)) not in self.survey().passed_over:
+                raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
+        except OSError as error:
+            raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise UsageError("this Database is closed. Call relpipe.connect again.")
+
+    def close(self) -> None:
+        while self._surveys:
+            self._surveys.popitem()[1].engine.close()
+        self._closed = True

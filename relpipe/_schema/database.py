@@ -1,0 +1,119 @@
+"""A source's tables in an engine, with their schema: everything that a task starts from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import listed, match_name, quoted
+from relpipe._core.schema import Column, ForeignKey, Schema, Table
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._io.source import NotATable, SourceTable
+from relpipe._schema import keys, kinds, staging
+from relpipe._schema.schema_file import TableRules
+from relpipe._schema.staging import Staged
+
+
+@dataclass(frozen=True)
+class Survey:
+    engine: Engine
+    tables: Mapping[str, Staged]
+    columns: Mapping[str, Mapping[str, Column]]
+    keys: Mapping[ForeignKey, keys.Usage]
+    candidates: tuple[ForeignKey, ...]
+    passed_over: Mapping[str, NotATable]  # files that turned out to hold no table
+    notes: Sequence[log.Note]  # about the source as a whole; each table has its own
+
+    def notes_on_reading(self) -> list[log.Note]:
+        of_tables = (each for table in self.tables.values() for each in table.notes)
+        return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
+
+    def schema(self) -> Schema:
+        """The public description. It says all that there is to say about every table."""
+        with log.recorded([]) as said:
+            log.replay(self.notes_on_reading())
+            for table in self.tables.values():
+                if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
+                    log.warn(fault[0].upper() + fault[1:])
+        tables = tuple(
+            Table(
+                name, each.rows, tuple(self.columns[name].values()), each.primary_key, each.key_origin, each.key_reason
+            )
+            for name, each in self.tables.items()
+        )
+        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(said))
+
+
+def survey(
+    engine: Engine,
+    wanted: Sequence[SourceTable],
+    left_out: Sequence[str],
+    rules: Mapping[str, TableRules],
+    ignored: Mapping[str, Sequence[str]],
+) -> Survey:
+    """Copy the wanted tables into the engine, and work out their keys and kinds."""
+    with log.recorded([], silent=True) as notes:
+        tables, passed_over = _stage_all(engine, wanted, rules, ignored)
+    foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
+    used = settle_keys(engine, tables, foreign)
+    columns = {}
+    for table in tables.values():
+        with log.recorded(table.notes, silent=True):
+            columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
+    return Survey(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
+
+
+def settle_keys(
+    engine: Engine, tables: Mapping[str, Staged], foreign: Sequence[ForeignKey]
+) -> dict[ForeignKey, keys.Usage]:
+    """Finish the typing that waited for the keys, and measure each key."""
+    for table in tables.values():
+        in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
+        in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
+        with log.recorded(table.notes, silent=True):
+            staging.settle(engine, table, in_keys | set(table.primary_key))
+
+    used = {}
+    for key in foreign:
+        usage = keys.usage(engine, key, tables)
+        used[replace(key, dangling=usage.dangling)] = usage
+    for child, parent in dict.fromkeys((key.table, key.references) for key in used if key.dangling):
+        broken = [key for key in used if key.dangling and (key.table, key.references) == (child, parent)]
+        rows = broken[0].dangling if len(broken) == 1 else keys.dangling_rows(engine, broken, tables)
+        cause = next(filter(None, (keys.spelling_fault(engine, key, tables) for key in broken)), None)
+        with log.recorded(tables[child].notes, silent=True):
+            log.warn(
+                f"{rows:,} of {tables[child].rows:,} rows of {quoted(child)} name a row of {quoted(parent)} that does "
+                f"not exist (in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
+                + (f" {cause}" if cause else "")
+            )
+    return used
+
+
+def _stage_all(
+    engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
+) -> tuple[dict[str, Staged], dict[str, NotATable]]:
+    declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
+    tables: dict[str, Staged] = {}
+    passed_over = {}
+    for source in log.track(wanted, "Reading tables"):
+        if any(source.name.casefold() == name.casefold() for name in tables):
+            raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
+        referenced = {
+            name for key in declared if match_name(key.references, [source.name]) for name in key.referenced_columns
+        }
+        try:
+            with log.recorded([], silent=True) as said:
+                source.copy(engine, sql.table(source.name), rules[source.name].layout)
+                table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
+        except NotATable as error:
+            engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
+            passed_over[source.name] = error
+            log.note(f"Passed over: {error}")
+        else:
+            table.notes += said
+            tables[source.name] = table
+    if not tables:
+        raise next(iter(passed_over.values()), DataError("the source has no tables to read. Check it, and --ignore."))
+    return tables, passed_over

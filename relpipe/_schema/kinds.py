@@ -1,0 +1,171 @@
+"""Deciding what each column is for: a number, a category, free text, a shared entity, or nothing."""
+
+from collections.abc import Sequence
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import listed, quoted, words
+from relpipe._core.schema import Column, ForeignKey, Kind
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.profiles import Profile
+from relpipe._schema.staging import Staged
+
+FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
+_TOKENS_PER_ROW = 10
+NEVER_REPEATED = "hardly ever repeated"
+
+
+def describe_columns(engine: Engine, table: Staged, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
+    own = [key for key in keys if key.table == table.name]
+    referenced = {
+        name
+        for key in keys
+        if key.references == table.name and len(key.columns) == 1
+        for name in key.referenced_columns
+    }
+    columns = []
+    for name, profile in table.profiles.items():
+        conversion, declared = table.conversions.get(name), table.rules.columns.get(name)
+        separator = declared.separator if declared else None
+        if separator is None and profile.family == "text" and (declared is None or declared.kind == "list"):
+            separator = _separator(engine, table, name) or ("," if declared else None)
+        if name in table.ignored:
+            column = Column(name, "ignored", "declared", "ignored on request")
+        elif conversion and conversion.doubt:
+            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}.")
+            column = Column(name, "ignored", "discovered", "ambiguous")
+        else:
+            if conversion and conversion.caveat:
+                log.warn(f"{quoted(f'{table.name}.{name}')} {conversion.caveat}.")
+            if declared and declared.kind:
+                kind, reason = _checked(table, name, declared.kind), "declared"
+            else:
+                kind, reason = _key_kind(table, name, own, referenced) or _kind(table, name, own, separator)
+            column = Column(
+                name,
+                kind,
+                "declared" if declared else "discovered",
+                reason,
+                separator if kind == "list" else None,
+                conversion.format if conversion and kind == "date" else None,
+                conversion.decimal if conversion and kind in ("number", "weight") else None,
+            )
+        columns.append(column)
+    return tuple(columns)
+
+
+def report_case_variants(engine: Engine, table: Staged, name: str) -> None:
+    select = sql.step("columns/case_variants", table=table.relation, column=sql.name(name), folded=sql.name("value"))
+    [(spellings,), *_] = engine.rows(select)
+    log.warn(
+        f"{quoted(f'{table.name}.{name}')} has values that differ only in letter case, such as {listed(spellings)}; "
+        "they are kept apart. Correct them in the source if they are the same."
+    )
+
+
+def can_hold(profile: Profile, kind: Kind) -> bool:
+    needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
+    return not needs or not profile.filled or profile.family in needs
+
+
+def _checked(table: Staged, name: str, kind: Kind) -> Kind:
+    profile = table.profiles[name]
+    where = f"{table.rules.entry or quoted(table.name)}.columns.{schema_file.key(name)}"
+    if not can_hold(profile, kind):
+        raise DataError(f"{where} is declared a {kind}, but the column's type is {profile.type}. Declare another kind.")
+    if kind == "weight" and profile.low < 0:
+        raise DataError(f"{where} is a weight, but goes down to {profile.low:g}. Correct it, or declare it a number.")
+    return kind
+
+
+def _key_kind(table: Staged, name: str, keys: Sequence[ForeignKey], referenced: set[str]) -> tuple[Kind, str] | None:
+    if table.primary_key == (name,):
+        return "identifier", "the primary key"
+    for key in (each for each in keys if each.columns == (name,)):
+        if vocabulary.ends_with(key.references, vocabulary.TOKEN):
+            return "category", f"a token, listed in {key.references}"
+        return "entity", f"refers to {key.references}"
+    if name in referenced:
+        return "identifier", "other rows refer to it"
+    if any(name in key.columns for key in keys):
+        return "identifier", "part of a composite foreign key"
+    return None
+
+
+def _kind(table: Staged, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[Kind, str]:
+    profile = table.profiles[name]
+    if profile.family == "other":
+        return "ignored", f"of type {profile.type.partition('(')[0]}"
+    if not profile.filled:
+        return "ignored", "empty"
+    single = profile.low == profile.high if profile.family in ("whole", "real") else profile.distinct == 1
+    if single and profile.filled == table.rows:
+        return "ignored", "constant"
+    if profile.family == "list" or separator:
+        return "list", "several items in a cell"
+    if profile.family == "date":
+        return "date", "dates"
+    if profile.family == "boolean":
+        return "boolean", "true or false"
+    if profile.family == "text":
+        return _text_kind(table, name, profile, keys)
+    parents = [key.references for key in keys]
+    if len(parents) > len(set(parents)) and vocabulary.ends_with(name, vocabulary.WEIGHT) and profile.low >= 0:
+        return "weight", "named like a link's weight"
+    if profile.family == "real":
+        return "number", "numbers"
+    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.high - profile.low + 1 == table.rows
+    if counts_rows and (table.rows >= FEW_VALUES or words(name) in (("unnamed",), ("index",), ("column",))):
+        return "ignored", "a row index"
+    if vocabulary.is_id(name) or vocabulary.ends_with(name, vocabulary.CODE | vocabulary.TOKEN):
+        return _repeated_kind(table, name, profile, keys, "numbers named like codes")
+    return ("boolean", "0 or 1") if (profile.low, profile.high) == (0, 1) else ("number", "numbers")
+
+
+def _text_kind(table: Staged, name: str, profile: Profile, keys: Sequence[ForeignKey]) -> tuple[Kind, str]:
+    varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
+    repeats = 1 - profile.distinct / profile.filled
+    if varied and not vocabulary.is_id(name) and profile.words >= (1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8):
+        return "text", "several words, seldom repeated"
+    return _repeated_kind(table, name, profile, keys, "text")
+
+
+def _repeated_kind(
+    table: Staged, name: str, profile: Profile, keys: Sequence[ForeignKey], what: str
+) -> tuple[Kind, str]:
+    listing = len(keys) == 1 and len(table.profiles) == len(keys[0].columns) + 1  # as in node_word(node_id, word)
+    if not listing and (table.is_unique(name) or profile.distinct > max(0.97 * profile.filled, FEW_VALUES)):
+        return "identifier", f"{what}, {NEVER_REPEATED}"
+    if vocabulary.ends_with(name, vocabulary.TOKEN):
+        return "category", "tokens"
+    if listing:
+        owners = max(table.profiles[keys[0].columns[0]].distinct, 1)
+        if min(table.rows / owners, table.rows / profile.distinct) >= _TOKENS_PER_ROW:
+            return "category", "tokens: many on each row, and each on many rows"
+    named = (
+        vocabulary.is_id(name) or vocabulary.mentions(name, vocabulary.ENTITY) or (listing and "name" in words(name))
+    )
+    if named or (
+        FEW_VALUES < profile.distinct <= 0.9 * profile.filled and not vocabulary.ends_with(name, vocabulary.CODE)
+    ):
+        return "entity", f"{what}, shared by some rows"
+    return "category", f"{what}, repeated"
+
+
+def _separator(engine: Engine, table: Staged, name: str) -> str | None:
+    """A mark separates items if splitting by it leaves short ones that recur more than the whole values do."""
+    profile = table.profiles[name]
+    if profile.bracketed > 0.9:
+        return ","
+    for separator in (each for each, share in profile.separators.items() if share >= 0.2):
+        items = profile.as_items(sql.name(name), separator)
+        found = engine.record(sql.step("columns/item_profile", table=table.relation, items=items))
+        per_cell = found["items"] / profile.filled
+        recurs = found["distinct"] <= (0.9 if separator == "|" else 0.5) * found["items"]
+        # "Lee, Ann" and "Lyon, France" always have two parts, and are one value each.
+        one_value = separator == "," and (per_cell == 2 or found["distinct"] > profile.distinct)
+        if recurs and found["words"] < 4 and not one_value:
+            return separator
+    return None

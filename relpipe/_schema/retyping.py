@@ -1,0 +1,255 @@
+"""Giving each text column the type that all of it fits. Nothing is lost or guessed without a word."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from relpipe._core import log
+from relpipe._core.errors import DataError, EngineError, first_line
+from relpipe._core.names import counted, listed, quoted
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._schema import dates, vocabulary
+from relpipe._schema.schema_file import ColumnRules, column_line
+
+# These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
+MARKERS = (
+    *("na", "n/a", "n.a.", "nan", "null", "none", "nil", "?", "-", "--", ".", "\\n", "<na>", "nat"),
+    *("inf", "-inf", "infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
+_MARKERS = sql.commas(map(sql.literal, MARKERS))
+_WHOLE = ("whole", "whole_with_point")
+_NUMBER = (*_WHOLE, "point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
+_STRAY_SHARE = 0.05
+_MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
+_NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
+
+
+@dataclass(frozen=True)
+class Conversion:
+    value: Sql
+    exact: bool = False  # whether casting back to text gives what was written
+    format: str | None = None
+    decimal: str | None = None
+    tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
+    doubt: str | None = None  # why the column cannot be used as it is
+    caveat: str | None = None  # what was assumed in reading it
+
+
+@dataclass(frozen=True)
+class _Shapes:
+    cells: Mapping[str, int]
+    examples: Mapping[str, str]
+    untidy: int
+    enclosed: int = 0  # cells such as (212) or 65-
+    units: tuple[str, ...] = ()  # one number for each unit sign, and one bare fraction if "%" is among them
+
+    def count(self, *shapes: str) -> int:
+        return sum(self.cells.get(shape, 0) for shape in shapes)
+
+    @property
+    def filled(self) -> int:
+        return sum(self.cells.values()) - self.count("blank", "marker")
+
+    def mostly(self, count: int) -> bool:
+        return count >= 3 and self.filled - count <= max(1, _STRAY_SHARE * self.filled)
+
+
+def tidied(column: Sql) -> Sql:
+    """Without padding, with one spelling for each accent and space, and NULL if nothing is left."""
+    return sql.text(
+        "nullif(case when strlen({it}) = length({it}) then trim({it}, {padding}) "
+        "else trim(nfc_normalize(replace(replace({it}, chr(160), ' '), chr(8239), ' ')), {padding}) end, '')",
+        it=column,
+        padding=sql.literal(" \t\n\r\0"),
+    )
+
+
+def _digits(value: Sql) -> Sql:
+    """A number without its unit sign, and with a plain minus in front however the file marks a negative."""
+    digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
+    for negative in _NEGATIVES:
+        digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=sql.literal(negative))
+    return sql.text(
+        "case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=sql.literal(_MARKED), digits=digits
+    )
+
+
+def conversions(
+    engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool
+) -> dict[str, Conversion]:
+    """How to read each text column. `keys` are declared keys; a typed source's keys stay exactly as they are."""
+    relation = sql.table(table)
+    texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
+    names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
+    shapes = {name: _shapes(engine, relation, sql.name(name)) for name in names}
+    numeric = [each for each in shapes.values() if each.filled and each.count(*_NUMBER) >= 0.9 * each.filled]
+    marks = {mark for each in numeric for mark in _marks(each)}
+    date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
+    settled = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
+
+    result = {}
+    for name in names:
+        declared = rules.get(name, ColumnRules())
+        patterns, readable = date_fits[name]
+        if patterns:
+            # A file spells its dates one way, so another column can settle 01/02/2024.
+            patterns = [pattern for pattern in patterns if pattern in settled] or patterns
+            result[name] = _as_date(engine, table, name, shapes[name], patterns, readable, declared)
+        else:
+            result[name] = _as_other(table, name, shapes[name], declared, marks, name in keys)
+    return result
+
+
+def report_losses(engine: Engine, table: str, name: str, conversion: Conversion) -> None:
+    column = sql.name(name)
+    select = sql.step(
+        "columns/unread", table=sql.table(table), value=tidied(column), markers=_MARKERS, typed=conversion.value
+    )
+    lost = engine.record(select)
+    if lost["cells"]:
+        line = column_line(table, name, '"category"')
+        log.warn(
+            f"{quoted(f'{table}.{name}')} has {counted(lost['cells'], 'value')} unlike the rest, such as "
+            f"{quoted(lost['example'][:40])}, read as missing. Correct the data, or write {line}."
+        )
+
+
+def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
+    quick = engine.record(sql.step("columns/plain_integers", table=relation, column=column))
+    if quick["plain"]:  # ten times quicker to see than the shapes are
+        return _Shapes({"whole": quick["cells"]}, {}, 0)
+    select = sql.step(
+        "columns/shapes",
+        table=relation,
+        column=column,
+        value=tidied(column),
+        digits=_digits(sql.name("value")),
+        markers=_MARKERS,
+    )
+    rows = engine.rows(select)
+    cells: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    units: dict[str, str] = {}
+    for shape, unit, count, _, _, example in rows:
+        cells[shape] += count
+        examples.setdefault(shape, example)
+        if shape in _NUMBER and unit:
+            units.setdefault(unit, example)
+    if "%" not in units:
+        units.pop("fraction", None)
+    return _Shapes(cells, examples, sum(row[3] for row in rows), sum(row[4] for row in rows), tuple(units.values()))
+
+
+def _marks(shapes: _Shapes) -> set[str]:
+    """The decimal marks of which the column leaves no doubt."""
+    return {mark for mark, sure in ((".", ("point", "whole_with_point")), (",", ("comma",))) if shapes.count(*sure)}
+
+
+def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: ColumnRules) -> tuple[list[str], int]:
+    if declared.kind not in (None, "date") or not shapes.filled:
+        return [], 0
+    if declared.format:
+        return [declared.format], shapes.filled
+    compact = declared.kind == "date" or (vocabulary.mentions(name, vocabulary.DATE) and not vocabulary.is_id(name))
+    plausible = shapes.count("date", *(("whole", "code") if compact else ()))
+    if declared.kind is None and not (plausible == shapes.filled or shapes.mostly(plausible)):
+        return [], 0
+    patterns = (*dates.SEPARATED, *(dates.COMPACT if compact else ()))
+    best, readable = dates.best_patterns(engine, sql.table(table), tidied(sql.name(name)), patterns)
+    if declared.kind == "date" and not readable:
+        line = column_line(table, name, '{ kind = "date", format = "%d/%m/%Y" }')
+        raise DataError(f"{quoted(f'{table}.{name}')} is declared a date, but no usual spelling fits. Write {line}.")
+    return (best, readable) if declared.kind or readable == shapes.filled or shapes.mostly(readable) else ([], 0)
+
+
+def _as_date(
+    engine: Engine, table: str, name: str, shapes: _Shapes, patterns: list[str], readable: int, declared: ColumnRules
+) -> Conversion:
+    value = tidied(sql.name(name))
+    if len(patterns) > 1:
+        line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
+        return Conversion(
+            value, doubt=f"{quoted(shapes.examples['date'])} may be day first or month first. Write {line}"
+        )
+    moment = dates.parsed(value, patterns[0])
+    try:
+        found = engine.record(sql.step("columns/moments", table=sql.table(table), value=value, moment=moment))
+    except EngineError as error:
+        raise DataError(f"the format of {quoted(f'{table}.{name}')} is not valid: {first_line(error)}.") from error
+    caveat = None
+    if "%y" in patterns[0] and found["latest"] and not declared.format:
+        year, example = found["latest"]
+        caveat = (
+            f"has two-digit years, which are read as 1969 to 2068: {quoted(example)} is in {year}. "
+            "Write four digits in the source if that is wrong"
+        )
+    return Conversion(
+        moment if found["timed"] else sql.text("cast({it} as date)", it=moment),
+        format=None if patterns[0] == dates.ISO else patterns[0],
+        tentative=readable < shapes.filled or declared.format is not None,
+        caveat=caveat,
+    )
+
+
+def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
+    column = sql.name(name)
+    value = tidied(column) if shapes.untidy or shapes.count("blank") else column
+    as_text = Conversion(value, exact=value == column)
+    must_be_number = declared.kind in ("number", "weight")
+    # With no plain number beside it, (212) is as likely an area code as a debt.
+    if shapes.enclosed == shapes.filled and not must_be_number:
+        return as_text
+    if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
+        line = column_line(table, name, '"number"')
+        doubt = (
+            f"{listed(shapes.units)} may be in different units. Spell them alike or, to drop the signs, write {line}"
+        )
+        return as_text if declared.kind or key else replace(as_text, doubt=doubt)
+    if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
+        digits = _digits(value) if shapes.untidy else value
+        if shapes.count("whole_with_point"):
+            digits = sql.text("split_part({it}, '.', 1)", it=digits)
+        exact = as_text.exact and not shapes.count("whole_with_point", "marker")
+        return Conversion(sql.text("try_cast({it} as bigint)", it=digits), exact=exact)
+    if shapes.count("boolean") == shapes.filled and declared.kind in (None, "boolean"):
+        return Conversion(sql.text("case lower({it}) when 'true' then true when 'false' then false end", it=value))
+
+    numbers = shapes.count(*_NUMBER)
+    if not must_be_number:
+        # 007 is a code, and 1.10 as a key is not 1.1.
+        if declared.kind or key or vocabulary.is_id(name) or shapes.count("code"):
+            return as_text
+        if numbers < shapes.filled and not (
+            shapes.mostly(numbers) and (numbers > shapes.count("whole") or numbers >= 20)
+        ):
+            return as_text
+    number = _as_number(table, name, shapes, value, declared.decimal, marks)
+    return replace(number, tentative=numbers < shapes.filled or must_be_number) if not number.doubt else number
+
+
+def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
+    # The column's own values settle its decimal mark if they can, and the rest of the file otherwise.
+    options = {decimal} if decimal else _marks(shapes) or (marks if len(marks) == 1 else set())
+    if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
+        example = shapes.examples["comma" if options else "comma_or_thousands"]
+        line = column_line(table, name, '{ kind = "number", decimal = "," }')
+        return Conversion(
+            value, doubt=f'the comma in {quoted(example)} may mark decimals or not. Write {line} (or ".")'
+        )
+    comma = options == {","}
+    digits = _digits(value) if shapes.untidy else value
+    if comma or shapes.count("point", "comma_or_thousands", "spaced"):
+        grouping = sql.literal(". '’" if comma else ", '’")  # noqa: RUF001
+        # translate drops the characters that have no counterpart.
+        digits = sql.text("translate({it}, {grouping}, '')", it=digits, grouping=grouping)
+    if comma:
+        digits = sql.text("replace({it}, ',', '.')", it=digits)
+    number = sql.text("case when isfinite(try_cast({it} as double)) then try_cast({it} as double) end", it=digits)
+    if decimal and shapes.count("point" if comma else "comma"):  # 1,5 under a declared point is not 15
+        wrong = sql.literal(r".*\.\d{0,2}|.*\.\d{4,}" if comma else r".*,\d{0,2}|.*,\d{4,}")
+        number = sql.text(
+            "case when not regexp_full_match({value}, {wrong}) then {it} end", value=value, wrong=wrong, it=number
+        )
+    return Conversion(number, decimal="," if comma else "." if shapes.count("comma_or_thousands") else None)

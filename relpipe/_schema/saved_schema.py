@@ -1,0 +1,134 @@
+"""Reading a source as it was read when a model was fitted: the same tables, kinds and keys, whatever it holds now."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import listed, match_name, quoted
+from relpipe._core.schema import Column, ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.source import Layout, SourceTable
+from relpipe._schema import kinds, staging
+from relpipe._schema.database import Survey, settle_keys
+from relpipe._schema.schema_file import ColumnRules, TableRules
+from relpipe._schema.staging import Staged
+
+
+@dataclass(frozen=True)
+class PinnedTable:
+    name: str
+    columns: Sequence[Column]
+    needed: Sequence[str]  # the columns that a model cannot do without
+    forced: Sequence[str]  # those that are read as their kind, even where today's values suggest another
+    primary_key: tuple[str, ...]
+    declared_keys: tuple[str, ...]  # the columns that were known to be keys before they were typed
+    layout: Layout
+
+
+def pin(survey: Survey, table: Staged, needed: Collection[str], target: str | None) -> PinnedTable:
+    columns, keyed = survey.columns[table.name], {*table.primary_key, target}
+    declared = set(table.primary_key) if table.key_origin == "declared" else set()
+    for key in survey.keys:
+        for end, names in ((key.table, key.columns), (key.references, key.referenced_columns)):
+            keyed |= set(names) if end == table.name else set()
+            declared |= set(names) if end == table.name and key.origin == "declared" else set()
+
+    def is_forced(column: Column) -> bool:
+        could_change = column.kind in ("number", "weight", "date") or table.profiles[column.name].family == "text"
+        guessed = could_change and column.name in needed and column.name not in keyed
+        return column.kind != "ignored" and (column.origin == "declared" or guessed)
+
+    return PinnedTable(
+        table.name,
+        tuple(columns.values()),
+        tuple(name for name in columns if name in needed),
+        tuple(name for name, column in columns.items() if is_forced(column)),
+        table.primary_key,
+        tuple(sorted(declared)),
+        table.rules.layout,
+    )
+
+
+def survey_as_pinned(
+    engine: Engine,
+    sources: Sequence[SourceTable],
+    layouts: Mapping[str, Layout],
+    pinned: Sequence[PinnedTable],
+    keys: Sequence[ForeignKey],
+    target: tuple[str, str],
+) -> Survey:
+    """`layouts` are those that the user gives today, by the source's names."""
+    tables = {}
+    for pins in log.track(pinned, "Reading tables"):
+        source = _source_of(pins.name, sources, alone=len(pinned) == 1)
+        layout = Layout(
+            **{name: vars(pins.layout)[name] if it is None else it for name, it in vars(layouts[source.name]).items()}
+        )
+        with log.recorded([], silent=True) as said:
+            tables[pins.name] = _stage(engine, source, layout, pins, target[1] if target[0] == pins.name else None)
+            if not tables[pins.name].rows:
+                log.warn(f"Table {quoted(pins.name)}, which the model reads, has no rows. Check what filled it.")
+        tables[pins.name].notes += map(_for_a_model, said)
+    columns = {it.name: {each.name: each for each in it.columns} for it in pinned}
+    return Survey(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
+
+
+def _for_a_model(said: log.Note) -> log.Note:
+    """A model keeps its kinds, whatever relpipe.toml says today."""
+    return replace(said, text=f"{said.text[:-1]} and fit again.") if ", or write " in said.text else said
+
+
+def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
+    """A model of one table takes a source of one table under any name."""
+    names = [each.name for each in sources]
+    found = match_name(name, names) or (names[0] if alone and len(names) == 1 else None)
+    if found is None:
+        raise DataError(f"the model needs the table {quoted(name)}, which the source lacks. Add it, or fit again.")
+    return sources[names.index(found)]
+
+
+def _stage(engine: Engine, source: SourceTable, layout: Layout, pins: PinnedTable, target: str | None) -> Staged:
+    forced = {
+        each.name: ColumnRules(each.kind, each.separator, each.format, each.decimal)
+        for each in pins.columns
+        if each.name in pins.forced
+    }
+    names = {each.name for each in pins.columns}
+    _load(source, pins, target, engine, sql.table(pins.name), layout)
+    plain = SourceTable(pins.name, source.load, source.typed, closed_world=source.closed_world & names)
+    table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(pins.declared_keys))
+    table.primary_key = pins.primary_key
+    for name in pins.needed:
+        if (conversion := table.conversions.get(name)) and conversion.doubt and name in forced:
+            doubt = conversion.doubt.partition(". ")[0]
+            raise DataError(f"{quoted(f'{pins.name}.{name}')} cannot be read as in the fit: {doubt}. Spell it as then.")
+        if name in forced and (kind := forced[name].kind) and not kinds.can_hold(table.profiles[name], kind):
+            raise DataError(
+                f"{quoted(f'{pins.name}.{name}')} was a {kind} in the fit, and is now of type "
+                f"{table.profiles[name].type}. Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or "
+                "fit again."
+            )
+    return table
+
+
+def _load(
+    source: SourceTable, pins: PinnedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
+) -> None:
+    """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
+    source.copy(engine, relation, layout)
+    present, wanted = list(engine.columns(relation)), [each.name for each in pins.columns]
+    found = {name: match_name(name, present) for name in wanted}
+    if missing := [name for name in pins.needed if found[name] is None and name != target]:
+        raise DataError(
+            f"the model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, which table "
+            f"{quoted(source.name)} lacks. Add what is missing, or fit again."
+        )
+    if target and found[target] is None:
+        log.warn(f"Table {quoted(source.name)} has no column {quoted(target)}, so all its rows are predicted.")
+    if present != wanted:
+        blank = sql.text("cast(null as varchar)")
+        columns = sql.commas(sql.aliased(sql.name(it) if it else blank, name) for name, it in found.items())
+        engine.materialize(relation, sql.text("select {columns} from {it}", columns=columns, it=relation))

@@ -1,0 +1,202 @@
+"""relpipe.toml: reading what a user declares, and writing a schema out for editing. docs/schema.md has the grammar."""
+
+import json
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from relpipe._core.errors import DataError, first_line
+from relpipe._core.names import suggestion
+from relpipe._core.schema import KINDS, Column, ForeignKey, Kind, Schema
+from relpipe._io.readers.text_files import read_text
+from relpipe._io.source import Layout
+
+FILE_NAME = "relpipe.toml"
+VERSION = 1
+REASON = "declared in the schema file"
+
+
+@dataclass(frozen=True)
+class ColumnRules:
+    kind: Kind | None = None
+    separator: str | None = None
+    format: str | None = None
+    decimal: str | None = None
+
+
+@dataclass(frozen=True)
+class TableRules:
+    """None leaves a fact to the source and to discovery."""
+
+    entry: str = ""  # how a message names this table's section
+    primary_key: tuple[str, ...] | None = None
+    foreign_keys: tuple[ForeignKey, ...] | None = None
+    columns: Mapping[str, ColumnRules] = field(default_factory=dict)
+    time: str | None = None  # "" for a table that has no time
+    ignore: bool = False
+    layout: Layout = field(default_factory=Layout)
+
+
+def key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
+
+
+def column_line(table: str, column: str, setting: str) -> str:
+    """How a message tells the user what to write."""
+    return f"`{key(column)} = {setting}` under [tables.{key(table)}.columns] in {FILE_NAME}"
+
+
+def read_rules(path: Path) -> dict[str, TableRules]:
+    try:
+        document = tomllib.loads(read_text(path, None))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DataError(f"{path.name} is not valid TOML: {first_line(error)}. Correct it.") from error
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise DataError(f"{path.name} needs the line `version = {VERSION}` at its top.")
+    if version > VERSION:
+        raise DataError(
+            f"{path.name} has version = {version}, and this relpipe reads up to {VERSION}. Upgrade relpipe."
+        )
+    top = _Section(document, f"{path.name}: ", ("version", "tables"))
+    tables = top.get("tables", dict, "a section for each table") or {}
+    return {name: _table_rules(name, value, f"{path.name}: tables.{key(name)}") for name, value in tables.items()}
+
+
+class _Section:
+    """One TOML table, which refuses unknown entries and values of the wrong type by name."""
+
+    def __init__(self, values: Any, prefix: str, allowed: Collection[str]) -> None:
+        if not isinstance(values, dict):
+            raise DataError(f"{prefix.rstrip('.')} must be a section, with entries such as {next(iter(allowed))}.")
+        self._values, self._prefix = values, prefix
+        for name in values:
+            if name not in allowed:
+                raise DataError(f"{prefix}{key(name)} is not a known entry. {suggestion(name, list(allowed))}")
+
+    def refusal(self, name: str, expected: str) -> DataError:
+        return DataError(f"{self._prefix}{name} must be {expected}.")
+
+    def get(self, name: str, kind: type, expected: str) -> Any:
+        value = self._values.get(name)
+        if value is not None and type(value) is not kind:
+            raise self.refusal(name, expected)
+        return value
+
+    def text(self, name: str, pattern: str, expected: str) -> str | None:
+        value: str | None = self.get(name, str, expected)
+        if value is not None and not re.fullmatch(pattern, value, re.DOTALL):
+            raise self.refusal(name, expected)
+        return value
+
+    def names(self, name: str) -> tuple[str, ...] | None:
+        value = self._values.get(name)
+        if value is None or isinstance(value, str):
+            return None if value is None else (value,)
+        if (
+            not isinstance(value, list)
+            or not all(isinstance(each, str) for each in value)
+            or len(set(value)) < len(value)
+        ):
+            raise self.refusal(name, 'a list of different column names, such as ["id"]')
+        return tuple(value)
+
+
+def _table_rules(name: str, values: Any, entry: str) -> TableRules:
+    allowed = ("primary_key", "foreign_keys", "columns", "time", "ignore", "separator", "header", "encoding")
+    section = _Section(values, f"{entry}.", allowed)
+    keys = section.get("foreign_keys", list, 'a list such as [{ columns = ["paper_id"], references = "paper" }]')
+    columns = section.get("columns", dict, 'a section of lines such as year = "number"') or {}
+    header = section.get("header", int, "the number of the line with the column names, or 0 for none")
+    if header is not None and header < 0:
+        raise section.refusal("header", "0 or more")
+    return TableRules(
+        entry=entry,
+        primary_key=section.names("primary_key"),
+        foreign_keys=None
+        if keys is None
+        else tuple(_foreign_key(name, each, f"{entry}.foreign_keys[{at}]") for at, each in enumerate(keys, start=1)),
+        columns={column: _column_rules(each, f"{entry}.columns.{key(column)}") for column, each in columns.items()},
+        time=section.get("time", str, 'a column name, or "" for none'),
+        ignore=bool(section.get("ignore", bool, "true or false")),
+        layout=Layout(
+            section.text("encoding", r"[\w-]+", 'a name such as "cp1252"'),
+            section.text("separator", r"[\t !#-/:-@\[-`{-~]", 'one punctuation mark, a space or "\\t"'),
+            header,
+        ),
+    )
+
+
+def _foreign_key(table: str, values: Any, entry: str) -> ForeignKey:
+    section = _Section(values, f"{entry}.", ("columns", "references", "referenced_columns"))
+    columns, parent = section.names("columns"), section.get("references", str, "a table name")
+    if not columns or parent is None:
+        raise DataError(f"{entry} needs both `columns` and `references`.")
+    return ForeignKey(table, columns, parent, section.names("referenced_columns") or (), reason=REASON)
+
+
+def _column_rules(values: Any, entry: str) -> ColumnRules:
+    if isinstance(values, str):
+        values = {"kind": values}
+    section = _Section(values, f"{entry}.", ("kind", "separator", "format", "decimal"))
+    kind = section.get("kind", str, "text")
+    if kind not in KINDS:
+        raise DataError(f"{entry} has no known kind. {suggestion(kind or '', KINDS)}")
+    rules = ColumnRules(
+        kind,
+        section.text("separator", ".+", "the text between two items"),
+        section.text("format", ".*%.*", 'a pattern such as "%d/%m/%Y"'),
+        section.text("decimal", "[.,]", '"." or ","'),
+    )
+    for option, kinds in (("separator", ("list",)), ("format", ("date",)), ("decimal", ("number", "weight"))):
+        if getattr(rules, option) is not None and kind not in kinds:
+            raise section.refusal(option, f"left out, unless the kind is {kinds[0]}")
+    return rules
+
+
+def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
+    """The schema with each reason as a comment, keeping what the present file says of layout, time and ignoring."""
+    lines = ["# Edit freely: whatever stands here overrides a guess, and what is left out is guessed again.", ""]
+    lines.append(f"version = {VERSION}")
+    for table in schema.tables:
+        rules = declared.get(table.name, TableRules())
+        lines += ["", f"[tables.{key(table.name)}]  # {table.rows:,} rows"]
+        kept = {"time": rules.time, **vars(rules.layout)}
+        lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]
+        lines.append(f"primary_key = {_string(table.primary_key)}" + _comment(table.key_reason))
+        lines.append("foreign_keys = [")
+        for prefix, keys in (("", schema.foreign_keys), ("# doubtful: ", schema.candidates)):
+            lines += [
+                f"    {prefix}{key_entry(each)}," + _comment(each.reason) for each in keys if each.table == table.name
+            ]
+        lines += ["]", "", f"[tables.{key(table.name)}.columns]"]
+        lines += [_column_entry(column) + _comment(column.reason) for column in table.columns]
+    for name in (name for name, rules in declared.items() if rules.ignore):
+        lines += ["", f"[tables.{key(name)}]", "ignore = true"]
+    return "\n".join(lines) + "\n"
+
+
+def key_entry(foreign: ForeignKey) -> str:
+    return (
+        f"{{ columns = {_string(foreign.columns)}, references = {_string(foreign.references)}, "
+        f"referenced_columns = {_string(foreign.referenced_columns)} }}"
+    )
+
+
+def _column_entry(column: Column) -> str:
+    options = {name: getattr(column, name) for name in ("separator", "format", "decimal")}
+    extra = "".join(f", {name} = {_string(value)}" for name, value in options.items() if value is not None)
+    entry = f"{key(column.name)} = " + (f'{{ kind = "{column.kind}"{extra} }}' if extra else f'"{column.kind}"')
+    # A column that is constant today may not be tomorrow, so that guess is not pinned.
+    return f"# {entry}" if column.kind == "ignored" and column.origin == "discovered" else entry
+
+
+def _string(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _comment(reason: str | None) -> str:
+    return "  # " + re.sub(r"[\x00-\x1f\x7f]", " ", reason) if reason else ""

@@ -1,0 +1,153 @@
+"""Copying one table into the engine, typing it and profiling it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from relpipe._core import log
+from relpipe._core.names import find_name, match_name, quoted
+from relpipe._core.schema import Origin
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.sql import Sql
+from relpipe._io.source import NotATable, SourceTable
+from relpipe._schema import retyping
+from relpipe._schema.profiles import Profile, key_value, profile
+from relpipe._schema.retyping import Conversion
+from relpipe._schema.schema_file import ColumnRules, TableRules
+
+WRITTEN_SCHEMA = "_written"
+_MOST_CLASSES_KEPT_AS_WRITTEN = 10_000
+
+
+@dataclass
+class Staged:
+    """A table in the engine, and what is known of it so far."""
+
+    source: SourceTable
+    rules: TableRules
+    rows: int
+    ignored: set[str]
+    profiles: dict[str, Profile] = field(default_factory=dict)
+    conversions: dict[str, Conversion] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)  # columns whose original text is kept in `written_relation`
+    primary_key: tuple[str, ...] = ()
+    key_origin: Origin | None = None
+    key_reason: str | None = None
+    notes: list[log.Note] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def relation(self) -> Sql:
+        return sql.table(self.name)
+
+    @property
+    def written_relation(self) -> Sql:
+        return sql.name(WRITTEN_SCHEMA, self.name)
+
+    def find(self, column: str, entry: str = "") -> str:
+        return find_column(column, self.name, list(self.profiles), entry)
+
+    def is_unique(self, column: str) -> bool:
+        return self.profiles[column].family != "real" and self.profiles[column].distinct == self.rows > 0
+
+    def key(self, columns: Sequence[str], alias: str | None = None, against: Sequence[Profile] = ()) -> Sql:
+        names = [sql.name(alias, column) if alias else sql.name(column) for column in columns]
+        return key_value(names, self.profiles_of(columns), against)
+
+    def profiles_of(self, columns: Iterable[str]) -> list[Profile]:
+        return [self.profiles[column] for column in columns]
+
+
+def find_column(column: str, table: str, columns: Sequence[str], entry: str = "") -> str:
+    return find_name(column, columns, f"{entry}{': ' * bool(entry)}table {quoted(table)} has no column")
+
+
+def stage(
+    engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
+) -> Staged:
+    """Of a table that was just copied. `referenced` are the columns that other tables' declared keys name."""
+    relation = sql.table(source.name)
+    columns = list(engine.columns(relation))
+    _refuse_predictions(source, columns)
+    declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
+    for name, each in rules.columns.items():
+        declared[find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
+    unused = {find_column(name, source.name, columns, "--ignore") for name in ignored}
+    unused |= {name for name, each in declared.items() if each.kind == "ignored"}
+    table = Staged(source, replace(rules, columns=declared), engine.count(relation), unused)
+
+    foreign = source.foreign_keys if rules.foreign_keys is None else rules.foreign_keys
+    named = {
+        *referenced,
+        *(rules.primary_key or source.primary_key),
+        *(name for key in foreign for name in key.columns),
+    }
+    keys = frozenset(column for column in columns if match_name(column, list(named)))
+    steering = {name: each for name, each in declared.items() if each.kind != "ignored"}
+    if source.typed:  # declaring a key's kind does not give up its type
+        steering = {name: each for name, each in steering.items() if name not in keys or each.kind == "date"}
+    table.conversions = retyping.conversions(engine, source.name, steering, keys, typed=source.typed)
+    for name in source.closed_world:
+        table.conversions[name] = Conversion(
+            sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
+        )
+
+    _keep_written(engine, table)
+    # A date or number that the user declared is no guess, so it need not wait for key discovery.
+    _convert(
+        engine, table, [name for name, each in table.conversions.items() if not each.tentative or name in steering]
+    )
+    table.profiles = {name: profile(engine, relation, name, kind) for name, kind in engine.columns(relation).items()}
+    return table
+
+
+def settle(engine: Engine, table: Staged, keys: set[str]) -> None:
+    """Apply the conversions that waited, except to the columns that turned out to be keys."""
+    waiting = [
+        name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
+    ]
+    for name in keys.intersection(waiting):
+        table.conversions[name] = Conversion(retyping.tidied(sql.name(name)))
+    _convert(engine, table, waiting)
+    types = engine.columns(table.relation) if waiting else {}
+    table.profiles |= {name: profile(engine, table.relation, name, types[name]) for name in waiting}
+
+
+def _convert(engine: Engine, table: Staged, names: Sequence[str]) -> None:
+    changed = {name: table.conversions[name] for name in names if table.conversions[name].value != sql.name(name)}
+    for name, conversion in changed.items():
+        if conversion.tentative and name not in table.ignored:
+            retyping.report_losses(engine, table.name, name, conversion)
+    if changed:
+        columns = (
+            sql.aliased(changed[it].value, it) if it in changed else sql.name(it)
+            for it in engine.columns(table.relation)
+        )
+        engine.materialize(
+            table.relation, sql.text("select {them} from {it}", them=sql.commas(columns), it=table.relation)
+        )
+
+
+def _keep_written(engine: Engine, table: Staged) -> None:
+    """Predictions give keys and classes as the source wrote them, so text that may be either is kept."""
+    for name, conversion in table.conversions.items():
+        if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
+            continue
+        select = sql.text("select approx_count_distinct({it}) from {table}", it=sql.name(name), table=table.relation)
+        if "bigint" in conversion.value or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
+            table.written.add(name)
+    if table.written:
+        engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
+        columns = sql.commas(map(sql.name, sorted(table.written)))
+        engine.materialize(
+            table.written_relation, sql.text("select {columns} from {it}", columns=columns, it=table.relation)
+        )
+
+
+def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:
+    """Yesterday's output, saved beside the tables, would otherwise become today's evidence."""
+    if {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2:
+        raise NotATable(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")

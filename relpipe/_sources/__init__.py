@@ -1,1 +1,0 @@
-"""Read a source into an engine, and work out its schema."""

@@ -1,0 +1,39 @@
+"""Splitting known rows for validation."""
+
+import math
+import warnings
+
+import numpy as np
+
+from relpipe._core.evidence import Evidence, Ints
+
+_ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly change a choice
+_ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
+
+
+def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
+    """The known rows in parts of equal class shares, as far as the class sizes allow."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    known, labels = evidence.known, evidence.labels[evidence.known]
+    folds = min(folds, len(known))
+    splitter = StratifiedKFold if np.bincount(labels).max() >= folds else KFold
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # a class with fewer rows than folds is simply absent from some
+        return [known[part] for _, part in splitter(folds, shuffle=True, random_state=seed).split(known, labels)]
+
+
+def dealt(labels: Ints, parts: int, seed: int) -> list[Ints]:
+    """Places in parts of equal class shares: each class is shuffled, and all are dealt like cards."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    return [np.sort(order[at::parts]) for at in range(min(parts, len(labels)))]
+
+
+def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints]:
+    """As many of the parts as it takes to judge a choice; none where too few labels are known to spare any."""
+    if len(evidence.known) < 2 * len(evidence.classes):
+        return []
+    folds = stratified_folds(evidence, parts, seed)
+    uncommon = len(folds[0]) * (1 - np.bincount(evidence.labels[evidence.known]).max() / len(evidence.known))
+    return folds[: math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))]

@@ -1,0 +1,158 @@
+"""Walking the keys from the target table, and sorting the routes into direct and indirect paths."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from relpipe._core.names import distinct_names
+from relpipe._core.schema import ForeignKey
+from relpipe._schema.database import Survey
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One foreign key, crossed from its table to the parent (forward) or from the parent to it."""
+
+    key: ForeignKey
+    forward: bool
+    many: bool  # whether one near row can meet several far rows
+    fan_out: float
+
+    @property
+    def near(self) -> tuple[str, tuple[str, ...]]:
+        return (
+            (self.key.table, self.key.columns) if self.forward else (self.key.references, self.key.referenced_columns)
+        )
+
+    @property
+    def far(self) -> tuple[str, tuple[str, ...]]:
+        return replace(self, forward=not self.forward).near
+
+
+@dataclass(frozen=True)
+class JoinPath:
+    """An indirect path. The one without hops stands for the target table's own columns."""
+
+    name: str
+    table: str  # where it ends
+    hops: tuple[Hop, ...] = ()
+
+    @property
+    def many(self) -> bool:
+        return any(hop.many for hop in self.hops)
+
+    @property
+    def converges(self) -> bool:
+        """Whether it fans out at most once, and not after going to a parent, as paper, wrote, author does."""
+        after_parent = itertools.dropwhile(lambda hop: not hop.forward, self.hops)
+        return sum(hop.many for hop in self.hops) <= 1 and not any(hop.many for hop in after_parent)
+
+
+@dataclass(frozen=True)
+class DirectPath:
+    """The target table to itself. Each row of `table` links the row named by `source` to that named by `target`."""
+
+    name: str  # both directions together
+    forward: str
+    backward: str
+    table: str
+    source: ForeignKey | None  # None where `table` is the target table, and each row is its own link's source
+    target: ForeignKey
+
+
+@dataclass(frozen=True)
+class Paths:
+    direct: tuple[DirectPath, ...]
+    indirect: tuple[JoinPath, ...]  # nearest first, starting with the own columns
+    keys: tuple[ForeignKey, ...]  # those that the task may follow
+    too_many: bool  # whether the limit on paths ended the walk
+    too_deep: frozenset[str]  # the tables that one more step would reach
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys([*(path.table for path in self.indirect), *(path.table for path in self.direct)]))
+
+
+def find_paths(survey: Survey, table: str, column: str, *, depth: int, most: int) -> Paths:
+    """A key that holds the target column is cut. No path crosses a key twice, or returns to the target table."""
+    keys = [
+        key
+        for key in survey.keys
+        if not (key.table == table and column in key.columns)
+        and not (key.references == table and column in key.referenced_columns)
+    ]
+    direct = tuple(_direct_paths(survey, table, keys)) if depth else ()
+    # Nothing that crosses a direct link is content, so no indirect path enters a table of direct links.
+    closed = {table, *(path.table for path in direct), *(name for name, each in survey.tables.items() if not each.rows)}
+    referenced = {key.references for key in keys}
+    link_tables = {
+        name for name in survey.tables if name not in referenced and sum(key.table == name for key in keys) > 1
+    }
+
+    found = [JoinPath(table, table)]
+    queue = deque([(found[0], 0)])
+    too_deep: set[str] = set()
+    while queue and len(found) <= most + 1:
+        path, steps = queue.popleft()
+        for hop in _hops_from(survey, path.table, keys):
+            if hop.far[0] in closed or any(hop.key == earlier.key for earlier in path.hops):
+                continue
+            leaves_link = hop.forward and path.table in link_tables and bool(path.hops)
+            if steps >= depth and not leaves_link:
+                too_deep.add(hop.far[0])
+                continue
+            name = (f"{path.name}." if path.hops else "") + _hop_name(hop, keys)
+            found.append(JoinPath(name, hop.far[0], (*path.hops, hop)))
+            if leaves_link:
+                queue.appendleft((found[-1], steps))
+            else:
+                queue.append((found[-1], steps + 1))
+    return Paths(direct, tuple(found[: most + 1]), tuple(keys), len(found) > most + 1, frozenset(too_deep))
+
+
+def _hops_from(survey: Survey, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
+    for key in (each for each in keys if each.table == table):
+        yield Hop(key, forward=True, many=False, fan_out=1)
+    for key in (each for each in keys if each.references == table):
+        one_to_one = set(key.columns) == set(survey.tables[key.table].primary_key)
+        yield Hop(key, forward=False, many=not one_to_one, fan_out=survey.keys[key].fan_out)
+
+
+def _hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
+    """The far table's name; where several keys join the two tables, the key's."""
+    ends = {hop.key.table, hop.key.references}
+    if len(ends) == 2 and sum({key.table, key.references} == ends for key in keys) == 1:
+        return hop.far[0]
+    return key_name(hop.key) if hop.forward else f"{hop.key.table}[{key_name(hop.key)}]"
+
+
+def key_name(key: ForeignKey) -> str:
+    return "+".join(key.columns)
+
+
+def _direct_paths(survey: Survey, table: str, keys: Sequence[ForeignKey]) -> Iterator[DirectPath]:
+    for key in (each for each in keys if each.table == each.references == table):
+        yield DirectPath(f"{table}.{key_name(key)}", key_name(key), f"{table}[{key_name(key)}]", table, None, key)
+    # Where the target table extends another one to one, a link between two of those rows is one between two of ours.
+    primary = survey.tables[table].primary_key
+    extended = {
+        (key.references, key.referenced_columns) for key in keys if key.table == table and key.columns == primary
+    }
+    for name, link in survey.tables.items():
+        ends = [
+            key if key.references == table else replace(key, references=table, referenced_columns=primary)
+            for key in keys
+            if key.table == name != table
+            and (key.references == table or (key.references, key.referenced_columns) in extended)
+        ]
+        ends.sort(key=lambda key: list(link.profiles).index(key.columns[0]))
+        for source, target in itertools.combinations(ends, 2):
+            both = name if len(ends) == 2 else f"{name}[{key_name(source)},{key_name(target)}]"
+            yield DirectPath(both, f"{both}.{key_name(target)}", f"{both}.{key_name(source)}", name, source, target)
+
+
+def view_names(names: Sequence[str]) -> list[str]:
+    """join_wrote_author for wrote.author: names that need no quotes."""
+    plain = ("".join(each if each.isalnum() else "_" for each in name).strip("_") for name in names)
+    return distinct_names(f"join_{name}" for name in plain)

@@ -1,0 +1,223 @@
+"""The target column: which rows have a label, what the classes are, and whether they can be learned at all."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pandas as pd
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, listed, quoted
+from relpipe._core.options import Scope
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._schema import retyping
+from relpipe._schema.database import Survey
+from relpipe._schema.schema_file import column_line
+from relpipe._schema.staging import Staged
+
+_WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
+_NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+|\d*\.\d+|\d+,\d\d?)")  # not 1,000, which may be a thousand
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    table: Staged
+    column: str
+    labels: Sql  # (row, label, value) for every target row: the class as text, and in its own type
+    missing: Sql  # the labels that stand for no label
+    classes: pd.DataFrame  # (label, value, members), in class order
+    given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
+
+
+def row_id(table: Staged, alias: str | None = None) -> Sql:
+    return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
+
+
+def with_written(table: Staged) -> Sql:
+    """The table as `typed` and, row for row beside it, its original text as `written`."""
+    if not table.written:
+        return sql.text("{it} as typed", it=table.relation)
+    return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
+
+
+def as_written(survey: Survey, table: Staged, column: str) -> tuple[Sql, Sql]:
+    """A column of `with_written` as text, and as the value to give back: typed, unless that would respell it."""
+    typed = sql.name("typed", column)
+    typed_text = sql.text("cast({it} as varchar)", it=typed)
+    if column not in table.written:
+        return typed_text, typed
+    text = retyping.tidied(sql.name("written", column))
+    respelled = sql.text("{rows} where {typed} <> {text}", rows=with_written(table), typed=typed_text, text=text)
+    blanked = sql.text(
+        "{rows} where {typed} is null and lower({text}) not in ({markers})",
+        rows=with_written(table),
+        typed=typed,
+        text=text,
+        markers=sql.commas(map(sql.literal, retyping.MARKERS)),
+    )
+    keep_text = table.source.typed or survey.engine.count(respelled) or survey.engine.count(blanked)
+    return text, text if keep_text else typed
+
+
+def _find(survey: Survey, table_name: str, column_name: str) -> tuple[Staged, str, str]:
+    """The table, the column, and both as a message names them."""
+    if table_name in survey.passed_over:
+        raise survey.passed_over[table_name]
+    table = survey.tables[table_name]
+    column = table.find(column_name)
+    name = quoted(f"{table.name}.{column}")
+    if column in table.primary_key:
+        raise DataError(f"the target {name} is an id: it is the table's key. Choose a column whose values repeat.")
+    if table.profiles[column].family in ("list", "other"):
+        raise DataError(f"the target {name} is of type {table.profiles[column].type}. Choose a column of plain values.")
+    return table, column, name
+
+
+def _labels(table: Staged, text: Sql, value: Sql) -> Sql:
+    select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
+    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=with_written(table))
+
+
+def blank_target(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
+    """None of the source's labels is read."""
+    table, column, _ = _find(survey, table_name, column_name)
+    nothing = sql.text("cast(null as varchar)")
+    return Target(table, column, _labels(table, nothing, nothing), sql.literal(""), classes, given=True)
+
+
+def target_among(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame, scope: Scope) -> Target:
+    """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
+    table, column, name = _find(survey, table_name, column_name)
+    text, known = as_written(survey, table, column)[0], list(classes["label"])
+    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, text), missing=sql.literal("")))
+    members = {
+        label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
+    }
+    # An export that turned 1 into 1.0, or True into true, did not make new classes.
+    meanings = [_meaning(each) for each in known]
+    same = {it: known[meanings.index(_meaning(it))] for it in members if meanings.count(_meaning(it)) == 1}
+    plain = dict.fromkeys((each for each in known if each.lower() not in retyping.MARKERS), 0)
+    missing = scope.missing if scope.missing is not None else _missing_labels(name, members | plain, None)
+    missing = [each.strip() for each in missing]
+    if new := [label for label in members if label not in same and label not in missing]:
+        log.warn(
+            f"{name} has the class {listed(new)} ({counted(sum(members[it] for it in new), 'row')}), which the model "
+            "never saw. Those labels are not used, and it is never predicted. Fit again to learn it."
+        )
+    if same:
+        cases = (sql.text("when {it} then {to}", it=sql.literal(it), to=sql.literal(to)) for it, to in same.items())
+        text = sql.text("case {it} {cases} else {it} end", it=text, cases=sql.joined(" ", cases))
+    excluded = sql.commas(map(sql.literal, ["", *missing]))
+    return Target(table, column, _labels(table, text, text), excluded, classes, given=True)
+
+
+def _meaning(label: str) -> object:
+    if _NUMBER.fullmatch(label) and not re.match(r"0\d", label):
+        return Decimal(label.replace(",", "."))
+    return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
+
+
+def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Target:
+    table, column, name = _find(survey, table_name, column_name)
+    text, value = as_written(survey, table, column)
+    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, value), missing=sql.literal("")))
+    missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), scope.missing)
+    if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
+        value = text
+    labels, excluded = _labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
+    classes = survey.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
+    _check_classes(survey, table, column, classes, scope)
+    _report_spellings(survey, table, column)
+    _report_equal_numbers(name, list(classes["label"]))
+    return Target(table, column, labels, excluded, classes)
+
+
+def _missing_labels(name: str, members: dict[str, int], given: Sequence[str] | None) -> list[str]:
+    doubtful = [label for label in members if label.lower() in retyping.MARKERS]
+    others = [label for label in members if label not in doubtful]
+    if given is not None:
+        for label in (each for each in given if each.strip() and each.strip() not in members):
+            log.warn(f"--missing {quoted(label)} matches no value of {name}.")
+        return [label.strip() for label in given]
+    not_words = all(map(_NOT_A_WORD.fullmatch, others))
+    codes = not not_words and all(re.fullmatch("[A-Z]{2,5}", label) for label in others)  # EU, APAC, NA
+    missing = [label for label in doubtful if not_words or not (label.lower() in _WORDS or (label == "NA" and codes))]
+    for label in doubtful:
+        start = f"{quoted(label)} in {name} ({counted(members[label], 'row')}) is read as"
+        if label in missing:
+            log.warn(f'{start} missing, not as a class. Pass --missing "" to make only blanks missing.')
+        else:
+            log.warn(f"{start} a class, not as missing. Pass --missing {quoted(label)} to predict those rows.")
+    return missing
+
+
+def _check_classes(survey: Survey, table: Staged, column: str, classes: pd.DataFrame, scope: Scope) -> None:
+    name = quoted(f"{table.name}.{column}")
+    count, known = len(classes), int(classes["members"].sum())
+    if not count:
+        raise DataError(f"the target {name} has no known label. Fill it in for some rows of each class.")
+    if count == 1:
+        only = quoted(classes["label"][0])
+        raise DataError(f"the target {name} has only one class, {only}. Label some rows of another class too.")
+
+    described, profile = survey.columns[table.name][column], table.profiles[column]
+    vouched_for = described.origin == "declared" and described.kind in ("category", "entity", "boolean")
+    vouched_for = vouched_for or any(key.table == table.name and key.columns == (column,) for key in survey.keys)
+    seldom_repeats = count > 0.9 * known and (known > _FEW_CLASSES or known * 2 > table.rows > 4)
+    override = "or write " + column_line(table.name, column, '"category"')
+    if not vouched_for and described.kind in ("number", "date"):
+        fractional = profile.family == "real"
+        if (
+            count > 5 * _FEW_CLASSES
+            or (count > _FEW_CLASSES and (fractional or count * 25 > known))
+            or (fractional and count * 2 > known)
+        ):
+            what = "a continuous number" if not seldom_repeats or fractional else "an id or a continuous number"
+            raise DataError(
+                f"the target {name} is {what} ({count:,} different values). Cut it into classes first, {override}."
+            )
+    if not vouched_for and seldom_repeats:
+        raise DataError(
+            f"the target {name} is an id: {count:,} different values in {known:,} rows. "
+            f"Choose a column whose values repeat, {override}."
+        )
+    if count > scope.max_classes:
+        raise DataError(
+            f"the target {name} has {count:,} classes, past the limit of {scope.max_classes:,}. "
+            "Merge the rare ones, or raise --max-classes."
+        )
+
+
+def _report_spellings(survey: Survey, table: Staged, column: str) -> None:
+    if column not in table.written and table.profiles[column].type != "VARCHAR":
+        return
+    select = sql.step(
+        "columns/case_variants",
+        table=table.written_relation if column in table.written else table.relation,
+        column=sql.name(column),
+        folded=retyping.tidied(sql.name("value")),
+    )
+    if groups := [listed(spellings) for (spellings,) in survey.engine.rows(select)]:
+        log.warn(
+            f"{quoted(f'{table.name}.{column}')} has labels that differ only in case or padding: "
+            f"{'; '.join(groups[:3])}. "
+            "Padding is ignored, but another case is another class. Correct them in the source if they are the same."
+        )
+
+
+def _report_equal_numbers(name: str, labels: Sequence[str]) -> None:
+    """They are not merged, since 1.1 and 1.10 may be two versions, and 01 and 1 two codes."""
+    spellings = defaultdict(list)
+    for label in filter(_NUMBER.fullmatch, labels):
+        spellings[Decimal(label.replace(",", "."))].append(label)
+    if groups := [listed(each) for each in spellings.values() if len(each) > 1]:
+        log.warn(
+            f"{name} has labels that spell one number in different ways: {'; '.join(groups[:3])}. "
+            "Each spelling is another class. Correct them in the source if they are the same."
+        )

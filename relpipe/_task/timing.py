@@ -1,0 +1,82 @@
+"""Which column gives each table's rows a time, when only what is strictly earlier than a row may count for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, listed, match_name, quoted
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._schema import schema_file
+from relpipe._schema.database import Survey
+from relpipe._schema.staging import Staged
+
+NO_TIME = sql.text("cast(null as double)")
+
+
+@dataclass(frozen=True)
+class Timing:
+    survey: Survey
+    columns: Mapping[str, str]  # empty for a task without time
+
+    def of_target(self, table: str, alias: str | None = None) -> Sql:
+        if table not in self.columns:
+            return NO_TIME
+        column = self.columns[table]
+        return self.survey.tables[table].profiles[column].as_number(sql.name(*filter(None, [alias, column])))
+
+    def of_related(self, table: str, alias: str | None = None) -> Sql:
+        """A related row without a time is not known to be earlier than anything."""
+        if table not in self.columns:
+            return NO_TIME
+        return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=sql.literal(float("inf")))
+
+
+def find_timing(survey: Survey, table: Staged, target: str, related: Sequence[str], given: str | None) -> Timing:
+    if given is not None:
+        prefix = f"{table.name}.".casefold()
+        bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
+        own = table.find(bare, "--time")
+    elif table.rules.time:
+        own = table.find(table.rules.time, f"{table.rules.entry}.time")
+    else:
+        return Timing(survey, {})
+    profile, name = table.profiles[own], quoted(f"{table.name}.{own}")
+    if profile.family not in ("date", "whole", "real") or own == target:
+        raise DataError(
+            f"the time {name} must hold dates or numbers, and not be the target. "
+            "`relpipe schema` shows how it was read."
+        )
+    if profile.filled < table.rows:
+        log.warn(
+            f"{name} is blank in {counted(table.rows - profile.filled, 'row')}: nothing counts as earlier or later."
+        )
+
+    columns = {table.name: own}
+    others = [survey.tables[each] for each in related if each != table.name]
+    columns |= {each.name: found for each in others if (found := _time_of(each, own, profile.family == "date"))}
+    timed = [f"{each.name}.{columns[each.name]}" for each in others if each.name in columns]
+    timeless = [each.name for each in others if each.name not in columns]
+    log.note(
+        f"Only what is earlier than {name} counts: "
+        f"neighbors' labels{f', and rows by {listed(timed, 12)}' if timed else ''}. "
+        + (f"All rows of {listed(timeless, 12)} count. " if timeless else "")
+        + (f"Set `time` for a table in {schema_file.FILE_NAME} to change that." if others else "")
+    )
+    return Timing(survey, columns)
+
+
+def _time_of(table: Staged, own: str, dated: bool) -> str | None:
+    families = ("date",) if dated else ("whole", "real")
+    comparable = [name for name, profile in table.profiles.items() if profile.family in families]
+    if table.rules.time is None:
+        return match_name(own, comparable) or (comparable[0] if dated and comparable else None)
+    if not table.rules.time:
+        return None
+    column = table.find(table.rules.time, f"{table.rules.entry}.time")
+    if column not in comparable and table.rows:
+        raise DataError(
+            f"{table.rules.entry}.time must hold {'dates' if dated else 'numbers'}, as the target table's time does."
+        )
+    return column

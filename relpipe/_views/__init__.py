@@ -1,1 +1,0 @@
-"""Turn a schema and a target into SQL views, and those into Evidence."""
