@@ -12,8 +12,8 @@ from click.testing import CliRunner
 
 import relpipe
 from relpipe._cli.main import main
-from relpipe._core.options import Reading, Scope
-from relpipe._graph.dataset import Task
+from relpipe._core.options import SourceOptions, TaskOptions
+from relpipe._graph.dataset import Dataset
 from relpipe._papers.generator import probabilities
 from relpipe._schema.catalog import Catalog
 
@@ -79,8 +79,8 @@ def kinds(schema, table):
     return {column.name: column.kind for each in schema.tables if each.name == table for column in each.columns}
 
 
-def task_of(source, target, schema=None, engine="duckdb", **scope):
-    return Task(Catalog(source, Reading(schema, engine=engine)), target, Scope(**scope))
+def dataset_of(source, target, schema=None, engine="duckdb", **scope):
+    return Dataset(Catalog(source, SourceOptions(schema, engine=engine)), target, TaskOptions(**scope))
 
 
 def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):

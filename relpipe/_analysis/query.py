@@ -10,7 +10,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._graph.views import create_macros
 from relpipe._io.source import Source
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 
 _READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
 _TASK_VIEWS = (
@@ -18,11 +18,11 @@ _TASK_VIEWS = (
 )
 
 
-def run_query(source: Source, survey: Survey, views: Namespace | None, script: str) -> pd.DataFrame:
+def run_query(source: Source, database: StagedDatabase, views: Namespace | None, script: str) -> pd.DataFrame:
     """The result of the script's last statement. Whatever the others create is gone afterwards."""
     if not isinstance(script, str) or not script.strip():
         raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
-    engine = survey.engine
+    engine = database.engine
     try:
         kinds = engine.statement_kinds(script)
         if not kinds or kinds[-1] not in _READING or {"TRANSACTION", "ATTACH", "DETACH"} & set(kinds):
@@ -35,12 +35,12 @@ def run_query(source: Source, survey: Survey, views: Namespace | None, script: s
         ):
             # So that staging.orders is found under that name too.
             copies = {
-                table.source.qualified: table.relation for table in survey.tables.values() if table.source.qualified
+                table.source.qualified: table.relation for table in database.tables.values() if table.source.qualified
             }
             for (schema, name), relation in {**stored, **copies}.items():
                 if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():
                     engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
-                    engine.view(sql.name(schema, name), sql.text("select * from {it}", it=relation))
+                    engine.view(sql.name(schema, name), sql.select_all(relation))
             return engine.frame(Sql(script))
     except EngineError as error:
         lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]

@@ -10,7 +10,7 @@ import pandas as pd
 from relpipe._core.evidence import Ints
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 from relpipe._graph.views import feature_cells
 
 Cells = dict[str, dict[str, int]]  # counts by value and class
@@ -30,27 +30,27 @@ class Crossed(NamedTuple):
     cells: Cells
 
 
-def relevance(task: Task) -> dict[str, float]:
+def relevance(dataset: Dataset) -> dict[str, float]:
     """The mutual information of each feature's table in the view `contingency`."""
-    margins = sql.step("statistics/margins", contingency=feature_cells(task.views, task.views["known"]))
-    return dict(task.views.engine.rows(sql.step("statistics/relevance", margins=margins)))
+    margins = sql.step("statistics/margins", contingency=feature_cells(dataset.views, dataset.views["known"]))
+    return dict(dataset.views.engine.rows(sql.step("statistics/relevance", margins=margins)))
 
 
 @contextmanager
-def counting(task: Task, paths: Collection[str]) -> Iterator["Counts"]:
+def counting(dataset: Dataset, paths: Collection[str]) -> Iterator["Counts"]:
     """The neighbors along these paths are counted once, for the length of the block. All views must exist."""
-    views = task.views
+    views = dataset.views
     with views.engine.transaction(keep=False):
         wanted = sql.commas(map(sql.literal, paths)) or sql.NULL
         select = sql.text("select * from {it} where path in ({wanted})", it=views["neighbor_count"], wanted=wanted)
         views.engine.materialize(views["_around"], select)
-        yield Counts(task)
+        yield Counts(dataset)
 
 
 class Counts:
-    def __init__(self, task: Task) -> None:
-        self._views, self._engine, self._classes = task.views, task.views.engine, len(task.plan.target.classes)
-        self._around = {"neighbor_count": task.views["_around"], "known": task.views["known"]}
+    def __init__(self, dataset: Dataset) -> None:
+        self._views, self._engine, self._classes = dataset.views, dataset.views.engine, len(dataset.plan.target.classes)
+        self._around = {"neighbor_count": dataset.views["_around"], "known": dataset.views["known"]}
 
     def pairs(self) -> list[Crossed]:
         return self._crossed(sql.step("statistics/pair_cells", **self._around), "independence")
@@ -97,7 +97,7 @@ class Counts:
         """Every table's test, the strongest beyond chance first; and the cells of the first `most`."""
         table = self._views["_crossed"]
         self._engine.materialize(table, cells)
-        margins = sql.step("statistics/margins", contingency=sql.text("select * from {it}", it=table))
+        margins = sql.step("statistics/margins", contingency=sql.select_all(table))
         if null == "uniform":
             tests = sql.step("statistics/uniform", margins=margins, classes=sql.literal(self._classes))
         else:

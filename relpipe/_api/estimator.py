@@ -11,14 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from relpipe._api import steps
-from relpipe._api.calls import opened, reproducibly
+from relpipe._api.calls import opened, single_threaded_blas
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import listed, quoted
-from relpipe._core.options import FilePath, Reading
-from relpipe._graph.dataset import Task
-from relpipe._task.folds import dealt
+from relpipe._core.options import FilePath, SourceOptions
+from relpipe._graph.dataset import Dataset
+from relpipe._task.folds import stratified_folds
 
 _PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
 _NAMED_OPTIONS = ("features", "aggregate", "hops", "iterations", "balance", "depth", "time")
@@ -69,7 +69,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
             for name in ("encoding", "engine", "threads", "memory_limit", "master", "max_collect")
             if name in options
         }
-        scope, settings = steps.checked(self.method, self.learner, self.seed, options)
+        task_options, method_options = steps.checked(self.method, self.learner, self.seed, options)
         y = column_or_1d(y)
         if pd.isna(y).any() or len(y) != len(X):
             raise UsageError("y needs one label for each key of X. Leave out the rows whose label is missing.")
@@ -77,17 +77,19 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise DataError("y has fewer than two classes. Pass some rows of another class too.")
-        with opened(self.source, Reading(self.schema, self.ignore, **how)) as catalog:
-            task = Task(catalog, self.target, scope, pd.DataFrame({"label": [str(each) for each in classes]}))
-            evidence, keys = task.evidence_for([self.method], settings), task.hidden_keys()
-        self._table, self._key_names, self._keys = task.plan.target.table.name, list(keys.columns), _as_index(keys)
-        self._threads, labels, places = catalog.reading.threads, evidence.labels.copy(), self._places(X)
+        with opened(self.source, SourceOptions(self.schema, self.ignore, **how)) as catalog:
+            dataset = Dataset(
+                catalog, self.target, task_options, pd.DataFrame({"label": [str(each) for each in classes]})
+            )
+            evidence, keys = dataset.evidence_for([self.method], method_options), dataset.hidden_keys()
+        self._table, self._key_names, self._keys = dataset.plan.target.table.name, list(keys.columns), _as_index(keys)
+        self._threads, labels, places = catalog.options.threads, evidence.labels.copy(), self._places(X)
         labels[places] = codes
         if (labels[places] != codes).any():
             raise DataError("X has a key twice, with different labels. Give each row one label.")
         self._evidence, self._beliefs = replace(evidence, labels=labels), np.full((len(labels), len(classes)), np.nan)
         with parallel.limited(self._threads):
-            self._fitted = steps.learn(self._evidence, self.method, settings)
+            self._fitted = steps.learn(self._evidence, self.method, method_options)
         self.classes_ = classes
         return self
 
@@ -95,11 +97,11 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """A row of the fit is predicted with its own label hidden, along with a tenth of the others."""
         check_is_fitted(self, "classes_")
         places, evidence = self._places(X), self._evidence
-        parts = [evidence.known[it] for it in dealt(evidence.labels[evidence.known], _PARTS, self.seed)]
+        parts = [evidence.known[it] for it in stratified_folds(evidence.labels[evidence.known], _PARTS, self.seed)]
         for rows in (evidence.hidden, *parts):
             if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
                 trial = evidence.hiding(rows)
-                with reproducibly(), parallel.limited(self._threads):
+                with single_threaded_blas(), parallel.limited(self._threads):
                     self._beliefs[rows] = self._fitted.infer(trial)[np.searchsorted(trial.hidden, rows)]
         return self._beliefs[places]
 

@@ -8,24 +8,24 @@ from typing import Any, Unpack
 from relpipe._analysis.evaluation import comparison, in_sql
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._api import steps
-from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._api.calls import keep_workspace, opened, single_threaded_blas
 from relpipe._api.in_sql import is_needed, note_limits
 from relpipe._backends.sql.evidence import to_learn_from
 from relpipe._backends.sql.methods import METHODS
 from relpipe._core import log, parallel
 from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.options import (
+    EvaluationOptions,
     FilePath,
-    LearningOptions,
-    Protocol,
-    Reading,
-    Scope,
-    Settings,
+    LearningKeywords,
+    MethodOptions,
+    SourceOptions,
+    TaskOptions,
     check_known,
     percentages,
     pick,
 )
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 
 
 def evaluate(
@@ -51,7 +51,7 @@ def evaluate(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningOptions],
+    **options: Unpack[LearningKeywords],
 ) -> Evaluation:
     """Score methods side by side, and the majority baseline, on the same hidden rows.
 
@@ -60,31 +60,37 @@ def evaluate(
 
     Raises a `QualityError` if none of the methods reaches `min_accuracy`.
     """
-    check_known(options, LearningOptions.__annotations__)
+    check_known(options, LearningKeywords.__annotations__)
     if min_accuracy is not None and not (isinstance(min_accuracy, numbers.Real) and 0 <= min_accuracy <= 1):
         raise UsageError(f"--min-accuracy takes a share from 0 to 1, such as 0.85, not {min_accuracy!r}.")
-    protocol = Protocol(split, split_by, folds, repeats, percentages(known), test)
-    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
-    entries = comparison.parse_entries(methods, settings)
-    steps.check_rules([entry.method for entry in entries], settings)
-    reading, evaluation = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
+    protocol = EvaluationOptions(split, split_by, folds, repeats, percentages(known), test)
+    task_options, method_options = (
+        pick(TaskOptions, options),
+        pick(MethodOptions, {**options, "learner": learner, "seed": seed}),
+    )
+    entries = comparison.parse_entries(methods, method_options)
+    steps.check_rules([entry.method for entry in entries], method_options)
+    reading, evaluation = (
+        SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect),
+        None,
+    )
     with log.recorded([]) as said:
         with opened(source, reading) as catalog:
-            task = Task(catalog, target, scope)
-            keep_workspace(workspace, catalog, task)
-            if is_needed(task, in_sql.obstacle(entries, protocol)):
-                with to_learn_from(task, seed) as tables, reproducibly():
+            dataset = Dataset(catalog, target, task_options)
+            keep_workspace(workspace, catalog, dataset)
+            if is_needed(dataset, in_sql.obstacle(entries, protocol)):
+                with to_learn_from(dataset, seed) as tables, single_threaded_blas():
                     note_limits(tables, METHODS if any(it.method == "auto" for it in entries) else ())
                     evaluation = in_sql.cross_validate(tables, entries, protocol, seed)
                 features, kinds = tables.sample.evidence.features, tables.graph.kinds
             else:
-                evidence = task.evidence_for([entry.method for entry in entries], settings)
-                by = None if split_by is None else task.split_values(split_by, ordered=split == "temporal")
+                evidence = dataset.evidence_for([entry.method for entry in entries], method_options)
+                by = None if split_by is None else dataset.split_values(split_by, ordered=split == "temporal")
                 features, kinds = evidence.features, evidence.kinds
         for entry in entries:
-            steps.note_if_idle(features, kinds, entry.method, entry.settings)
-        with reproducibly(), parallel.limited(catalog.reading.threads):
-            evaluation = evaluation or comparison.cross_validate(task.name, evidence, entries, protocol, seed, by)
+            steps.note_if_idle(features, kinds, entry.method, entry.method_options)
+        with single_threaded_blas(), parallel.limited(catalog.options.threads):
+            evaluation = evaluation or comparison.cross_validate(dataset.name, evidence, entries, protocol, seed, by)
     evaluation = replace(evaluation, warnings=log.warnings_in(said))
     if min_accuracy is not None:
         _check_quality(evaluation, min_accuracy)

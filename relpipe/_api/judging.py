@@ -12,23 +12,23 @@ from relpipe._analysis import statistics
 from relpipe._analysis.diagnosis import diagnose as diagnosing
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._api import in_sql
-from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._api.calls import keep_workspace, opened, single_threaded_blas
 from relpipe._backends.sql import methods
 from relpipe._backends.sql.evidence import to_learn_from
 from relpipe._core import log
 from relpipe._core.options import (
     NULLS,
     FilePath,
-    JudgingOptions,
-    Reading,
-    Scope,
-    Settings,
+    MethodOptions,
+    SelectionKeywords,
+    SourceOptions,
+    TaskOptions,
     check_choice,
     check_known,
     how_many,
     pick,
 )
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 from relpipe._learners import check_learner
 from relpipe._learners.selection.mrmr import rank_content
 from relpipe._methods import selecting
@@ -51,29 +51,29 @@ def diagnose(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[JudgingOptions],
+    **options: Unpack[SelectionKeywords],
 ) -> Diagnosis:
     """Say whether the links between rows will help to predict the target ("table.column").
 
     Gives each path's autocorrelation, the answer of Dhurandhar and Dobra's rule, and a verdict that rests on the gain
     measured on held-out known rows. `null="uniform"` measures AD and AID as their appendix does.
     """
-    check_known(options, JudgingOptions.__annotations__)
+    check_known(options, SelectionKeywords.__annotations__)
     check_choice("null", null, NULLS)
     check_learner(learner)
-    scope = pick(Scope, options)
-    settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
+    task_options = pick(TaskOptions, options)
+    method_options = pick(MethodOptions, {**options, "features": features, "learner": learner, "seed": seed})
     with (
         log.recorded([]) as said,
         opened(
-            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+            source, SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
     ):
-        task = Task(catalog, target, scope)
-        keep_workspace(workspace, catalog, task)
-        large = in_sql.is_needed(task, methods.obstacle("ica", settings))
-        with reproducibly(), to_learn_from(task, seed) if large else nullcontext() as tables:
-            diagnosis = diagnosing.diagnose(task, settings, null, tables)
+        dataset = Dataset(catalog, target, task_options)
+        keep_workspace(workspace, catalog, dataset)
+        large = in_sql.is_needed(dataset, methods.obstacle("ica", method_options))
+        with single_threaded_blas(), to_learn_from(dataset, seed) if large else nullcontext() as tables:
+            diagnosis = diagnosing.diagnose(dataset, method_options, null, tables)
     return replace(diagnosis, warnings=log.warnings_in(said))
 
 
@@ -93,7 +93,7 @@ def select(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[JudgingOptions],
+    **options: Unpack[SelectionKeywords],
 ) -> pd.DataFrame:
     """Rank the content features by mRMR. `features` is a count, a share such as "10%", or "auto".
 
@@ -101,41 +101,41 @@ def select(
     `redundancy` (its mean with the earlier picks). With `select_links=True`, `attrs["links"]` ranks each path and
     aggregate, and says which are kept.
     """
-    check_known(options, JudgingOptions.__annotations__)
+    check_known(options, SelectionKeywords.__annotations__)
     check_learner(learner)
-    scope = pick(Scope, options)
-    settings = pick(Settings, {**options, "features": features, "learner": learner, "seed": seed})
+    task_options = pick(TaskOptions, options)
+    method_options = pick(MethodOptions, {**options, "features": features, "learner": learner, "seed": seed})
     with (
         log.recorded([]) as said,
         opened(
-            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+            source, SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
     ):
-        task = Task(catalog, target, scope)
-        keep_workspace(workspace, catalog, task)
-        trying = "--features auto" if features == "auto" else "--select-links" if settings.select_links else None
-        if in_sql.is_needed(task, trying):  # relevance is then of all known rows, and redundancy of a sample
-            with to_learn_from(task, seed) as tables:
+        dataset = Dataset(catalog, target, task_options)
+        keep_workspace(workspace, catalog, dataset)
+        trying = "--features auto" if features == "auto" else "--select-links" if method_options.select_links else None
+        if in_sql.is_needed(dataset, trying):  # relevance is then of all known rows, and redundancy of a sample
+            with to_learn_from(dataset, seed) as tables:
                 evidence = tables.sample.evidence
         else:
-            evidence = task.evidence
-        information = statistics.relevance(task)
+            evidence = dataset.evidence
+        information = statistics.relevance(dataset)
         names, links = [each.name for each in evidence.features.names], []
-        with reproducibly(), log.working("Selecting"):
-            settings = selecting.settled("ica", evidence, settings)
+        with single_threaded_blas(), log.working("Selecting"):
+            method_options = selecting.settled("ica", evidence, method_options)
             count, relevance = (
-                how_many(settings.features or "100%", len(names)),
+                how_many(method_options.features or "100%", len(names)),
                 np.array([information[it] for it in names]),
             )
-            ranking = rank_content(evidence, count, settings.selection, relevance)
-            if settings.select_links:
-                kept = selecting.select("ica", evidence, settings)
+            ranking = rank_content(evidence, count, method_options.selection, relevance)
+            if method_options.select_links:
+                kept = selecting.select("ica", evidence, method_options)
                 links = [
                     {
                         "path": path,
                         "aggregate": aggregate,
                         "relevance": value,
-                        "kept": path in (kept.paths or ()) and aggregate == (kept.settings.aggregate or "count"),
+                        "kept": path in (kept.paths or ()) and aggregate == (kept.options.aggregate or "count"),
                     }
                     for (path, aggregate), value in selecting.rank_links(evidence).items()
                 ]

@@ -16,9 +16,9 @@ from relpipe._core import log, parallel
 from relpipe._core.errors import UsageError
 from relpipe._core.files import check_folder
 from relpipe._core.names import counted
-from relpipe._core.options import FilePath, LearningOptions, Reading
-from relpipe._features.recipe import Recipe
-from relpipe._graph.dataset import Task
+from relpipe._core.options import FilePath, LearningKeywords, SourceOptions
+from relpipe._features.recipe import FeatureRecipe
+from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
 from relpipe._persistence.model import Model, foreign_refusal
 
@@ -43,7 +43,7 @@ def classify(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningOptions],
+    **options: Unpack[LearningKeywords],
 ) -> pd.DataFrame:
     """Learn from the rows whose target ("table.column") is known, and predict those where it is missing.
 
@@ -53,29 +53,33 @@ def classify(
     them, `attrs["model"]` holds its rules or weighted clauses if it has any, and `attrs["warnings"]` lists what was
     odd in the data. docs/reference.md describes the options.
     """
-    scope, settings = steps.checked(method, learner, seed, options)
+    task_options, method_options = steps.checked(method, learner, seed, options)
     write_back.check_options(into, replace=replace)
     if explain and steps.is_foreign(method, learner):
         raise steps.unexplainable()
-    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
-    obstacle, predictions = "--explain" if explain else methods.obstacle(method, settings), None
+    reading = SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    obstacle, predictions = "--explain" if explain else methods.obstacle(method, method_options), None
     with log.recorded([]) as said:
         with opened(source, reading) as catalog:
-            outputs, task = Outputs(catalog, output), Task(catalog, target, scope)
-            read = task.plan.survey.tables if settings.rules else task.plan.paths.tables
+            outputs, dataset = Outputs(catalog, output), Dataset(catalog, target, task_options)
+            read = dataset.plan.database.tables if method_options.rules else dataset.plan.paths.tables
             outputs.add_table(into, read, replace=replace)
-            keep_workspace(workspace, catalog, task)
-            if not task.missing:
-                predictions = steps.Unlabeled(task).nothing(method, explain=explain)
-            elif in_sql.is_chosen(task, method, obstacle):
-                in_sql.check_room(task, outputs)
-                with to_learn_from(task, seed) as tables:
-                    predictions = in_sql.predicted(in_sql.learn(tables, method, settings), tables, method, outputs)
+            keep_workspace(workspace, catalog, dataset)
+            if not dataset.missing:
+                predictions = steps.Unlabeled(dataset).nothing(method, explain=explain)
+            elif in_sql.is_chosen(dataset, method, obstacle):
+                in_sql.check_room(dataset, outputs)
+                with to_learn_from(dataset, seed) as tables:
+                    predictions = in_sql.predicted(
+                        in_sql.learn(tables, method, method_options), tables, method, outputs
+                    )
             else:
-                rows, evidence = steps.Unlabeled(task), task.evidence_for([method], settings)
-        with parallel.limited(catalog.reading.threads):
+                rows, evidence = steps.Unlabeled(dataset), dataset.evidence_for([method], method_options)
+        with parallel.limited(catalog.options.threads):
             if predictions is None:
-                predictions = rows.predicted(steps.learn(evidence, method, settings), evidence, method, explain=explain)
+                predictions = rows.predicted(
+                    steps.learn(evidence, method, method_options), evidence, method, explain=explain
+                )
             predictions.attrs["warnings"] = list(log.warnings_in(said))
             return outputs.finish(predictions)
 
@@ -98,44 +102,44 @@ def fit(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningOptions],
+    **options: Unpack[LearningKeywords],
 ) -> Model:
     """Learn as `classify` does, and return the model for `predict`. With `output`, also save it in that file.
 
     `sql` is a file for the query by which a warehouse can score its tables with this model, which must be linear.
     """
-    scope, settings = steps.checked(method, learner, seed, options)
+    task_options, method_options = steps.checked(method, learner, seed, options)
     foreign, path = steps.is_foreign(method, learner), None if output is None else Path(output).expanduser()
     name = learner if learner is None or isinstance(learner, str) else type(learner).__name__
     if path and foreign:
         raise foreign_refusal(str(name))
-    if scope.transform == "links-to-groups":
+    if task_options.transform == "links-to-groups":
         raise UsageError("fit cannot keep --transform links-to-groups: new links change its groups. Use classify.")
     if query := None if sql is None else Path(sql).expanduser():
-        in_sql.check_exportable(method, settings)
-    reading, fitted = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
+        in_sql.check_exportable(method, method_options)
+    reading, fitted = SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect), None
     with log.recorded([]) as said:
         with opened(source, reading) as catalog:
             for each in filter(None, [path, query]):
                 check_folder(each)
                 catalog.refuse_to_overwrite(each)
-            task = Task(catalog, target, scope)
-            keep_workspace(workspace, catalog, task)
-            rules, known = task.rules_for([method], settings), task.plan.target.table.rows - task.missing
-            if in_sql.is_chosen(task, method, methods.obstacle(method, settings)) or query:
-                with to_learn_from(task, seed) as tables:
+            dataset = Dataset(catalog, target, task_options)
+            keep_workspace(workspace, catalog, dataset)
+            rules, known = dataset.rules_for([method], method_options), dataset.plan.target.table.rows - dataset.missing
+            if in_sql.is_chosen(dataset, method, methods.obstacle(method, method_options)) or query:
+                with to_learn_from(dataset, seed) as tables:
                     evidence, kinds = tables.sample.evidence, tables.graph.kinds
-                    fitted = in_sql.learn(tables, method, settings, linear=bool(query))
+                    fitted = in_sql.learn(tables, method, method_options, linear=bool(query))
                     if query:
-                        in_sql.export(fitted, tables, settings, query)
+                        in_sql.export(fitted, tables, method_options, query)
             else:
-                evidence, kinds = task.grounded(task.evidence, rules), task.evidence.kinds
-            recipe = Recipe.of(task, evidence.features, kinds, scope, rules)
-        with parallel.limited(catalog.reading.threads):
-            fitted = fitted or steps.learn(evidence, method, settings)
+                evidence, kinds = dataset.grounded(dataset.evidence, rules), dataset.evidence.kinds
+            recipe = FeatureRecipe.of(dataset, evidence.features, kinds, task_options, rules)
+        with parallel.limited(catalog.options.threads):
+            fitted = fitted or steps.learn(evidence, method, method_options)
     chosen, paths = _methods.chosen(fitted), tuple(it.name for it in kinds if it.is_path)
     log.note(f"Fitted {chosen or method} on {counted(known, 'known row')}.")
-    about = (task.name, method, chosen, name, evidence.classes, known, len(evidence.features.names), paths)
+    about = (dataset.name, method, chosen, name, evidence.classes, known, len(evidence.features.names), paths)
     model = Model(*about, log.warnings_in(said), recipe, fitted, foreign)
     if path:
         model.save(path)
@@ -171,24 +175,24 @@ def predict(
     model = model if isinstance(model, Model) else Model.load(model)
     if explain and model._foreign:
         raise steps.unexplainable()
-    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    reading = SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     recipe, fitted, predictions = model._recipe, model._fitted, None
     obstacle = "--explain" if explain else None if methods.runs(fitted) else "this model"
     with log.recorded([]) as said:
-        with opened(source, reading) as catalog, recipe.task(catalog, missing) as task:
+        with opened(source, reading) as catalog, recipe.dataset(catalog, missing) as dataset:
             outputs = Outputs(catalog, output)
-            outputs.add_table(into, task.plan.survey.tables, replace=replace)
-            keep_workspace(workspace, catalog, task)
-            if not task.missing:
-                predictions = steps.Unlabeled(task).nothing(model.chosen or model.method, explain=explain)
-            elif in_sql.is_chosen(task, model.method, obstacle):
-                in_sql.check_room(task, outputs)
-                recipe.warn_of_strangers(task)
-                with to_predict(task, recipe.numbers, recipe.marks, recipe.kinds) as tables:
+            outputs.add_table(into, dataset.plan.database.tables, replace=replace)
+            keep_workspace(workspace, catalog, dataset)
+            if not dataset.missing:
+                predictions = steps.Unlabeled(dataset).nothing(model.chosen or model.method, explain=explain)
+            elif in_sql.is_chosen(dataset, model.method, obstacle):
+                in_sql.check_room(dataset, outputs)
+                recipe.warn_unseen_categories(dataset)
+                with to_predict(dataset, recipe.numbers, recipe.indicators, recipe.kinds) as tables:
                     predictions = in_sql.predicted(fitted, tables, model.method, outputs)
             else:
-                rows, evidence = steps.Unlabeled(task), recipe.evidence(task)
-        with parallel.limited(catalog.reading.threads):
+                rows, evidence = steps.Unlabeled(dataset), recipe.evidence(dataset)
+        with parallel.limited(catalog.options.threads):
             if predictions is None:
                 predictions = rows.predicted(fitted, evidence, model.method, explain=explain)
             predictions.attrs["warnings"] = list(log.warnings_in(said))

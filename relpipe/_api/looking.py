@@ -9,10 +9,10 @@ import pandas as pd
 from relpipe._analysis.query import run_query
 from relpipe._api.calls import keep_workspace, opened
 from relpipe._core import log
-from relpipe._core.options import FilePath, Reading, Scope, TaskOptions, check_known, check_whole, pick
+from relpipe._core.options import FilePath, SourceOptions, TaskKeywords, TaskOptions, check_known, check_whole, pick
 from relpipe._core.schema import Schema
 from relpipe._demo import papers
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 from relpipe._schema.catalog import Catalog, Database
 
 
@@ -41,12 +41,12 @@ def connect(
         master: Where Spark runs, such as "spark://host:7077". It implies that engine.
         max_collect: The most features and links to fetch into memory, such as "500MB".
     """
-    reading = Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+    reading = SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     if isinstance(source, Database):
-        reading, source = source._catalog.reading.overridden_by(reading), source._catalog.given
+        reading, source = source._catalog.options.overridden_by(reading), source._catalog.given
     catalog = Catalog(source, reading)
     if not catalog.source.on_demand:
-        catalog.survey()
+        catalog.stage()
     return Database(catalog)
 
 
@@ -65,11 +65,11 @@ def schema(
 ) -> Schema:
     """The tables, column kinds and keys of a source, each with its reason. Arguments are as for `connect`."""
     with opened(
-        source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+        source, SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     ) as catalog:
-        survey = catalog.survey()
-        keep_workspace(workspace, catalog, survey)
-        return survey.schema()
+        database = catalog.stage()
+        keep_workspace(workspace, catalog, database)
+        return database.schema()
 
 
 def query(
@@ -86,23 +86,23 @@ def query(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[TaskOptions],
+    **options: Unpack[TaskKeywords],
 ) -> pd.DataFrame:
     """Run DuckDB SQL over a source. With a target, its views are in scope by their bare names."""
-    check_known(options, TaskOptions.__annotations__)
-    scope = pick(Scope, options)
+    check_known(options, TaskKeywords.__annotations__)
+    task_options = pick(TaskOptions, options)
     with opened(
-        source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+        source, SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
     ) as catalog:
         if target is None:
-            survey = catalog.survey_for_query(sql)
-            keep_workspace(workspace, catalog, survey)
-            log.replay(survey.notes_on_reading())
-            return run_query(catalog.source, survey, None, sql)
-        task = Task(catalog, target, scope)
-        task.build_all_views()
-        keep_workspace(workspace, catalog, task)
-        return run_query(catalog.source, task.plan.survey, task.views, sql)
+            database = catalog.stage_for_query(sql)
+            keep_workspace(workspace, catalog, database)
+            log.replay(database.notes_on_reading())
+            return run_query(catalog.source, database, None, sql)
+        dataset = Dataset(catalog, target, task_options)
+        dataset.build_all_views()
+        keep_workspace(workspace, catalog, dataset)
+        return run_query(catalog.source, dataset.plan.database, dataset.views, sql)
 
 
 def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:

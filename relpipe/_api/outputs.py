@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import UsageError
-from relpipe._core.files import check_folder, format_of, is_url, replacing
+from relpipe._core.files import atomic_file, check_folder, format_of, is_url
 from relpipe._core.options import FilePath
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._engines.sql import Sql
@@ -54,7 +54,7 @@ class Outputs:
             self._folder.write_select(engine, select)
             self._done()
         elif self._file and self._can_export(engine):
-            with replacing(self._file) as draft:
+            with atomic_file(self._file) as draft:
                 engine.export(select, draft, self._form)
             self._done()
 

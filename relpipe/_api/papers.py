@@ -6,7 +6,7 @@ from typing import cast
 
 import pandas as pd
 
-from relpipe._api.calls import reproducibly
+from relpipe._api.calls import single_threaded_blas
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath, check_choice, check_whole
@@ -57,5 +57,5 @@ def reproduce(name: str, *, data: FilePath | None = None, repeats: int | None = 
         raise DataError(
             f"{quoted(folder)} has no folder {listed(absent)}. docs/papers.md says where each set comes from."
         )
-    with reproducibly():
+    with single_threaded_blas():
         return cast(Reproduction, experiment.run(folder, repeats, seed))

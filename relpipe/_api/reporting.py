@@ -14,12 +14,12 @@ from relpipe._analysis.evaluation import comparison
 from relpipe._analysis.evaluation.curve import learning_curve
 from relpipe._analysis.evaluation.results import Evaluation, Point
 from relpipe._api import steps
-from relpipe._api.calls import keep_workspace, opened, reproducibly
+from relpipe._api.calls import keep_workspace, opened, single_threaded_blas
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._core.files import check_folder
-from relpipe._core.options import FilePath, LearningOptions, Protocol, Reading, Settings, as_tuple
-from relpipe._graph.dataset import Task
+from relpipe._core.options import EvaluationOptions, FilePath, LearningKeywords, MethodOptions, SourceOptions, as_tuple
+from relpipe._graph.dataset import Dataset
 from relpipe._reporting.report import page, queries
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
 
@@ -45,41 +45,41 @@ def report(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningOptions],
+    **options: Unpack[LearningKeywords],
 ) -> Report:
     """Diagnose, evaluate and classify, and lay the findings out as one HTML page that needs no network.
 
     `method` makes the predictions, and is compared with `methods`. With `output`, the page is also saved there.
     """
-    scope, settings = steps.checked(method, learner, seed, {**options, "rules": None})
-    settings = replace(settings, rules=options.get("rules"))
-    entries = comparison.parse_entries([*as_tuple(methods), method], settings)
-    steps.check_rules([entry.method for entry in entries], settings)
+    task_options, method_options = steps.checked(method, learner, seed, {**options, "rules": None})
+    method_options = replace(method_options, rules=options.get("rules"))
+    entries = comparison.parse_entries([*as_tuple(methods), method], method_options)
+    steps.check_rules([entry.method for entry in entries], method_options)
     with (
         log.recorded([]) as said,
         opened(
-            source, Reading(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
+            source, SourceOptions(schema, ignore, encoding, engine, threads, memory_limit, master, max_collect)
         ) as catalog,
     ):
         if output is not None:
             check_folder(Path(output).expanduser())
             catalog.refuse_to_overwrite(Path(output).expanduser())
-        task = Task(catalog, target, scope)
-        keep_workspace(workspace, catalog, task)
-        evidence = task.evidence_for([entry.method for entry in entries], settings)
-        with reproducibly():
-            diagnosis = diagnose.diagnose(task, settings, "independence")
-            evaluation, confusion, curve = _validated(task.name, evidence, entries, method, seed)
-        uncertain = _least_certain(task, evidence, method, settings) if len(evidence.hidden) else []
-        ranked = sorted(statistics.relevance(task).items(), key=lambda each: (-round(each[1], 9), each[0]))
-        sql = queries.queries(task, diagnosis)
+        dataset = Dataset(catalog, target, task_options)
+        keep_workspace(workspace, catalog, dataset)
+        evidence = dataset.evidence_for([entry.method for entry in entries], method_options)
+        with single_threaded_blas():
+            diagnosis = diagnose.diagnose(dataset, method_options, "independence")
+            evaluation, confusion, curve = _validated(dataset.name, evidence, entries, method, seed)
+        uncertain = _least_certain(dataset, evidence, method, method_options) if len(evidence.hidden) else []
+        ranked = sorted(statistics.relevance(dataset).items(), key=lambda each: (-round(each[1], 9), each[0]))
+        sql = queries.queries(dataset, diagnosis)
         sql |= {
-            f"attribute {it.name}": queries.of_attribute(task, it.name)
+            f"attribute {it.name}": queries.of_attribute(dataset, it.name)
             for it in diagnosis.attributes[: queries.MOST_TABLES]
         }
     warnings = log.warnings_in(said)
     found = Report(
-        task.name,
+        dataset.name,
         method,
         len(evidence.labels),
         dict(zip(evidence.classes, np.bincount(evidence.labels[evidence.known]).tolist(), strict=True)),
@@ -93,7 +93,7 @@ def report(
         tuple(each.text for each in said if each.level < logging.WARNING),
         sql,
     )
-    found = replace(found, html=page.render(found, task.plan))
+    found = replace(found, html=page.render(found, dataset.plan))
     if output is not None:
         found.save(output)
         log.note(f"Wrote {output}.")
@@ -111,15 +111,19 @@ def _validated(
         if entry.name == method:
             np.add.at(counts, (truth, beliefs.argmax(axis=1)), 1)
 
-    protocol = Protocol(folds=min(_FOLDS, len(evidence.known)))
+    protocol = EvaluationOptions(folds=min(_FOLDS, len(evidence.known)))
     evaluation = comparison.cross_validate(target, evidence, entries, protocol, seed, observe=observe)
     confusion = {name: dict(zip(classes, row, strict=True)) for name, row in zip(classes, counts.tolist(), strict=True)}
     return evaluation, confusion, learning_curve(evidence, entries, seed)
 
 
-def _least_certain(task: Task, evidence: Evidence, method: str, settings: Settings) -> list[Uncertain]:
-    rows, explain, classes = steps.Unlabeled(task), not steps.is_foreign(method, settings.learner), evidence.classes
-    found = rows.predicted(steps.learn(evidence, method, settings), evidence, method, explain=explain)
+def _least_certain(dataset: Dataset, evidence: Evidence, method: str, method_options: MethodOptions) -> list[Uncertain]:
+    rows, explain, classes = (
+        steps.Unlabeled(dataset),
+        not steps.is_foreign(method, method_options.learner),
+        evidence.classes,
+    )
+    found = rows.predicted(steps.learn(evidence, method, method_options), evidence, method, explain=explain)
     beliefs = found.iloc[:, rows.keys.shape[1] + 2 :].iloc[:, : len(classes)].to_numpy()
     result = []
     for row in np.argsort(beliefs.max(axis=1), kind="stable")[:_MOST_UNCERTAIN]:

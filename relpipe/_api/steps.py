@@ -7,29 +7,32 @@ import numpy as np
 import pandas as pd
 
 from relpipe import _methods
-from relpipe._api.calls import reproducibly
+from relpipe._api.calls import single_threaded_blas
 from relpipe._backends.sql.predictions import result_names
 from relpipe._core import log
 from relpipe._core.errors import UsageError
-from relpipe._core.evidence import Evidence, Features, Floats, Ints, Kind
+from relpipe._core.evidence import Evidence, Features, Floats, Ints, RelationKind
 from relpipe._core.names import counted, quoted
-from relpipe._core.options import LearningOptions, Scope, Settings, check_choice, check_known, pick
-from relpipe._graph.dataset import Task
+from relpipe._core.options import LearningKeywords, MethodOptions, TaskOptions, check_choice, check_known, pick
+from relpipe._graph.dataset import Dataset
 from relpipe._learners import check_learner
 from relpipe._learners.base import describe
 
 
-def checked(method: str, learner: Any, seed: int, options: Mapping[str, Any]) -> tuple[Scope, Settings]:
-    check_known(options, LearningOptions.__annotations__)
+def checked(method: str, learner: Any, seed: int, options: Mapping[str, Any]) -> tuple[TaskOptions, MethodOptions]:
+    check_known(options, LearningKeywords.__annotations__)
     check_choice("method", method, _methods.METHODS)
     check_learner(learner)
-    scope, settings = pick(Scope, options), pick(Settings, {**options, "learner": learner, "seed": seed})
-    check_rules([method], settings)
-    return scope, settings
+    task_options, method_options = (
+        pick(TaskOptions, options),
+        pick(MethodOptions, {**options, "learner": learner, "seed": seed}),
+    )
+    check_rules([method], method_options)
+    return task_options, method_options
 
 
-def check_rules(methods: Sequence[str], settings: Settings) -> None:
-    if settings.rules is not None and "mln" not in methods:
+def check_rules(methods: Sequence[str], method_options: MethodOptions) -> None:
+    if method_options.rules is not None and "mln" not in methods:
         raise UsageError("--rules is for the method mln. Add --method mln.")
 
 
@@ -43,8 +46,8 @@ def unexplainable() -> UsageError:
     )
 
 
-def note_if_idle(features: Features, kinds: Sequence[Kind], method: str, settings: Settings) -> None:
-    if settings.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
+def note_if_idle(features: Features, kinds: Sequence[RelationKind], method: str, method_options: MethodOptions) -> None:
+    if method_options.learner is not None and method in _methods.WITHOUT_LEARNER - {"majority"}:
         log.note(f"{method} has no learner, so --learner does not change it.")
     if method == "drn" and not any(each.direct for each in kinds):
         log.note("No direct link joins the target's rows, so drn gives every row the class priors.")
@@ -54,10 +57,10 @@ def note_if_idle(features: Features, kinds: Sequence[Kind], method: str, setting
         log.note("The target's rows have no content features, so ic gives every row the class priors.")
 
 
-def learn(evidence: Evidence, method: str, settings: Settings) -> _methods.Fitted:
-    note_if_idle(evidence.features, evidence.kinds, method, settings)
-    with reproducibly(), log.working("Learning"):
-        fitted = _methods.fit(method, evidence, settings)
+def learn(evidence: Evidence, method: str, method_options: MethodOptions) -> _methods.Fitted:
+    note_if_idle(evidence.features, evidence.kinds, method, method_options)
+    with single_threaded_blas(), log.working("Learning"):
+        fitted = _methods.fit(method, evidence, method_options)
     note_choices(fitted, evidence)
     return fitted
 
@@ -75,13 +78,13 @@ def note_predicted(rows: int, known: int, method: str) -> None:
 class Unlabeled:
     """The rows to predict. It keeps nothing of the task's engine, whose memory can go before the learning starts."""
 
-    def __init__(self, task: Task, *, empty: bool = False) -> None:
+    def __init__(self, dataset: Dataset, *, empty: bool = False) -> None:
         """If `empty`, it gives only the columns of a result."""
-        plan = task.plan
-        self._name, self._classes = task.name, plan.target.classes
+        plan = dataset.plan
+        self._name, self._classes = dataset.name, plan.target.classes
         self._table, self._direct = plan.target.table.name, plan.paths.direct
-        self.keys = task.hidden_keys(empty=empty)
-        self._places: Ints | None = task.unlabeled() if plan.target.given and not empty else None
+        self.keys = dataset.hidden_keys(empty=empty)
+        self._places: Ints | None = dataset.unlabeled() if plan.target.given and not empty else None
 
     def nothing(self, method: str, *, explain: bool) -> pd.DataFrame:
         log.warn(
@@ -91,7 +94,7 @@ class Unlabeled:
 
     def predicted(self, fitted: _methods.Fitted, evidence: Evidence, method: str, *, explain: bool) -> pd.DataFrame:
         wanted = slice(None) if self._places is None else np.searchsorted(evidence.hidden, self._places)
-        with reproducibly(), log.working("Predicting"):
+        with single_threaded_blas(), log.working("Predicting"):
             beliefs, reasons = fitted.infer(evidence), None
             if explain:
                 from relpipe._analysis import reasons as why

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.files import check_folder, format_of, is_url
-from relpipe._core.options import Reading
+from relpipe._core.options import SourceOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +84,7 @@ def running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator
     """Takes the options of output and reading out of `given`, which leaves those of the function."""
     destination = Destination.of(given.pop("output", None), given.pop("form"), *extra_endings)
     refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
-    reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
+    reading = SourceOptions(**{each.name: given.pop(each.name) for each in fields(SourceOptions)})
     from relpipe._schema.catalog import Catalog, Database
 
     with (

@@ -22,6 +22,7 @@ from relpipe._cli import options
 from relpipe._cli.console import Destination, handed_over, refuse_same, running, speaking
 from relpipe._core import log
 from relpipe._core.errors import QualityError, RelpipeError, UsageError
+from relpipe._core.names import on_command_line
 from relpipe._core.options import NULLS, SPLITS, TESTS
 from relpipe._methods import METHODS
 from relpipe._papers import EXPERIMENTS
@@ -47,6 +48,7 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         logging.getLogger().addHandler(_UNHEARD)  # or Py4J, when interrupted, would print a traceback through it
+        spelling = on_command_line.set(True)
         try:
             with _ending_cleanly():
                 return super().invoke(context)
@@ -58,6 +60,8 @@ class _Commands(click.Group):
             raise click.ClickException(
                 "out of memory. Lower --depth or --max-cells, or --ignore a large table."
             ) from error
+        finally:
+            on_command_line.reset(spelling)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -272,10 +276,10 @@ def schema(source: str, **given: Any) -> None:
     with running(source, given, ".toml") as (database, destination):
         found = relpipe.schema(database, **given)
         if destination.path and destination.form == "toml":
-            from relpipe._core.files import replacing
+            from relpipe._core.files import atomic_file
             from relpipe._schema.schema_file import to_toml
 
-            with replacing(destination.path) as draft:
+            with atomic_file(destination.path) as draft:
                 draft.write_text(to_toml(found, database._catalog.declared), encoding="utf-8")
             log.note(f"Wrote {destination.path}.")
         else:

@@ -13,8 +13,8 @@ from relpipe._core.options import (
     SELECTIONS,
     TRANSFORMS,
     WEIGHT_LEARNINGS,
-    Scope,
-    Settings,
+    MethodOptions,
+    TaskOptions,
 )
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
@@ -33,7 +33,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return add
 
 
-def _limit(name: str, description: str, group: type = Scope) -> Callable[[Any], Any]:
+def _limit(name: str, description: str, group: type = TaskOptions) -> Callable[[Any], Any]:
     default = getattr(group, name.replace("-", "_"))
     return click.option(
         f"--{name}", type=int, metavar="N", default=default, show_default=default is not None, help=description
@@ -41,7 +41,7 @@ def _limit(name: str, description: str, group: type = Scope) -> Callable[[Any], 
 
 
 def _choice(name: str, choices: tuple[str, ...], description: str) -> Callable[[Any], Any]:
-    default = getattr(Settings, name.replace("-", "_"))
+    default = getattr(MethodOptions, name.replace("-", "_"))
     return click.option(f"--{name}", type=click.Choice(choices), default=default, show_default=True, help=description)
 
 
@@ -155,10 +155,10 @@ learning = _together(
     ),
     click.option("--exact-hops", is_flag=True, help="drn: only neighbors exactly --hops links away."),
     click.option("--iterations", type=int, metavar="N", help="The bound on a collective method's sweeps."),
-    _limit("burn-in", "gibbs, rdn, mln: sweeps before the first sample.", Settings),
-    _limit("samples", "gibbs, rdn, mln: sweeps that are averaged.", Settings),
+    _limit("burn-in", "gibbs, rdn, mln: sweeps before the first sample.", MethodOptions),
+    _limit("samples", "gibbs, rdn, mln: sweeps that are averaged.", MethodOptions),
     click.option("--rules", type=FILE, help="mln: clauses in Alchemy's syntax.  [default: made from the schema]"),
     _choice("weight-learning", WEIGHT_LEARNINGS, "mln: how weights are learned."),
     _choice("inference", INFERENCES, "mln: how labels are inferred."),
-    _limit("max-groundings", "mln: most ground clauses.", Settings),
+    _limit("max-groundings", "mln: most ground clauses.", MethodOptions),
 )

@@ -24,10 +24,10 @@ NOTHING = 1e-9
 Kept = TypeVar("Kept")
 
 
-class Remembering:
+class Cached:
     """A part of the evidence that holds no label, so that what is computed from it serves every fold and method."""
 
-    def remembered(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def cached(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         memory = self.__dict__.setdefault("_memory", {})
         if key not in memory:
             memory[key] = make()
@@ -50,46 +50,48 @@ class Feature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Features(Remembering):
+class Features(Cached):
     """Content, in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
 
     numbers: Floats
     number_names: tuple[Feature, ...]
-    marks: sparse.csr_array
-    mark_names: tuple[Feature, ...]
+    indicators: sparse.csr_array
+    indicator_names: tuple[Feature, ...]
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Ints) -> Features:
-        return replace(self, numbers=self.numbers[rows], marks=self.marks[rows])
+        return replace(self, numbers=self.numbers[rows], indicators=self.indicators[rows])
 
     @property
     def names(self) -> tuple[Feature, ...]:
         """Numbers, then marks: the order in which columns are counted."""
-        return (*self.number_names, *self.mark_names)
+        return (*self.number_names, *self.indicator_names)
 
     def matrix(self) -> sparse.csr_array:
-        return sparse.hstack([sparse.csr_array(self.numbers), self.marks], format="csr")
+        return sparse.hstack([sparse.csr_array(self.numbers), self.indicators], format="csr")
 
     def only(self, columns: Ints) -> Features:
         split = len(self.number_names)
-        numbers, marks = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
-        attribute = np.unique([each.attribute for each in self.mark_names], return_inverse=True)[1]
-        support = np.bincount(self.marks.indices, minlength=len(attribute)) + 1e-9
+        numbers, indicators = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
+        attribute = np.unique([each.attribute for each in self.indicator_names], return_inverse=True)[1]
+        support = np.bincount(self.indicators.indices, minlength=len(attribute)) + 1e-9
         kept = (
-            np.bincount(attribute[marks], support[marks], len(attribute))[attribute]
+            np.bincount(attribute[indicators], support[indicators], len(attribute))[attribute]
             / np.bincount(attribute, support)[attribute]
         )
         return Features(
             self.numbers[:, numbers],
             tuple(self.number_names[at] for at in numbers),
-            self.marks[:, marks],
-            tuple(self.mark_names[at]._replace(kept=self.mark_names[at].kept * kept[at]) for at in marks),
+            self.indicators[:, indicators],
+            tuple(
+                self.indicator_names[at]._replace(kept=self.indicator_names[at].kept * kept[at]) for at in indicators
+            ),
         )
 
 
-class Kind(NamedTuple):
+class RelationKind(NamedTuple):
     """What a relation is, apart from whom it links."""
 
     name: str
@@ -103,7 +105,7 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Links(Remembering):
+class Links(Cached):
     """A direct path whose pairs are listed. Row i of the matrix holds the weights of the neighbors of i."""
 
     name: str
@@ -127,7 +129,7 @@ class Slots(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Memberships(Remembering):
+class Memberships(Cached):
     """Rows linked through shared entities, as a rows by entities matrix, so that no pair is ever listed.
 
     Two rows are linked once for each entity that they share, with the product of their weights.
@@ -199,8 +201,11 @@ class Evidence:
         return np.bincount(self.labels[self.known], minlength=len(self.classes)) / len(self.known)
 
     @property
-    def kinds(self) -> list[Kind]:
-        return [Kind(it.name, it.direction if isinstance(it, Links) else "shared", it.direct) for it in self.relations]
+    def kinds(self) -> list[RelationKind]:
+        return [
+            RelationKind(it.name, it.direction if isinstance(it, Links) else "shared", it.direct)
+            for it in self.relations
+        ]
 
     def one_hot(self, labels: Ints | None = None) -> Floats:
         """A row for each label, all zeros where it is hidden."""

@@ -44,7 +44,7 @@ def check_folder(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """A hidden draft beside the file, which takes its place once the block has finished it."""
     special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
     final = path if special else path.resolve()

@@ -4,9 +4,12 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from functools import lru_cache
 
 from relpipe._core.errors import DataError
+
+on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 def quoted(name: object) -> str:
@@ -83,3 +86,11 @@ def _singular(word: str) -> str:
 def in_bytes(size: float) -> str:
     power = min(max((len(str(int(size))) - 1) // 3, 1), 4)
     return f"{size / 1000**power:.3g}{' kMGT'[power]}B"
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option as the caller types it: `--split-by year` on the command line, `split_by="year"` in Python."""
+    if on_command_line.get():
+        flag = "-o" if name == "output" else "--" + name.replace("_", "-")
+        return flag if value is None or value is True else f"{flag} {value}"
+    return f"`{name}`" if value is None else f"`{name}={quoted(value) if isinstance(value, str) else value}`"

@@ -61,7 +61,7 @@ def _in_bytes(option: str, size: int | str, least: str) -> int:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceOptions:
     """How a source is read, and with how much of the machine."""
 
     schema: FilePath | None = None
@@ -85,7 +85,7 @@ class Reading:
         if self.master is not None:
             object.__setattr__(self, "engine", "spark")
 
-    def overridden_by(self, other: "Reading") -> "Reading":
+    def overridden_by(self, other: "SourceOptions") -> "SourceOptions":
         ignore = tuple(dict.fromkeys([*self.ignore, *other.ignore]))
         later = ("schema", "encoding", "threads", "memory_limit", "master", "max_collect")
         engine = self.engine if other.engine == ENGINES[0] else other.engine
@@ -95,7 +95,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Scope:
+class TaskOptions:
     """Which labels, paths and features a task takes from the source. docs/limits.md explains the limits."""
 
     missing: str | Sequence[str] | None = None
@@ -119,7 +119,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Settings:
+class MethodOptions:
     """How a method learns and infers. None leaves the choice to the method."""
 
     learner: Any = None
@@ -159,7 +159,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationOptions:
     """Which rows an evaluation hides, and how it compares methods."""
 
     split: str = "kfold"
@@ -189,7 +189,7 @@ def percentages(known: str | float | Sequence[float] | None) -> tuple[float, ...
     return tuple(dict.fromkeys(shares))
 
 
-class TaskOptions(TypedDict, total=False):
+class TaskKeywords(TypedDict, total=False):
     missing: str | Sequence[str] | None
     time: str | None
     transform: str | None
@@ -200,13 +200,13 @@ class TaskOptions(TypedDict, total=False):
     max_cells: int | None
 
 
-class JudgingOptions(TaskOptions, total=False):
+class SelectionKeywords(TaskKeywords, total=False):
     aggregate: str | None
     selection: str
     select_links: bool
 
 
-class LearningOptions(JudgingOptions, total=False):
+class LearningKeywords(SelectionKeywords, total=False):
     hops: int
     exact_hops: bool
     iterations: int | None
@@ -220,7 +220,7 @@ class LearningOptions(JudgingOptions, total=False):
     balance: bool
 
 
-Group = TypeVar("Group", Scope, Settings)
+Group = TypeVar("Group", TaskOptions, MethodOptions)
 
 
 def pick(group: type[Group], options: Mapping[str, Any]) -> Group:

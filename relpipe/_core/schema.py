@@ -6,16 +6,16 @@ from typing import Any, Literal, get_args
 from relpipe._core.results import Shown, as_dict
 
 Origin = Literal["declared", "discovered"]
-Kind = Literal[
+ColumnKind = Literal[
     "number", "category", "boolean", "date", "text", "list", "identifier", "entity", "group", "weight", "ignored"
 ]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind
+    kind: ColumnKind
     origin: Origin
     reason: str
     separator: str | None = None  # between the items of a list

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from relpipe._core.options import Reading
+from relpipe._core.options import SourceOptions
 
 if TYPE_CHECKING:
     from relpipe._engines.base import Engine
@@ -22,21 +22,21 @@ def session_in(source: object) -> Any:
     return getattr(first, "sparkSession", first)
 
 
-def cluster_session(source: object, reading: Reading) -> Any:
+def cluster_session(source: object, options: SourceOptions) -> Any:
     """The session that the work will run in, or None if it runs on DuckDB."""
     given = session_in(source)
-    if given is None and reading.engine == "duckdb":
+    if given is None and options.engine == "duckdb":
         return None
     from relpipe._engines.sessions import session_for
 
-    return session_for(given, reading)
+    return session_for(given, options)
 
 
-def open_engine(session: Any, reading: Reading) -> Engine:
+def open_engine(session: Any, options: SourceOptions) -> Engine:
     if session is None:
         from relpipe._engines.duckdb import DuckDB
 
-        return DuckDB(reading.threads, reading.memory_limit, reading.max_collect)
+        return DuckDB(options.threads, options.memory_limit, options.max_collect)
     from relpipe._engines.spark import Spark
 
-    return Spark(session, reading.max_collect)
+    return Spark(session, options.max_collect)

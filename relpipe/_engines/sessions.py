@@ -13,14 +13,14 @@ from typing import Any
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.options import Reading
+from relpipe._core.options import SourceOptions
 from relpipe._engines.base import LEAST_RESULT
 
 DEFAULT_COLLECT = 1_000_000_000
 _DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
 
 
-def session_for(given: Any, reading: Reading) -> Any:
+def session_for(given: Any, options: SourceOptions) -> Any:
     """A caller's own, or one that is already running, is used as it is. One of ours lasts until the process ends."""
     if missing := [name for name in ("pyspark", "sqlglot", "pyarrow") if find_spec(name) is None]:
         raise DataError(f'Spark needs {", ".join(missing)}. In relpipe\'s folder, run: pip install ".[spark]"')
@@ -28,17 +28,17 @@ def session_for(given: Any, reading: Reading) -> Any:
 
     session = given or SparkSession.getActiveSession() or SparkSession._instantiatedSession
     if session is None:
-        return _start(reading)
+        return _start(options)
     if not isinstance(session, SparkSession) or "connect" in type(session).__module__:
         raise UsageError("pass a classic SparkSession, or a dict of its DataFrames. Spark Connect is not supported.")
     if session.sparkContext._jsc is None:
         raise UsageError("this SparkSession is stopped. Pass one that is running.")
-    if reading.master not in (None, running := session.sparkContext.master):
-        raise UsageError(f"Spark is already running on {running}, so --master {reading.master} cannot apply. Drop it.")
+    if options.master not in (None, running := session.sparkContext.master):
+        raise UsageError(f"Spark is already running on {running}, so --master {options.master} cannot apply. Drop it.")
     return session
 
 
-def _start(reading: Reading) -> Any:
+def _start(options: SourceOptions) -> Any:
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
@@ -48,17 +48,17 @@ def _start(reading: Reading) -> Any:
         raise DataError("Spark needs Java 17 or later. Install it (on Debian, default-jre-headless), or set JAVA_HOME.")
     scratch = Path(tempfile.mkdtemp(prefix="relpipe-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    if (reading.master or "").startswith("local"):
+    if (options.master or "").startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas
-    memory = f"{max(int(reading.memory_limit or _DRIVER_MEMORY), _LEAST_DRIVER_MEMORY) // 2**20}m"
+    memory = f"{max(int(options.memory_limit or _DRIVER_MEMORY), _LEAST_DRIVER_MEMORY) // 2**20}m"
     log, interrupt = scratch / "spark.log", signal.getsignal(signal.SIGINT)
     try:
         with log.open("ab") as file:  # what goes wrong reaches the user as an exception, in one line
             launch = SparkConf(loadDefaults=False).set("spark.driver.memory", memory)
             gateway = SparkContext._gateway or launch_gateway(launch, {"stdout": file, "stderr": file})  # type: ignore[no-untyped-call]
         SparkContext._ensure_initialized(gateway=gateway)
-        return SparkSession.builder.config(conf=_settings(SparkConf(), reading, scratch)).getOrCreate()
+        return SparkSession.builder.config(conf=_settings(SparkConf(), options, scratch)).getOrCreate()
     except Exception as error:  # Py4J, the launcher and the JVM each raise their own
         cause = getattr(error, "java_exception", None)
         said = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
@@ -73,11 +73,11 @@ def _start(reading: Reading) -> Any:
             signal.signal(signal.SIGINT, interrupt)
 
 
-def _settings(stated: Any, reading: Reading, scratch: Path) -> Any:
+def _settings(stated: Any, options: SourceOptions, scratch: Path) -> Any:
     """What spark-submit and spark-defaults.conf have stated is kept."""
     master = stated.get("spark.master", "local[*]")
-    master = reading.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
-    ours = {"spark.driver.maxResultSize": f"{max(int(reading.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}
+    master = options.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
+    ours = {"spark.driver.maxResultSize": f"{max(int(options.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}
     if stated.get("spark.sql.catalogImplementation") != "hive":
         ours["spark.sql.warehouse.dir"] = scratch.as_uri()  # or it is made in the current folder
     if master.startswith("local"):

@@ -109,10 +109,10 @@ class Spark(Engine):
         found = self._fetch(select)
         fields = (it.with_type(pa.timestamp("us")) if pa.types.is_timestamp(it.type) else it for it in found.schema)
         with closing(DuckDB()) as local, local.registered(found.cast(pa.schema(fields))) as relation:
-            return local.frame(sql.text("select * from {it}", it=relation))
+            return local.frame(sql.select_all(relation))
 
     def columns(self, relation: Sql) -> dict[str, str]:
-        types = self._query(sql.text("select * from {it}", it=relation)).dtypes
+        types = self._query(sql.select_all(relation)).dtypes
         return {name: _type(kind) for name, kind in types}
 
     def view(self, relation: Sql, select: Sql) -> None:

@@ -1,12 +1,17 @@
 """SQL text. A user's names and values enter a statement only through `name` and `literal`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import LiteralString, NewType
+from typing import LiteralString
 
-Sql = NewType("Sql", str)
+
+class Sql(str):
+    """SQL text. It keeps the pieces that it was joined from, so that `substituted` needs no parser."""
+
+    pieces: Sequence[str] = ()
+
 
 NULL = Sql("null")
 
@@ -44,7 +49,7 @@ def step(path: LiteralString, /, **parts: Sql) -> Sql:
 
 
 def commas(parts: Iterable[Sql]) -> Sql:
-    return Sql(", ".join(parts))
+    return joined(", ", parts)
 
 
 def values(rows: Iterable[Iterable[str | float | bool | None]], between: LiteralString = ", ") -> Sql:
@@ -53,11 +58,21 @@ def values(rows: Iterable[Iterable[str | float | bool | None]], between: Literal
 
 
 def joined(separator: LiteralString, parts: Iterable[Sql]) -> Sql:
-    return Sql(separator.join(parts))
+    return _concatenated([piece for part in parts for piece in (separator, part)][1:])
 
 
 def aliased(value: Sql, alias: str) -> Sql:
-    return Sql(f"{value} as {name(alias)}")
+    return _concatenated([value, " as ", name(alias)])
+
+
+def select_all(relation: Sql) -> Sql:
+    """Return a SELECT of a whole table or view."""
+    return text("select * from {relation}", relation=relation)
+
+
+def subquery(select: Sql) -> Sql:
+    """Put a SELECT in parentheses, so that it can stand where a table does."""
+    return text("({select})", select=select)
 
 
 def union(selects: Iterable[Sql]) -> Sql:
@@ -66,11 +81,25 @@ def union(selects: Iterable[Sql]) -> Sql:
     if len(parts) == 1:
         return parts[0]
     half = len(parts) // 2
-    return Sql(f"(\n{union(parts[:half])}\n) union all (\n{union(parts[half:])}\n)")
+    return text("(\n{first}\n) union all (\n{second}\n)", first=union(parts[:half]), second=union(parts[half:]))
+
+
+def substituted(select: Sql, replacement: Callable[[Sql], Sql | None]) -> Sql:
+    """Rebuild a statement, putting `replacement(piece)` in place of each piece for which it gives something."""
+    pieces = (substituted(piece, replacement) if isinstance(piece, Sql) else piece for piece in select.pieces)
+    return replacement(select) or (_concatenated(list(pieces)) if select.pieces else select)
+
+
+def _concatenated(pieces: Sequence[str]) -> Sql:
+    whole = Sql("".join(pieces))
+    whole.pieces = pieces
+    return whole
 
 
 def _fill(template: str, parts: dict[str, Sql]) -> Sql:
-    return Sql(re.sub(r"\{([a-z_]+)\}", lambda found: parts[found[1]], template))
+    pieces = re.split(r"\{([a-z_]+)\}", template)
+    pieces[1::2] = [parts[placeholder] for placeholder in pieces[1::2]]
+    return _concatenated(pieces)
 
 
 @cache

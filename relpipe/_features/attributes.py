@@ -11,7 +11,7 @@ from relpipe._core.names import listed
 from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 from relpipe._schema.kinds import FEW_VALUES
 from relpipe._schema.profiles import Profile
 from relpipe._task.paths import JoinPath, Paths, key_name
@@ -50,17 +50,17 @@ class Attribute:
 
 
 def plan_attributes(
-    survey: Survey, paths: Paths, target: str, timing: Timing, max_cells: int | None
+    database: StagedDatabase, paths: Paths, target: str, timing: Timing, max_cells: int | None
 ) -> list[Attribute]:
     """The nearest attributes that fit. A row's own columns always do."""
-    values = sum(table.rows * len(table.profiles) for table in survey.tables.values())
+    values = sum(table.rows * len(table.profiles) for table in database.tables.values())
     limit = max_cells or max(_LEAST_CELLS, _CELLS_PER_VALUE * values)
     room: float = limit
     kept: list[Attribute] = []
     cut: list[str] = []
     for path in paths.indirect:
-        worthwhile = filter(partial(_is_worthwhile, survey), attributes_of(survey, paths, path, target))
-        costs = {each: _cells(survey, each, timing) if path.hops else 0 for each in worthwhile}
+        worthwhile = filter(partial(_is_worthwhile, database), attributes_of(database, paths, path, target))
+        costs = {each: _cells(database, each, timing) if path.hops else 0 for each in worthwhile}
         for attribute in sorted(costs, key=lambda each: (costs[each], each.name)):
             if costs[attribute] <= room:
                 room -= costs[attribute]
@@ -74,14 +74,14 @@ def plan_attributes(
     return kept
 
 
-def _is_worthwhile(survey: Survey, attribute: Attribute) -> bool:
+def _is_worthwhile(database: StagedDatabase, attribute: Attribute) -> bool:
     """Which customers a paper's publisher has says no more than which publisher it is."""
-    column = survey.columns[attribute.path.table].get(attribute.column or "")
+    column = database.columns[attribute.path.table].get(attribute.column or "")
     return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
 
-def attributes_of(survey: Survey, paths: Paths, path: JoinPath, target: str) -> Iterator[Attribute]:
-    table, home = survey.tables[path.table], paths.indirect[0].table
+def attributes_of(database: StagedDatabase, paths: Paths, path: JoinPath, target: str) -> Iterator[Attribute]:
+    table, home = database.tables[path.table], paths.indirect[0].table
     prefix = f"{path.name}." if path.hops else ""
     if path.hops and not path.hops[-1].forward:
         yield Attribute(path.name, path, "rows", None, number=sql.literal(1))
@@ -91,7 +91,7 @@ def attributes_of(survey: Survey, paths: Paths, path: JoinPath, target: str) -> 
     unused = set(path.hops[-1].far[1] if path.hops else [target])
     own_keys = [key for key in paths.keys if key.table == path.table]
     unused |= {name for key in own_keys if key.references in passed for name in key.columns}
-    columns = [column for column in survey.columns[path.table].values() if column.name not in unused]
+    columns = [column for column in database.columns[path.table].values() if column.name not in unused]
     weights = [table.profiles[each.name].as_number(sql.name(each.name)) for each in columns if each.kind == "weight"]
     weight = sql.text("coalesce({it}, 1)", it=weights[0]) if weights and path.many else sql.NULL
     for column in columns:
@@ -99,7 +99,7 @@ def attributes_of(survey: Survey, paths: Paths, path: JoinPath, target: str) -> 
             yield replace(attribute, number=weight) if attribute.links else attribute
     for key in own_keys:
         if len(key.columns) > 1 and path.converges and key.references not in passed:
-            distinct = survey.tables[key.references].rows
+            distinct = database.tables[key.references].rows
             yield Attribute(
                 prefix + key_name(key),
                 path,
@@ -139,18 +139,18 @@ def _unit(profile: Profile) -> float:
     return 1.0 if largest == 0 or 1e-3 <= largest <= 1e12 else 10.0 ** math.floor(math.log10(largest))
 
 
-def _cells(survey: Survey, attribute: Attribute, timing: Timing) -> float:
+def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> float:
     """An estimate, from the keys' fan-out, of the largest relation on the way back along the path."""
     hops = attribute.path.hops
     reached = attribute.per_row
-    size = survey.tables[attribute.path.table].rows * reached
+    size = database.tables[attribute.path.table].rows * reached
     largest, timed = 0.0, False
     for hop in reversed(hops):
         timed = timed or hop.far[0] in timing.columns
         reached *= hop.fan_out
         # Rows with different times cannot be merged until the last step.
         per_row = reached if timed and hop is not hops[0] else min(reached, attribute.distinct)
-        spread = survey.tables[hop.near[0]].rows * per_row
+        spread = database.tables[hop.near[0]].rows * per_row
         # Only handing a parent's cells to each of its children makes more of them.
         size = spread if hop.forward else min(size, spread)
         largest = max(largest, size if hop.forward else 0)

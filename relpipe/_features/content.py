@@ -13,9 +13,9 @@ from relpipe._features.plan import Plan
 from relpipe._task.paths import JoinPath
 from relpipe._task.timing import NO_TIME
 
-_TELLTALE_SAMPLE = 2000
-_TELLTALE_CELLS = 400_000
-_TELLTALE_SHARE = 0.06  # of the disagreements that chance would give
+_LEAK_SAMPLE = 2000
+_LEAK_CELLS = 400_000
+_LEAK_SHARE = 0.06  # of the disagreements that chance would give
 
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
@@ -28,9 +28,7 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
             summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
 
     nothing = sql.step("aggregates/nothing", index=views["_index"])
-    everything = views.view(
-        "_summaries", sql.union([nothing, *(sql.text("select * from {it}", it=it) for it in summaries.values())])
-    )
+    everything = views.view("_summaries", sql.union([nothing, *(sql.select_all(it) for it in summaries.values())]))
     views.view("_single", _single(views, plan))
     views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
     cells = views.view("_cells", _cells(views, views["_single"]))
@@ -47,9 +45,9 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
 
 
 def named_cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
-    cells = _cells(views, sql.text("({it})", it=_single(views, plan, own_attributes)))
-    named = sql.step("aggregates/named_cells", cells=sql.text("({it})", it=cells), catalog=views["_catalog"])
-    return sql.text("({it})", it=named)
+    cells = _cells(views, sql.subquery(_single(views, plan, own_attributes)))
+    named = sql.step("aggregates/named_cells", cells=sql.subquery(cells), catalog=views["_catalog"])
+    return sql.subquery(named)
 
 
 def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
@@ -66,7 +64,7 @@ def _cells(views: Namespace, single: Sql) -> Sql:
     return sql.step("aggregates/cells", single=single, many=views["_many"], repeating=repeating, modes=modes)
 
 
-def warn_of_telltales(views: Namespace, plan: Plan) -> None:
+def warn_of_leaks(views: Namespace, plan: Plan) -> None:
     """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
     if plan.target.given:
         return
@@ -76,16 +74,14 @@ def warn_of_telltales(views: Namespace, plan: Plan) -> None:
         single=views["_single"],
         many=views["_many"],
         attributes=views["_attributes"],
-        most=sql.literal(min(_TELLTALE_SAMPLE, _TELLTALE_CELLS // max(len(plan.attributes), 1))),
+        most=sql.literal(min(_LEAK_SAMPLE, _LEAK_CELLS // max(len(plan.attributes), 1))),
     )
     reported = set()
     for number, coverage, expected, differing in views.engine.rows(select):
         attribute = plan.attributes[number]
         # Along a number, the classes must change places somewhere.
         unavoidable = len(plan.target.classes) - 1 if attribute.form != "category" else 0
-        telling = (
-            coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _TELLTALE_SHARE * expected
-        )
+        telling = coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _LEAK_SHARE * expected
         name = ".".join(filter(None, [attribute.path.table, attribute.column]))
         if telling and name not in reported:
             reported.add(name)

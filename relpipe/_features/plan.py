@@ -8,11 +8,11 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import distinct_names, listed, quoted
-from relpipe._core.options import Scope
+from relpipe._core.options import TaskOptions
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import Attribute, plan_attributes
 from relpipe._schema import keys, kinds, schema_file
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 from relpipe._task.paths import Hop, Paths, find_paths
 from relpipe._task.target import Target, blank_target, read_target
 from relpipe._task.timing import Timing, find_timing
@@ -20,7 +20,7 @@ from relpipe._task.timing import Timing, find_timing
 
 @dataclass(frozen=True)
 class Plan:
-    survey: Survey
+    database: StagedDatabase
     target: Target
     paths: Paths
     timing: Timing
@@ -30,13 +30,13 @@ class Plan:
 
     @classmethod
     def of(
-        cls, survey: Survey, target: Target, paths: Paths, timing: Timing, attributes: Sequence[Attribute]
+        cls, database: StagedDatabase, target: Target, paths: Paths, timing: Timing, attributes: Sequence[Attribute]
     ) -> "Plan":
-        return cls(survey, target, paths, timing, attributes, distinct_names([*target.table.profiles, "_row"])[-1])
+        return cls(database, target, paths, timing, attributes, distinct_names([*target.table.profiles, "_row"])[-1])
 
     def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
         """The two values that are equal across a hop."""
-        (near, near_columns), (far, far_columns) = ((self.survey.tables[t], c) for t, c in (hop.near, hop.far))
+        (near, near_columns), (far, far_columns) = ((self.database.tables[t], c) for t, c in (hop.near, hop.far))
         return (
             near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
             far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
@@ -44,29 +44,33 @@ class Plan:
 
 
 def make_plan(
-    survey: Survey, table_name: str, column_name: str, scope: Scope, classes: pd.DataFrame | None = None
+    database: StagedDatabase,
+    table_name: str,
+    column_name: str,
+    options: TaskOptions,
+    classes: pd.DataFrame | None = None,
 ) -> Plan:
     """With `classes`, the source's own labels are not read."""
     # Whatever can fail does so before anything is said, so that an error stands alone.
     with log.recorded([], silent=True) as said:
         if classes is None:
-            target = read_target(survey, table_name, column_name, scope)
+            target = read_target(database, table_name, column_name, options)
         else:
-            target = blank_target(survey, table_name, column_name, classes)
+            target = blank_target(database, table_name, column_name, classes)
         table = target.table
-        paths = find_paths(survey, table.name, target.column, depth=scope.depth, most=scope.max_paths)
-        check_keys(survey, paths)
-        timing = find_timing(survey, table, target.column, paths.tables, scope.time)
-        attributes = plan_attributes(survey, paths, target.column, timing, scope.max_cells)
-    plan = Plan.of(survey, target, paths, timing, attributes)
-    _report(plan, scope)
+        paths = find_paths(database, table.name, target.column, depth=options.depth, most=options.max_paths)
+        check_keys(database, paths)
+        timing = find_timing(database, table, target.column, paths.tables, options.time)
+        attributes = plan_attributes(database, paths, target.column, timing, options.max_cells)
+    plan = Plan.of(database, target, paths, timing, attributes)
+    _report(plan, options)
     log.replay(said)
     return plan
 
 
-def check_keys(survey: Survey, paths: Paths) -> None:
+def check_keys(database: StagedDatabase, paths: Paths) -> None:
     """A repeated key would silently multiply the rows that are joined to it."""
-    home = survey.tables[paths.indirect[0].table]
+    home = database.tables[paths.indirect[0].table]
     followed = [hop.key for path in paths.indirect for hop in path.hops]
     followed += [key for path in paths.direct for key in (path.source, path.target) if key]
     needed = {(key.references, key.referenced_columns): True for key in followed}
@@ -79,15 +83,15 @@ def check_keys(survey: Survey, paths: Paths) -> None:
     if home.primary_key:
         needed[home.name, home.primary_key] = False
     for (table, columns), blanks_allowed in needed.items():
-        if fault := keys.key_fault(survey.engine, survey.tables[table], columns, blanks_allowed=blanks_allowed):
+        if fault := keys.key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
             raise DataError(fault)
 
 
-def _report(plan: Plan, scope: Scope) -> None:
-    survey, paths, home = plan.survey, plan.paths, plan.target.table.name
-    log.replay(survey.notes)
+def _report(plan: Plan, options: TaskOptions) -> None:
+    database, paths, home = plan.database, plan.paths, plan.target.table.name
+    log.replay(database.notes)
     for name in paths.tables:
-        log.replay(survey.tables[name].notes)
+        log.replay(database.tables[name].notes)
     guessed = [
         f"{key.table}.{'+'.join(key.columns)} -> {key.references}"
         for key in paths.keys
@@ -97,28 +101,32 @@ def _report(plan: Plan, scope: Scope) -> None:
         log.note(
             f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons, and writes them out for editing."
         )
-    for key in survey.candidates:
+    for key in database.candidates:
         if (key.table in paths.tables) != (key.references in paths.tables):
             log.note(
                 f"Not followed, as doubtful: {key.table}.{key.columns[0]} -> {key.references}. If it is a key, add "
                 f"{schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
             )
     if paths.too_many:
-        log.warn(f"Only the nearest {scope.max_paths:,} paths are followed. Raise --max-paths to follow more.")
-    cut = [key.references for key in survey.keys if key.table == home and plan.target.column in key.columns]
-    if unreached := [name for name, table in survey.tables.items() if name not in (*paths.tables, *cut) and table.rows]:
+        log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
+    cut = [key.references for key in database.keys if key.table == home and plan.target.column in key.columns]
+    if unreached := [
+        name for name, table in database.tables.items() if name not in (*paths.tables, *cut) and table.rows
+    ]:
         why = (
-            f"within --depth {scope.depth}" if paths.too_deep.intersection(unreached) else "by any key that is followed"
+            f"within --depth {options.depth}"
+            if paths.too_deep.intersection(unreached)
+            else "by any key that is followed"
         )
         log.note(f"Not used: {listed(unreached)}, not reached from {quoted(home)} {why}.")
 
-    columns = [(name, column) for name in paths.tables for column in survey.columns[name].values()]
+    columns = [(name, column) for name in paths.tables for column in database.columns[name].values()]
     dropped = [
         f"{name}.{column.name} ({column.reason})"
         for name, column in columns
         if column.origin == "discovered"
         and (name, column.name) != (home, plan.target.column)
-        and survey.tables[name].rows
+        and database.tables[name].rows
         and (column.kind == "ignored" or column.reason.endswith(kinds.NEVER_REPEATED))
     ]
     if dropped:
@@ -128,5 +136,5 @@ def _report(plan: Plan, scope: Scope) -> None:
         )
     for name, column in columns:
         is_target = (name, column.name) == (home, plan.target.column)
-        if column.kind == "category" and survey.tables[name].profiles[column.name].case_variants and not is_target:
-            kinds.report_case_variants(survey.engine, survey.tables[name], column.name)
+        if column.kind == "category" and database.tables[name].profiles[column.name].case_variants and not is_target:
+            kinds.report_case_variants(database.engine, database.tables[name], column.name)

@@ -12,7 +12,7 @@ from relpipe._core.clauses import Rules
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._core.names import in_bytes, quoted
-from relpipe._core.options import Scope, Settings
+from relpipe._core.options import MethodOptions, TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
@@ -27,20 +27,22 @@ from relpipe._task.target import as_written, row_id, with_written
 _LARGEST_PERIOD = 2 / 3  # of the labeled rows
 
 
-class Task:
-    def __init__(self, catalog: Catalog, target: str | Plan, scope: Scope, classes: pd.DataFrame | None = None) -> None:
+class Dataset:
+    def __init__(
+        self, catalog: Catalog, target: str | Plan, options: TaskOptions, classes: pd.DataFrame | None = None
+    ) -> None:
         """With `classes`, the source's own labels are not read."""
         if not isinstance(target, Plan):
             table_name, column_name = catalog.split_target(target)
-            target = make_plan(catalog.survey(table_name, scope.depth), table_name, column_name, scope, classes)
+            target = make_plan(catalog.stage(table_name, options.depth), table_name, column_name, options, classes)
         self.plan = plan = target
         self.name = f"{plan.target.table.name}.{plan.target.column}"
-        self._memory_limit = catalog.reading.memory_limit
-        self.views = Namespace(plan.survey.engine, f"{plan.target.table.name}_{plan.target.column}")
+        self._memory_limit = catalog.options.memory_limit
+        self.views = Namespace(plan.database.engine, f"{plan.target.table.name}_{plan.target.column}")
         self._separate_labels()
-        if scope.transform:
-            self.plan = plan = transformed(self.views, plan, scope.transform)
-        self._summaries = content.build_content(self.views, plan, scope.max_features)
+        if options.transform:
+            self.plan = plan = transformed(self.views, plan, options.transform)
+        self._summaries = content.build_content(self.views, plan, options.max_features)
         with log.working("Joining links"):
             self.pairs = links.build_graph(self.views, plan)
 
@@ -67,7 +69,7 @@ class Task:
         if not self.fits:
             raise self.too_large("this work", ", or take fewer with --ignore or --max-features")
         with log.working("Fetching features"):
-            content.warn_of_telltales(self.views, self.plan)
+            content.warn_of_leaks(self.views, self.plan)
             evidence = matrices.fetch_evidence(self.views, self.plan, self.pairs)
         if self._memory_limit and (size := matrices.size_of(evidence)) > int(self._memory_limit):
             log.warn(
@@ -76,11 +78,11 @@ class Task:
             )
         return evidence
 
-    def evidence_for(self, methods: Collection[str], settings: Settings) -> Evidence:
-        return self.grounded(self.evidence, self.rules_for(methods, settings))
+    def evidence_for(self, methods: Collection[str], options: MethodOptions) -> Evidence:
+        return self.grounded(self.evidence, self.rules_for(methods, options))
 
-    def rules_for(self, methods: Collection[str], settings: Settings) -> Rules | None:
-        return read_rules(self.views, settings) if "mln" in methods else None
+    def rules_for(self, methods: Collection[str], options: MethodOptions) -> Rules | None:
+        return read_rules(self.views, options) if "mln" in methods else None
 
     def grounded(self, evidence: Evidence, rules: Rules | None) -> Evidence:
         if rules is None:
@@ -117,7 +119,7 @@ class Task:
     def keys(self) -> Sql:
         """Of each row without a label: its position, and as key_0, key_1, ... its key as the source wrote it."""
         table = self.plan.target.table
-        values = [as_written(self.plan.survey, table, column)[1] for column in table.primary_key] or [row_id(table)]
+        values = [as_written(self.plan.database, table, column)[1] for column in table.primary_key] or [row_id(table)]
         aliases = [f"key_{at}" for at in range(len(values))]
         return sql.step(
             "graph/hidden_keys",

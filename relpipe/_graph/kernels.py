@@ -15,7 +15,7 @@ from relpipe._core.evidence import NOTHING, Floats, Ints
 COUNT, MODE, EXISTS, PROPORTION = range(4)
 
 
-class Graph(NamedTuple):
+class PackedGraph(NamedTuple):
     link_start: Ints
     link_row: Ints
     link_weight: Floats
@@ -63,7 +63,7 @@ def reduce_all(totals: Floats, how: int) -> None:
 
 
 @inlined
-def _enter(graph: Graph, tree: Floats, rows: int, row: int, label: int, sign: float) -> None:
+def _enter(graph: PackedGraph, tree: Floats, rows: int, row: int, label: int, sign: float) -> None:
     """Add a row's label to the totals of its entities, or take it out."""
     for at in range(row, len(graph.member_start) - 1, rows):
         for member in range(graph.member_start[at], graph.member_start[at + 1]):
@@ -75,7 +75,7 @@ def _enter(graph: Graph, tree: Floats, rows: int, row: int, label: int, sign: fl
 
 @compiled
 def sweep(
-    graph: Graph,
+    graph: PackedGraph,
     labels: Ints,
     order: Ints,
     choice: Choice,
@@ -167,7 +167,7 @@ def drawn(belief: Floats, draw: float) -> int:
 
 @compiled
 def vote_within(
-    graph: Graph, members: Graph, labels: Ints, asking: Ints, hops: int, exact: bool, votes: Floats
+    graph: PackedGraph, members: PackedGraph, labels: Ints, asking: Ints, hops: int, exact: bool, votes: Floats
 ) -> None:
     """Breadth-first search from each asking row, counting each known row once, at its shortest distance.
 

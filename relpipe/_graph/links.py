@@ -37,9 +37,9 @@ def to_target(key: ForeignKey) -> Hop:
 
 
 def _weight(plan: Plan, path: DirectPath) -> Sql | None:
-    columns = plan.survey.columns[path.table].values()
+    columns = plan.database.columns[path.table].values()
     for column in (each for each in columns if each.kind == "weight" and path.source):
-        number = plan.survey.tables[path.table].profiles[column.name].as_number(sql.name(column.name))
+        number = plan.database.tables[path.table].profiles[column.name].as_number(sql.name(column.name))
         return sql.text("cast(coalesce({it}, 1) as decimal(38, 15))", it=number)
     return None
 

@@ -36,7 +36,7 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]
 
 def size_of(evidence: Evidence) -> int:
     """In bytes."""
-    matrices = [evidence.features.marks, *(each.matrix for each in evidence.relations)]
+    matrices = [evidence.features.indicators, *(each.matrix for each in evidence.relations)]
     return int(evidence.features.numbers.nbytes + sum(each.data.nbytes + each.indices.nbytes for each in matrices))
 
 
@@ -65,13 +65,13 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
     own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
     catalog = views.engine.rows(sql.step("aggregates/feature_list", catalog=views["_catalog"], own=own))
     numeric = [entry for entry in catalog if entry[0]]
-    marked = [entry for entry in catalog if not entry[0]]
+    indicated = [entry for entry in catalog if not entry[0]]
     column = np.zeros(max((entry[1] for entry in catalog), default=0) + 1, dtype=np.int32)
     is_number = np.zeros(len(column), dtype=bool)
-    for block in (numeric, marked):
+    for block in (numeric, indicated):
         column[[entry[1] for entry in block]] = np.arange(len(block))
     is_number[[entry[1] for entry in numeric]] = True
-    number_names, mark_names = (tuple(Feature(*entry[3:]) for entry in block) for block in (numeric, marked))
+    number_names, indicator_names = (tuple(Feature(*entry[3:]) for entry in block) for block in (numeric, indicated))
     numbers = np.empty((rows, len(numeric)), order="F")
     numbers[:] = [each.default for each in number_names]
 
@@ -84,13 +84,13 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
     dense = is_number[serial]
     numbers[position[dense], column[serial[dense]]] = value[dense]
     parts = [(value[~dense], position[~dense], column[serial[~dense]])]
-    for at, entry in enumerate(marked):
+    for at, entry in enumerate(indicated):
         if entry[2] in wide:  # the only mark of a number is that it is null
             blank = np.flatnonzero(np.isnan(numbers[:, wide[entry[2]]])).astype(np.int32)
             parts.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
     value, position, place = map(np.concatenate, zip(*parts, strict=True))
-    marks = _matrix(value, position, place, (rows, len(marked)))
-    return Features(np.ascontiguousarray(numbers), number_names, marks, mark_names)
+    indicators = _matrix(value, position, place, (rows, len(indicated)))
+    return Features(np.ascontiguousarray(numbers), number_names, indicators, indicator_names)
 
 
 def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:

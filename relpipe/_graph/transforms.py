@@ -39,7 +39,7 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
     rows, paths = plan.target.table.rows, plan.paths.direct
     if not paths:
         return replace(plan, attributes=attributes)
-    if 16 * sum(plan.survey.tables[it.table].rows for it in paths) > views.engine.collect_limit:
+    if 16 * sum(plan.database.tables[it.table].rows for it in paths) > views.engine.collect_limit:
         raise DataError("--transform links-to-groups needs all links in memory, past --max-collect. Raise it.")
     taken = [*plan.target.table.profiles, plan.id_column]
     names = distinct_names([*taken, *(f"group({path.name})" for path in paths)])[len(taken) :]
@@ -60,7 +60,7 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
         )
         views.table("_grouped", select)
     del views.made["_rows"]  # it is now made after the table that it reads
-    views.view("_rows", sql.text("select * from {it}", it=views["_grouped"]))
+    views.view("_rows", sql.select_all(views["_grouped"]))
     home = plan.paths.indirect[0]
     added = [
         Attribute(name, home, "category", None, category=sql.name(name), distinct=groups[name].max()) for name in names

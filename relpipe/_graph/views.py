@@ -69,7 +69,7 @@ def build_views(
     views.view("neighbor_mode", sql.step("graph/neighbor_mode", neighbor_count=counts, classes=views["_classes"]))
     pair_cells = sql.step("statistics/pair_cells", neighbor_count=counts, known=known)
     cells = views.view("contingency", sql.union([feature_cells(views, known), pair_cells]))
-    margins = sql.step("statistics/margins", contingency=sql.text("select * from {it}", it=cells))
+    margins = sql.step("statistics/margins", contingency=sql.select_all(cells))
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
 
 
@@ -131,7 +131,7 @@ def _literal_join(views: Namespace, plan: Plan, hops: Sequence[Hop]) -> Sql:
             )
             joins.append(earlier)
         taken = {name.casefold() for _, name in columns}
-        for name in (each for each in plan.survey.tables[table].profiles if each not in arrived_by):
+        for name in (each for each in plan.database.tables[table].profiles if each not in arrived_by):
             prefix = "neighbor_" if table == home else f"{table}_" * (name.casefold() in taken)
             columns.append((sql.name(alias, name), prefix + name))
     return sql.step(
@@ -158,7 +158,7 @@ def _universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) 
         inner = sql.step(
             "aggregates/spread",
             summary=summary,
-            modes=sql.step("aggregates/modes", many=sql.text("select * from {it}", it=summary)),
+            modes=sql.step("aggregates/modes", many=sql.select_all(summary)),
             columns=sql.commas(sql.aliased(value, f"c{number}") for number, (_, value, _) in enumerate(spread)),
         )
         joins.append(

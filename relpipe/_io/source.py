@@ -10,10 +10,16 @@ from typing import Protocol
 import pandas as pd
 
 from relpipe._core.errors import DataError
-from relpipe._core.schema import ForeignKey, Kind
+from relpipe._core.schema import ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, Stored
 from relpipe._engines.sql import Sql
+
+# What people type in a cell for "no value".
+MISSING_MARKERS = (
+    *("na", "n/a", "n.a.", "nan", "null", "none", "nil", "?", "-", "--", ".", "\\n", "<na>", "nat"),
+    *("inf", "-inf", "infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
 
 
 class NotATable(DataError):
@@ -40,7 +46,7 @@ class SourceTable:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     complete: bool = False  # whether the keys above are all that there are
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    kinds: Mapping[str, ColumnKind] = field(default_factory=dict)
     closed_world: frozenset[str] = frozenset()  # true-or-false columns in which a blank means false
     qualified: tuple[str, str] | None = None  # its schema and name, in a database that has schemas
     columns: tuple[str, ...] = ()  # where they are known before loading

@@ -18,7 +18,7 @@ class Nominal:
     values: tuple[str | None, ...]  # None stands for NULL
 
     def codes(self, features: Features) -> Ints:
-        cells = features.marks[:, self.columns].tocoo()
+        cells = features.indicators[:, self.columns].tocoo()
         codes = np.full(len(features), len(self.columns))
         codes[cells.row] = cells.col
         return codes
@@ -40,7 +40,7 @@ def columns_by_attribute(names: Sequence[Feature], *aggregates: str) -> dict[str
 
 def nominals(features: Features, *, modes: bool = False) -> list[Nominal]:
     """The single-valued categories and, if asked for, the Modes of the many-valued ones."""
-    names, numeric = features.mark_names, {each.attribute for each in features.number_names}
+    names, numeric = features.indicator_names, {each.attribute for each in features.number_names}
     groups = {name: it for name, it in columns_by_attribute(names, "equals", "null").items() if name not in numeric}
     if modes:
         groups |= {f"mode({name})": it for name, it in columns_by_attribute(names, "mode").items()}
@@ -49,7 +49,9 @@ def nominals(features: Features, *, modes: bool = False) -> list[Nominal]:
 
 def multisets(features: Features) -> dict[str, Ints]:
     """For each many-valued attribute, the columns that say how often a row reaches each category."""
-    return columns_by_attribute(features.mark_names, "exists") | columns_by_attribute(features.mark_names, "count")
+    return columns_by_attribute(features.indicator_names, "exists") | columns_by_attribute(
+        features.indicator_names, "count"
+    )
 
 
 def class_counts(codes: Ints, size: int, weighted_classes: Floats) -> Floats:

@@ -49,11 +49,11 @@ class Linear:
 Conditional = Callable[[Ints, Floats], Floats]
 
 
-class Model(Protocol):
+class Classifier(Protocol):
     def given(self, features: Features) -> Conditional: ...
 
 
-Learner = Callable[[Examples, int], Model]  # the second argument is the seed
+Learner = Callable[[Examples, int], Classifier]  # the second argument is the seed
 
 IMPOSSIBLE = -700.0  # a score whose exponential is still above zero
 PRIOR_WEIGHT = 0.9  # in examples: less than one, so that the prior decides ties and empty cells and nothing else

@@ -65,7 +65,7 @@ class Weighted:
     offset: Floats | float = 0.0
 
     def scores(self, features: Features) -> Floats:
-        return np.asarray(features.marks[:, self.columns] @ self.weights + self.offset)
+        return np.asarray(features.indicators[:, self.columns] @ self.weights + self.offset)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners.base import Conditional, Examples, Model, Prior, class_shares, flattened, spread_over
+from relpipe._learners.base import Classifier, Conditional, Examples, Prior, class_shares, flattened, spread_over
 
 _ROUNDS = 100
 
@@ -30,7 +30,7 @@ class Boosted:
         return conditional
 
 
-def fit(examples: Examples, seed: int) -> Model:
+def fit(examples: Examples, seed: int) -> Classifier:
     present, labels = np.unique(examples.labels, return_inverse=True)
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:

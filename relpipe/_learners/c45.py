@@ -12,16 +12,16 @@ from relpipe._learners import trees
 from relpipe._learners.attributes import class_counts, columns_by_attribute, nominals
 from relpipe._learners.base import PRIOR_WEIGHT, Examples, flattened
 from relpipe._learners.pruning import prune
-from relpipe._learners.trees import UNKNOWN, Columns, Test, Tree
+from relpipe._learners.trees import UNKNOWN, Test, Tree, TreeColumns
 
 _LEAST_ROWS = 2  # in at least two branches
 _MOST_LEVELS = 600  # keeps within Python's stack
 
 
 def fit(examples: Examples, seed: int) -> Tree:
-    features, names = examples.features, examples.features.mark_names
-    counted = trees.counted_marks(features, list(columns_by_attribute(names, "count").values()))
-    recipe = trees.Recipe(
+    features, names = examples.features, examples.features.indicator_names
+    counted = trees.counted_indicators(features, list(columns_by_attribute(names, "count").values()))
+    recipe = trees.TreeInputs(
         nominals(features, modes=True),
         counted,
         None,
@@ -29,13 +29,13 @@ def fit(examples: Examples, seed: int) -> Tree:
         null_is_unknown=True,
         names={
             "number": [*(each.name for each in features.number_names), *(names[at].name for at in counted)],
-            "mark": [each.name for each in names],
+            "indicator": [each.name for each in names],
             "neighbors": examples.neighbor_names(examples.aggregate),
         },
     )
     columns, truth = recipe.columns(features, examples.neighbors), examples.truth
-    marks = np.flatnonzero([each.aggregate == "exists" for each in names])
-    root = trees.grow(columns, truth, partial(_best_test, columns, marks), _MOST_LEVELS)
+    indicators = np.flatnonzero([each.aggregate == "exists" for each in names])
+    root = trees.grow(columns, truth, partial(_best_test, columns, indicators), _MOST_LEVELS)
     prune(root, columns, truth)
     return Tree(recipe, root, examples.classes, PRIOR_WEIGHT * examples.prior)
 
@@ -54,7 +54,7 @@ def gain_and_split(tables: Floats, total: float) -> tuple[Floats, Floats]:
     return gain, _information(np.concatenate([sizes, unknown], axis=-1)) / total
 
 
-def _best_test(columns: Columns, marks: Ints, rows: Ints, weighted: Floats) -> Test | None:
+def _best_test(columns: TreeColumns, indicators: Ints, rows: Ints, weighted: Floats) -> Test | None:
     """The best gain ratio among the tests of at least average gain."""
     total = weighted.sum()
     if total < 2 * _LEAST_ROWS:
@@ -79,9 +79,11 @@ def _best_test(columns: Columns, marks: Ints, rows: Ints, weighted: Floats) -> T
                     getattr(columns, test.kind)[:, test.column], values[cuts[best]], values[cuts[best] + 1]
                 )
                 found.append((replace(test, threshold=threshold), gain, splits[best]))
-    present, tables = columns.mark_tables(rows, weighted, marks)
+    present, tables = columns.indicator_tables(rows, weighted, indicators)
     usable = tables.sum(axis=2).min(axis=1) >= _LEAST_ROWS
-    found += zip((Test("mark", int(at)) for at in present[usable]), *gain_and_split(tables[usable], total), strict=True)
+    found += zip(
+        (Test("indicator", int(at)) for at in present[usable]), *gain_and_split(tables[usable], total), strict=True
+    )
 
     if not found:
         return None

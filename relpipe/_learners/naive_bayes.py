@@ -12,9 +12,9 @@ def fit(examples: Examples, seed: int) -> bayes.Bayes:
     for column, feature in enumerate(features.number_names):
         if feature.aggregate in ("value", "rows", "avg"):  # sum, min and max would count the same evidence again
             parts += bayes.Gaussian.fit(examples, column)
-    counts = features.marks.T @ truth
+    counts = features.indicators.T @ truth
     columns = np.flatnonzero(
-        np.array([each.aggregate == "exists" for each in features.mark_names], bool) & counts.any(axis=1)
+        np.array([each.aggregate == "exists" for each in features.indicator_names], bool) & counts.any(axis=1)
     )
     present = (counts[columns] + 1) / (truth.sum(axis=0) + 2)
     parts.append(bayes.Weighted(columns, np.log(present) - np.log1p(-present), np.log1p(-present).sum(axis=0)))

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from relpipe._core.evidence import Floats, Ints
-from relpipe._learners.trees import UNKNOWN, Columns, Node, branches
+from relpipe._learners.trees import UNKNOWN, Node, TreeColumns, branches
 
 _CONFIDENCE = 0.25
 _DEVIATE = 0.6925  # C4.5 interpolates the normal deviate of that confidence from a table
 
 
-def prune(root: Node, columns: Columns, truth: Floats) -> None:
+def prune(root: Node, columns: TreeColumns, truth: Floats) -> None:
     _collapse(root)
     _Pruner(root, columns, truth).prune(root, np.arange(len(truth)), np.ones(len(truth)))
 
@@ -51,12 +51,12 @@ def _collapse(node: Node) -> float:
 class _Pruner:
     """Words make chains of hundreds of tests, each of which tries its largest branch, so work is reused."""
 
-    def __init__(self, root: Node, columns: Columns, truth: Floats) -> None:
+    def __init__(self, root: Node, columns: TreeColumns, truth: Floats) -> None:
         self._columns, self._truth = columns, truth
         self._settled: dict[Node, tuple[Ints, Floats, float]] = {}  # the rows it was last pruned for, and its errors
         tests, everyone = {node.test for node in root.walk() if node.test}, np.arange(len(truth))
         self._whole_rows = not any((columns.outcomes(test, everyone) == UNKNOWN).any() for test in tests)
-        self._marked = {it.column: set(columns.having(it.column).tolist()) for it in tests if it.kind == "mark"}
+        self._indicated = {it.column: set(columns.having(it.column).tolist()) for it in tests if it.kind == "indicator"}
 
     def prune(self, node: Node, rows: Ints, weights: Floats) -> float:
         """Returns the errors predicted for what is left."""
@@ -96,8 +96,13 @@ class _Pruner:
         pending: list[tuple[Node | None, Ints, Floats]] = [(branch, rows, weights)]
         while pending:
             node, rows, weights = pending.pop()
-            few = set(rows.tolist()) if self._marked else set()
-            while node and node.test and node.test.kind == "mark" and self._marked[node.test.column].isdisjoint(few):
+            few = set(rows.tolist()) if self._indicated else set()
+            while (
+                node
+                and node.test
+                and node.test.kind == "indicator"
+                and self._indicated[node.test.column].isdisjoint(few)
+            ):
                 node = node.children.get(0)
             parts = list(branches(self._columns.outcomes(node.test, rows), rows, weights)) if node and node.test else []
             if node and parts:

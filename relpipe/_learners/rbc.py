@@ -9,7 +9,7 @@ from relpipe._learners.base import Examples
 
 def fit(examples: Examples, seed: int) -> bayes.Bayes:
     features = examples.features
-    counts = features.marks.T @ examples.truth
+    counts = features.indicators.T @ examples.truth
     parts: list[bayes.Part] = [bayes.Weighted(it, bayes.smoothed(counts[it])) for it in multisets(features).values()]
     sizes = {each.path: column for column, each in enumerate(features.number_names) if each.aggregate == "rows"}
     for column, feature in enumerate(features.number_names):

@@ -12,21 +12,21 @@ from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import columns_by_attribute, multisets, neighbor_modes
 from relpipe._learners.base import Examples, class_shares, flattened
-from relpipe._learners.trees import Columns, Test, Tree
+from relpipe._learners.trees import Test, Tree, TreeColumns
 
 _LEVEL = 0.05  # divided by the number of attributes
 _DEPTH = 7
 
 
 def fit(examples: Examples, seed: int) -> Tree:
-    features, names, classes = examples.features, examples.features.mark_names, examples.classes
+    features, names, classes = examples.features, examples.features.indicator_names, examples.classes
     groups = multisets(features)
-    counted = trees.counted_marks(features, list(columns_by_attribute(names, "count").values()))
+    counted = trees.counted_indicators(features, list(columns_by_attribute(names, "count").values()))
     totals = sparse.lil_array((len(names), len(counted)))
     for place, at in enumerate(counted):
         totals[groups[names[at].attribute], place] = 1
     counts = [names[at].name for at in counted]
-    recipe = trees.Recipe(
+    recipe = trees.TreeInputs(
         (),
         counted,
         totals.tocsr(),
@@ -38,7 +38,7 @@ def fit(examples: Examples, seed: int) -> Tree:
                 *counts,
                 *("proportion" + it[5:] for it in counts),
             ],
-            "mark": [each.name for each in names],
+            "indicator": [each.name for each in names],
             "neighbors": [
                 *(
                     name
@@ -72,14 +72,14 @@ def chi_square(tables: Floats) -> Floats:
     return np.asarray((np.square(tables - expected) / np.where(expected > 1e-9, expected, np.inf)).sum(axis=(1, 2)))
 
 
-def _best_test(columns: Columns, marks: Ints, level: float, rows: Ints, weighted: Floats) -> Test | None:
-    present, tables = columns.mark_tables(rows, weighted, marks)
+def _best_test(columns: TreeColumns, indicators: Ints, level: float, rows: Ints, weighted: Floats) -> Test | None:
+    present, tables = columns.indicator_tables(rows, weighted, indicators)
     scores = chi_square(tables)
-    found = [(float(scores.max()), Test("mark", int(present[scores.argmax()])))] if len(present) else []
+    found = [(float(scores.max()), Test("indicator", int(present[scores.argmax()])))] if len(present) else []
     for test, values, tables in columns.threshold_tables(rows, weighted):
         scores = chi_square(tables)
         below, above = values[scores.argmax() :][:2]
         middle = below / 2 + above / 2
         found.append((float(scores.max()), replace(test, threshold=float(middle if middle < above else below))))
-    score, test = max(found, key=lambda each: round(each[0], 9), default=(0.0, Test("mark", 0)))
+    score, test = max(found, key=lambda each: round(each[0], 9), default=(0.0, Test("indicator", 0)))
     return test if special.chdtrc(np.count_nonzero(weighted.any(axis=0)) - 1, score) < level else None

@@ -26,27 +26,27 @@ class Scaling:
     center: Floats
     spread: Floats
     offset: Floats
-    marks: Ints
+    indicators: Ints
     scale: Floats  # of the numbers, then of the marks
 
     @classmethod
     def fit(cls, features: Features, labels: Ints) -> "Scaling":
-        numbers, center, spread = bulk(features.numbers)
-        squeezed = squeeze(features.numbers[:, numbers], center, spread)
+        numbers, center, spread = robust_range(features.numbers)
+        scaled = arcsinh_scale(features.numbers[:, numbers], center, spread)
         # A mark on a single row can only memorize that row, but a small table has nothing else.
-        support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])
-        marks = np.flatnonzero(support > (len(features) > 50))
-        damped = damp(features.marks[:, marks])
+        support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])
+        indicators = np.flatnonzero(support > (len(features) > 50))
+        logged = log_counts(features.indicators[:, indicators])
 
-        names = [*(features.number_names[at] for at in numbers), *(features.mark_names[at] for at in marks)]
+        names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
         attribute, path = (
             group_numbers([each.attribute for each in names]),
             group_numbers([each.path for each in names]),
         )
         classes = np.eye(labels.max() + 1)[labels]
-        sums = np.vstack([squeezed.T @ classes, damped.T @ classes])
+        sums = np.vstack([scaled.T @ classes, logged.T @ classes])
         means = sums.sum(axis=1) / len(features)
-        squares = np.concatenate([np.square(squeezed).mean(axis=0), damped.power(2).sum(axis=0) / len(features)])
+        squares = np.concatenate([np.square(scaled).mean(axis=0), logged.power(2).sum(axis=0) / len(features)])
         variance = np.maximum(squares - means**2, 1e-12)
 
         own = np.array([each.own for each in names], dtype=bool)
@@ -56,25 +56,25 @@ class Scaling:
         variance = variance / np.array([each.kept for each in names])
         for group, most in ((attribute, 1.0), (path, PATH_VARIANCE)):
             scale /= np.sqrt(np.maximum(np.bincount(group, variance * scale**2) / most, 1))[group]
-        whole = cls(numbers, center, spread, means[: len(numbers)], marks, scale)
+        whole = cls(numbers, center, spread, means[: len(numbers)], indicators, scale)
         return whole._only(used)
 
     def _only(self, used: np.ndarray) -> "Scaling":
-        numbers, marks = used[: len(self.numbers)], used[len(self.numbers) :]
+        numbers, indicators = used[: len(self.numbers)], used[len(self.numbers) :]
         kept = {name: getattr(self, name)[numbers] for name in ("numbers", "center", "spread", "offset")}
-        return replace(self, **kept, marks=self.marks[marks], scale=self.scale[used])
+        return replace(self, **kept, indicators=self.indicators[indicators], scale=self.scale[used])
 
     def apply(self, features: Features, extra: Floats | None = None) -> sparse.csr_array | Floats:
         """Numbers, marks, and then the `extra` columns as they are."""
-        numbers = squeeze(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
+        numbers = arcsinh_scale(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
         numbers *= self.scale[: len(self.numbers)]
-        marks = damp(features.marks[:, self.marks])
-        marks.data *= self.scale[len(self.numbers) + marks.indices]
+        indicators = log_counts(features.indicators[:, self.indicators])
+        indicators.data *= self.scale[len(self.numbers) + indicators.indices]
         extra = np.zeros((len(features), 0)) if extra is None else extra
-        width = numbers.shape[1] + marks.shape[1] + extra.shape[1]
-        if numbers.size + marks.nnz + extra.size >= _DENSE_SHARE * len(features) * width:
-            return np.hstack([numbers, marks.toarray(), extra])
-        return sparse.hstack([sparse.csr_array(numbers), marks, sparse.csr_array(extra)], format="csr")
+        width = numbers.shape[1] + indicators.shape[1] + extra.shape[1]
+        if numbers.size + indicators.nnz + extra.size >= _DENSE_SHARE * len(features) * width:
+            return np.hstack([numbers, indicators.toarray(), extra])
+        return sparse.hstack([sparse.csr_array(numbers), indicators, sparse.csr_array(extra)], format="csr")
 
 
 def _promising(
@@ -90,7 +90,7 @@ def _promising(
     return np.asarray((z >= _LEAST_Z) | (rank < _ALWAYS_KEPT))[attribute]
 
 
-def bulk(numbers: Floats) -> tuple[Ints, Floats, Floats]:
+def robust_range(numbers: Floats) -> tuple[Ints, Floats, Floats]:
     """The columns that vary, and the middle and width of most of the values in each."""
     seen = ~np.isnan(numbers)
     varying = np.flatnonzero(np.where(seen, numbers, np.inf).min(axis=0) < np.where(seen, numbers, -np.inf).max(axis=0))
@@ -99,13 +99,15 @@ def bulk(numbers: Floats) -> tuple[Ints, Floats, Floats]:
     return varying, center, np.where(high > low, high - low, np.nanmax(np.abs(values - center), axis=0, initial=0))
 
 
-def squeeze(values: Floats, center: Floats, spread: Floats) -> Floats:
+def arcsinh_scale(values: Floats, center: Floats, spread: Floats) -> Floats:
     """Nearly linear in the bulk and logarithmic in the tails, so that one outlier cannot flatten the rest."""
     return np.nan_to_num(np.arcsinh((values - center) / spread), nan=0.0, posinf=700.0, neginf=-700.0)
 
 
-def damp(marks: sparse.csr_array) -> sparse.csr_array:
-    return sparse.csr_array((np.log2(1 + marks.data), marks.indices, marks.indptr), shape=marks.shape)
+def log_counts(indicators: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array(
+        (np.log2(1 + indicators.data), indicators.indices, indicators.indptr), shape=indicators.shape
+    )
 
 
 def group_numbers(keys: Sequence[Hashable]) -> Ints:

@@ -11,12 +11,12 @@ from sklearn.utils import get_tags
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._core.names import find_name
-from relpipe._learners.base import Conditional, Examples, Model, Prior, softmax, spread_over
+from relpipe._learners.base import Classifier, Conditional, Examples, Prior, softmax, spread_over
 from relpipe._learners.linear import Inputs
 
 
 @dataclass(frozen=True)
-class Foreign:
+class SklearnLearner:
     inputs: Inputs
     classifier: Any
     classes: int
@@ -37,7 +37,7 @@ class Foreign:
         return np.asarray(self.classifier.predict(matrix)[:, None] == self.classifier.classes_, dtype=float)
 
 
-def fit(template: Any, examples: Examples, seed: int) -> Model:
+def fit(template: Any, examples: Examples, seed: int) -> Classifier:
     """The caller's object is cloned, and every random_state that it leaves open is set to the seed."""
     inputs = Inputs.fit(examples)
     matrix = inputs.matrix(examples.features, examples.neighbors)
@@ -59,7 +59,7 @@ def fit(template: Any, examples: Examples, seed: int) -> Model:
         raise DataError(
             f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
         ) from error
-    return Foreign(inputs, classifier, len(examples.classes))
+    return SklearnLearner(inputs, classifier, len(examples.classes))
 
 
 def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:

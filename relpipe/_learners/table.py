@@ -5,15 +5,11 @@ those that predict best are picked first.
 """
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._engines import sql
-from relpipe._engines.duckdb import DuckDB
 from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
 
@@ -34,12 +30,12 @@ class Binned:
 
 
 @dataclass(frozen=True)
-class Marked:
+class Indicated:
     name: str
     column: int
 
     def codes(self, features: Features) -> Ints:
-        return np.asarray(features.marks[:, [self.column]].toarray()[:, 0] > 0, dtype=int)
+        return np.asarray(features.indicators[:, [self.column]].toarray()[:, 0] > 0, dtype=int)
 
 
 @dataclass(frozen=True)
@@ -48,11 +44,11 @@ class NeighborMode:
     relation: int
 
 
-_Attribute = Nominal | Binned | Marked | NeighborMode
+_Attribute = Nominal | Binned | Indicated | NeighborMode
 
 
 @dataclass(frozen=True)
-class Table:
+class ContingencyTable:
     attributes: Sequence[_Attribute]
     lines: dict[tuple[int, ...], Floats]  # class counts for each combination of values
     prior: Floats
@@ -77,7 +73,7 @@ class Table:
         ]
 
 
-def fit(examples: Examples, seed: int) -> Table:
+def fit(examples: Examples, seed: int) -> ContingencyTable:
     attributes, modes = _attributes(examples), neighbor_modes(examples.neighbors)
     codes = [
         modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(examples.features)
@@ -85,13 +81,9 @@ def fit(examples: Examples, seed: int) -> Table:
     ]
     picked = _pick(codes, examples)
     combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
-    counts = np.zeros((len(combinations), len(examples.classes)))
-    with closing(DuckDB()) as engine, engine.registered(pd.DataFrame({"line": line, "label": examples.labels})) as rows:
-        select = sql.step("statistics/counts", value=sql.name("line"), label=sql.name("label"), table=rows)
-        cells = engine.arrays(select)
-    counts[cells["value"], cells["label"]] = cells["count"]
+    counts = class_counts(line, len(combinations), examples.truth)
     lines: dict[tuple[int, ...], Floats] = dict(zip(map(tuple, combinations.tolist()), counts, strict=True))
-    return Table([attributes[at] for at in picked], lines, examples.prior)
+    return ContingencyTable([attributes[at] for at in picked], lines, examples.prior)
 
 
 def _stacked(codes: Sequence[Ints], rows: int) -> Ints:
@@ -107,11 +99,13 @@ def _attributes(examples: Examples) -> list[_Attribute]:
         if len(steps := np.unique(values)) > 1:
             edges = steps[:-1] if len(steps) <= 10 else np.quantile(values, [0.2, 0.4, 0.6, 0.8])
             found.append(Binned(feature.name, column, edges))
-    counts = features.marks.T @ truth
+    counts = features.indicators.T @ truth
     expected = counts.sum(axis=1, keepdims=True) * examples.prior
     surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
-    marks = [at for at in np.argsort(-surprise, kind="stable") if features.mark_names[at].aggregate == "exists"]
-    return found + [Marked(features.mark_names[at].name, at) for at in marks[:_MOST_CANDIDATES]]
+    indicators = [
+        at for at in np.argsort(-surprise, kind="stable") if features.indicator_names[at].aggregate == "exists"
+    ]
+    return found + [Indicated(features.indicator_names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
 
 
 def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:

@@ -21,7 +21,7 @@ _MOST_COUNTS = 100  # the commonest categories, whose counts get thresholds as w
 class Test:
     """Outcome 0 is "at most the threshold" for a number and "no" for a mark; a nominal has one for each code."""
 
-    kind: Literal["number", "neighbors", "mark", "nominal"]
+    kind: Literal["number", "neighbors", "indicator", "nominal"]
     column: int
     threshold: float = 0.0
 
@@ -40,7 +40,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TreeInputs:
     """How a tree's columns are made from a row's features and neighbors."""
 
     nominals: Sequence[Nominal]
@@ -50,56 +50,58 @@ class Recipe:
     null_is_unknown: bool
     names: dict[str, Sequence[str]]
 
-    def columns(self, features: Features, neighbors: Floats) -> Columns:
-        counts = features.marks[:, self.counted].toarray()
-        shares = [] if self.totals is None else [counts / np.maximum((features.marks @ self.totals).toarray(), 1)]
+    def columns(self, features: Features, neighbors: Floats) -> TreeColumns:
+        counts = features.indicators[:, self.counted].toarray()
+        shares = [] if self.totals is None else [counts / np.maximum((features.indicators @ self.totals).toarray(), 1)]
         codes = [each.codes(features) for each in self.nominals]
         for nominal, code in zip(self.nominals, codes, strict=True):
             if self.null_is_unknown and None in nominal.values:
                 code[code == nominal.values.index(None)] = UNKNOWN
-        return Columns(np.hstack([features.numbers, counts, *shares]), self.derive(neighbors), features.marks, codes)
+        return TreeColumns(
+            np.hstack([features.numbers, counts, *shares]), self.derive(neighbors), features.indicators, codes
+        )
 
     def condition(self, test: Test, outcome: int) -> str:
         if test.kind == "nominal":
             return self.nominals[test.column].test(outcome)
         name = self.names[test.kind][test.column]
-        if test.kind == "mark":
+        if test.kind == "indicator":
             return name if outcome else f"not {name}"
         return f"{name} {'>' if outcome else '<='} {test.threshold:.6g}"
 
 
-def counted_marks(features: Features, columns: Sequence[Ints]) -> Ints:
+def counted_indicators(features: Features, columns: Sequence[Ints]) -> Ints:
     every = np.concatenate([np.zeros(0, int), *columns])
-    support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])[every]
+    support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])[every]
     return np.sort(every[np.argsort(-support, kind="stable")[:_MOST_COUNTS]])
 
 
 @dataclass
-class Columns:
+class TreeColumns:
     number: Floats
     neighbors: Floats
-    marks: sparse.csr_array
+    indicators: sparse.csr_array
     codes: Sequence[Ints]
     _by_column: sparse.csc_array | None = None
 
-    def having(self, mark: int) -> Ints:
+    def having(self, indicator: int) -> Ints:
         if self._by_column is None:
-            self._by_column = self.marks.tocsc()
-        return np.asarray(self._by_column.indices[slice(*self._by_column.indptr[mark : mark + 2])])
+            self._by_column = self.indicators.tocsc()
+        return np.asarray(self._by_column.indices[slice(*self._by_column.indptr[indicator : indicator + 2])])
 
     def outcomes(self, test: Test, rows: Ints) -> Ints:
         if test.kind == "nominal":
             return self.codes[test.column][rows]
-        if test.kind == "mark":
+        if test.kind == "indicator":
             having = np.zeros(len(self.number), np.int8)
             having[self.having(test.column)] = 1
             return having[rows]
         values = getattr(self, test.kind)[rows, test.column]
         return np.where(np.isnan(values), UNKNOWN, values > test.threshold)
 
-    def mark_tables(self, rows: Ints, weighted: Floats, among: Ints) -> tuple[Ints, Floats]:
+    def indicator_tables(self, rows: Ints, weighted: Floats, among: Ints) -> tuple[Ints, Floats]:
         """The marks that some of the rows have, and for each its table of no and yes by classes."""
-        having = (self.marks[rows].sign().T @ weighted)[among]
+        having = (self.indicators[rows].sign().T @ weighted)[among]
         present = having.any(axis=1)
         return among[present], np.stack(
             [np.maximum(weighted.sum(axis=0) - having[present], 0), having[present]], axis=1
@@ -134,7 +136,7 @@ def branches(
 
 @dataclass(frozen=True)
 class Tree:
-    recipe: Recipe
+    recipe: TreeInputs
     root: Node
     classes: tuple[str, ...]
     imagined: Floats  # examples of each class that are added to every leaf, so that no probability is zero
@@ -187,7 +189,7 @@ class Tree:
         return np.asarray((node.counts + self.imagined) / (node.counts + self.imagined).sum())
 
 
-def grow(columns: Columns, truth: Floats, choose: Callable[[Ints, Floats], Test | None], depth: int) -> Node:
+def grow(columns: TreeColumns, truth: Floats, choose: Callable[[Ints, Floats], Test | None], depth: int) -> Node:
     """`choose` gets a node's rows and their class weights, and returns its test, or None for a leaf."""
 
     def build(rows: Ints, weights: Floats, levels: int) -> Node:

@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, cast
 
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 
 if TYPE_CHECKING:
     from relpipe._core.evidence import Evidence, Floats
@@ -37,20 +37,22 @@ class Fitted(Protocol):
         ...
 
 
-def load(method: str) -> Callable[[Evidence, Settings], Fitted]:
-    return cast("Callable[[Evidence, Settings], Fitted]", importlib.import_module(f"{__name__}.{METHODS[method]}").fit)
+def load(method: str) -> Callable[[Evidence, MethodOptions], Fitted]:
+    return cast(
+        "Callable[[Evidence, MethodOptions], Fitted]", importlib.import_module(f"{__name__}.{METHODS[method]}").fit
+    )
 
 
-def fit(method: str, evidence: Evidence, settings: Settings) -> Fitted:
-    if settings.balance and method != "majority":  # the baseline stays what it is
+def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+    if options.balance and method != "majority":  # the baseline stays what it is
         from relpipe._methods import reweighting
 
-        return reweighting.fit(method, evidence, settings)
-    if settings.selects and method != "auto":  # auto selects in each trial
+        return reweighting.fit(method, evidence, options)
+    if options.selects and method != "auto":  # auto selects in each trial
         from relpipe._methods import selecting
 
-        return selecting.fit(method, evidence, settings)
-    return load(method)(evidence, settings)
+        return selecting.fit(method, evidence, options)
+    return load(method)(evidence, options)
 
 
 def layers(fitted: Fitted) -> list[Fitted]:

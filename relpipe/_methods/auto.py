@@ -7,7 +7,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import describe
 from relpipe._methods.stacked.training import Training
 from relpipe._task.folds import validation_folds
@@ -37,19 +37,19 @@ class Chosen:
         return [f"auto chose {self.chosen}. {why}"]
 
 
-def fit(evidence: Evidence, settings: Settings) -> Chosen:
-    candidates = _candidates(evidence, settings)
-    if settings.features == "auto":
+def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
+    candidates = _candidates(evidence, options)
+    if options.features == "auto":
         from relpipe._methods.selecting import settled
 
-        settings = settled("auto", evidence, settings)
+        options = settled("auto", evidence, options)
     fitted: dict[str, _methods.Fitted] = {}
     beliefs: dict[str, Floats] = {}
     trusted = False
-    if settings.selects or "stacked" not in candidates:  # each fold must select for itself
-        folds = validation_folds(evidence, settings.seed)
+    if options.selects or "stacked" not in candidates:  # each fold must select for itself
+        folds = validation_folds(evidence, options.seed)
     else:  # stacking has validated itself, and ic on the way
-        training = Training(evidence, settings)
+        training = Training(evidence, options)
         fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each)]
         trusted = training.solved or training.content_follows_links
         if folds:
@@ -58,25 +58,25 @@ def fit(evidence: Evidence, settings: Settings) -> Chosen:
             candidates = ["majority", "stacked"]
         elif folds and "ic" in candidates:
             beliefs["ic"] = training.independent
-    chosen, accuracies = candidates[-1] if trusted else plainest(candidates), {}
+    chosen, accuracies = candidates[-1] if trusted else simplest(candidates), {}
     if folds:
         for name in log.track([name for name in candidates if name not in beliefs], "Choosing a method"):
-            beliefs[name] = np.concatenate([_held_out(name, evidence, fold, settings) for fold in folds])
+            beliefs[name] = np.concatenate([_held_out(name, evidence, fold, options) for fold in folds])
         truth = evidence.labels[np.concatenate(folds)]
         accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
         if len(truth) < _HANDFUL and accuracies.get("ic", 0) >= _LITTLE_TO_GAIN:
             chosen = "ic"
         fullest = "stacked" if evidence.relations else None
         chosen = best({name: beliefs[name] for name in candidates}, truth, chosen, fullest)
-    return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, settings), accuracies)
+    return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, options), accuracies)
 
 
-def _held_out(method: str, evidence: Evidence, fold: Ints, settings: Settings) -> Floats:
+def _held_out(method: str, evidence: Evidence, fold: Ints, options: MethodOptions) -> Floats:
     trial = evidence.hiding(fold)
-    return _methods.fit(method, trial, settings).infer(trial)[np.searchsorted(trial.hidden, fold)]
+    return _methods.fit(method, trial, options).infer(trial)[np.searchsorted(trial.hidden, fold)]
 
 
-def plainest(candidates: list[str]) -> str:
+def simplest(candidates: list[str]) -> str:
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
@@ -96,14 +96,14 @@ def best(beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | 
     return min(filter(wins, beliefs), key=lambda name: round(brier[name].mean(), 9), default=presumed)
 
 
-def _candidates(evidence: Evidence, settings: Settings) -> list[str]:
+def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
     """Simplest first."""
     content, linked = bool(evidence.features.names), bool(evidence.relations)
     applies = {
         "majority": True,
         "ic": content,
         "drn": any(relation.direct for relation in evidence.relations),
-        "ica": linked and bool(settings.aggregate or settings.iterations or settings.hops > 1),  # its options
+        "ica": linked and bool(options.aggregate or options.iterations or options.hops > 1),  # its options
         "stacked": content or linked,
     }
     return [name for name in applies if applies[name]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._learners.base import logarithm, softmax
-from relpipe._methods.neighbors import Sweeper
+from relpipe._methods.sweeper import Sweeper
 
 _TOLERATED_DRIFT = 0.03
 _BLOCKS = 12  # a twelfth of the rows cannot start a flood before the next correction

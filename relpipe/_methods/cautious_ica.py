@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import collective
 from relpipe._methods.balance import balanced_labels
 
@@ -35,5 +35,5 @@ def most_confident(beliefs: Floats, guesses: Ints, share: float) -> Ints:
     return np.argsort(-confidence, kind="stable")[: round(share * len(guesses))]
 
 
-def fit(evidence: Evidence, settings: Settings) -> Cautious:
-    return Cautious(collective.fit(evidence, settings), settings.iterations or _ROUNDS)
+def fit(evidence: Evidence, options: MethodOptions) -> Cautious:
+    return Cautious(collective.fit(evidence, options), options.iterations or _ROUNDS)

@@ -17,13 +17,14 @@ from scipy import sparse
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation
 from relpipe._core.names import quoted
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
+from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._learners import find_learner
-from relpipe._learners.base import Examples, Model, describe
+from relpipe._learners.base import Classifier, Examples, describe
 from relpipe._methods import ic
 from relpipe._methods.balance import balanced_labels
-from relpipe._methods.neighbors import Sweeper, aggregated, label_totals
-from relpipe._methods.relevance import worth_following
+from relpipe._methods.relevance import relevant_relations
+from relpipe._methods.sweeper import Sweeper
 
 _MOST_WALKS = 100_000_000
 
@@ -41,7 +42,7 @@ class Start:
 @dataclass(frozen=True)
 class Collective:
     local: ic.Independent
-    relational: Model
+    relational: Classifier
     followed: tuple[int, ...]
     far: bool  # whether rows two links away are neighbors too
     aggregate: str
@@ -67,14 +68,14 @@ class Method:
         return describe(self.models.relational)
 
 
-def fit(evidence: Evidence, settings: Settings) -> Collective:
-    aggregate = settings.aggregate or "count"
-    local = ic.fit(evidence, settings)
-    followed, far = worth_following(evidence), settings.hops > 1
+def fit(evidence: Evidence, options: MethodOptions) -> Collective:
+    aggregate = options.aggregate or "count"
+    local = ic.fit(evidence, options)
+    followed, far = relevant_relations(evidence), options.hops > 1
     if not followed:
-        return Collective(local, local.model, followed, far, aggregate, settings.seed)
+        return Collective(local, local.model, followed, far, aggregate, options.seed)
     relations, known = relations_of(evidence, followed, far), evidence.known
-    totals = label_totals(relations, filled_in(evidence, _bootstrap(local, evidence, settings.seed)), known)
+    totals = label_totals(relations, filled_in(evidence, _bootstrap(local, evidence, options.seed)), known)
     names = tuple(relation.name for relation in relations)
     examples = Examples(
         evidence.features.take(known),
@@ -85,7 +86,7 @@ def fit(evidence: Evidence, settings: Settings) -> Collective:
         aggregate,
     )
     return Collective(
-        local, find_learner(settings.learner)(examples, settings.seed), followed, far, aggregate, settings.seed
+        local, find_learner(options.learner)(examples, options.seed), followed, far, aggregate, options.seed
     )
 
 

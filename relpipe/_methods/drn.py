@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from relpipe._core.evidence import Evidence, Floats, Ints, Kind, Links, Memberships, Relation
-from relpipe._core.options import Settings
+from relpipe._core.evidence import Evidence, Floats, Ints, Links, Memberships, Relation, RelationKind
+from relpipe._core.options import MethodOptions
 from relpipe._learners.attributes import class_counts
 from relpipe._learners.base import with_prior
 
@@ -60,20 +60,20 @@ class RoleVote:
         return " and ".join(f"{'' if has else 'not '}exists({name})" for has, name in zip(role, names, strict=True))
 
 
-def fit(evidence: Evidence, settings: Settings) -> NeighborVote | RoleVote:
-    vote, known = NeighborVote(evidence.prior, settings.hops, settings.exact_hops), evidence.known
-    if not directions_of(evidence.kinds) or settings.hops > 1:
+def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
+    vote, known = NeighborVote(evidence.prior, options.hops, options.exact_hops), evidence.known
+    if not directions_of(evidence.kinds) or options.hops > 1:
         return vote
     roles = roles_of(evidence, range(len(evidence.relations)))[known]
     return by_role(evidence.kinds, evidence.classes, evidence.labels[known], vote.votes(evidence, known), roles) or vote
 
 
-def directions_of(kinds: Sequence[Kind]) -> dict[int, str]:
+def directions_of(kinds: Sequence[RelationKind]) -> dict[int, str]:
     return {at: each.name for at, each in enumerate(kinds) if not each.is_path}
 
 
 def by_role(
-    kinds: Sequence[Kind], classes: tuple[str, ...], labels: Ints, votes: Floats, roles: np.ndarray
+    kinds: Sequence[RelationKind], classes: tuple[str, ...], labels: Ints, votes: Floats, roles: np.ndarray
 ) -> RoleVote | None:
     """Only where, on these known rows, it clearly beats both the vote and roles without direction.
 
@@ -109,16 +109,15 @@ def _direct(evidence: Evidence) -> list[Relation]:
 
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:
-    from relpipe._graph import kernels
-    from relpipe._methods import neighbors
+    from relpipe._graph import kernels, neighbors
 
     rows = len(evidence.labels)
-    graph = neighbors.stacked(relations, rows)
+    graph = neighbors.packed(relations, rows)
     member_rows = np.repeat(np.arange(len(graph.member_start) - 1) % rows, np.diff(graph.member_start))
     by_entity = sparse.csr_array(
         (graph.member_slot.astype(float), (graph.member_first, member_rows)), shape=(graph.slots, rows)
     )
     votes = np.zeros((len(evidence.hidden), len(evidence.classes)))
-    members = neighbors.stacked([Links("members", by_entity)], graph.slots)
+    members = neighbors.packed([Links("members", by_entity)], graph.slots)
     kernels.vote_within(graph, members, evidence.labels.astype(np.int64), evidence.hidden, hops, exact, votes)
     return votes

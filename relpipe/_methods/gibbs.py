@@ -6,10 +6,10 @@ import numpy as np
 
 from relpipe._core import log
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import collective
 from relpipe._methods.balance import BalancedSampler, balanced_labels
-from relpipe._methods.neighbors import Sweeper
+from relpipe._methods.sweeper import Sweeper
 
 _GOOD_R_HAT = 1.2
 _TOLERATED_SHARE = 0.05
@@ -46,8 +46,8 @@ class Sampled(collective.Method):
         return marginals
 
 
-def fit(evidence: Evidence, settings: Settings) -> Sampled:
-    return Sampled(collective.fit(evidence, settings), settings.burn_in, settings.samples)
+def fit(evidence: Evidence, options: MethodOptions) -> Sampled:
+    return Sampled(collective.fit(evidence, options), options.burn_in, options.samples)
 
 
 def sample(

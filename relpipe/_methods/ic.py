@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners import find_learner
-from relpipe._learners.base import Examples, Model, describe, no_neighbors
+from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
 
 
 @dataclass(frozen=True)
 class Independent:
-    model: Model
+    model: Classifier
 
     def infer(self, evidence: Evidence) -> Floats:
         return self.predict(evidence, evidence.hidden)
@@ -25,9 +25,9 @@ class Independent:
         return describe(self.model)
 
 
-def fit(evidence: Evidence, settings: Settings) -> Independent:
+def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     known, classes = evidence.known, evidence.classes
     examples = Examples(
         evidence.features.take(known), evidence.labels[known], classes, no_neighbors(len(known), len(classes))
     )
-    return Independent(find_learner(settings.learner)(examples, settings.seed))
+    return Independent(find_learner(options.learner)(examples, options.seed))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import collective
 from relpipe._methods.balance import BalancedSweeper
 
@@ -30,5 +30,5 @@ class Iterative(collective.Method):
         return beliefs
 
 
-def fit(evidence: Evidence, settings: Settings) -> Iterative:
-    return Iterative(collective.fit(evidence, settings), settings.iterations or SWEEPS)
+def fit(evidence: Evidence, options: MethodOptions) -> Iterative:
+    return Iterative(collective.fit(evidence, options), options.iterations or SWEEPS)

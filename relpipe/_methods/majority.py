@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 
 
 @dataclass(frozen=True)
@@ -16,5 +16,5 @@ class Majority:
         return np.tile(self.prior, (len(evidence.hidden), 1))
 
 
-def fit(evidence: Evidence, settings: Settings) -> Majority:
+def fit(evidence: Evidence, options: MethodOptions) -> Majority:
     return Majority(evidence.prior)

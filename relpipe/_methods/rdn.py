@@ -5,13 +5,11 @@ pseudo-likelihood allows, and the joint distribution is that of an ordered Gibbs
 from dataclasses import replace
 
 from relpipe._core.evidence import Evidence
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import collective
 from relpipe._methods.gibbs import Sampled
 
 
-def fit(evidence: Evidence, settings: Settings) -> Sampled:
-    models = collective.fit(
-        evidence, replace(settings, learner="rbc" if settings.learner is None else settings.learner)
-    )
-    return Sampled(models, settings.burn_in, settings.samples, check=True)
+def fit(evidence: Evidence, options: MethodOptions) -> Sampled:
+    models = collective.fit(evidence, replace(options, learner="rbc" if options.learner is None else options.learner))
+    return Sampled(models, options.burn_in, options.samples, check=True)

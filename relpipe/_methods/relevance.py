@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import special
 
-from relpipe._core.evidence import Evidence, Floats, Kind
+from relpipe._core.evidence import Evidence, Floats, RelationKind
 
 _MOST_INDIRECT = 6
 _LEAST_Z = 3.0
 _LEAST_SKEW = 0.1  # of all links between known rows
 
 
-def worth_following(evidence: Evidence) -> tuple[int, ...]:
+def relevant_relations(evidence: Evidence) -> tuple[int, ...]:
     truth = evidence.one_hot()
     return choose(
         evidence.kinds,
@@ -21,7 +21,9 @@ def worth_following(evidence: Evidence) -> tuple[int, ...]:
     )
 
 
-def choose(kinds: Sequence[Kind], table: Callable[[int], Floats], agreeing: Callable[[int], float]) -> tuple[int, ...]:
+def choose(
+    kinds: Sequence[RelationKind], table: Callable[[int], Floats], agreeing: Callable[[int], float]
+) -> tuple[int, ...]:
     """The places of the relations to follow. `table` counts a relation's links by the classes of their ends.
 
     These are the direct ones, each direction apart only where direction matters, and the few shared entities whose

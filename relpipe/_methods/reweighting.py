@@ -6,7 +6,7 @@ import numpy as np
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import describe
 
 
@@ -25,8 +25,8 @@ class Reweighted:
         return describe(self.fitted)
 
 
-def fit(method: str, evidence: Evidence, settings: Settings) -> Reweighted:
-    return balanced(_methods.fit(method, evidence, replace(settings, balance=False)), evidence.prior)
+def fit(method: str, evidence: Evidence, options: MethodOptions) -> Reweighted:
+    return balanced(_methods.fit(method, evidence, replace(options, balance=False)), evidence.prior)
 
 
 def balanced(fitted: _methods.Fitted, prior: Floats) -> Reweighted:

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import AGGREGATES, Settings, how_many
+from relpipe._core.options import AGGREGATES, MethodOptions, how_many
+from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._learners.base import describe
 from relpipe._learners.selection import mrmr
 from relpipe._learners.selection.levels import Levels
-from relpipe._methods.neighbors import aggregated, label_totals
-from relpipe._methods.relevance import worth_following
+from relpipe._methods.relevance import relevant_relations
 from relpipe._task.folds import validation_folds
 
 _SHARES = ("1%", "5%", "10%", "20%", "35%", "50%")
@@ -26,7 +26,7 @@ _DIRECT_SCORERS = ("ic", "drn", "wvrn")  # these validate a choice themselves; i
 class Selection:
     columns: Ints | None  # None keeps all
     paths: tuple[str, ...] | None
-    settings: Settings  # for what is left: nothing more to select, and perhaps another aggregate
+    options: MethodOptions  # for what is left: nothing more to select, and perhaps another aggregate
 
     def of(self, evidence: Evidence) -> Evidence:
         return evidence.only(self.columns, self.paths)
@@ -38,7 +38,7 @@ class Selection:
             said.append(f"Kept {len(self.columns):,} of {total:,} features." if len(self.columns) else NOTHING_TO_PICK)
         if self.paths is not None:
             dropped = ", ".join(name for name in evidence.paths if name not in self.paths) or "none"
-            how = f" by {self.settings.aggregate}" if self.settings.aggregate else ""
+            how = f" by {self.options.aggregate}" if self.options.aggregate else ""
             said.append(f"Paths followed{how}: {', '.join(self.paths) or 'none'}. Dropped as no help: {dropped}.")
         return said
 
@@ -61,22 +61,22 @@ class Selected:
         return self.selection.notes(evidence)
 
 
-def fit(method: str, evidence: Evidence, settings: Settings) -> Selected:
-    selection = select(method, evidence, settings)
-    return Selected(selection, _methods.fit(method, selection.of(evidence), selection.settings))
+def fit(method: str, evidence: Evidence, options: MethodOptions) -> Selected:
+    selection = select(method, evidence, options)
+    return Selected(selection, _methods.fit(method, selection.of(evidence), selection.options))
 
 
-def settled(method: str, evidence: Evidence, settings: Settings) -> Settings:
+def settled(method: str, evidence: Evidence, options: MethodOptions) -> MethodOptions:
     """With a count in place of `features="auto"`: the size with the best Brier score, unless it costs accuracy."""
-    if settings.features != "auto":
-        return settings
-    total, plain = len(evidence.features.names), _plain(settings)
+    if options.features != "auto":
+        return options
+    total, plain = len(evidence.features.names), _plain(options)
     sizes = sorted({size for share in _SHARES if (size := min(how_many(share, total), _MOST_TRIED)) < total})
-    folds = validation_folds(evidence, settings.seed)
+    folds = validation_folds(evidence, options.seed)
     if not sizes or not folds:
-        return replace(settings, features=total or None)
+        return replace(options, features=total or None)
     trials = [evidence.hiding(fold) for fold in folds]
-    rankings = [mrmr.rank_content(trial, sizes[-1], settings.selection).columns for trial in trials]
+    rankings = [mrmr.rank_content(trial, sizes[-1], options.selection).columns for trial in trials]
     truth = evidence.labels[np.concatenate(folds)]
     found = {total: _validated(method, folds, plain, trials)}
     for size in sizes:
@@ -85,18 +85,18 @@ def settled(method: str, evidence: Evidence, settings: Settings) -> Settings:
         )
     right = {size: np.sum(beliefs.argmax(axis=1) == truth) for size, beliefs in found.items()}
     harmless = [size for size in found if right[size] >= right[total]]
-    return replace(settings, features=min(harmless, key=lambda size: round(_brier(found[size], truth).mean(), 9)))
+    return replace(options, features=min(harmless, key=lambda size: round(_brier(found[size], truth).mean(), 9)))
 
 
-def select(method: str, evidence: Evidence, settings: Settings) -> Selection:
-    settings, total = settled(method, evidence, settings), len(evidence.features.names)
+def select(method: str, evidence: Evidence, options: MethodOptions) -> Selection:
+    options, total = settled(method, evidence, options), len(evidence.features.names)
     columns = None
-    if settings.features is not None and method not in ("majority", "drn", "wvrn"):
-        count = how_many(settings.features, total)
-        columns = np.arange(total) if count >= total else mrmr.rank_content(evidence, count, settings.selection).columns
-    if not settings.select_links or method in ("majority", "ic"):
-        return Selection(columns, None, _plain(settings))
-    return Selection(columns, *_select_links(method, evidence.only(columns), _plain(settings)))
+    if options.features is not None and method not in ("majority", "drn", "wvrn"):
+        count = how_many(options.features, total)
+        columns = np.arange(total) if count >= total else mrmr.rank_content(evidence, count, options.selection).columns
+    if not options.select_links or method in ("majority", "ic"):
+        return Selection(columns, None, _plain(options))
+    return Selection(columns, *_select_links(method, evidence.only(columns), _plain(options)))
 
 
 def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
@@ -110,42 +110,42 @@ def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
     return dict(sorted(found.items(), key=lambda each: (-round(each[1], 11), each[0])))
 
 
-def _select_links(method: str, evidence: Evidence, settings: Settings) -> tuple[tuple[str, ...], Settings]:
+def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tuple[tuple[str, ...], MethodOptions]:
     """In order of rank, a path stays if it clearly betters the held-out probabilities; so does another aggregate."""
-    followed = {evidence.relations[at].name for at in worth_following(evidence)}
+    followed = {evidence.relations[at].name for at in relevant_relations(evidence)}
     ranked = [each for each in rank_links(evidence) if each[0] in followed]
-    folds = validation_folds(evidence, settings.seed)
+    folds = validation_folds(evidence, options.seed)
     if not folds:
-        return tuple(evidence.paths), settings
+        return tuple(evidence.paths), options
     trials, truth = [evidence.hiding(fold) for fold in folds], evidence.labels[np.concatenate(folds)]
 
-    def losses(paths: tuple[str, ...], trying: Settings) -> Floats:
+    def losses(paths: tuple[str, ...], trying: MethodOptions) -> Floats:
         return _brier(_validated(method, folds, trying, (each.only(paths=paths) for each in trials)), truth)
 
     def better(new: Floats, old: Floats) -> bool:
         return bool((old - new).mean() > _STANDARD_ERRORS * (old - new).std() / np.sqrt(len(truth)) + 1e-9)
 
     kept: tuple[str, ...] = ()
-    least = losses(kept, settings)
+    least = losses(kept, options)
     for path in dict.fromkeys(path for path, _ in ranked):
-        if better(found := losses((*kept, path), settings), least):
+        if better(found := losses((*kept, path), options), least):
             kept, least = (*kept, path), found
-    if kept and settings.aggregate is None and method in _methods.WITH_AGGREGATES:
-        trying = replace(settings, aggregate=next(aggregate for path, aggregate in ranked if path in kept))
+    if kept and options.aggregate is None and method in _methods.WITH_AGGREGATES:
+        trying = replace(options, aggregate=next(aggregate for path, aggregate in ranked if path in kept))
         if trying.aggregate != "count" and better(losses(kept, trying), least):
             return kept, trying
-    return kept, settings
+    return kept, options
 
 
-def _plain(settings: Settings) -> Settings:
-    return replace(settings, features=None, select_links=False)
+def _plain(options: MethodOptions) -> MethodOptions:
+    return replace(options, features=None, select_links=False)
 
 
-def _validated(method: str, folds: Sequence[Ints], settings: Settings, trials: Iterable[Evidence]) -> Floats:
+def _validated(method: str, folds: Sequence[Ints], options: MethodOptions, trials: Iterable[Evidence]) -> Floats:
     scorer = method if method in _DIRECT_SCORERS else "ica"
     parts = []
     for fold, evidence in zip(folds, trials, strict=True):
-        parts.append(_methods.fit(scorer, evidence, settings).infer(evidence)[np.searchsorted(evidence.hidden, fold)])
+        parts.append(_methods.fit(scorer, evidence, options).infer(evidence)[np.searchsorted(evidence.hidden, fold)])
     return np.concatenate(parts)
 
 

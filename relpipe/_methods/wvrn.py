@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from relpipe._core.evidence import Evidence, Floats, Kind
-from relpipe._core.options import Settings
-from relpipe._methods.relevance import agreement_along, worth_following
+from relpipe._core.evidence import Evidence, Floats, RelationKind
+from relpipe._core.options import MethodOptions
+from relpipe._methods.relevance import agreement_along, relevant_relations
 
 ROUNDS = 100
 DECAY = 0.99  # of the step, which stops two-cycles from oscillating
@@ -35,17 +35,17 @@ class WeightedVote:
         return beliefs.clip(0, 1)
 
 
-def fit(evidence: Evidence, settings: Settings) -> WeightedVote:
+def fit(evidence: Evidence, options: MethodOptions) -> WeightedVote:
     def typical(pool: Sequence[int]) -> float:
         degrees = sum(evidence.relations[at].totals(np.ones((len(evidence.labels), 1))) for at in pool)
         return float(np.sum(degrees)) / max(int(np.count_nonzero(degrees)), 1)
 
-    weights = weigh(evidence.kinds, worth_following(evidence), partial(agreement_along, evidence), typical)
-    return WeightedVote(evidence.prior, weights, settings.iterations or ROUNDS)
+    weights = weigh(evidence.kinds, relevant_relations(evidence), partial(agreement_along, evidence), typical)
+    return WeightedVote(evidence.prior, weights, options.iterations or ROUNDS)
 
 
 def weigh(
-    kinds: Sequence[Kind],
+    kinds: Sequence[RelationKind],
     worthwhile: Sequence[int],
     agreeing: Callable[[int], float],
     typical: Callable[[Sequence[int]], float],

@@ -6,10 +6,10 @@ import numpy as np
 
 from relpipe._analysis.evaluation.comparison import Entry, compare
 from relpipe._core import log
-from relpipe._core.options import Protocol, Settings
-from relpipe._papers.comparison import error_rows, held_out, quiet_task
+from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._papers.comparison import error_rows, held_out, quiet_dataset
 from relpipe._papers.generator import TARGET, generate
-from relpipe._papers.results import Reproduction, Row
+from relpipe._papers.results import Reproduction, ResultRow
 
 _SETTING, _ROWS, _REPEATS = "VII", 150, 30
 _COUNTS = (0, 10, 30, 100, 300)
@@ -20,20 +20,25 @@ _NOTES = (
 
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
-    repeats, rows = repeats or _REPEATS, list[Row]()
+    repeats, rows = repeats or _REPEATS, list[ResultRow]()
     entries = [
-        Entry("ic", "ic", Settings("rbc", seed)),
-        Entry("drn", "drn", Settings(seed=seed)),
-        Entry("rdn", "rdn", Settings("rbc", seed, aggregate="mode")),
+        Entry("ic", "ic", MethodOptions("rbc", seed)),
+        Entry("drn", "drn", MethodOptions(seed=seed)),
+        Entry("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
     ]
-    with quiet_task(generate(_SETTING, repeats * _ROWS, seed, paired=True, noise=_COUNTS[-1]), TARGET) as task:
+    with quiet_dataset(generate(_SETTING, repeats * _ROWS, seed, paired=True, noise=_COUNTS[-1]), TARGET) as dataset:
         for count in log.track(_COUNTS, "Attributes"):
             wanted = {"pair", *(f"noise{at + 1}" for at in range(count))}
-            evidence = task.evidence.only(
-                np.flatnonzero([it.attribute in wanted for it in task.evidence.features.names])
+            evidence = dataset.evidence.only(
+                np.flatnonzero([it.attribute in wanted for it in dataset.evidence.features.names])
             )
             evaluation = compare(
-                _SETTING, evidence, entries, held_out(repeats, _ROWS), Protocol(known=(30.0,), test="paired"), seed
+                _SETTING,
+                evidence,
+                entries,
+                held_out(repeats, _ROWS),
+                EvaluationOptions(known=(30.0,), test="paired"),
+                seed,
             )
             rows += error_rows(_SETTING, evaluation, entries, variant=f"{count} uninformative attributes")
     return Reproduction("attributes", tuple(rows), _NOTES)

@@ -9,10 +9,10 @@ from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._analysis.evaluation.comparison import Entry
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._core import log
-from relpipe._core.options import Reading, Scope
-from relpipe._graph.dataset import Task
+from relpipe._core.options import SourceOptions, TaskOptions
+from relpipe._graph.dataset import Dataset
 from relpipe._papers.published import KNOWN, Errors
-from relpipe._papers.results import Place, Row
+from relpipe._papers.results import MapPoint, ResultRow
 from relpipe._schema.catalog import Catalog
 from relpipe._task.splits import Split
 
@@ -20,10 +20,12 @@ _LEVEL = 0.05
 
 
 @contextmanager
-def quiet_task(source: object, target: str, ignore: Sequence[str] = (), transform: str | None = None) -> Iterator[Task]:
+def quiet_dataset(
+    source: object, target: str, ignore: Sequence[str] = (), transform: str | None = None
+) -> Iterator[Dataset]:
     """The data is the experiment's own, so nothing that is noticed in it concerns the user."""
-    with log.recorded([], silent=True), closing(Catalog(source, Reading(ignore=ignore))) as catalog:
-        yield Task(catalog, target, Scope(transform=transform))
+    with log.recorded([], silent=True), closing(Catalog(source, SourceOptions(ignore=ignore))) as catalog:
+        yield Dataset(catalog, target, TaskOptions(transform=transform))
 
 
 def held_out(repeats: int, rows: int) -> list[list[Split]]:
@@ -35,12 +37,12 @@ def held_out(repeats: int, rows: int) -> list[list[Split]]:
 
 def error_rows(
     setting: str, evaluation: Evaluation, entries: Sequence[Entry], published: Errors | None = None, **facts: str | None
-) -> Iterator[Row]:
-    learners = {entry.name: entry.settings.learner for entry in entries}
+) -> Iterator[ResultRow]:
+    learners = {entry.name: entry.method_options.learner for entry in entries}
     p_values = {(each.method, each.known): each.p_value for each in evaluation.comparisons if each.against == "ic"}
     for result in evaluation.results:
         stated = getattr(published, result.method, None)
-        yield Row(
+        yield ResultRow(
             setting=setting,
             method=result.method,
             known=result.known,
@@ -61,16 +63,16 @@ def table_line(
     entries: Sequence[Entry],
     published: Errors,
     split: str | None,
-) -> tuple[list[Row], Place]:
+) -> tuple[list[ResultRow], MapPoint]:
     direct, indirect = diagnosis.direct, diagnosis.indirect
     rows = [
-        Row(setting=setting, measure="AD", published=published.ad, measured=direct.coefficient),
-        Row(setting=setting, measure="AID", published=published.aid, measured=indirect.coefficient),
+        ResultRow(setting=setting, measure="AD", published=published.ad, measured=direct.coefficient),
+        ResultRow(setting=setting, measure="AID", published=published.aid, measured=indirect.coefficient),
         *error_rows(setting, evaluation, entries, published, split=split),
     ]
     gains = [it for it in evaluation.comparisons if it.against == "ic" and it.method in ("mln", "rdn") and it.known]
     significant = all(it.difference > 0 and it.p_value is not None and it.p_value < _LEVEL for it in gains)
     gain = float(np.mean([each.difference for each in gains]))
-    return rows, Place(
+    return rows, MapPoint(
         setting, direct.corrected, indirect.corrected, diagnosis.cell, diagnosis.expectation, gain, significant
     )

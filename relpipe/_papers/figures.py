@@ -7,19 +7,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from relpipe._analysis.diagnosis.rule import HIGH, MEDIUM
-from relpipe._core.files import replacing
-from relpipe._papers.results import Place, Reproduction, Weights
+from relpipe._core.files import atomic_file
+from relpipe._papers.results import MapPoint, Reproduction, Weights
 
 _PLAIN, _MARKED = "#5b6b7b", "#c8501e"
 
 
 def draw(reproduction: Reproduction, path: Path) -> None:
     figure = _map(reproduction.map) if reproduction.map else _weights(reproduction.weights)
-    with replacing(path) as draft:
+    with atomic_file(path) as draft:
         figure.savefig(draft, format=path.suffix[1:].lower(), dpi=100)
 
 
-def _map(places: Sequence[Place]) -> Figure:
+def _map(places: Sequence[MapPoint]) -> Figure:
     figure = Figure((6.4, 5.6), layout="constrained")
     axes = figure.subplots()
     axes.fill_between([HIGH, 1.15], -0.05, HIGH, color=_MARKED, alpha=0.08, label="the paper expects a gain")

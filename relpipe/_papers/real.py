@@ -11,9 +11,9 @@ import pandas as pd
 from relpipe._analysis.diagnosis.diagnose import diagnose
 from relpipe._analysis.evaluation.comparison import Entry, cross_validate
 from relpipe._core import log
-from relpipe._core.options import Protocol, Reading, Settings
+from relpipe._core.options import EvaluationOptions, MethodOptions, SourceOptions
 from relpipe._engines import sql
-from relpipe._papers.comparison import quiet_task, table_line
+from relpipe._papers.comparison import quiet_dataset, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
 from relpipe._schema.catalog import Catalog
@@ -70,19 +70,21 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
             ),
         ]
         for study in log.track(studies, "Data sets"):
-            plain = Settings(seed=seed, hops=study.hops)
-            with quiet_task(study.source, study.target, study.ignore) as task:
-                evidence = task.evidence_for(["mln"], plain)
+            plain = MethodOptions(seed=seed, hops=study.hops)
+            with quiet_dataset(study.source, study.target, study.ignore) as dataset:
+                evidence = dataset.evidence_for(["mln"], plain)
                 entries = [
-                    Entry("ic", "ic", Settings(study.learner, seed)),
+                    Entry("ic", "ic", MethodOptions(study.learner, seed)),
                     *([Entry("drn", "drn", plain)] if any(each.direct for each in evidence.relations) else []),
-                    Entry("rdn", "rdn", Settings("rpt", seed, hops=study.hops)),
+                    Entry("rdn", "rdn", MethodOptions("rpt", seed, hops=study.hops)),
                     Entry("mln", "mln", plain),
                 ]
-                protocol = Protocol(study.split, study.split_by, study.folds, repeats or study.repeats, KNOWN, "paired")
-                by = task.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
+                protocol = EvaluationOptions(
+                    study.split, study.split_by, study.folds, repeats or study.repeats, KNOWN, "paired"
+                )
+                by = dataset.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
                 evaluation = cross_validate(study.name, evidence, entries, protocol, seed, by)
-                diagnosis = diagnose(task, Settings(study.learner, seed), "independence")
+                diagnosis = diagnose(dataset, MethodOptions(study.learner, seed), "independence")
             line, place = table_line(study.name, diagnosis, evaluation, entries, ERRORS[study.line], study.split)
             rows += line
             places.append(place)
@@ -90,7 +92,7 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
 
 
 def _movies(folder: Path) -> dict[str, pd.DataFrame]:
-    with closing(Catalog(folder, Reading())) as catalog:
-        engine, movies = catalog.survey().engine, sql.step("papers/movies", movies=sql.table("movie_metadata"))
+    with closing(Catalog(folder, SourceOptions())) as catalog:
+        engine, movies = catalog.stage().engine, sql.step("papers/movies", movies=sql.table("movie_metadata"))
         movie = engine.frame(movies).drop(columns=[f"actor_{at}_name" for at in (1, 2, 3)])
         return {"movie": movie, "acted": engine.frame(sql.step("papers/acted", movies=movies))}

@@ -7,7 +7,7 @@ from relpipe._core.results import Shown, as_dict
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class ResultRow:
     """One cell of a paper's table. What does not apply is None."""
 
     setting: str
@@ -25,7 +25,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Place:
+class MapPoint:
     """A setting on the map of Figure 7 of Dhurandhar and Dobra."""
 
     setting: str
@@ -50,9 +50,9 @@ class Weights:
 @dataclass(frozen=True)
 class Reproduction(Shown):
     name: str
-    rows: tuple[Row, ...]
+    rows: tuple[ResultRow, ...]
     notes: tuple[str, ...]  # how the run differs from the paper's
-    map: tuple[Place, ...] = ()
+    map: tuple[MapPoint, ...] = ()
     weights: tuple[Weights, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:

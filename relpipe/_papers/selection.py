@@ -13,13 +13,13 @@ from relpipe import _methods
 from relpipe._analysis.evaluation.significance import t_test
 from relpipe._core import log
 from relpipe._core.evidence import Evidence
-from relpipe._core.options import Protocol, Settings
+from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._learners.linear import LinearModel
 from relpipe._learners.selection.mrmr import rank_content
 from relpipe._methods import collective
-from relpipe._papers.comparison import quiet_task
+from relpipe._papers.comparison import quiet_dataset
 from relpipe._papers.published import ACCURACIES, PERCENTAGES, SECONDS, WORDS
-from relpipe._papers.results import Reproduction, Row, Weights
+from relpipe._papers.results import Reproduction, ResultRow, Weights
 from relpipe._task.splits import make_splits
 
 FOLDERS = tuple(WORDS)
@@ -33,19 +33,19 @@ _NOTES = (
 
 
 def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
-    rows: list[Row] = []
+    rows: list[ResultRow] = []
     weights: list[Weights] = []
     for name in FOLDERS:
-        with quiet_task(data / name, "node.label") as task:
-            evidence = task.evidence
+        with quiet_dataset(data / name, "node.label") as dataset:
+            evidence = dataset.evidence
         weights += _weights(name, evidence, seed)  # first, so that no time below includes an import
         for split in ("kfold", "snowball"):
             rows += _table(name, evidence, split, repeats or 1, seed)
     return Reproduction("selection", tuple(rows), _NOTES, weights=tuple(weights))
 
 
-def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -> Iterator[Row]:
-    protocol, settings = Protocol(split, folds=_FOLDS), Settings(seed=seed)
+def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -> Iterator[ResultRow]:
+    protocol, method_options = EvaluationOptions(split, folds=_FOLDS), MethodOptions(seed=seed)
     splits = [
         each for number in range(repeats) for each in make_splits(evidence, protocol, None, (seed + number) % 2**32)
     ]
@@ -55,14 +55,14 @@ def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -
         ranking = rank_content(trial, WORDS[name][-2], "difference").columns
         for (at, count), method in itertools.product(enumerate(WORDS[name]), _METHODS):
             fewer, began = trial if PERCENTAGES[at] == 100 else trial.only(ranking[:count]), time.perf_counter()
-            guesses = _methods.fit(method, fewer, settings).infer(fewer).argmax(axis=1)
+            guesses = _methods.fit(method, fewer, method_options).infer(fewer).argmax(axis=1)
             found[at, method].append((np.mean(guesses == evidence.labels[trial.hidden]), time.perf_counter() - began))
     for (at, method), runs in found.items():
         accuracy, seconds = t_test(np.array(runs)[:, 0], 1 / (_FOLDS - 1)), float(np.array(runs)[:, 1].sum() / repeats)
         cells = [("accuracy", ACCURACIES[name, split, method][at], accuracy.mean, accuracy.standard_error)]
         cells += [("seconds", SECONDS[name, method][at], seconds, None)] if split == "kfold" else []
         for measure, published, measured, error in cells:
-            yield Row(
+            yield ResultRow(
                 setting=name,
                 method=method,
                 known=100 - 100 / _FOLDS,
@@ -79,10 +79,10 @@ def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -
 def _weights(name: str, evidence: Evidence, seed: int) -> Iterator[Weights]:
     """Of ICA's logistic regression on all rows and words: for one word being there, and for one more neighbor."""
     undirected = replace(evidence, relations=evidence.relations[:1])
-    model = collective.fit(undirected, Settings(seed=seed)).relational
+    model = collective.fit(undirected, MethodOptions(seed=seed)).relational
     assert isinstance(model, LinearModel)
     scaling = model.inputs.scaling
-    words = [str(evidence.features.mark_names[at].category) for at in scaling.marks]
+    words = [str(evidence.features.indicator_names[at].category) for at in scaling.indicators]
     raw = (model.weights * np.concatenate([scaling.scale, model.inputs.neighbor_scale])[:, None])[
         len(scaling.numbers) :
     ]

@@ -5,8 +5,8 @@ from pathlib import Path
 from relpipe._analysis.diagnosis.diagnose import diagnose
 from relpipe._analysis.evaluation.comparison import Entry, compare
 from relpipe._core import log
-from relpipe._core.options import Protocol, Settings
-from relpipe._papers.comparison import held_out, quiet_task, table_line
+from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._papers.comparison import held_out, quiet_dataset, table_line
 from relpipe._papers.generator import SETTINGS, TARGET, generate
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
@@ -23,18 +23,21 @@ _NOTES = (
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
     repeats = repeats or _REPEATS
     entries = [
-        Entry("ic", "ic", Settings("table", seed)),
-        Entry("drn", "drn", Settings(seed=seed)),
-        Entry("rdn", "rdn", Settings("rbc", seed, aggregate="mode")),
-        Entry("mln", "mln", Settings(seed=seed)),
+        Entry("ic", "ic", MethodOptions("table", seed)),
+        Entry("drn", "drn", MethodOptions(seed=seed)),
+        Entry("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
+        Entry("mln", "mln", MethodOptions(seed=seed)),
     ]
     rows, places = [], []
     for setting in log.track([each for each in ERRORS if each in SETTINGS], "Settings"):
         tables = generate(setting, repeats * _ROWS, seed + SETTINGS.index(setting), paired=True)
-        with quiet_task(tables, TARGET) as task:
-            evidence, protocol = task.evidence_for(["mln"], Settings()), Protocol(known=KNOWN, test="paired")
+        with quiet_dataset(tables, TARGET) as dataset:
+            evidence, protocol = (
+                dataset.evidence_for(["mln"], MethodOptions()),
+                EvaluationOptions(known=KNOWN, test="paired"),
+            )
             evaluation = compare(setting, evidence, entries, held_out(repeats, _ROWS), protocol, seed)
-            diagnosis = diagnose(task, Settings(seed=seed), "uniform")
+            diagnosis = diagnose(dataset, MethodOptions(seed=seed), "uniform")
         line, place = table_line(setting, diagnosis, evaluation, entries, ERRORS[setting], None)
         rows += line
         places.append(place)

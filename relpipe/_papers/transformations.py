@@ -4,11 +4,11 @@ from pathlib import Path
 
 from relpipe._analysis.evaluation.comparison import Entry, compare
 from relpipe._core import log
-from relpipe._core.options import Protocol, Settings
+from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._io.readers.frames import KINDS_ENTRY
-from relpipe._papers.comparison import error_rows, held_out, quiet_task
+from relpipe._papers.comparison import error_rows, held_out, quiet_dataset
 from relpipe._papers.generator import TARGET, generate
-from relpipe._papers.results import Reproduction, Row
+from relpipe._papers.results import Reproduction, ResultRow
 
 _ROWS, _REPEATS = 3000, 10
 _STUDIES = (
@@ -26,16 +26,16 @@ _NOTES = (
 
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
-    repeats, rows = repeats or _REPEATS, list[Row]()
-    entries = [Entry("ic", "ic", Settings("table", seed)), Entry("drn", "drn", Settings(seed=seed))]
+    repeats, rows = repeats or _REPEATS, list[ResultRow]()
+    entries = [Entry("ic", "ic", MethodOptions("table", seed)), Entry("drn", "drn", MethodOptions(seed=seed))]
     for setting, transform in log.track(_STUDIES, "Settings"):
         tables, ignore = generate(setting, repeats * _ROWS, seed), []
         if transform == "entities-to-links":
             tables["author"].attrs[KINDS_ENTRY], ignore = {"name": "entity"}, ["paper.clique"]
         for applied in (None, transform):
-            with quiet_task(tables, TARGET, ignore, applied) as task:
+            with quiet_dataset(tables, TARGET, ignore, applied) as dataset:
                 evaluation = compare(
-                    setting, task.evidence, entries, held_out(repeats, _ROWS), Protocol(test="paired"), seed
+                    setting, dataset.evidence, entries, held_out(repeats, _ROWS), EvaluationOptions(test="paired"), seed
                 )
             rows += error_rows(setting, evaluation, entries, variant=f"{'after' if applied else 'before'} {transform}")
     return Reproduction("transformations", tuple(rows), _NOTES)

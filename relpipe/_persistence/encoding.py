@@ -14,6 +14,8 @@ from relpipe._persistence import parts
 
 TAG = "$"
 _LONGEST_INLINE = 64
+_RENAMED = {"marks": "indicators", "settings": "options"}  # fields, by their names in a file
+_STORED = {new: old for old, new in _RENAMED.items()}
 
 
 class Encoder:
@@ -34,7 +36,7 @@ class Encoder:
         if isinstance(value, np.ndarray):
             return self._array(value)
         tag, content = _taken_apart(value)
-        return {TAG: tag, **{name: self(each) for name, each in content.items()}}
+        return {TAG: tag, **{_STORED.get(name, name): self(each) for name, each in content.items()}}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.ndim == 1 and len(array) <= _LONGEST_INLINE:
@@ -70,9 +72,16 @@ def decode(value: Any, array: Callable[[int], np.ndarray]) -> Any:
         return tuple(decode(each, array) for each in value)
     if not isinstance(value, dict):
         return value
-    tag, content = value[TAG], {name: decode(each, array) for name, each in value.items() if name != TAG}
+    tag, content = (
+        value[TAG],
+        {_RENAMED.get(name, str(name)): decode(each, array) for name, each in value.items() if name != TAG},
+    )
     if tag == "array":
         return array(int(content["number"]))
+    if tag == "test" and content["kind"] == "mark":
+        content["kind"] = "indicator"
+    if tag == "tree columns":
+        content["names"] = {"indicator" if it == "mark" else it: its for it, its in content["names"].items()}
     if tag in _BUILDERS:
         return _BUILDERS[tag](**content)
     part = parts.find(tag)

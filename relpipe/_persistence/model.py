@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.files import replacing
+from relpipe._core.files import atomic_file
 from relpipe._core.names import quoted
 from relpipe._core.options import FilePath
 from relpipe._core.results import Shown
-from relpipe._features.recipe import Recipe
+from relpipe._features.recipe import FeatureRecipe
 from relpipe._methods import Fitted
 from relpipe._persistence.encoding import Encoder, decode
 
@@ -40,7 +40,7 @@ class Model(Shown):
     features: int
     paths: tuple[str, ...]  # those that link rows
     warnings: tuple[str, ...]
-    _recipe: Recipe = field(repr=False)
+    _recipe: FeatureRecipe = field(repr=False)
     _fitted: Fitted = field(repr=False)
     _foreign: bool = field(default=False, repr=False)
 
@@ -56,7 +56,7 @@ class Model(Shown):
         encode = Encoder()
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
         document |= {"recipe": encode(self._recipe), "fitted": encode(self._fitted)}
-        with replacing(Path(path).expanduser()) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with atomic_file(Path(path).expanduser()) as draft, zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))
             for number, array in enumerate(encode.arrays):
                 with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as file:
@@ -112,7 +112,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         return np.asarray(np.load(io.BytesIO(archive.read(f"arrays/{number}.npy")), allow_pickle=False))
 
     recipe, fitted = decode(document["recipe"], array), decode(document["fitted"], array)
-    if not isinstance(recipe, Recipe) or not hasattr(fitted, "infer"):
+    if not isinstance(recipe, FeatureRecipe) or not hasattr(fitted, "infer"):
         raise ValueError("it holds no fitted method")
     about = {name: decode(value, array) for name, value in document["about"].items()}
     return Model(**about, _recipe=recipe, _fitted=fitted)

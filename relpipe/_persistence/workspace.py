@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, EngineError, UsageError, first_line
-from relpipe._core.files import replacing
+from relpipe._core.files import atomic_file
 from relpipe._core.names import listed, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -14,7 +14,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._graph.views import MACROS, create_macros
 from relpipe._io.readers.duckdb_files import MANIFEST
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 
 VERSION = 1
 _ALIAS = "relpipe_workspace"
@@ -23,23 +23,23 @@ _DROPS = {"table": sql.text("drop table"), "view": sql.text("drop view"), "macro
 Made = dict[tuple[str, str], tuple[str, str | None]]  # (schema, name) -> (kind, fingerprint)
 
 
-def publish(path: Path, survey: Survey, views: Namespace | None) -> None:
+def publish(path: Path, database: StagedDatabase, views: Namespace | None) -> None:
     """In one transaction, and touching only what the workspace lists as relpipe's own."""
     if path.name.partition(".")[0].casefold() in {MANIFEST[0], views.name.casefold() if views else None}:
         raise DataError(
             f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."
         )
-    engine, existed = survey.engine, path.exists()
+    engine, existed = database.engine, path.exists()
     if engine.distributed:
         raise UsageError("a workspace is a copy of all tables in one DuckDB file, so it needs --engine duckdb.")
-    with nullcontext(path.resolve()) if existed else replacing(path) as file, _named_errors(path):
+    with nullcontext(path.resolve()) if existed else atomic_file(path) as file, _named_errors(path):
         parts = {"path": sql.literal(str(file)), "alias": sql.name(_ALIAS)}
         # Clients from DuckDB 1.4 on can read a file of this storage version. An existing file keeps its own.
         version = sql.text("" if existed else ", storage_version 'v1.4.0'")
         engine.run(sql.text("attach {path} as {alias} (type duckdb{version}); use {alias}", version=version, **parts))
         try:
             with engine.transaction():
-                _refresh(engine, path, survey, views)
+                _refresh(engine, path, database, views)
             engine.run(sql.text("checkpoint {alias}", **parts))  # or a full disk would go unnoticed
         finally:
             with suppress(EngineError):  # the first error is the cause
@@ -57,10 +57,10 @@ def _named_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None) -> None:
+def _refresh(engine: Engine, path: Path, database: StagedDatabase, views: Namespace | None) -> None:
     present = {(schema.casefold(), name.casefold()) for schema, name in engine.rows(sql.step("keys/duckdb_objects"))}
     made = _read_manifest(engine, path) if MANIFEST in present else {}
-    wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in survey.tables}
+    wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in database.tables}
     changed = [key for key, entry in wanted.items() if made.get(key, entry) != entry]
     wanted |= {("main", name): ("macro", None) for name in MACROS}
     if views:
@@ -83,7 +83,7 @@ def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None
             engine.run(sql.text("{drop} if exists {it}", drop=_DROPS[kind], it=sql.name(*key)))
             del made[key]
 
-    for name in survey.tables:
+    for name in database.tables:
         engine.materialize(sql.table(name), _from_memory("main", name))
     create_macros(engine)
     if views:
@@ -97,7 +97,7 @@ def _refresh(engine: Engine, path: Path, survey: Survey, views: Namespace | None
 
 
 def _from_memory(schema: str, name: str) -> Sql:
-    return sql.text("select * from {it}", it=sql.name("memory", schema, name))
+    return sql.select_all(sql.name("memory", schema, name))
 
 
 def _fingerprint(engine: Engine, table: str) -> str:

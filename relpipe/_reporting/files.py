@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from relpipe._core.files import replacing
+from relpipe._core.files import atomic_file
 from relpipe._engines.duckdb import DuckDB
 from relpipe._reporting import terminal
 from relpipe._reporting.report.results import Report
@@ -31,7 +31,7 @@ def write_text(result: Reportable, form: str, stream: TextIO) -> None:
 
 
 def write_file(result: Reportable, form: str, path: Path) -> None:
-    with replacing(path) as draft:
+    with atomic_file(path) as draft:
         if form == "parquet":
             with closing(DuckDB()) as engine:
                 engine.write_parquet(main_table(result), draft)

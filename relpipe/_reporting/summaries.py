@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from relpipe._analysis.diagnosis.results import Diagnosis, Path
+from relpipe._analysis.diagnosis.results import Diagnosis, PathStatistics
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._core.names import counted, listed
 from relpipe._core.schema import ForeignKey, Schema
@@ -33,7 +33,7 @@ def main_table(result: Reportable) -> pd.DataFrame:
     if isinstance(result, Reproduction):
         return pd.DataFrame(result.rows)
     if isinstance(result, Diagnosis):
-        return pd.DataFrame(result.paths, columns=[each.name for each in fields(Path)]).drop(columns="table")
+        return pd.DataFrame(result.paths, columns=[each.name for each in fields(PathStatistics)]).drop(columns="table")
     references = {(key.table, column): key for key in result.foreign_keys for column in key.columns}
     rows = [
         {

@@ -13,7 +13,7 @@ from typing import Self
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import find_name, listed, match_name, quoted, suggestion, words
-from relpipe._core.options import FilePath, Reading
+from relpipe._core.options import FilePath, SourceOptions
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import cluster_session, open_engine, sql
 from relpipe._engines.duckdb import DuckDB
@@ -21,8 +21,8 @@ from relpipe._io.opening import open_source
 from relpipe._io.readers.text_files import stem
 from relpipe._io.source import SourceTable
 from relpipe._schema import schema_file, vocabulary
-from relpipe._schema.database import Survey, survey
-from relpipe._schema.saved_schema import PinnedTable, survey_as_pinned
+from relpipe._schema.database import StagedDatabase, stage_database
+from relpipe._schema.saved_schema import SavedTable, stage_as_saved
 from relpipe._schema.schema_file import TableRules
 
 
@@ -51,18 +51,18 @@ class Database:
 class Catalog:
     """A source's tables with the user's rules for each, and the surveys made of them so far."""
 
-    def __init__(self, given: object, reading: Reading, *, shared: bool = True) -> None:
+    def __init__(self, given: object, options: SourceOptions, *, shared: bool = True) -> None:
         """One that is not `shared` serves one call, which frees its tables before the learning starts."""
-        self.given, self.reading, self.shared = given, reading, shared
+        self.given, self.options, self.shared = given, options, shared
         self._notes: list[log.Note] = []
         with log.recorded(self._notes, silent=True):
-            self.session = cluster_session(given, reading)
-            self.source = open_source(given, reading.encoding, self.session)
-        self._surveys: dict[frozenset[str], Survey] = {}
+            self.session = cluster_session(given, options)
+            self.source = open_source(given, options.encoding, self.session)
+        self._staged: dict[frozenset[str], StagedDatabase] = {}
         self._closed = False
         names = [table.name for table in self.source.tables]
 
-        path = reading.schema
+        path = options.schema
         if path is None and self.source.folder and (self.source.folder / schema_file.FILE_NAME).is_file():
             path = self.source.folder / schema_file.FILE_NAME
         if path is None and self.source.folder is None and isinstance(given, str | os.PathLike) and self.source.files:
@@ -79,7 +79,7 @@ class Catalog:
         }
         self._ignored_columns: dict[str, list[str]] = defaultdict(list)
         left_out = {name for name, rules in self.declared.items() if rules.ignore}
-        for entry in reading.ignore:
+        for entry in options.ignore:
             if table := match_name(entry, names):
                 left_out.add(table)
             elif len(names) > 1 and "." not in entry and (columns := self._columns_named(entry)):
@@ -136,15 +136,15 @@ class Catalog:
                     found.append(f"{table.name}.{name}")
         return found
 
-    def survey(self, around: str | None = None, depth: int = 0) -> Survey:
+    def stage(self, around: str | None = None, depth: int = 0) -> StagedDatabase:
         """All tables or, from a server, those within `depth` steps of the table `around`."""
         wanted = [table for table in self.source.tables if table.name in self.tables]
         if around is not None and self.source.on_demand:
             near = self._near(around, wanted, depth)
             wanted = [table for table in wanted if table.name in near]
-        return self._survey(wanted)
+        return self._stage(wanted)
 
-    def survey_for_query(self, script: str) -> Survey:
+    def stage_for_query(self, script: str) -> StagedDatabase:
         """All tables or, from a server, those whose names the SQL holds."""
         wanted = [table for table in self.source.tables if table.name in self.tables]
         named = [
@@ -154,26 +154,26 @@ class Catalog:
                 rf"(?i)(?<!\w){re.escape(table.name.rpartition('.')[2])}(?!\w)", str(script).replace('""', '"')
             )
         ]
-        return self._survey(named if named and self.source.on_demand else wanted)
+        return self._stage(named if named and self.source.on_demand else wanted)
 
-    def _survey(self, wanted: Sequence[SourceTable]) -> Survey:
+    def _stage(self, wanted: Sequence[SourceTable]) -> StagedDatabase:
         names = frozenset(table.name for table in wanted)
-        if names not in self._surveys:
-            engine = open_engine(self.session, self.reading)
+        if names not in self._staged:
+            engine = open_engine(self.session, self.options)
             try:
                 left_out = [table.name for table in self.source.tables if table.name not in names]
                 rules = {table.name: self._rules(table.name) for table in wanted}
-                found = survey(engine, wanted, left_out, rules, self._ignored_columns)
+                found = stage_database(engine, wanted, left_out, rules, self._ignored_columns)
             except BaseException:
                 engine.close()
                 raise
-            self._surveys[names] = replace(found, notes=[*self._notes, *found.notes])
-        return self._surveys[names]
+            self._staged[names] = replace(found, notes=[*self._notes, *found.notes])
+        return self._staged[names]
 
     @contextmanager
-    def pinned(
-        self, tables: Sequence[PinnedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
-    ) -> Iterator[Survey]:
+    def stage_as_saved(
+        self, tables: Sequence[SavedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
+    ) -> Iterator[StagedDatabase]:
         """The tables that a model reads, as it read them."""
         for table in tables:
             ignored = self._ignored_columns.get(match_name(table.name, self.tables) or "", [])
@@ -181,12 +181,12 @@ class Catalog:
                 raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
         sources = [table for table in self.source.tables if table.name in self.tables]
         layouts = {table.name: self._rules(table.name).layout for table in sources}
-        with closing(open_engine(self.session, self.reading)) as engine:
-            yield survey_as_pinned(engine, sources, layouts, tables, keys, target)
+        with closing(open_engine(self.session, self.options)) as engine:
+            yield stage_as_saved(engine, sources, layouts, tables, keys, target)
 
     def _rules(self, table: str) -> TableRules:
         rules = self.declared.get(table, TableRules())
-        return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.reading.encoding))
+        return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.options.encoding))
 
     def _near(self, start: str, tables: Sequence[SourceTable], depth: int) -> set[str]:
         """Judged by declared keys and by names alone, since reading the values is what must be avoided."""
@@ -217,7 +217,7 @@ class Catalog:
         """A file that holds earlier predictions, or no table, is no part of the source."""
         try:
             listed = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
-            if listed and stem(Path(path)) not in self.survey().passed_over:
+            if listed and stem(Path(path)) not in self.stage().passed_over:
                 raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
         except OSError as error:
             raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error
@@ -227,6 +227,6 @@ class Catalog:
             raise UsageError("this Database is closed. Call relpipe.connect again.")
 
     def close(self) -> None:
-        while self._surveys:
-            self._surveys.popitem()[1].engine.close()
+        while self._staged:
+            self._staged.popitem()[1].engine.close()
         self._closed = True

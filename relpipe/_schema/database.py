@@ -12,13 +12,13 @@ from relpipe._engines.base import Engine
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, staging
 from relpipe._schema.schema_file import TableRules
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 
 @dataclass(frozen=True)
-class Survey:
+class StagedDatabase:
     engine: Engine
-    tables: Mapping[str, Staged]
+    tables: Mapping[str, StagedTable]
     columns: Mapping[str, Mapping[str, Column]]
     keys: Mapping[ForeignKey, keys.Usage]
     candidates: tuple[ForeignKey, ...]
@@ -45,13 +45,13 @@ class Survey:
         return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(said))
 
 
-def survey(
+def stage_database(
     engine: Engine,
     wanted: Sequence[SourceTable],
     left_out: Sequence[str],
     rules: Mapping[str, TableRules],
     ignored: Mapping[str, Sequence[str]],
-) -> Survey:
+) -> StagedDatabase:
     """Copy the wanted tables into the engine, and work out their keys and kinds."""
     with log.recorded([], silent=True) as notes:
         tables, passed_over = _stage_all(engine, wanted, rules, ignored)
@@ -61,11 +61,11 @@ def survey(
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
             columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
-    return Survey(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
+    return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 
 
 def settle_keys(
-    engine: Engine, tables: Mapping[str, Staged], foreign: Sequence[ForeignKey]
+    engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
 ) -> dict[ForeignKey, keys.Usage]:
     """Finish the typing that waited for the keys, and measure each key."""
     for table in tables.values():
@@ -93,9 +93,9 @@ def settle_keys(
 
 def _stage_all(
     engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
-) -> tuple[dict[str, Staged], dict[str, NotATable]]:
+) -> tuple[dict[str, StagedTable], dict[str, NotATable]]:
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
-    tables: dict[str, Staged] = {}
+    tables: dict[str, StagedTable] = {}
     passed_over = {}
     for source in log.track(wanted, "Reading tables"):
         if any(source.name.casefold() == name.casefold() for name in tables):

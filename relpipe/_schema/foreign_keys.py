@@ -7,19 +7,19 @@ from dataclasses import replace
 from relpipe._core.schema import ForeignKey
 from relpipe._engines.base import Engine
 from relpipe._schema import vocabulary
-from relpipe._schema.key_matches import Grade, Match, Place, find_matches
-from relpipe._schema.staging import Staged
+from relpipe._schema.key_matches import ColumnName, Grade, Match, find_matches
+from relpipe._schema.staging import StagedTable
 
 _KEY_KINDS = (None, "entity", "identifier", "category")
 _PAIRED = "fits this key along with another column, as a link's ends do"
 
 
 def discover(
-    engine: Engine, tables: Sequence[Staged], declared: Sequence[ForeignKey]
+    engine: Engine, tables: Sequence[StagedTable], declared: Sequence[ForeignKey]
 ) -> tuple[list[ForeignKey], list[ForeignKey], list[ForeignKey]]:
     """The single-column keys to follow, the doubtful ones, and those that only their values' spelling rules out."""
     taken = {(key.table, column) for key in declared for column in key.columns}
-    places = [Place(table, column) for table in tables for column in table.profiles if _may_be_key(table, column)]
+    places = [ColumnName(table, column) for table in tables for column in table.profiles if _may_be_key(table, column)]
     # account.account_id is what others point to, however well it fits elsewhere.
     children = [
         each
@@ -32,7 +32,7 @@ def discover(
     parents = [
         each for each in places if each.unique or (each.own_id and each.profile.distinct * 2 >= each.table.rows > 0)
     ]
-    options: dict[Place, list[Match]] = defaultdict(list)
+    options: dict[ColumnName, list[Match]] = defaultdict(list)
     for match in sorted(find_matches(engine, children, parents), key=lambda each: each.rank):
         options[match.child].append(match)
     _confirm_pairs(options)
@@ -61,7 +61,7 @@ def discover(
     return accepted, candidates, misspelled
 
 
-def _may_be_key(table: Staged, column: str) -> bool:
+def _may_be_key(table: StagedTable, column: str) -> bool:
     declared = table.rules.columns.get(column)
     profile = table.profiles[column]
     return (
@@ -77,13 +77,13 @@ def _is_named_as_key(column: str) -> bool:
     return vocabulary.is_id(column) or vocabulary.is_pair_end(column)
 
 
-def _leading_pair(table: Staged) -> list[str]:
+def _leading_pair(table: StagedTable) -> list[str]:
     """Where a table of links keeps its two ends."""
     columns = (name for name, profile in table.profiles.items() if profile.family in ("whole", "text"))
-    return [name for name in columns if not Place(table, name).own_id][:2]
+    return [name for name in columns if not ColumnName(table, name).own_id][:2]
 
 
-def _span_convinces(options: Mapping[Place, Sequence[Match]], child: Place) -> bool:
+def _span_convinces(options: Mapping[ColumnName, Sequence[Match]], child: ColumnName) -> bool:
     best, *others = options[child]
     if best.grade != Grade.SPANS or child.own_id or any(each.grade == Grade.SPANS for each in others):
         return False
@@ -106,16 +106,16 @@ def _link_ends(fitting: Sequence[Match]) -> list[Match]:
     table = fitting[0].child.table
     leading = [each for each in fitting if each.child.column in _leading_pair(table)]
     hinted = any(_is_named_as_key(each.child.column) for each in leading)
-    has_id = any(Place(table, name).own_id for name in table.profiles)
+    has_id = any(ColumnName(table, name).own_id for name in table.profiles)
     return leading if len(leading) == 2 and (hinted or not has_id) else []
 
 
-def _confirm_pairs(options: dict[Place, list[Match]]) -> None:
+def _confirm_pairs(options: dict[ColumnName, list[Match]]) -> None:
     def is_end(match: Match) -> bool:
         spans = match.grade == Grade.SPANS and match.child.profile.distinct >= 15 and not match.child.own_id
         return match.child.table is not match.parent.table and (match.grade == Grade.LINK_END or spans)
 
-    fitting: dict[tuple[str, Place], list[Match]] = defaultdict(list)
+    fitting: dict[tuple[str, ColumnName], list[Match]] = defaultdict(list)
     for matches in options.values():
         if matches[0].grade <= Grade.LINK_END:  # user_id may span the movies too, but it is spoken for
             for match in filter(is_end, matches):

@@ -12,7 +12,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import vocabulary
 from relpipe._schema.profiles import Profile
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 _AT_ONCE = 8  # columns, since each holds its distinct values in memory
 _SAMPLE = 500
@@ -48,8 +48,8 @@ _REASONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    table: Staged
+class ColumnName:
+    table: StagedTable
     column: str
 
     @cached_property
@@ -76,8 +76,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Match:
-    child: Place
-    parent: Place
+    child: ColumnName
+    parent: ColumnName
     grade: Grade
     share: float
     reason: str | None = None
@@ -106,7 +106,7 @@ class Match:
         return ForeignKey(child.table.name, (child.column,), parent.table.name, (parent.column,), "discovered", reason)
 
 
-def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Place]) -> Iterator[Match]:
+def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequence[ColumnName]) -> Iterator[Match]:
     if not children or not parents:
         return
     samples, most = sql.name("_keys", "samples"), sql.literal(_SAMPLE)
@@ -118,7 +118,7 @@ def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Pl
         for at, it in enumerate(children)
     ]
     for start in range(0, len(selects), _AT_ONCE):
-        so_far = [sql.text("select * from {it}", it=samples)] if start else []
+        so_far = [sql.select_all(samples)] if start else []
         engine.materialize(samples, sql.union([*so_far, *selects[start : start + _AT_ONCE]]))
     for parent in parents:
         value = parent.table.key([parent.column])
@@ -141,7 +141,9 @@ def find_matches(engine: Engine, children: Sequence[Place], parents: Sequence[Pl
     engine.run(sql.text("drop schema {it} cascade", it=sql.name("_keys")))
 
 
-def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int, share_of_rows: float) -> Grade | None:
+def _grade(
+    engine: Engine, child: ColumnName, parent: ColumnName, found: int, sampled: int, share_of_rows: float
+) -> Grade | None:
     share = found / sampled
     included = (
         share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= _MOSTLY)
@@ -173,7 +175,7 @@ def _grade(engine: Engine, child: Place, parent: Place, found: int, sampled: int
     return Grade.FITS if hinted and parent.leads and not (child.own_id or measure or own_series) else None
 
 
-def _by_name(child: Place, parent: Place) -> Grade | None:
+def _by_name(child: ColumnName, parent: ColumnName) -> Grade | None:
     column, table = child.column, parent.table.name
     if child.table is parent.table:
         by_role = vocabulary.mentions(column, vocabulary.SELF) or vocabulary.naming(column, table) == 2
@@ -212,16 +214,16 @@ def _is_extension(child: Profile, parent: Profile) -> bool:
     return not own_counter or child.distinct == parent.distinct
 
 
-def _is_junior(child: Place, parent: Place) -> bool:
+def _is_junior(child: ColumnName, parent: ColumnName) -> bool:
     """Of two unique columns that hold the same values, only one may point to the other."""
 
-    def seniority(place: Place) -> tuple[object, ...]:
+    def seniority(place: ColumnName) -> tuple[object, ...]:
         return (place.table.rows, place.own_id, -len(place.table.name), place.table.name)
 
     return child.table is parent.table or not parent.unique or seniority(child) < seniority(parent)
 
 
-def _improbable(engine: Engine, child: Place, parent: Place, found: int) -> bool:
+def _improbable(engine: Engine, child: ColumnName, parent: ColumnName, found: int) -> bool:
     if child.profile.family != "whole":
         return found >= 2
     if child.profile.padded >= 2:  # 007 is a code, unless it only counts its own table's rows

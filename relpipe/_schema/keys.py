@@ -11,7 +11,7 @@ from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import foreign_keys, schema_file, vocabulary
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Usage:
 
 
 def find_keys(
-    engine: Engine, tables: Mapping[str, Staged], left_out: Sequence[str]
+    engine: Engine, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> tuple[list[ForeignKey], list[ForeignKey]]:
     """Sets each table's primary key, and returns the foreign keys and the doubtful ones."""
     for table in tables.values():
@@ -45,7 +45,7 @@ def find_keys(
     return sorted(keys, key=lambda key: (key.table, key.columns, key.references)), doubtful
 
 
-def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]) -> Usage:
+def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> Usage:
     child, parent = tables[key.table], tables[key.references]
     select = sql.step(
         "keys/references",
@@ -58,7 +58,7 @@ def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]) -> Usag
     return Usage(int(found["dangling"]), found["fan_out"])
 
 
-def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[str, Staged]) -> int:
+def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[str, StagedTable]) -> int:
     """For several keys between the same two tables."""
     child, parent = tables[keys[0].table], tables[keys[0].references]
     conditions = (
@@ -74,7 +74,7 @@ def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[st
     return int(engine.record(select)["dangling"])
 
 
-def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]) -> str | None:
+def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> str | None:
     """Why values miss their parent, if letter case or leading zeros are to blame."""
     child, parent = tables[key.table], tables[key.references]
     profiles = [*child.profiles_of(key.columns), *parent.profiles_of(key.referenced_columns)]
@@ -97,7 +97,9 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, Staged]
     return None
 
 
-def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_allowed: bool = False) -> str | None:
+def key_fault(
+    engine: Engine, table: StagedTable, columns: Sequence[str], *, blanks_allowed: bool = False
+) -> str | None:
     """Why these columns cannot identify the table's rows, if they cannot."""
     if _is_key(engine, table, columns):
         return None
@@ -118,7 +120,7 @@ def key_fault(engine: Engine, table: Staged, columns: Sequence[str], *, blanks_a
     )
 
 
-def _is_key(engine: Engine, table: Staged, columns: Sequence[str]) -> bool:
+def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
     """Several times quicker than comparing the joined texts. A small part of the rows usually shows a repeat."""
     if any(table.profiles[column].filled < table.rows for column in columns):
         return False
@@ -129,7 +131,7 @@ def _is_key(engine: Engine, table: Staged, columns: Sequence[str]) -> bool:
     )
 
 
-def _declare_primary(table: Staged) -> None:
+def _declare_primary(table: StagedTable) -> None:
     if table.rules.primary_key is not None:
         table.primary_key = tuple(
             table.find(name, f"{table.rules.entry}.primary_key") for name in table.rules.primary_key
@@ -140,7 +142,9 @@ def _declare_primary(table: Staged) -> None:
         table.key_origin, table.key_reason = "declared", "declared by the source"
 
 
-def _declared_foreign(table: Staged, tables: Mapping[str, Staged], left_out: Sequence[str]) -> Iterator[ForeignKey]:
+def _declared_foreign(
+    table: StagedTable, tables: Mapping[str, StagedTable], left_out: Sequence[str]
+) -> Iterator[ForeignKey]:
     from_file = table.rules.foreign_keys is not None
     for at, key in enumerate(table.rules.foreign_keys or () if from_file else table.source.foreign_keys, start=1):
         entry = f"{table.rules.entry}.foreign_keys[{at}]" if from_file else f"a foreign key of {quoted(table.name)}"
@@ -160,7 +164,7 @@ def _declared_foreign(table: Staged, tables: Mapping[str, Staged], left_out: Seq
             yield replace(key, table=table.name, columns=columns, references=parent.name, referenced_columns=referenced)
 
 
-def _with_parent_key(key: ForeignKey, tables: Mapping[str, Staged]) -> ForeignKey:
+def _with_parent_key(key: ForeignKey, tables: Mapping[str, StagedTable]) -> ForeignKey:
     referenced = key.referenced_columns or tables[key.references].primary_key
     if len(referenced) != len(key.columns):
         raise DataError(
@@ -170,7 +174,9 @@ def _with_parent_key(key: ForeignKey, tables: Mapping[str, Staged]) -> ForeignKe
     return replace(key, referenced_columns=referenced)
 
 
-def _discover_primary(engine: Engine, table: Staged, tables: Mapping[str, Staged], keys: Sequence[ForeignKey]) -> None:
+def _discover_primary(
+    engine: Engine, table: StagedTable, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
+) -> None:
     usable = [name for name, profile in table.profiles.items() if profile.family in ("whole", "text", "date")]
     pointing = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
@@ -208,12 +214,12 @@ def _discover_primary(engine: Engine, table: Staged, tables: Mapping[str, Staged
     return None
 
 
-def _set_primary(table: Staged, columns: tuple[str, ...], reason: str) -> None:
+def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> None:
     table.primary_key, table.key_origin, table.key_reason = columns, "discovered", reason
 
 
 def _composite_candidates(
-    table: Staged, usable: Sequence[str], pointing: set[str], tables: Mapping[str, Staged]
+    table: StagedTable, usable: Sequence[str], pointing: set[str], tables: Mapping[str, StagedTable]
 ) -> Iterator[tuple[str, ...]]:
     """Any two columns may be unique by accident, so they must look like keys or recur together in another table."""
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
@@ -235,7 +241,9 @@ def _composite_candidates(
             yield columns
 
 
-def _composite_foreign(engine: Engine, tables: Mapping[str, Staged], keys: Sequence[ForeignKey]) -> list[ForeignKey]:
+def _composite_foreign(
+    engine: Engine, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
+) -> list[ForeignKey]:
     found: list[ForeignKey] = []
     for parent in sorted(tables.values(), key=lambda table: (-table.rows, table.name)):
         ends = [

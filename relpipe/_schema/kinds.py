@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import listed, quoted, words
-from relpipe._core.schema import Column, ForeignKey, Kind
+from relpipe._core.schema import Column, ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import schema_file, vocabulary
 from relpipe._schema.profiles import Profile
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
 _TOKENS_PER_ROW = 10
 NEVER_REPEATED = "hardly ever repeated"
 
 
-def describe_columns(engine: Engine, table: Staged, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
+def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
     own = [key for key in keys if key.table == table.name]
     referenced = {
         name
@@ -56,7 +56,7 @@ def describe_columns(engine: Engine, table: Staged, keys: Sequence[ForeignKey]) 
     return tuple(columns)
 
 
-def report_case_variants(engine: Engine, table: Staged, name: str) -> None:
+def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
     select = sql.step("columns/case_variants", table=table.relation, column=sql.name(name), folded=sql.name("value"))
     [(spellings,), *_] = engine.rows(select)
     log.warn(
@@ -65,12 +65,12 @@ def report_case_variants(engine: Engine, table: Staged, name: str) -> None:
     )
 
 
-def can_hold(profile: Profile, kind: Kind) -> bool:
+def can_hold(profile: Profile, kind: ColumnKind) -> bool:
     needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
     return not needs or not profile.filled or profile.family in needs
 
 
-def _checked(table: Staged, name: str, kind: Kind) -> Kind:
+def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
     profile = table.profiles[name]
     where = f"{table.rules.entry or quoted(table.name)}.columns.{schema_file.key(name)}"
     if not can_hold(profile, kind):
@@ -80,7 +80,9 @@ def _checked(table: Staged, name: str, kind: Kind) -> Kind:
     return kind
 
 
-def _key_kind(table: Staged, name: str, keys: Sequence[ForeignKey], referenced: set[str]) -> tuple[Kind, str] | None:
+def _key_kind(
+    table: StagedTable, name: str, keys: Sequence[ForeignKey], referenced: set[str]
+) -> tuple[ColumnKind, str] | None:
     if table.primary_key == (name,):
         return "identifier", "the primary key"
     for key in (each for each in keys if each.columns == (name,)):
@@ -94,7 +96,7 @@ def _key_kind(table: Staged, name: str, keys: Sequence[ForeignKey], referenced: 
     return None
 
 
-def _kind(table: Staged, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[Kind, str]:
+def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[ColumnKind, str]:
     profile = table.profiles[name]
     if profile.family == "other":
         return "ignored", f"of type {profile.type.partition('(')[0]}"
@@ -124,7 +126,7 @@ def _kind(table: Staged, name: str, keys: Sequence[ForeignKey], separator: str |
     return ("boolean", "0 or 1") if (profile.low, profile.high) == (0, 1) else ("number", "numbers")
 
 
-def _text_kind(table: Staged, name: str, profile: Profile, keys: Sequence[ForeignKey]) -> tuple[Kind, str]:
+def _text_kind(table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey]) -> tuple[ColumnKind, str]:
     varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
     repeats = 1 - profile.distinct / profile.filled
     if varied and not vocabulary.is_id(name) and profile.words >= (1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8):
@@ -133,8 +135,8 @@ def _text_kind(table: Staged, name: str, profile: Profile, keys: Sequence[Foreig
 
 
 def _repeated_kind(
-    table: Staged, name: str, profile: Profile, keys: Sequence[ForeignKey], what: str
-) -> tuple[Kind, str]:
+    table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey], what: str
+) -> tuple[ColumnKind, str]:
     listing = len(keys) == 1 and len(table.profiles) == len(keys[0].columns) + 1  # as in node_word(node_id, word)
     if not listing and (table.is_unique(name) or profile.distinct > max(0.97 * profile.filled, FEW_VALUES)):
         return "identifier", f"{what}, {NEVER_REPEATED}"
@@ -154,7 +156,7 @@ def _repeated_kind(
     return "category", f"{what}, repeated"
 
 
-def _separator(engine: Engine, table: Staged, name: str) -> str | None:
+def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
     """A mark separates items if splitting by it leaves short ones that recur more than the whole values do."""
     profile = table.profiles[name]
     if profile.bracketed > 0.9:

@@ -110,4 +110,4 @@ def key_value(columns: Sequence[Sql], profiles: Sequence[Profile], against: Sequ
         sql.text(r"replace(replace({it}, '\', '\\'), '|', '\|')", it=each.as_text(column))
         for column, each in zip(columns, profiles, strict=True)
     )
-    return sql.text("({it})", it=sql.joined(" || '|' || ", parts))
+    return sql.subquery(sql.joined(" || '|' || ", parts))

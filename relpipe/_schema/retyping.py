@@ -10,15 +10,12 @@ from relpipe._core.names import counted, listed, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
+from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import dates, vocabulary
 from relpipe._schema.schema_file import ColumnRules, column_line
 
 # These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
-MARKERS = (
-    *("na", "n/a", "n.a.", "nan", "null", "none", "nil", "?", "-", "--", ".", "\\n", "<na>", "nat"),
-    *("inf", "-inf", "infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
-)
-_MARKERS = sql.commas(map(sql.literal, MARKERS))
+_MARKERS = sql.commas(map(sql.literal, MISSING_MARKERS))
 _WHOLE = ("whole", "whole_with_point")
 _NUMBER = (*_WHOLE, "point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
 _STRAY_SHARE = 0.05
@@ -85,7 +82,7 @@ def conversions(
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
     shapes = {name: _shapes(engine, relation, sql.name(name)) for name in names}
     numeric = [each for each in shapes.values() if each.filled and each.count(*_NUMBER) >= 0.9 * each.filled]
-    marks = {mark for each in numeric for mark in _marks(each)}
+    marks = {mark for each in numeric for mark in _decimal_marks(each)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
     settled = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
 
@@ -142,7 +139,7 @@ def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
     return _Shapes(cells, examples, sum(row[3] for row in rows), sum(row[4] for row in rows), tuple(units.values()))
 
 
-def _marks(shapes: _Shapes) -> set[str]:
+def _decimal_marks(shapes: _Shapes) -> set[str]:
     """The decimal marks of which the column leaves no doubt."""
     return {mark for mark, sure in ((".", ("point", "whole_with_point")), (",", ("comma",))) if shapes.count(*sure)}
 
@@ -231,7 +228,7 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
 
 def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
     # The column's own values settle its decimal mark if they can, and the rest of the file otherwise.
-    options = {decimal} if decimal else _marks(shapes) or (marks if len(marks) == 1 else set())
+    options = {decimal} if decimal else _decimal_marks(shapes) or (marks if len(marks) == 1 else set())
     if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
         example = shapes.examples["comma" if options else "comma_or_thousands"]
         line = column_line(table, name, '{ kind = "number", decimal = "," }')

@@ -12,13 +12,13 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
-from relpipe._schema.database import Survey, settle_keys
+from relpipe._schema.database import StagedDatabase, settle_keys
 from relpipe._schema.schema_file import ColumnRules, TableRules
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 
 @dataclass(frozen=True)
-class PinnedTable:
+class SavedTable:
     name: str
     columns: Sequence[Column]
     needed: Sequence[str]  # the columns that a model cannot do without
@@ -28,10 +28,10 @@ class PinnedTable:
     layout: Layout
 
 
-def pin(survey: Survey, table: Staged, needed: Collection[str], target: str | None) -> PinnedTable:
-    columns, keyed = survey.columns[table.name], {*table.primary_key, target}
+def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None) -> SavedTable:
+    columns, keyed = database.columns[table.name], {*table.primary_key, target}
     declared = set(table.primary_key) if table.key_origin == "declared" else set()
-    for key in survey.keys:
+    for key in database.keys:
         for end, names in ((key.table, key.columns), (key.references, key.referenced_columns)):
             keyed |= set(names) if end == table.name else set()
             declared |= set(names) if end == table.name and key.origin == "declared" else set()
@@ -41,7 +41,7 @@ def pin(survey: Survey, table: Staged, needed: Collection[str], target: str | No
         guessed = could_change and column.name in needed and column.name not in keyed
         return column.kind != "ignored" and (column.origin == "declared" or guessed)
 
-    return PinnedTable(
+    return SavedTable(
         table.name,
         tuple(columns.values()),
         tuple(name for name in columns if name in needed),
@@ -52,28 +52,28 @@ def pin(survey: Survey, table: Staged, needed: Collection[str], target: str | No
     )
 
 
-def survey_as_pinned(
+def stage_as_saved(
     engine: Engine,
     sources: Sequence[SourceTable],
     layouts: Mapping[str, Layout],
-    pinned: Sequence[PinnedTable],
+    saved_tables: Sequence[SavedTable],
     keys: Sequence[ForeignKey],
     target: tuple[str, str],
-) -> Survey:
+) -> StagedDatabase:
     """`layouts` are those that the user gives today, by the source's names."""
     tables = {}
-    for pins in log.track(pinned, "Reading tables"):
-        source = _source_of(pins.name, sources, alone=len(pinned) == 1)
+    for saved in log.track(saved_tables, "Reading tables"):
+        source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
         layout = Layout(
-            **{name: vars(pins.layout)[name] if it is None else it for name, it in vars(layouts[source.name]).items()}
+            **{name: vars(saved.layout)[name] if it is None else it for name, it in vars(layouts[source.name]).items()}
         )
         with log.recorded([], silent=True) as said:
-            tables[pins.name] = _stage(engine, source, layout, pins, target[1] if target[0] == pins.name else None)
-            if not tables[pins.name].rows:
-                log.warn(f"Table {quoted(pins.name)}, which the model reads, has no rows. Check what filled it.")
-        tables[pins.name].notes += map(_for_a_model, said)
-    columns = {it.name: {each.name: each for each in it.columns} for it in pinned}
-    return Survey(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
+            tables[saved.name] = _stage(engine, source, layout, saved, target[1] if target[0] == saved.name else None)
+            if not tables[saved.name].rows:
+                log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
+        tables[saved.name].notes += map(_for_a_model, said)
+    columns = {it.name: {each.name: each for each in it.columns} for it in saved_tables}
+    return StagedDatabase(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
 
 
 def _for_a_model(said: log.Note) -> log.Note:
@@ -90,24 +90,26 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
     return sources[names.index(found)]
 
 
-def _stage(engine: Engine, source: SourceTable, layout: Layout, pins: PinnedTable, target: str | None) -> Staged:
+def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> StagedTable:
     forced = {
         each.name: ColumnRules(each.kind, each.separator, each.format, each.decimal)
-        for each in pins.columns
-        if each.name in pins.forced
+        for each in saved.columns
+        if each.name in saved.forced
     }
-    names = {each.name for each in pins.columns}
-    _load(source, pins, target, engine, sql.table(pins.name), layout)
-    plain = SourceTable(pins.name, source.load, source.typed, closed_world=source.closed_world & names)
-    table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(pins.declared_keys))
-    table.primary_key = pins.primary_key
-    for name in pins.needed:
+    names = {each.name for each in saved.columns}
+    _load(source, saved, target, engine, sql.table(saved.name), layout)
+    plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
+    table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(saved.declared_keys))
+    table.primary_key = saved.primary_key
+    for name in saved.needed:
         if (conversion := table.conversions.get(name)) and conversion.doubt and name in forced:
             doubt = conversion.doubt.partition(". ")[0]
-            raise DataError(f"{quoted(f'{pins.name}.{name}')} cannot be read as in the fit: {doubt}. Spell it as then.")
+            raise DataError(
+                f"{quoted(f'{saved.name}.{name}')} cannot be read as in the fit: {doubt}. Spell it as then."
+            )
         if name in forced and (kind := forced[name].kind) and not kinds.can_hold(table.profiles[name], kind):
             raise DataError(
-                f"{quoted(f'{pins.name}.{name}')} was a {kind} in the fit, and is now of type "
+                f"{quoted(f'{saved.name}.{name}')} was a {kind} in the fit, and is now of type "
                 f"{table.profiles[name].type}. Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or "
                 "fit again."
             )
@@ -115,13 +117,13 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, pins: PinnedTabl
 
 
 def _load(
-    source: SourceTable, pins: PinnedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
+    source: SourceTable, saved: SavedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
 ) -> None:
     """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
     source.copy(engine, relation, layout)
-    present, wanted = list(engine.columns(relation)), [each.name for each in pins.columns]
+    present, wanted = list(engine.columns(relation)), [each.name for each in saved.columns]
     found = {name: match_name(name, present) for name in wanted}
-    if missing := [name for name in pins.needed if found[name] is None and name != target]:
+    if missing := [name for name in saved.needed if found[name] is None and name != target]:
         raise DataError(
             f"the model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, which table "
             f"{quoted(source.name)} lacks. Add what is missing, or fit again."

@@ -10,7 +10,7 @@ from typing import Any
 
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.names import suggestion
-from relpipe._core.schema import KINDS, Column, ForeignKey, Kind, Schema
+from relpipe._core.schema import KINDS, Column, ColumnKind, ForeignKey, Schema
 from relpipe._io.readers.text_files import read_text
 from relpipe._io.source import Layout
 
@@ -21,7 +21,7 @@ REASON = "declared in the schema file"
 
 @dataclass(frozen=True)
 class ColumnRules:
-    kind: Kind | None = None
+    kind: ColumnKind | None = None
     separator: str | None = None
     format: str | None = None
     decimal: str | None = None

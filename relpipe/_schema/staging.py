@@ -20,7 +20,7 @@ _MOST_CLASSES_KEPT_AS_WRITTEN = 10_000
 
 
 @dataclass
-class Staged:
+class StagedTable:
     """A table in the engine, and what is known of it so far."""
 
     source: SourceTable
@@ -67,7 +67,7 @@ def find_column(column: str, table: str, columns: Sequence[str], entry: str = ""
 
 def stage(
     engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
-) -> Staged:
+) -> StagedTable:
     """Of a table that was just copied. `referenced` are the columns that other tables' declared keys name."""
     relation = sql.table(source.name)
     columns = list(engine.columns(relation))
@@ -77,7 +77,7 @@ def stage(
         declared[find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
     unused = {find_column(name, source.name, columns, "--ignore") for name in ignored}
     unused |= {name for name, each in declared.items() if each.kind == "ignored"}
-    table = Staged(source, replace(rules, columns=declared), engine.count(relation), unused)
+    table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 
     foreign = source.foreign_keys if rules.foreign_keys is None else rules.foreign_keys
     named = {
@@ -104,7 +104,7 @@ def stage(
     return table
 
 
-def settle(engine: Engine, table: Staged, keys: set[str]) -> None:
+def settle(engine: Engine, table: StagedTable, keys: set[str]) -> None:
     """Apply the conversions that waited, except to the columns that turned out to be keys."""
     waiting = [
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
@@ -116,7 +116,7 @@ def settle(engine: Engine, table: Staged, keys: set[str]) -> None:
     table.profiles |= {name: profile(engine, table.relation, name, types[name]) for name in waiting}
 
 
-def _convert(engine: Engine, table: Staged, names: Sequence[str]) -> None:
+def _convert(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:
     changed = {name: table.conversions[name] for name in names if table.conversions[name].value != sql.name(name)}
     for name, conversion in changed.items():
         if conversion.tentative and name not in table.ignored:
@@ -131,7 +131,7 @@ def _convert(engine: Engine, table: Staged, names: Sequence[str]) -> None:
         )
 
 
-def _keep_written(engine: Engine, table: Staged) -> None:
+def _keep_written(engine: Engine, table: StagedTable) -> None:
     """Predictions give keys and classes as the source wrote them, so text that may be either is kept."""
     for name, conversion in table.conversions.items():
         if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):

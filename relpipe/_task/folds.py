@@ -11,7 +11,7 @@ _ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly ch
 _ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
 
 
-def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
+def known_row_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
     """The known rows in parts of equal class shares, as far as the class sizes allow."""
     from sklearn.model_selection import KFold, StratifiedKFold
 
@@ -23,7 +23,7 @@ def stratified_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
         return [known[part] for _, part in splitter(folds, shuffle=True, random_state=seed).split(known, labels)]
 
 
-def dealt(labels: Ints, parts: int, seed: int) -> list[Ints]:
+def stratified_folds(labels: Ints, parts: int, seed: int) -> list[Ints]:
     """Places in parts of equal class shares: each class is shuffled, and all are dealt like cards."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
@@ -34,6 +34,6 @@ def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints
     """As many of the parts as it takes to judge a choice; none where too few labels are known to spare any."""
     if len(evidence.known) < 2 * len(evidence.classes):
         return []
-    folds = stratified_folds(evidence, parts, seed)
+    folds = known_row_folds(evidence, parts, seed)
     uncommon = len(folds[0]) * (1 - np.bincount(evidence.labels[evidence.known]).max() / len(evidence.known))
     return folds[: math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))]

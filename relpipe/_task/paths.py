@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from relpipe._core.names import distinct_names
 from relpipe._core.schema import ForeignKey
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 
 
 @dataclass(frozen=True)
@@ -74,20 +74,24 @@ class Paths:
         return list(dict.fromkeys([*(path.table for path in self.indirect), *(path.table for path in self.direct)]))
 
 
-def find_paths(survey: Survey, table: str, column: str, *, depth: int, most: int) -> Paths:
+def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int, most: int) -> Paths:
     """A key that holds the target column is cut. No path crosses a key twice, or returns to the target table."""
     keys = [
         key
-        for key in survey.keys
+        for key in database.keys
         if not (key.table == table and column in key.columns)
         and not (key.references == table and column in key.referenced_columns)
     ]
-    direct = tuple(_direct_paths(survey, table, keys)) if depth else ()
+    direct = tuple(_direct_paths(database, table, keys)) if depth else ()
     # Nothing that crosses a direct link is content, so no indirect path enters a table of direct links.
-    closed = {table, *(path.table for path in direct), *(name for name, each in survey.tables.items() if not each.rows)}
+    closed = {
+        table,
+        *(path.table for path in direct),
+        *(name for name, each in database.tables.items() if not each.rows),
+    }
     referenced = {key.references for key in keys}
     link_tables = {
-        name for name in survey.tables if name not in referenced and sum(key.table == name for key in keys) > 1
+        name for name in database.tables if name not in referenced and sum(key.table == name for key in keys) > 1
     }
 
     found = [JoinPath(table, table)]
@@ -95,7 +99,7 @@ def find_paths(survey: Survey, table: str, column: str, *, depth: int, most: int
     too_deep: set[str] = set()
     while queue and len(found) <= most + 1:
         path, steps = queue.popleft()
-        for hop in _hops_from(survey, path.table, keys):
+        for hop in _hops_from(database, path.table, keys):
             if hop.far[0] in closed or any(hop.key == earlier.key for earlier in path.hops):
                 continue
             leaves_link = hop.forward and path.table in link_tables and bool(path.hops)
@@ -111,12 +115,12 @@ def find_paths(survey: Survey, table: str, column: str, *, depth: int, most: int
     return Paths(direct, tuple(found[: most + 1]), tuple(keys), len(found) > most + 1, frozenset(too_deep))
 
 
-def _hops_from(survey: Survey, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
+def _hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
     for key in (each for each in keys if each.table == table):
         yield Hop(key, forward=True, many=False, fan_out=1)
     for key in (each for each in keys if each.references == table):
-        one_to_one = set(key.columns) == set(survey.tables[key.table].primary_key)
-        yield Hop(key, forward=False, many=not one_to_one, fan_out=survey.keys[key].fan_out)
+        one_to_one = set(key.columns) == set(database.tables[key.table].primary_key)
+        yield Hop(key, forward=False, many=not one_to_one, fan_out=database.keys[key].fan_out)
 
 
 def _hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
@@ -131,15 +135,15 @@ def key_name(key: ForeignKey) -> str:
     return "+".join(key.columns)
 
 
-def _direct_paths(survey: Survey, table: str, keys: Sequence[ForeignKey]) -> Iterator[DirectPath]:
+def _direct_paths(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[DirectPath]:
     for key in (each for each in keys if each.table == each.references == table):
         yield DirectPath(f"{table}.{key_name(key)}", key_name(key), f"{table}[{key_name(key)}]", table, None, key)
     # Where the target table extends another one to one, a link between two of those rows is one between two of ours.
-    primary = survey.tables[table].primary_key
+    primary = database.tables[table].primary_key
     extended = {
         (key.references, key.referenced_columns) for key in keys if key.table == table and key.columns == primary
     }
-    for name, link in survey.tables.items():
+    for name, link in database.tables.items():
         ends = [
             key if key.references == table else replace(key, references=table, referenced_columns=primary)
             for key in keys

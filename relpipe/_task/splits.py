@@ -11,8 +11,8 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints, Links
 from relpipe._core.names import counted, quoted
-from relpipe._core.options import Protocol
-from relpipe._task.folds import stratified_folds
+from relpipe._core.options import EvaluationOptions
+from relpipe._task.folds import known_row_folds
 
 _MOST_GROUPS = 20  # to leave out one at a time
 _MOST_PERIODS = 100
@@ -27,28 +27,28 @@ class Split:
     test: Ints
 
 
-def make_splits(evidence: Evidence, protocol: Protocol, by: Floats | None, seed: int) -> list[Split]:
+def make_splits(evidence: Evidence, options: EvaluationOptions, by: Floats | None, seed: int) -> list[Split]:
     """One repeat's. `by` holds each row's period or group as a number, or NaN."""
     if by is None:
-        if protocol.split == "kfold":
-            parts = stratified_folds(evidence, protocol.folds, seed)
+        if options.split == "kfold":
+            parts = known_row_folds(evidence, options.folds, seed)
         else:
             random = np.random.default_rng(seed)
-            parts = [snowball(evidence, 1 / protocol.folds, random) for _ in range(protocol.folds)]
+            parts = [snowball(evidence, 1 / options.folds, random) for _ in range(options.folds)]
         return [Split(np.delete(np.arange(len(evidence.labels)), part), part) for part in parts]
     placed = np.flatnonzero(~np.isnan(by))
     if blank := len(by) - len(placed):
-        log.warn(f"Left out of the evaluation: {counted(blank, 'row')} where {quoted(protocol.split_by)} is blank.")
+        log.warn(f"Left out of the evaluation: {counted(blank, 'row')} where {quoted(options.split_by)} is blank.")
     value = np.unique(by[placed], return_inverse=True)[1]
     sizes = np.bincount(value, evidence.labels[placed] != HIDDEN)
     if np.count_nonzero(sizes) < 2:
         raise DataError(
-            f"{quoted(protocol.split_by)} has fewer than two values among labeled rows. Split by another column."
+            f"{quoted(options.split_by)} has fewer than two values among labeled rows. Split by another column."
         )
-    if protocol.split == "temporal":
-        period = _periods(sizes, protocol.folds)[value]
+    if options.split == "temporal":
+        period = _periods(sizes, options.folds)[value]
         return [Split(placed[period == at], placed[period == at + 1]) for at in range(period.max())]
-    fold = _group_folds(sizes, protocol.folds)[value]
+    fold = _group_folds(sizes, options.folds)[value]
     return [Split(placed[fold != at], placed[fold == at]) for at in np.unique(fold[evidence.labels[placed] != HIDDEN])]
 
 

@@ -11,13 +11,14 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import counted, listed, quoted
-from relpipe._core.options import Scope
+from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import retyping
-from relpipe._schema.database import Survey
+from relpipe._schema.database import StagedDatabase
 from relpipe._schema.schema_file import column_line
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 
 _WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
 _NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
@@ -27,7 +28,7 @@ _FEW_CLASSES = 20
 
 @dataclass(frozen=True)
 class Target:
-    table: Staged
+    table: StagedTable
     column: str
     labels: Sql  # (row, label, value) for every target row: the class as text, and in its own type
     missing: Sql  # the labels that stand for no label
@@ -35,18 +36,18 @@ class Target:
     given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
 
 
-def row_id(table: Staged, alias: str | None = None) -> Sql:
+def row_id(table: StagedTable, alias: str | None = None) -> Sql:
     return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
 
 
-def with_written(table: Staged) -> Sql:
+def with_written(table: StagedTable) -> Sql:
     """The table as `typed` and, row for row beside it, its original text as `written`."""
     if not table.written:
         return sql.text("{it} as typed", it=table.relation)
     return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
 
 
-def as_written(survey: Survey, table: Staged, column: str) -> tuple[Sql, Sql]:
+def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
     """A column of `with_written` as text, and as the value to give back: typed, unless that would respell it."""
     typed = sql.name("typed", column)
     typed_text = sql.text("cast({it} as varchar)", it=typed)
@@ -59,17 +60,17 @@ def as_written(survey: Survey, table: Staged, column: str) -> tuple[Sql, Sql]:
         rows=with_written(table),
         typed=typed,
         text=text,
-        markers=sql.commas(map(sql.literal, retyping.MARKERS)),
+        markers=sql.commas(map(sql.literal, MISSING_MARKERS)),
     )
-    keep_text = table.source.typed or survey.engine.count(respelled) or survey.engine.count(blanked)
+    keep_text = table.source.typed or database.engine.count(respelled) or database.engine.count(blanked)
     return text, text if keep_text else typed
 
 
-def _find(survey: Survey, table_name: str, column_name: str) -> tuple[Staged, str, str]:
+def _find(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str, str]:
     """The table, the column, and both as a message names them."""
-    if table_name in survey.passed_over:
-        raise survey.passed_over[table_name]
-    table = survey.tables[table_name]
+    if table_name in database.passed_over:
+        raise database.passed_over[table_name]
+    table = database.tables[table_name]
     column = table.find(column_name)
     name = quoted(f"{table.name}.{column}")
     if column in table.primary_key:
@@ -79,31 +80,33 @@ def _find(survey: Survey, table_name: str, column_name: str) -> tuple[Staged, st
     return table, column, name
 
 
-def _labels(table: Staged, text: Sql, value: Sql) -> Sql:
+def _labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
     select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
     return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=with_written(table))
 
 
-def blank_target(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
+def blank_target(database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
     """None of the source's labels is read."""
-    table, column, _ = _find(survey, table_name, column_name)
+    table, column, _ = _find(database, table_name, column_name)
     nothing = sql.text("cast(null as varchar)")
     return Target(table, column, _labels(table, nothing, nothing), sql.literal(""), classes, given=True)
 
 
-def target_among(survey: Survey, table_name: str, column_name: str, classes: pd.DataFrame, scope: Scope) -> Target:
+def target_among(
+    database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame, options: TaskOptions
+) -> Target:
     """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
-    table, column, name = _find(survey, table_name, column_name)
-    text, known = as_written(survey, table, column)[0], list(classes["label"])
-    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, text), missing=sql.literal("")))
+    table, column, name = _find(database, table_name, column_name)
+    text, known = as_written(database, table, column)[0], list(classes["label"])
+    found = database.engine.frame(sql.step("graph/classes", labels=_labels(table, text, text), missing=sql.literal("")))
     members = {
         label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
     }
     # An export that turned 1 into 1.0, or True into true, did not make new classes.
     meanings = [_meaning(each) for each in known]
     same = {it: known[meanings.index(_meaning(it))] for it in members if meanings.count(_meaning(it)) == 1}
-    plain = dict.fromkeys((each for each in known if each.lower() not in retyping.MARKERS), 0)
-    missing = scope.missing if scope.missing is not None else _missing_labels(name, members | plain, None)
+    plain = dict.fromkeys((each for each in known if each.lower() not in MISSING_MARKERS), 0)
+    missing = options.missing if options.missing is not None else _missing_labels(name, members | plain, None)
     missing = [each.strip() for each in missing]
     if new := [label for label in members if label not in same and label not in missing]:
         log.warn(
@@ -123,23 +126,25 @@ def _meaning(label: str) -> object:
     return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
 
 
-def read_target(survey: Survey, table_name: str, column_name: str, scope: Scope) -> Target:
-    table, column, name = _find(survey, table_name, column_name)
-    text, value = as_written(survey, table, column)
-    found = survey.engine.frame(sql.step("graph/classes", labels=_labels(table, text, value), missing=sql.literal("")))
-    missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), scope.missing)
+def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
+    table, column, name = _find(database, table_name, column_name)
+    text, value = as_written(database, table, column)
+    found = database.engine.frame(
+        sql.step("graph/classes", labels=_labels(table, text, value), missing=sql.literal(""))
+    )
+    missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), options.missing)
     if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
         value = text
     labels, excluded = _labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
-    classes = survey.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
-    _check_classes(survey, table, column, classes, scope)
-    _report_spellings(survey, table, column)
+    classes = database.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
+    _check_classes(database, table, column, classes, options)
+    _report_spellings(database, table, column)
     _report_equal_numbers(name, list(classes["label"]))
     return Target(table, column, labels, excluded, classes)
 
 
 def _missing_labels(name: str, members: dict[str, int], given: Sequence[str] | None) -> list[str]:
-    doubtful = [label for label in members if label.lower() in retyping.MARKERS]
+    doubtful = [label for label in members if label.lower() in MISSING_MARKERS]
     others = [label for label in members if label not in doubtful]
     if given is not None:
         for label in (each for each in given if each.strip() and each.strip() not in members):
@@ -157,7 +162,9 @@ def _missing_labels(name: str, members: dict[str, int], given: Sequence[str] | N
     return missing
 
 
-def _check_classes(survey: Survey, table: Staged, column: str, classes: pd.DataFrame, scope: Scope) -> None:
+def _check_classes(
+    database: StagedDatabase, table: StagedTable, column: str, classes: pd.DataFrame, options: TaskOptions
+) -> None:
     name = quoted(f"{table.name}.{column}")
     count, known = len(classes), int(classes["members"].sum())
     if not count:
@@ -166,9 +173,9 @@ def _check_classes(survey: Survey, table: Staged, column: str, classes: pd.DataF
         only = quoted(classes["label"][0])
         raise DataError(f"the target {name} has only one class, {only}. Label some rows of another class too.")
 
-    described, profile = survey.columns[table.name][column], table.profiles[column]
+    described, profile = database.columns[table.name][column], table.profiles[column]
     vouched_for = described.origin == "declared" and described.kind in ("category", "entity", "boolean")
-    vouched_for = vouched_for or any(key.table == table.name and key.columns == (column,) for key in survey.keys)
+    vouched_for = vouched_for or any(key.table == table.name and key.columns == (column,) for key in database.keys)
     seldom_repeats = count > 0.9 * known and (known > _FEW_CLASSES or known * 2 > table.rows > 4)
     override = "or write " + column_line(table.name, column, '"category"')
     if not vouched_for and described.kind in ("number", "date"):
@@ -187,14 +194,14 @@ def _check_classes(survey: Survey, table: Staged, column: str, classes: pd.DataF
             f"the target {name} is an id: {count:,} different values in {known:,} rows. "
             f"Choose a column whose values repeat, {override}."
         )
-    if count > scope.max_classes:
+    if count > options.max_classes:
         raise DataError(
-            f"the target {name} has {count:,} classes, past the limit of {scope.max_classes:,}. "
+            f"the target {name} has {count:,} classes, past the limit of {options.max_classes:,}. "
             "Merge the rare ones, or raise --max-classes."
         )
 
 
-def _report_spellings(survey: Survey, table: Staged, column: str) -> None:
+def _report_spellings(database: StagedDatabase, table: StagedTable, column: str) -> None:
     if column not in table.written and table.profiles[column].type != "VARCHAR":
         return
     select = sql.step(
@@ -203,7 +210,7 @@ def _report_spellings(survey: Survey, table: Staged, column: str) -> None:
         column=sql.name(column),
         folded=retyping.tidied(sql.name("value")),
     )
-    if groups := [listed(spellings) for (spellings,) in survey.engine.rows(select)]:
+    if groups := [listed(spellings) for (spellings,) in database.engine.rows(select)]:
         log.warn(
             f"{quoted(f'{table.name}.{column}')} has labels that differ only in case or padding: "
             f"{'; '.join(groups[:3])}. "

@@ -9,22 +9,22 @@ from relpipe._core.names import counted, listed, match_name, quoted
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import schema_file
-from relpipe._schema.database import Survey
-from relpipe._schema.staging import Staged
+from relpipe._schema.database import StagedDatabase
+from relpipe._schema.staging import StagedTable
 
 NO_TIME = sql.text("cast(null as double)")
 
 
 @dataclass(frozen=True)
 class Timing:
-    survey: Survey
+    database: StagedDatabase
     columns: Mapping[str, str]  # empty for a task without time
 
     def of_target(self, table: str, alias: str | None = None) -> Sql:
         if table not in self.columns:
             return NO_TIME
         column = self.columns[table]
-        return self.survey.tables[table].profiles[column].as_number(sql.name(*filter(None, [alias, column])))
+        return self.database.tables[table].profiles[column].as_number(sql.name(*filter(None, [alias, column])))
 
     def of_related(self, table: str, alias: str | None = None) -> Sql:
         """A related row without a time is not known to be earlier than anything."""
@@ -33,7 +33,9 @@ class Timing:
         return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=sql.literal(float("inf")))
 
 
-def find_timing(survey: Survey, table: Staged, target: str, related: Sequence[str], given: str | None) -> Timing:
+def find_timing(
+    database: StagedDatabase, table: StagedTable, target: str, related: Sequence[str], given: str | None
+) -> Timing:
     if given is not None:
         prefix = f"{table.name}.".casefold()
         bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
@@ -41,7 +43,7 @@ def find_timing(survey: Survey, table: Staged, target: str, related: Sequence[st
     elif table.rules.time:
         own = table.find(table.rules.time, f"{table.rules.entry}.time")
     else:
-        return Timing(survey, {})
+        return Timing(database, {})
     profile, name = table.profiles[own], quoted(f"{table.name}.{own}")
     if profile.family not in ("date", "whole", "real") or own == target:
         raise DataError(
@@ -54,7 +56,7 @@ def find_timing(survey: Survey, table: Staged, target: str, related: Sequence[st
         )
 
     columns = {table.name: own}
-    others = [survey.tables[each] for each in related if each != table.name]
+    others = [database.tables[each] for each in related if each != table.name]
     columns |= {each.name: found for each in others if (found := _time_of(each, own, profile.family == "date"))}
     timed = [f"{each.name}.{columns[each.name]}" for each in others if each.name in columns]
     timeless = [each.name for each in others if each.name not in columns]
@@ -64,10 +66,10 @@ def find_timing(survey: Survey, table: Staged, target: str, related: Sequence[st
         + (f"All rows of {listed(timeless, 12)} count. " if timeless else "")
         + (f"Set `time` for a table in {schema_file.FILE_NAME} to change that." if others else "")
     )
-    return Timing(survey, columns)
+    return Timing(database, columns)
 
 
-def _time_of(table: Staged, own: str, dated: bool) -> str | None:
+def _time_of(table: StagedTable, own: str, dated: bool) -> str | None:
     families = ("date",) if dated else ("whole", "real")
     comparable = [name for name, profile in table.profiles.items() if profile.family in families]
     if table.rules.time is None:

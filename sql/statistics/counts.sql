@@ -1,4 +1,4 @@
--- The contingency table of two columns, leaving out NULLs. The macro contingency_table and the learner `table` read it.
+-- The contingency table of two columns, leaving out NULLs.
 -- One row per pair of values that occurs.
 select a as value, b as label, count(*) as count
 from (select {value} as a, {label} as b from {table}) as pairs

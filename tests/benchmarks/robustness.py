@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 from measuring import report
 
-from helpers import network, task_of
+from helpers import dataset_of, network
 from relpipe import _methods
-from relpipe._api.calls import reproducibly
-from relpipe._core.options import Settings
+from relpipe._api.calls import single_threaded_blas
+from relpipe._core.options import MethodOptions
 
 ROWS, SEEDS = 1000, 6
 LINKS = {"alike": 0.7, "noise": 0.0, "opposite": -0.7}
@@ -21,12 +21,12 @@ def accuracies(homophily, signal, seed):
     tables, _ = network(ROWS, homophily=homophily, signal=signal or 0, known=1, seed=seed)
     if signal is None:
         tables["node"] = tables["node"][["id", "label"]]
-    evidence = task_of(tables, "node.label").evidence
+    evidence = dataset_of(tables, "node.label").evidence
     firsts = np.unique(evidence.labels, return_index=True)[1]
     order = np.concatenate([firsts, np.setdiff1d(np.arange(ROWS), firsts)])
     found = []
     for trial in (evidence.hiding(order[known:]) for known in KNOWN):
-        beliefs = (_methods.fit(name, trial, Settings()).infer(trial) for name in ("auto", "ic", "drn"))
+        beliefs = (_methods.fit(name, trial, MethodOptions()).infer(trial) for name in ("auto", "ic", "drn"))
         found.append([np.mean(each.argmax(axis=1) == evidence.labels[trial.hidden]) for each in beliefs])
     return found
 
@@ -36,7 +36,7 @@ def main():
     print("| Links | Attributes | " + " | ".join(f"{known} known" for known in KNOWN) + " |\n" + "|---" * 6 + "|")
     leads = []
     for links, attributes in itertools.product(LINKS, ATTRIBUTES):
-        with reproducibly():
+        with single_threaded_blas():
             means = np.mean([accuracies(LINKS[links], ATTRIBUTES[attributes], seed) for seed in range(SEEDS)], axis=0)
         leads.append(means[:, 0] - means[:, 1:].max(axis=1))
         cells = (f"{auto:.3f} ({lead:+.3f})" for auto, lead in zip(means[:, 0], leads[-1], strict=True))

@@ -13,9 +13,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import relpipe
-from helpers import task_of
+from helpers import dataset_of
 from relpipe import _methods
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 
 
 def large():
@@ -32,7 +32,7 @@ def large():
 def cora():
     from mrmr import mrmr_classif
 
-    evidence = task_of(protocol.DATA / "cora", "node.label").evidence
+    evidence = dataset_of(protocol.DATA / "cora", "node.label").evidence
     words, labels = evidence.features.marks, evidence.labels
     frame = pd.DataFrame(words.toarray()).add_prefix("w")
     began = time.perf_counter()
@@ -44,7 +44,7 @@ def cora():
         report(f"relpipe.MRMR, from {name}: {peer / ours:,.0f} times faster", ours, peer / 300, "s")
     fold = evidence.hiding(np.arange(0, len(labels), 5))
     for share in ("100%", "35%", "20%", "10%", "5%", "1%"):
-        settings = Settings(features=share)
+        settings = MethodOptions(features=share)
         seconds = fastest(lambda settings=settings: _methods.fit("ica", fold, settings).infer(fold))
         report(f"ica on one fold with {share} of the words, selection included", seconds, unit="s")
 

@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from helpers import task_of
+from helpers import dataset_of
 from relpipe._analysis.evaluation.comparison import Entry, cross_validate
-from relpipe._core.options import Protocol, Settings
+from relpipe._core.options import EvaluationOptions, MethodOptions
 
 NETWORKS, ROWS = 400, 300
 PROTOCOLS = {
@@ -52,15 +52,15 @@ def twins(random):
         source = random.integers(ROWS, size=2 * ROWS)
         target = 2 * random.integers(ROWS // 2, size=2 * ROWS) + (label[source] ^ (random.random(2 * ROWS) < 0.3))
         tables[name] = pd.DataFrame({"source": np.r_[source, target], "target": np.r_[target, source]})
-    return task_of(tables, "node.label").evidence
+    return dataset_of(tables, "node.label").evidence
 
 
 def main():
-    random, entries = np.random.default_rng(0), [Entry(str(it), "ica", Settings(OneSide(it))) for it in (0, 1)]
+    random, entries = np.random.default_rng(0), [Entry(str(it), "ica", MethodOptions(OneSide(it))) for it in (0, 1)]
     networks = [twins(random) for _ in range(NETWORKS)]
     for name, options in PROTOCOLS.items():
         for test, limit in (("corrected", 7), ("paired", None)):
-            protocol = Protocol(test=test, **options)
+            protocol = EvaluationOptions(test=test, **options)
             found = [cross_validate("", each, entries, protocol, 0).comparisons[0].p_value for each in networks]
             report(f"{name}, {test}", 100 * np.mean([it is not None and it < 0.05 for it in found]), limit, "%")
 

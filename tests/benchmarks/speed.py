@@ -9,26 +9,26 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from helpers import task_of
+from helpers import dataset_of
 from relpipe import _methods
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 
 
 def markov_logic(task, hidden):
-    fold = task.evidence_for(["mln"], Settings()).hiding(hidden)
-    return _methods.fit("mln", fold, Settings()).infer(fold)
+    fold = task.evidence_for(["mln"], MethodOptions()).hiding(hidden)
+    return _methods.fit("mln", fold, MethodOptions()).infer(fold)
 
 
 def main():
     cora = protocol.DATA / "cora"
-    task = task_of(cora, "node.label")
+    task = dataset_of(cora, "node.label")
     evidence = task.evidence
     train, test = next(StratifiedKFold(5, shuffle=True, random_state=0).split(evidence.labels, evidence.labels))
     fold, words = evidence.hiding(test), evidence.features.marks.astype(np.float64)
     with threadpool_limits(1):
         content = fastest(lambda: LogisticRegression().fit(words[train], evidence.labels[train]))
-        ica = fastest(lambda: _methods.fit("ica", fold, Settings()).infer(fold))
-        sampler = _methods.fit("gibbs", fold, Settings())
+        ica = fastest(lambda: _methods.fit("ica", fold, MethodOptions()).infer(fold))
+        sampler = _methods.fit("gibbs", fold, MethodOptions())
         sweeps = fastest(lambda: sampler.infer(fold))
         logic = fastest(lambda: markov_logic(task, test), repeats=2)
     report("scikit-learn's logistic fit on one fold's words", content, unit="s")

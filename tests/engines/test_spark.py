@@ -16,7 +16,7 @@ import clusters
 import protocol
 import relpipe
 from helpers import accuracy, network, rows, save, shop, started, write
-from relpipe._core.options import Reading
+from relpipe._core.options import SourceOptions
 from relpipe._engines import open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._io.readers.lakehouse import open_lakehouse
@@ -59,7 +59,7 @@ def test_what_the_dialects_spell_alike_means_the_same(spark):
         sql.literal("it's \\ a\n${x} `"),
     ]
     select = f"select {', '.join(f'{it} as e{at}' for at, it in enumerate(expressions))}"
-    with closing(DuckDB()) as local, closing(open_engine(spark, Reading())) as cluster:
+    with closing(DuckDB()) as local, closing(open_engine(spark, SourceOptions())) as cluster:
         found, expected = (dict(zip(expressions, it.rows(select)[0], strict=True)) for it in (cluster, local))
     assert found == expected
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import task_of, write
+from helpers import dataset_of, write
 from relpipe._backends.sql.evidence import to_learn_from
 from relpipe._engines import sql
-from relpipe._methods.neighbors import aggregated, label_totals
+from relpipe._graph.neighbors import aggregated, label_totals
 
 
 def random_database(seed):
@@ -50,7 +50,7 @@ def open_task(tables, keys, folder, timed, engine):
         lines += ['columns = { x = "number", c = "category", at = "number" }']
     source = {name: pd.DataFrame(rows).astype({"x": float, "at": float, "c": "str"}) for name, rows in tables.items()}
     schema = write(folder, s_toml="\n".join(lines)) / "s.toml"
-    task = task_of(source, "t0.y", schema, engine, depth=2, time="at" if timed else None)
+    task = dataset_of(source, "t0.y", schema, engine, depth=2, time="at" if timed else None)
     task.build_all_views()
     return task
 
@@ -159,8 +159,8 @@ def check_content(tables, task, timed):
         assert (None if pd.isna(universal.loc[row, name]) else universal.loc[row, name]) == mode
 
     given = task.evidence.features  # what the learners get is what the view shows
-    names = [each.name for each in (*given.number_names, *given.mark_names)]
-    matrix = np.nan_to_num(np.hstack([given.numbers, given.marks.toarray()]))
+    names = [each.name for each in (*given.number_names, *given.indicator_names)]
+    matrix = np.nan_to_num(np.hstack([given.numbers, given.indicators.toarray()]))
     assert {(row, names[at]): matrix[row, at] for row, at in np.argwhere(matrix)} == {
         k: v for k, v in found.items() if v
     }

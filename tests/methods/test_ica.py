@@ -8,7 +8,7 @@ from helpers import accuracy, network
 from relpipe._core.evidence import Evidence, Features, Links, Memberships
 from relpipe._core.options import AGGREGATES
 from relpipe._learners.base import Linear
-from relpipe._methods.neighbors import Sweeper
+from relpipe._methods.sweeper import Sweeper
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -13,7 +13,7 @@ from relpipe._learners.base import Linear, softmax
 from relpipe._methods import cautious_ica, gibbs
 from relpipe._methods.markov import lbp, mean_field
 from relpipe._methods.markov.network import Coupling, Field
-from relpipe._methods.neighbors import Sweeper
+from relpipe._methods.sweeper import Sweeper
 
 TREE = [(0, 1), (2, 1), (1, 3), (3, 4), (5, 3)]
 LOOPY = [*TREE, (0, 2), (4, 5)]

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import accuracy, network, save, task_of
+from helpers import accuracy, dataset_of, network, save
 from relpipe import _methods
 from relpipe._core.evidence import Evidence
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 
 pytestmark = pytest.mark.parametrize("method", list(_methods.METHODS))
 
@@ -29,7 +29,7 @@ def with_teams(tables, seed=0):
 
 @pytest.fixture(scope="module")
 def evidence():
-    return task_of(with_teams(network(known=1)[0]), "node.label").evidence_for(_methods.METHODS, Settings())
+    return dataset_of(with_teams(network(known=1)[0]), "node.label").evidence_for(_methods.METHODS, MethodOptions())
 
 
 def assert_valid(predictions, count):
@@ -46,10 +46,10 @@ def test_scrambling_the_hidden_labels_changes_nothing(method, evidence):
     tables = with_teams(network(known=1)[0])
     hidden = np.arange(0, 300, 4)
     tables["node"].loc[hidden, "label"] = np.random.default_rng(1).permutation(tables["node"]["label"][hidden])
-    scrambled = task_of(tables, "node.label").evidence_for([method], Settings())
+    scrambled = dataset_of(tables, "node.label").evidence_for([method], MethodOptions())
     assert (scrambled.labels != evidence.labels).sum() > 30
     first, second = (
-        _methods.fit(method, each, Settings()).infer(each)
+        _methods.fit(method, each, MethodOptions()).infer(each)
         for each in (evidence.hiding(hidden), scrambled.hiding(hidden))
     )
     np.testing.assert_array_equal(first, second)
@@ -75,7 +75,7 @@ def test_it_leaves_its_evidence_as_it_was(method, evidence):
         Evidence(trial.features, trial.relations, trial.labels.copy(), trial.classes),
         trial.relations[0].matrix.copy(),
     )
-    _methods.fit(method, trial, Settings()).infer(trial)
+    _methods.fit(method, trial, MethodOptions()).infer(trial)
     np.testing.assert_array_equal(trial.labels, before[0].labels)
     assert (trial.relations[0].matrix != before[1]).nnz == 0
 

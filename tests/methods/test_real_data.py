@@ -10,7 +10,7 @@ import pytest
 
 import protocol
 import relpipe
-from helpers import foreign_keys, rows, task_of
+from helpers import dataset_of, foreign_keys, rows
 
 JOINT = ["gibbs", "cautious-ica", "lbp", "mean-field", "mln"]
 FLOORS = {
@@ -59,7 +59,7 @@ def test_citeseers_odd_links_are_reported(data):
 def test_coras_authors_join_it_as_an_indirect_path(data, tmp_path):
     for path in [*(data / "cora").iterdir(), data / "cora-authors" / "paper_author.csv"]:
         shutil.copyfile(path, tmp_path / path.name)
-    relations = task_of(tmp_path, "node.label").evidence.relations
+    relations = dataset_of(tmp_path, "node.label").evidence.relations
     assert [each.name for each in relations if not each.direct] == ["paper_author.author"]
 
 

@@ -12,12 +12,12 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 import protocol
 import relpipe
-from helpers import accuracy, network, run, save, task_of
+from helpers import accuracy, dataset_of, network, run, save
 from relpipe import _methods
 from relpipe._analysis.diagnosis import gain
 from relpipe._core import parallel
 from relpipe._core.evidence import Links, Memberships
-from relpipe._core.options import Reading, Settings
+from relpipe._core.options import MethodOptions, SourceOptions
 from relpipe._engines import sql
 from relpipe._methods.stacked import ridge, training
 from relpipe._methods.stacked.walks import Walk
@@ -77,7 +77,7 @@ def test_what_trees_find_in_content_is_not_put_down_to_links():
     truth = pd.Series(np.where((tables["node"]["x"] > 0.5) == (y > 0), "same", "other"))
     tables["node"] = tables["node"].assign(y=y, label=truth.where(np.arange(1500) % 4 > 0))
     assert accuracy(relpipe.classify(tables, "node.label"), truth) > 0.9
-    assert gain.through_attributes(task_of(tables, "node.label").evidence, Settings()) is None
+    assert gain.through_attributes(dataset_of(tables, "node.label").evidence, MethodOptions()) is None
 
 
 @pytest.mark.parametrize("homophily", [0.7, 0, -0.7])
@@ -87,8 +87,8 @@ def test_auto_is_not_meaningfully_worse_than_ic_or_drn(homophily, signal, known)
     for seed in range(3):
         tables, truth = network(800, homophily=homophily, signal=signal or 0, known=known, seed=seed)
         tables["node"] = tables["node"] if signal else tables["node"][["id", "label"]]
-        evidence = task_of(tables, "node.label").evidence
-        beliefs = (_methods.fit(it, evidence, Settings()).infer(evidence) for it in ("auto", "ic", "drn"))
+        evidence = dataset_of(tables, "node.label").evidence
+        beliefs = (_methods.fit(it, evidence, MethodOptions()).infer(evidence) for it in ("auto", "ic", "drn"))
         scores.append(
             [np.mean(np.take(evidence.classes, it.argmax(axis=1)) == truth[evidence.hidden]) for it in beliefs]
         )
@@ -130,8 +130,8 @@ def test_balance_finds_the_rare_class(method):
 
 def test_on_many_links_the_cheap_views_suffice_only_where_they_solve_it(monkeypatch):
     def reaches(**settings):
-        evidence = task_of(network(6000, **settings)[0], "node.label").evidence
-        return {view.reach for view in _methods.fit("stacked", evidence, Settings()).views}
+        evidence = dataset_of(network(6000, **settings)[0], "node.label").evidence
+        return {view.reach for view in _methods.fit("stacked", evidence, MethodOptions()).views}
 
     monkeypatch.setattr(training, "_MANY_LINKS", 0)
     assert reaches(degree=30, homophily=0.9) == {"own", "near"}
@@ -155,7 +155,7 @@ def test_one_thread_starts_no_other(monkeypatch):
 
 def test_the_sql_keeps_to_its_limits_and_spills_to_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    engine = Catalog(network()[0], Reading(threads=1, memory_limit="64MiB")).survey().engine
+    engine = Catalog(network()[0], SourceOptions(threads=1, memory_limit="64MiB")).survey().engine
     assert engine.rows("select current_setting('threads'), current_setting('memory_limit')") == [(1, "64.0 MiB")]
     engine.materialize(sql.name("large"), "select random() as x, random() as y from range(6000000)")  # 96 MB
     assert any(each.stat().st_size for each in tmp_path.glob("relpipe-*/spill/*"))

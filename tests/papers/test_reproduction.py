@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import floor, frames, rows, run, task_of
+from helpers import dataset_of, floor, frames, rows, run
 from relpipe._papers.generator import SETTINGS, probabilities
 
 # AD and AID as the appendix gives them. The text lacks a row of VII's table, so its AD cannot come back.
@@ -69,7 +69,7 @@ def test_links_become_a_group_attribute():
     options = {"transform": "links-to-groups"}
     groups = rows(tables, 'select list(id order by id) from universal group by "group(link)"', "node.label", **options)
     assert sorted(list(each) for (each,) in groups) == [[0, 1, 2, 5], [3, 4, 6]]
-    assert not task_of(tables, "node.label", **options).evidence.relations
+    assert not dataset_of(tables, "node.label", **options).evidence.relations
     assert relpipe.classify(tables, "node.label", method="ic", **options)["prediction"].tolist() == ["a", "b"]
 
 
@@ -82,7 +82,7 @@ def test_shared_entities_become_direct_links():
         for each in (None, "entities-to-links")
     )
     assert (before, after) == (["a", "a"], ["a", "b"])
-    evidence = task_of(tables, "node.label", transform="entities-to-links").evidence
+    evidence = dataset_of(tables, "node.label", transform="entities-to-links").evidence
     assert not [each for each in evidence.features.names if each.attribute == "team_id"]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import relpipe
-from helpers import features, foreign_keys, frames, rows, save, task_of, write
+from helpers import dataset_of, features, foreign_keys, frames, rows, save, write
 
 LABELS = ["a", "b", "a", None]
 
@@ -171,7 +171,7 @@ def test_authors_link_rows_and_words_do_not():
         node_word={"node_id": [a for a, _ in pairs], "word": [f"w{(a + b) % 30}" for a, b in pairs]},
         node_author={"node_id": range(40), "author": [f"Name{at // 2}" for at in range(40)]},
     )
-    assert [relation.name for relation in task_of(tables, "node.label").evidence.relations] == ["node_author.author"]
+    assert [relation.name for relation in dataset_of(tables, "node.label").evidence.relations] == ["node_author.author"]
 
 
 def test_a_repeated_name_in_one_flat_table_links_its_rows():

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import relpipe
-from helpers import frames, network, task_of
+from helpers import dataset_of, frames, network
 from relpipe._analysis.evaluation.significance import t_test
 from relpipe._task.splits import Split, snowball
 from relpipe._task.trials import prepare
@@ -77,7 +77,7 @@ def test_a_split_that_cannot_be_made_is_refused(options, error, said):
 
 
 def test_a_snowball_keeps_the_class_shares_and_grows_along_links():
-    evidence = task_of(network(1000, degree=3, known=1)[0], "node.label").evidence
+    evidence = dataset_of(network(1000, degree=3, known=1)[0], "node.label").evidence
     sample = snowball(evidence, 0.2, np.random.default_rng(0))
     assert len(set(sample)) == len(sample)
     assert np.bincount(evidence.labels[sample]).tolist() == np.round(0.2 * np.bincount(evidence.labels)).tolist()
@@ -90,13 +90,13 @@ def test_a_snowball_restarts_when_its_component_runs_out():
         node={"id": range(100), "label": list("aabb") * 25},
         link={"source": range(0, 100, 2), "target": range(1, 100, 2)},
     )
-    sample = snowball(task_of(tables, "node.label").evidence, 0.2, np.random.default_rng(0))
+    sample = snowball(dataset_of(tables, "node.label").evidence, 0.2, np.random.default_rng(0))
     assert (len(sample), len(set(sample // 2))) == (20, 10)
 
 
 def test_with_known_shares_the_test_rows_are_a_graph_of_their_own():
     tables, _ = network(known=1)
-    evidence = task_of(tables, "node.label").evidence
+    evidence = dataset_of(tables, "node.label").evidence
     training, trials = prepare(evidence, Split(np.arange(200), np.arange(200, 300)), [0, 30, 90], seed=0)
     inside = {frozenset(pair) for pair in tables["link"].to_numpy() if min(pair) >= 200}
     assert (len(training.known), len(training.hidden)) == (200, 0)

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 import numpy as np
 
 from relpipe._analysis.diagnosis import gain, ranking, rule, trying
-from relpipe._analysis.diagnosis.results import Attribute, Diagnosis, Level, Path
+from relpipe._analysis.diagnosis.results import AttributeStatistics, Diagnosis, Level, PathStatistics
 from relpipe._analysis.statistics import ChiSquare, Counts, Crossed, counting
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log, parallel
-from relpipe._core.evidence import Evidence, Ints, Kind
-from relpipe._core.options import Settings
-from relpipe._graph.dataset import Task
+from relpipe._core.evidence import Evidence, Ints, RelationKind
+from relpipe._core.options import MethodOptions
+from relpipe._graph.dataset import Dataset
 from relpipe._learners.selection.levels import Levels
 
 _MOST_ATTRIBUTES = 5000
@@ -21,18 +21,18 @@ _ROWS_PER_LINE = 20
 _MOST_JOINED = 200  # features; the combinations of more do not recur
 
 
-def diagnose(task: Task, settings: Settings, null: str, tables: Tables | None = None) -> Diagnosis:
+def diagnose(dataset: Dataset, options: MethodOptions, null: str, tables: SqlEvidence | None = None) -> Diagnosis:
     """With `tables`, the rows stay in the engine."""
-    kinds = tables.graph.kinds if tables else task.evidence.kinds
-    relations, missing = {it.name: it for it in kinds if it.is_path}, task.missing
-    tried = trying.in_sql(tables, settings) if tables else None
-    task.build_all_views()
+    kinds = tables.graph.kinds if tables else dataset.evidence.kinds
+    relations, missing = {it.name: it for it in kinds if it.is_path}, dataset.missing
+    tried = trying.in_sql(tables, options) if tables else None
+    dataset.build_all_views()
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
         # The database counts neighbors while this thread, which leaves it alone, learns.
-        counted = pool.submit(stack.enter_context, counting(task, relations))
+        counted = pool.submit(stack.enter_context, counting(dataset, relations))
         if parallel.threads() == 1:
             counted.result()
-        tried = tried or trying.in_memory(task.evidence, settings)
+        tried = tried or trying.in_memory(dataset.evidence, options)
         counts, evidence, validation, selected = counted.result(), tried.content, tried.validation, tried.selected
         stack.enter_context(log.working("Counting"))
         pairs, reached = {each.path: each for each in counts.pairs()}, counts.reached()
@@ -53,7 +53,7 @@ def diagnose(task: Task, settings: Settings, null: str, tables: Tables | None = 
         measured, ranked = stacked.gain(), None
         verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], linked=True)
     return Diagnosis(
-        task.name,
+        dataset.name,
         missing,
         null,
         direct,
@@ -63,7 +63,7 @@ def diagnose(task: Task, settings: Settings, null: str, tables: Tables | None = 
         rule.baseline(cell),
         tried.linkage,
         tuple(sorted(paths, key=lambda each: each.kind)),
-        tuple(Attribute(str(each.feature), *each.test[1:], each.cells) for each in attributes),
+        tuple(AttributeStatistics(str(each.feature), *each.test[1:], each.cells) for each in attributes),
         measured,
         ranked,
         verdict,
@@ -73,16 +73,18 @@ def diagnose(task: Task, settings: Settings, null: str, tables: Tables | None = 
     )
 
 
-def _path(relation: Kind, pairs: Crossed | None, share: float | None, classes: tuple[str, ...]) -> Path:
+def _path(
+    relation: RelationKind, pairs: Crossed | None, share: float | None, classes: tuple[str, ...]
+) -> PathStatistics:
     kind = "direct" if relation.direct else "indirect"
     if pairs is None:
-        return Path(relation.name, kind, 0, None, None, None, None, share, {})
+        return PathStatistics(relation.name, kind, 0, None, None, None, None, share, {})
     test = pairs.test
     table = np.array([[pairs.cells.get(a, {}).get(b, 0) for b in classes] for a in classes]) / test.n
     by_chance = float(np.square((table.sum(axis=0) + table.sum(axis=1)) / 2).sum())
     homophily = (float(table.trace()) - by_chance) / (1 - by_chance) if by_chance < 1 else None  # Platonov et al.
     corrected = rule.corrected(test.coefficient, len(classes))
-    return Path(
+    return PathStatistics(
         relation.name, kind, test.n, test.chi_square, test.coefficient, corrected, homophily, share, pairs.cells
     )
 

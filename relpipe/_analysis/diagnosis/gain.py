@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relpipe._analysis.diagnosis.results import Gain, Ranking
+from relpipe._analysis.diagnosis.results import Gain, RankingGain
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import collective, ica, selecting
 from relpipe._task.folds import validation_folds
 
@@ -37,17 +37,17 @@ class Validation:
         return Gain(estimate, low, high, self.known, float(alone.mean()), float(together.mean()), self.method)
 
 
-def validate(evidence: Evidence, settings: Settings) -> Validation:
+def validate(evidence: Evidence, options: MethodOptions) -> Validation:
     """With all labels known, a fifth is held out. Otherwise a tenth of the known, to stay near their real share."""
-    folds = validation_folds(evidence, settings.seed, 10 if len(evidence.hidden) else 5)
+    folds = validation_folds(evidence, options.seed, 10 if len(evidence.hidden) else 5)
     alone, together = [], []
     for fold in log.track(folds, "Validating"):
         trial = evidence.hiding(fold)
-        selection = selecting.select("ica", trial, settings)
+        selection = selecting.select("ica", trial, options)
         trial, places = selection.of(trial), np.searchsorted(trial.hidden, fold)
-        models = collective.fit(trial, selection.settings)
+        models = collective.fit(trial, selection.options)
         alone.append(models.local.predict(trial, fold))
-        fitted = ica.Iterative(models, settings.iterations or _SWEEPS)
+        fitted = ica.Iterative(models, options.iterations or _SWEEPS)
         together.append(fitted.infer(trial)[places] if models.followed else alone[-1])
     known = round(100 * (len(evidence.known) - (len(folds[0]) if folds else 0)) / len(evidence.labels), 1)
     rows, nothing = np.concatenate([np.zeros(0, int), *folds]), np.zeros((0, len(evidence.classes)))
@@ -55,13 +55,13 @@ def validate(evidence: Evidence, settings: Settings) -> Validation:
     return Validation(evidence.labels[rows], independent, joint, known)
 
 
-def through_attributes(evidence: Evidence, settings: Settings) -> Validation | None:
+def through_attributes(evidence: Evidence, options: MethodOptions) -> Validation | None:
     """Links may help by the neighbors' attributes, which `ica` cannot see. None unless a stack is sure of that."""
     from relpipe._methods.stacked.training import Training
 
-    if settings.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
+    if options.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
         return None
-    linked = Training(evidence, settings)
+    linked = Training(evidence, options)
     if not len(linked.rows):
         return None
     linked.model()
@@ -70,13 +70,13 @@ def through_attributes(evidence: Evidence, settings: Settings) -> Validation | N
     found = Validation(truth, linked.independent, linked.validated(), known, "stacked")
     if (found.gain().low or 0) < _WORTHWHILE:
         return None
-    alone = Training(evidence.only(paths=()), settings)  # or the trees' gain on content would be put down to links
+    alone = Training(evidence.only(paths=()), options)  # or the trees' gain on content would be put down to links
     alone.model()
     found = min(found, replace(found, independent=alone.validated()), key=lambda each: each.gain().estimate or 0)
     return found if (found.gain().low or 0) >= _WORTHWHILE else None
 
 
-def verdict(gain: Gain, ranking: Ranking | None, expectation: str, linked: bool) -> tuple[str, str]:
+def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: bool) -> tuple[str, str]:
     """The verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
     if not linked:

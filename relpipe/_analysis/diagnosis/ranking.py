@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import special
 
-from relpipe._analysis.diagnosis.results import Ranking
+from relpipe._analysis.diagnosis.results import RankingGain
 from relpipe._core.evidence import Floats, Ints
 
 _DOMINANT = 0.9
 _LEAST_RARE = 3
 
 
-def compare(truth: Ints, independent: Floats, collective: Floats) -> Ranking | None:
+def compare(truth: Ints, independent: Floats, collective: Floats) -> RankingGain | None:
     """ROC AUC of the commonest class against the rest, with DeLong's interval for the difference."""
     if not len(truth):
         return None
@@ -25,7 +25,7 @@ def compare(truth: Ints, independent: Floats, collective: Floats) -> Ranking | N
     changes = rare_after - rare_before, common_after - common_before
     reach = special.stdtrit(rare.sum() - 1, 0.975) * np.sqrt(sum(each.var(ddof=1) / len(each) for each in changes))
     before, after = float(rare_before.mean()), float(rare_after.mean())
-    return Ranking(before, after, max(after - before - float(reach), -1), min(after - before + float(reach), 1))
+    return RankingGain(before, after, max(after - before - float(reach), -1), min(after - before + float(reach), 1))
 
 
 def _below(scores: Floats, others: Floats) -> Floats:

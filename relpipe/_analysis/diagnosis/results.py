@@ -17,7 +17,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Path:
+class PathStatistics:
     """The labels of the linked pairs of known rows, each pair in both directions."""
 
     name: str
@@ -32,7 +32,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Attribute:
+class AttributeStatistics:
     name: str
     chi_square: float
     degrees_of_freedom: int
@@ -54,7 +54,7 @@ class Gain:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankingGain:
     """The ROC AUC of `ic` and of `ica` on the same rows, for the commonest class against the rest."""
 
     independent: float
@@ -74,10 +74,10 @@ class Diagnosis(Shown):
     expectation: str  # Table I's, of collective against independent classification
     baseline: str  # Table II's
     linkage: float | None  # None where the links stay in the engine
-    paths: tuple[Path, ...]
-    attributes: tuple[Attribute, ...]
+    paths: tuple[PathStatistics, ...]
+    attributes: tuple[AttributeStatistics, ...]
     gain: Gain
-    ranking: Ranking | None  # only where one class has nine tenths of the rows
+    ranking: RankingGain | None  # only where one class has nine tenths of the rows
     verdict: str
     summary: str  # the verdict as a sentence
     method: str  # the one to classify with

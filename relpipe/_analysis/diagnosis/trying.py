@@ -9,10 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from relpipe._analysis.diagnosis import gain
 from relpipe._backends.sql import methods
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Links, Relation
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods import selecting
 from relpipe._task.folds import validation_folds
 
@@ -28,9 +28,9 @@ class Tried:
     stacked: Callable[[], gain.Validation | None] = lambda: None
 
 
-def in_memory(whole: Evidence, settings: Settings) -> Tried:
-    settings = selecting.settled("ica", whole, settings)
-    selection = selecting.select("ica", whole, settings)
+def in_memory(whole: Evidence, options: MethodOptions) -> Tried:
+    options = selecting.settled("ica", whole, options)
+    selection = selecting.select("ica", whole, options)
     for line in selection.notes(whole):
         log.note(line)
     evidence, direct = selection.of(whole), {}
@@ -41,23 +41,23 @@ def in_memory(whole: Evidence, settings: Settings) -> Tried:
         evidence,
         len(evidence.features.names) < len(whole.features.names),
         direct,
-        gain.validate(whole, settings),
+        gain.validate(whole, options),
         linkage(_direct(whole), len(whole.labels)),
-        lambda: gain.through_attributes(whole, settings),
+        lambda: gain.through_attributes(whole, options),
     )
 
 
-def in_sql(tables: Tables, settings: Settings) -> Tried:
+def in_sql(tables: SqlEvidence, options: MethodOptions) -> Tried:
     """On one held-out part of the sample. Components would take a round for each step across the graph."""
-    sample, rows, direct = tables.sample.evidence, tables.task.plan.target.table.rows, {}
+    sample, rows, direct = tables.sample.evidence, tables.dataset.plan.target.table.rows, {}
     for at, kind in enumerate(tables.graph.kinds):
         if kind.direct and kind.is_path:
             linked, parts = tables.graph.coverage(at)
             direct[kind.name] = kind.direction == "shared" and linked == parts, linked / rows
-    fold = next(iter(validation_folds(sample, settings.seed)), np.zeros(0, int))
+    fold = next(iter(validation_folds(sample, options.seed)), np.zeros(0, int))
     beliefs: dict[str, Floats] = dict.fromkeys(methods.LINEAR, np.zeros((0, tables.classes)))
     if len(fold):
-        beliefs = methods.validate(list(methods.LINEAR), tables, settings, fold)[1]
+        beliefs = methods.validate(list(methods.LINEAR), tables, options, fold)[1]
     known = round(100 * float(tables.members.sum() - len(fold)) / rows, 1)
     return Tried(
         sample, False, direct, gain.Validation(sample.labels[fold], beliefs["ic"], beliefs["ica"], known), None

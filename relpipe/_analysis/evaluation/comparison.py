@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relpipe import _methods
-from relpipe._analysis.evaluation.results import Comparison, Evaluation, Result
+from relpipe._analysis.evaluation.results import Comparison, Evaluation, MethodScores
 from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._core.names import counted, listed
-from relpipe._core.options import Protocol, Settings, as_tuple, check_choice
+from relpipe._core.options import EvaluationOptions, MethodOptions, as_tuple, check_choice
 from relpipe._learners import check_learner, find_learner
 from relpipe._task.scores import F1, score
 from relpipe._task.splits import Split, make_splits
@@ -28,10 +28,10 @@ class Entry:
 
     name: str
     method: str
-    settings: Settings
+    method_options: MethodOptions
 
 
-def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entry]:
+def parse_entries(methods: str | Sequence[str], method_options: MethodOptions) -> list[Entry]:
     """The majority baseline comes first unless it is listed."""
     names = [name.strip() for group in as_tuple(methods) for name in group.split(",") if name.strip()]
     if not names:
@@ -40,7 +40,7 @@ def parse_entries(methods: str | Sequence[str], settings: Settings) -> list[Entr
     for name in dict.fromkeys(names if "majority" in names else ["majority", *names]):
         method, _, learner = name.partition(":")
         check_choice("method", method, _methods.METHODS)
-        own = replace(settings, learner=learner) if learner else settings
+        own = replace(method_options, learner=learner) if learner else method_options
         check_learner(own.learner)
         entries.append(Entry(name, method, own))
     return entries
@@ -54,18 +54,18 @@ def cross_validate(
     target: str,
     evidence: Evidence,
     entries: Sequence[Entry],
-    protocol: Protocol,
+    options: EvaluationOptions,
     seed: int,
     by: Floats | None = None,
     observe: Observer | None = None,
 ) -> Evaluation:
-    repeats = [make_splits(evidence, protocol, by, (seed + number) % 2**32) for number in range(protocol.repeats)]
+    repeats = [make_splits(evidence, options, by, (seed + number) % 2**32) for number in range(options.repeats)]
     sizes = np.bincount(evidence.labels[evidence.known])
     if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(repeats[0])]:
         log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
-    if protocol.split_by and protocol.repeats > 1 and not protocol.known:
-        log.note(f"Every repeat has the same {protocol.split} splits, so without --known it adds nothing.")
-    return compare(target, evidence, entries, repeats, protocol, seed, observe)
+    if options.split_by and options.repeats > 1 and not options.known:
+        log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
+    return compare(target, evidence, entries, repeats, options, seed, observe)
 
 
 def compare(
@@ -73,18 +73,18 @@ def compare(
     evidence: Evidence,
     entries: Sequence[Entry],
     repeats: Sequence[Sequence[Split]],
-    protocol: Protocol,
+    options: EvaluationOptions,
     seed: int,
     observe: Observer | None = None,
 ) -> Evaluation:
     sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
-    scores, choices = _run(evidence, entries, splits, protocol.known, positive_class(sizes), seed, observe)
+    scores, choices = _run(evidence, entries, splits, options.known, positive_class(sizes), seed, observe)
 
     def labeled(side: str) -> int:
         return sum(int(np.count_nonzero(evidence.labels[getattr(each, side)] != HIDDEN)) for each in splits)
 
     ratio = labeled("test") / labeled("train")
-    return tabulate(target, evidence.classes, sizes, scores, choices, protocol, len(repeats), ratio)
+    return tabulate(target, evidence.classes, sizes, scores, choices, options, len(repeats), ratio)
 
 
 def positive_class(sizes: Ints) -> int | None:
@@ -97,7 +97,7 @@ def tabulate(
     sizes: Ints,
     scores: Sequence[Scores],
     choices: dict[str, Counter[str]],
-    protocol: Protocol,
+    options: EvaluationOptions,
     repeats: int,
     ratio: float,
 ) -> Evaluation:
@@ -111,11 +111,11 @@ def tabulate(
             "test rows have one class."
         )
     # Periods are the only splits whose training rows do not overlap.
-    overlap = ratio if protocol.test == "corrected" and protocol.split != "temporal" else 0
+    overlap = ratio if options.test == "corrected" and options.split != "temporal" else 0
 
     def estimate(values: Floats) -> Estimate:
         """Repeats of the same groups or periods are no new evidence."""
-        return t_test(values.reshape(repeats, -1).mean(axis=0) if protocol.split_by else values, overlap)
+        return t_test(values.reshape(repeats, -1).mean(axis=0) if options.split_by else values, overlap)
 
     results, comparisons = [], []
     for found in scores:
@@ -125,7 +125,7 @@ def tabulate(
         for against, name in itertools.combinations(found, 2):
             it = estimate(accuracy[name] - accuracy[against])
             comparisons.append(Comparison(name, against, known, it.mean, it.p_value, it.low, it.high))
-    if protocol.test == "corrected":
+    if options.test == "corrected":
         corrected = holm([each.p_value for each in comparisons])
         comparisons = [replace(each, p_value=p_value) for each, p_value in zip(comparisons, corrected, strict=True)]
     return Evaluation(
@@ -136,10 +136,10 @@ def tabulate(
         tuple(results),
         tuple(comparisons),
         (),
-        protocol.split,
+        options.split,
         repeats,
-        protocol.test,
-        bool(protocol.known),
+        options.test,
+        bool(options.known),
     )
 
 
@@ -157,13 +157,13 @@ def _run(
     choices = {entry.name: Counter[str]() for entry in entries}
     for entry in entries:
         _methods.load(entry.method)  # now, so that no method's time includes an import
-        find_learner(entry.settings.learner)
+        find_learner(entry.method_options.learner)
     with log.bars.get()("Evaluating", len(splits) * len(entries)) as advance:
         for number, split in enumerate(splits):
             training, trials = prepare(evidence, split, shares, seed + number)
             for entry in entries:
                 began = time.perf_counter()
-                fitted = _methods.fit(entry.method, training, entry.settings)
+                fitted = _methods.fit(entry.method, training, entry.method_options)
                 fitting = time.perf_counter() - began
                 choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
                 for trial, found in zip(trials, scores, strict=True):
@@ -179,7 +179,7 @@ def _run(
 
 def _result(
     name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], accuracy: Estimate
-) -> Result:
+) -> MethodScores:
     def mean(measure: str) -> float | None:
         values = [each[measure] for each in scores if measure in each]
         return float(np.mean(values)) if values else None
@@ -189,4 +189,6 @@ def _result(
     log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
     chosen = choices.most_common(1)[0][0] if choices else None
     ranking = mean("roc_auc"), mean("average_precision")
-    return Result(name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error)
+    return MethodScores(
+        name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error
+    )

@@ -26,7 +26,7 @@ def learning_curve(evidence: Evidence, entries: Sequence[Entry], seed: int) -> l
                 break
             trial = evidence.hiding(hidden)
             for entry in entries:
-                beliefs = _methods.fit(entry.method, trial, entry.settings).infer(trial)
+                beliefs = _methods.fit(entry.method, trial, entry.method_options).infer(trial)
                 guesses = beliefs[np.searchsorted(trial.hidden, hidden)].argmax(axis=1)
                 right[entry.name] += (guesses == evidence.labels[hidden]).tolist()
         points += [Point(name, share, float(np.mean(its))) for name, its in right.items() if its]

@@ -10,24 +10,24 @@ from relpipe import _methods
 from relpipe._analysis.evaluation.comparison import Entry, Scores, positive_class, tabulate
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._backends.sql import methods
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.options import Protocol
+from relpipe._core.options import EvaluationOptions
 from relpipe._task.scores import score
 
 
-def obstacle(entries: Sequence[Entry], protocol: Protocol) -> str | None:
-    if protocol.split != "kfold" or protocol.known:
-        return "--known" if protocol.known else f"--split {protocol.split}"
-    return next(filter(None, (methods.obstacle(each.method, each.settings) for each in entries)), None)
+def obstacle(entries: Sequence[Entry], options: EvaluationOptions) -> str | None:
+    if options.split != "kfold" or options.known:
+        return "--known" if options.known else f"--split {options.split}"
+    return next(filter(None, (methods.obstacle(each.method, each.method_options) for each in entries)), None)
 
 
-def cross_validate(tables: Tables, entries: Sequence[Entry], protocol: Protocol, seed: int) -> Evaluation:
-    sample, positive, folds = tables.sample, positive_class(tables.members), protocol.folds
+def cross_validate(tables: SqlEvidence, entries: Sequence[Entry], options: EvaluationOptions, seed: int) -> Evaluation:
+    sample, positive, folds = tables.sample, positive_class(tables.members), options.folds
     scores: Scores = {entry.name: [] for entry in entries}
     choices = {entry.name: Counter[str]() for entry in entries}
-    for number in log.track(range(protocol.repeats * folds), "Evaluating"):
+    for number in log.track(range(options.repeats * folds), "Evaluating"):
         rows = tables.fold(number % folds, folds, seed + number // folds)
         tested = tables.sampled_among(rows)
         if len(tested) in (0, len(sample.positions)):
@@ -37,10 +37,10 @@ def cross_validate(tables: Tables, entries: Sequence[Entry], protocol: Protocol,
             known, scored = 100 * float(trial.members.sum() / tables.members.sum()), tables.rows_at(tested)
             for entry in entries:
                 began = time.perf_counter()
-                fitted = methods.fit(entry.method, trial, entry.settings)
+                fitted = methods.fit(entry.method, trial, entry.method_options)
                 beliefs = trial.fetched(methods.infer(fitted, trial), scored)
                 choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
                 facts = {"seconds": time.perf_counter() - began, "known": known}
                 scores[entry.name].append(score(truth, beliefs, positive) | facts)
-    about = tables.task.name, sample.evidence.classes, tables.members
-    return tabulate(*about, [scores], choices, protocol, protocol.repeats, 1 / (folds - 1))
+    about = tables.dataset.name, sample.evidence.classes, tables.members
+    return tabulate(*about, [scores], choices, options, options.repeats, 1 / (folds - 1))

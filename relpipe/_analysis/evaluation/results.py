@@ -7,7 +7,7 @@ from relpipe._core.results import Shown, as_dict
 
 
 @dataclass(frozen=True)
-class Result:
+class MethodScores:
     """One method's scores, each a mean over the folds. The ranking scores are None unless there are two classes."""
 
     method: str
@@ -50,7 +50,7 @@ class Evaluation(Shown):
     rows: int  # those with a label
     folds: int
     positive_class: str | None  # the rarer of two classes, for ROC AUC and average precision
-    results: tuple[Result, ...]
+    results: tuple[MethodScores, ...]
     comparisons: tuple[Comparison, ...]
     warnings: tuple[str, ...]
     split: str

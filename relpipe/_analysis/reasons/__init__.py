@@ -1,7 +1,7 @@
 """Reasons for predictions: the terms of the fitted model that did the most for each row's class, in words."""
 
 from relpipe import _methods
-from relpipe._analysis.reasons.contributions import Tally
+from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats
@@ -15,6 +15,6 @@ def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wordin
     *wrappers, method = _methods.layers(fitted)
     for layer in wrappers:
         evidence = layer.selection.of(evidence) if isinstance(layer, Selected) else evidence
-    tally = Tally(evidence, beliefs, wording)
-    credit_method(method, tally)
-    return tally.reasons()
+    contributions = Contributions(evidence, beliefs, wording)
+    credit_method(method, contributions)
+    return contributions.reasons()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from relpipe._analysis.reasons.wording import Wording, of_mark, of_number
+from relpipe._analysis.reasons.wording import Wording, of_indicator, of_number
 from relpipe._core.evidence import Evidence, Floats, Ints, Relation
 
 ITS_CLASS = "\0"  # in a phrase, stands for the row's prediction
@@ -25,7 +25,7 @@ class Neighborhood:
     credit: Floats
 
 
-class Tally:
+class Contributions:
     """A term with class scores s contributes `s @ direction`: its score for the predicted class, less its mean for
     the others by their probabilities. That is how fast the term moves the log-odds of the prediction.
     """
@@ -106,10 +106,10 @@ class Tally:
         values, numeric, names = np.zeros(len(rows)), columns < split, features.names
         values[numeric] = features.numbers[rows[numeric], columns[numeric]]
         if not numeric.all():
-            values[~numeric] = features.marks[rows[~numeric], columns[~numeric] - split]
+            values[~numeric] = features.indicators[rows[~numeric], columns[~numeric] - split]
         usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
         return [
-            of_number(names[at], value, usual[at]) if at < split else of_mark(names[at], value)
+            of_number(names[at], value, usual[at]) if at < split else of_indicator(names[at], value)
             for at, value in zip(columns.tolist(), values.tolist(), strict=True)
         ]
 

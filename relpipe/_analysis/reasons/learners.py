@@ -8,7 +8,7 @@ from functools import singledispatch
 import numpy as np
 
 from relpipe._analysis.reasons.boosters import credit_inputs
-from relpipe._analysis.reasons.contributions import Tally
+from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._core.evidence import Floats, Ints, Relation
 from relpipe._learners import bayes, boosted, table
 from relpipe._learners.attributes import Nominal, neighbor_modes
@@ -18,7 +18,7 @@ from relpipe._learners.trees import UNKNOWN, Node, Tree, branches
 
 
 @dataclass(frozen=True)
-class Seen:
+class NeighborInputs:
     """What a model saw of the hidden rows besides their content, and the direction in which its scores count."""
 
     direction: Floats
@@ -26,56 +26,58 @@ class Seen:
     neighbors: Floats  # rows by relations by classes
 
     @classmethod
-    def alone(cls, direction: Floats) -> "Seen":
+    def alone(cls, direction: Floats) -> "NeighborInputs":
         return cls(direction, (), np.zeros((len(direction), 0, direction.shape[1])))
 
-    def add(self, tally: Tally, credit: Floats) -> None:
+    def add(self, contributions: Contributions, credit: Floats) -> None:
         """`credit` is shaped like `neighbors`, or is its flat form."""
         for at, relation in enumerate(self.relations):
-            tally.add_neighbors(relation, credit.reshape(self.neighbors.shape)[:, at])
+            contributions.add_neighbors(relation, credit.reshape(self.neighbors.shape)[:, at])
 
-    def add_linear(self, tally: Tally, weights: Floats) -> None:
-        self.add(tally, self.neighbors * (self.direction @ weights.T).reshape(self.neighbors.shape))
+    def add_linear(self, contributions: Contributions, weights: Floats) -> None:
+        self.add(contributions, self.neighbors * (self.direction @ weights.T).reshape(self.neighbors.shape))
 
 
 @singledispatch
-def credit_model(model: object, tally: Tally, seen: Seen) -> None:
+def credit_model(model: object, contributions: Contributions, seen: NeighborInputs) -> None:
     raise NotImplementedError(type(model))
 
 
 @credit_model.register
-def _of_prior(model: Prior, tally: Tally, seen: Seen) -> None:
+def _of_prior(model: Prior, contributions: Contributions, seen: NeighborInputs) -> None:
     """It reads no input."""
 
 
 @credit_model.register
-def _of_linear(model: LinearModel, tally: Tally, seen: Seen) -> None:
+def _of_linear(model: LinearModel, contributions: Contributions, seen: NeighborInputs) -> None:
     scaling, scale = model.inputs.scaling, model.inputs.neighbor_scale
-    columns = np.concatenate([scaling.numbers, len(tally.features.number_names) + scaling.marks])
-    tally.add_linear(scaling.apply(tally.features), model.weights[: len(columns)], columns, seen.direction)
-    seen.add_linear(tally, model.weights[len(columns) :] * scale[:, None])
+    columns = np.concatenate([scaling.numbers, len(contributions.features.number_names) + scaling.indicators])
+    contributions.add_linear(
+        scaling.apply(contributions.features), model.weights[: len(columns)], columns, seen.direction
+    )
+    seen.add_linear(contributions, model.weights[len(columns) :] * scale[:, None])
 
 
 @credit_model.register
-def _of_bayes(model: bayes.Bayes, tally: Tally, seen: Seen) -> None:
-    features = tally.features
+def _of_bayes(model: bayes.Bayes, contributions: Contributions, seen: NeighborInputs) -> None:
+    features = contributions.features
     for part in model.parts:
         if isinstance(part, bayes.Weighted):
             columns = len(features.number_names) + part.columns
-            tally.add_linear(features.marks[:, part.columns], part.weights, columns, seen.direction)
+            contributions.add_linear(features.indicators[:, part.columns], part.weights, columns, seen.direction)
             continue
         credit = (part.scores(features) * seen.direction).sum(axis=1)
         if isinstance(part, bayes.Categorical):
-            _add_nominal(tally, part.attribute, credit)
+            _add_nominal(contributions, part.attribute, credit)
         elif isinstance(part, bayes.Gaussian):
-            tally.add_features(credit[:, None], [part.column])
-    seen.add_linear(tally, model.neighbor_weights)
+            contributions.add_features(credit[:, None], [part.column])
+    seen.add_linear(contributions, model.neighbor_weights)
 
 
 @credit_model.register
-def _of_tree(model: Tree, tally: Tally, seen: Seen) -> None:
+def _of_tree(model: Tree, contributions: Contributions, seen: NeighborInputs) -> None:
     """Each test on a row's way gets the change that it makes to the row's probabilities."""
-    columns, count = model.recipe.columns(tally.features, seen.neighbors), len(seen.direction)
+    columns, count = model.recipe.columns(contributions.features, seen.neighbors), len(seen.direction)
     width = seen.neighbors.shape[1] * seen.neighbors.shape[2]
     by_class = columns.neighbors.shape[1] // max(width, 1) * width  # the columns that are about one class each
     around = np.zeros((count, width))
@@ -93,14 +95,14 @@ def _of_tree(model: Tree, tally: Tally, seen: Seen) -> None:
             if test.kind == "neighbors" and test.column < by_class:
                 around[going, test.column % width] += credit
             else:
-                tally.add_phrase(model.recipe.condition(test, outcome), credit, going)
-    seen.add(tally, around)
+                contributions.add_phrase(model.recipe.condition(test, outcome), credit, going)
+    seen.add(contributions, around)
 
 
 @credit_model.register
-def _of_table(model: table.Table, tally: Tally, seen: Seen) -> None:
+def _of_table(model: table.ContingencyTable, contributions: Contributions, seen: NeighborInputs) -> None:
     """Each attribute gets the difference between the row's line and that line of the table without the attribute."""
-    features, modes, around = tally.features, neighbor_modes(seen.neighbors), np.zeros_like(seen.neighbors)
+    features, modes, around = contributions.features, neighbor_modes(seen.neighbors), np.zeros_like(seen.neighbors)
     codes = [
         modes[:, it.relation] if isinstance(it, table.NeighborMode) else it.codes(features) for it in model.attributes
     ]
@@ -118,26 +120,26 @@ def _of_table(model: table.Table, tally: Tally, seen: Seen) -> None:
         if isinstance(attribute, table.NeighborMode):
             around[np.arange(len(line)), attribute.relation, codes[at] % around.shape[2]] = credit
         elif isinstance(attribute, Nominal):
-            _add_nominal(tally, attribute, credit)
+            _add_nominal(contributions, attribute, credit)
         else:
-            offset = len(features.number_names) * isinstance(attribute, table.Marked)
-            tally.add_features(credit[:, None], [offset + attribute.column])
-    seen.add(tally, around)
+            offset = len(features.number_names) * isinstance(attribute, table.Indicated)
+            contributions.add_features(credit[:, None], [offset + attribute.column])
+    seen.add(contributions, around)
 
 
 @credit_model.register
-def _of_boosted(model: boosted.Boosted, tally: Tally, seen: Seen) -> None:
-    direction, content = seen.direction[:, model.present], len(tally.features.names)
+def _of_boosted(model: boosted.Boosted, contributions: Contributions, seen: NeighborInputs) -> None:
+    direction, content = seen.direction[:, model.present], len(contributions.features.names)
     direction = direction if len(model.present) > 2 else np.diff(direction) / 2
-    credit = credit_inputs(model.booster, boosted.inputs_of(tally.features.matrix(), seen.neighbors), direction)
-    tally.add_features(credit[:, :content], np.arange(content))
+    credit = credit_inputs(model.booster, boosted.inputs_of(contributions.features.matrix(), seen.neighbors), direction)
+    contributions.add_features(credit[:, :content], np.arange(content))
     of_aggregates, of_shares = np.hsplit(credit[:, content:].toarray(), 2)
-    seen.add(tally, of_aggregates + of_shares)
+    seen.add(contributions, of_aggregates + of_shares)
 
 
-def _add_nominal(tally: Tally, nominal: Nominal, credit: Floats) -> None:
+def _add_nominal(contributions: Contributions, nominal: Nominal, credit: Floats) -> None:
     """A category that the model never saw is no reason."""
-    codes: Ints = nominal.codes(tally.features)
+    codes: Ints = nominal.codes(contributions.features)
     tests = [nominal.test(code) for code in range(len(nominal.values) + 1)]
     rows = np.flatnonzero((codes < len(nominal.values)) | tests[-1].endswith("false"))
-    tally.add_phrases(tests, codes[rows], credit[rows], rows)
+    contributions.add_phrases(tests, codes[rows], credit[rows], rows)

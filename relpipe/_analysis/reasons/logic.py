@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from relpipe._analysis.reasons.contributions import Tally
+from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._core.clauses import ABSENT, places_of
 from relpipe._core.evidence import Links
 from relpipe._graph.logic.syntax import unwritten
 from relpipe._methods.mln import MarkovLogic
-from relpipe._methods.mln.network import Network
+from relpipe._methods.mln.network import GroundNetwork
 
 
-def credit_clauses(method: MarkovLogic, tally: Tally) -> None:
-    evidence, weights = tally.evidence, method.weights_of(tally.evidence)
+def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
+    evidence, weights = contributions.evidence, method.weights_of(contributions.evidence)
     assert evidence.logic is not None
     templates, clauses = evidence.logic.templates, evidence.logic.listed
-    believed = tally.beliefs[clauses.rows, clauses.classes]
+    believed = contributions.beliefs[clauses.rows, clauses.classes]
     false = np.where(clauses.rows == ABSENT, 1, np.where(clauses.positive, 1 - believed, believed))
     places = clauses.renumbered(places_of(evidence.hidden, len(evidence.labels))).rows
     clause, slot = np.nonzero(places != ABSENT)
@@ -22,7 +22,7 @@ def credit_clauses(method: MarkovLogic, tally: Tally) -> None:
     deciding = np.where(places[clause] == rows[:, None], 1, false[clause]).prod(axis=1)
     sign = np.where(clauses.positive[clause, slot], 1, -1)
     credit = weights[numbers] * clauses.count[clause] * deciding * sign
-    credit *= tally.direction[rows, clauses.classes[clause, slot]]
+    credit *= contributions.direction[rows, clauses.classes[clause, slot]]
 
     # The rules that relpipe wrote are put in the same words as the other methods' reasons.
     listed = {
@@ -35,20 +35,22 @@ def credit_clauses(method: MarkovLogic, tally: Tally) -> None:
         mine = (numbers >= first) & (numbers < first + len(template.constants))
         path = next(iter(template.paths), "")
         if method.generated and path in listed:
-            by_class = np.zeros_like(tally.direction)
+            by_class = np.zeros_like(contributions.direction)
             other = np.argmax(places[clause[mine]] != rows[mine, None], axis=1)
-            labels = tally.beliefs[clauses.rows[clause[mine], other]].argmax(axis=1)
+            labels = contributions.beliefs[clauses.rows[clause[mine], other]].argmax(axis=1)
             np.add.at(by_class, (rows[mine], labels), credit[mine])
-            tally.add_neighbors(listed[path], by_class)
+            contributions.add_neighbors(listed[path], by_class)
         elif method.generated and template.text.startswith("has_feature("):
             features = [unwritten(feature) for feature, _ in template.constants]
-            tally.add_phrases(features, numbers[mine] - first, credit[mine], rows[mine])
+            contributions.add_phrases(features, numbers[mine] - first, credit[mine], rows[mine])
         elif template.paths or not method.generated:
             texts = [template.text.format(*constants) for constants in template.constants]
-            tally.add_phrases(texts, numbers[mine] - first, credit[mine], rows[mine])
+            contributions.add_phrases(texts, numbers[mine] - first, credit[mine], rows[mine])
         first += len(template.constants)
 
-    network = Network.over(evidence.hidden, evidence, evidence.one_hot(), method.followed)
+    network = GroundNetwork.over(evidence.hidden, evidence, evidence.one_hot(), method.followed)
     for at, cliques in zip(method.followed, network.cliques, strict=True):
-        totals = cliques.fixed + cliques.members.totals(tally.beliefs[evidence.hidden])
-        tally.add_neighbors(evidence.relations[at], totals * (tally.direction @ cliques.matrix(weights).T))
+        totals = cliques.fixed + cliques.members.totals(contributions.beliefs[evidence.hidden])
+        contributions.add_neighbors(
+            evidence.relations[at], totals * (contributions.direction @ cliques.matrix(weights).T)
+        )

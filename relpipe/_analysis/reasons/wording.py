@@ -74,7 +74,7 @@ def of_number(feature: Feature, value: float, usual: tuple[float, float]) -> str
     return f"{name} = {text}{low * (value < usual[0])}{high * (value > usual[1])}"
 
 
-def of_mark(feature: Feature, value: float) -> str:
+def of_indicator(feature: Feature, value: float) -> str:
     if feature.aggregate == "count":
         return f"{feature.name} = {value:.0f}"
     name, (part, _, column) = feature.name, feature.attribute.removesuffix(")").partition("(")

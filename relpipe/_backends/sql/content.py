@@ -10,15 +10,17 @@ from relpipe._backends.sql.scratch import Scratch
 from relpipe._core.evidence import Feature
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 from relpipe._learners.linear import LinearModel
-from relpipe._learners.scaling import squeeze
+from relpipe._learners.scaling import arcsinh_scale
 
 
 class Content:
-    def __init__(self, task: Task, scratch: Scratch, numbers: Sequence[Feature], marks: Sequence[Feature]) -> None:
+    def __init__(
+        self, dataset: Dataset, scratch: Scratch, numbers: Sequence[Feature], indicators: Sequence[Feature]
+    ) -> None:
         """The features are those that the models were fitted on."""
-        self._task, self._scratch, self._numbers, self._marks = task, scratch, numbers, marks
+        self._dataset, self._scratch, self._numbers, self._indicators = dataset, scratch, numbers, indicators
         self._scored: list[tuple[LinearModel, Sql]] = []
 
     def scores(self, model: LinearModel, rows: Sql) -> Sql:
@@ -32,13 +34,16 @@ class Content:
 
     def _of_all_rows(self, model: LinearModel) -> Sql:
         scaling, count = model.inputs.scaling, len(model.intercept)
-        numbers, marks = [self._numbers[at] for at in scaling.numbers], [self._marks[at] for at in scaling.marks]
+        numbers, indicators = (
+            [self._numbers[at] for at in scaling.numbers],
+            [self._indicators[at] for at in scaling.indicators],
+        )
         weights = model.weights[: len(scaling.scale)] * scaling.scale[:, None]
-        absent = squeeze(np.array([it.default for it in numbers]), scaling.center, scaling.spread)
+        absent = arcsinh_scale(np.array([it.default for it in numbers]), scaling.center, scaling.spread)
         intercept = model.intercept + (absent - scaling.offset) @ weights[: len(numbers)]
 
-        attributes = {(it.path.name, it.name): at for at, it in enumerate(self._task.plan.attributes)}
-        features, blank = [*numbers, *marks], np.zeros(len(marks))
+        attributes = {(it.path.name, it.name): at for at, it in enumerate(self._dataset.plan.attributes)}
+        features, blank = [*numbers, *indicators], np.zeros(len(indicators))
         coefficients = {
             "feature": pd.Series([it.name for it in features], dtype="str"),
             "attribute": np.array([attributes.get((it.path, it.attribute), -1) for it in features], int),
@@ -53,8 +58,8 @@ class Content:
         products = (sql.text("sum({it})", it=columns.exact(it)) for it in columns.each(count, "input * {c}"))
         return sql.step(
             "inference/content_scores",
-            cells=self._task.views["_cells"],
-            index=self._task.views["_index"],
+            cells=self._dataset.views["_cells"],
+            index=self._dataset.views["_index"],
             coefficients=self._scratch.constants("coefficients", pd.DataFrame(coefficients)),
             columns=columns.bare(count),
             sums=columns.named(products),

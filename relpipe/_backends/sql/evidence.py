@@ -10,15 +10,15 @@ import pandas as pd
 
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.content import Content
-from relpipe._backends.sql.graph import Graph, Reach
+from relpipe._backends.sql.graph import SqlGraph, SqlNeighbors
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core import log
-from relpipe._core.evidence import NOTHING, Evidence, Feature, Floats, Ints, Kind
+from relpipe._core.evidence import NOTHING, Evidence, Feature, Floats, Ints, RelationKind
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._features.content import warn_of_telltales
+from relpipe._features.content import warn_of_leaks
 from relpipe._graph import matrices
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 from relpipe._methods import relevance
 
 _FEWEST_SAMPLED, _MOST_SAMPLED = 5_000, 50_000
@@ -36,10 +36,10 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Tables:
-    task: Task
+class SqlEvidence:
+    dataset: Dataset
     scratch: Scratch
-    graph: Graph
+    graph: SqlGraph
     content: Content
     known: Sql  # (position, class)
     members: Ints  # the known rows of each class
@@ -60,12 +60,12 @@ class Tables:
 
     @property
     def hidden_count(self) -> int:
-        return int(self.task.plan.target.table.rows - self.members.sum())
+        return int(self.dataset.plan.target.table.rows - self.members.sum())
 
     @cached_property
     def hidden(self) -> Sql:
         select = "select position from {index} as place anti join {known} as known using (position)"
-        return self.scratch.table("hidden", sql.text(select, index=self.task.views["_index"], known=self.known))
+        return self.scratch.table("hidden", sql.text(select, index=self.dataset.views["_index"], known=self.known))
 
     @cached_property
     def sampled(self) -> Sql:
@@ -90,7 +90,7 @@ class Tables:
         )
         return self.scratch.table("fold", select)
 
-    def hiding(self, rows: Sql) -> "Tables":
+    def hiding(self, rows: Sql) -> "SqlEvidence":
         select = "select position, class from {known} as known anti join {rows} as hidden using (position)"
         known = self.scratch.table("known", sql.text(select, known=self.known, rows=rows))
         left = np.flatnonzero(~np.isin(self.sample.positions, self.sampled_among(rows)))
@@ -113,7 +113,7 @@ class Tables:
         )
         return np.column_stack(list(found.values()))
 
-    def around_sample(self, reach: Reach, state: Sql | None = None) -> Floats:
+    def around_sample(self, reach: SqlNeighbors, state: Sql | None = None) -> Floats:
         """Sampled rows by relations by classes. The voters' links, which have no number of their own, come last."""
         select = sql.text(
             "select relation, position, class, c0 from ({it}) as totals where c0 > {nothing}",
@@ -142,32 +142,32 @@ class Tables:
 
 
 @contextmanager
-def to_learn_from(task: Task, seed: int) -> Iterator[Tables]:
-    with _opened(task, None) as (scratch, graph, known, members):
+def to_learn_from(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
+    with _opened(dataset, None) as (scratch, graph, known, members):
         with log.working("Sampling"):
-            warn_of_telltales(task.views, task.plan)
-            sample = _sample(task, scratch, known, members, len(graph.kinds), seed)
+            warn_of_leaks(dataset.views, dataset.plan)
+            sample = _sample(dataset, scratch, known, members, len(graph.kinds), seed)
         features = sample.evidence.features
-        content = Content(task, scratch, features.number_names, features.mark_names)
-        yield Tables(task, scratch, graph, content, known, members, sample)
+        content = Content(dataset, scratch, features.number_names, features.indicator_names)
+        yield SqlEvidence(dataset, scratch, graph, content, known, members, sample)
 
 
 @contextmanager
 def to_predict(
-    task: Task, numbers: Sequence[Feature], marks: Sequence[Feature], kinds: Sequence[Kind]
-) -> Iterator[Tables]:
+    dataset: Dataset, numbers: Sequence[Feature], indicators: Sequence[Feature], kinds: Sequence[RelationKind]
+) -> Iterator[SqlEvidence]:
     """With the features and relations of a model."""
-    with _opened(task, kinds) as (scratch, graph, known, members):
-        yield Tables(task, scratch, graph, Content(task, scratch, numbers, marks), known, members, None)
+    with _opened(dataset, kinds) as (scratch, graph, known, members):
+        yield SqlEvidence(dataset, scratch, graph, Content(dataset, scratch, numbers, indicators), known, members, None)
 
 
 @contextmanager
-def _opened(task: Task, kinds: Sequence[Kind] | None) -> Iterator[tuple[Scratch, Graph, Sql, Ints]]:
-    views, scratch = task.views, Scratch(task.views.engine)
+def _opened(dataset: Dataset, kinds: Sequence[RelationKind] | None) -> Iterator[tuple[Scratch, SqlGraph, Sql, Ints]]:
+    views, scratch = dataset.views, Scratch(dataset.views.engine)
     numbered = sql.step("graph/label_numbers", known=views["known"], classes=views["_classes"], index=views["_index"])
     select = "select position, cast(class as integer) as class from ({it}) as numbered"
     known = scratch.table("known", sql.text(select, it=numbered))
-    yield scratch, Graph(task, scratch, kinds), known, _members(scratch, known, len(task.plan.target.classes))
+    yield scratch, SqlGraph(dataset, scratch, kinds), known, _members(scratch, known, len(dataset.plan.target.classes))
     scratch.close()  # after an error the next run drops it, or the engine as it closes
 
 
@@ -176,9 +176,9 @@ def _members(scratch: Scratch, known: Sql, classes: int) -> Ints:
     return np.array([found.get(at, 0) for at in range(classes)])
 
 
-def _sample(task: Task, scratch: Scratch, known: Sql, members: Ints, relations: int, seed: int) -> Sample:
+def _sample(dataset: Dataset, scratch: Scratch, known: Sql, members: Ints, relations: int, seed: int) -> Sample:
     """Every class at the same rate, except that a very rare one keeps a few rows."""
-    views, plan, engine = task.views, task.plan, scratch.engine
+    views, plan, engine = dataset.views, dataset.plan, scratch.engine
     per_row = matrices.feature_bytes(views, plan) / plan.target.table.rows
     per_row += matrices.CELL_BYTES * (relations + 1) * len(members)
     size = np.clip(_SAMPLE_SHARE * engine.collect_limit / per_row, _FEWEST_SAMPLED, _MOST_SAMPLED)

@@ -1,48 +1,54 @@
 """The whole way from a source's tables to a linear model's predictions, as one query."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from relpipe._backends.sql import methods
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.predictions import result
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
+from relpipe._io.source import MISSING_MARKERS
 from relpipe._methods import Fitted, ica
 from relpipe._schema import retyping
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 from relpipe._task.target import Target, with_written
 
 _ROUNDS = 3
-_TEXT_OR_NAME = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"(?:\."(?:[^"]|"")*")*""")
 
 
-def scoring_query(fitted: Fitted, tables: Tables, rounds: int | None) -> str:
+def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None) -> str:
     """One SELECT over the source's tables by their bare names. Each table on the way to the result is a step of it."""
-    task, home = tables.task, tables.task.plan.target.table
+    dataset, home = tables.dataset, tables.dataset.plan.target.table
     final = result(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
-    sources = {it.relation: _as_read(it, task.plan) for it in task.plan.survey.tables.values()}
-    selects = {**sources, **task.views.selects, **dict(tables.scratch.definitions())}
-    names = {sql.name("written", it): sql.name("typed", _as_written(it)) for it in home.written}
-    steps: list[Sql] = []
+    sources = {it.relation: _as_read(it, dataset.plan) for it in dataset.plan.database.tables.values()}
+    selects = {**sources, **dataset.views.selects, **dict(tables.scratch.definitions())}
+    # The sources' steps hold the written text as further columns, so no positional join is needed.
+    renamed = {sql.name("written", column): sql.name("typed", _as_written(column)) for column in home.written}
+    renamed[with_written(home)] = sql.text("{table} as typed", table=home.relation)
+    step_names: dict[Sql, Sql] = {}
 
-    def linked(select: Sql) -> Sql:
-        select = Sql(select.replace(with_written(home), sql.text("{it} as typed", it=home.relation)))
-        return Sql(_TEXT_OR_NAME.sub(lambda found: step(Sql(found[0])), select))
+    def as_step(piece: Sql) -> Sql | None:
+        if piece in renamed:
+            return sql.substituted(renamed[piece], lambda part: as_step(part) if part in selects else None)
+        if piece in selects and piece not in step_names:
+            step_names[piece] = sql.name(f"relpipe_{list(selects).index(piece) + 1}_{_title(piece)}")
+        return step_names.get(piece)
 
-    def step(relation: Sql) -> Sql:
-        if relation in selects and relation not in names:
-            body = selects[relation] if relation in sources else linked(selects[relation])
-            what = re.sub(r"\W+|_\d+\W*$", "", relation.partition('"."')[2]).strip("_")
-            names[relation] = sql.name(f"relpipe_{len(steps) + 1}_{what}")
-            steps.append(sql.text("{name} as (\n{body}\n)", name=names[relation], body=Sql(body.strip())))
-        return names.get(relation, relation)
+    # Each relation reads only earlier ones, so going backwards finds all that the result needs.
+    last, steps = sql.substituted(final, as_step), list[Sql]()
+    for relation, select in reversed(selects.items()):
+        if relation in step_names:
+            body = select if relation in sources else sql.substituted(select, as_step)
+            steps.append(sql.text("{name} as (\n{body}\n)", name=step_names[relation], body=Sql(body.strip())))
+    query = sql.text("with {steps}\n{last}", steps=sql.joined(",\n", reversed(steps)), last=last)
+    return dataset.views.engine.in_own_dialect(query).strip() + "\n"
 
-    last = linked(final)
-    query = sql.text("with {steps}\n{last}", steps=sql.joined(",\n", steps), last=last)
-    return task.views.engine.in_own_dialect(query).strip() + "\n"
+
+def _title(relation: Sql) -> str:
+    """Return the letters of a relation's own name, to make its step easy to find."""
+    return "".join(each for each in relation.partition('"."')[2] if each.isalpha() or each == "_").strip("_")
 
 
 def _in_rounds(fitted: Fitted, rounds: int) -> Fitted:
@@ -55,16 +61,16 @@ def _as_written(column: str) -> str:
     return f"{column} as written"
 
 
-def _as_read(table: Staged, plan: Plan) -> Sql:
+def _as_read(table: StagedTable, plan: Plan) -> Sql:
     """The table as relpipe typed it, and of the target's table also the text of its keys and classes."""
-    target, kinds = plan.target, plan.survey.columns[table.name]
+    target, kinds = plan.target, plan.database.columns[table.name]
     labeled = target.column if table is target.table else None
-    keys = {name for key in plan.survey.keys if key.table == table.name for name in key.columns}
+    keys = {name for key in plan.database.keys if key.table == table.name for name in key.columns}
     raw, typed = [], []
     for name, profile in table.profiles.items():
         text = sql.text("cast({it} as varchar)", it=sql.name(name))
         if name == labeled:
-            text = _without(text, set(retyping.MARKERS) - {it.lower() for it in target.classes["label"]})
+            text = _without(text, set(MISSING_MARKERS) - {it.lower() for it in target.classes["label"]})
         raw.append(
             sql.aliased(text, name) if name in table.conversions or profile.type == "VARCHAR" else sql.name(name)
         )
@@ -77,7 +83,7 @@ def _as_read(table: Staged, plan: Plan) -> Sql:
     return sql.text(select, typed=sql.commas(typed), raw=sql.commas(raw), table=sql.name(*place))
 
 
-def _typed(table: Staged, name: str, *, measured: bool) -> Sql:
+def _typed(table: StagedTable, name: str, *, measured: bool) -> Sql:
     """A database's text is converted as it was read. A file may have been loaded with types or without, so its values
     are cast: one that does not fit is then an error, where a decimal comma's rule would misread it.
 
@@ -93,7 +99,7 @@ def _typed(table: Staged, name: str, *, measured: bool) -> Sql:
     if table.source.typed:
         fraction = sql.text("try_cast({it} as double)", it=text) if measured and not conversion.decimal else sql.NULL
         return sql.text("coalesce({fraction}, {it})", fraction=fraction, it=conversion.value)
-    cast = sql.text("cast({it} as {kind})", it=_without(text, retyping.MARKERS), kind=kind)
+    cast = sql.text("cast({it} as {kind})", it=_without(text, MISSING_MARKERS), kind=kind)
     return sql.text("coalesce({it}, {cast})", it=conversion.value, cast=cast) if profile.family == "date" else cast
 
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.columns import each, exact, listed, named
 from relpipe._backends.sql.scratch import Scratch
-from relpipe._core.evidence import Kind
+from relpipe._core.evidence import RelationKind
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 
 _ONE = sql.literal(1.0)
 
 
 @dataclass(frozen=True)
-class Reach:
+class SqlNeighbors:
     """The neighbors of some rows, along some relations."""
 
     rows: Sql
@@ -56,21 +56,21 @@ class Reach:
             yield sql.text(nothing, zeros=columns.zeros(width), rows=self.rows)
 
 
-class Graph:
-    def __init__(self, task: Task, scratch: Scratch, kinds: Sequence[Kind] | None = None) -> None:
+class SqlGraph:
+    def __init__(self, dataset: Dataset, scratch: Scratch, kinds: Sequence[RelationKind] | None = None) -> None:
         """With a model's `kinds`, the relations have its numbers, and those that are gone link nobody."""
-        self._scratch, self._timed = scratch, bool(task.plan.timing.columns)
-        self._links: dict[Kind, tuple[list[Sql], float]] = {}  # its directions, and its unit
-        self._entities: dict[Kind, tuple[int, float]] = {}  # its attribute, and its unit
-        self._find_links(task)
-        self._members = self._find_entities(task)
+        self._scratch, self._timed = scratch, bool(dataset.plan.timing.columns)
+        self._links: dict[RelationKind, tuple[list[Sql], float]] = {}  # its directions, and its unit
+        self._entities: dict[RelationKind, tuple[int, float]] = {}  # its attribute, and its unit
+        self._find_links(dataset)
+        self._members = self._find_entities(dataset)
         self.kinds = [*self._links, *self._entities] if kinds is None else list(kinds)
 
-    def reach(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> Reach:
+    def reach(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> SqlNeighbors:
         links = {at: self._links[kind] for at in relations if (kind := self.kinds[at]) in self._links}
         return self._reach(rows, links, relations, weighted=weighted)
 
-    def voters(self, rows: Sql) -> Reach:
+    def voters(self, rows: Sql) -> SqlNeighbors:
         """All listed links as one relation, so that a neighbor votes once; and each direct group."""
         both = [way for it in self.kinds if it.direction == "both" and it in self._links for way in self._links[it][0]]
         direct = [at for at, it in enumerate(self.kinds) if it.direct]
@@ -95,7 +95,7 @@ class Graph:
 
     def _reach(
         self, rows: Sql, links: dict[int, tuple[list[Sql], float]], relations: Collection[int], *, weighted: bool
-    ) -> Reach:
+    ) -> SqlNeighbors:
         edges = [
             sql.step(
                 "inference/edges",
@@ -116,10 +116,12 @@ class Graph:
                 followed=sql.values((it, at, unit if weighted else 1.0) for at, (it, unit) in shared.items()),
                 weight=sql.name("members", "weight") if weighted else _ONE,
             )
-        return Reach(rows, self._scratch.table("edges", sql.union(edges)) if edges else None, members, self._timed)
+        return SqlNeighbors(
+            rows, self._scratch.table("edges", sql.union(edges)) if edges else None, members, self._timed
+        )
 
-    def _find_links(self, task: Task) -> None:
-        for path, pairs in task.pairs.items():
+    def _find_links(self, dataset: Dataset) -> None:
+        for path, pairs in dataset.pairs.items():
             forward, backward = (
                 sql.step("inference/directed", pairs=pairs, way=sql.name(way), near=sql.name(near), far=sql.name(far))
                 for way, near, far in (("forward", "source", "target"), ("backward", "target", "source"))
@@ -127,12 +129,12 @@ class Graph:
             select = sql.text("select max(weight) from ({it}) as links", it=sql.union([forward, backward]))
             if largest := self._scratch.engine.rows(select)[0][0]:
                 unit = _unit(largest)
-                self._links[Kind(path.name, "both", True)] = [forward, backward], unit
-                self._links[Kind(path.forward, "forward", True)] = [forward], unit
-                self._links[Kind(path.backward, "backward", True)] = [backward], unit
+                self._links[RelationKind(path.name, "both", True)] = [forward, backward], unit
+                self._links[RelationKind(path.forward, "forward", True)] = [forward], unit
+                self._links[RelationKind(path.backward, "backward", True)] = [backward], unit
 
-    def _find_entities(self, task: Task) -> Sql:
-        views, attributes = task.views, task.plan.attributes
+    def _find_entities(self, dataset: Dataset) -> Sql:
+        views, attributes = dataset.views, dataset.plan.attributes
         if not any(it.links for it in attributes):
             return sql.NULL
         sources = {"memberships": views["memberships"], "attributes": views["_attributes"], "index": views["_index"]}
@@ -141,7 +143,7 @@ class Graph:
         )
         found = views.engine.rows(sql.text("select attribute, max(weight) from {it} group by attribute", it=members))
         for at, largest in sorted(found, key=lambda it: attributes[it[0]].name):
-            self._entities[Kind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)
+            self._entities[RelationKind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)
         return members
 
 

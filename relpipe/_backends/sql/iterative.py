@@ -11,17 +11,17 @@ import pandas as pd
 
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.columns import each, listed
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._graph.neighbors import aggregated
 from relpipe._learners import find_learner
 from relpipe._learners.base import Examples, softmax
 from relpipe._learners.linear import LinearModel
 from relpipe._methods import balance, collective, ic, ica
-from relpipe._methods.neighbors import aggregated
 
 _UPDATED = 2 / 3
 _SETTLED = 0.001  # the share of the rows that may still want another class when the rounds stop
@@ -37,26 +37,26 @@ _AGGREGATES = {
 }
 
 
-def infer_ic(fitted: ic.Independent, tables: Tables) -> Sql:
+def infer_ic(fitted: ic.Independent, tables: SqlEvidence) -> Sql:
     return columns.softmax(tables.classes, _content(fitted.model, tables))
 
 
-def fit_ica(tables: Tables, settings: Settings, local: ic.Independent) -> ica.Iterative:
+def fit_ica(tables: SqlEvidence, options: MethodOptions, local: ic.Independent) -> ica.Iterative:
     """As in memory, the second model is trained with the hidden neighbors filled in by the first."""
-    aggregate, followed, model = settings.aggregate or "count", tables.followed, local.model
+    aggregate, followed, model = options.aggregate or "count", tables.followed, local.model
     if followed:
-        sample, state = tables.sample.evidence, _state(tables, _bootstrap(local, tables, settings.seed))
+        sample, state = tables.sample.evidence, _state(tables, _bootstrap(local, tables, options.seed))
         totals = tables.around_sample(tables.graph.reach(tables.sampled, followed), state)[:, list(followed)]
         names = tuple(tables.graph.kinds[at].name for at in followed)
         examples = Examples(
             sample.features, sample.labels, sample.classes, aggregated(totals, aggregate), names, aggregate
         )
-        model = find_learner(settings.learner)(examples, settings.seed)
-    models = collective.Collective(local, model, followed, False, aggregate, settings.seed)
-    return ica.Iterative(models, settings.iterations or ica.SWEEPS)
+        model = find_learner(options.learner)(examples, options.seed)
+    models = collective.Collective(local, model, followed, False, aggregate, options.seed)
+    return ica.Iterative(models, options.iterations or ica.SWEEPS)
 
 
-def infer_ica(fitted: ica.Iterative, tables: Tables, *, early: bool = True) -> Sql:
+def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True) -> Sql:
     """Unless `early`, all the rounds run even if the labels have settled."""
     models, count, scratch = fitted.models, tables.classes, tables.scratch
     if not models.followed:
@@ -97,11 +97,11 @@ def infer_ica(fitted: ica.Iterative, tables: Tables, *, early: bool = True) -> S
     return columns.softmax(count, scores)
 
 
-def _content(model: object, tables: Tables) -> Sql:
+def _content(model: object, tables: SqlEvidence) -> Sql:
     return tables.content.scores(cast(LinearModel, model), tables.hidden)
 
 
-def _coefficients(models: collective.Collective, tables: Tables) -> Sql:
+def _coefficients(models: collective.Collective, tables: SqlEvidence) -> Sql:
     model, count = cast(LinearModel, models.relational), tables.classes
     scale = model.inputs.neighbor_scale
     frame = pd.DataFrame(model.weights[-len(scale) :] * scale[:, None]).rename(columns=columns.column)
@@ -112,12 +112,12 @@ def _coefficients(models: collective.Collective, tables: Tables) -> Sql:
     return tables.scratch.constants("coefficients", frame)
 
 
-def _bootstrap(local: ic.Independent, tables: Tables, seed: int) -> Sql:
+def _bootstrap(local: ic.Independent, tables: SqlEvidence, seed: int) -> Sql:
     wanted = _Balancer(tables, seed).best(_content(local.model, tables))
     return tables.scratch.view("guesses", sql.text("select position, best as class from ({it}) as wanted", it=wanted))
 
 
-def _state(tables: Tables, guesses: Sql) -> Sql:
+def _state(tables: SqlEvidence, guesses: Sql) -> Sql:
     trust = sql.literal(collective.trust(int(tables.members.sum()), tables.hidden_count))
     select = "(select * from {labels} union all select position, class, {trust} from {guesses})"
     return sql.text(select, labels=tables.labels, trust=trust, guesses=guesses)
@@ -126,14 +126,14 @@ def _state(tables: Tables, guesses: Sql) -> Sql:
 class _Balancer:
     """As `_methods.balance` does, keeps guesses at the class shares of the first scores. It judges on a sample."""
 
-    def __init__(self, tables: Tables, seed: int) -> None:
+    def __init__(self, tables: SqlEvidence, seed: int) -> None:
         self._tables, self._seed = tables, seed
         self._shares: Floats | None = None
         self._correcting = False
 
     def best(self, scores: Sql) -> Sql:
         """The scores' rows, with the class that each should show."""
-        count, plain = self._tables.classes, sql.text("select * from {it}", it=scores)
+        count, plain = self._tables.classes, sql.select_all(scores)
         if not self._tables.hidden_count:
             return columns.best(count, plain)
         found = self._sample(scores, each(count, "{c}"))

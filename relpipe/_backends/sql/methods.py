@@ -7,10 +7,10 @@ import numpy as np
 
 from relpipe import _methods
 from relpipe._backends.sql import columns, iterative, votes
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._learners.linear import LinearModel
@@ -22,16 +22,16 @@ LINEAR = ("ic", "ica")
 _TRIAL_ROUNDS = 3
 
 
-def obstacle(method: str, settings: Settings) -> str | None:
+def obstacle(method: str, options: MethodOptions) -> str | None:
     """What keeps a method from running as SQL."""
-    learner = settings.learner
+    learner = options.learner
     linear = learner is None or (isinstance(learner, str) and learner in ("logistic", "svm"))
     obstacles = {
         f"the method {method}": method not in ("auto", *METHODS),
         "a learner that is not linear": not linear and method not in _methods.WITHOUT_LEARNER,
-        "--hops": settings.hops > 1,
-        "--features": settings.features is not None,
-        "--select-links": settings.select_links,
+        "--hops": options.hops > 1,
+        "--features": options.features is not None,
+        "--select-links": options.select_links,
     }
     return next((name for name, applies in obstacles.items() if applies), None)
 
@@ -49,13 +49,13 @@ def runs(fitted: Fitted) -> bool:
     return isinstance(core, majority.Majority | drn.RoleVote | wvrn.WeightedVote)
 
 
-def fit(method: str, tables: Tables, settings: Settings, among: tuple[str, ...] = METHODS) -> Fitted:
-    if settings.balance and method != "majority":
-        return reweighting.balanced(fit(method, tables, replace(settings, balance=False), among), tables.prior)
-    return _choose(tables, settings, among) if method == "auto" else _fit_all([method], tables, settings)[method]
+def fit(method: str, tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
+    if options.balance and method != "majority":
+        return reweighting.balanced(fit(method, tables, replace(options, balance=False), among), tables.prior)
+    return _choose(tables, options, among) if method == "auto" else _fit_all([method], tables, options)[method]
 
 
-def infer(fitted: Any, tables: Tables, *, early: bool = True) -> Sql:
+def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
     """A SELECT of the position and the probabilities of each hidden row."""
     match fitted:
         case reweighting.Reweighted():
@@ -79,13 +79,13 @@ def infer(fitted: Any, tables: Tables, *, early: bool = True) -> Sql:
 
 
 def validate(
-    names: list[str], tables: Tables, settings: Settings, fold: Ints
+    names: list[str], tables: SqlEvidence, options: MethodOptions, fold: Ints
 ) -> tuple[dict[str, Fitted], dict[str, Floats]]:
     """The methods fitted without these places of the sample, and their beliefs there after a few rounds."""
     rows = tables.rows_at(tables.sample.positions[fold])
     trial, beliefs = tables.hiding(rows), {}
     with tables.scratch.passing(kept="content"):  # the chosen model needs its scores again
-        fitted = _fit_all(names, trial, settings)
+        fitted = _fit_all(names, trial, options)
         for name, each in fitted.items():
             if isinstance(each, ic.Independent):  # the features of the sample are at hand
                 beliefs[name] = each.predict(tables.sample.evidence, fold)
@@ -102,20 +102,20 @@ def _brief(fitted: Fitted) -> Fitted:
     )
 
 
-def _fit_all(names: list[str], tables: Tables, settings: Settings) -> dict[str, Fitted]:
+def _fit_all(names: list[str], tables: SqlEvidence, options: MethodOptions) -> dict[str, Fitted]:
     fitted: dict[str, Fitted] = {"majority": majority.Majority(tables.prior)}
     if set(names) & set(LINEAR):
-        fitted["ic"] = local = ic.fit(tables.sample.evidence, settings)
+        fitted["ic"] = local = ic.fit(tables.sample.evidence, options)
         if "ica" in names:
-            fitted["ica"] = iterative.fit_ica(tables, settings, local)
+            fitted["ica"] = iterative.fit_ica(tables, options, local)
     if "drn" in names:
-        fitted["drn"] = votes.fit_drn(tables, settings)
+        fitted["drn"] = votes.fit_drn(tables, options)
     if "wvrn" in names:
-        fitted["wvrn"] = votes.fit_wvrn(tables, settings)
+        fitted["wvrn"] = votes.fit_wvrn(tables, options)
     return {name: fitted[name] for name in names}
 
 
-def _choose(tables: Tables, settings: Settings, among: tuple[str, ...]) -> auto.Chosen:
+def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...]) -> auto.Chosen:
     """On one held-out part of the sample."""
     sample, kinds = tables.sample.evidence, tables.graph.kinds
     applies = {
@@ -126,13 +126,13 @@ def _choose(tables: Tables, settings: Settings, among: tuple[str, ...]) -> auto.
         "ica": bool(kinds),
     }
     candidates = [name for name in among if applies[name]]
-    chosen, accuracies, fitted = auto.plainest(candidates), {}, dict[str, Fitted]()
-    if len(candidates) > 1 and (folds := validation_folds(sample, settings.seed)):
+    chosen, accuracies, fitted = auto.simplest(candidates), {}, dict[str, Fitted]()
+    if len(candidates) > 1 and (folds := validation_folds(sample, options.seed)):
         with log.working("Choosing a method"):
-            fitted, beliefs = validate(candidates, tables, settings, folds[0])
+            fitted, beliefs = validate(candidates, tables, options, folds[0])
         truth = sample.labels[folds[0]]
         accuracies = {name: float(np.mean(each.argmax(axis=1) == truth)) for name, each in beliefs.items()}
         chosen = auto.best(beliefs, truth, chosen, "ica")
     if chosen not in fitted or len(sample.labels) == tables.members.sum():  # with rows to spare, the trial's will do
-        fitted = _fit_all([chosen], tables, settings)
+        fitted = _fit_all([chosen], tables, options)
     return auto.Chosen(chosen, fitted[chosen], accuracies)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from relpipe._backends.sql import columns
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
@@ -16,22 +16,22 @@ def result_names(keys: Sequence[str], classes: pd.DataFrame, *extra: str) -> lis
     return distinct_names([*keys, "prediction", "probability", *shares, *extra])
 
 
-def result(tables: Tables, beliefs: Sql) -> Sql:
-    task, classes = tables.task, tables.task.plan.target.classes
+def result(tables: SqlEvidence, beliefs: Sql) -> Sql:
+    dataset, classes = tables.dataset, tables.dataset.plan.target.classes
     cases = (
         sql.text("when {number} then {it}", number=sql.literal(at), it=_constant(value))
         for at, value in enumerate(classes["value"].tolist())
     )
     values = [
-        *(sql.name("hidden", f"key_{at}") for at in range(len(task.key_names))),
+        *(sql.name("hidden", f"key_{at}") for at in range(len(dataset.key_names))),
         sql.text("case beliefs.best {cases} end", cases=sql.joined(" ", cases)),
         sql.name("beliefs", "top"),
         *columns.each(tables.classes, "beliefs.{c}"),
     ]
-    names = result_names(task.key_names, classes)
+    names = result_names(dataset.key_names, classes)
     return sql.step(
         "inference/predictions",
-        keys=task.keys,
+        keys=dataset.keys,
         best=columns.best(tables.classes, beliefs),
         columns=sql.commas(map(sql.aliased, values, names)),
     )

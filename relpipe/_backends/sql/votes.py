@@ -7,10 +7,10 @@ import pandas as pd
 
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.columns import each, listed
-from relpipe._backends.sql.evidence import Tables
+from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._learners.base import PRIOR_WEIGHT
@@ -19,12 +19,12 @@ from relpipe._methods import drn, wvrn
 _SETTLED = 1e-4  # the largest change in a belief after which wvrn stops early
 
 
-def constant(tables: Tables, shares: Floats) -> Sql:
+def constant(tables: SqlEvidence, shares: Floats) -> Sql:
     return sql.text("select position, {them} from {it}", them=listed(len(shares), "{value}", shares), it=tables.hidden)
 
 
-def fit_drn(tables: Tables, settings: Settings) -> drn.NeighborVote | drn.RoleVote:
-    vote, kinds, sample = drn.NeighborVote(tables.prior, 1, settings.exact_hops), tables.graph.kinds, tables.sample
+def fit_drn(tables: SqlEvidence, options: MethodOptions) -> drn.NeighborVote | drn.RoleVote:
+    vote, kinds, sample = drn.NeighborVote(tables.prior, 1, options.exact_hops), tables.graph.kinds, tables.sample
     if not drn.directions_of(kinds):
         return vote
     votes = tables.around_sample(tables.graph.voters(tables.sampled)).sum(axis=1)
@@ -35,7 +35,7 @@ def fit_drn(tables: Tables, settings: Settings) -> drn.NeighborVote | drn.RoleVo
     return drn.by_role(kinds, sample.evidence.classes, sample.evidence.labels, votes, roles) or vote
 
 
-def infer_drn(fitted: drn.NeighborVote, tables: Tables) -> Sql:
+def infer_drn(fitted: drn.NeighborVote, tables: SqlEvidence) -> Sql:
     select = sql.step(
         "inference/votes",
         rows=tables.hidden,
@@ -46,7 +46,7 @@ def infer_drn(fitted: drn.NeighborVote, tables: Tables) -> Sql:
     return columns.normalized(tables.classes, select)
 
 
-def infer_by_role(fitted: drn.RoleVote, tables: Tables) -> Sql:
+def infer_by_role(fitted: drn.RoleVote, tables: SqlEvidence) -> Sql:
     counts = pd.DataFrame(np.array(list(fitted.counts.values()), float)).rename(columns=columns.column)
     counts["role"] = ["".join("01"[has] for has in role) for role in fitted.counts]
     select = sql.step(
@@ -62,15 +62,15 @@ def _with_prior(prior: Floats) -> Sql:
     return listed(len(prior), "coalesce(votes.{c}, 0) + {value}", PRIOR_WEIGHT * prior)
 
 
-def _roles(tables: Tables, rows: Sql, relations: Sequence[int]) -> Sql:
+def _roles(tables: SqlEvidence, rows: Sql, relations: Sequence[int]) -> Sql:
     flags = (sql.text("max(case when relation = {it} then '1' else '0' end)", it=sql.literal(at)) for at in relations)
     edges = tables.graph.reach(rows, relations, weighted=False).edges
     none = sql.text("(select -1 as relation, -1 as source)")
     return sql.step("inference/roles", rows=rows, edges=edges or none, flags=sql.commas(flags))
 
 
-def fit_wvrn(tables: Tables, settings: Settings) -> wvrn.WeightedVote:
-    index = tables.task.views["_index"]
+def fit_wvrn(tables: SqlEvidence, options: MethodOptions) -> wvrn.WeightedVote:
+    index = tables.dataset.views["_index"]
 
     def typical(pool: Sequence[int]) -> float:
         ones = sql.text("(select position, 0 as class, cast(1 as double) as c0 from {it})", it=index)
@@ -83,10 +83,10 @@ def fit_wvrn(tables: Tables, settings: Settings) -> wvrn.WeightedVote:
         return float(np.float32(mean or 0))  # without the digits that depend on the order of the sum
 
     weights = wvrn.weigh(tables.graph.kinds, tables.followed, tables.agreement, typical)
-    return wvrn.WeightedVote(tables.prior, weights, settings.iterations or wvrn.ROUNDS)
+    return wvrn.WeightedVote(tables.prior, weights, options.iterations or wvrn.ROUNDS)
 
 
-def infer_wvrn(fitted: wvrn.WeightedVote, tables: Tables) -> Sql:
+def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
     """The step shrinks, which damps oscillation."""
     count, scratch, first = tables.classes, tables.scratch, constant(tables, fitted.prior)
     if not any(fitted.weights.values()):
@@ -109,7 +109,7 @@ def infer_wvrn(fitted: wvrn.WeightedVote, tables: Tables) -> Sql:
     }
     for step in log.track((wvrn.DECAY ** np.arange(fitted.rounds)).tolist(), "Relaxing"):
         guessed = sql.text("select position, 0 as class, {them} from {it}", them=columns.bare(count), it=beliefs)
-        totals = reach.totals(sql.text("({it})", it=sql.union([known, guessed])), count)
+        totals = reach.totals(sql.subquery(sql.union([known, guessed])), count)
         moved = listed(count, "least(greatest({c} + {step} * move_{k}, 0), 1)", step=sql.literal(step))
         before = beliefs
         beliefs = scratch.table(

@@ -12,24 +12,24 @@ from relpipe._core.clauses import Clauses, Logic, Rules, Template
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Evidence, Links, Memberships
 from relpipe._core.names import counted, find_name, quoted
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._graph.logic.joins import Join
-from relpipe._graph.logic.mistakes import warn_of_slips
+from relpipe._graph.logic.mistakes import warn_of_mistakes
 from relpipe._graph.logic.predicates import HAS_FEATURE, LINKED, SHARES, TARGET, Predicates
 from relpipe._graph.logic.syntax import EQUALS, Clause, Formula, parse, written
 from relpipe._io.readers.text_files import read_text
 from relpipe._task.paths import DirectPath
 
 
-def read_rules(views: Namespace, settings: Settings) -> Rules:
-    path = Path(settings.rules or "").expanduser()
-    text = read_text(path, None) if settings.rules else None
+def read_rules(views: Namespace, options: MethodOptions) -> Rules:
+    path = Path(options.rules or "").expanduser()
+    text = read_text(path, None) if options.rules else None
     bins = views.engine.rows(sql.step("logic/bins", named_cells=views["_named_cells"], catalog=views["_catalog"]))
-    return Rules(text, path.name, bins, settings.hops, settings.max_groundings, bool(settings.features))
+    return Rules(text, path.name, bins, options.hops, options.max_groundings, bool(options.features))
 
 
 def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
@@ -55,7 +55,7 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
             "Write narrower --rules, raise --max-groundings, or use ica."
         )
     for formula in formulas if rules.text else ():
-        warn_of_slips(engine, formula, predicates)
+        warn_of_mistakes(engine, formula, predicates)
     templates: list[Template] = []
     wholes = predicates.whole_features() if rules.selects else {}
     blocks: dict[int | None, list[Clauses]] = {None: []}

@@ -73,7 +73,7 @@ class Join:
             clause=sql.literal(number),
             columns=sql.commas(columns),
             sources=sql.commas(
-                sql.aliased(sql.text("({it})", it=source.select), f"s{at}") for at, source in enumerate(self._sources)
+                sql.aliased(sql.subquery(source.select), f"s{at}") for at, source in enumerate(self._sources)
             ),
             conditions=_all([*conditions, *self._falsities(values)]),
         )

@@ -12,7 +12,7 @@ from relpipe._graph.logic.syntax import EQUALS, Formula, Term
 _SHOWN = 5
 
 
-def warn_of_slips(engine: Engine, formula: Formula, predicates: Predicates) -> None:
+def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -> None:
     literals = dict.fromkeys(it._replace(positive=True) for clause in formula.clauses for it in clause)
     mentions = [term for literal in literals for term in literal.terms]
     tables: dict[str, dict[str, None]] = defaultdict(dict)

@@ -12,7 +12,7 @@ from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._graph.logic.syntax import EQUALS, Literal, Term, written
 from relpipe._graph.views import listed_links
-from relpipe._schema.staging import Staged
+from relpipe._schema.staging import StagedTable
 from relpipe._task.paths import DirectPath
 
 # Once resolved, the target goes by a name that no rule can spell.
@@ -90,7 +90,7 @@ class Predicates:
     def _offered(self) -> Iterator[tuple[str, Predicate]]:
         """Where two have one name and number of arguments, the first has it."""
         home = self._plan.target.table
-        others = [table for table in self._plan.survey.tables.values() if table is not home]
+        others = [table for table in self._plan.database.tables.values() if table is not home]
         own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
         yield from own
         for table in others:
@@ -109,7 +109,7 @@ class Predicates:
                 if sum(name in each.profiles and (name,) != each.primary_key for each in [home, *others]) == 1:
                     yield name, predicate
 
-    def _columns(self, table: Staged, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
+    def _columns(self, table: StagedTable, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
         keys = sql.text("select cast({key} as varchar) as value from {it}", key=key, it=relation)
         for name, profile in table.profiles.items():
             if table is self._plan.target.table and name == self._plan.target.column:
@@ -117,7 +117,7 @@ class Predicates:
             text, parent = profile.as_text(sql.name(name)), self._parent_keys(table, name)
             pair = _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}), ["key", "value"])
             yield name, replace(pair, keys=(self._row_key(table), self._identified(table.name, name)))
-            if self._plan.survey.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
+            if self._plan.database.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
                 true = sql.text(
                     "case when lower({text}) in ({true}) then {key} end",
                     text=text,
@@ -126,7 +126,7 @@ class Predicates:
                 )
                 yield name, replace(_over(relation, [true], {0: keys}, ["key"]), keys=(self._row_key(table),))
 
-    def _row_key(self, table: Staged) -> str | None:
+    def _row_key(self, table: StagedTable) -> str | None:
         return self._identified(table.name, table.primary_key[0]) if len(table.primary_key) == 1 else table.name
 
     def _identified(self, table: str, column: str) -> str | None:
@@ -135,12 +135,12 @@ class Predicates:
         place: tuple[str, tuple[str, ...]] = table, (column,)
         while place in parents:
             place = parents.pop(place)
-        return place[0] if place[1] == self._plan.survey.tables[place[0]].primary_key else None
+        return place[0] if place[1] == self._plan.database.tables[place[0]].primary_key else None
 
-    def _parent_keys(self, table: Staged, column: str) -> Sql | None:
+    def _parent_keys(self, table: StagedTable, column: str) -> Sql | None:
         for key in self._plan.paths.keys:
             if (key.table, key.columns) == (table.name, (column,)):
-                parent, [name] = self._plan.survey.tables[key.references], key.referenced_columns
+                parent, [name] = self._plan.database.tables[key.references], key.referenced_columns
                 text = parent.profiles[name].as_text(sql.name(name))
                 return sql.text(
                     "select {text} as value from {it} where {text} is not null", text=text, it=parent.relation

@@ -27,7 +27,7 @@ MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made 
 def duckdb_file_source(path: Path) -> Source:
     def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
         with _attached(engine, path):
-            engine.materialize(relation, sql.text("select * from {it}", it=original))
+            engine.materialize(relation, sql.select_all(original))
 
     with closing(DuckDB()) as engine, _attached(engine, path):
         tables = _tables(engine.rows, _ALIAS, "main", copy)

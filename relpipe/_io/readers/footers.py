@@ -8,7 +8,7 @@ from relpipe._core.names import quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._schema.retyping import MARKERS
+from relpipe._io.source import MISSING_MARKERS
 
 _MOST_ROWS = 5
 _FIGURE = re.compile("[-+($€£¥ \u2212]*[0-9][-0-9.,:/ ]*[$€£%) ]*")  # a number or a date
@@ -73,7 +73,7 @@ def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
 
 def _words(cells: Mapping[str, str]) -> list[str]:
     """The columns in which a row has neither a figure nor a mark for a missing one."""
-    return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MARKERS]
+    return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MISSING_MARKERS]
 
 
 def _is_total(cells: Mapping[str, str]) -> bool:
@@ -82,7 +82,7 @@ def _is_total(cells: Mapping[str, str]) -> bool:
 
 
 def _holds_only_figures(engine: Engine, body: Sql, name: str) -> bool:
-    markers = sql.commas(map(sql.literal, ("", *MARKERS)))
+    markers = sql.commas(map(sql.literal, ("", *MISSING_MARKERS)))
     figure = sql.literal(_FIGURE.pattern)
     select = sql.step("columns/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
     return bool(engine.record(select)["only_figures"])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from relpipe._core.errors import DataError, EngineError, UsageError, first_line
 from relpipe._core.names import distinct_names, quoted
-from relpipe._core.schema import Kind
+from relpipe._core.schema import ColumnKind
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
@@ -32,7 +32,7 @@ def frames_source(frames: Mapping[Any, Any]) -> Source:
     )
 
 
-def _kinds(frame: pd.DataFrame) -> dict[str, Kind]:
+def _kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
     """The generator's tables carry their kinds, since nothing in a column's values says that it is a direct group."""
     return {column: kind for column, kind in frame.attrs.get(KINDS_ENTRY, {}).items() if column in frame.columns}
 
@@ -50,7 +50,7 @@ def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, l
             frame[column] = frame[column].astype("str")
     try:
         with engine.registered(frame) as registered:
-            engine.materialize(relation, sql.text("select * from {it}", it=registered))
+            engine.materialize(relation, sql.select_all(registered))
     except EngineError as error:
         raise DataError(
             f"cannot read the DataFrame {quoted(name)}: {first_line(error)}. Convert that column."

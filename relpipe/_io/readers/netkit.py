@@ -7,13 +7,13 @@ from pathlib import Path
 
 from relpipe._core.errors import DataError
 from relpipe._core.names import find_name, match_name, quoted
-from relpipe._core.schema import ForeignKey, Kind
+from relpipe._core.schema import ColumnKind, ForeignKey
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.readers.text_files import read_text
 from relpipe._io.source import Layout, SourceTable, load_text_rows
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "key": "identifier",
     "categorical": "category",
     "discrete": "number",
@@ -27,7 +27,7 @@ _ARGUMENTS = {"@nodetype": 1, "@attribute": 2, "@nodedata": 1, "@edgetype": 3, "
 class _Type:
     name: str
     ends: tuple[str, ...] = ()  # the node types that an edge type joins
-    columns: dict[str, Kind] = field(default_factory=dict)
+    columns: dict[str, ColumnKind] = field(default_factory=dict)
     data: Path | None = None
 
     @property

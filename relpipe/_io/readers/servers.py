@@ -90,10 +90,15 @@ def _reflect(database: sa.Engine) -> Source:
         schemas = [s for s in inspector.get_schema_names() if s != "information_schema"] if several else [default]
         columns, primary, foreign = {}, {}, {}
         for schema in schemas:
-            scope: dict[str, Any] = {"schema": None if schema == default else schema, "kind": sa.engine.ObjectKind.ANY}
-            columns.update({(schema, t): each for (_, t), each in inspector.get_multi_columns(**scope).items() if each})
-            primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**scope).items()})
-            foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**scope).items()})
+            options: dict[str, Any] = {
+                "schema": None if schema == default else schema,
+                "kind": sa.engine.ObjectKind.ANY,
+            }
+            columns.update(
+                {(schema, t): each for (_, t), each in inspector.get_multi_columns(**options).items() if each}
+            )
+            primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**options).items()})
+            foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**options).items()})
         if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
             for schema, table in connection.execute(sa.text(sql.step("keys/postgresql_partitions"))):
                 columns.pop((schema, table), None)
@@ -140,7 +145,7 @@ def _stream(
         elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
             kind = sql.text("bigint")
         if kind and not engine.count(
-            sql.text("({it})", it=sql.step("columns/misfits", table=relation, column=column, type=kind))
+            sql.subquery(sql.step("columns/misfits", table=relation, column=column, type=kind))
         ):
             column = sql.text("cast({column} as {kind})", column=column, kind=kind)
         selected.append(sql.aliased(column, name))

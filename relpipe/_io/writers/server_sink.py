@@ -79,8 +79,8 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool)
         try:
             _fill(connection, draft, frame)
             connection.commit()
-            replacing = replace and sa.inspect(connection).has_table(table)
-            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * replacing}{new} to {final}")
+            atomic_file = replace and sa.inspect(connection).has_table(table)
+            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * atomic_file}{new} to {final}")
         finally:
             for each in () if connection.invalidated else (draft, old):
                 connection.execute(sa.schema.DropTable(each, if_exists=True))

@@ -14,7 +14,7 @@ _LEAST_REDUNDANCY = 1e-4  # added to the quotient's divisor, as in Peng's own pr
 _MOST_PAIRS = 20_000_000_000
 
 
-class Ranking(NamedTuple):
+class FeatureRanking(NamedTuple):
     columns: Ints
     relevance: Floats
     redundancy: Floats  # the mean mutual information with the earlier picks
@@ -25,7 +25,7 @@ def relevance_to(labels: Ints, levels: Levels) -> Floats:
     return levels.information(np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)[1:])
 
 
-def rank(levels: Levels, relevance: Floats, names: Sequence[object], count: int, scheme: str) -> Ranking:
+def rank(levels: Levels, relevance: Floats, names: Sequence[object], count: int, scheme: str) -> FeatureRanking:
     """The first `count` picks, or as many as there are features that vary. The first name wins a tie."""
     barred = np.where(levels.entropy > _TIE, 0, -np.inf)
     count = min(count, int(np.count_nonzero(barred == 0)))
@@ -47,10 +47,10 @@ def rank(levels: Levels, relevance: Floats, names: Sequence[object], count: int,
         barred[pick] = -np.inf
         total += levels.information(levels.groups(pick))
     columns = np.array(picks, dtype=np.intp)
-    return Ranking(columns, relevance[columns], np.array(redundancies))
+    return FeatureRanking(columns, relevance[columns], np.array(redundancies))
 
 
-def rank_content(evidence: Evidence, count: int, scheme: str, relevance: Floats | None = None) -> Ranking:
+def rank_content(evidence: Evidence, count: int, scheme: str, relevance: Floats | None = None) -> FeatureRanking:
     """On the known rows alone."""
     levels = Levels.of(evidence.features.take(evidence.known).matrix())
     if relevance is None:

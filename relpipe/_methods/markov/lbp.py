@@ -11,7 +11,7 @@ from scipy import sparse
 
 from relpipe._core.compiled import compiled
 from relpipe._core.evidence import Evidence, Floats, Ints, Links
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import logarithm, softmax
 from relpipe._methods.markov import network
 
@@ -39,8 +39,8 @@ def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Flo
     return beliefs
 
 
-def fit(evidence: Evidence, settings: Settings) -> network.Network:
-    return network.fit(evidence, settings, propagate)
+def fit(evidence: Evidence, options: MethodOptions) -> network.PairwiseNetwork:
+    return network.fit(evidence, options, propagate)
 
 
 def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple[Ints, Ints, Ints, Ints, Floats]:

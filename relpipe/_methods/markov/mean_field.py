@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import softmax
 from relpipe._methods.markov import network
 
@@ -23,5 +23,5 @@ def relax(field: network.Field, rounds: int, believe: Callable[[Floats], Floats]
     return believe(field.own + field.pull(beliefs))
 
 
-def fit(evidence: Evidence, settings: Settings) -> network.Network:
-    return network.fit(evidence, settings, relax)
+def fit(evidence: Evidence, options: MethodOptions) -> network.PairwiseNetwork:
+    return network.fit(evidence, options, relax)

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import optimize
 
 from relpipe._core.evidence import Evidence, Floats, Links, Memberships, Relation
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import logarithm, softmax
 from relpipe._methods import ic
 from relpipe._methods.balance import Anchor
-from relpipe._methods.relevance import worth_following
-from relpipe._task.folds import stratified_folds
+from relpipe._methods.relevance import relevant_relations
+from relpipe._task.folds import known_row_folds
 
 _FOLDS = 4
 _ROUNDS = 200
@@ -52,7 +52,7 @@ Inference = Callable[[Field, int, Callable[[Floats], Floats]], Floats]
 
 
 @dataclass(frozen=True)
-class Network:
+class PairwiseNetwork:
     local: ic.Independent
     temperature: float
     bias: Floats
@@ -74,21 +74,21 @@ class Network:
         return self.inference(field, self.rounds, Anchor(softmax(own + field.pull(content))).beliefs)
 
 
-def fit(evidence: Evidence, settings: Settings, inference: Inference) -> Network:
-    relations, local = evidence.relations, ic.fit(evidence, settings)
+def fit(evidence: Evidence, options: MethodOptions, inference: Inference) -> PairwiseNetwork:
+    relations, local = evidence.relations, ic.fit(evidence, options)
     paths = [(places[1], places[2]) for places in evidence.paths.values() if len(places) > 1]
-    paths += [(at, at) for at in worth_following(evidence) if isinstance(relations[at], Memberships)]
+    paths += [(at, at) for at in relevant_relations(evidence) if isinstance(relations[at], Memberships)]
     classes = len(evidence.classes)
     if not paths:
-        return Network(local, 1.0, np.zeros(classes), paths, np.zeros((0, classes, classes)), inference, 1)
+        return PairwiseNetwork(local, 1.0, np.zeros(classes), paths, np.zeros((0, classes, classes)), inference, 1)
     beliefs = evidence.one_hot()
     if len(evidence.hidden):
         beliefs[evidence.hidden] = local.infer(evidence)
     around = np.array([[weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
     learned = _maximize_pseudo_likelihood(
-        _scores(_out_of_fold(evidence, settings, local)), around, evidence.one_hot()[evidence.known]
+        _scores(_out_of_fold(evidence, options, local)), around, evidence.one_hot()[evidence.known]
     )
-    return Network(local, learned[0], learned[1], paths, learned[2], inference, settings.iterations or _ROUNDS)
+    return PairwiseNetwork(local, learned[0], learned[1], paths, learned[2], inference, options.iterations or _ROUNDS)
 
 
 def _scores(beliefs: Floats) -> Floats:
@@ -102,13 +102,13 @@ def weighted(relation: Relation) -> Relation:
     return replace(relation, matrix=relation.matrix.multiply(1 / np.sqrt(others)).tocsr())
 
 
-def _out_of_fold(evidence: Evidence, settings: Settings, local: ic.Independent) -> Floats:
+def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independent) -> Floats:
     """What content says of the known rows when it has not seen them, or it would seem to leave links nothing to add."""
     if len(evidence.known) < _FOLDS * len(evidence.classes):
         return local.predict(evidence, evidence.known)
     beliefs = np.zeros((len(evidence.labels), len(evidence.classes)))
-    for fold in stratified_folds(evidence, _FOLDS, settings.seed):
-        beliefs[fold] = ic.fit(evidence.hiding(fold), settings).predict(evidence, fold)
+    for fold in known_row_folds(evidence, _FOLDS, options.seed):
+        beliefs[fold] = ic.fit(evidence.hiding(fold), options).predict(evidence, fold)
     return beliefs[evidence.known]
 
 

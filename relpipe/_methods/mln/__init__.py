@@ -11,12 +11,12 @@ import numpy as np
 from relpipe._core import log
 from relpipe._core.clauses import Template
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._methods.balance import flooded
 from relpipe._methods.mln import sampling, search
-from relpipe._methods.mln.network import HARD, Network, stated_weights
+from relpipe._methods.mln.network import HARD, GroundNetwork, stated_weights
 from relpipe._methods.mln.weights import learn
-from relpipe._methods.relevance import worth_following
+from relpipe._methods.relevance import relevant_relations
 
 _FLIPS_PER_ROW = 200
 
@@ -28,23 +28,23 @@ class MarkovLogic:
     followed: tuple[int, ...]  # the relations of the lifted clauses in use
     weights: Floats
     prior: Floats
-    settings: Settings
+    options: MethodOptions
 
     def infer(self, evidence: Evidence) -> Floats:
-        network = Network.over(evidence.hidden, evidence, evidence.one_hot(), self.followed)
-        settings, random = self.settings, np.random.default_rng(self.settings.seed)
+        network = GroundNetwork.over(evidence.hidden, evidence, evidence.one_hot(), self.followed)
+        options, random = self.options, np.random.default_rng(self.options.seed)
         weights = self.weights_of(evidence)
         net, hard = network.weighted(weights), weights == HARD
         labels = random.choice(len(self.prior), len(net.field), p=self.prior)
-        if settings.inference == "map" or hard.any():
-            search.max_walk_sat(net, *network.components(), labels, settings.iterations or _FLIPS_PER_ROW, random)
+        if options.inference == "map" or hard.any():
+            search.max_walk_sat(net, *network.components(), labels, options.iterations or _FLIPS_PER_ROW, random)
             _check_hard_clauses(evidence, labels, hard)
         beliefs = np.zeros_like(net.field)
-        if settings.inference == "map":
+        if options.inference == "map":
             sampling.add_conditionals(net, labels, beliefs)
         else:
-            sample = sampling.mc_sat if settings.inference == "mc-sat" else sampling.gibbs
-            sample(net, labels, settings.burn_in, settings.samples, random, beliefs)
+            sample = sampling.mc_sat if options.inference == "mc-sat" else sampling.gibbs
+            sample(net, labels, options.burn_in, options.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
         if self.generated and flooded(beliefs, self.prior):
             log.warn("mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica.")
@@ -75,16 +75,16 @@ class MarkovLogic:
         return lines
 
 
-def fit(evidence: Evidence, settings: Settings) -> MarkovLogic:
+def fit(evidence: Evidence, options: MethodOptions) -> MarkovLogic:
     logic = evidence.logic
     assert logic is not None
     followed = (
-        tuple(at for at in worth_following(evidence) if at in logic.lifted) if logic.generated else (*logic.lifted,)
+        tuple(at for at in relevant_relations(evidence) if at in logic.lifted) if logic.generated else (*logic.lifted,)
     )
     weights = stated_weights(logic)
     if np.isnan(weights).any():
-        weights = learn(evidence, followed, settings.weight_learning == "discriminative", settings.seed)
-    return MarkovLogic(logic.templates, logic.generated, followed, weights, evidence.prior, settings)
+        weights = learn(evidence, followed, options.weight_learning == "discriminative", options.seed)
+    return MarkovLogic(logic.templates, logic.generated, followed, weights, evidence.prior, options)
 
 
 def _clauses_of(templates: Sequence[Template]) -> list[tuple[int, tuple[str, ...]]]:

@@ -38,14 +38,14 @@ class Cliques:
 
 
 @dataclass(frozen=True)
-class Network:
+class GroundNetwork:
     shape: tuple[int, int]  # free rows, classes
     units: sparse.csr_array  # (row, class) by weights: the clauses that are left with one free row
     clauses: Clauses  # those with several
     cliques: Sequence[Cliques]
 
     @classmethod
-    def over(cls, free: Ints, evidence: Evidence, beliefs: Floats, followed: Sequence[int]) -> Network:
+    def over(cls, free: Ints, evidence: Evidence, beliefs: Floats, followed: Sequence[int]) -> GroundNetwork:
         """Where another row's label is only believed, a clause counts by the chance that it is still open."""
         assert evidence.logic is not None
         logic, shape = evidence.logic, (len(free), len(evidence.classes))

@@ -17,7 +17,7 @@ from relpipe._core.clauses import ABSENT, Logic
 from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._learners.base import softmax
 from relpipe._methods.mln import sampling
-from relpipe._methods.mln.network import HARD, Network, literal_matrix, stated_weights
+from relpipe._methods.mln.network import HARD, GroundNetwork, literal_matrix, stated_weights
 
 _VARIANCE = 3.0  # of what one formula adds to a row's score
 _HARD_IN_LEARNING = 30.0
@@ -34,10 +34,10 @@ def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, see
     single = (logic.listed.rows != ABSENT).sum(axis=1) == 1
     if len(evidence.hidden) and (followed or not single.all()):
         alone = replace(evidence, logic=replace(logic, listed=logic.listed.take(single)))
-        problem = _Problem(Network.over(known, alone, beliefs, ()), labels, logic, fixed)
-        own = Network.over(evidence.hidden, alone, beliefs, ()).weighted(problem.weights(problem.maximize()))
+        problem = _Problem(GroundNetwork.over(known, alone, beliefs, ()), labels, logic, fixed)
+        own = GroundNetwork.over(evidence.hidden, alone, beliefs, ()).weighted(problem.weights(problem.maximize()))
         beliefs[evidence.hidden] = softmax(own.field)
-    network = Network.over(known, evidence, beliefs, followed)
+    network = GroundNetwork.over(known, evidence, beliefs, followed)
     problem = _Problem(network, labels, logic, fixed)
     position = problem.maximize()
     if discriminative and (len(network.clauses.rows) or network.cliques):  # else the two likelihoods are one
@@ -48,7 +48,7 @@ def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, see
 class _Problem:
     """A position holds the weights in units of their prior's deviation, which is zero for one that is stated."""
 
-    def __init__(self, network: Network, labels: Ints, logic: Logic, fixed: Floats) -> None:
+    def __init__(self, network: GroundNetwork, labels: Ints, logic: Logic, fixed: Floats) -> None:
         self._network, self._labels, self._fixed = network, labels, fixed
         self._truth = np.eye(network.shape[1])[labels]
         clauses, true = network.clauses, self._true_literals(labels)

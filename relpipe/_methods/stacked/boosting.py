@@ -9,7 +9,7 @@ import numpy as np
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Links
 from relpipe._methods.stacked.content import dense
-from relpipe._methods.stacked.views import Attributes, Scene, Seen, View
+from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores
 
 Booster = lightgbm.Booster
 
@@ -22,7 +22,7 @@ _BLOCK = 5000
 class Boosters:
     boosters: tuple[lightgbm.Booster, ...]
 
-    def corrections(self, columns: "Columns", rows: Ints) -> Floats:
+    def corrections(self, columns: "BoosterInputs", rows: Ints) -> Floats:
         """The mean of what the boosters add to the classes' scores."""
 
         def of(block: slice) -> Floats:
@@ -32,27 +32,27 @@ class Boosters:
         return np.concatenate(parallel.each(of, parallel.blocks(len(rows), _BLOCK)))
 
 
-class Columns:
+class BoosterInputs:
     """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
 
-    def __init__(self, scene: Scene, seen: Sequence[tuple[View, Seen]]) -> None:
-        self.fixed = scene.evidence.features.remembered(
-            ("columns", scene.recipe, *map(scene.walk, scene.relations)), lambda: _without_labels(scene)
+    def __init__(self, folded: FoldInputs, scored: Sequence[tuple[View, ViewScores]]) -> None:
+        self.fixed = folded.evidence.features.cached(
+            ("columns", folded.recipe, *map(folded.walk, folded.relations)), lambda: _without_labels(folded)
         )
-        first = int(len(scene.prior) == 2)  # of two scores, one says all
-        self.by_fold = [(view, each.scores[..., first:]) for view, each in seen]
-        self.by_fold += [(view, each.votes) for view, each in seen if each.votes is not None]
+        first = int(len(folded.prior) == 2)  # of two scores, one says all
+        self.by_fold = [(view, each.scores[..., first:]) for view, each in scored]
+        self.by_fold += [(view, each.votes) for view, each in scored if each.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
         return np.hstack([*(each[rows] for _, each in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
-def _without_labels(scene: Scene) -> list[tuple[View, Floats]]:
+def _without_labels(folded: FoldInputs) -> list[tuple[View, Floats]]:
     """Each block of columns, with the view that it is most like."""
-    own = dense(scene.content[:, scene.recipe.plain[:_MOST_OWN]])
+    own = dense(folded.content[:, folded.recipe.plain[:_MOST_OWN]])
     columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
-    for at in scene.relations:
-        walk, relation = scene.walk(at), scene.evidence.relations[at]
+    for at in folded.relations:
+        walk, relation = folded.walk(at), folded.evidence.relations[at]
         both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
         values = np.hstack([own[:, :_MOST_AVERAGED], np.log1p(walk.degree)])
         columns.append((Attributes(None, "own", of_degrees=True), walk.degree))

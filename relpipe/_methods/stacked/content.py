@@ -8,7 +8,7 @@ from scipy import sparse
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners.scaling import PATH_VARIANCE, bulk, damp, group_numbers, squeeze
+from relpipe._learners.scaling import PATH_VARIANCE, arcsinh_scale, group_numbers, log_counts, robust_range
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 
@@ -21,7 +21,7 @@ _PLAIN_SUPPORT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ContentScaling:
     """Numbers are squeezed and standardized. Each attribute's marks are weighted by tf-idf and get unit length, and
     then a bag of tokens weighs as much as the attributes that its tokens would be, up to a limit.
     """
@@ -30,7 +30,7 @@ class Recipe:
     center: Floats
     spread: Floats
     offset: Floats
-    marks: Ints
+    indicators: Ints
     rarity: Floats
     attribute: Ints  # of each mark
     scale: Floats  # of the numbers, then of the marks
@@ -38,70 +38,74 @@ class Recipe:
     plain: Ints  # the matrix's columns that are not tokens, the row's own first
 
     @classmethod
-    def of(cls, features: Features) -> "Recipe":
-        return features.remembered("recipe", lambda: cls._fit(features))
+    def of(cls, features: Features) -> "ContentScaling":
+        return features.cached("recipe", lambda: cls._fit(features))
 
     @classmethod
-    def _fit(cls, features: Features) -> "Recipe":
+    def _fit(cls, features: Features) -> "ContentScaling":
         rows = len(features)
         sample = features.numbers[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])]
-        numbers, center, spread = bulk(sample)
-        squeezed = squeeze(sample[:, numbers], center, spread)
-        support = np.bincount(features.marks.indices, minlength=features.marks.shape[1])
-        marks = np.flatnonzero(support > 1)
-        support = support[marks]
+        numbers, center, spread = robust_range(sample)
+        scaled = arcsinh_scale(sample[:, numbers], center, spread)
+        support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])
+        indicators = np.flatnonzero(support > 1)
+        support = support[indicators]
 
-        names = [*(features.number_names[at] for at in numbers), *(features.mark_names[at] for at in marks)]
-        of_number, of_mark = (
+        names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
+        of_number, of_indicator = (
             group_numbers([each.attribute for each in part]) for part in (names[: len(numbers)], names[len(numbers) :])
         )
-        bag = np.clip(np.bincount(of_mark, support) / rows, 1, _HEAVIEST_BAG)[of_mark]
+        bag = np.clip(np.bincount(of_indicator, support) / rows, 1, _HEAVIEST_BAG)[of_indicator]
         own = np.array([each.own for each in names], dtype=bool)
         # A path's weight is that of its attributes; the row's own numbers are never too many.
         weight = np.concatenate([np.ones(len(numbers)), bag])
-        share = np.concatenate([1 / np.bincount(each)[each] for each in (of_number, of_mark)])
+        share = np.concatenate([1 / np.bincount(each)[each] for each in (of_number, of_indicator)])
         path = group_numbers([each.path for each in names])
         heaviest = np.zeros(len(names))
         np.maximum.at(heaviest, path, weight)
         crowding = np.bincount(path, weight * share)[path] / np.maximum(heaviest[path], PATH_VARIANCE)
-        variance = np.concatenate([share[: len(numbers)] / np.maximum(squeezed.var(axis=0), 1e-12), bag])
+        variance = np.concatenate([share[: len(numbers)] / np.maximum(scaled.var(axis=0), 1e-12), bag])
         scale = np.sqrt(variance / np.where(own, 1, np.maximum(crowding, 1)))
 
-        coded = (np.bincount(of_mark)[of_mark] <= _LONGEST_CODE) | (bag == 1)
+        coded = (np.bincount(of_indicator)[of_indicator] <= _LONGEST_CODE) | (bag == 1)
         plain = np.flatnonzero(
             np.concatenate([np.ones(len(numbers), bool), coded & (support >= _PLAIN_SUPPORT * rows)])
         )
         rarity = 1 + np.log((1 + rows) / (1 + support))
         plain = plain[np.argsort(~own[plain], kind="stable")]
         typical = np.zeros(len(names), np.float32)
-        recipe = cls(numbers, center, spread, squeezed.mean(axis=0), marks, rarity, of_mark, scale, typical, plain)
-        if len(marks):
+        recipe = cls(
+            numbers, center, spread, scaled.mean(axis=0), indicators, rarity, of_indicator, scale, typical, plain
+        )
+        if len(indicators):
             typical[len(numbers) :] = recipe.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
         return recipe
 
     def matrix(self, features: Features) -> Matrix:
-        return features.remembered(self, lambda: self._apply(features))
+        return features.cached(self, lambda: self._apply(features))
 
     def _apply(self, features: Features) -> Matrix:
         split = len(self.numbers)
         numbers = np.empty((len(features), split), np.float32)
 
         def fill(rows: slice) -> None:
-            squeezed = squeeze(features.numbers[rows][:, self.numbers], self.center, self.spread)
-            numbers[rows] = (squeezed - self.offset) * self.scale[:split]
+            scaled = arcsinh_scale(features.numbers[rows][:, self.numbers], self.center, self.spread)
+            numbers[rows] = (scaled - self.offset) * self.scale[:split]
 
         parallel.each(fill, parallel.blocks(len(features), _BLOCK))
-        if not len(self.marks):
+        if not len(self.indicators):
             return numbers
-        marks = damp(features.marks[:, self.marks])
-        marks.data *= self.rarity[marks.indices]
-        row = np.repeat(np.arange(len(features)), np.diff(marks.indptr))
-        bag = np.unique(row * len(self.marks) + self.attribute[marks.indices], return_inverse=True)[1]
-        marks.data *= self.scale[split + marks.indices] / np.sqrt(np.bincount(bag, np.square(marks.data)))[bag]
-        marks = marks.astype(np.float32)
-        if len(self.marks) <= _NARROW:
-            return np.hstack([numbers, marks.toarray()])
-        return sparse.hstack([sparse.csr_array(numbers), marks], format="csr")
+        indicators = log_counts(features.indicators[:, self.indicators])
+        indicators.data *= self.rarity[indicators.indices]
+        row = np.repeat(np.arange(len(features)), np.diff(indicators.indptr))
+        bag = np.unique(row * len(self.indicators) + self.attribute[indicators.indices], return_inverse=True)[1]
+        indicators.data *= (
+            self.scale[split + indicators.indices] / np.sqrt(np.bincount(bag, np.square(indicators.data)))[bag]
+        )
+        indicators = indicators.astype(np.float32)
+        if len(self.indicators) <= _NARROW:
+            return np.hstack([numbers, indicators.toarray()])
+        return sparse.hstack([sparse.csr_array(numbers), indicators], format="csr")
 
 
 def dense(matrix: Matrix) -> Floats:

@@ -13,11 +13,11 @@ from relpipe._core.evidence import Evidence, Floats
 from relpipe._learners.base import describe, softmax
 from relpipe._methods import ic
 from relpipe._methods.stacked.blending import Blend
-from relpipe._methods.stacked.content import Recipe
-from relpipe._methods.stacked.views import Attributes, Scene, Seen, View, total
+from relpipe._methods.stacked.content import ContentScaling
+from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores, total
 
 if TYPE_CHECKING:
-    from relpipe._methods.stacked.boosting import Boosters, Columns
+    from relpipe._methods.stacked.boosting import BoosterInputs, Boosters
 
 _DOUBT = 0.01  # of the prior, added to a learner's probabilities before their logarithm is taken
 
@@ -30,7 +30,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Stacked:
-    recipe: Recipe
+    recipe: ContentScaling
     prior: Floats
     relations: tuple[int, ...]
     stages: tuple[Stage, ...]
@@ -38,32 +38,32 @@ class Stacked:
     boosters: Boosters | None
 
     def infer(self, evidence: Evidence) -> Floats:
-        scene = Scene(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])
-        hidden, seen = evidence.hidden, self.see(scene)
-        scores = self.stages[-1].blend.scores(self.inputs(scene, seen), (len(hidden), len(self.prior)))
+        folded = FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])
+        hidden, scored = evidence.hidden, self.score(folded)
+        scores = self.stages[-1].blend.scores(self.inputs(folded, scored), (len(hidden), len(self.prior)))
         if self.boosters:
-            scores = scores + self.boosters.corrections(columns(scene, self.views, seen), hidden)
+            scores = scores + self.boosters.corrections(columns(folded, self.views, scored), hidden)
         return softmax(scores.astype(np.float64))
 
     @property
     def views(self) -> list[View]:
         return [view for stage in self.stages for view in stage.views]
 
-    def see(self, scene: Scene) -> list[Seen | None]:
+    def score(self, folded: FoldInputs) -> list[ViewScores | None]:
         """Each view of all rows, or None if nothing reads it."""
-        seen: list[Seen | None] = []
-        beliefs = np.broadcast_to(self.prior, scene.labels.shape)
+        scored: list[ViewScores | None] = []
+        beliefs = np.broadcast_to(self.prior, folded.labels.shape)
         for stage in self.stages:
-            wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(seen))]
-            seen += parallel.each(lambda view, beliefs=beliefs: view and view.see(scene, beliefs), wanted)  # type: ignore[misc]
+            wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(scored))]
+            scored += parallel.each(lambda view, beliefs=beliefs: view and view.score(folded, beliefs), wanted)  # type: ignore[misc]
             if stage is not self.stages[-1]:
-                beliefs = believed(stage.blend.scores([each and each.scores for each in seen], beliefs.shape))
-        return seen
+                beliefs = believed(stage.blend.scores([each and each.scores for each in scored], beliefs.shape))
+        return scored
 
-    def inputs(self, scene: Scene, seen: Sequence[Seen | None]) -> list[Floats | None]:
+    def inputs(self, folded: FoldInputs, scored: Sequence[ViewScores | None]) -> list[Floats | None]:
         """The last blend's, for the hidden rows."""
-        inputs = [each and each.scores[scene.evidence.hidden, 0] for each in seen]
-        return [*inputs, learner_scores(self.learner.infer(scene.evidence), self.prior)] if self.learner else inputs
+        inputs = [each and each.scores[folded.evidence.hidden, 0] for each in scored]
+        return [*inputs, learner_scores(self.learner.infer(folded.evidence), self.prior)] if self.learner else inputs
 
     def _reads(self, at: int) -> bool:
         boosted = self.boosters is not None and not isinstance(self.views[at], Attributes)
@@ -73,11 +73,11 @@ class Stacked:
         return describe(self.learner)
 
 
-def columns(scene: Scene, views: Sequence[View], seen: Sequence[Seen | None]) -> Columns:
-    from relpipe._methods.stacked.boosting import Columns
+def columns(folded: FoldInputs, views: Sequence[View], scored: Sequence[ViewScores | None]) -> BoosterInputs:
+    from relpipe._methods.stacked.boosting import BoosterInputs
 
-    return Columns(
-        scene, [(view, it) for view, it in zip(views, seen, strict=True) if it and not isinstance(view, Attributes)]
+    return BoosterInputs(
+        folded, [(view, it) for view, it in zip(views, scored, strict=True) if it and not isinstance(view, Attributes)]
     )
 
 

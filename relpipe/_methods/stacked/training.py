@@ -14,15 +14,15 @@ from scipy import special
 
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import Settings
+from relpipe._core.options import MethodOptions
 from relpipe._learners.base import softmax
 from relpipe._methods import ic
-from relpipe._methods.relevance import worth_following
+from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending
-from relpipe._methods.stacked.content import Recipe
+from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.model import Stacked, Stage, believed, columns, learner_scores
-from relpipe._methods.stacked.views import Attributes, Beliefs, Labels, Scene, Seen, View, total
-from relpipe._task.folds import dealt
+from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, total
+from relpipe._task.folds import stratified_folds
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -44,16 +44,16 @@ _LEAST_Z, _SURE_Z = 1.0, 3.0
 class Training:
     """`rows` are the held-out known rows, and `scores` what the stack so far gives them."""
 
-    def __init__(self, evidence: Evidence, settings: Settings) -> None:
-        self._evidence, self._settings = evidence, settings
+    def __init__(self, evidence: Evidence, options: MethodOptions) -> None:
+        self._evidence, self._options = evidence, options
         self._prior = evidence.prior.astype(np.float32)
         self._entropy = float(special.entr(evidence.prior).sum())
-        self.folds = _folds(evidence, settings.seed)
+        self.folds = _folds(evidence, options.seed)
         self.rows = np.concatenate(self.folds)
         self._fold_of = np.repeat(np.arange(len(self.folds)), [len(each) for each in self.folds])
         self._truth = evidence.labels[self.rows]
 
-        relations, self._followed = evidence.relations, worth_following(evidence.among(evidence.known))
+        relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
         ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes)
         one_way = [
             at
@@ -62,19 +62,19 @@ class Training:
             if ample and relations[at].matrix.nnz < relations[both].matrix.nnz
         ]
         used = tuple(sorted({*self._followed, *one_way}))
-        self._scene = Scene(evidence, Recipe.of(evidence.features), self._prior, used, self.folds)
+        self._folded = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, self.folds)
         self._whole = [
             at for at in used if relations[at].direct and getattr(relations[at], "direction", "both") == "both"
         ]
         self._stages: list[Stage] = []
-        self._seen: list[Seen] = []
+        self._scored: list[ViewScores] = []
         self._held: list[Floats] = []  # each view's scores of the held-out rows, as is the next
         self._sizes: list[float] = []
         self._crossed: list[int] = []
         self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
 
     def model(self) -> Stacked:
-        used, followed = self._scene.relations, self._followed
+        used, followed = self._folded.relations, self._followed
         with log.working("Stacking"):
             of_attributes, of_labels = self._views()
             if sum(self._evidence.relations[at].matrix.nnz for at in followed) > _MANY_LINKS:
@@ -94,7 +94,7 @@ class Training:
             replace(stage, views=tuple(it.keeping(last) if isinstance(it, Attributes) else it for it in stage.views))
             for stage in self._stages
         )
-        return Stacked(self._scene.recipe, self._prior, used, stages, learner, boosters)
+        return Stacked(self._folded.recipe, self._prior, used, stages, learner, boosters)
 
     @property
     def solved(self) -> bool:
@@ -117,7 +117,7 @@ class Training:
         """What `ic` says of the held-out rows."""
 
         def of(fold: Ints) -> Floats:
-            return ic.fit(self._evidence.hiding(fold), self._settings).predict(self._evidence, fold)
+            return ic.fit(self._evidence.hiding(fold), self._options).predict(self._evidence, fold)
 
         with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
             return np.concatenate(parallel.each(of, self.folds))
@@ -126,24 +126,24 @@ class Training:
     def content_follows_links(self) -> bool:
         """Whether linked rows look alike to the model of their own attributes: a sign that needs hardly any label."""
         views = (view for stage in self._stages for view in stage.views)
-        for view, seen in zip(views, self._seen, strict=True):
+        for view, scored in zip(views, self._scored, strict=True):
             if isinstance(view, Attributes) and view.relation is None and not view.of_degrees:
-                own = seen.scores[:, 0] - seen.scores[:, 0].mean(axis=0)
-                alike = (total(own * self._scene.walk(at).averaged("near", own)) for at in self._whole)
+                own = scored.scores[:, 0] - scored.scores[:, 0].mean(axis=0)
+                alike = (total(own * self._folded.walk(at).averaged("near", own)) for at in self._whole)
                 return any(each.sum() > _SURE_Z * np.sqrt(2 * np.square(each).sum()) for each in alike)
         return False
 
     def _views(self) -> tuple[list[View], list[View]]:
         """Those of attributes, and those of labels and beliefs."""
-        scene, whole, views = self._scene, self._whole, []
-        if scene.content.shape[1]:
+        folded, whole, views = self._folded, self._whole, []
+        if folded.content.shape[1]:
             views += [view for at in whole for view in (Attributes(at, "around"), Attributes(at, "far"))]
-            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in scene.relations)]
-        if scene.relations:
+            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in folded.relations)]
+        if folded.relations:
             views.append(Attributes(None, "own", of_degrees=True))
-        _ = scene.visible, scene.relations and scene.degrees  # once, before threads ask for them
+        _ = folded.visible, folded.relations and folded.degrees  # once, before threads ask for them
         return list(views), [
-            *(Labels(at, "near") for at in scene.relations),
+            *(Labels(at, "near") for at in folded.relations),
             *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
             *(Beliefs(at, "near") for at in self._followed),
         ]
@@ -151,7 +151,7 @@ class Training:
     def _add_stages(self, of_attributes: Sequence[View], of_labels: Sequence[View]) -> None:
         """After the first stages, only those that pay."""
         later = bool(self._stages)
-        fitted = parallel.each(lambda it: it.fitted(self._scene) if isinstance(it, Attributes) else it, of_attributes)
+        fitted = parallel.each(lambda it: it.fitted(self._folded) if isinstance(it, Attributes) else it, of_attributes)
         self._add(fitted, if_it_pays=later)
         if of_labels:
             self._add(of_labels, if_it_pays=later)
@@ -160,15 +160,15 @@ class Training:
                 break
 
     def _add(self, views: Sequence[View], *, if_it_pays: bool = False) -> bool:
-        beliefs = np.broadcast_to(self._prior, self._scene.labels.shape)
+        beliefs = np.broadcast_to(self._prior, self._folded.labels.shape)
         if self._stages:
-            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._seen], beliefs.shape))
-        seen = parallel.each(lambda view: view.see(self._scene, beliefs), views)
-        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in seen)]
-        sizes = [*self._sizes, *(blending.size(each.scores) for each in seen)]
+            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._scored], beliefs.shape))
+        scored = parallel.each(lambda view: view.score(self._folded, beliefs), views)
+        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in scored)]
+        sizes = [*self._sizes, *(blending.size(each.scores) for each in scored)]
         crossed = self._crossed + [
             at
-            for at, view in enumerate(views, len(self._seen))
+            for at, view in enumerate(views, len(self._scored))
             if not isinstance(view, Attributes) and view.reach == "near"
         ]
         blend = blending.fit(held, sizes, crossed, self._truth, self._prior)
@@ -176,7 +176,7 @@ class Training:
         if if_it_pays and not self._pays(self.scores, scores):
             return False
         self._stages.append(Stage(tuple(views), blend))
-        self._seen += seen
+        self._scored += scored
         self._held, self._sizes, self._crossed, self.scores = held, sizes, crossed, scores
         return True
 
@@ -192,19 +192,19 @@ class Training:
             return None
         self._stages[-1] = replace(self._stages[-1], blend=blend)
         self._held, self._sizes, self.scores = held, sizes, scores
-        return ic.fit(self._evidence, self._settings)
+        return ic.fit(self._evidence, self._options)
 
     def _boost(self) -> Boosters | None:
-        scene, classes, seed = self._scene, len(self._prior), self._settings.seed
-        if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(scene.recipe.plain) or scene.relations):
+        folded, classes, seed = self._folded, len(self._prior), self._options.seed
+        if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(folded.recipe.plain) or folded.relations):
             return None
         from relpipe._methods.stacked import boosting
 
         sample = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[: _MOST_BOOSTED_CELLS // classes])
         views = [view for stage in self._stages for view in stage.views]
-        inputs = columns(scene, views, self._seen).of(self.rows[sample], self._fold_of[sample])
+        inputs = columns(folded, views, self._scored).of(self.rows[sample], self._fold_of[sample])
         scores, truth = self.scores[sample], self._truth[sample]
-        parts = dealt(truth, _FOLDS, seed + 1)
+        parts = stratified_folds(truth, _FOLDS, seed + 1)
         parts = parts[: math.ceil(_ENOUGH_BOOSTED / len(parts[0]))]
         trained: list[tuple[boosting.Booster, Floats]] = []
         for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
@@ -232,7 +232,7 @@ def _folds(evidence: Evidence, seed: int) -> list[Ints]:
     known, labels = evidence.known, evidence.labels[evidence.known]
     if len(known) < 2 * len(evidence.classes):
         return [known[:0]]
-    folds = [known[part] for part in dealt(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
+    folds = [known[part] for part in stratified_folds(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
     size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
     wanted = math.ceil(max(_ENOUGH_ROWS / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
     affordable = max(_MOST_CELLS // (len(evidence.labels) * len(evidence.classes)), math.ceil(_LEAST_ROWS / size))

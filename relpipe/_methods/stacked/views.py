@@ -9,7 +9,7 @@ import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._methods.stacked import ridge
-from relpipe._methods.stacked.content import Matrix, Recipe, dense
+from relpipe._methods.stacked.content import ContentScaling, Matrix, dense
 from relpipe._methods.stacked.walks import Reach, Walk
 
 _OWN_PENALTY, _AVERAGED_PENALTY = 0.5, 2.0
@@ -19,11 +19,11 @@ _PRIOR_VOTES = {"near": 2.0, "far": 0.05}
 
 
 @dataclass(frozen=True)
-class Scene:
+class FoldInputs:
     """The evidence as the views read it. Values are all rows by folds by classes."""
 
     evidence: Evidence
-    recipe: Recipe
+    recipe: ContentScaling
     prior: Floats
     relations: tuple[int, ...]  # those in use
     folds: Sequence[Ints]  # the known rows that each fold hides
@@ -62,7 +62,7 @@ class Scene:
         return self.walk(relation).averaged(reach, _flat(values)).reshape(values.shape)
 
 
-class Seen(NamedTuple):
+class ViewScores(NamedTuple):
     scores: Floats
     votes: Floats | None = None  # the labels behind a share, as many as if all were known
 
@@ -77,16 +77,16 @@ class Attributes:
     weights: Floats | None = None  # attributes by models by classes: a model for each fold, and one of all labels
     intercepts: Floats | None = None
 
-    def inputs(self, scene: Scene) -> Matrix:
-        return scene.degrees if self.of_degrees else scene.content
+    def inputs(self, folded: FoldInputs) -> Matrix:
+        return folded.degrees if self.of_degrees else folded.content
 
-    def fitted(self, scene: Scene) -> "Attributes":
-        known = scene.evidence.known
-        truth = scene.evidence.one_hot(scene.evidence.labels[known]).astype(np.float32)[:, None]
-        visible = np.concatenate([scene.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
+    def fitted(self, folded: FoldInputs) -> "Attributes":
+        known = folded.evidence.known
+        truth = folded.evidence.one_hot(folded.evidence.labels[known]).astype(np.float32)[:, None]
+        visible = np.concatenate([folded.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
         used = np.repeat(visible, truth.shape[2], axis=2).astype(np.float32)
         penalty = _OWN_PENALTY if self.relation is None else _AVERAGED_PENALTY
-        weights, intercepts = ridge.solve(self._design(scene), _flat(truth * used), _flat(used), penalty)
+        weights, intercepts = ridge.solve(self._design(folded), _flat(truth * used), _flat(used), penalty)
         return replace(
             self, weights=weights.reshape(-1, *used.shape[1:]), intercepts=intercepts.reshape(used.shape[1:])
         )
@@ -95,31 +95,31 @@ class Attributes:
         assert self.weights is not None and self.intercepts is not None
         return replace(self, weights=self.weights[:, models].copy(), intercepts=self.intercepts[models])
 
-    def see(self, scene: Scene, beliefs: Floats) -> Seen:
+    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
         """Averaging commutes with a linear model, so only its few scores travel along the links."""
         assert self.weights is not None and self.intercepts is not None
-        folds, inputs = len(scene.folds), self.inputs(scene)
+        folds, inputs = len(folded.folds), self.inputs(folded)
         weights = _flat(self.weights[:, :folds])
-        scores = (inputs @ weights - self._center(scene) @ weights).reshape(inputs.shape[0], folds, -1)
+        scores = (inputs @ weights - self._center(folded) @ weights).reshape(inputs.shape[0], folds, -1)
         if self.relation is not None:
-            scores = scene.averaged(self.relation, self.reach, scores)
-        return Seen(scores + self.intercepts[:folds])
+            scores = folded.averaged(self.relation, self.reach, scores)
+        return ViewScores(scores + self.intercepts[:folds])
 
-    def _center(self, scene: Scene) -> Floats:
+    def _center(self, folded: FoldInputs) -> Floats:
         """What a row without neighbors is taken to see."""
-        inputs = self.inputs(scene)
-        return np.zeros(inputs.shape[1], np.float32) if self.relation is None else scene.recipe.typical
+        inputs = self.inputs(folded)
+        return np.zeros(inputs.shape[1], np.float32) if self.relation is None else folded.recipe.typical
 
-    def _design(self, scene: Scene) -> ridge.Design:
-        inputs, known, center = self.inputs(scene), scene.evidence.known, self._center(scene)
+    def _design(self, folded: FoldInputs) -> ridge.Design:
+        inputs, known, center = self.inputs(folded), folded.evidence.known, self._center(folded)
         if self.relation is None:
             return ridge.Design.of(inputs[known])
-        walk = scene.walk(self.relation)
+        walk = folded.walk(self.relation)
         if inputs.shape[1] <= _FORMED:
             if np.prod(inputs.shape) > _REMEMBERED_CELLS:
                 return ridge.Design.of(walk.averaged(self.reach, dense(inputs) - center, known))
-            averaged = scene.evidence.features.remembered(
-                (scene.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
+            averaged = folded.evidence.features.cached(
+                (folded.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
             )
             return ridge.Design.of(averaged[known])
 
@@ -141,14 +141,16 @@ class Labels:
     relation: int
     reach: Literal["near", "far"]
 
-    def see(self, scene: Scene, beliefs: Floats) -> Seen:
-        votes, pseudo = scene.averaged(self.relation, self.reach, scene.labels), np.float32(_PRIOR_VOTES[self.reach])
+    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
+        votes, pseudo = folded.averaged(self.relation, self.reach, folded.labels), np.float32(_PRIOR_VOTES[self.reach])
         if self.reach == "near":
-            votes *= scene.walk(self.relation).degree[:, None]
+            votes *= folded.walk(self.relation).degree[:, None]
         np.maximum(votes, 0, out=votes)
-        shares = (votes + pseudo * scene.prior) / (total(votes) + pseudo)
-        scores = np.log(shares / np.maximum(scene.prior, 1e-9) + 1e-3) if self.reach == "near" else shares - scene.prior
-        return Seen(scores, votes / np.maximum(scene.visible.mean(axis=0, dtype=np.float32), 1e-9))
+        shares = (votes + pseudo * folded.prior) / (total(votes) + pseudo)
+        scores = (
+            np.log(shares / np.maximum(folded.prior, 1e-9) + 1e-3) if self.reach == "near" else shares - folded.prior
+        )
+        return ViewScores(scores, votes / np.maximum(folded.visible.mean(axis=0, dtype=np.float32), 1e-9))
 
 
 @dataclass(frozen=True)
@@ -158,12 +160,14 @@ class Beliefs:
     relation: int
     reach: Literal["near", "around"]
 
-    def see(self, scene: Scene, beliefs: Floats) -> Seen:
-        walk, fixed = scene.walk(self.relation), scene.held_fixed(beliefs)
+    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
+        walk, fixed = folded.walk(self.relation), folded.held_fixed(beliefs)
         if self.reach == "near":
-            return Seen((walk.sums(_flat(fixed - scene.prior)) * walk.with_own).reshape(fixed.shape))
-        smoothed = walk.smoothed(_flat(fixed), _flat(np.broadcast_to(scene.visible, fixed.shape)))
-        return Seen(np.log((smoothed.reshape(fixed.shape) + 0.1 * scene.prior + 1e-9) / (1.1 * scene.prior + 1e-9)))
+            return ViewScores((walk.sums(_flat(fixed - folded.prior)) * walk.with_own).reshape(fixed.shape))
+        smoothed = walk.smoothed(_flat(fixed), _flat(np.broadcast_to(folded.visible, fixed.shape)))
+        return ViewScores(
+            np.log((smoothed.reshape(fixed.shape) + 0.1 * folded.prior + 1e-9) / (1.1 * folded.prior + 1e-9))
+        )
 
 
 View = Attributes | Labels | Beliefs

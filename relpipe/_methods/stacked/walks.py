@@ -44,7 +44,7 @@ class Walk:
 
     @classmethod
     def of(cls, relation: Relation) -> "Walk":
-        return relation.remembered("walk", lambda: cls(relation))
+        return relation.cached("walk", lambda: cls(relation))
 
     def sums(self, values: Floats, rows: Ints | None = None) -> Floats:
         """For each row, or for the given ones, the weighted sum of its neighbors' values."""

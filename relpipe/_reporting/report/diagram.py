@@ -54,7 +54,7 @@ def lay_out(plan: Plan) -> Diagram:
         kind = "target" if depth == 0 else "direct" if depth < 0 else "indirect"
         for at, table in enumerate(sorted(tables, key=lambda it: boxes[parent[it]].x if it in parent else 0)):
             x, y = width / 2 + (at - (len(tables) - 1) / 2) * _ACROSS, HEIGHT / 2 + 4 + row * _DOWN
-            boxes[table] = Box(table, plan.survey.tables[table].rows, kind, x, y)
+            boxes[table] = Box(table, plan.database.tables[table].rows, kind, x, y)
 
     keys = {hop.key: "indirect" for path in paths.indirect for hop in path.hops}
     keys |= {key: "direct" for path in paths.direct for key in (path.source, path.target) if key}
@@ -66,7 +66,7 @@ def lay_out(plan: Plan) -> Diagram:
         name = f"{key.table}.{'+'.join(key.columns)} refers to {key.references}"
         arrows.append(Arrow(name, keys[key], _curve(boxes[key.table], boxes[key.references], shift)))
     height = (len(levels) - 1) * _DOWN + HEIGHT + _MARGIN + 4
-    unused = [name for name in plan.survey.tables if name not in level]
+    unused = [name for name in plan.database.tables if name not in level]
     return Diagram(width, height, list(boxes.values()), arrows, list(level)[_MOST_DRAWN:], unused)
 
 

@@ -3,21 +3,21 @@
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._graph.dataset import Task
+from relpipe._graph.dataset import Dataset
 
 MOST_TABLES, MOST_FEATURES = 4, 12
 
 
-def queries(task: Task, diagnosis: Diagnosis) -> dict[str, str]:
+def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
     tables = (
         sql.text("select {name} as name, count(*) as n from {it}", name=sql.literal(name), it=sql.table(name))
-        for name in task.plan.survey.tables
+        for name in dataset.plan.database.tables
     )
     found: dict[str, Sql] = {
-        "classes": sql.step("report/classes", target=sql.name(task.plan.target.column)),
+        "classes": sql.step("report/classes", target=sql.name(dataset.plan.target.column)),
         "tables": sql.joined("\nunion all\n", tables),
         "paths": sql.step("report/paths"),
-        "modes": sql.step("report/modes", target=sql.name(task.plan.target.column)),
+        "modes": sql.step("report/modes", target=sql.name(dataset.plan.target.column)),
         "features": sql.step("report/features", most=sql.literal(MOST_FEATURES)),
         "inputs": sql.step("report/inputs"),
     }
@@ -26,13 +26,13 @@ def queries(task: Task, diagnosis: Diagnosis) -> dict[str, str]:
     return {name: text.strip() for name, text in found.items()}
 
 
-def of_attribute(task: Task, name: str) -> str:
+def of_attribute(dataset: Dataset, name: str) -> str:
     """One feature's table, or the tables of each of a category's values."""
     select = sql.text(
         "select distinct feature from {it} where {name} in (feature, source) order by all",
-        it=task.views["_catalog"],
+        it=dataset.views["_catalog"],
         name=sql.literal(name),
     )
-    features = [feature for (feature,) in task.views.engine.rows(select)]
+    features = [feature for (feature,) in dataset.views.engine.rows(select)]
     listed = sql.commas(map(sql.literal, [name] if name in features else features)) or sql.NULL
     return sql.step("report/feature_cells", features=listed).strip()

@@ -7,7 +7,7 @@ from typing import Any
 
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._analysis.evaluation.results import Evaluation, Point
-from relpipe._core.files import replacing
+from relpipe._core.files import atomic_file
 from relpipe._core.options import FilePath
 from relpipe._core.results import as_dict
 
@@ -51,7 +51,7 @@ class Report:
 
     def save(self, path: FilePath) -> None:
         """Write the page, whole or not at all."""
-        with replacing(Path(path).expanduser()) as draft:
+        with atomic_file(Path(path).expanduser()) as draft:
             draft.write_text(self.html, encoding="utf-8", errors="replace")
 
     def _repr_html_(self) -> str:
