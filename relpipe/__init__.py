@@ -8,13 +8,20 @@ from relpipe._core.errors import DataError, QualityError, RelpipeError, UsageErr
 if _typing.TYPE_CHECKING:
     from relpipe._analysis.diagnosis.results import Diagnosis
     from relpipe._analysis.evaluation.results import Evaluation
+    from relpipe._api.classify import classify
+    from relpipe._api.connect import connect
+    from relpipe._api.demo import demo
+    from relpipe._api.diagnose import diagnose
     from relpipe._api.estimator import RelationalClassifier
-    from relpipe._api.evaluating import evaluate
-    from relpipe._api.judging import diagnose, select
-    from relpipe._api.learning import classify, fit, predict
-    from relpipe._api.looking import connect, demo, query, schema
-    from relpipe._api.papers import reproduce, synthetic
-    from relpipe._api.reporting import report
+    from relpipe._api.evaluate import evaluate
+    from relpipe._api.fit import fit
+    from relpipe._api.predict import predict
+    from relpipe._api.query import query
+    from relpipe._api.report import report
+    from relpipe._api.reproduce import reproduce
+    from relpipe._api.schema import schema
+    from relpipe._api.select import select
+    from relpipe._api.synthetic import synthetic
     from relpipe._core.schema import Schema
     from relpipe._learners.selection.estimator import MRMR
     from relpipe._papers.results import Reproduction
@@ -51,32 +58,25 @@ __all__ = [
     "synthetic",
 ]
 
-# Imported on first use, so that `relpipe --help` loads no heavy package.
-_HOMES = {
-    "_api.learning": ("classify", "fit", "predict"),
-    "_api.evaluating": ("evaluate",),
-    "_api.estimator": ("RelationalClassifier",),
-    "_api.reporting": ("report",),
-    "_persistence.model": ("Model",),
-    "_reporting.report.results": ("Report",),
-    "_api.looking": ("connect", "demo", "query", "schema"),
-    "_api.judging": ("diagnose", "select"),
-    "_api.papers": ("reproduce", "synthetic"),
-    "_analysis.diagnosis.results": ("Diagnosis",),
-    "_papers.results": ("Reproduction",),
-    "_learners.selection.estimator": ("MRMR",),
-    "_analysis.evaluation.results": ("Evaluation",),
-    "_core.schema": ("Schema",),
-    "_schema.catalog": ("Database",),
+# Names are imported on first use, so that `relpipe --help` loads no heavy package. A function is in `_api.<name>`.
+_CLASS_MODULES = {
+    "Database": "_schema.catalog",
+    "Diagnosis": "_analysis.diagnosis.results",
+    "Evaluation": "_analysis.evaluation.results",
+    "MRMR": "_learners.selection.estimator",
+    "Model": "_persistence.model",
+    "RelationalClassifier": "_api.estimator",
+    "Report": "_reporting.report.results",
+    "Reproduction": "_papers.results",
+    "Schema": "_core.schema",
 }
 
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(_importlib.import_module(f"relpipe.{module}"), name)
-        raise AttributeError(f"module 'relpipe' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'relpipe' has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"relpipe.{_CLASS_MODULES.get(name, f'_api.{name}')}"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -13,9 +13,12 @@ from click.testing import CliRunner
 import relpipe
 from relpipe._cli.main import main
 from relpipe._core.options import SourceOptions, TaskOptions
+from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._papers.generator import probabilities
 from relpipe._schema.catalog import Catalog
+from relpipe._task.classes import ClassTarget
+from relpipe._task.task import make_task
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "fixtures"
@@ -80,7 +83,12 @@ def kinds(schema, table):
 
 
 def dataset_of(source, target, schema=None, engine="duckdb", **scope):
-    return Dataset(Catalog(source, SourceOptions(schema, engine=engine)), target, TaskOptions(**scope))
+    catalog, options = Catalog(source, SourceOptions(schema, engine=engine)), TaskOptions(**scope)
+    return Dataset(plan_features(make_task(catalog, target, options), options.max_cells), options)
+
+
+def class_target(*names):
+    return ClassTarget(pd.DataFrame({"label": names, "value": names, "members": 1}))
 
 
 def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):

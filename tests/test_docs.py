@@ -9,7 +9,7 @@ import relpipe
 from helpers import ROOT, rows, run
 from relpipe._cli.main import main
 from relpipe._core.schema import KINDS
-from relpipe._graph.views import MACROS
+from relpipe._features.macros import MACROS
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
 

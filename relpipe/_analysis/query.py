@@ -5,17 +5,16 @@ import re
 import pandas as pd
 
 from relpipe._core.errors import DataError, EngineError, UsageError
+from relpipe._core.names import match_name, option
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._graph.views import create_macros
+from relpipe._features.macros import create_macros
 from relpipe._io.source import Source
 from relpipe._schema.database import StagedDatabase
 
 _READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
-_TASK_VIEWS = (
-    r"name (universal|features|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+) does"
-)
+_TASK_VIEWS = r"universal|features|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+"
 
 
 def run_query(source: Source, database: StagedDatabase, views: Namespace | None, script: str) -> pd.DataFrame:
@@ -44,5 +43,7 @@ def run_query(source: Source, database: StagedDatabase, views: Namespace | None,
             return engine.frame(Sql(script))
     except EngineError as error:
         lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]
-        hint = " A task's views need --target TABLE.COLUMN." * bool(not views and re.search(_TASK_VIEWS, error.detail))
+        named = re.findall(rf"""(?i)(?:\b(?:from|join)\s+"?|\(')({_TASK_VIEWS})\b""", script)
+        lacks_target = not views and any(match_name(name, list(database.tables)) is None for name in named)
+        hint = f" A task's views need {option('target', 'TABLE.COLUMN')}." * lacks_target
         raise DataError(f"the SQL failed. {' '.join(lines[: 1 if hint else 3])}{hint}") from error

@@ -10,6 +10,7 @@ import pandas as pd
 from relpipe._core.evidence import Ints
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._features.macros import as_cells, contingency_table
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.views import feature_cells
 
@@ -73,11 +74,7 @@ class Counts:
     def attributes(self, most: int, most_rows: int) -> list[Crossed]:
         """The strongest, over a sample of the known rows that does not depend on their order."""
         views = self._views
-        sample = sql.text(
-            'select * from {it} order by md5(cast("row" as varchar)) limit {most}',
-            it=views["known"],
-            most=sql.literal(most_rows),
-        )
+        sample = sql.step("statistics/known_sample", known=views["known"], most=sql.literal(most_rows))
         self._engine.materialize(views["_sample"], sample)
         cells = sql.step(
             "statistics/attribute_cells",
@@ -89,8 +86,7 @@ class Counts:
 
     def of_values(self, values: Ints, labels: Ints, null: str) -> ChiSquare:
         with self._engine.registered(pd.DataFrame({"line": values, "class": labels})) as rows:
-            counts = sql.step("statistics/counts", value=sql.name("line"), label=sql.name("class"), table=rows)
-            cells = sql.text("select '' as path, null as feature, * from ({it}) as counts", it=counts)
+            cells = as_cells(contingency_table(rows, sql.name("line"), sql.name("class")))
             return self._crossed(cells, null, most=0)[0].test
 
     def _crossed(self, cells: Sql, null: str, most: int | None = None) -> list[Crossed]:
@@ -110,11 +106,7 @@ class Counts:
 
     def _cells(self, table: Sql, names: Sequence[str]) -> dict[tuple[str, str | None], Cells]:
         found: dict[tuple[str, str | None], Cells] = defaultdict(dict)
-        select = sql.text(
-            "select * from {it} where coalesce(cast(feature as varchar), path) in ({names}) order by all",
-            it=table,
-            names=sql.commas(map(sql.literal, names)) or sql.NULL,
-        )
+        select = sql.step("statistics/named_tables", cells=table, names=sql.commas(map(sql.literal, names)) or sql.NULL)
         for path, feature, value, label, count in self._engine.rows(select):
             found[path, feature].setdefault(value, {})[label] = count
         return found

@@ -1,1 +1,1 @@
-"""The public functions."""
+"""The public functions, one module each, over one pipeline."""

@@ -10,25 +10,42 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from relpipe._api import steps
-from relpipe._api.calls import opened, single_threaded_blas
+from relpipe._api.pipeline import Pipeline
+from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import listed, quoted
-from relpipe._core.options import FilePath, SourceOptions
-from relpipe._graph.dataset import Dataset
+from relpipe._core.options import FilePath
 from relpipe._task.folds import stratified_folds
 
 _PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
-_NAMED_OPTIONS = ("features", "aggregate", "hops", "iterations", "balance", "depth", "time")
 
 
 class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`X` holds row keys, with a column for each column of the key, and `y` their labels.
+    """A scikit-learn classifier whose samples are the rows of a table, given by their keys.
 
-    All rows and links of the source are evidence, but no label other than `y`: the target column's own values are
-    never read. The arguments are those of `relpipe.classify`; `options` takes any that is not named here.
+    `X` holds row keys, with a column for each column of the key, and `y` their labels. All rows and links of the
+    source are evidence, but no label other than `y`: the target column's own values are never read.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        target: The column that the labels stand for, as "table.column".
+        method, learner, seed, features, aggregate, hops, iterations, balance, depth, time, schema, ignore: As for
+            `relpipe.classify`.
+        options: Any other keywords of `relpipe.classify` that concern reading or learning.
+
+    Attributes:
+        classes_: The distinct values of `y`, in order.
+
+    Examples:
+        >>> import relpipe
+        >>> source = relpipe.demo()
+        >>> known = relpipe.query(source, "select paper_id, area from paper where area is not null order by 1")
+        >>> classifier = relpipe.RelationalClassifier(source, "paper.area", method="ica")
+        >>> classifier = classifier.fit(known[["paper_id"]][:500], known["area"][:500])
+        >>> classifier.score(known[["paper_id"]][500:], known["area"][500:]) > 0.7
+        True
     """
 
     def __init__(
@@ -63,13 +80,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         )
 
     def fit(self, X: Any, y: Any) -> Self:
-        options = {name: getattr(self, name) for name in _NAMED_OPTIONS} | dict(self.options or {})
-        how = {
-            name: options.pop(name)
-            for name in ("encoding", "engine", "threads", "memory_limit", "master", "max_collect")
-            if name in options
-        }
-        task_options, method_options = steps.checked(self.method, self.learner, self.seed, options)
+        pipeline = Pipeline("estimator", self.get_params(deep=False))
         y = column_or_1d(y)
         if pd.isna(y).any() or len(y) != len(X):
             raise UsageError("y needs one label for each key of X. Leave out the rows whose label is missing.")
@@ -77,19 +88,18 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise DataError("y has fewer than two classes. Pass some rows of another class too.")
-        with opened(self.source, SourceOptions(self.schema, self.ignore, **how)) as catalog:
-            dataset = Dataset(
-                catalog, self.target, task_options, pd.DataFrame({"label": [str(each) for each in classes]})
-            )
-            evidence, keys = dataset.evidence_for([self.method], method_options), dataset.hidden_keys()
-        self._table, self._key_names, self._keys = dataset.plan.target.table.name, list(keys.columns), _as_index(keys)
-        self._threads, labels, places = catalog.options.threads, evidence.labels.copy(), self._places(X)
-        labels[places] = codes
-        if (labels[places] != codes).any():
-            raise DataError("X has a key twice, with different labels. Give each row one label.")
-        self._evidence, self._beliefs = replace(evidence, labels=labels), np.full((len(labels), len(classes)), np.nan)
-        with parallel.limited(self._threads):
-            self._fitted = steps.learn(self._evidence, self.method, method_options)
+        with pipeline:
+            dataset = pipeline.features(self.target, pd.DataFrame({"label": [str(each) for each in classes]}))
+            # None of the source's labels is read, so these are the keys of all rows.
+            keys, evidence = dataset.hidden_keys(), pipeline.backend(dataset, "estimator").evidence
+            self._table, self._key_names, self._keys = dataset.plan.target.table.name, list(keys), _as_index(keys)
+            self._threads, labels, places = pipeline.options.source.threads, evidence.labels.copy(), self._places(X)
+            labels[places] = codes
+            if (labels[places] != codes).any():
+                raise DataError("X has a key twice, with different labels. Give each row one label.")
+            self._evidence = replace(evidence, labels=labels)
+            self._fitted = pipeline.fit(MemoryBackend(self._evidence))
+        self._beliefs = np.full((len(labels), len(classes)), np.nan)
         self.classes_ = classes
         return self
 
@@ -101,7 +111,7 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         for rows in (evidence.hidden, *parts):
             if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
                 trial = evidence.hiding(rows)
-                with single_threaded_blas(), parallel.limited(self._threads):
+                with parallel.single_threaded_blas(), parallel.limited(self._threads):
                     self._beliefs[rows] = self._fitted.infer(trial)[np.searchsorted(trial.hidden, rows)]
         return self._beliefs[places]
 

@@ -1,117 +1,79 @@
-"""What a command does around its function: notes and progress on standard error, the result where it was asked for."""
+"""What a command does around its function: it opens the source, shows messages, and writes the result."""
 
 from __future__ import annotations
 
 import itertools
 import logging
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from relpipe._core import log, parallel
-from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.files import check_folder, format_of, is_url
-from relpipe._core.options import SourceOptions
+from relpipe._core.errors import UsageError
+from relpipe._core.files import is_url
+from relpipe._core.options import FilePath, Options
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from relpipe._reporting.summaries import Reportable
+    from relpipe._reporting.destination import Destination
     from relpipe._schema.catalog import Database
 
 _MODEL_LINES = 20
 
 
-@dataclass(frozen=True)
-class Destination:
-    path: Path | None
-    form: str
-    asked: bool = True  # whether the user named a file or a format
+def destination_of(output: str | None, form: str | None, *other_endings: str) -> Destination:
+    """Return where -o and --format send a result."""
+    from relpipe._reporting.destination import Destination
 
-    @classmethod
-    def of(cls, path: Path | None, form: str | None, *extra_endings: str) -> Destination:
-        """Checked before the work, so that a slip in it costs no time."""
-        if path is None or str(path) == "-":
-            return cls(None, form or "table", asked=bool(path or form))
-        form = form or format_of(path, *extra_endings)
-        check_folder(path)
-        return cls(path, form)
-
-    def write(self, result: Reportable) -> None:
-        from relpipe._reporting import files
-
-        if self.path is None:
-            with _standard_output() as stream:
-                files.write_text(result, self.form, stream)
-        else:
-            files.write_file(result, self.form, self.path)
-            log.note(f"Wrote {self.path}.")
-
-    def write_predictions(self, predictions: pd.DataFrame, whole_model: bool, written: object) -> None:
-        model = predictions.attrs["model"]
-        for line in model if whole_model else model[:_MODEL_LINES]:
-            log.note(line)
-        if len(model) > _MODEL_LINES and not whole_model:
-            log.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
-        if self.asked or not written:
-            self.write(predictions)
+    if output is None or output == "-":
+        return Destination(None, form or "table")
+    return Destination.of(output, form, *other_endings)
 
 
-def handed_over(given: dict[str, Any]) -> str | Path | None:
-    """Takes -o out of `given` where the function can write it, so that the rows need not pass through here."""
-    if (typed := given["output"]) is not None and is_url(typed):
-        return str(given.pop("output"))
-    given["output"] = path = None if typed is None else Path(typed)
-    if path is None or given["form"] or typed == "-":
-        return None
-    Destination.of(path, None)
-    refuse_same({"-o": path, "--workspace": given["workspace"]})
-    return Path(given.pop("output"))
-
-
-def refuse_same(files: dict[str, Path | None]) -> None:
-    named = [(what, path.resolve()) for what, path in files.items() if path]
+def refuse_same(files: dict[str, FilePath | None]) -> None:
+    """Raise a UsageError if two of the arguments name one file."""
+    named = [(what, Path(path).resolve()) for what, path in files.items() if path]
     for (first, one), (second, other) in itertools.combinations(named, 2):
         if one == other:
             raise UsageError(f"{first} and {second} name the same file. Name two.")
 
 
 @contextmanager
-def running(source: str, given: dict[str, Any], *extra_endings: str) -> Iterator[tuple[Database, Destination]]:
-    """Takes the options of output and reading out of `given`, which leaves those of the function."""
-    destination = Destination.of(given.pop("output", None), given.pop("form"), *extra_endings)
-    refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
-    reading = SourceOptions(**{each.name: given.pop(each.name) for each in fields(SourceOptions)})
+def running(source: str, given: dict[str, Any], *other_endings: str) -> Iterator[tuple[Database, Destination]]:
+    """Open the source. The options of the command line itself are taken out of `given`, leaving the function's."""
     from relpipe._schema.catalog import Catalog, Database
 
+    destination = destination_of(given.pop("output", None), given.pop("format"), *other_endings)
+    refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
+    options = Options("connect", given).source
     with (
         speaking(quiet=given.pop("quiet")),
-        parallel.limited(reading.threads),
-        Database(Catalog(source, reading, shared=False)) as database,
+        parallel.limited(options.threads),
+        Database(Catalog(source, options, shared=False)) as database,
     ):
         if destination.path:
             database._catalog.refuse_to_overwrite(destination.path)
         yield database, destination
 
 
-@contextmanager
-def _standard_output() -> Iterator[TextIO]:
-    try:
-        yield sys.stdout
-        sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`, which click ends quietly
-        raise
-    except OSError as error:
-        with suppress(OSError):  # or Python would try again, and complain, as it exits
-            sys.stdout.close()
-        raise DataError(f"cannot write the result: {first_line(error)}. Make room, and run it again.") from error
+def predicting(function: Callable[..., Any], source: str, subject: object, given: dict[str, Any]) -> None:
+    """Run `classify` or `predict`. The function writes any file itself, so the rows need not pass through here."""
+    url, whole_model = given.pop("output") if is_url(given["output"]) else None, given.pop("show_model")
+    printed = given["format"] or given.get("output") or not (url or given["into"])
+    with running(source, given) as (database, destination):
+        predictions = function(database, subject, output=destination if destination.path else url, **given)
+        model = predictions.attrs["model"]
+        for line in model if whole_model else model[:_MODEL_LINES]:
+            log.note(line)
+        if len(model) > _MODEL_LINES and not whole_model:
+            log.note(f"{len(model) - _MODEL_LINES:,} more: --show-model prints all.")
+        if printed and not destination.path:
+            destination.write(predictions)
 
 
 @contextmanager
 def speaking(*, quiet: bool) -> Iterator[None]:
+    """Show notes, warnings and progress on standard error for the length of the block."""
     if quiet:
         yield
         return

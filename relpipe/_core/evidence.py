@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
+import pandas as pd
 from scipy import sparse
 
 from relpipe._core.clauses import Logic
@@ -95,7 +96,7 @@ class RelationKind(NamedTuple):
     """What a relation is, apart from whom it links."""
 
     name: str
-    direction: str  # forward, backward or both for listed pairs; shared for memberships
+    direction: Literal["forward", "backward", "both", "shared"]  # shared is for memberships
     direct: bool
 
     @property
@@ -177,6 +178,32 @@ class Memberships(Cached):
 Relation = Links | Memberships
 
 
+class TargetType(Protocol):
+    """How predictions of one type of target are judged and written out.
+
+    `predictions` is always what a fitted method infers, one row for each value of `truth`.
+    """
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes, in the order of their numbers."""
+
+    def errors(self, truth: Ints, predictions: Floats) -> Floats:
+        """Return each row's error as a user would count it."""
+
+    def losses(self, truth: Ints, predictions: Floats) -> Floats:
+        """Return each row's loss. It is smoother than the error, so methods and features are chosen by it."""
+
+    def scores(self, truth: Ints, predictions: Floats) -> dict[str, float]:
+        """Return the scores that `evaluate` reports for one fold, by name."""
+
+    def column_names(self) -> list[str]:
+        """Return the names of the output columns that follow the key."""
+
+    def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
+        """Return those columns."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """Rows are in key order. `labels` holds a class number, or HIDDEN."""
@@ -184,8 +211,12 @@ class Evidence:
     features: Features
     relations: tuple[Relation, ...]
     labels: Ints
-    classes: tuple[str, ...]
+    target: TargetType
     logic: Logic | None = None  # grounded only for mln
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.target.classes
 
     @cached_property
     def known(self) -> Ints:
@@ -221,7 +252,7 @@ class Evidence:
         """These rows as a graph of their own."""
         logic = self.logic and self.logic.among(rows, len(self.labels))
         relations = tuple(each.among(rows) for each in self.relations)
-        return Evidence(self.features.take(rows), relations, self.labels[rows], self.classes, logic)
+        return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic)
 
     @property
     def paths(self) -> dict[str, tuple[int, ...]]:

@@ -9,27 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relpipe._core.errors import DataError, EngineError, UsageError, first_line
+from relpipe._core.errors import DataError, EngineError, first_line
 from relpipe._core.names import quoted
 
 _ABANDONED = 24 * 3600  # seconds, after which an untouched draft is that of a killed run
-_FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".xlsx": "xlsx",
-    ".txt": "table",
-}
-
-
-def format_of(path: Path, *extra_endings: str) -> str:
-    formats = _FORMATS | {ending: ending[1:] for ending in extra_endings}
-    if (ending := path.suffix.lower()) not in formats:
-        raise UsageError(f"the ending of {quoted(path)} names no format. Use {', '.join(formats)}, or pass --format.")
-    return formats[ending]
 
 
 def is_url(place: object) -> bool:
@@ -66,3 +49,9 @@ def atomic_file(path: Path) -> Iterator[Path]:
             for each in () if special else final.parent.glob(".relpipe-*.part*"):
                 if each.name.startswith(draft.name) or time.time() - each.stat().st_mtime > _ABANDONED:
                     each.unlink()
+
+
+def write_text_file(path: Path, text: str) -> None:
+    """Write text as UTF-8, whole or not at all."""
+    with atomic_file(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")

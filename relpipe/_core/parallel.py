@@ -48,3 +48,13 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
 def blocks(count: int, size: int) -> list[slice]:
     """At least one, even of nothing."""
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Run BLAS on one thread. It adds in another order on more, and on these small products one is fastest anyway."""
+    import scipy.linalg  # noqa: F401  (only a library that is already loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from relpipe._core.results import Shown, as_dict
+import pandas as pd
+
+from relpipe._core.results import Result, Section, as_dict
 
 Origin = Literal["declared", "discovered"]
 ColumnKind = Literal[
@@ -45,7 +47,7 @@ class ForeignKey:
 
 
 @dataclass(frozen=True)
-class Schema(Shown):
+class Schema(Result):
     """What `relpipe.schema` returns. `candidates` are doubtful foreign keys, which are listed but not followed."""
 
     tables: tuple[Table, ...]
@@ -56,3 +58,52 @@ class Schema(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe schema --format json`."""
         return as_dict(self)
+
+    def _main_table(self) -> pd.DataFrame:
+        references = {(key.table, column): key for key in self.foreign_keys for column in key.columns}
+        rows = [
+            {
+                "table": table.name,
+                "rows": table.rows,
+                "column": column.name,
+                "kind": column.kind,
+                "primary_key": column.name in table.primary_key,
+                "references": getattr(references.get((table.name, column.name)), "references", None),
+                "origin": column.origin,
+                "reason": column.reason,
+            }
+            for table in self.tables
+            for column in table.columns
+        ]
+        return pd.DataFrame(rows)
+
+    def _sections(self) -> list[Section]:
+        result = [
+            Section(
+                pd.DataFrame({"column": each.name, "kind": each.kind, "reason": each.reason} for each in table.columns),
+                f"{table.name}: {table.rows:,} rows",
+                f"Primary key: {', '.join(table.primary_key)} ({table.key_reason})."
+                if table.primary_key
+                else "No primary key.",
+            )
+            for table in self.tables
+        ]
+
+        def describe(key: ForeignKey) -> dict[str, object]:
+            return {
+                "from": f"{key.table}.{'+'.join(key.columns)}",
+                "to": f"{key.references}.{'+'.join(key.referenced_columns)}",
+                "reason": key.reason,
+            }
+
+        if self.foreign_keys:
+            result.append(
+                Section(
+                    pd.DataFrame(describe(key) | {"dangling": key.dangling} for key in self.foreign_keys),
+                    "Foreign keys",
+                )
+            )
+        if self.candidates:
+            remark = "To follow one, run `relpipe schema SOURCE -o relpipe.toml` and uncomment it there."
+            result.append(Section(pd.DataFrame(map(describe, self.candidates)), "Doubtful keys, not followed", remark))
+        return result

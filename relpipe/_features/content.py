@@ -4,18 +4,13 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from relpipe._core import log
-from relpipe._core.names import quoted
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._features.attributes import Attribute
+from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
 from relpipe._features.plan import Plan
 from relpipe._task.paths import JoinPath
 from relpipe._task.timing import NO_TIME
-
-_LEAK_SAMPLE = 2000
-_LEAK_CELLS = 400_000
-_LEAK_SHARE = 0.06  # of the disagreements that chance would give
 
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
@@ -31,7 +26,7 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     everything = views.view("_summaries", sql.union([nothing, *(sql.select_all(it) for it in summaries.values())]))
     views.view("_single", _single(views, plan))
     views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
-    cells = views.view("_cells", _cells(views, views["_single"]))
+    cells = views.view("_cells", aggregate(views["_single"], views["_many"]))
     catalog = views.table(
         "_catalog", sql.step("aggregates/catalog", cells=cells, attributes=attributes, most=sql.literal(max_features))
     )
@@ -44,51 +39,25 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     return summaries
 
 
-def named_cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
-    cells = _cells(views, sql.subquery(_single(views, plan, own_attributes)))
-    named = sql.step("aggregates/named_cells", cells=sql.subquery(cells), catalog=views["_catalog"])
-    return sql.subquery(named)
+def cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
+    """Return the SELECT of the view `_cells`, without some attributes of the rows themselves."""
+    return aggregate(sql.subquery(_single(views, plan, own_attributes)), views["_many"])
+
+
+def aggregate(single: Sql, many: Sql, *, all_counts: bool = False) -> Sql:
+    """Return every aggregate in long form. The learners' features and the view `universal` both come from this."""
+    numeric = sql.values((form, name) for form, names in NUMERIC_AGGREGATES.items() for name in names)
+    return sql.step("aggregates/cells", single=single, many=many, numeric=numeric, all_counts=sql.literal(all_counts))
 
 
 def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
     selects = [sql.step("aggregates/single", summaries=views["_summaries"], attributes=views["_attributes"])]
     if own := [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or at in left_out)]:
-        values = _values(own, views["_rows"], sql.name(plan.id_column), NO_TIME)
-        selects.append(sql.step("aggregates/own", values=values))
+        values = _values(own, views["_rows"], sql.name(plan.rows.id_column), NO_TIME)
+        selects.append(
+            sql.text('select id as "row", attribute, category, number from ({values}) as own', values=values)
+        )
     return sql.union(selects)
-
-
-def _cells(views: Namespace, single: Sql) -> Sql:
-    repeating = sql.step("aggregates/repeating", many=views["_many"])
-    modes = sql.step("aggregates/modes", many=repeating)
-    return sql.step("aggregates/cells", single=single, many=views["_many"], repeating=repeating, modes=modes)
-
-
-def warn_of_leaks(views: Namespace, plan: Plan) -> None:
-    """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
-    if plan.target.given:
-        return
-    select = sql.step(
-        "statistics/telltales",
-        known=views["known"],
-        single=views["_single"],
-        many=views["_many"],
-        attributes=views["_attributes"],
-        most=sql.literal(min(_LEAK_SAMPLE, _LEAK_CELLS // max(len(plan.attributes), 1))),
-    )
-    reported = set()
-    for number, coverage, expected, differing in views.engine.rows(select):
-        attribute = plan.attributes[number]
-        # Along a number, the classes must change places somewhere.
-        unavoidable = len(plan.target.classes) - 1 if attribute.form != "category" else 0
-        telling = coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _LEAK_SHARE * expected
-        name = ".".join(filter(None, [attribute.path.table, attribute.column]))
-        if telling and name not in reported:
-            reported.add(name)
-            log.warn(
-                f"{quoted(name)} predicts the target almost perfectly. If it is only known once the target is, "
-                f"leave it out with --ignore {name if name.replace('.', '').isidentifier() else quoted(name)}"
-            )
 
 
 def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
@@ -127,7 +96,7 @@ def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time
 
 def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tuple[int, Attribute]]) -> Sql:
     """Aggregate at the path's last table, then carry the totals back to the target rows one hop at a time."""
-    row = sql.name(plan.id_column)
+    row = sql.name(plan.rows.id_column)
     joins = [plan.joined_on(hop) for hop in path.hops]
     if path.hops:
         values = _values(members, sql.table(path.table), joins[-1][1], plan.timing.of_related(path.table))

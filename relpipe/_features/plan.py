@@ -1,140 +1,104 @@
-"""Everything that is decided about a task before any of its SQL runs."""
+"""The plan of a task's features: which attributes each path gives, and which of them fit within the limit on size."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import pandas as pd
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from relpipe._core import log
-from relpipe._core.errors import DataError
-from relpipe._core.names import distinct_names, listed, quoted
-from relpipe._core.options import TaskOptions
-from relpipe._engines.sql import Sql
-from relpipe._features.attributes import Attribute, plan_attributes
-from relpipe._schema import keys, kinds, schema_file
+from relpipe._core.names import listed
+from relpipe._engines import sql
+from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
+from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._schema.database import StagedDatabase
-from relpipe._task.paths import Hop, Paths, find_paths
-from relpipe._task.target import Target, blank_target, read_target
-from relpipe._task.timing import Timing, find_timing
+from relpipe._schema.kinds import FEW_VALUES
+from relpipe._task.paths import JoinPath, key_name
+from relpipe._task.task import Task
+from relpipe._task.timing import Timing
+
+_LEAST_CELLS = 15_000_000
+_CELLS_PER_VALUE = 5
 
 
 @dataclass(frozen=True)
-class Plan:
-    database: StagedDatabase
-    target: Target
-    paths: Paths
-    timing: Timing
+class Plan(Task):
+    """A task with the attributes that its features are made from."""
+
     attributes: Sequence[Attribute]  # an attribute's number in SQL is its place here
-    id_column: str  # the row id's name in `_rows`, unlike any of the table's own
     added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
 
-    @classmethod
-    def of(
-        cls, database: StagedDatabase, target: Target, paths: Paths, timing: Timing, attributes: Sequence[Attribute]
-    ) -> "Plan":
-        return cls(database, target, paths, timing, attributes, distinct_names([*target.table.profiles, "_row"])[-1])
 
-    def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
-        """The two values that are equal across a hop."""
-        (near, near_columns), (far, far_columns) = ((self.database.tables[t], c) for t, c in (hop.near, hop.far))
-        return (
-            near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
-            far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
+def plan_features(task: Task, max_cells: int | None) -> Plan:
+    """Choose the nearest attributes that fit within `max_cells`. A row's own columns always do."""
+    database = task.database
+    values = sum(table.rows * len(table.profiles) for table in database.tables.values())
+    limit = max_cells or max(_LEAST_CELLS, _CELLS_PER_VALUE * values)
+    room: float = limit
+    kept: list[Attribute] = []
+    cut: list[str] = []
+    for path in task.paths.indirect:
+        worthwhile = filter(partial(_is_worthwhile, database), attributes_of(task, path))
+        costs = {each: _cells(database, each, task.timing) if path.hops else 0 for each in worthwhile}
+        for attribute in sorted(costs, key=lambda each: (costs[each], each.name)):
+            if costs[attribute] <= room:
+                room -= costs[attribute]
+                kept.append(attribute)
+            else:
+                cut.append(attribute.name)
+    if cut:
+        log.warn(
+            f"Left out {listed(cut, 4)}: past the limit of {limit:,} aggregate cells. Raise --max-cells to keep them."
         )
+    return Plan(**vars(task), attributes=kept)
 
 
-def make_plan(
-    database: StagedDatabase,
-    table_name: str,
-    column_name: str,
-    options: TaskOptions,
-    classes: pd.DataFrame | None = None,
-) -> Plan:
-    """With `classes`, the source's own labels are not read."""
-    # Whatever can fail does so before anything is said, so that an error stands alone.
-    with log.recorded([], silent=True) as said:
-        if classes is None:
-            target = read_target(database, table_name, column_name, options)
-        else:
-            target = blank_target(database, table_name, column_name, classes)
-        table = target.table
-        paths = find_paths(database, table.name, target.column, depth=options.depth, most=options.max_paths)
-        check_keys(database, paths)
-        timing = find_timing(database, table, target.column, paths.tables, options.time)
-        attributes = plan_attributes(database, paths, target.column, timing, options.max_cells)
-    plan = Plan.of(database, target, paths, timing, attributes)
-    _report(plan, options)
-    log.replay(said)
-    return plan
+def _is_worthwhile(database: StagedDatabase, attribute: Attribute) -> bool:
+    """Which customers a paper's publisher has says no more than which publisher it is."""
+    column = database.columns[attribute.path.table].get(attribute.column or "")
+    return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
 
-def check_keys(database: StagedDatabase, paths: Paths) -> None:
-    """A repeated key would silently multiply the rows that are joined to it."""
-    home = database.tables[paths.indirect[0].table]
-    followed = [hop.key for path in paths.indirect for hop in path.hops]
-    followed += [key for path in paths.direct for key in (path.source, path.target) if key]
-    needed = {(key.references, key.referenced_columns): True for key in followed}
-    needed |= {
-        (hop.key.table, hop.key.columns): True
-        for path in paths.indirect
-        for hop in path.hops
-        if not (hop.forward or hop.many)
-    }
-    if home.primary_key:
-        needed[home.name, home.primary_key] = False
-    for (table, columns), blanks_allowed in needed.items():
-        if fault := keys.key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
-            raise DataError(fault)
+def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
+    """Yield every attribute that a path can give: its row count, and those of its last table's columns and keys."""
+    database, paths, target = task.database, task.paths, task.target.column
+    table, home = database.tables[path.table], paths.indirect[0].table
+    prefix = f"{path.name}." if path.hops else ""
+    if path.hops and not path.hops[-1].forward:
+        yield Attribute(path.name, path, "rows", None, number=sql.literal(1))
+
+    # A key back to a table on the way here only names the rows that the path came through, or links target rows.
+    passed = {home, *(hop.near[0] for hop in path.hops)}
+    unused = set(path.hops[-1].far[1] if path.hops else [target])
+    own_keys = [key for key in paths.keys if key.table == path.table]
+    unused |= {name for key in own_keys if key.references in passed for name in key.columns}
+    columns = [column for column in database.columns[path.table].values() if column.name not in unused]
+    weights = [table.profiles[each.name].as_number(sql.name(each.name)) for each in columns if each.kind == "weight"]
+    weight = sql.text("coalesce({it}, 1)", it=weights[0]) if weights and path.many else sql.NULL
+    for column in columns:
+        profile = table.profiles[column.name]
+        plain = Attribute(prefix + column.name, path, "category", column.name, distinct=profile.distinct)
+        for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
+            for attribute in kind(plain, column, profile):
+                yield replace(attribute, number=weight) if attribute.links else attribute
+    for key in own_keys:
+        if len(key.columns) > 1 and path.converges and key.references not in passed:
+            name, distinct = prefix + key_name(key), database.tables[key.references].rows
+            yield Attribute(name, path, "category", None, table.key(key.columns), distinct=distinct, links=True)
 
 
-def _report(plan: Plan, options: TaskOptions) -> None:
-    database, paths, home = plan.database, plan.paths, plan.target.table.name
-    log.replay(database.notes)
-    for name in paths.tables:
-        log.replay(database.tables[name].notes)
-    guessed = [
-        f"{key.table}.{'+'.join(key.columns)} -> {key.references}"
-        for key in paths.keys
-        if key.origin == "discovered" and {key.table, key.references} <= set(paths.tables)
-    ]
-    if guessed:
-        log.note(
-            f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons, and writes them out for editing."
-        )
-    for key in database.candidates:
-        if (key.table in paths.tables) != (key.references in paths.tables):
-            log.note(
-                f"Not followed, as doubtful: {key.table}.{key.columns[0]} -> {key.references}. If it is a key, add "
-                f"{schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
-            )
-    if paths.too_many:
-        log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
-    cut = [key.references for key in database.keys if key.table == home and plan.target.column in key.columns]
-    if unreached := [
-        name for name, table in database.tables.items() if name not in (*paths.tables, *cut) and table.rows
-    ]:
-        why = (
-            f"within --depth {options.depth}"
-            if paths.too_deep.intersection(unreached)
-            else "by any key that is followed"
-        )
-        log.note(f"Not used: {listed(unreached)}, not reached from {quoted(home)} {why}.")
-
-    columns = [(name, column) for name in paths.tables for column in database.columns[name].values()]
-    dropped = [
-        f"{name}.{column.name} ({column.reason})"
-        for name, column in columns
-        if column.origin == "discovered"
-        and (name, column.name) != (home, plan.target.column)
-        and database.tables[name].rows
-        and (column.kind == "ignored" or column.reason.endswith(kinds.NEVER_REPEATED))
-    ]
-    if dropped:
-        more = f" and {len(dropped) - 8} more" * (len(dropped) > 8)
-        log.note(
-            f"Columns left out: {', '.join(dropped[:8])}{more}. Declare a kind in {schema_file.FILE_NAME} to use one."
-        )
-    for name, column in columns:
-        is_target = (name, column.name) == (home, plan.target.column)
-        if column.kind == "category" and database.tables[name].profiles[column.name].case_variants and not is_target:
-            kinds.report_case_variants(database.engine, database.tables[name], column.name)
+def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> float:
+    """An estimate, from the keys' fan-out, of the largest relation on the way back along the path."""
+    hops = attribute.path.hops
+    reached = attribute.per_row
+    size = database.tables[attribute.path.table].rows * reached
+    largest, timed = 0.0, False
+    for hop in reversed(hops):
+        timed = timed or hop.far[0] in timing.columns
+        reached *= hop.fan_out
+        # Rows with different times cannot be merged until the last step.
+        per_row = reached if timed and hop is not hops[0] else min(reached, attribute.distinct)
+        spread = database.tables[hop.near[0]].rows * per_row
+        # Only handing a parent's cells to each of its children makes more of them.
+        size = spread if hop.forward else min(size, spread)
+        largest = max(largest, size if hop.forward else 0)
+    aggregates = len(NUMERIC_AGGREGATES.get(attribute.form, ())) or (2 if attribute.form == "category" else 1)
+    return max(size * aggregates if attribute.path.many else size, largest)

@@ -12,17 +12,18 @@ from scipy import sparse
 from relpipe._core import log
 from relpipe._core.clauses import Rules
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, Feature, Features, Links, Memberships, Relation, RelationKind
+from relpipe._core.evidence import Feature, Features, RelationKind
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
-from relpipe._features.attributes import attributes_of
-from relpipe._features.plan import Plan, check_keys
-from relpipe._graph.dataset import Dataset
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._features.plan import Plan, attributes_of
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import SavedTable, save_table
 from relpipe._task.paths import Paths
 from relpipe._task.target import target_among
+from relpipe._task.task import check_keys, table_task
 from relpipe._task.timing import Timing
 
 _ALL_FEATURES = 2**62
@@ -30,13 +31,13 @@ _FEWEST_ROWS_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
-class Classes:
+class SavedClasses:
     labels: Sequence[str]
     values: Sequence[Any]  # as predictions give them: JSON's own types, or text that `dtype` reads
     dtype: str
 
     @classmethod
-    def of(cls, classes: pd.DataFrame) -> "Classes":
+    def of(cls, classes: pd.DataFrame) -> "SavedClasses":
         values = [it if isinstance(it, bool | int | float) else str(it) for it in classes["value"].tolist()]
         return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype))
 
@@ -48,7 +49,7 @@ class Classes:
 class FeatureRecipe:
     table: str
     column: str
-    classes: Classes
+    classes: SavedClasses
     missing: Sequence[str] | None
     tables: Sequence[SavedTable]
     paths: Paths
@@ -57,25 +58,19 @@ class FeatureRecipe:
     attributes: Sequence[tuple[str, str]]  # each path and name
     numbers: tuple[Feature, ...]
     indicators: tuple[Feature, ...]
-    relations: Sequence[tuple[str, str, bool]]  # each name, direction or "shared", and whether it is direct
+    relations: Sequence[RelationKind]
     rules: Rules | None
 
     @classmethod
     def of(
-        cls,
-        dataset: Dataset,
-        features: Features,
-        kinds: Sequence[RelationKind],
-        options: TaskOptions,
-        rules: Rules | None,
+        cls, plan: Plan, features: Features, kinds: Sequence[RelationKind], options: TaskOptions, rules: Rules | None
     ) -> "FeatureRecipe":
-        plan = dataset.plan
         database, home, needed = plan.database, plan.target.table, _needed(plan, everything=bool(rules and rules.text))
         keys = tuple(key for key in plan.paths.keys if key.table in needed and key.references in needed)
         return cls(
             home.name,
             plan.target.column,
-            Classes.of(plan.target.classes),
+            SavedClasses.of(plan.target.classes),
             options.missing,
             [
                 save_table(database, it, needed[name], plan.target.column if it is home else None)
@@ -88,40 +83,31 @@ class FeatureRecipe:
             [(each.path.name, each.name) for each in plan.attributes],
             features.number_names,
             features.indicator_names,
-            [(each.name, each.direction, each.direct) for each in kinds],
+            kinds,
             rules,
         )
 
-    @property
-    def kinds(self) -> list[RelationKind]:
-        return [RelationKind(*each) for each in self.relations]
+    def options(self, missing: Sequence[str] | None) -> TaskOptions:
+        """Return the options of the fit that still apply. No feature is cut, since `aligned` picks them."""
+        missing = self.missing if missing is None else missing
+        return TaskOptions(missing, transform=self.transform, max_features=_ALL_FEATURES)
 
     @contextmanager
-    def dataset(self, catalog: Catalog, missing: str | Sequence[str] | None) -> Iterator[Dataset]:
-        """The same task on today's data."""
-        missing = self.missing if missing is None else missing
-        options = TaskOptions(missing, transform=self.transform, max_features=_ALL_FEATURES)
+    def plan(self, catalog: Catalog, options: TaskOptions) -> Iterator[Plan]:
+        """Read today's tables as the fit read its own, and give the same plan over them."""
         with catalog.stage_as_saved(self.tables, self.paths.keys, (self.table, self.column)) as database:
-            with log.recorded([], silent=True) as said:
+            with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options)
-            log.replay([*database.notes_on_reading(), *said])
-            yield Dataset(catalog, plan, options)
+            log.replay([*database.notes_on_reading(), *messages])
+            yield plan
 
-    def evidence(self, dataset: Dataset) -> Evidence:
-        """With the columns and relations of the fit: those that are new are dropped, and those that are gone empty."""
-        found = dataset.evidence
-        present, rows = dict(zip(found.kinds, found.relations, strict=True)), len(found.labels)
-        relations = tuple(present.get(it) or _empty(it, rows) for it in self.kinds)
-        self.warn_unseen_categories(dataset)
-        return dataset.grounded(
-            replace(found, features=self._features(found.features), relations=relations), self.rules
-        )
-
-    def warn_unseen_categories(self, dataset: Dataset) -> None:
+    def warn_unseen_categories(self, views: Namespace) -> None:
         """A few new categories are to be expected. Where all are new, the column is spelled or meant otherwise."""
         known = {(each.path, each.name) for each in self.indicators}
         unseen = {each.attribute: 0 for each in self.indicators if each.category is not None}
-        for path, name, attribute, rows in dataset.categories():
+        for path, name, attribute, rows in views.engine.rows(
+            sql.step("aggregates/categories", catalog=views["_catalog"])
+        ):
             if (path, name) in known:
                 unseen.pop(attribute, None)
             elif attribute in unseen:
@@ -137,19 +123,18 @@ class FeatureRecipe:
         for table, column in self.times.items():
             if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
-        wanted, counted = (
-            set(self.attributes),
-            {(it.path, it.attribute) for it in self.indicators if it.aggregate == "count"},
-        )
+        task, wanted = table_task(target, self.paths, Timing(database, self.times)), set(self.attributes)
+        counted = {(feature.path, feature.attribute) for feature in self.indicators if feature.aggregate == "count"}
         attributes = [
-            replace(each, counted=(path.name, each.name) in counted)
+            replace(attribute, counted=(path.name, attribute.name) in counted)
             for path in self.paths.indirect
-            for each in attributes_of(database, self.paths, path, self.column)
-            if (path.name, each.name) in wanted
+            for attribute in attributes_of(task, path)
+            if (path.name, attribute.name) in wanted
         ]
-        return Plan.of(database, target, self.paths, Timing(database, self.times), attributes)
+        return Plan(**vars(task), attributes=attributes)
 
-    def _features(self, found: Features) -> Features:
+    def aligned(self, found: Features) -> Features:
+        """Return today's features as the columns of the fit. New ones are dropped, and those that are gone empty."""
         if (found.number_names, found.indicator_names) == (self.numbers, self.indicators):
             return found
         places = {each: at for names in (found.number_names, found.indicator_names) for at, each in enumerate(names)}
@@ -177,10 +162,3 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     for table, columns in needed.items():
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}
     return needed
-
-
-def _empty(identity: tuple[str, Any, bool], rows: int) -> Relation:
-    name, direction, direct = identity
-    if direction == "shared":
-        return Memberships(name, sparse.csr_array((rows, 1)), direct)
-    return Links(name, sparse.csr_array((rows, rows)), direction)

@@ -32,6 +32,12 @@ def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
     return tables
 
 
+def directed(pairs: Sql, way: str) -> Sql:
+    """Return the links of a path that a row follows in one direction, "forward" or "backward"."""
+    near, far = ("source", "target") if way == "forward" else ("target", "source")
+    return sql.step("graph/directed", pairs=pairs, way=sql.name(way), near=sql.name(near), far=sql.name(far))
+
+
 def to_target(key: ForeignKey) -> Hop:
     return Hop(key, forward=True, many=False, fan_out=1)
 
@@ -45,14 +51,11 @@ def _weight(plan: Plan, path: DirectPath) -> Sql | None:
 
 
 def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
-    row = sql.name(plan.id_column)
+    row = sql.name(plan.rows.id_column)
 
     def end(key: ForeignKey | None) -> tuple[Sql, Sql]:
-        """How the link names one of its ends, and the target rows under that value."""
-        in_link, in_rows = (
-            plan.joined_on(to_target(key), None, "own") if key else (row, sql.name("own", plan.id_column))
-        )
-        return in_link, sql.step("graph/ends", value=in_rows, rows=views["_rows"], index=views["_index"], id=row)
+        """Return the value that names one end of a link: in the link's table, and in the target's."""
+        return plan.joined_on(to_target(key), None, "own") if key else (row, sql.name("own", plan.rows.id_column))
 
     def sees(near: str, far: str) -> Sql:
         if not plan.timing.columns:
@@ -68,6 +71,9 @@ def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
     return sql.step(
         "graph/pairs",
         table=sql.table(path.table) if path.source else views["_rows"],
+        rows=views["_rows"],
+        index=views["_index"],
+        id=row,
         source=source,
         sources=sources,
         target=target,

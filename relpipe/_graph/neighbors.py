@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Floats, Ints, Links, Memberships, Relation
-from relpipe._core.options import AGGREGATES
+from relpipe._core.option_table import AGGREGATES
 from relpipe._graph import kernels
 
 

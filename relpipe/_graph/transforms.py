@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import distinct_names
+from relpipe._core.names import distinct_names, option
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._features.attributes import Attribute
@@ -31,17 +31,16 @@ def _entities_to_links(plan: Plan) -> Plan:
 
 def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
     """Each direct path gives way to a category that is the same for the rows that it connects."""
+    asked = option("transform", "links-to-groups")
     if plan.timing.columns:
-        raise UsageError(
-            "--transform links-to-groups cannot keep to a time: later links join its groups. Drop one of them."
-        )
+        raise UsageError(f"{asked} cannot keep to a time: later links join its groups. Drop one of them.")
     attributes = [each if each.content else replace(each, content=True, links=False) for each in plan.attributes]
-    rows, paths = plan.target.table.rows, plan.paths.direct
+    rows, paths = plan.rows.count, plan.paths.direct
     if not paths:
         return replace(plan, attributes=attributes)
     if 16 * sum(plan.database.tables[it.table].rows for it in paths) > views.engine.collect_limit:
-        raise DataError("--transform links-to-groups needs all links in memory, past --max-collect. Raise it.")
-    taken = [*plan.target.table.profiles, plan.id_column]
+        raise DataError(f"{asked} needs all links in memory, past {option('max_collect')}. Raise it.")
+    taken = [*plan.target.table.profiles, plan.rows.id_column]
     names = distinct_names([*taken, *(f"group({path.name})" for path in paths)])[len(taken) :]
     groups = {}
     for name, path in zip(names, paths, strict=True):
@@ -54,7 +53,7 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
             "graph/grouped_rows",
             columns=columns,
             rows=views["_rows"],
-            id=sql.name(plan.id_column),
+            id=sql.name(plan.rows.id_column),
             index=views["_index"],
             groups=frame,
         )

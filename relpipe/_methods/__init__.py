@@ -2,48 +2,105 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, cast
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
+from relpipe._core.checks import check_choice
+from relpipe._core.errors import UsageError
 from relpipe._core.options import MethodOptions
+from relpipe._core.registry import Ability, Registration
+from relpipe._learners import LEARNERS, SCIKIT_LEARN, check_learner, learner_name
 
 if TYPE_CHECKING:
     from relpipe._core.evidence import Evidence, Floats
 
-# Each name's module has `fit(evidence, settings)`. It is imported on first use, to keep --help quick.
+_COLLECTIVE: tuple[Ability, ...] = ("content", "links", "learner", "reasons", "saving")
+
+# Each module has `fit(evidence, options)`, which returns a `Fitted`.
 METHODS = {
-    "auto": "auto",
-    "majority": "majority",
-    "ic": "ic",
-    "drn": "drn",
-    "wvrn": "wvrn",
-    "ica": "ica",
-    "cautious-ica": "cautious_ica",
-    "gibbs": "gibbs",
-    "rdn": "rdn",
-    "mln": "mln",
-    "lbp": "markov.lbp",
-    "mean-field": "markov.mean_field",
-    "stacked": "stacked",
+    "auto": Registration("auto", *_COLLECTIVE, "sql", "export"),
+    "majority": Registration("majority", "sql", "reasons", "saving"),
+    "ic": Registration("ic", "content", "learner", "sql", "export", "reasons", "saving"),
+    "drn": Registration("drn", "links", "sql", "reasons", "saving"),
+    "wvrn": Registration("wvrn", "links", "sql", "reasons", "saving"),
+    "ica": Registration("ica", *_COLLECTIVE, "aggregate", "sql", "export"),
+    "cautious-ica": Registration("cautious_ica", *_COLLECTIVE, "aggregate"),
+    "gibbs": Registration("gibbs", *_COLLECTIVE, "aggregate"),
+    "rdn": Registration("rdn", *_COLLECTIVE, "aggregate"),
+    "mln": Registration("mln", "content", "links", "rules", "reasons", "saving"),
+    "lbp": Registration("markov.lbp", *_COLLECTIVE),
+    "mean-field": Registration("markov.mean_field", *_COLLECTIVE),
+    "stacked": Registration("stacked", *_COLLECTIVE),
 }
-WITH_AGGREGATES = frozenset({"ica", "cautious-ica", "gibbs", "rdn"})
-WITHOUT_LEARNER = frozenset({"majority", "drn", "wvrn", "mln"})
 
 
 class Fitted(Protocol):
+    """A fitted method."""
+
     def infer(self, evidence: Evidence) -> Floats:
-        """Hidden rows by classes. The evidence may be other than that of the fit, if it has the same columns."""
+        """Return probabilities of shape (hidden rows, classes). Any evidence with the fit's columns will do."""
         ...
 
 
+class MethodSpec(NamedTuple):
+    """A method with its options, under the name by which the user asked for it, such as "ic:rpt"."""
+
+    name: str
+    method: str
+    options: MethodOptions
+
+
+def parse_methods(names: Sequence[str], options: MethodOptions) -> list[MethodSpec]:
+    """Check names of the form METHOD or METHOD:LEARNER, and give each its options."""
+    specs = []
+    for name in dict.fromkeys(names):
+        method, _, learner = name.partition(":")
+        check_choice("method", method, METHODS)
+        check_learner(learner or None)
+        specs.append(MethodSpec(name, method, replace(options, learner=learner or options.learner)))
+    return specs
+
+
+def supports(method: str, ability: Ability, learner: object = None) -> bool:
+    """Return whether a method has an ability, and the learner inside it too if one is given."""
+    abilities = METHODS[method].abilities
+    if learner is not None and "learner" in abilities:
+        abilities &= LEARNERS.get(learner_name(learner) or "", SCIKIT_LEARN).abilities
+    return ability in abilities
+
+
+def require_reasons(method: str, learner: object) -> None:
+    """Raise a UsageError unless the method's predictions can be explained."""
+    if not supports(method, "reasons", learner):
+        raise UsageError(
+            f"{_limiting(method, 'reasons', learner)} does not say what each feature contributes. "
+            "To explain, use another."
+        )
+
+
+def require_saving(method: str, learner: object) -> None:
+    """Raise a UsageError unless a model file can hold the fitted method."""
+    if not supports(method, "saving", learner):
+        raise UsageError(
+            f"a model with {_limiting(method, 'saving', learner)} cannot be saved, since a model file holds no pickle. "
+            "Use another, or pass the model to predict without saving it."
+        )
+
+
+def _limiting(method: str, ability: Ability, learner: object) -> str:
+    if not supports(method, ability):
+        return f"the method {method}"
+    return f"the {'scikit-learn ' * (learner_name(learner) not in LEARNERS)}learner {learner_name(learner)}"
+
+
 def load(method: str) -> Callable[[Evidence, MethodOptions], Fitted]:
-    return cast(
-        "Callable[[Evidence, MethodOptions], Fitted]", importlib.import_module(f"{__name__}.{METHODS[method]}").fit
-    )
+    """Import a method, and return its own `fit`."""
+    return cast("Callable[[Evidence, MethodOptions], Fitted]", METHODS[method].load(__name__))
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+    """Fit a method on the known rows, inside any class weighting and selection that the options ask for."""
     if options.balance and method != "majority":  # the baseline stays what it is
         from relpipe._methods import reweighting
 
@@ -56,11 +113,11 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
 
 
 def layers(fitted: Fitted) -> list[Fitted]:
-    """Class weights, auto's choice and a selection each wrap a fitted method. Outermost first."""
+    """Return a fitted method's wrappers (class weights, auto's choice, a selection) and last the method itself."""
     inner = getattr(fitted, "fitted", None)
     return [fitted, *(layers(inner) if inner else [])]
 
 
 def chosen(fitted: Fitted) -> str | None:
-    """What `auto` picked."""
+    """Return the name of the method that `auto` picked, or None for any other method."""
     return next((each.chosen for each in layers(fitted) if hasattr(each, "chosen")), None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from relpipe import _methods
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints, TargetType
 from relpipe._core.options import MethodOptions
 from relpipe._learners.base import describe
 from relpipe._methods.stacked.training import Training
@@ -67,7 +67,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
         if len(truth) < _HANDFUL and accuracies.get("ic", 0) >= _LITTLE_TO_GAIN:
             chosen = "ic"
         fullest = "stacked" if evidence.relations else None
-        chosen = best({name: beliefs[name] for name in candidates}, truth, chosen, fullest)
+        chosen = best(evidence.target, {name: beliefs[name] for name in candidates}, truth, chosen, fullest)
     return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, options), accuracies)
 
 
@@ -80,20 +80,20 @@ def simplest(candidates: list[str]) -> str:
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
-def best(beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | None) -> str:
+def best(target: TargetType, beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | None) -> str:
     """The presumed method, unless another has better probabilities or is right more often, by more than luck.
 
     With links, the `fullest` method alone sees all the evidence, so it needs less to win than to lose.
     """
-    wrong = {name: 1.0 * (each.argmax(axis=1) != truth) for name, each in beliefs.items()}
-    brier = {name: np.square(each - np.eye(each.shape[1])[truth]).sum(axis=1) for name, each in beliefs.items()}
+    wrong = {name: target.errors(truth, predictions) for name, predictions in beliefs.items()}
+    losses = {name: target.losses(truth, predictions) for name, predictions in beliefs.items()}
 
     def wins(name: str) -> bool:
         errors = _TO_WIN if name == fullest else _STANDARD_ERRORS
-        gains = (loss[presumed] - loss[name] for loss in (wrong, brier))
+        gains = (loss[presumed] - loss[name] for loss in (wrong, losses))
         return any(each.sum() > errors * np.sqrt(np.square(each).sum()) + 1e-9 for each in gains)
 
-    return min(filter(wins, beliefs), key=lambda name: round(brier[name].mean(), 9), default=presumed)
+    return min(filter(wins, beliefs), key=lambda name: round(losses[name].mean(), 9), default=presumed)
 
 
 def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from relpipe import _methods
+from relpipe._core.checks import feature_count
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.options import AGGREGATES, MethodOptions, how_many
+from relpipe._core.option_table import AGGREGATES
+from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._learners.base import describe
 from relpipe._learners.selection import mrmr
@@ -71,7 +73,7 @@ def settled(method: str, evidence: Evidence, options: MethodOptions) -> MethodOp
     if options.features != "auto":
         return options
     total, plain = len(evidence.features.names), _plain(options)
-    sizes = sorted({size for share in _SHARES if (size := min(how_many(share, total), _MOST_TRIED)) < total})
+    sizes = sorted({size for share in _SHARES if (size := min(feature_count(share, total), _MOST_TRIED)) < total})
     folds = validation_folds(evidence, options.seed)
     if not sizes or not folds:
         return replace(options, features=total or None)
@@ -83,18 +85,20 @@ def settled(method: str, evidence: Evidence, options: MethodOptions) -> MethodOp
         found[size] = _validated(
             method, folds, plain, (it.only(best[:size]) for it, best in zip(trials, rankings, strict=True))
         )
-    right = {size: np.sum(beliefs.argmax(axis=1) == truth) for size, beliefs in found.items()}
-    harmless = [size for size in found if right[size] >= right[total]]
-    return replace(options, features=min(harmless, key=lambda size: round(_brier(found[size], truth).mean(), 9)))
+    errors = {size: evidence.target.errors(truth, beliefs).sum() for size, beliefs in found.items()}
+    losses = {size: round(evidence.target.losses(truth, beliefs).mean(), 9) for size, beliefs in found.items()}
+    return replace(
+        options, features=min((size for size in found if errors[size] <= errors[total]), key=losses.__getitem__)
+    )
 
 
 def select(method: str, evidence: Evidence, options: MethodOptions) -> Selection:
     options, total = settled(method, evidence, options), len(evidence.features.names)
     columns = None
-    if options.features is not None and method not in ("majority", "drn", "wvrn"):
-        count = how_many(options.features, total)
+    if options.features is not None and _methods.supports(method, "content"):
+        count = feature_count(options.features, total)
         columns = np.arange(total) if count >= total else mrmr.rank_content(evidence, count, options.selection).columns
-    if not options.select_links or method in ("majority", "ic"):
+    if not options.select_links or not _methods.supports(method, "links"):
         return Selection(columns, None, _plain(options))
     return Selection(columns, *_select_links(method, evidence.only(columns), _plain(options)))
 
@@ -120,7 +124,8 @@ def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tu
     trials, truth = [evidence.hiding(fold) for fold in folds], evidence.labels[np.concatenate(folds)]
 
     def losses(paths: tuple[str, ...], trying: MethodOptions) -> Floats:
-        return _brier(_validated(method, folds, trying, (each.only(paths=paths) for each in trials)), truth)
+        narrowed = (trial.only(paths=paths) for trial in trials)
+        return evidence.target.losses(truth, _validated(method, folds, trying, narrowed))
 
     def better(new: Floats, old: Floats) -> bool:
         return bool((old - new).mean() > _STANDARD_ERRORS * (old - new).std() / np.sqrt(len(truth)) + 1e-9)
@@ -130,7 +135,7 @@ def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tu
     for path in dict.fromkeys(path for path, _ in ranked):
         if better(found := losses((*kept, path), options), least):
             kept, least = (*kept, path), found
-    if kept and options.aggregate is None and method in _methods.WITH_AGGREGATES:
+    if kept and options.aggregate is None and _methods.supports(method, "aggregate"):
         trying = replace(options, aggregate=next(aggregate for path, aggregate in ranked if path in kept))
         if trying.aggregate != "count" and better(losses(kept, trying), least):
             return kept, trying
@@ -147,7 +152,3 @@ def _validated(method: str, folds: Sequence[Ints], options: MethodOptions, trial
     for fold, evidence in zip(folds, trials, strict=True):
         parts.append(_methods.fit(scorer, evidence, options).infer(evidence)[np.searchsorted(evidence.hidden, fold)])
     return np.concatenate(parts)
-
-
-def _brier(beliefs: Floats, truth: Ints) -> Floats:
-    return np.asarray(np.square(beliefs - np.eye(beliefs.shape[1])[truth]).sum(axis=1))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Ints, Relation
-from relpipe._core.options import AGGREGATES
+from relpipe._core.option_table import AGGREGATES
 from relpipe._graph import kernels
 from relpipe._graph.neighbors import label_totals, packed
 from relpipe._learners.base import Conditional, Linear, logarithm

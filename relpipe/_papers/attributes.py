@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from relpipe._analysis.evaluation.comparison import Entry, compare
 from relpipe._core import log
-from relpipe._core.options import EvaluationOptions, MethodOptions
-from relpipe._papers.comparison import error_rows, held_out, quiet_dataset
+from relpipe._core.options import MethodOptions
+from relpipe._methods import MethodSpec
+from relpipe._papers.comparison import compare_on_runs, error_rows, quiet_dataset
 from relpipe._papers.generator import TARGET, generate
 from relpipe._papers.results import Reproduction, ResultRow
 
@@ -21,10 +21,10 @@ _NOTES = (
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
     repeats, rows = repeats or _REPEATS, list[ResultRow]()
-    entries = [
-        Entry("ic", "ic", MethodOptions("rbc", seed)),
-        Entry("drn", "drn", MethodOptions(seed=seed)),
-        Entry("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
+    specs = [
+        MethodSpec("ic", "ic", MethodOptions("rbc", seed)),
+        MethodSpec("drn", "drn", MethodOptions(seed=seed)),
+        MethodSpec("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
     ]
     with quiet_dataset(generate(_SETTING, repeats * _ROWS, seed, paired=True, noise=_COUNTS[-1]), TARGET) as dataset:
         for count in log.track(_COUNTS, "Attributes"):
@@ -32,13 +32,6 @@ def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
             evidence = dataset.evidence.only(
                 np.flatnonzero([it.attribute in wanted for it in dataset.evidence.features.names])
             )
-            evaluation = compare(
-                _SETTING,
-                evidence,
-                entries,
-                held_out(repeats, _ROWS),
-                EvaluationOptions(known=(30.0,), test="paired"),
-                seed,
-            )
-            rows += error_rows(_SETTING, evaluation, entries, variant=f"{count} uninformative attributes")
+            evaluation = compare_on_runs(_SETTING, evidence, specs, _ROWS, (30.0,), seed)
+            rows += error_rows(_SETTING, evaluation, specs, variant=f"{count} uninformative attributes")
     return Reproduction("attributes", tuple(rows), _NOTES)

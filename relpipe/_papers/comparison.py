@@ -6,15 +6,20 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from relpipe._analysis.diagnosis.results import Diagnosis
-from relpipe._analysis.evaluation.comparison import Entry
+from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._backends.memory.validation import over_splits
 from relpipe._core import log
-from relpipe._core.options import SourceOptions, TaskOptions
+from relpipe._core.evidence import Evidence
+from relpipe._core.options import EvaluationOptions, SourceOptions, TaskOptions
+from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
+from relpipe._methods import MethodSpec
 from relpipe._papers.published import KNOWN, Errors
 from relpipe._papers.results import MapPoint, ResultRow
 from relpipe._schema.catalog import Catalog
 from relpipe._task.splits import Split
+from relpipe._task.task import make_task
 
 _LEVEL = 0.05
 
@@ -25,20 +30,27 @@ def quiet_dataset(
 ) -> Iterator[Dataset]:
     """The data is the experiment's own, so nothing that is noticed in it concerns the user."""
     with log.recorded([], silent=True), closing(Catalog(source, SourceOptions(ignore=ignore))) as catalog:
-        yield Dataset(catalog, target, TaskOptions(transform=transform))
+        options = TaskOptions(transform=transform)
+        yield Dataset(plan_features(make_task(catalog, target, options), None), options)
 
 
-def held_out(repeats: int, rows: int) -> list[list[Split]]:
-    """The generator's rows are independent, so each run of them is a fresh data set. Two thirds of it train."""
-    return [
-        [Split(*np.split(np.arange(start, start + rows), [2 * rows // 3]))] for start in range(0, repeats * rows, rows)
-    ]
+def compare_on_runs(
+    name: str, evidence: Evidence, specs: Sequence[MethodSpec], rows: int, known: Sequence[float], seed: int
+) -> Evaluation:
+    """Evaluate on generated rows. They are independent, so each run of `rows` is a fresh data set; two thirds train."""
+    runs = np.arange(len(evidence.labels)).reshape(-1, rows)
+    validation = over_splits(evidence, [[Split(*np.split(run, [2 * rows // 3]))] for run in runs], known, seed)
+    return compare(name, validation, specs, EvaluationOptions(known=known, test="paired"))
 
 
 def error_rows(
-    setting: str, evaluation: Evaluation, entries: Sequence[Entry], published: Errors | None = None, **facts: str | None
+    setting: str,
+    evaluation: Evaluation,
+    specs: Sequence[MethodSpec],
+    published: Errors | None = None,
+    **facts: str | None,
 ) -> Iterator[ResultRow]:
-    learners = {entry.name: entry.method_options.learner for entry in entries}
+    learners = {spec.name: spec.options.learner for spec in specs}
     p_values = {(each.method, each.known): each.p_value for each in evaluation.comparisons if each.against == "ic"}
     for result in evaluation.results:
         stated = getattr(published, result.method, None)
@@ -60,7 +72,7 @@ def table_line(
     setting: str,
     diagnosis: Diagnosis,
     evaluation: Evaluation,
-    entries: Sequence[Entry],
+    specs: Sequence[MethodSpec],
     published: Errors,
     split: str | None,
 ) -> tuple[list[ResultRow], MapPoint]:
@@ -68,7 +80,7 @@ def table_line(
     rows = [
         ResultRow(setting=setting, measure="AD", published=published.ad, measured=direct.coefficient),
         ResultRow(setting=setting, measure="AID", published=published.aid, measured=indirect.coefficient),
-        *error_rows(setting, evaluation, entries, published, split=split),
+        *error_rows(setting, evaluation, specs, published, split=split),
     ]
     gains = [it for it in evaluation.comparisons if it.against == "ic" and it.method in ("mln", "rdn") and it.known]
     significant = all(it.difference > 0 and it.p_value is not None and it.p_value < _LEVEL for it in gains)

@@ -8,11 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpipe._analysis.diagnosis.diagnose import diagnose
-from relpipe._analysis.evaluation.comparison import Entry, cross_validate
+from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.evaluation.comparison import compare
+from relpipe._backends.memory.backend import MemoryBackend
+from relpipe._backends.memory.validation import cross_validation
 from relpipe._core import log
 from relpipe._core.options import EvaluationOptions, MethodOptions, SourceOptions
 from relpipe._engines import sql
+from relpipe._methods import MethodSpec
 from relpipe._papers.comparison import quiet_dataset, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
@@ -72,20 +75,22 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
         for study in log.track(studies, "Data sets"):
             plain = MethodOptions(seed=seed, hops=study.hops)
             with quiet_dataset(study.source, study.target, study.ignore) as dataset:
-                evidence = dataset.evidence_for(["mln"], plain)
-                entries = [
-                    Entry("ic", "ic", MethodOptions(study.learner, seed)),
-                    *([Entry("drn", "drn", plain)] if any(each.direct for each in evidence.relations) else []),
-                    Entry("rdn", "rdn", MethodOptions("rpt", seed, hops=study.hops)),
-                    Entry("mln", "mln", plain),
+                evidence = dataset.grounded(plain)
+                specs = [
+                    MethodSpec("ic", "ic", MethodOptions(study.learner, seed)),
+                    *([MethodSpec("drn", "drn", plain)] if any(each.direct for each in evidence.relations) else []),
+                    MethodSpec("rdn", "rdn", MethodOptions("rpt", seed, hops=study.hops)),
+                    MethodSpec("mln", "mln", plain),
                 ]
                 protocol = EvaluationOptions(
                     study.split, study.split_by, study.folds, repeats or study.repeats, KNOWN, "paired"
                 )
                 by = dataset.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
-                evaluation = cross_validate(study.name, evidence, entries, protocol, seed, by)
-                diagnosis = diagnose(dataset, MethodOptions(study.learner, seed), "independence")
-            line, place = table_line(study.name, diagnosis, evaluation, entries, ERRORS[study.line], study.split)
+                evaluation = compare(study.name, cross_validation(evidence, protocol, by, seed), specs, protocol)
+                diagnosis = diagnose_dataset(
+                    dataset, MemoryBackend(dataset.evidence), MethodOptions(study.learner, seed), "independence"
+                )
+            line, place = table_line(study.name, diagnosis, evaluation, specs, ERRORS[study.line], study.split)
             rows += line
             places.append(place)
     return Reproduction("real", tuple(rows), _NOTES, tuple(places))

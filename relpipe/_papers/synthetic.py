@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from relpipe._analysis.diagnosis.diagnose import diagnose
-from relpipe._analysis.evaluation.comparison import Entry, compare
+from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
-from relpipe._core.options import EvaluationOptions, MethodOptions
-from relpipe._papers.comparison import held_out, quiet_dataset, table_line
+from relpipe._core.options import MethodOptions
+from relpipe._methods import MethodSpec
+from relpipe._papers.comparison import compare_on_runs, quiet_dataset, table_line
 from relpipe._papers.generator import SETTINGS, TARGET, generate
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
@@ -22,23 +23,19 @@ _NOTES = (
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
     repeats = repeats or _REPEATS
-    entries = [
-        Entry("ic", "ic", MethodOptions("table", seed)),
-        Entry("drn", "drn", MethodOptions(seed=seed)),
-        Entry("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
-        Entry("mln", "mln", MethodOptions(seed=seed)),
+    specs = [
+        MethodSpec("ic", "ic", MethodOptions("table", seed)),
+        MethodSpec("drn", "drn", MethodOptions(seed=seed)),
+        MethodSpec("rdn", "rdn", MethodOptions("rbc", seed, aggregate="mode")),
+        MethodSpec("mln", "mln", MethodOptions(seed=seed)),
     ]
     rows, places = [], []
     for setting in log.track([each for each in ERRORS if each in SETTINGS], "Settings"):
         tables = generate(setting, repeats * _ROWS, seed + SETTINGS.index(setting), paired=True)
         with quiet_dataset(tables, TARGET) as dataset:
-            evidence, protocol = (
-                dataset.evidence_for(["mln"], MethodOptions()),
-                EvaluationOptions(known=KNOWN, test="paired"),
-            )
-            evaluation = compare(setting, evidence, entries, held_out(repeats, _ROWS), protocol, seed)
-            diagnosis = diagnose(dataset, MethodOptions(seed=seed), "uniform")
-        line, place = table_line(setting, diagnosis, evaluation, entries, ERRORS[setting], None)
+            evaluation = compare_on_runs(setting, dataset.grounded(MethodOptions()), specs, _ROWS, KNOWN, seed)
+            diagnosis = diagnose_dataset(dataset, MemoryBackend(dataset.evidence), MethodOptions(seed=seed), "uniform")
+        line, place = table_line(setting, diagnosis, evaluation, specs, ERRORS[setting], None)
         rows += line
         places.append(place)
     return Reproduction("synthetic", tuple(rows), _NOTES, tuple(places))

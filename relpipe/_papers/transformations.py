@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from relpipe._analysis.evaluation.comparison import Entry, compare
 from relpipe._core import log
-from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._core.options import MethodOptions
 from relpipe._io.readers.frames import KINDS_ENTRY
-from relpipe._papers.comparison import error_rows, held_out, quiet_dataset
+from relpipe._methods import MethodSpec
+from relpipe._papers.comparison import compare_on_runs, error_rows, quiet_dataset
 from relpipe._papers.generator import TARGET, generate
 from relpipe._papers.results import Reproduction, ResultRow
 
@@ -27,15 +27,13 @@ _NOTES = (
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
     repeats, rows = repeats or _REPEATS, list[ResultRow]()
-    entries = [Entry("ic", "ic", MethodOptions("table", seed)), Entry("drn", "drn", MethodOptions(seed=seed))]
+    specs = [MethodSpec("ic", "ic", MethodOptions("table", seed)), MethodSpec("drn", "drn", MethodOptions(seed=seed))]
     for setting, transform in log.track(_STUDIES, "Settings"):
         tables, ignore = generate(setting, repeats * _ROWS, seed), []
         if transform == "entities-to-links":
             tables["author"].attrs[KINDS_ENTRY], ignore = {"name": "entity"}, ["paper.clique"]
         for applied in (None, transform):
             with quiet_dataset(tables, TARGET, ignore, applied) as dataset:
-                evaluation = compare(
-                    setting, dataset.evidence, entries, held_out(repeats, _ROWS), EvaluationOptions(test="paired"), seed
-                )
-            rows += error_rows(setting, evaluation, entries, variant=f"{'after' if applied else 'before'} {transform}")
+                evaluation = compare_on_runs(setting, dataset.evidence, specs, _ROWS, (), seed)
+            rows += error_rows(setting, evaluation, specs, variant=f"{'after' if applied else 'before'} {transform}")
     return Reproduction("transformations", tuple(rows), _NOTES)

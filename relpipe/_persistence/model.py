@@ -5,22 +5,27 @@ import json
 import lzma
 import zipfile
 import zlib
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.errors import DataError, RelpipeError, first_line
 from relpipe._core.files import atomic_file
-from relpipe._core.names import quoted
+from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
-from relpipe._core.results import Shown
+from relpipe._core.results import Result, Section
 from relpipe._features.recipe import FeatureRecipe
-from relpipe._methods import Fitted
-from relpipe._persistence.encoding import Encoder, decode
+from relpipe._methods import Fitted, require_saving
+from relpipe._persistence.encoding import TAG, decode, encode
+from relpipe._persistence.migrations import migrate
+from relpipe._persistence.model_format import VERSION
 
-FORMAT, VERSION = "relpipe model", 1
+FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
 _LARGEST = 8 * 2**30  # bytes, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
@@ -28,43 +33,88 @@ _NONSENSE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Shown):
-    """A fitted method, with all that it takes to compute its features from other data."""
+class Model(Result):
+    """A fitted method, with all that it takes to compute its features from other data. `fit` returns one.
+
+    Attributes:
+        target: The column that it predicts, as "table.column".
+        method: The method that was asked for.
+        chosen: The method that "auto" picked, or None for any other.
+        learner: The name of the learner, or None for the method's own.
+        classes: The classes, as text.
+        known: How many rows it learned from.
+        features: How many content features it has.
+        paths: The paths that link rows.
+        warnings: What was odd in the data.
+    """
 
     target: str
     method: str
-    chosen: str | None  # what auto picked
-    learner: str | None  # None is the method's own
+    chosen: str | None
+    learner: str | None
     classes: tuple[str, ...]
-    known: int  # the rows that it learned from
+    known: int
     features: int
-    paths: tuple[str, ...]  # those that link rows
+    paths: tuple[str, ...]
     warnings: tuple[str, ...]
     _recipe: FeatureRecipe = field(repr=False)
     _fitted: Fitted = field(repr=False)
-    _foreign: bool = field(default=False, repr=False)
+    _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe fit --format json`."""
         public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in public.items()}
 
+    def _main_table(self) -> pd.DataFrame:
+        return pd.DataFrame([self.to_dict()])
+
+    def _sections(self) -> list[Section]:
+        facts = {
+            "method": self.method + (f", which chose {self.chosen}" if self.chosen else ""),
+            "learner": self.learner,
+            "classes": listed(self.classes, 12),
+            "known rows": f"{self.known:,}",
+            "features": f"{self.features:,}",
+            "paths": listed(self.paths, 12),
+        }
+        return [Section(pd.DataFrame([it for it in facts.items() if it[1]], columns=["model of", self.target]))]
+
     def save(self, path: FilePath) -> None:
-        """Write the model file, whole or not at all. The same model always gives the same bytes."""
-        if self._foreign:
-            raise foreign_refusal(str(self.learner))
-        encode = Encoder()
+        """Write the model file, whole or not at all. The same model always gives the same bytes.
+
+        Args:
+            path: The file, under any name.
+
+        Examples:
+            >>> import relpipe
+            >>> relpipe.fit(relpipe.demo(), "paper.area", method="drn").save("area.relpipe")
+            >>> relpipe.Model.load("area.relpipe").method
+            'drn'
+        """
+        require_saving(self.method, self.learner)
+        arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
-        document |= {"recipe": encode(self._recipe), "fitted": encode(self._fitted)}
+        document |= {"recipe": encode(self._recipe, arrays), "fitted": encode(self._fitted, arrays)}
         with atomic_file(Path(path).expanduser()) as draft, zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))
-            for number, array in enumerate(encode.arrays):
+            for number, array in enumerate(arrays):
                 with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as file:
                     np.save(file, array, allow_pickle=False)
 
     @classmethod
     def load(cls, path: FilePath) -> "Model":
-        """Read a model file of this release or any earlier one."""
+        """Read a model file of this release or any earlier one.
+
+        Args:
+            path: A file that `save` or `fit` wrote.
+
+        Returns:
+            The model, to pass to `predict`.
+
+        Raises:
+            DataError: If the file is damaged, breaks the schema, or has a newer format.
+        """
         path = Path(path).expanduser()
         try:
             file = path.open("rb")
@@ -76,17 +126,25 @@ class Model(Shown):
             with file, zipfile.ZipFile(file) as archive:
                 return _read(archive, path)
         except (*_DAMAGE, *_NONSENSE) as error:
+            cause = f"missing or unknown: {error}" if isinstance(error, KeyError) else first_line(error)
             raise DataError(
-                f"{quoted(path)} is damaged, or is not a model file ({first_line(error)}). "
+                f"{quoted(path)} is damaged, or is not a model file ({cause}). "
                 "Name the source first and the model second, copy it again, or fit again."
             ) from error
 
-
-def foreign_refusal(learner: str) -> UsageError:
-    return UsageError(
-        f"a model with the scikit-learn learner {learner} cannot be saved, since a model file holds no pickle. "
-        "Use a built-in learner, or pass the model to predict without saving it."
-    )
+    @contextmanager
+    def _applying(self) -> Iterator[None]:
+        """Report a file whose parts are each valid, but turn out not to fit each other when they are used."""
+        try:
+            yield
+        except Exception as error:
+            mismatch = isinstance(error, _NONSENSE) or type(error).__module__.startswith("lightgbm")
+            if self._file is None or isinstance(error, RelpipeError) or not mismatch:
+                raise
+            raise DataError(
+                f"the model {quoted(self._file)} cannot be applied ({type(error).__name__}: {first_line(error)}), so "
+                "the file may be damaged. Copy it again, or fit again."
+            ) from error
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
@@ -111,8 +169,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         # Only an entry that is read to its end has its checksum tested.
         return np.asarray(np.load(io.BytesIO(archive.read(f"arrays/{number}.npy")), allow_pickle=False))
 
-    recipe, fitted = decode(document["recipe"], array), decode(document["fitted"], array)
-    if not isinstance(recipe, FeatureRecipe) or not hasattr(fitted, "infer"):
-        raise ValueError("it holds no fitted method")
-    about = {name: decode(value, array) for name, value in document["about"].items()}
-    return Model(**about, _recipe=recipe, _fitted=fitted)
+    document = migrate(document)
+    parts = {TAG: "model", **document["about"], "recipe": document["recipe"], "fitted": document["fitted"]}
+    model: Model = decode(parts, array, {})
+    return replace(model, _file=path)

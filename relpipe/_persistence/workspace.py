@@ -12,7 +12,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._graph.views import MACROS, create_macros
+from relpipe._features.macros import MACROS, create_macros
 from relpipe._io.readers.duckdb_files import MANIFEST
 from relpipe._schema.database import StagedDatabase
 

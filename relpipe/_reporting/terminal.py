@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from relpipe._reporting.sections import Section
+from relpipe._core.results import Section
 
 _SCREEN_ROWS = 40
 _RICH_ROWS = 1000  # rich lays out a few thousand cells a second

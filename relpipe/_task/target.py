@@ -10,7 +10,8 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.names import counted, listed, quoted
+from relpipe._core.evidence import TargetType
+from relpipe._core.names import counted, listed, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
@@ -19,6 +20,8 @@ from relpipe._schema import retyping
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.staging import StagedTable
+from relpipe._task.classes import ClassTarget
+from relpipe._task.rows import as_written, row_id, with_written
 
 _WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
 _NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
@@ -35,35 +38,9 @@ class Target:
     classes: pd.DataFrame  # (label, value, members), in class order
     given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
 
-
-def row_id(table: StagedTable, alias: str | None = None) -> Sql:
-    return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
-
-
-def with_written(table: StagedTable) -> Sql:
-    """The table as `typed` and, row for row beside it, its original text as `written`."""
-    if not table.written:
-        return sql.text("{it} as typed", it=table.relation)
-    return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
-
-
-def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
-    """A column of `with_written` as text, and as the value to give back: typed, unless that would respell it."""
-    typed = sql.name("typed", column)
-    typed_text = sql.text("cast({it} as varchar)", it=typed)
-    if column not in table.written:
-        return typed_text, typed
-    text = retyping.tidied(sql.name("written", column))
-    respelled = sql.text("{rows} where {typed} <> {text}", rows=with_written(table), typed=typed_text, text=text)
-    blanked = sql.text(
-        "{rows} where {typed} is null and lower({text}) not in ({markers})",
-        rows=with_written(table),
-        typed=typed,
-        text=text,
-        markers=sql.commas(map(sql.literal, MISSING_MARKERS)),
-    )
-    keep_text = table.source.typed or database.engine.count(respelled) or database.engine.count(blanked)
-    return text, text if keep_text else typed
+    @property
+    def type(self) -> TargetType:
+        return ClassTarget(self.classes)
 
 
 def _find(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str, str]:
@@ -98,7 +75,7 @@ def target_among(
     """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
     table, column, name = _find(database, table_name, column_name)
     text, known = as_written(database, table, column)[0], list(classes["label"])
-    found = database.engine.frame(sql.step("graph/classes", labels=_labels(table, text, text), missing=sql.literal("")))
+    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, text), missing=sql.literal("")))
     members = {
         label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
     }
@@ -129,14 +106,12 @@ def _meaning(label: str) -> object:
 def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
     table, column, name = _find(database, table_name, column_name)
     text, value = as_written(database, table, column)
-    found = database.engine.frame(
-        sql.step("graph/classes", labels=_labels(table, text, value), missing=sql.literal(""))
-    )
+    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, value), missing=sql.literal("")))
     missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), options.missing)
     if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
         value = text
     labels, excluded = _labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
-    classes = database.engine.frame(sql.step("graph/classes", labels=labels, missing=excluded))
+    classes = database.engine.frame(sql.step("task/classes", labels=labels, missing=excluded))
     _check_classes(database, table, column, classes, options)
     _report_spellings(database, table, column)
     _report_equal_numbers(name, list(classes["label"]))
@@ -197,7 +172,7 @@ def _check_classes(
     if count > options.max_classes:
         raise DataError(
             f"the target {name} has {count:,} classes, past the limit of {options.max_classes:,}. "
-            "Merge the rare ones, or raise --max-classes."
+            f"Merge the rare ones, or raise {option('max_classes')}."
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.names import counted, listed, match_name, quoted
+from relpipe._core.names import counted, listed, match_name, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import schema_file
@@ -39,7 +39,7 @@ def find_timing(
     if given is not None:
         prefix = f"{table.name}.".casefold()
         bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
-        own = table.find(bare, "--time")
+        own = table.find(bare, option("time"))
     elif table.rules.time:
         own = table.find(table.rules.time, f"{table.rules.entry}.time")
     else:

@@ -7,8 +7,8 @@ from measuring import report
 
 from helpers import dataset_of, network
 from relpipe import _methods
-from relpipe._api.calls import single_threaded_blas
 from relpipe._core.options import MethodOptions
+from relpipe._core.parallel import single_threaded_blas
 
 ROWS, SEEDS = 1000, 6
 LINKS = {"alike": 0.7, "noise": 0.0, "opposite": -0.7}

@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from helpers import dataset_of
-from relpipe._analysis.evaluation.comparison import Entry, cross_validate
+from relpipe._analysis.evaluation.comparison import compare
+from relpipe._backends.memory.validation import cross_validation
 from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._methods import MethodSpec
 
 NETWORKS, ROWS = 400, 300
 PROTOCOLS = {
@@ -56,12 +58,13 @@ def twins(random):
 
 
 def main():
-    random, entries = np.random.default_rng(0), [Entry(str(it), "ica", MethodOptions(OneSide(it))) for it in (0, 1)]
+    random, specs = np.random.default_rng(0), [MethodSpec(str(it), "ica", MethodOptions(OneSide(it))) for it in (0, 1)]
     networks = [twins(random) for _ in range(NETWORKS)]
     for name, options in PROTOCOLS.items():
         for test, limit in (("corrected", 7), ("paired", None)):
             protocol = EvaluationOptions(test=test, **options)
-            found = [cross_validate("", each, entries, protocol, 0).comparisons[0].p_value for each in networks]
+            validations = (cross_validation(each, protocol, None, 0) for each in networks)
+            found = [compare("", each, specs, protocol).comparisons[0].p_value for each in validations]
             report(f"{name}, {test}", 100 * np.mean([it is not None and it < 0.05 for it in found]), limit, "%")
 
 

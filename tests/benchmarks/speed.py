@@ -15,7 +15,7 @@ from relpipe._core.options import MethodOptions
 
 
 def markov_logic(task, hidden):
-    fold = task.evidence_for(["mln"], MethodOptions()).hiding(hidden)
+    fold = task.grounded(MethodOptions()).hiding(hidden)
     return _methods.fit("mln", fold, MethodOptions()).infer(fold)
 
 

@@ -4,9 +4,9 @@ import pytest
 from scipy import sparse
 
 import relpipe
-from helpers import accuracy, network
+from helpers import accuracy, class_target, network
 from relpipe._core.evidence import Evidence, Features, Links, Memberships
-from relpipe._core.options import AGGREGATES
+from relpipe._core.option_table import AGGREGATES
 from relpipe._learners.base import Linear
 from relpipe._methods.sweeper import Sweeper
 
@@ -83,7 +83,7 @@ def test_a_sweep_equals_the_pseudocode_run_row_by_row(aggregate, linear, timed):
     relations = (Links("l", sparse.csr_array(links)), Memberships("m", sparse.csr_array(members), times=times))
     labels = np.where(random.random(size) < 0.3, random.integers(classes, size=size), -1)
     evidence = Evidence(
-        Features(np.zeros((size, 0)), (), sparse.csr_array((size, 0)), ()), relations, labels, tuple("abc")
+        Features(np.zeros((size, 0)), (), sparse.csr_array((size, 0)), ()), relations, labels, class_target(*"abc")
     )
     hidden = evidence.hidden
     model = Linear(random.normal(size=(len(hidden), classes)), random.normal(size=(2 * classes, classes)) / 3)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import relpipe
-from helpers import accuracy, frames, network, write
+from helpers import accuracy, class_target, frames, network, write
 from relpipe._core.evidence import Evidence, Features, Links, Memberships
 from relpipe._learners.base import Linear, softmax
 from relpipe._methods import cautious_ica, gibbs
@@ -48,7 +48,7 @@ def test_gibbs_sampling_gives_the_exact_marginals(linear):
     field, exact = markov_network(LOOPY, 1)
     relations = tuple(each.relation for each in field.couplings)
     evidence = Evidence(
-        Features(np.zeros((6, 0)), (), sparse.csr_array((6, 0)), ()), relations, np.full(6, -1), tuple("abc")
+        Features(np.zeros((6, 0)), (), sparse.csr_array((6, 0)), ()), relations, np.full(6, -1), class_target(*"abc")
     )
     model = Linear(field.own, np.vstack([each.matrix.T for each in field.couplings]))
     sweeper = Sweeper(evidence, relations, "count", model if linear else model.__call__)

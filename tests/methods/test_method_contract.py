@@ -29,7 +29,7 @@ def with_teams(tables, seed=0):
 
 @pytest.fixture(scope="module")
 def evidence():
-    return dataset_of(with_teams(network(known=1)[0]), "node.label").evidence_for(_methods.METHODS, MethodOptions())
+    return dataset_of(with_teams(network(known=1)[0]), "node.label").grounded(MethodOptions())
 
 
 def assert_valid(predictions, count):
@@ -46,7 +46,7 @@ def test_scrambling_the_hidden_labels_changes_nothing(method, evidence):
     tables = with_teams(network(known=1)[0])
     hidden = np.arange(0, 300, 4)
     tables["node"].loc[hidden, "label"] = np.random.default_rng(1).permutation(tables["node"]["label"][hidden])
-    scrambled = dataset_of(tables, "node.label").evidence_for([method], MethodOptions())
+    scrambled = dataset_of(tables, "node.label").grounded(MethodOptions())
     assert (scrambled.labels != evidence.labels).sum() > 30
     first, second = (
         _methods.fit(method, each, MethodOptions()).infer(each)
@@ -72,7 +72,7 @@ def test_it_learns_and_its_probabilities_are_valid(method):
 def test_it_leaves_its_evidence_as_it_was(method, evidence):
     trial = evidence.hiding(np.arange(50))
     before = (
-        Evidence(trial.features, trial.relations, trial.labels.copy(), trial.classes),
+        Evidence(trial.features, trial.relations, trial.labels.copy(), trial.target),
         trial.relations[0].matrix.copy(),
     )
     _methods.fit(method, trial, MethodOptions()).infer(trial)

@@ -155,7 +155,7 @@ def test_one_thread_starts_no_other(monkeypatch):
 
 def test_the_sql_keeps_to_its_limits_and_spills_to_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    engine = Catalog(network()[0], SourceOptions(threads=1, memory_limit="64MiB")).survey().engine
+    engine = Catalog(network()[0], SourceOptions(threads=1, memory_limit=64 * 2**20)).stage().engine
     assert engine.rows("select current_setting('threads'), current_setting('memory_limit')") == [(1, "64.0 MiB")]
     engine.materialize(sql.name("large"), "select random() as x, random() as y from range(6000000)")  # 96 MB
     assert any(each.stat().st_size for each in tmp_path.glob("relpipe-*/spill/*"))

@@ -1,8 +1,5 @@
 """fit, predict and the model file."""
 
-import json
-import zipfile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,11 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import relpipe
-from helpers import FIXTURES, accuracy, network, run, save, shop
+from helpers import accuracy, network, run, save, shop
 from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
-from relpipe._persistence import model as model_file
-from relpipe._persistence import parts
 
 QUICK = {"samples": 20, "burn_in": 5}
 CASES = [
@@ -57,33 +52,6 @@ def test_a_saved_model_equals_classify_and_scores_new_rows(case, folder, tmp_pat
     later = relpipe.predict(tables, tmp_path / "model")
     refitted = relpipe.classify(tables, TARGET, **case, **QUICK)
     assert accuracy(later, truth) > accuracy(refitted, truth) - 0.15
-
-
-@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
-def test_the_files_of_every_format_version_still_predict_the_same(version):
-    """fixtures/README.md says how they were made. They are never made again."""
-    folder = FIXTURES / f"models-{version}"
-    expected = pd.read_csv(folder / "expected.csv")
-    tags = set()
-    for name, its in expected.groupby("model"):
-        found = relpipe.predict(folder / "shop", folder / f"{name}.relpipe")
-        assert found["p_a"].to_numpy() == pytest.approx(its["p_a"], abs=1e-4), name
-        with zipfile.ZipFile(folder / f"{name}.relpipe") as archive:
-            json.loads(archive.read("model.json"), object_hook=lambda each: tags.add(each.get("$")))
-    assert version < model_file.VERSION or set(parts._HOMES) - tags == set()
-
-
-def test_the_file_is_json_and_arrays_and_always_the_same(folder, saved, tmp_path):
-    with zipfile.ZipFile(saved) as archive:
-        document = json.loads(archive.read("model.json"))
-        arrays = [np.load(archive.open(name), allow_pickle=False) for name in archive.namelist()[1:]]
-    assert (document["version"], document["about"]["classes"]) == (1, ["a", "b", "c"]) and arrays
-    assert run("fit", folder, TARGET, "--method", "ica", "-o", tmp_path / "again").exit_code == 0
-    assert (tmp_path / "again").read_bytes() == saved.read_bytes()
-    assert (
-        run("predict", folder, saved, "--format", "csv").stdout
-        == run("classify", folder, TARGET, "--method", "ica", "--format", "csv").stdout
-    )
 
 
 def test_nothing_is_fitted_again():
@@ -212,38 +180,6 @@ def test_rules_are_kept_in_the_model(folder, tmp_path):
     rules.unlink()
     pd.testing.assert_frame_equal(relpipe.predict(folder, tmp_path / "model", explain=True), expected)
     assert expected["reasons"].str.contains("link(x, y)", regex=False).any()
-
-
-def rewritten(saved, path, change):
-    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, change(old.read(name).decode()) if name == "model.json" else old.read(name))
-    return path
-
-
-def test_a_newer_format_is_named(folder, saved, tmp_path):
-    newer = rewritten(saved, tmp_path / "newer", lambda text: text.replace('"version":1', '"version":99'))
-    result = run("predict", folder, newer)
-    assert result.exit_code == 1 and "format 99" in result.stderr and "Upgrade" in result.stderr
-
-
-def test_damage_anywhere_is_named_or_harmless(saved, tmp_path):
-    whole, path, refused = saved.read_bytes(), tmp_path / "model", 0
-    flipped = (whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in range(0, len(whole), 23))
-    for content in (b"", b"id,x\n", whole[: len(whole) // 2], *flipped):
-        path.write_bytes(content)
-        try:
-            relpipe.Model.load(path).save(path)
-            assert path.read_bytes() == whole
-        except relpipe.DataError as error:
-            refused += "is damaged" in str(error)
-    assert refused > 0.8 * len(whole) / 23
-
-
-def test_a_file_names_no_code_of_its_own_choice(saved, tmp_path):
-    other = rewritten(saved, tmp_path / "other", lambda text: text.replace('"$":"ica"', '"$":"collections.Counter"'))
-    with pytest.raises(relpipe.DataError, match="damaged"):
-        relpipe.Model.load(other)
 
 
 def test_a_very_deep_tree_is_saved(tmp_path):

@@ -1,5 +1,7 @@
 """Which rows train and which are scored, and how methods are compared on them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,8 @@ from scipy import stats
 import relpipe
 from helpers import dataset_of, frames, network
 from relpipe._analysis.evaluation.significance import t_test
+from relpipe._backends.memory.validation import hide_labels
 from relpipe._task.splits import Split, snowball
-from relpipe._task.trials import prepare
 
 
 def majority(tables, **options):
@@ -97,12 +99,15 @@ def test_a_snowball_restarts_when_its_component_runs_out():
 def test_with_known_shares_the_test_rows_are_a_graph_of_their_own():
     tables, _ = network(known=1)
     evidence = dataset_of(tables, "node.label").evidence
-    training, trials = prepare(evidence, Split(np.arange(200), np.arange(200, 300)), [0, 30, 90], seed=0)
+    training, trials = hide_labels(evidence, Split(np.arange(200), np.arange(200, 300)), [0, 30, 90], seed=0)
     inside = {frozenset(pair) for pair in tables["link"].to_numpy() if min(pair) >= 200}
     assert (len(training.known), len(training.hidden)) == (200, 0)
-    assert [(len(it.evidence.known), len(it.scored)) for it in trials] == [(0, 100), (30, 70), (90, 10)]
-    assert {it.evidence.relations[0].matrix.nnz for it in trials} == {2 * len(inside)}
-    assert set(trials[1].evidence.known) < set(trials[2].evidence.known)
+    given = []
+    spy = SimpleNamespace(infer=lambda evidence: given.append(evidence) or np.zeros((len(evidence.hidden), 3)))
+    assert [len(trial.predict(spy)) for trial in trials] == [100, 70, 10]
+    assert [len(evidence.known) for evidence in given] == [0, 30, 90]
+    assert {evidence.relations[0].matrix.nnz for evidence in given} == {2 * len(inside)}
+    assert set(given[1].known) < set(given[2].known)
 
 
 def test_with_no_label_revealed_the_vote_is_the_majority():

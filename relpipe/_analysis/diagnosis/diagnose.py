@@ -1,19 +1,23 @@
 """From a task to its diagnosis."""
 
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from contextvars import copy_context
+from functools import partial
 
 import numpy as np
 
-from relpipe._analysis.diagnosis import gain, ranking, rule, trying
+from relpipe._analysis.diagnosis import gain, ranking, rule
 from relpipe._analysis.diagnosis.results import AttributeStatistics, Diagnosis, Level, PathStatistics
 from relpipe._analysis.statistics import ChiSquare, Counts, Crossed, counting
-from relpipe._backends.sql.evidence import SqlEvidence
+from relpipe._backends.base import Backend, Coverage, LinkTrial
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Ints, RelationKind
 from relpipe._core.options import MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._learners.selection.levels import Levels
+from relpipe._methods import selecting
 
 _MOST_ATTRIBUTES = 5000
 _MOST_ROWS = 20_000  # known rows in the attributes' tables
@@ -21,55 +25,61 @@ _ROWS_PER_LINE = 20
 _MOST_JOINED = 200  # features; the combinations of more do not recur
 
 
-def diagnose(dataset: Dataset, options: MethodOptions, null: str, tables: SqlEvidence | None = None) -> Diagnosis:
-    """With `tables`, the rows stay in the engine."""
-    kinds = tables.graph.kinds if tables else dataset.evidence.kinds
-    relations, missing = {it.name: it for it in kinds if it.is_path}, dataset.missing
-    tried = trying.in_sql(tables, options) if tables else None
-    dataset.build_all_views()
+def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions, null: str) -> Diagnosis:
+    """Measure each path's autocorrelation, apply the first paper's rule, and validate the gain from links."""
+    whole, missing = backend.evidence, dataset.missing
+    relations = {kind.name: kind for kind in backend.kinds if kind.is_path}
+    dataset.build_statistics_views()
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        # The database counts neighbors while this thread, which leaves it alone, learns.
-        counted = pool.submit(stack.enter_context, counting(dataset, relations))
-        if parallel.threads() == 1:
-            counted.result()
-        tried = tried or trying.in_memory(dataset.evidence, options)
-        counts, evidence, validation, selected = counted.result(), tried.content, tried.validation, tried.selected
+        # Where it can, the engine counts neighbors while this thread learns.
+        count: Callable[[], Counts] = partial(stack.enter_context, counting(dataset, relations))
+        if parallel.threads() > 1 and not backend.uses_engine:
+            count = pool.submit(copy_context().run, count).result
+        options = selecting.settled("ica", whole, options)
+        selection = selecting.select("ica", whole, options)
+        for line in selection.notes(whole):
+            log.note(line)
+        evidence, trial, linkage = selection.of(whole), backend.try_links(options), backend.linkage()
+        selected = len(evidence.features.names) < len(whole.features.names)
+        followed = relations if selection.paths is None else selection.paths
+        coverage = {name: spread for name, spread in backend.coverage().items() if name in followed}
+        counts = count()
         stack.enter_context(log.working("Counting"))
         pairs, reached = {each.path: each for each in counts.pairs()}, counts.reached()
         paths = [
-            _path(each, pairs.get(name), reached.get(name, 0) / missing if missing else None, evidence.classes)
-            for name, each in relations.items()
+            _path(kind, pairs.get(name), reached.get(name, 0) / missing if missing else None, evidence.classes)
+            for name, kind in relations.items()
         ]
-        direct = _direct(counts, tried, null)
-        indirect = _indirect(counts, evidence, validation, null, selected=selected)
+        direct = _direct(counts, coverage, len(evidence.classes), null)
+        indirect = _indirect(counts, evidence, trial, null, selected=selected)
         attributes = counts.attributes(_MOST_ATTRIBUTES, _MOST_ROWS)
     if selected:
-        kept = {name for each in evidence.features.names for name in (each.name, each.attribute)}
+        kept = {name for feature in evidence.features.names for name in (feature.name, feature.attribute)}
         attributes = [each for each in attributes if each.feature in kept]
-    cell, measured = rule.cell(direct, indirect), validation.gain()
-    ranked = ranking.compare(validation.truth, validation.independent, validation.collective)
+    cell, measured = rule.cell(direct, indirect), gain.measure(trial)
+    ranked = ranking.compare(trial.truth, trial.independent, trial.collective)
     verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations))
-    if verdict == "independent" and (stacked := tried.stacked()):
-        measured, ranked = stacked.gain(), None
+    if verdict == "independent" and (stacked := gain.through_attributes(whole, options)):
+        measured, ranked = gain.measure(stacked), None
         verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], linked=True)
     return Diagnosis(
-        dataset.name,
-        missing,
-        null,
-        direct,
-        indirect,
-        cell,
-        rule.EXPECTATIONS[cell],
-        rule.baseline(cell),
-        tried.linkage,
-        tuple(sorted(paths, key=lambda each: each.kind)),
-        tuple(AttributeStatistics(str(each.feature), *each.test[1:], each.cells) for each in attributes),
-        measured,
-        ranked,
-        verdict,
-        summary,
-        "auto" if verdict == "collective" else "ic",
-        (),
+        target=dataset.plan.name,
+        missing=missing,
+        null=null,
+        direct=direct,
+        indirect=indirect,
+        cell=cell,
+        expectation=rule.EXPECTATIONS[cell],
+        baseline=rule.baseline(cell),
+        linkage=linkage,
+        paths=tuple(sorted(paths, key=lambda path: path.kind)),
+        attributes=tuple(AttributeStatistics(str(each.feature), *each.test[1:], each.cells) for each in attributes),
+        gain=measured,
+        ranking=ranked,
+        verdict=verdict,
+        summary=summary,
+        method="auto" if verdict == "collective" else "ic",
+        warnings=(),
     )
 
 
@@ -89,25 +99,25 @@ def _path(
     )
 
 
-def _direct(counts: Counts, tried: trying.Tried, null: str) -> Level:
+def _direct(counts: Counts, coverage: Mapping[str, Coverage], classes: int, null: str) -> Level:
     """A group is a line of the table only if no row would stand in several."""
     modes, groups = counts.modes(null), counts.groups(null)
     tests: dict[str, tuple[ChiSquare, float]] = {}
-    for name, (by_group, linked) in tried.direct.items():
+    for name, (by_group, linked) in coverage.items():
         if test := (groups if by_group else modes).get(name):
             basis = f"the group {name}" if by_group else f"the Mode of the neighbors along {name}"
             tests[basis] = test, linked
-    return rule.strongest(tests, len(tried.content.classes), null)
+    return rule.strongest(tests, classes, null)
 
 
-def _indirect(counts: Counts, evidence: Evidence, validation: gain.Validation, null: str, *, selected: bool) -> Level:
+def _indirect(counts: Counts, evidence: Evidence, trial: LinkTrial, null: str, *, selected: bool) -> Level:
     """Features that were selected on these rows would look better in their own table than they are."""
     tests: dict[str, tuple[ChiSquare, float]] = {}
     if evidence.features.names and not selected and (lines := _lines(evidence)) is not None:
         tests["all content features together"] = counts.of_values(lines, evidence.labels[evidence.known], null), 1
-    elif evidence.features.names and len(validation.truth):
+    elif evidence.features.names and len(trial.truth):
         tests["what content predicts for a held-out row"] = (
-            counts.of_values(validation.independent.argmax(axis=1), validation.truth, null),
+            counts.of_values(trial.independent.argmax(axis=1), trial.truth, null),
             1,
         )
     return rule.strongest(tests, len(evidence.classes), null)

@@ -1,9 +1,13 @@
 """What `relpipe.diagnose` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
-from relpipe._core.results import Shown, as_dict
+import pandas as pd
+
+from relpipe._core.results import Result, Section, as_dict
+
+_MOST_ATTRIBUTES, _MOST_PATHS, _MOST_CLASSES = 5, 12, 10  # that are shown
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class RankingGain:
 
 
 @dataclass(frozen=True)
-class Diagnosis(Shown):
+class Diagnosis(Result):
     target: str
     missing: int  # rows without a label
     null: str
@@ -86,3 +90,40 @@ class Diagnosis(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe diagnose --format json`."""
         return as_dict(self)
+
+    def _main_table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.paths, columns=[each.name for each in fields(PathStatistics)]).drop(columns="table")
+
+    def _sections(self) -> list[Section]:
+        found = []
+        if self.paths:
+            paths = pd.DataFrame(self.paths).drop(columns="table").head(_MOST_PATHS).dropna(axis="columns", how="all")
+            paths = paths.rename(columns={"name": "path", "chi_square": "chi-square"})
+            remark = (
+                "Homophily is 1 if links stay within a class, 0 by chance, and negative if they join opposite classes."
+            )
+            remark += "\nReached is the share of the rows to predict that have a known neighbor." * ("reached" in paths)
+            found.append(Section(paths, "Linked pairs of known rows" + _first(_MOST_PATHS, len(self.paths)), remark))
+            best = max(self.paths, key=lambda each: (each.kind == "direct", each.coefficient or 0))
+            if 0 < len(best.table) <= _MOST_CLASSES:
+                table = pd.DataFrame(best.table).reindex(list(best.table)).fillna(0).astype(int)
+                found.append(
+                    Section(table.reset_index(names="", allow_duplicates=True), f"Their classes along {best.name}")
+                )
+        if self.attributes:
+            attributes = pd.DataFrame(self.attributes[:_MOST_ATTRIBUTES]).drop(columns="table")
+            attributes.columns = pd.Index(["attribute", "chi-square", "degrees of freedom", "coefficient"])
+            found.append(Section(attributes, "The most significant attributes"))
+        levels = pd.DataFrame([self.direct, self.indirect]).rename(columns={"basis": "class against"})
+        levels.insert(0, "", ["direct (AD)", "indirect (AID)"])
+        remark = (
+            f"Cell {self.cell}: Dhurandhar and Dobra expect collective against independent classification to be "
+            f"{self.expectation.replace('same', 'the same')}, with {self.baseline} as the baseline."
+        )
+        remark += "" if self.linkage is None else f" Linkage {self.linkage:.3f}."
+        verdict = Section(pd.DataFrame(), f"Verdict: {self.verdict}", self.summary.replace("\n", " "))
+        return [*found, Section(levels, "Autocorrelation", remark), verdict]
+
+
+def _first(shown: int, count: int) -> str:
+    return f" ({shown} of {count} paths; --format json gives all)" if count > shown else ""

@@ -1,180 +1,102 @@
-"""Running methods side by side on the same hidden rows."""
+"""Running methods side by side on the same hidden rows, and comparing their scores."""
 
 import itertools
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from relpipe import _methods
 from relpipe._analysis.evaluation.results import Comparison, Evaluation, MethodScores
 from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
+from relpipe._backends.base import Validation
 from relpipe._core import log
-from relpipe._core.errors import UsageError
-from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.names import counted, listed
-from relpipe._core.options import EvaluationOptions, MethodOptions, as_tuple, check_choice
-from relpipe._learners import check_learner, find_learner
-from relpipe._task.scores import F1, score
-from relpipe._task.splits import Split, make_splits
-from relpipe._task.trials import prepare
+from relpipe._core.evidence import Floats, Ints
+from relpipe._core.names import counted
+from relpipe._core.options import EvaluationOptions
+from relpipe._learners import find_learner
+from relpipe._methods import MethodSpec
+from relpipe._task.classes import F1_PREFIX, positive_class
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One entry of --methods, such as ic:rpt."""
-
-    name: str
-    method: str
-    method_options: MethodOptions
-
-
-def parse_entries(methods: str | Sequence[str], method_options: MethodOptions) -> list[Entry]:
-    """The majority baseline comes first unless it is listed."""
-    names = [name.strip() for group in as_tuple(methods) for name in group.split(",") if name.strip()]
-    if not names:
-        raise UsageError("--methods is empty. List some, as in --methods ic,drn,ica.")
-    entries = []
-    for name in dict.fromkeys(names if "majority" in names else ["majority", *names]):
-        method, _, learner = name.partition(":")
-        check_choice("method", method, _methods.METHODS)
-        own = replace(method_options, learner=learner) if learner else method_options
-        check_learner(own.learner)
-        entries.append(Entry(name, method, own))
-    return entries
-
-
-Scores = dict[str, list[dict[str, float]]]  # by entry, for each split
-Observer = Callable[[Entry, Ints, Floats], None]  # gets the truth and the beliefs of each trial
-
-
-def cross_validate(
-    target: str,
-    evidence: Evidence,
-    entries: Sequence[Entry],
-    options: EvaluationOptions,
-    seed: int,
-    by: Floats | None = None,
-    observe: Observer | None = None,
-) -> Evaluation:
-    repeats = [make_splits(evidence, options, by, (seed + number) % 2**32) for number in range(options.repeats)]
-    sizes = np.bincount(evidence.labels[evidence.known])
-    if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(repeats[0])]:
-        log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
-    if options.split_by and options.repeats > 1 and not options.known:
-        log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
-    return compare(target, evidence, entries, repeats, options, seed, observe)
+Scores = dict[str, list[dict[str, float]]]  # by the name of a method, for each fold
+Observer = Callable[[MethodSpec, Ints, Floats], None]  # gets the truth and the predictions of each test
 
 
 def compare(
     target: str,
-    evidence: Evidence,
-    entries: Sequence[Entry],
-    repeats: Sequence[Sequence[Split]],
+    validation: Validation,
+    methods: Sequence[MethodSpec],
     options: EvaluationOptions,
-    seed: int,
     observe: Observer | None = None,
 ) -> Evaluation:
-    sizes, splits = np.bincount(evidence.labels[evidence.known]), list(itertools.chain(*repeats))
-    scores, choices = _run(evidence, entries, splits, options.known, positive_class(sizes), seed, observe)
-
-    def labeled(side: str) -> int:
-        return sum(int(np.count_nonzero(evidence.labels[getattr(each, side)] != HIDDEN)) for each in splits)
-
-    ratio = labeled("test") / labeled("train")
-    return tabulate(target, evidence.classes, sizes, scores, choices, options, len(repeats), ratio)
-
-
-def positive_class(sizes: Ints) -> int | None:
-    return int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
-
-
-def tabulate(
-    target: str,
-    classes: Sequence[str],
-    sizes: Ints,
-    scores: Sequence[Scores],
-    choices: dict[str, Counter[str]],
-    options: EvaluationOptions,
-    repeats: int,
-    ratio: float,
-) -> Evaluation:
-    """`ratio` is that of test rows to training rows."""
-    positive, first = positive_class(sizes), next(iter(choices))
-    splits = len(scores[0][first])
-    unranked = [sum("roc_auc" not in each for each in found[first]) for found in scores]
-    if positive is not None and any(unranked):
+    """Score each method on every fold, and test the differences in accuracy."""
+    scores, choices = _run(validation, methods, observe)
+    positive, first = positive_class(validation.class_sizes), methods[0].name
+    unranked = max(sum("roc_auc" not in fold for fold in found[first]) for found in scores)
+    if positive is not None and unranked:
         log.warn(
-            f"ROC AUC and average precision leave out {max(unranked)} of {counted(splits, 'split')}, where the "
-            "test rows have one class."
+            f"ROC AUC and average precision leave out {unranked} of {counted(validation.fold_count, 'split')}, where "
+            "the test rows have one class."
         )
     # Periods are the only splits whose training rows do not overlap.
-    overlap = ratio if options.test == "corrected" and options.split != "temporal" else 0
+    overlap = validation.test_to_train if options.test == "corrected" and options.split != "temporal" else 0
 
     def estimate(values: Floats) -> Estimate:
-        """Repeats of the same groups or periods are no new evidence."""
-        return t_test(values.reshape(repeats, -1).mean(axis=0) if options.split_by else values, overlap)
+        """Test a mean over the folds. Repeats of the same groups or periods are no new evidence."""
+        return t_test(values.reshape(validation.repeats, -1).mean(axis=0) if options.split_by else values, overlap)
 
     results, comparisons = [], []
     for found in scores:
-        accuracy = {name: np.array([each["accuracy"] for each in its]) for name, its in found.items()}
-        known = round(float(np.mean([each["known"] for each in found[first]])), 1)
-        results += [_result(name, known, its, choices[name], estimate(accuracy[name])) for name, its in found.items()]
+        accuracy = {name: np.array([fold["accuracy"] for fold in folds]) for name, folds in found.items()}
+        known = round(float(np.mean([fold["known"] for fold in found[first]])), 1)
+        results += [_result(name, known, found[name], choices[name], estimate(accuracy[name])) for name in found]
         for against, name in itertools.combinations(found, 2):
-            it = estimate(accuracy[name] - accuracy[against])
-            comparisons.append(Comparison(name, against, known, it.mean, it.p_value, it.low, it.high))
+            gap = estimate(accuracy[name] - accuracy[against])
+            comparisons.append(Comparison(name, against, known, gap.mean, gap.p_value, gap.low, gap.high))
     if options.test == "corrected":
         corrected = holm([each.p_value for each in comparisons])
         comparisons = [replace(each, p_value=p_value) for each, p_value in zip(comparisons, corrected, strict=True)]
     return Evaluation(
-        target,
-        int(sizes.sum()),
-        splits // repeats,
-        None if positive is None else classes[positive],
-        tuple(results),
-        tuple(comparisons),
-        (),
-        options.split,
-        repeats,
-        options.test,
-        bool(options.known),
+        target=target,
+        rows=int(validation.class_sizes.sum()),
+        folds=validation.fold_count // validation.repeats,
+        positive_class=None if positive is None else validation.target.classes[positive],
+        results=tuple(results),
+        comparisons=tuple(comparisons),
+        warnings=(),
+        split=options.split,
+        repeats=validation.repeats,
+        test=options.test,
+        own_graph=bool(options.known),
     )
 
 
 def _run(
-    evidence: Evidence,
-    entries: Sequence[Entry],
-    splits: Sequence[Split],
-    shares: Sequence[float],
-    positive: int | None,
-    seed: int,
-    observe: Observer | None = None,
+    validation: Validation, methods: Sequence[MethodSpec], observe: Observer | None
 ) -> tuple[list[Scores], dict[str, Counter[str]]]:
-    """The scores for each known share, and what auto chose."""
-    scores: list[Scores] = [{entry.name: [] for entry in entries} for _ in range(len(shares) or 1)]
-    choices = {entry.name: Counter[str]() for entry in entries}
-    for entry in entries:
-        _methods.load(entry.method)  # now, so that no method's time includes an import
-        find_learner(entry.method_options.learner)
-    with log.bars.get()("Evaluating", len(splits) * len(entries)) as advance:
-        for number, split in enumerate(splits):
-            training, trials = prepare(evidence, split, shares, seed + number)
-            for entry in entries:
+    """Return the scores for each share of known labels, and how often `auto` chose each method."""
+    scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
+    choices = {spec.name: Counter[str]() for spec in methods}
+    for spec in methods:
+        _methods.load(spec.method)  # now, so that no method's time includes an import
+        find_learner(spec.options.learner)
+    with log.bars.get()("Evaluating", validation.fold_count * len(methods)) as advance:
+        for fold, spec in ((fold, spec) for fold in validation.folds for spec in methods):
+            began = time.perf_counter()
+            fitted = fold.fit(spec.method, spec.options)
+            fitting = time.perf_counter() - began
+            choices[spec.name].update(filter(None, [_methods.chosen(fitted)]))
+            for share, test in enumerate(fold.tests):
                 began = time.perf_counter()
-                fitted = _methods.fit(entry.method, training, entry.method_options)
-                fitting = time.perf_counter() - began
-                choices[entry.name].update(filter(None, [_methods.chosen(fitted)]))
-                for trial, found in zip(trials, scores, strict=True):
-                    began = time.perf_counter()
-                    beliefs = fitted.infer(trial.evidence)[trial.scored]
-                    facts = {"seconds": fitting + time.perf_counter() - began, "known": trial.known}
-                    found[entry.name].append(score(trial.truth, beliefs, positive) | facts)
-                    if observe:
-                        observe(entry, trial.truth, beliefs)
-                advance()
-    return scores, choices
+                predictions = test.predict(fitted)
+                facts = {"seconds": fitting + time.perf_counter() - began, "known": test.known}
+                scores[share][spec.name].append(validation.target.scores(test.truth, predictions) | facts)
+                if observe:
+                    observe(spec, test.truth, predictions)
+            advance()
+    return list(scores.values()), choices
 
 
 def _result(
@@ -184,7 +106,7 @@ def _result(
         values = [each[measure] for each in scores if measure in each]
         return float(np.mean(values)) if values else None
 
-    by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1)})
+    by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1_PREFIX)})
     macro_f1 = float(np.mean([mean(each) or 0.0 for each in by_class]))
     log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
     chosen = choices.most_common(1)[0][0] if choices else None

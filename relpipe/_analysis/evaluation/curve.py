@@ -5,29 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from relpipe import _methods
-from relpipe._analysis.evaluation.comparison import Entry
 from relpipe._analysis.evaluation.results import Point
 from relpipe._core import log
 from relpipe._core.evidence import Evidence
+from relpipe._methods import MethodSpec
 
 _SHARES = (5, 10, 20, 40, 80)
 _ENOUGH_ROWS, _MOST_REPEATS = 1500, 5  # scored for each point
 
 
-def learning_curve(evidence: Evidence, entries: Sequence[Entry], seed: int) -> list[Point]:
+def learning_curve(evidence: Evidence, specs: Sequence[MethodSpec], seed: int) -> list[Point]:
     """Each class keeps that share of its labels, and at least one. All rows and links stay."""
     known, random, points = evidence.known, np.random.default_rng(seed), []
     members = [known[evidence.labels[known] == label] for label in range(len(evidence.classes))]
     for share in log.track(_SHARES, "Hiding labels"):
-        right: dict[str, list[bool]] = {entry.name: [] for entry in entries}
+        right: dict[str, list[bool]] = {spec.name: [] for spec in specs}
         for _ in range(_MOST_REPEATS):
             hidden = np.concatenate([random.permutation(it)[max(round(len(it) * share / 100), 1) :] for it in members])
-            if not len(hidden) or len(right[entries[0].name]) >= _ENOUGH_ROWS:
+            if not len(hidden) or len(right[specs[0].name]) >= _ENOUGH_ROWS:
                 break
             trial = evidence.hiding(hidden)
-            for entry in entries:
-                beliefs = _methods.fit(entry.method, trial, entry.method_options).infer(trial)
+            for spec in specs:
+                beliefs = _methods.fit(spec.method, trial, spec.options).infer(trial)
                 guesses = beliefs[np.searchsorted(trial.hidden, hidden)].argmax(axis=1)
-                right[entry.name] += (guesses == evidence.labels[hidden]).tolist()
+                right[spec.name] += (guesses == evidence.labels[hidden]).tolist()
         points += [Point(name, share, float(np.mean(its))) for name, its in right.items() if its]
     return points

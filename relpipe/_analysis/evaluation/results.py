@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from relpipe._core.results import Shown, as_dict
+import pandas as pd
+
+from relpipe._core.names import counted
+from relpipe._core.results import Result, Section, as_dict
+
+_LEVEL = 0.05
+_HEADERS = {"macro_f1": "macro F1", "log_loss": "log loss", "roc_auc": "ROC AUC", "average_precision": "avg. precision"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Evaluation(Shown):
+class Evaluation(Result):
     target: str
     rows: int  # those with a label
     folds: int
@@ -61,3 +67,40 @@ class Evaluation(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The content of `relpipe evaluate --format json`."""
         return as_dict(self)
+
+    def _main_table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.to_dict()["results"])
+
+    def _sections(self) -> list[Section]:
+        unshown = [] if self.own_graph else ["known"]
+        scores = self._main_table().drop(columns=unshown).dropna(axis="columns", how="all")
+        if "standard_error" in scores:
+            scores.insert(list(scores).index("accuracy") + 1, "±", scores.pop("standard_error"))
+        if self.own_graph:
+            scores["known"] = scores["known"].map("{:g}%".format)
+        scores = scores.rename(columns=_HEADERS)
+        known = "test rows as their own graph" if self.own_graph else f"{self.results[0].known:g}% known"
+        splits = counted(self.folds, "fold" if self.split == "kfold" else f"{self.split} split")
+        repeats = f" {self.repeats} times" * (self.repeats > 1)
+        title = f"{self.target}: {self.rows:,} labeled rows, {splits}{repeats}, {known}"
+        remark = f"The positive class is {self.positive_class}." if self.positive_class else ""
+        comparisons = pd.DataFrame(
+            {
+                "method": each.method,
+                "against": each.against,
+                **({"known": f"{each.known:g}%"} if self.own_graph else {}),
+                "difference": round(each.difference, 3),
+                "95% interval": "" if each.low is None else f"{each.low:z.3f} to {each.high:z.3f}",
+                "p-value": each.p_value,
+                "": ""
+                if each.p_value is None or each.p_value >= _LEVEL
+                else "better"
+                if each.difference > 0
+                else "worse",
+            }
+            for each in self.comparisons
+        )
+        return [
+            Section(scores, title, remark),
+            *([Section(comparisons, "Differences in accuracy")] if len(comparisons) else []),
+        ]

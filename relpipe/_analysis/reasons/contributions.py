@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from relpipe._analysis.reasons.wording import Wording, of_indicator, of_number
+from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats, Ints, Relation
 
 ITS_CLASS = "\0"  # in a phrase, stands for the row's prediction
@@ -108,10 +108,8 @@ class Contributions:
         if not numeric.all():
             values[~numeric] = features.indicators[rows[~numeric], columns[~numeric] - split]
         usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
-        return [
-            of_number(names[at], value, usual[at]) if at < split else of_indicator(names[at], value)
-            for at, value in zip(columns.tolist(), values.tolist(), strict=True)
-        ]
+        cells = zip(columns.tolist(), values.tolist(), strict=True)
+        return [self.wording.feature(names[at], value, usual.get(at)) for at, value in cells]
 
     def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
         return lambda rows, numbers: [

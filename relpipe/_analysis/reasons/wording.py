@@ -1,32 +1,34 @@
 """How a reason speaks of features and of neighbors."""
 
-import calendar
-import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from relpipe._core.evidence import Feature, Links, Relation
-from relpipe._task.paths import DirectPath
-
-_MOST_DAYS = 100_000
-_CALENDAR: dict[tuple[str, str | None], str] = {
-    **{("weekday", str(at)): f"on a {name}" for at, name in enumerate(calendar.day_name, start=1)},
-    **{("month", str(at)): f"in {name}" for at, name in enumerate(calendar.month_name)},
-}
+from relpipe._features.plan import Plan
+from relpipe._features.wording import Describe, Quartiles, describe_feature
 
 
 @dataclass(frozen=True)
 class Wording:
-    table: str
-    direct: Sequence[DirectPath]
+    """Puts the features and the neighbors of a plan's rows into words."""
+
+    plan: Plan
+
+    @cached_property
+    def _describers(self) -> dict[tuple[str, str], Describe]:
+        return {(attribute.path.name, attribute.name): attribute.describe for attribute in self.plan.attributes}
+
+    def feature(self, feature: Feature, value: float, quartiles: Quartiles) -> str:
+        """Describe a feature's value in the words of its feature kind."""
+        return self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
 
     @property
     def rows(self) -> str:
         """The table's name in the plural, if it is one plain word."""
-        noun = self.table.lower()
+        noun = self.plan.target.table.name.lower()
         if not re.fullmatch("[a-z]{3,}", noun):
             return "rows"
         if noun in ("person", "people"):
@@ -41,13 +43,10 @@ class Wording:
             return f"{self.rows} that share its {relation.name}" + " (counted once for each)" * bool(several)
         if relation.direction == "both":
             return f"{self.rows} linked by {relation.name}"
-        ends = {path.forward: path.target for path in self.direct} | {
-            path.backward: path.source for path in self.direct
-        }
+        direct, table = self.plan.paths.direct, re.escape(self.plan.target.table.name.lower())
+        ends = {path.forward: path.target for path in direct} | {path.backward: path.source for path in direct}
         key = ends.get(relation.name)
-        role = key and re.fullmatch(
-            rf"([a-z]+(?:ed|ing))(_{re.escape(self.table.lower())})?(_id)?", key.columns[0].lower()
-        )
+        role = key and re.fullmatch(rf"([a-z]+(?:ed|ing))(_{table})?(_id)?", key.columns[0].lower())
         return f"{role[1]} {self.rows}" if role else f"{self.rows} reached by {relation.name}"
 
     def share(self, who: str, label: str, known: tuple[int, int], guessed: tuple[int, int]) -> str:
@@ -60,27 +59,6 @@ class Wording:
         if known[1]:
             return f"0 of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} are {label}"
         return f"0 of {everyone:,} {who} are predicted to be {label}" if everyone else f"there are no {who}"
-
-
-def of_number(feature: Feature, value: float, usual: tuple[float, float]) -> str:
-    """`usual` are the quartiles of the feature."""
-    if math.isnan(value):
-        return f"{feature.name} is unknown"
-    name, text = feature.name, f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-    low, high = " (low)", " (high)"
-    if (dated := re.fullmatch(r"days\((.*)\)", feature.attribute, re.DOTALL)) and abs(value) < _MOST_DAYS:
-        name, text = name.replace(dated[0], dated[1]), str(np.datetime64(math.floor(value), "D"))
-        low, high = " (early)", " (late)"
-    return f"{name} = {text}{low * (value < usual[0])}{high * (value > usual[1])}"
-
-
-def of_indicator(feature: Feature, value: float) -> str:
-    if feature.aggregate == "count":
-        return f"{feature.name} = {value:.0f}"
-    name, (part, _, column) = feature.name, feature.attribute.removesuffix(")").partition("(")
-    if column and (word := _CALENDAR.get((part, feature.category))):
-        return f"{column} is {'' if value else 'not '}{word}"
-    return name if value else f"not {name}"
 
 
 def _are(count: int) -> str:

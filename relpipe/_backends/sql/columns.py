@@ -67,10 +67,19 @@ def best(count: int, scores: Sql) -> Sql:
 
 
 def normalized(count: int, masses: Sql) -> Sql:
-    shares, whole = listed(count, "{c} / whole"), added(each(count, "{c}"))
-    return sql.step("inference/normalized", masses=masses, columns=bare(count), whole=whole, shares=shares)
+    """Divide each row's columns by their sum."""
+    return sql.step("inference/normalized", masses=masses, **_shares(count))
 
 
 def softmax(count: int, scores: Sql) -> Sql:
-    odds = listed(count, "exp({c} - top)")
-    return normalized(count, sql.step("inference/softmax", scores=scores, columns=bare(count), odds=odds))
+    """Turn a table of class scores into probabilities."""
+    return sql.step("inference/softmax", scores=scores, odds=listed(count, "exp({c} - top)"), **_shares(count))
+
+
+def _shares(count: int) -> dict[str, Sql]:
+    return {"columns": bare(count), "whole": added(each(count, "{c}")), "shares": listed(count, "{c} / whole")}
+
+
+def beside_position(expressions: Sql, relation: Sql) -> Sql:
+    """Select each row's position, and these columns."""
+    return sql.text("select position, {expressions} from {relation} as own", expressions=expressions, relation=relation)

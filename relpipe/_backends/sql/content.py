@@ -27,10 +27,8 @@ class Content:
         scored = next((table for its, table in self._scored if its is model), None)
         if scored is None:
             self._scored.append((model, scored := self._scratch.table("content", self._of_all_rows(model))))
-        select = (
-            "select scored.* from {scored} as scored semi join {rows} as wanted on wanted.position = scored.position"
-        )
-        return self._scratch.table("scores", sql.text(select, scored=scored, rows=rows))
+        select = sql.step("inference/rows_among", columns=sql.text("own.*"), relation=scored, wanted=rows)
+        return self._scratch.table("scores", select)
 
     def _of_all_rows(self, model: LinearModel) -> Sql:
         scaling, count = model.inputs.scaling, len(model.intercept)

@@ -1,9 +1,10 @@
 """What a method sees when the rows stay in the engine: tables, and a sample of the known rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import LiteralString
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,11 @@ from relpipe._backends.sql.content import Content
 from relpipe._backends.sql.graph import SqlGraph, SqlNeighbors
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core import log
-from relpipe._core.evidence import NOTHING, Evidence, Feature, Floats, Ints, RelationKind
+from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._features.content import warn_of_leaks
-from relpipe._graph import matrices
+from relpipe._features import matrices
+from relpipe._features.leaks import warn_of_leaks
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import relevance
 
@@ -60,12 +61,11 @@ class SqlEvidence:
 
     @property
     def hidden_count(self) -> int:
-        return int(self.dataset.plan.target.table.rows - self.members.sum())
+        return int(self.dataset.plan.rows.count - self.members.sum())
 
     @cached_property
     def hidden(self) -> Sql:
-        select = "select position from {index} as place anti join {known} as known using (position)"
-        return self.scratch.table("hidden", sql.text(select, index=self.dataset.views["_index"], known=self.known))
+        return self.scratch.table("hidden", _without("own.position", self.dataset.views["_index"], self.known))
 
     @cached_property
     def sampled(self) -> Sql:
@@ -81,45 +81,34 @@ class SqlEvidence:
 
     def fold(self, number: int, folds: int, seed: int) -> Sql:
         """One of several random parts of the known rows."""
-        select = sql.text(
-            "select position from {known} where floor({draw} * {folds}) = {number}",
-            known=self.known,
-            draw=columns.draw(seed, 4),
-            folds=sql.literal(folds),
-            number=sql.literal(number),
-        )
+        numbers = {"folds": sql.literal(folds), "number": sql.literal(number)}
+        select = sql.step("inference/fold", known=self.known, draw=columns.draw(seed, 4), **numbers)
         return self.scratch.table("fold", select)
 
     def hiding(self, rows: Sql) -> "SqlEvidence":
-        select = "select position, class from {known} as known anti join {rows} as hidden using (position)"
-        known = self.scratch.table("known", sql.text(select, known=self.known, rows=rows))
+        known = self.scratch.table("known", _without("own.position, own.class", self.known, rows))
         left = np.flatnonzero(~np.isin(self.sample.positions, self.sampled_among(rows)))
         members = _members(self.scratch, known, self.classes)
         return replace(self, known=known, members=members, drawn=self.sample.among(left))
 
     def sampled_among(self, rows: Sql) -> Ints:
-        select = (
-            "select position from {sampled} as sampled semi join {rows} as wanted using (position) order by position"
-        )
-        return self.scratch.engine.arrays(sql.text(select, sampled=self.sampled, rows=rows))["position"]
+        """Return the positions of the sample that are among some rows."""
+        return self._fetch_among(sql.name("own", "position"), self.sampled, rows)["position"]
 
     def fetched(self, beliefs: Sql, rows: Sql) -> Floats:
-        """In key order."""
-        select = (
-            "select {them} from ({beliefs}) as beliefs semi join {rows} as wanted using (position) order by position"
+        """Fetch the probabilities of some rows, in key order."""
+        return np.column_stack(
+            list(self._fetch_among(columns.bare(self.classes), sql.subquery(beliefs), rows).values())
         )
-        found = self.scratch.engine.arrays(
-            sql.text(select, them=columns.bare(self.classes), beliefs=beliefs, rows=rows)
-        )
-        return np.column_stack(list(found.values()))
+
+    def _fetch_among(self, names: Sql, relation: Sql, rows: Sql) -> dict[str, np.ndarray]:
+        select = sql.step("inference/rows_among", columns=names, relation=relation, wanted=rows)
+        return self.scratch.engine.arrays(sql.text("{select} order by own.position", select=select))
 
     def around_sample(self, reach: SqlNeighbors, state: Sql | None = None) -> Floats:
         """Sampled rows by relations by classes. The voters' links, which have no number of their own, come last."""
-        select = sql.text(
-            "select relation, position, class, c0 from ({it}) as totals where c0 > {nothing}",
-            it=reach.totals(state or self.labels),
-            nothing=sql.literal(NOTHING),
-        )
+        template = "select relation, position, class, c0 from ({totals}) as totals where c0 > {nothing}"
+        select = sql.text(template, totals=reach.totals(state or self.labels), nothing=sql.literal(NOTHING))
         found, positions = self.scratch.engine.arrays(select), self.sample.positions
         totals = np.zeros((len(positions), len(self.graph.kinds) + 1, self.classes))
         totals[np.searchsorted(positions, found["position"]), found["relation"], found["class"]] = found["c0"]
@@ -142,44 +131,38 @@ class SqlEvidence:
 
 
 @contextmanager
-def to_learn_from(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
-    with _opened(dataset, None) as (scratch, graph, known, members):
+def open_evidence(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
+    """Number the known labels and find the relations. Unless a saved model is to predict, draw the sample too."""
+    views, recipe, scratch = dataset.views, dataset.recipe, Scratch(dataset.views.engine)
+    numbered = sql.step("task/label_numbers", known=views["known"], classes=views["_classes"], index=views["_index"])
+    known, sample = scratch.table("known", numbered), None
+    graph = SqlGraph(dataset, scratch, recipe.relations if recipe else None)
+    members = _members(scratch, known, len(dataset.plan.target.classes))
+    if recipe:
+        content = Content(dataset, scratch, recipe.numbers, recipe.indicators)
+    else:
         with log.working("Sampling"):
-            warn_of_leaks(dataset.views, dataset.plan)
+            warn_of_leaks(views, dataset.plan)
             sample = _sample(dataset, scratch, known, members, len(graph.kinds), seed)
         features = sample.evidence.features
         content = Content(dataset, scratch, features.number_names, features.indicator_names)
-        yield SqlEvidence(dataset, scratch, graph, content, known, members, sample)
-
-
-@contextmanager
-def to_predict(
-    dataset: Dataset, numbers: Sequence[Feature], indicators: Sequence[Feature], kinds: Sequence[RelationKind]
-) -> Iterator[SqlEvidence]:
-    """With the features and relations of a model."""
-    with _opened(dataset, kinds) as (scratch, graph, known, members):
-        yield SqlEvidence(dataset, scratch, graph, Content(dataset, scratch, numbers, indicators), known, members, None)
-
-
-@contextmanager
-def _opened(dataset: Dataset, kinds: Sequence[RelationKind] | None) -> Iterator[tuple[Scratch, SqlGraph, Sql, Ints]]:
-    views, scratch = dataset.views, Scratch(dataset.views.engine)
-    numbered = sql.step("graph/label_numbers", known=views["known"], classes=views["_classes"], index=views["_index"])
-    select = "select position, cast(class as integer) as class from ({it}) as numbered"
-    known = scratch.table("known", sql.text(select, it=numbered))
-    yield scratch, SqlGraph(dataset, scratch, kinds), known, _members(scratch, known, len(dataset.plan.target.classes))
+    yield SqlEvidence(dataset, scratch, graph, content, known, members, sample)
     scratch.close()  # after an error the next run drops it, or the engine as it closes
 
 
+def _without(names: LiteralString, relation: Sql, unwanted: Sql) -> Sql:
+    return sql.step("inference/rows_without", columns=sql.text(names), relation=relation, unwanted=unwanted)
+
+
 def _members(scratch: Scratch, known: Sql, classes: int) -> Ints:
-    found = dict(scratch.engine.rows(sql.text("select class, count(*) from {it} group by class", it=known)))
+    found = dict(scratch.engine.rows(sql.step("inference/class_sizes", known=known)))
     return np.array([found.get(at, 0) for at in range(classes)])
 
 
 def _sample(dataset: Dataset, scratch: Scratch, known: Sql, members: Ints, relations: int, seed: int) -> Sample:
     """Every class at the same rate, except that a very rare one keeps a few rows."""
     views, plan, engine = dataset.views, dataset.plan, scratch.engine
-    per_row = matrices.feature_bytes(views, plan) / plan.target.table.rows
+    per_row = matrices.feature_bytes(views, plan) / plan.rows.count
     per_row += matrices.CELL_BYTES * (relations + 1) * len(members)
     size = np.clip(_SAMPLE_SHARE * engine.collect_limit / per_row, _FEWEST_SAMPLED, _MOST_SAMPLED)
     rates = np.maximum(size / members.sum(), _FEWEST_OF_A_CLASS / members.clip(1))
@@ -193,4 +176,4 @@ def _sample(dataset: Dataset, scratch: Scratch, known: Sql, members: Ints, relat
     index = scratch.table("sample", select)
     found = engine.arrays(sql.text("select origin, class from {it} order by position", it=index))
     features = matrices.fetch_features(views, plan, index, len(found["origin"]))
-    return Sample(Evidence(features, (), found["class"], tuple(plan.target.classes["label"])), found["origin"])
+    return Sample(Evidence(features, (), found["class"], plan.target.type), found["origin"])

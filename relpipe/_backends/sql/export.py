@@ -5,23 +5,38 @@ from dataclasses import replace
 
 from relpipe._backends.sql import methods
 from relpipe._backends.sql.evidence import SqlEvidence
-from relpipe._backends.sql.predictions import result
+from relpipe._backends.sql.predictions import select_predictions
+from relpipe._core import log
+from relpipe._core.errors import UsageError
+from relpipe._core.names import option
+from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._io.source import MISSING_MARKERS
-from relpipe._methods import Fitted, ica
+from relpipe._methods import Fitted, ica, supports
 from relpipe._schema import retyping
 from relpipe._schema.staging import StagedTable
-from relpipe._task.target import Target, with_written
+from relpipe._task.rows import with_written
+from relpipe._task.target import Target
 
 _ROUNDS = 3
+
+
+def check_exportable(method: str, options: MethodOptions) -> None:
+    """Raise a UsageError unless the method, with these options, gives a model that one query can apply."""
+    what = methods.obstacle(method, options) or (
+        not supports(method, "export", options.learner) and f"the method {method}"
+    )
+    if what:
+        raise UsageError(f"{option('sql')} cannot export {what}. Use ic or ica, with the learner logistic or svm.")
 
 
 def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None) -> str:
     """One SELECT over the source's tables by their bare names. Each table on the way to the result is a step of it."""
     dataset, home = tables.dataset, tables.dataset.plan.target.table
-    final = result(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
+    with log.working("Exporting"):
+        final = select_predictions(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
     sources = {it.relation: _as_read(it, dataset.plan) for it in dataset.plan.database.tables.values()}
     selects = {**sources, **dataset.views.selects, **dict(tables.scratch.definitions())}
     # The sources' steps hold the written text as further columns, so no positional join is needed.

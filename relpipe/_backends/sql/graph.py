@@ -11,6 +11,7 @@ from relpipe._core.evidence import RelationKind
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
+from relpipe._graph.links import directed
 
 _ONE = sql.literal(1.0)
 
@@ -86,11 +87,11 @@ class SqlGraph:
         """How many rows take part in a relation, and how many links or memberships they have."""
         kind = self.kinds[relation]
         if kind in self._links:
-            rows = sql.text("select source as position from ({it}) as links", it=sql.union(self._links[kind][0]))
+            rows, position = sql.union(self._links[kind][0]), "source"
         else:
-            mine = sql.literal(self._entities[kind][0])
-            rows = sql.text("select position from {it} where attribute = {mine}", it=self._members, mine=mine)
-        select = sql.text("select count(distinct position), count(*) from ({it}) as taking_part", it=rows)
+            mine, position = sql.literal(self._entities[kind][0]), "position"
+            rows = sql.text("select * from {members} where attribute = {mine}", members=self._members, mine=mine)
+        select = sql.step("inference/coverage", relation=rows, position=sql.name(position))
         return self._scratch.engine.rows(select)[0]
 
     def _reach(
@@ -122,11 +123,8 @@ class SqlGraph:
 
     def _find_links(self, dataset: Dataset) -> None:
         for path, pairs in dataset.pairs.items():
-            forward, backward = (
-                sql.step("inference/directed", pairs=pairs, way=sql.name(way), near=sql.name(near), far=sql.name(far))
-                for way, near, far in (("forward", "source", "target"), ("backward", "target", "source"))
-            )
-            select = sql.text("select max(weight) from ({it}) as links", it=sql.union([forward, backward]))
+            forward, backward = directed(pairs, "forward"), directed(pairs, "backward")
+            select = sql.text("select max(weight) from ({links}) as links", links=sql.union([forward, backward]))
             if largest := self._scratch.engine.rows(select)[0][0]:
                 unit = _unit(largest)
                 self._links[RelationKind(path.name, "both", True)] = [forward, backward], unit
@@ -141,7 +139,7 @@ class SqlGraph:
         members = self._scratch.table(
             "members", sql.step("inference/members", timed=sql.literal(self._timed), **sources)
         )
-        found = views.engine.rows(sql.text("select attribute, max(weight) from {it} group by attribute", it=members))
+        found = views.engine.rows(sql.step("inference/largest_weights", members=members))
         for at, largest in sorted(found, key=lambda it: attributes[it[0]].name):
             self._entities[RelationKind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)
         return members

@@ -65,6 +65,8 @@ def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True)
     same = {
         "content": _content(models.relational, tables),
         "coefficients": _coefficients(models, tables),
+        "aggregate": _AGGREGATES[models.aggregate],
+        "nothing": sql.literal(NOTHING),
         "columns": columns.bare(count),
         "zeros": columns.zeros(count),
         "sums": listed(count, "sum({c})"),
@@ -72,27 +74,20 @@ def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True)
     }
     scores, balancer = None, _Balancer(tables, models.seed)
     for number in log.track(range(fitted.sweeps), "Relabeling"):
-        totals, value = reach.totals(_state(tables, guesses)), _AGGREGATES[models.aggregate]
-        around = sql.step("inference/aggregated", totals=totals, value=value, nothing=sql.literal(NOTHING))
-        before = scores
+        before, totals = scores, reach.totals(_state(tables, guesses))
         scores = scratch.table(
-            "scores", sql.step("inference/relational_scores", aggregated=around, guesses=guesses, **same)
+            "scores", sql.step("inference/relational_scores", totals=totals, guesses=guesses, **same)
         )
         if before:
             scratch.drop(before)
         if number == fitted.sweeps - 1:
             break
         wanted = balancer.best(scores)
-        select = sql.text("select count(*) from ({it}) as wanted where best <> held", it=wanted)
-        if early and scratch.engine.rows(select)[0][0] <= _SETTLED * tables.hidden_count:
+        unsettled = sql.text("({wanted}) as wanted where best <> held", wanted=wanted)
+        if early and scratch.engine.count(unsettled) <= _SETTLED * tables.hidden_count:
             break
-        select = sql.text(
-            "select position, case when {draw} < {share} then best else held end as class from ({it}) as wanted",
-            draw=columns.draw(models.seed, 1, number),
-            share=sql.literal(_UPDATED if number else 1.0),
-            it=wanted,
-        )
-        guesses = scratch.view("guesses", select)
+        draw, share = columns.draw(models.seed, 1, number), sql.literal(_UPDATED if number else 1.0)
+        guesses = scratch.view("guesses", sql.step("inference/relabeled", scores=wanted, draw=draw, share=share))
     assert scores is not None
     return columns.softmax(count, scores)
 
@@ -119,8 +114,7 @@ def _bootstrap(local: ic.Independent, tables: SqlEvidence, seed: int) -> Sql:
 
 def _state(tables: SqlEvidence, guesses: Sql) -> Sql:
     trust = sql.literal(collective.trust(int(tables.members.sum()), tables.hidden_count))
-    select = "(select * from {labels} union all select position, class, {trust} from {guesses})"
-    return sql.text(select, labels=tables.labels, trust=trust, guesses=guesses)
+    return sql.subquery(sql.step("inference/state", labels=tables.labels, trust=trust, guesses=guesses))
 
 
 class _Balancer:
@@ -157,11 +151,8 @@ class _Balancer:
         return columns.best(count, select)
 
     def _sample(self, scores: Sql, values: list[Sql]) -> Floats:
-        select = sql.text(
-            "select {them} from {it} where {draw} < {rate} order by position",
-            them=columns.named(values),
-            it=scores,
-            draw=columns.draw(self._seed, 3),
-            rate=sql.literal(_BALANCING_ROWS / self._tables.hidden_count),
+        draw, rate = columns.draw(self._seed, 3), sql.literal(_BALANCING_ROWS / self._tables.hidden_count)
+        select = sql.step(
+            "inference/sampled_scores", columns=columns.named(values), scores=scores, draw=draw, rate=rate
         )
         return np.column_stack(list(self._tables.scratch.engine.arrays(select).values()))

@@ -10,6 +10,7 @@ from relpipe._backends.sql import columns, iterative, votes
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import Floats, Ints
+from relpipe._core.names import option
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
@@ -23,15 +24,13 @@ _TRIAL_ROUNDS = 3
 
 
 def obstacle(method: str, options: MethodOptions) -> str | None:
-    """What keeps a method from running as SQL."""
-    learner = options.learner
-    linear = learner is None or (isinstance(learner, str) and learner in ("logistic", "svm"))
+    """Name what keeps a method with these options from running as SQL, if anything does."""
     obstacles = {
-        f"the method {method}": method not in ("auto", *METHODS),
-        "a learner that is not linear": not linear and method not in _methods.WITHOUT_LEARNER,
-        "--hops": options.hops > 1,
-        "--features": options.features is not None,
-        "--select-links": options.select_links,
+        f"the method {method}": not _methods.supports(method, "sql"),
+        "a learner that is not linear": not _methods.supports(method, "sql", options.learner),
+        option("hops"): options.hops > 1,
+        option("features"): options.features is not None,
+        option("select_links"): options.select_links,
     }
     return next((name for name, applies in obstacles.items() if applies), None)
 
@@ -49,9 +48,9 @@ def runs(fitted: Fitted) -> bool:
     return isinstance(core, majority.Majority | drn.RoleVote | wvrn.WeightedVote)
 
 
-def fit(method: str, tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
+def fit(tables: SqlEvidence, method: str, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
     if options.balance and method != "majority":
-        return reweighting.balanced(fit(method, tables, replace(options, balance=False), among), tables.prior)
+        return reweighting.balanced(fit(tables, method, replace(options, balance=False), among), tables.prior)
     return _choose(tables, options, among) if method == "auto" else _fit_all([method], tables, options)[method]
 
 
@@ -60,9 +59,8 @@ def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
     match fitted:
         case reweighting.Reweighted():
             weighted = columns.listed(tables.classes, "{c} * {value}", fitted.weights)
-            inner = infer(fitted.fitted, tables, early=early)
-            select = sql.text("select position, {them} from ({it}) as beliefs", them=weighted, it=inner)
-            return columns.normalized(tables.classes, select)
+            inner = sql.subquery(infer(fitted.fitted, tables, early=early))
+            return columns.normalized(tables.classes, columns.beside_position(weighted, inner))
         case auto.Chosen():
             return infer(fitted.fitted, tables, early=early)
         case ica.Iterative():
@@ -84,7 +82,7 @@ def validate(
     """The methods fitted without these places of the sample, and their beliefs there after a few rounds."""
     rows = tables.rows_at(tables.sample.positions[fold])
     trial, beliefs = tables.hiding(rows), {}
-    with tables.scratch.passing(kept="content"):  # the chosen model needs its scores again
+    with tables.scratch.temporary(kept="content"):  # the chosen model needs its scores again
         fitted = _fit_all(names, trial, options)
         for name, each in fitted.items():
             if isinstance(each, ic.Independent):  # the features of the sample are at hand
@@ -132,7 +130,7 @@ def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...])
             fitted, beliefs = validate(candidates, tables, options, folds[0])
         truth = sample.labels[folds[0]]
         accuracies = {name: float(np.mean(each.argmax(axis=1) == truth)) for name, each in beliefs.items()}
-        chosen = auto.best(beliefs, truth, chosen, "ica")
+        chosen = auto.best(sample.target, beliefs, truth, chosen, "ica")
     if chosen not in fitted or len(sample.labels) == tables.members.sum():  # with rows to spare, the trial's will do
         fitted = _fit_all([chosen], tables, options)
     return auto.Chosen(chosen, fitted[chosen], accuracies)

@@ -1,47 +1,36 @@
-"""Beliefs as the rows of a result."""
-
-from collections.abc import Sequence
+"""Build the predictions table from class probabilities held in the engine."""
 
 import pandas as pd
 
+from relpipe._backends.base import column_names
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.evidence import SqlEvidence
-from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 
 
-def result_names(keys: Sequence[str], classes: pd.DataFrame, *extra: str) -> list[str]:
-    shares = (f"p_{name}" for name in classes["value"].astype("str"))
-    return distinct_names([*keys, "prediction", "probability", *shares, *extra])
-
-
-def result(tables: SqlEvidence, beliefs: Sql) -> Sql:
-    dataset, classes = tables.dataset, tables.dataset.plan.target.classes
+def select_predictions(tables: SqlEvidence, beliefs: Sql) -> Sql:
+    """Return a SELECT with the columns that `classify` gives."""
+    plan = tables.dataset.plan
     cases = (
-        sql.text("when {number} then {it}", number=sql.literal(at), it=_constant(value))
-        for at, value in enumerate(classes["value"].tolist())
+        sql.text("when {number} then {value}", number=sql.literal(at), value=_constant(value))
+        for at, value in enumerate(plan.target.classes["value"].tolist())
     )
     values = [
-        *(sql.name("hidden", f"key_{at}") for at in range(len(dataset.key_names))),
+        *(sql.name("hidden", f"key_{at}") for at in range(len(plan.rows.key_names))),
         sql.text("case beliefs.best {cases} end", cases=sql.joined(" ", cases)),
         sql.name("beliefs", "top"),
         *columns.each(tables.classes, "beliefs.{c}"),
     ]
-    names = result_names(dataset.key_names, classes)
-    return sql.step(
-        "inference/predictions",
-        keys=dataset.keys,
-        best=columns.best(tables.classes, beliefs),
-        columns=sql.commas(map(sql.aliased, values, names)),
-    )
+    named = sql.commas(map(sql.aliased, values, column_names(plan.rows.key_names, plan.target.type)))
+    best = columns.best(tables.classes, beliefs)
+    return sql.step("inference/predictions", keys=tables.dataset.keys, best=best, columns=named)
 
 
 def _constant(value: object) -> Sql:
     if isinstance(value, bool | float):
         return sql.literal(value)
     if isinstance(value, int):
-        return sql.text("cast({it} as bigint)", it=sql.literal(value))
-    return sql.text(
-        "cast({it} as timestamp)" if isinstance(value, pd.Timestamp) else "{it}", it=sql.literal(str(value))
-    )
+        return sql.text("cast({value} as bigint)", value=sql.literal(value))
+    text = sql.literal(str(value))
+    return sql.text("cast({text} as timestamp)", text=text) if isinstance(value, pd.Timestamp) else text

@@ -44,7 +44,7 @@ class Scratch:
         del self._held[table]
 
     @contextmanager
-    def passing(self, kept: str | None = None) -> Iterator[None]:
+    def temporary(self, kept: str | None = None) -> Iterator[None]:
         """Drops the tables that the block makes, but for those of one name."""
         before = set(self._held)
         yield

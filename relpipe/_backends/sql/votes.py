@@ -20,7 +20,7 @@ _SETTLED = 1e-4  # the largest change in a belief after which wvrn stops early
 
 
 def constant(tables: SqlEvidence, shares: Floats) -> Sql:
-    return sql.text("select position, {them} from {it}", them=listed(len(shares), "{value}", shares), it=tables.hidden)
+    return columns.beside_position(listed(len(shares), "{value}", shares), tables.hidden)
 
 
 def fit_drn(tables: SqlEvidence, options: MethodOptions) -> drn.NeighborVote | drn.RoleVote:
@@ -28,9 +28,7 @@ def fit_drn(tables: SqlEvidence, options: MethodOptions) -> drn.NeighborVote | d
     if not drn.directions_of(kinds):
         return vote
     votes = tables.around_sample(tables.graph.voters(tables.sampled)).sum(axis=1)
-    select = sql.text(
-        "select role from ({it}) as roles order by position", it=_roles(tables, tables.sampled, range(len(kinds)))
-    )
+    select = sql.text("{roles} order by wanted.position", roles=_roles(tables, tables.sampled, range(len(kinds))))
     roles = np.array([list(role) for role in tables.scratch.engine.arrays(select)["role"]]) == "1"
     return drn.by_role(kinds, sample.evidence.classes, sample.evidence.labels, votes, roles) or vote
 
@@ -73,13 +71,11 @@ def fit_wvrn(tables: SqlEvidence, options: MethodOptions) -> wvrn.WeightedVote:
     index = tables.dataset.views["_index"]
 
     def typical(pool: Sequence[int]) -> float:
-        ones = sql.text("(select position, 0 as class, cast(1 as double) as c0 from {it})", it=index)
-        degrees = sql.text(
-            "select sum(c0) as degree from ({it}) as totals group by position having sum(c0) > {nothing}",
-            it=tables.graph.reach(index, pool).totals(ones),
-            nothing=sql.literal(NOTHING),
+        ones = sql.subquery(columns.beside_position(sql.text("0 as class, cast(1 as double) as c0"), index))
+        totals = tables.graph.reach(index, pool).totals(ones)
+        [(mean,)] = tables.scratch.engine.rows(
+            sql.step("inference/mean_degree", totals=totals, nothing=sql.literal(NOTHING))
         )
-        mean = tables.scratch.engine.rows(sql.text("select avg(degree) from ({it}) as degrees", it=degrees))[0][0]
         return float(np.float32(mean or 0))  # without the digits that depend on the order of the sum
 
     weights = wvrn.weigh(tables.graph.kinds, tables.followed, tables.agreement, typical)
@@ -92,11 +88,10 @@ def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
     if not any(fitted.weights.values()):
         return first
     reach, largest = tables.graph.reach(tables.hidden, fitted.weights), max(fitted.weights.values())
-    known = sql.text(
-        "select position, 0 as class, {them} from {it}",
-        them=listed(count, "cast(case when known.class = {k} then 1 else 0 end as double)"),
-        it=sql.text("{it} as known", it=tables.known),
-    )
+    known = {
+        "known": tables.known,
+        "indicators": listed(count, "cast(case when known.class = {k} then 1 else 0 end as double)"),
+    }
     beliefs, unit = scratch.table("beliefs", first), sql.literal(tables.graph.unit(fitted.weights))
     votes = (columns.exact(it, unit) for it in each(count, "weights.weight * totals.{c}"))
     same = {
@@ -108,8 +103,8 @@ def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
         "sizes": sql.commas(each(count, "abs(move_{k})")),
     }
     for step in log.track((wvrn.DECAY ** np.arange(fitted.rounds)).tolist(), "Relaxing"):
-        guessed = sql.text("select position, 0 as class, {them} from {it}", them=columns.bare(count), it=beliefs)
-        totals = reach.totals(sql.subquery(sql.union([known, guessed])), count)
+        state = sql.step("inference/belief_state", beliefs=beliefs, columns=columns.bare(count), **known)
+        totals = reach.totals(sql.subquery(state), count)
         moved = listed(count, "least(greatest({c} + {step} * move_{k}, 0), 1)", step=sql.literal(step))
         before = beliefs
         beliefs = scratch.table(
@@ -118,4 +113,4 @@ def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
         scratch.drop(before)
         if (scratch.engine.rows(sql.text("select max(change) from {it}", it=beliefs))[0][0] or 0) < _SETTLED:
             break
-    return sql.text("select position, {them} from {it}", them=columns.bare(count), it=beliefs)
+    return columns.beside_position(columns.bare(count), beliefs)

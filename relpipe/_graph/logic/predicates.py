@@ -91,7 +91,7 @@ class Predicates:
         """Where two have one name and number of arguments, the first has it."""
         home = self._plan.target.table
         others = [table for table in self._plan.database.tables.values() if table is not home]
-        own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
+        own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.rows.id_column)))
         yield from own
         for table in others:
             texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]

@@ -11,8 +11,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from relpipe._core.checks import check_choice, feature_count
 from relpipe._core.errors import UsageError
-from relpipe._core.options import SELECTIONS, check_choice, how_many
+from relpipe._core.option_table import SELECTIONS
 from relpipe._learners.selection import mrmr
 from relpipe._learners.selection.levels import Levels
 
@@ -53,7 +54,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         matrix.sum_duplicates()
         levels, names = Levels.of(matrix), getattr(self, "feature_names_in_", range(X.shape[1]))
         relevance = mrmr.relevance_to(np.unique(y, return_inverse=True)[1], levels)
-        ranking = mrmr.rank(levels, relevance, names, how_many(self.features, X.shape[1]), self.selection)
+        ranking = mrmr.rank(levels, relevance, names, feature_count(self.features, X.shape[1]), self.selection)
         self.selected_, self.relevance_, self.redundancy_ = ranking
         if not len(self.selected_):
             warnings.warn("Nothing to pick: every feature is constant.", stacklevel=2)

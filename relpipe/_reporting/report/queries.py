@@ -23,16 +23,14 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
     }
     for path in diagnosis.paths:
         found[f"path {path.name}"] = sql.step("report/path_cells", path=sql.literal(path.name))
+    for attribute in diagnosis.attributes[:MOST_TABLES]:
+        found[f"attribute {attribute.name}"] = _of_attribute(dataset, attribute.name)
     return {name: text.strip() for name, text in found.items()}
 
 
-def of_attribute(dataset: Dataset, name: str) -> str:
+def _of_attribute(dataset: Dataset, name: str) -> Sql:
     """One feature's table, or the tables of each of a category's values."""
-    select = sql.text(
-        "select distinct feature from {it} where {name} in (feature, source) order by all",
-        it=dataset.views["_catalog"],
-        name=sql.literal(name),
-    )
+    select = sql.step("report/features_of", catalog=dataset.views["_catalog"], name=sql.literal(name))
     features = [feature for (feature,) in dataset.views.engine.rows(select)]
     listed = sql.commas(map(sql.literal, [name] if name in features else features)) or sql.NULL
-    return sql.step("report/feature_cells", features=listed).strip()
+    return sql.step("report/feature_cells", features=listed)

@@ -5,11 +5,13 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._analysis.evaluation.results import Evaluation, Point
-from relpipe._core.files import atomic_file
+from relpipe._core.files import write_text_file
 from relpipe._core.options import FilePath
-from relpipe._core.results import as_dict
+from relpipe._core.results import Result, Section, as_dict
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Uncertain:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Result):
     target: str
     method: str  # behind the confusion matrix and the predictions
     rows: int
@@ -51,8 +53,13 @@ class Report:
 
     def save(self, path: FilePath) -> None:
         """Write the page, whole or not at all."""
-        with atomic_file(Path(path).expanduser()) as draft:
-            draft.write_text(self.html, encoding="utf-8", errors="replace")
+        write_text_file(Path(path).expanduser(), self.html)
+
+    def _main_table(self) -> pd.DataFrame:
+        return self.evaluation._main_table()
+
+    def _sections(self) -> list[Section]:
+        return self.diagnosis._sections() + self.evaluation._sections()
 
     def _repr_html_(self) -> str:
         return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width: 100%; height: 80vh; border: 0"></iframe>'

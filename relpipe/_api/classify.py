@@ -1,0 +1,64 @@
+"""`relpipe.classify`: fit and predict in one step."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import pandas as pd
+
+from relpipe._api.docstrings import documented
+from relpipe._api.outputs import Outputs
+from relpipe._api.pipeline import Pipeline
+from relpipe._core.options import FilePath, LearningKeywords
+
+
+@documented
+def classify(
+    source: object,
+    target: str,
+    *,
+    method: str = "auto",
+    learner: Any = None,
+    seed: int = 0,
+    explain: bool = False,
+    output: FilePath | None = None,
+    into: str | None = None,
+    replace: bool = False,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
+    **options: Unpack[LearningKeywords],
+) -> pd.DataFrame:
+    """Learn from the rows whose target is known, and predict those where it is missing.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        target: The column to predict, as "table.column".
+        method: One of the methods of docs/methods.md. "auto" picks one by validation.
+        learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
+
+    Returns:
+        One row for each row that had no label, in key order: its key, `prediction`, `probability`, `p_<class>` for
+        each class and, with `explain`, `reasons`. With `output`, or `into` a Spark catalog, the rows are written and
+        the result has only its columns. `attrs["method"]` names the method that made them, `attrs["model"]` holds its
+        rules or weighted clauses if it has any, and `attrs["warnings"]` lists what was odd in the data.
+
+    Examples:
+        >>> import relpipe
+        >>> predictions = relpipe.classify(relpipe.demo(), "paper.area")
+        >>> predictions[["paper_id", "prediction"]].head(2)
+          paper_id prediction
+        0     P003  Databases
+        1     P004  Databases
+    """
+    with Pipeline("classify", locals()) as pipeline:
+        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
+        dataset = pipeline.features(target)
+        # A user's rules may name any table.
+        outputs.check_table(dataset.plan.database.tables if options.get("rules") else dataset.plan.paths.tables)
+        return pipeline.fill_in(dataset, outputs)

@@ -1,0 +1,55 @@
+"""`relpipe.diagnose`: say whether links help."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.diagnosis.results import Diagnosis
+from relpipe._api.docstrings import documented
+from relpipe._api.pipeline import Pipeline
+from relpipe._core.options import FilePath, SelectionKeywords
+from relpipe._methods import MethodSpec
+
+
+@documented
+def diagnose(
+    source: object,
+    target: str,
+    *,
+    null: str = "independence",
+    features: int | str | None = None,
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
+    **options: Unpack[SelectionKeywords],
+) -> Diagnosis:
+    """Say whether the links between rows will help to predict the target.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        target: The column to predict, as "table.column".
+        learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
+
+    Returns:
+        A `Diagnosis`: each path's autocorrelation, the answer of Dhurandhar and Dobra's rule, and a verdict that rests
+        on the gain measured on held-out known rows.
+
+    Examples:
+        >>> import relpipe
+        >>> relpipe.diagnose(relpipe.demo(), "paper.area").verdict
+        'collective'
+    """
+    with Pipeline("diagnose", locals()) as pipeline:
+        dataset, learning = pipeline.features(target), pipeline.options.learning
+        backend = pipeline.backend(dataset, "statistics", methods=[MethodSpec("ica", "ica", learning)])
+        diagnosis = diagnose_dataset(dataset, backend, learning, null)
+    return replace(diagnosis, warnings=pipeline.warnings)

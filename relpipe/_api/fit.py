@@ -1,0 +1,98 @@
+"""`relpipe.fit`: learn a model for `predict`."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from relpipe import _methods
+from relpipe._api.docstrings import documented
+from relpipe._api.pipeline import Pipeline
+from relpipe._backends.sql.backend import SqlBackend
+from relpipe._backends.sql.export import check_exportable, scoring_query
+from relpipe._core import log
+from relpipe._core.errors import UsageError
+from relpipe._core.files import write_text_file
+from relpipe._core.names import counted, option
+from relpipe._core.options import FilePath, LearningKeywords, Options
+from relpipe._features.recipe import FeatureRecipe
+from relpipe._learners import learner_name
+from relpipe._persistence.model import Model
+
+
+@documented
+def fit(
+    source: object,
+    target: str,
+    *,
+    output: FilePath | None = None,
+    sql: FilePath | None = None,
+    method: str = "auto",
+    learner: Any = None,
+    seed: int = 0,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
+    **options: Unpack[LearningKeywords],
+) -> Model:
+    """Learn as `classify` does, and return the model for `predict`.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        target: The column to predict, as "table.column".
+        sql: A file for the query by which a warehouse can score its tables with this model, which must be linear.
+        method: One of the methods of docs/methods.md. "auto" picks one by validation.
+        learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
+
+    Returns:
+        The fitted `Model`.
+
+    Examples:
+        >>> import relpipe
+        >>> model = relpipe.fit(relpipe.demo(), "paper.area", method="ica", output="area.relpipe")
+        >>> model.classes
+        ('Databases', 'Graphics', 'Learning', 'Systems')
+    """
+    with Pipeline("fit", locals()) as pipeline:
+        _check(method, pipeline.options)
+        model_path, query_path = pipeline.writable(output), pipeline.writable(sql)
+        dataset = pipeline.features(target)
+        backend = pipeline.backend(dataset, "model")
+        fitted, evidence = pipeline.fit(backend), backend.evidence
+        if query_path:
+            assert isinstance(backend, SqlBackend), "an export is always given this backend"
+            write_text_file(query_path, scoring_query(fitted, backend.tables, pipeline.options.learning.iterations))
+            log.note(f"Wrote {query_path}.")
+    model = Model(
+        target=dataset.plan.name,
+        method=method,
+        chosen=_methods.chosen(fitted),
+        learner=learner_name(learner),
+        classes=evidence.classes,
+        known=backend.known,
+        features=len(evidence.features.names),
+        paths=tuple(kind.name for kind in backend.kinds if kind.is_path),
+        warnings=pipeline.warnings,
+        _recipe=FeatureRecipe.of(dataset.plan, evidence.features, backend.kinds, pipeline.options.task, dataset.rules),
+        _fitted=fitted,
+    )
+    log.note(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")
+    if model_path:
+        model.save(model_path)
+        log.note(f"Wrote {output}.")
+    return model
+
+
+def _check(method: str, options: Options) -> None:
+    """Refuse, before any work, a model that could not be saved, exported or applied to other data."""
+    if options.outputs.output is not None:
+        _methods.require_saving(method, options.learning.learner)
+    if options.task.transform == "links-to-groups":
+        asked = option("transform", "links-to-groups")
+        raise UsageError(f"fit cannot keep {asked}: new links change its groups. Use classify.")
+    if options.outputs.sql is not None:
+        check_exportable(method, options.learning)

@@ -1,0 +1,191 @@
+"""The pipeline that every command runs a part of: open, schema, task, features, fit, predict, write."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _methods
+from relpipe._api.outputs import Outputs
+from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
+from relpipe._core import log, parallel
+from relpipe._core.checks import check_choice
+from relpipe._core.errors import UsageError
+from relpipe._core.files import check_folder
+from relpipe._core.names import counted, option, quoted
+from relpipe._core.options import FilePath, Options
+from relpipe._features.plan import plan_features
+from relpipe._features.recipe import FeatureRecipe
+from relpipe._graph.dataset import Dataset
+from relpipe._io.writers import write_back
+from relpipe._learners import check_learner
+from relpipe._learners.base import describe
+from relpipe._persistence.workspace import publish
+from relpipe._schema.catalog import Catalog, Database
+from relpipe._schema.database import StagedDatabase
+from relpipe._task.task import make_task
+
+
+class Pipeline(ExitStack):
+    """One call of a public function. The constructor checks the options, and the `with` block holds the resources."""
+
+    def __init__(self, command: str, arguments: Mapping[str, Any]) -> None:
+        """`arguments` are the function's own, as `locals()` gives them."""
+        super().__init__()
+        self.options, self._source = Options(command, arguments), arguments["source"]
+        self.method: str = self.options.values.get("method", "")
+        self.methods = _check_methods(self.options)
+        self.messages: list[log.Note] = []
+        self._engines = ExitStack()  # closed early where the rest of the work is in memory
+        write_back.check_options(self.options.outputs.into, replace=self.options.outputs.replace)
+
+    def __enter__(self) -> Self:
+        self.enter_context(log.recorded(self.messages))
+        self.push(self._engines)
+        return self
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The warnings of the call so far."""
+        return log.warnings_in(self.messages)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """The open source. That of a `Database` is shared, unless this call reads it differently."""
+        source, options = self._source, self.options.source
+        if isinstance(source, Database):
+            catalog = source._catalog
+            catalog.check_open()
+            if (merged := catalog.options.overridden_by(options)) != catalog.options:
+                catalog = Catalog(catalog.given, merged, shared=False)
+        else:
+            catalog = Catalog(source, options, shared=False)
+        if not catalog.shared:
+            self._engines.enter_context(closing(catalog))
+        self.options.source = catalog.options
+        self.enter_context(parallel.limited(catalog.options.threads))
+        return catalog
+
+    def writable(self, output: FilePath | None) -> Path | None:
+        """Return a file's path, having checked that its folder exists and that it is no part of the source."""
+        if path := None if output is None else Path(output).expanduser():
+            check_folder(path)
+            self.catalog.refuse_to_overwrite(path)
+        return path
+
+    def features(self, target: str, classes: pd.DataFrame | None = None) -> Dataset:
+        """Work out the schema and the task, and create the views of its features and links."""
+        task = make_task(self.catalog, target, self.options.task, classes)
+        return Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
+
+    def saved_features(self, recipe: FeatureRecipe) -> Dataset:
+        """Create the views that a model was fitted on, over today's tables."""
+        options = recipe.options(self.options.task.missing)
+        return Dataset(self._engines.enter_context(recipe.plan(self.catalog, options)), options, recipe)
+
+    def keep_workspace(self, content: Dataset | StagedDatabase) -> None:
+        """Copy the tables, and a dataset's views, to the workspace if one was asked for."""
+        if self.options.outputs.workspace is None:
+            return
+        path = Path(self.options.outputs.workspace).expanduser()
+        self.catalog.refuse_to_overwrite(path)
+        if isinstance(content, Dataset):
+            content.build_all_views()
+            publish(path, content.plan.database, content.views)
+        else:
+            publish(path, content, None)
+
+    def backend(self, dataset: Dataset, goal: Goal, **job: Any) -> Backend:
+        """Choose the backend and open it. `job` has further fields of `Job`."""
+        from relpipe._backends.choice import open_backend  # it loads the learners, which `schema` and `query` skip
+
+        self.keep_workspace(dataset)
+        self.enter_context(parallel.single_threaded_blas())
+        job = {"methods": self.methods, "method": self.method} | job
+        backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
+        if not backend.uses_engine and goal not in ("statistics", "report"):
+            self._engines.close()  # the copies of the tables can be most of the memory
+        return backend
+
+    def fit(self, backend: Backend) -> _methods.Fitted:
+        """Fit the call's method, and log what it chose."""
+        note_if_idle(backend, self.method, self.options.learning.learner)
+        with log.working("Learning"):
+            fitted = backend.fit(self.method, self.options.learning)
+        for layer in _methods.layers(fitted):
+            for line in getattr(layer, "notes", lambda _: [])(backend.evidence):
+                log.note(line)
+        return fitted
+
+    def predict(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, *, explain: bool) -> Predictions:
+        """Predict the rows that have no label."""
+        with log.working("Predicting"):
+            predictions = backend.predict(fitted, _explainer(dataset, fitted) if explain else None)
+        method = _methods.chosen(fitted) or self.method
+        log.note(f"Predicted {counted(predictions.rows, 'row')} from {backend.known:,} known, with {method}.")
+        predictions.frame.attrs.update(method=method, model=describe(fitted))
+        return predictions
+
+    def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
+        """Run the last three stages: fit unless a model is given, predict, and write."""
+        engine, explain = dataset.views.engine, self.options.outputs.explain
+        if dataset.missing:
+            backend = self.backend(dataset, "predictions", fitted=fitted, fetches=outputs.need_rows(engine))
+            predictions = self.predict(dataset, backend, fitted or self.fit(backend), explain=explain)
+        else:
+            self.keep_workspace(dataset)
+            predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, explain)
+        predictions.frame.attrs["warnings"] = list(self.warnings)
+        return outputs.write(predictions, engine)
+
+
+def note_if_idle(backend: Backend, method: str, learner: object) -> None:
+    """Log it if a method ignores the learner that was asked for, or has nothing to go by in this data."""
+    if learner is not None and method != "majority" and not _methods.supports(method, "learner"):
+        log.note(f"{method} has no learner, so --learner does not change it.")
+    if method == "drn" and not any(kind.direct for kind in backend.kinds):
+        log.note("No direct link joins the target's rows, so drn gives every row the class priors.")
+    if method == "wvrn" and not backend.kinds:
+        log.note("No path joins the target's rows, so wvrn gives every row the class priors.")
+    if method == "ic" and not backend.evidence.features.names:
+        log.note("The target's rows have no content features, so ic gives every row the class priors.")
+
+
+def _check_methods(options: Options) -> list[_methods.MethodSpec]:
+    """Return the call's methods. Where several are compared, the majority baseline comes first unless it is listed."""
+    values, learner = options.values, options.learning.learner
+    check_learner(learner)
+    names = [name.strip() for group in values.get("methods", ()) for name in group.split(",") if name.strip()]
+    if "method" in values:
+        names.append(check_choice("method", values["method"], _methods.METHODS))
+        if options.outputs.explain:
+            _methods.require_reasons(values["method"], learner)
+    if "methods" in values and not names:
+        raise UsageError(f"{option('methods')} is empty. List some, as in {option('methods', 'ic,drn,ica')}.")
+    baseline = ["majority"] if "methods" in values and "majority" not in names else []
+    methods = _methods.parse_methods([*baseline, *names], options.learning)
+    if options.learning.rules is not None and not any(_methods.supports(spec.method, "rules") for spec in methods):
+        listing = "method" if "method" in values else "methods"
+        raise UsageError(f"{option('rules')} is for the method mln. Add {option(listing, 'mln')}.")
+    return methods
+
+
+def _explainer(dataset: Dataset, fitted: _methods.Fitted) -> Explain:
+    from relpipe._analysis.reasons import Wording, reasons  # it loads every method
+
+    return lambda evidence, predicted: reasons(fitted, evidence, predicted, Wording(dataset.plan))
+
+
+def _no_predictions(dataset: Dataset, method: str, explain: bool) -> Predictions:
+    plan = dataset.plan
+    log.warn(
+        f"Nothing to predict: no value of {quoted(plan.name)} is missing. `relpipe evaluate` scores methods on it."
+    )
+    nothing = np.zeros((0, len(plan.target.classes)))
+    frame = as_frame(dataset.hidden_keys(), plan.target.type, nothing, [] if explain else None)
+    frame.attrs.update(method=method, model=[])
+    return Predictions(frame, 0)

@@ -1,0 +1,62 @@
+"""`relpipe.predict`: apply a fitted model to today's data."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from relpipe import _methods
+from relpipe._api.docstrings import documented
+from relpipe._api.outputs import Outputs
+from relpipe._api.pipeline import Pipeline
+from relpipe._core.options import FilePath
+from relpipe._persistence.model import Model
+
+
+@documented
+def predict(
+    source: object,
+    model: Model | FilePath,
+    *,
+    explain: bool = False,
+    output: FilePath | None = None,
+    into: str | None = None,
+    replace: bool = False,
+    missing: str | Sequence[str] | None = None,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
+) -> pd.DataFrame:
+    """Predict the rows whose target is missing today. Nothing is fitted again.
+
+    Features are computed from today's rows and links, and every label that is known by now is used.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        model: A `Model` from `fit`, or the path of its file.
+
+    Returns:
+        The same table as `classify` returns.
+
+    Examples:
+        >>> import relpipe
+        >>> source = relpipe.demo()
+        >>> predictions = relpipe.predict(source, relpipe.fit(source, "paper.area", method="ica"))
+        >>> list(predictions.columns[:4])
+        ['paper_id', 'prediction', 'probability', 'p_Databases']
+    """
+    with Pipeline("predict", locals()) as pipeline:
+        model = model if isinstance(model, Model) else Model.load(model)
+        pipeline.method = model.method
+        if explain:
+            _methods.require_reasons(model.method, model.learner)
+        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
+        with model._applying():
+            dataset = pipeline.saved_features(model._recipe)
+            outputs.check_table(dataset.plan.database.tables)
+            return pipeline.fill_in(dataset, outputs, model._fitted)

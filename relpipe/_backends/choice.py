@@ -1,0 +1,42 @@
+"""Choosing the backend. It is done once for a call, and nothing later asks which one it is."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from relpipe._backends.base import Backend, Job
+from relpipe._backends.memory.backend import open_in_memory
+from relpipe._backends.sql.backend import obstacle, open_in_sql
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import in_bytes, option
+from relpipe._graph.dataset import Dataset
+
+
+def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
+    """Fetch the dataset into memory if it fits, and otherwise leave it in the engine.
+
+    On a cluster, one method is fitted and applied in the engine wherever it can be, except for `auto`, which has more
+    methods to choose from in memory. A scoring query can only be exported from the engine.
+    """
+    engine, hindrance = dataset.views.engine, obstacle(job)
+    prefers_engine = engine.distributed and job.goal in ("predictions", "model") and job.method != "auto"
+    if too_large := dataset.size > engine.collect_limit:
+        if job.goal in ("report", "estimator"):
+            raise _too_large(dataset, "this work", f"take fewer with {option('ignore')} or {option('max_features')}")
+        if hindrance:
+            advice = "use auto, drn, wvrn, or ic or ica with a linear learner, which also run as SQL"
+            raise _too_large(dataset, hindrance, advice)
+        log.note(f"The {_excess(dataset, '--max-collect')}, so the rows stay in the engine.")
+    if dataset.recipe:
+        dataset.recipe.warn_unseen_categories(dataset.views)
+    in_sql = too_large or job.options.outputs.sql or (prefers_engine and not hindrance)
+    return open_in_sql(dataset, job) if in_sql else nullcontext(open_in_memory(dataset, job))
+
+
+def _excess(dataset: Dataset, flag: str) -> str:
+    limit = dataset.views.engine.collect_limit
+    return f"features and links take about {in_bytes(dataset.size)}, past {flag} {in_bytes(limit)}"
+
+
+def _too_large(dataset: Dataset, what: str, advice: str) -> DataError:
+    flag = option("max_collect")
+    return DataError(f"{_excess(dataset, flag)}, and {what} needs them in memory. Raise {flag}, or {advice}.")

@@ -1,0 +1,91 @@
+"""The backend over Evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from relpipe import _methods
+from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Predictions, Validation, as_frame
+from relpipe._backends.memory import validation
+from relpipe._core import log
+from relpipe._core.evidence import Evidence, Floats, Links, Relation, RelationKind
+from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._graph.dataset import Dataset
+from relpipe._graph.matrices import size_of
+
+
+def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
+    """Fetch all that a job needs, so that the engine can be closed before the learning starts."""
+    limit, size = job.options.source.memory_limit, size_of(dataset.evidence)
+    if limit and size > limit:
+        log.warn(
+            f"Features and links take {size / 1e6:,.0f} MB in memory, past --memory-limit, which bounds only the "
+            "SQL. Use --ignore or --max-features to take fewer."
+        )
+    needs_rules, split = any(_methods.supports(spec.method, "rules") for spec in job.methods), job.options.evaluation
+    evidence = dataset.grounded(job.options.learning) if needs_rules or dataset.rules else dataset.evidence
+    groups = None if split.split_by is None else dataset.split_values(split.split_by, ordered=split.split == "temporal")
+    return MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None, groups)
+
+
+@dataclass(frozen=True)
+class MemoryBackend:
+    """The `Backend` that holds everything. It never runs SQL."""
+
+    evidence: Evidence
+    keys: pd.DataFrame | None = None  # of the rows to predict, indexed by position
+    groups: Floats | None = None  # each row's period or group, for splitting by it
+    uses_engine = False
+
+    @property
+    def kinds(self) -> Sequence[RelationKind]:
+        return self.evidence.kinds
+
+    @property
+    def known(self) -> int:
+        return len(self.evidence.known)
+
+    def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
+        return _methods.fit(method, self.evidence, options)
+
+    def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
+        assert self.keys is not None
+        # A row of a class that a saved model never saw is hidden too, but is not one to predict.
+        wanted, predicted = np.searchsorted(self.evidence.hidden, self.keys.index), fitted.infer(self.evidence)
+        reasons = explain and np.array(explain(self.evidence, predicted), object)[wanted].tolist()
+        return Predictions(as_frame(self.keys, self.evidence.target, predicted[wanted], reasons), len(wanted))
+
+    def validate(self, options: EvaluationOptions, seed: int) -> Validation:
+        return validation.cross_validation(self.evidence, options, self.groups, seed)
+
+    def try_links(self, options: MethodOptions) -> LinkTrial:
+        return validation.try_links(self.evidence, options)
+
+    def coverage(self) -> dict[str, Coverage]:
+        found = {}
+        for relation in self._direct:
+            degrees = np.diff(relation.matrix.indptr)
+            is_partition = not isinstance(relation, Links) and degrees.max() == 1
+            found[relation.name] = Coverage(is_partition, float(np.mean(degrees > 0)))
+        return found
+
+    def linkage(self) -> float:
+        """Return Dhurandhar and Dobra's (N - k) / (N - 1), for N rows in k connected components."""
+        rows = len(self.evidence.labels)
+        if not self._direct:
+            return 0.0
+        links = [path.matrix for path in self._direct if isinstance(path, Links)] or [sparse.csr_array((rows, rows))]
+        groups = [path.matrix for path in self._direct if not isinstance(path, Links)]
+        graph = sparse.hstack([sum(links[1:], links[0]), *groups], format="csr")
+        graph.resize((graph.shape[1],) * 2)
+        components = len(np.unique(connected_components(graph, directed=False)[1][:rows]))
+        return (rows - components) / (rows - 1)
+
+    @property
+    def _direct(self) -> list[Relation]:
+        pairs = zip(self.evidence.relations, self.kinds, strict=True)
+        return [relation for relation, kind in pairs if kind.direct and kind.is_path]

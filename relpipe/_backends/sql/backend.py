@@ -1,0 +1,147 @@
+"""The backend over tables in the engine, and what keeps a job from running there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from relpipe._backends import base
+from relpipe._backends.sql import methods
+from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
+from relpipe._backends.sql.predictions import select_predictions
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.evidence import Evidence, Floats, RelationKind
+from relpipe._core.names import in_bytes, option
+from relpipe._core.options import EvaluationOptions, MethodOptions
+from relpipe._engines import sql
+from relpipe._engines.base import LEAST_RESULT
+from relpipe._engines.sql import Sql
+from relpipe._graph.dataset import Dataset
+from relpipe._methods import Fitted
+from relpipe._task.folds import validation_folds
+
+
+def obstacle(job: base.Job) -> str | None:
+    """Name the first part of a job that needs all rows in memory, if any does."""
+    options = job.options
+    obstacles = [
+        options.outputs.explain and option("explain"),
+        options.evaluation.known and option("known"),
+        options.evaluation.split != "kfold" and option("split", options.evaluation.split),
+        *(methods.obstacle(spec.method, spec.options) for spec in job.methods),
+        job.fitted and not methods.runs(job.fitted) and "this model",
+        options.learning.features == "auto" and option("features", "auto"),
+        options.learning.select_links and option("select_links"),
+    ]
+    return next((str(name) for name in obstacles if name), None)
+
+
+@contextmanager
+def open_in_sql(dataset: Dataset, job: base.Job) -> Iterator["SqlBackend"]:
+    """Prepare the tables of a job. They are dropped when the block ends."""
+    engine, size = dataset.views.engine, 8 * dataset.missing * (len(dataset.plan.target.classes) + 2)
+    fetched = job.goal == "predictions" and job.fetches
+    if fetched and engine.distributed and size > max(engine.collect_limit, LEAST_RESULT):
+        raise DataError(
+            f"the predictions take about {in_bytes(size)}, past {option('max_collect')}. Let the executors write them, "
+            f"with {option('into', 'TABLE')} or {option('output')} and a URL such as s3a://bucket/predictions.parquet, "
+            "or raise it."
+        )
+    with open_evidence(dataset, job.options.learning.seed) as tables:
+        yield SqlBackend(tables, job)
+
+
+class SqlBackend:
+    """The `Backend` that fits on a sample of the known rows, and infers by joins and GROUP BY."""
+
+    uses_engine = True
+
+    def __init__(self, tables: SqlEvidence, job: base.Job) -> None:
+        self.tables, self._job = tables, job
+        self._candidates = methods.LINEAR if job.options.outputs.sql else methods.METHODS
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.tables.sample.evidence
+
+    @property
+    def kinds(self) -> Sequence[RelationKind]:
+        return self.tables.graph.kinds
+
+    @property
+    def known(self) -> int:
+        return int(self.tables.members.sum())
+
+    def fit(self, method: str, options: MethodOptions) -> Fitted:
+        self._note_limits()
+        return methods.fit(self.tables, method, options, self._candidates)
+
+    def predict(self, fitted: Fitted, explain: base.Explain | None) -> base.Predictions:
+        tables, dataset = self.tables, self.tables.dataset
+        beliefs = sql.select_all(tables.scratch.table("beliefs", methods.infer(fitted, tables)))
+        predicted: Floats = np.zeros((0, tables.classes))
+        if self._job.fetches:
+            predicted = tables.fetched(beliefs, sql.subquery(dataset.keys))
+        frame = base.as_frame(
+            dataset.hidden_keys(empty=not self._job.fetches), dataset.plan.target.type, predicted, None
+        )
+        return base.Predictions(frame, dataset.missing, select_predictions(tables, beliefs))
+
+    def validate(self, options: EvaluationOptions, seed: int) -> base.Validation:
+        """Each fold is hidden whole, and scored on those of its rows that are in the sample."""
+        self._note_limits()
+        folds, count = self._folds(options, seed), options.repeats * options.folds
+        ratio = 1 / (options.folds - 1)
+        return base.Validation(self.evidence.target, self.tables.members, folds, count, options.repeats, ratio)
+
+    def try_links(self, options: MethodOptions) -> base.LinkTrial:
+        """One part of the sample is held out."""
+        fold = next(iter(validation_folds(self.evidence, options.seed)), np.zeros(0, int))
+        beliefs: dict[str, Floats] = dict.fromkeys(methods.LINEAR, np.zeros((0, self.tables.classes)))
+        if len(fold):
+            beliefs = methods.validate(list(methods.LINEAR), self.tables, options, fold)[1]
+        known = round(100 * (self.known - len(fold)) / self.tables.dataset.plan.rows.count, 1)
+        return base.LinkTrial(self.evidence.labels[fold], beliefs["ic"], beliefs["ica"], known)
+
+    def coverage(self) -> dict[str, base.Coverage]:
+        found, rows = {}, self.tables.dataset.plan.rows.count
+        for at, kind in enumerate(self.kinds):
+            if kind.direct and kind.is_path:
+                linked, memberships = self.tables.graph.coverage(at)
+                found[kind.name] = base.Coverage(kind.direction == "shared" and linked == memberships, linked / rows)
+        return found
+
+    def linkage(self) -> None:
+        """Connected components would take a round of SQL for each step across the graph."""
+
+    def _folds(self, options: EvaluationOptions, seed: int) -> Iterator[base.Fold]:
+        tables, folds = self.tables, options.folds
+        for number in range(options.repeats * folds):
+            rows = tables.fold(number % folds, folds, seed + number // folds)
+            tested = tables.sampled_among(rows)
+            if len(tested) in (0, len(tables.sample.positions)):
+                advice = f"Lower {option('folds')}, or raise {option('max_collect')}"
+                raise DataError(f"too few labels are known for {folds} folds. {advice}.")
+            with tables.scratch.temporary():
+                trial, truth = (
+                    tables.hiding(rows),
+                    self.evidence.labels[np.searchsorted(tables.sample.positions, tested)],
+                )
+                known = 100 * float(trial.members.sum() / self.known)
+                test = base.HeldOut(known, truth, partial(_predict, trial, tables.rows_at(tested)))
+                yield base.Fold(partial(methods.fit, trial), [test])
+
+    def _note_limits(self) -> None:
+        if any(spec.method == "auto" for spec in self._job.methods):
+            log.note(
+                f"auto chooses among the methods that run as SQL: {', '.join(self._candidates)}. Unlike stacked, "
+                "none of them sees the neighbors' attributes."
+            )
+        if (sampled := len(self.evidence.labels)) < self.known:
+            log.note(f"Fitting on {sampled:,} of the {self.known:,} known rows. Any scores are of that sample too.")
+
+
+def _predict(tables: SqlEvidence, rows: Sql, fitted: Fitted) -> Floats:
+    return tables.fetched(methods.infer(fitted, tables), rows)

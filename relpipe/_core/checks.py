@@ -1,0 +1,80 @@
+"""Checks of single option values. Each takes the option's name and value, and returns the value to use."""
+
+import numbers
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from relpipe._core.errors import UsageError
+from relpipe._core.names import option, quoted, suggestion
+
+UNBOUNDED = 2**63
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Accept one of some words."""
+    if not isinstance(value, str) or value not in choices:
+        what = name.replace("_", " ")
+        raise UsageError(f"there is no {what} {quoted(value)}. {suggestion(str(value), list(choices))}")
+    return value
+
+
+def check_whole(name: str, value: Any, least: int, most: int = UNBOUNDED) -> Any:
+    """Accept a whole number within bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        bounds = f"of at least {least}" if most == UNBOUNDED else f"from {least} to {most}"
+        raise UsageError(f"{option(name)} takes a whole number {bounds}, not {value!r}.")
+    return value
+
+
+def check_share(name: str, value: Any) -> Any:
+    """Accept a number from 0 to 1."""
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
+        raise UsageError(f"{option(name)} takes a share from 0 to 1, such as 0.85, not {value!r}.")
+    return value
+
+
+def check_size(name: str, value: int | str, least: str) -> int:
+    """Accept a size such as "2GB", or a number of bytes, and return it in bytes."""
+
+    def count(text: str) -> float:
+        found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
+        return float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
+
+    if not count(least) <= count(str(value)) < 2**60:
+        raise UsageError(f"{option(name)} takes a size of at least {least}, such as 500MB or 2GB, not {value!r}.")
+    return int(count(str(value)))
+
+
+def check_percentages(name: str, value: Any) -> tuple[float, ...]:
+    """Accept percentages as one number, a list, or text such as "0,30,90"."""
+    parts = str(value).split(",") if isinstance(value, str | numbers.Real) else value
+    try:
+        shares = [float(str(part).strip().removesuffix("%")) for part in parts]
+    except (TypeError, ValueError):
+        shares = [-1]
+    if not all(share == 0 or 1 <= share < 100 for share in shares):  # 0.3 was surely meant as 30
+        raise UsageError(f"{option(name)} takes percentages, 0 or from 1 to under 100, such as 0,30,90, not {value!r}.")
+    return tuple(dict.fromkeys(shares))
+
+
+def check_features(name: str, value: int | str) -> int | str:
+    """Accept a count, a share such as "10%", or "auto"."""
+    if value != "auto":
+        feature_count(value, 1)
+    return value
+
+
+def feature_count(features: int | str, total: int) -> int:
+    """Return how many of `total` features a count, or a share such as "10%", stands for."""
+    text = str(features).strip()
+    if re.fullmatch("0*[1-9][0-9]{0,17}", text):
+        return int(text)
+    if re.fullmatch(r"[0-9]*\.?[0-9]+ *%", text) and 0 < float(text[:-1]) <= 100:
+        return max(int(total * float(text[:-1]) / 100 + 0.5), 1)
+    raise UsageError(f"{option('features')} takes a count, a share such as 10%, or auto, not {features!r}.")
+
+
+def as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
+    """Return one text, or several, as a tuple."""
+    return (value,) if isinstance(value, str) else tuple(map(str, value))

@@ -1,0 +1,27 @@
+"""The registration of a method or a learner: where its code is, and what it supports."""
+
+import importlib
+from typing import Any, Literal
+
+Ability = Literal[
+    "content",  # it reads the rows' features, so selecting features changes it
+    "links",  # it reads the relations, so selecting paths changes it
+    "learner",  # it has a learner inside
+    "aggregate",  # it sums up neighbors' labels by the option `aggregate`
+    "rules",  # it needs the ground clauses of Markov logic
+    "sql",  # _backends/sql runs it
+    "export",  # its scoring query can be exported
+    "reasons",  # _analysis/reasons explains its predictions
+    "saving",  # _persistence/model_format.toml describes its fitted form
+]
+
+
+class Registration:
+    """Names a module that has a function `fit`. It is imported on first use, which keeps --help quick."""
+
+    def __init__(self, module: str, *abilities: Ability) -> None:
+        self._module, self.abilities = module, frozenset(abilities)
+
+    def load(self, package: str) -> Any:
+        """Return the module's `fit`."""
+        return importlib.import_module(f"{package}.{self._module}").fit

@@ -1,0 +1,69 @@
+"""Feature kinds: the attributes that each kind of column gives."""
+
+import calendar
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from relpipe._core.schema import Column, ColumnKind
+from relpipe._engines import sql
+from relpipe._features.attributes import Attribute
+from relpipe._features.wording import describe_calendar, describe_date
+from relpipe._schema.profiles import Profile
+
+# A feature kind gets a column's plain attribute, which has no SQL yet, and yields changed copies of it.
+FeatureKind = Callable[[Attribute, Column, Profile], Iterator[Attribute]]
+
+_ITEMS_GUESSED_PER_LIST = 5
+
+
+def numbers(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the column as a number."""
+    yield replace(
+        plain, form="number", number=profile.as_number(sql.name(column.name)), unit=_unit(profile), distinct=1
+    )
+
+
+def dates(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the days since 1970 and, for a date of the row itself, its month and weekday."""
+    name, value = plain.name, sql.name(column.name)
+    days = replace(plain, name=f"days({name})", form="date", number=profile.as_number(value), distinct=1)
+    yield replace(days, describe=partial(describe_date, name))
+    if not plain.path.hops and profile.family == "date":
+        for part, category, phrases in (
+            ("month", sql.text("month({date})", date=value), [f"in {month}" for month in calendar.month_name[1:]]),
+            ("weekday", sql.text("isodow({date})", date=value), [f"on a {day}" for day in calendar.day_name]),
+        ):
+            describe = partial(describe_calendar, name, phrases)
+            yield replace(plain, name=f"{part}({name})", category=category, describe=describe)
+
+
+def items(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the words of a text, or the items of a list."""
+    per_row = profile.words if column.kind == "text" else _ITEMS_GUESSED_PER_LIST
+    split = profile.as_items(sql.name(column.name), column.separator)
+    yield replace(plain, form="items", category=split, distinct=profile.distinct * per_row, per_row=per_row)
+
+
+def categories(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the column as a category. Rows that share an entity or a group are also neighbors."""
+    own_group = column.kind == "group" and not plain.path.hops
+    shared = column.kind in ("entity", "group") and plain.path.converges
+    category = profile.as_text(sql.name(column.name))
+    yield replace(plain, category=category, links=shared, content=not own_group, flag=column.kind == "boolean")
+
+
+# Each feature kind, with the kinds of column that it applies to.
+FEATURE_KINDS: dict[FeatureKind, tuple[ColumnKind, ...]] = {
+    numbers: ("number", "weight"),
+    dates: ("date",),
+    items: ("text", "list"),
+    categories: ("category", "boolean", "entity", "group"),
+}
+
+
+def _unit(profile: Profile) -> float:
+    """Sums are kept to twelve decimal places, so very large or very small numbers are summed in their own unit."""
+    largest = max(abs(profile.low), abs(profile.high))
+    return 1.0 if largest == 0 or 1e-3 <= largest <= 1e12 else 10.0 ** math.floor(math.log10(largest))

@@ -1,0 +1,80 @@
+"""Fetching the features from their views, as the matrices that learners take."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from relpipe._core import parallel
+from relpipe._core.evidence import Feature, Features, Floats, Ints
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._features.content import cells_without
+from relpipe._features.plan import Plan
+
+CELL_BYTES = 16  # as it is fetched
+_FETCHED_CELLS = 10_000_000
+
+
+def sorted_matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """With sorted columns in each row, so that sums run in one order however the engine returned the cells."""
+    matrix = sparse.csr_array((values, (rows, columns)), shape=shape, dtype=np.float64)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix
+
+
+def feature_bytes(views: Namespace, plan: Plan) -> int:
+    """What `fetch_features` would take for all rows."""
+    found = views.engine.record(sql.step("aggregates/feature_sizes", catalog=views["_catalog"]))
+    return int(8 * found["numbers"] * plan.rows.count + CELL_BYTES * found["cells"])
+
+
+def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
+    """Of the rows to which `index` gives a position."""
+    own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
+    catalog = views.engine.rows(sql.step("aggregates/feature_list", catalog=views["_catalog"], own=own))
+    numeric = [entry for entry in catalog if entry[0]]
+    indicated = [entry for entry in catalog if not entry[0]]
+    column = np.zeros(max((entry[1] for entry in catalog), default=0) + 1, dtype=np.int32)
+    is_number = np.zeros(len(column), dtype=bool)
+    for block in (numeric, indicated):
+        column[[entry[1] for entry in block]] = np.arange(len(block))
+    is_number[[entry[1] for entry in numeric]] = True
+    number_names, indicator_names = (tuple(Feature(*entry[3:]) for entry in block) for block in (numeric, indicated))
+    numbers = np.empty((rows, len(numeric)), order="F")
+    numbers[:] = [each.default for each in number_names]
+
+    wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
+    _fill_own_numbers(views, plan, index, wide, numbers)
+    cells = views.engine.arrays(
+        sql.step(
+            "aggregates/placed_cells", cells=cells_without(views, plan, wide), catalog=views["_catalog"], index=index
+        )
+    )
+    position, serial, value = cells["position"], cells["serial"], cells["value"]
+    dense = is_number[serial]
+    numbers[position[dense], column[serial[dense]]] = value[dense]
+    parts = [(value[~dense], position[~dense], column[serial[~dense]])]
+    for at, entry in enumerate(indicated):
+        if entry[2] in wide:  # the only mark of a number is that it is null
+            blank = np.flatnonzero(np.isnan(numbers[:, wide[entry[2]]])).astype(np.int32)
+            parts.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
+    value, position, place = map(np.concatenate, zip(*parts, strict=True))
+    indicators = sorted_matrix(value, position, place, (rows, len(indicated)))
+    return Features(np.ascontiguousarray(numbers), number_names, indicators, indicator_names)
+
+
+def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:
+    """`columns` has the column of `numbers` for each attribute."""
+    attributes = list(columns)
+    for block in parallel.blocks(len(attributes), max(_FETCHED_CELLS // len(numbers), 1)) if attributes else ():
+        values = (
+            sql.aliased(sql.text("coalesce(cast({it} as double), 'nan')", it=plan.attributes[at].number), str(at))
+            for at in attributes[block]
+        )
+        sources = {"id": sql.name(plan.rows.id_column), "rows": views["_rows"], "index": index}
+        found = views.engine.arrays(sql.step("aggregates/placed_numbers", columns=sql.commas(values), **sources))
+        for at in attributes[block]:
+            numbers[:, columns[at]][found["position"]] = found[str(at)]

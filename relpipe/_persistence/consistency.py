@@ -1,0 +1,38 @@
+"""Rules between the fields of a saved part that a type cannot state. Each returns whether its part keeps them."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from relpipe._methods import supports
+
+
+def _recipe(recipe: Any) -> bool:
+    """Every feature is made from an attribute, every attribute lies on a path, and every listed link has a path."""
+    features = (*recipe.numbers, *recipe.indicators)
+    ends = {path.name: path.hops[-1].far[0] if path.hops else recipe.table for path in recipe.paths.indirect}
+    linked = {relation.name for relation in recipe.relations if relation.direction == "both"}
+    return (
+        {(feature.path, feature.attribute) for feature in features} <= set(recipe.attributes)
+        and all(feature.category is not None for feature in features if feature.aggregate in _OF_A_CATEGORY)
+        and {path for path, _ in recipe.attributes} <= set(ends)
+        and all(ends[path.name] == path.table for path in recipe.paths.indirect)
+        and linked <= {path.name for path in recipe.paths.direct}
+    )
+
+
+def _stacked(stack: Any) -> bool:
+    """Each blend has a weight for every view so far, and the last has one more for any learner."""
+    views = list(itertools.accumulate(len(stage.views) for stage in stack.stages))
+    views[-1] += stack.learner is not None
+    return [len(stage.blend.weights) for stage in stack.stages] == views
+
+
+_OF_A_CATEGORY = ("equals", "exists", "count", "mode")
+
+RULES: dict[str, Callable[[Any], bool]] = {
+    "recipe": _recipe,
+    "stacked": _stacked,
+    "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
+    "model": lambda model: (model._recipe.rules is not None) == supports(model.method, "rules"),
+}

@@ -1,0 +1,53 @@
+"""Bringing the JSON of an older model file to the current format, one version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from relpipe._persistence.model_format import VERSION
+
+Step = Callable[[dict[str, Any]], dict[str, Any]]  # rewrites one tagged object, whose children are done already
+
+_TAGS_OF_1 = {
+    "settings": "options",
+    "lines": "contingency_table",
+    "marked": "indicated",
+    "draws": "weighted",
+    "tree columns": "tree_inputs",
+    "stacked content": "content_scaling",
+    "aggregates as they are": "flat_aggregates",
+    "aggregates of rpt": "rpt_aggregates",
+}
+_WORDS_OF_1 = {"marks": "indicators", "mark": "indicator", "settings": "options"}
+
+
+def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 has plain names, tags that are identifiers, and a part for each relation."""
+    new = {_WORDS_OF_1.get(name, name): value for name, value in old.items()}
+    new["$"] = tag = _TAGS_OF_1.get(old["$"], old["$"].replace(" ", "_").replace("-", "_"))
+    if tag == "recipe":
+        names = ("$", "name", "direction", "direct")
+        new["relations"] = [dict(zip(names, ["relation", *triple], strict=True)) for triple in old["relations"]]
+    elif tag == "test":
+        new["kind"] = _WORDS_OF_1.get(old["kind"], old["kind"])
+    elif tag == "tree_inputs":
+        new["names"]["items"] = [[_WORDS_OF_1.get(kind, kind), names] for kind, names in old["names"]["items"]]
+    return new
+
+
+STEPS: dict[int, Step] = {1: _from_1_to_2}  # by the version that each reads
+
+
+def migrate(document: dict[str, Any]) -> dict[str, Any]:
+    """Return the content of model.json as the current version would have it."""
+    for version in range(document["version"], VERSION):
+        document = _rewritten(document, STEPS[version])
+    return document
+
+
+def _rewritten(value: Any, step: Step) -> Any:
+    if isinstance(value, list):
+        return [_rewritten(each, step) for each in value]
+    if not isinstance(value, dict):
+        return value
+    value = {name: _rewritten(each, step) for name, each in value.items()}
+    return step(value) if "$" in value else value

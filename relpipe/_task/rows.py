@@ -1,0 +1,85 @@
+"""Row sources: which rows a task learns from and predicts, in which order, and under which keys."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from relpipe._core.names import distinct_names
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._io.source import MISSING_MARKERS
+from relpipe._schema import retyping
+from relpipe._schema.database import StagedDatabase
+from relpipe._schema.staging import StagedTable
+
+
+class RowSource(Protocol):
+    """The rows of a task. Features, links and predictions know them only through this protocol."""
+
+    count: int
+    id_column: str  # the name of the row id in `select`, unlike that of any other column
+    key_names: Sequence[str]  # of the first columns of the predictions
+
+    def select(self) -> Sql:
+        """Return a SELECT of each row's id and columns, without the target."""
+
+    def index(self, rows: Sql) -> Sql:
+        """Return a SELECT of each row's id, position and time, given the relation that holds `select`."""
+
+    def keys(self) -> Sql:
+        """Return a SELECT of each row's id as "row", and its key as key_0, key_1, ..."""
+
+
+class TableRows:
+    """The rows of the target's table, in the order of its key. Without a key they are numbered from 1."""
+
+    def __init__(self, database: StagedDatabase, table: StagedTable, target: str, time: Sql) -> None:
+        self._database, self._table, self._target, self._time = database, table, target, time
+        self.count = table.rows
+        self.id_column = distinct_names([*table.profiles, "_row"])[-1]
+        self.key_names: Sequence[str] = table.primary_key or ["row"]
+
+    def select(self) -> Sql:
+        others = [sql.name(column) for column in self._table.profiles if column != self._target]
+        columns = sql.commas([sql.aliased(row_id(self._table), self.id_column), *others])
+        return sql.text("select {columns} from {table}", columns=columns, table=self._table.relation)
+
+    def index(self, rows: Sql) -> Sql:
+        order = sql.commas(sql.name("own", column) for column in self._table.primary_key or [self.id_column])
+        return sql.step("task/index", id=sql.name(self.id_column), order=order, time=self._time, rows=rows)
+
+    def keys(self) -> Sql:
+        table = self._table
+        values = [as_written(self._database, table, column)[1] for column in table.primary_key] or [row_id(table)]
+        keys = sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values))
+        select = 'select {id} as "row", {keys} from {table}'
+        return sql.text(select, id=row_id(table, "typed"), keys=keys, table=with_written(table))
+
+
+def row_id(table: StagedTable, alias: str | None = None) -> Sql:
+    return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
+
+
+def with_written(table: StagedTable) -> Sql:
+    """The table as `typed` and, row for row beside it, its original text as `written`."""
+    if not table.written:
+        return sql.text("{it} as typed", it=table.relation)
+    return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
+
+
+def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
+    """A column of `with_written` as text, and as the value to give back: typed, unless that would respell it."""
+    typed = sql.name("typed", column)
+    typed_text = sql.text("cast({it} as varchar)", it=typed)
+    if column not in table.written:
+        return typed_text, typed
+    text = retyping.tidied(sql.name("written", column))
+    respelled = sql.text("{rows} where {typed} <> {text}", rows=with_written(table), typed=typed_text, text=text)
+    blanked = sql.text(
+        "{rows} where {typed} is null and lower({text}) not in ({markers})",
+        rows=with_written(table),
+        typed=typed,
+        text=text,
+        markers=sql.commas(map(sql.literal, MISSING_MARKERS)),
+    )
+    keep_text = table.source.typed or database.engine.count(respelled) or database.engine.count(blanked)
+    return text, text if keep_text else typed

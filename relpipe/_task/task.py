@@ -1,0 +1,137 @@
+"""The task: a target, the rows that have it, and the paths and times by which other tables relate to them."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import listed, quoted
+from relpipe._core.options import TaskOptions
+from relpipe._engines.sql import Sql
+from relpipe._schema import keys, kinds, schema_file
+from relpipe._schema.catalog import Catalog
+from relpipe._schema.database import StagedDatabase
+from relpipe._task.paths import Hop, Paths, find_paths
+from relpipe._task.rows import RowSource, TableRows
+from relpipe._task.target import Target, blank_target, read_target
+from relpipe._task.timing import Timing, find_timing
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be predicted, and from where. It holds no features and creates no views."""
+
+    database: StagedDatabase
+    target: Target
+    rows: RowSource
+    paths: Paths
+    timing: Timing
+
+    @property
+    def name(self) -> str:
+        return f"{self.target.table.name}.{self.target.column}"
+
+    def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
+        """The two values that are equal across a hop."""
+        (near, near_columns), (far, far_columns) = ((self.database.tables[t], c) for t, c in (hop.near, hop.far))
+        return (
+            near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
+            far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
+        )
+
+
+def make_task(catalog: Catalog, name: str, options: TaskOptions, classes: pd.DataFrame | None = None) -> Task:
+    """Read the tables around the target "table.column". With `classes`, the source's own labels are not read."""
+    table_name, column_name = catalog.split_target(name)
+    database = catalog.stage(table_name, options.depth)
+    # Whatever can fail does so before anything is logged, so that an error stands alone.
+    with log.recorded([], silent=True) as messages:
+        if classes is None:
+            target = read_target(database, table_name, column_name, options)
+        else:
+            target = blank_target(database, table_name, column_name, classes)
+        paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
+        check_keys(database, paths)
+        task = table_task(target, paths, find_timing(database, target.table, target.column, paths.tables, options.time))
+    _report(task, options)
+    log.replay(messages)
+    return task
+
+
+def table_task(target: Target, paths: Paths, timing: Timing) -> Task:
+    """Return the task whose rows are those of the target's table."""
+    rows = TableRows(timing.database, target.table, target.column, timing.of_target(target.table.name))
+    return Task(timing.database, target, rows, paths, timing)
+
+
+def check_keys(database: StagedDatabase, paths: Paths) -> None:
+    """A repeated key would silently multiply the rows that are joined to it."""
+    home = database.tables[paths.indirect[0].table]
+    followed = [hop.key for path in paths.indirect for hop in path.hops]
+    followed += [key for path in paths.direct for key in (path.source, path.target) if key]
+    needed = {(key.references, key.referenced_columns): True for key in followed}
+    needed |= {
+        (hop.key.table, hop.key.columns): True
+        for path in paths.indirect
+        for hop in path.hops
+        if not (hop.forward or hop.many)
+    }
+    if home.primary_key:
+        needed[home.name, home.primary_key] = False
+    for (table, columns), blanks_allowed in needed.items():
+        if fault := keys.key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
+            raise DataError(fault)
+
+
+def _report(task: Task, options: TaskOptions) -> None:
+    database, paths, home = task.database, task.paths, task.target.table.name
+    log.replay(database.notes)
+    for name in paths.tables:
+        log.replay(database.tables[name].notes)
+    guessed = [
+        f"{key.table}.{'+'.join(key.columns)} -> {key.references}"
+        for key in paths.keys
+        if key.origin == "discovered" and {key.table, key.references} <= set(paths.tables)
+    ]
+    if guessed:
+        log.note(
+            f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons, and writes them out for editing."
+        )
+    for key in database.candidates:
+        if (key.table in paths.tables) != (key.references in paths.tables):
+            log.note(
+                f"Not followed, as doubtful: {key.table}.{key.columns[0]} -> {key.references}. If it is a key, add "
+                f"{schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
+            )
+    if paths.too_many:
+        log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
+    cut = [key.references for key in database.keys if key.table == home and task.target.column in key.columns]
+    if unreached := [
+        name for name, table in database.tables.items() if name not in (*paths.tables, *cut) and table.rows
+    ]:
+        why = (
+            f"within --depth {options.depth}"
+            if paths.too_deep.intersection(unreached)
+            else "by any key that is followed"
+        )
+        log.note(f"Not used: {listed(unreached)}, not reached from {quoted(home)} {why}.")
+
+    columns = [(name, column) for name in paths.tables for column in database.columns[name].values()]
+    dropped = [
+        f"{name}.{column.name} ({column.reason})"
+        for name, column in columns
+        if column.origin == "discovered"
+        and (name, column.name) != (home, task.target.column)
+        and database.tables[name].rows
+        and (column.kind == "ignored" or column.reason.endswith(kinds.NEVER_REPEATED))
+    ]
+    if dropped:
+        more = f" and {len(dropped) - 8} more" * (len(dropped) > 8)
+        log.note(
+            f"Columns left out: {', '.join(dropped[:8])}{more}. Declare a kind in {schema_file.FILE_NAME} to use one."
+        )
+    for name, column in columns:
+        is_target = (name, column.name) == (home, task.target.column)
+        if column.kind == "category" and database.tables[name].profiles[column.name].case_variants and not is_target:
+            kinds.report_case_variants(database.engine, database.tables[name], column.name)

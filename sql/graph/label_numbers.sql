@@ -1,7 +1,0 @@
--- The known labels by position and class number.
--- One row per labeled target row.
-select place.position, classes.class
-from {known} as known
-join {index} as place on place."row" = known."row"
-join (select label, row_number() over (order by value, label) - 1 as class from {classes}) as classes
-    on classes.label = known.label
