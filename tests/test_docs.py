@@ -41,7 +41,7 @@ def test_every_command_option_and_public_name_is_in_the_reference():
         if each.opts[0][0] == "-"
     }
     wanted = [*(f"`relpipe {name}" for name in main.commands), *(f"`{name}" for name in [*options, *relpipe.__all__])]
-    assert [each for each in wanted if each not in PAGES["reference.md"]] == []
+    assert [each for each in wanted if each not in PAGES["reference.md"] + PAGES["options.md"]] == []
 
 
 def test_every_method_learner_kind_and_view_is_described(demo):

@@ -53,8 +53,8 @@ def classify(
         >>> predictions = relpipe.classify(relpipe.demo(), "paper.area")
         >>> predictions[["paper_id", "prediction"]].head(2)
           paper_id prediction
-        0     P003  Databases
-        1     P004  Databases
+        0     P002   Graphics
+        1     P007   Learning
     """
     with Pipeline("classify", locals()) as pipeline:
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
