@@ -16,7 +16,7 @@ from scipy import sparse
 
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._learners import find_learner
@@ -118,8 +118,8 @@ def _two_away(links: Links) -> Links:
     one = links.matrix.sign()
     if (walks := one.sum(axis=0) @ one.sum(axis=1)) > _MOST_WALKS:
         raise DataError(
-            f"{quoted(links.name)} has {walks:,.0f} walks of two links, past the limit of {_MOST_WALKS:,}. Leave out "
-            f"--hops."
+            f"{quoted(links.name)} has {walks:,.0f} walks of two links, past the limit of {_MOST_WALKS:,}. "
+            f"Leave out {option('hops')}."
         )
     two = (one @ one).sign()
     two = two - two.multiply(one + sparse.eye_array(one.shape[0]))
