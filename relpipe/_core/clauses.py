@@ -64,9 +64,10 @@ class Clauses:
         )
 
     def take(self, which: Array) -> Clauses:
-        return Clauses(
-            self.rows[which], self.classes[which], self.positive[which], self.weight[which], self.count[which]
-        )
+        return Clauses(*(array[which] for array in vars(self).values()))
+
+    def true_literals(self, labels: Array) -> Array:
+        return np.asarray((self.rows != ABSENT) & ((labels[self.rows] == self.classes) == self.positive))
 
     def simplified(self) -> Clauses:
         """A row has exactly one class. After this it has, in a clause, one negative literal or only positive ones."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,14 +50,19 @@ def nominals(features: Features, *, modes: bool = False) -> list[Nominal]:
 
 def multisets(features: Features) -> dict[str, Ints]:
     """For each many-valued attribute, the columns that say how often a row reaches each category."""
-    return columns_by_attribute(features.indicator_names, "exists") | columns_by_attribute(
-        features.indicator_names, "count"
-    )
+    names = features.indicator_names
+    return columns_by_attribute(names, "exists") | columns_by_attribute(names, "count")
 
 
 def class_counts(codes: Ints, size: int, weighted_classes: Floats) -> Floats:
     """Codes by classes, from one row of class weights for each code."""
     return np.column_stack([np.bincount(codes, column, minlength=size) for column in weighted_classes.T])
+
+
+def count_combinations(codes: np.ndarray, truth: Floats) -> tuple[dict[tuple[Any, ...], Floats], Floats]:
+    combinations, which = np.unique(codes, axis=0, return_inverse=True)
+    counts = class_counts(which, len(combinations), truth)
+    return dict(zip(map(tuple, combinations.tolist()), counts, strict=True)), counts[which]
 
 
 def neighbor_modes(neighbors: Floats) -> Ints:

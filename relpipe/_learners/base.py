@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
 
@@ -15,9 +16,7 @@ class Examples:
     features: Features
     labels: Ints
     classes: tuple[str, ...]  # some may have no example
-    neighbors: (
-        Floats  # rows by relations by classes: an aggregate of the neighbors' labels; no relation for content only
-    )
+    neighbors: Floats  # (rows, relations, classes): aggregates of the neighbors' labels; no relations for content only
     relation_names: tuple[str, ...] = ()
     aggregate: str = "count"
 
@@ -83,28 +82,34 @@ def flattened(neighbors: Floats) -> Floats:
 def class_shares(neighbors: Floats) -> Floats:
     """Each relation's aggregates over their sum, or zeros where there is no neighbor."""
     whole = neighbors.sum(axis=2, keepdims=True)
-    return np.asarray(neighbors / np.where(whole > 0, whole, 1))
+    return neighbors / np.where(whole > 0, whole, 1)
+
+
+def normalized(weights: Floats) -> Floats:
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def with_prior(counts: Floats, prior: Floats) -> Floats:
-    smoothed = counts + PRIOR_WEIGHT * prior
-    return np.asarray(smoothed / smoothed.sum(axis=1, keepdims=True))
+    return normalized(counts + PRIOR_WEIGHT * prior)
 
 
 def spread_over(probabilities: Floats, present: Ints, classes: int) -> Floats:
     """With a column of zeros for each class that had no example."""
     result = np.zeros((len(probabilities), classes))
     result[:, present] = probabilities
-    return np.asarray(result / result.sum(axis=1, keepdims=True))
+    return normalized(result)
 
 
 def softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    return normalized(np.exp(scores - scores.max(axis=1, keepdims=True)))
 
 
 def logarithm(beliefs: Floats) -> Floats:
     return np.log(np.maximum(beliefs, np.exp(IMPOSSIBLE)))
+
+
+def column_support(matrix: sparse.csr_array) -> Ints:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
 
 def no_neighbors(rows: int, classes: int) -> Floats:

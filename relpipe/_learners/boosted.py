@@ -23,9 +23,8 @@ class Boosted:
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             found = np.asarray(self.booster.predict(inputs_of(content[rows], neighbors), num_threads=1))
-            return spread_over(
-                found if found.ndim == 2 else np.column_stack([1 - found, found]), self.present, self.classes
-            )
+            probabilities = found if found.ndim == 2 else np.column_stack([1 - found, found])
+            return spread_over(probabilities, self.present, self.classes)
 
         return conditional
 
@@ -35,19 +34,24 @@ def fit(examples: Examples, seed: int) -> Classifier:
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
-    parameters = {
-        **({"objective": "multiclass", "num_class": len(present)} if len(present) > 2 else {"objective": "binary"}),
+    parameters = common_parameters(len(present), seed) | {
         "num_leaves": int(np.clip(len(labels) // 200, 4, 31)),
         "min_data_in_leaf": int(np.clip(len(labels) // 200, 1, 20)),
         "min_data_in_bin": 1,
         "lambda_l2": 3.0,
         "feature_fraction": 0.5 if matrix.shape[1] > 20 else 1.0,
+    }
+    booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels), _ROUNDS)
+    return Boosted(booster, present, len(examples.classes))
+
+
+def common_parameters(classes: int, seed: int) -> dict[str, object]:
+    return {
+        **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
         "feature_pre_filter": False,
         # One thread, so that the trees are the same on any machine.
         **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},
     }
-    booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels), _ROUNDS)
-    return Boosted(booster, present, len(examples.classes))
 
 
 def inputs_of(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import trees
-from relpipe._learners.attributes import class_counts, columns_by_attribute, nominals
+from relpipe._learners.attributes import class_counts, nominals
 from relpipe._learners.base import PRIOR_WEIGHT, Examples, flattened
 from relpipe._learners.pruning import prune
 from relpipe._learners.trees import UNKNOWN, Test, Tree, TreeColumns
@@ -20,19 +20,11 @@ _MOST_LEVELS = 600  # keeps within Python's stack
 
 def fit(examples: Examples, seed: int) -> Tree:
     features, names = examples.features, examples.features.indicator_names
-    counted = trees.counted_indicators(features, list(columns_by_attribute(names, "count").values()))
-    recipe = trees.TreeInputs(
-        nominals(features, modes=True),
-        counted,
-        None,
-        flattened,
-        null_is_unknown=True,
-        names={
-            "number": [*(each.name for each in features.number_names), *(names[at].name for at in counted)],
-            "indicator": [each.name for each in names],
-            "neighbors": examples.neighbor_names(examples.aggregate),
-        },
-    )
+    counted = trees.counted_indicators(features)
+    counts = [names[at].name for at in counted]
+    headers = trees.column_names(features, counts, examples.neighbor_names(examples.aggregate))
+    categories = nominals(features, modes=True)
+    recipe = trees.TreeInputs(categories, counted, None, flattened, null_is_unknown=True, names=headers)
     columns, truth = recipe.columns(features, examples.neighbors), examples.truth
     indicators = np.flatnonzero([each.aggregate == "exists" for each in names])
     root = trees.grow(columns, truth, partial(_best_test, columns, indicators), _MOST_LEVELS)
@@ -75,15 +67,13 @@ def _best_test(columns: TreeColumns, indicators: Ints, rows: Ints, weighted: Flo
             best = int(gains.argmax())
             gain = gains[best] - math.log2(len(cuts)) / total  # the cost of naming the threshold
             if gain > 0:
-                threshold = _threshold(
-                    getattr(columns, test.kind)[:, test.column], values[cuts[best]], values[cuts[best] + 1]
-                )
+                below, above = values[cuts[best] :][:2]
+                threshold = _threshold(getattr(columns, test.kind)[:, test.column], below, above)
                 found.append((replace(test, threshold=threshold), gain, splits[best]))
     present, tables = columns.indicator_tables(rows, weighted, indicators)
     usable = tables.sum(axis=2).min(axis=1) >= _LEAST_ROWS
-    found += zip(
-        (Test("indicator", int(at)) for at in present[usable]), *gain_and_split(tables[usable], total), strict=True
-    )
+    tests = (Test("indicator", int(at)) for at in present[usable])
+    found += zip(tests, *gain_and_split(tables[usable], total), strict=True)
 
     if not found:
         return None

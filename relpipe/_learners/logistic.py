@@ -37,7 +37,7 @@ def regress(matrix: sparse.csr_array | Floats, labels: Ints, classes: int) -> tu
                 fitted.fit(matrix[::step], labels[::step])
             fitted.fit(matrix, labels)
         # For two classes scikit-learn gives only the second one's score.
-        scored = present[len(present) - len(fitted.intercept_) :]
+        columns = present[len(present) - len(fitted.intercept_) :]
         intercept[present] = 0
-        weights[:, scored], intercept[scored] = fitted.coef_.T, fitted.intercept_
+        weights[:, columns], intercept[columns] = fitted.coef_.T, fitted.intercept_
     return weights, intercept

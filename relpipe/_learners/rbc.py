@@ -15,10 +15,7 @@ def fit(examples: Examples, seed: int) -> bayes.Bayes:
     for column, feature in enumerate(features.number_names):
         if feature.aggregate in ("value", "avg"):
             # A path that ends at a parent has as many rows as the path that it continues.
-            counted = next(
-                (path for path in sorted(sizes, reverse=True) if f"{feature.path}.".startswith(f"{path}.")), None
-            )
-            parts += bayes.Gaussian.fit(
-                examples, column, sizes[counted] if counted and feature.aggregate == "avg" else None
-            )
+            counted = max((path for path in sizes if f"{feature.path}.".startswith(f"{path}.")), default=None)
+            draws_column = sizes[counted] if counted and feature.aggregate == "avg" else None
+            parts += bayes.Gaussian.fit(examples, column, draws_column)
     return bayes.assemble(examples, parts)

@@ -10,7 +10,7 @@ from scipy import sparse, special
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._learners import trees
-from relpipe._learners.attributes import columns_by_attribute, multisets, neighbor_modes
+from relpipe._learners.attributes import multisets, neighbor_modes
 from relpipe._learners.base import Examples, class_shares, flattened
 from relpipe._learners.trees import Test, Tree, TreeColumns
 
@@ -21,39 +21,21 @@ _DEPTH = 7
 def fit(examples: Examples, seed: int) -> Tree:
     features, names, classes = examples.features, examples.features.indicator_names, examples.classes
     groups = multisets(features)
-    counted = trees.counted_indicators(features, list(columns_by_attribute(names, "count").values()))
+    counted = trees.counted_indicators(features)
     totals = sparse.lil_array((len(names), len(counted)))
     for place, at in enumerate(counted):
         totals[groups[names[at].attribute], place] = 1
     counts = [names[at].name for at in counted]
-    recipe = trees.TreeInputs(
-        (),
-        counted,
-        totals.tocsr(),
-        neighbor_columns,
-        null_is_unknown=False,
-        names={
-            "number": [
-                *(each.name for each in features.number_names),
-                *counts,
-                *("proportion" + it[5:] for it in counts),
-            ],
-            "indicator": [each.name for each in names],
-            "neighbors": [
-                *(
-                    name
-                    for each in (examples.aggregate, "proportion", "mode")
-                    for name in examples.neighbor_names(each)
-                ),
-                *(f"degree({name})" for name in examples.relation_names),
-            ],
-        },
-    )
+    proportions = ["proportion" + name[5:] for name in counts]
+    aggregates = (examples.aggregate, "proportion", "mode")
+    of_neighbors = [name for aggregate in aggregates for name in examples.neighbor_names(aggregate)]
+    degrees = [f"degree({name})" for name in examples.relation_names]
+    headers = trees.column_names(features, counts + proportions, of_neighbors + degrees)
+    recipe = trees.TreeInputs((), counted, totals.tocsr(), neighbor_columns, null_is_unknown=False, names=headers)
     columns = recipe.columns(features, examples.neighbors)
     attributes = len({each.attribute for each in features.names}) + len(examples.relation_names)
-    choose = partial(
-        _best_test, columns, np.flatnonzero([each.aggregate != "count" for each in names]), _LEVEL / max(attributes, 1)
-    )
+    indicators = np.flatnonzero([each.aggregate != "count" for each in names])
+    choose = partial(_best_test, columns, indicators, _LEVEL / max(attributes, 1))
     root = trees.grow(columns, examples.truth, choose, _DEPTH)
     return Tree(recipe, root, classes, (examples.prior > 0).astype(float))  # Laplace's correction
 
@@ -66,9 +48,8 @@ def neighbor_columns(neighbors: Floats) -> Floats:
 
 def chi_square(tables: Floats) -> Floats:
     """Pearson's statistic for each table of two outcomes by classes."""
-    expected = (
-        tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / tables.sum(axis=(1, 2), keepdims=True)
-    )
+    total = tables.sum(axis=(1, 2), keepdims=True)
+    expected = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / total
     return np.asarray((np.square(tables - expected) / np.where(expected > 1e-9, expected, np.inf)).sum(axis=(1, 2)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._learners.base import column_support
 
 _DENSE_SHARE = 0.3
 PATH_VARIANCE = 8.0
@@ -34,15 +35,12 @@ class Scaling:
         numbers, center, spread = robust_range(features.numbers)
         scaled = arcsinh_scale(features.numbers[:, numbers], center, spread)
         # A mark on a single row can only memorize that row, but a small table has nothing else.
-        support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])
-        indicators = np.flatnonzero(support > (len(features) > 50))
+        indicators = np.flatnonzero(column_support(features.indicators) > (len(features) > 50))
         logged = log_counts(features.indicators[:, indicators])
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        attribute, path = (
-            group_numbers([each.attribute for each in names]),
-            group_numbers([each.path for each in names]),
-        )
+        attribute = group_numbers([each.attribute for each in names])
+        path = group_numbers([each.path for each in names])
         classes = np.eye(labels.max() + 1)[labels]
         sums = np.vstack([scaled.T @ classes, logged.T @ classes])
         means = sums.sum(axis=1) / len(features)
@@ -105,9 +103,8 @@ def arcsinh_scale(values: Floats, center: Floats, spread: Floats) -> Floats:
 
 
 def log_counts(indicators: sparse.csr_array) -> sparse.csr_array:
-    return sparse.csr_array(
-        (np.log2(1 + indicators.data), indicators.indices, indicators.indptr), shape=indicators.shape
-    )
+    logged = np.log2(1 + indicators.data)
+    return sparse.csr_array((logged, indicators.indices, indicators.indptr), indicators.shape)
 
 
 def group_numbers(keys: Sequence[Hashable]) -> Ints:

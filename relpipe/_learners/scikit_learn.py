@@ -44,12 +44,11 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
     if len(np.unique(examples.labels)) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
     classifier = clone(template)
-    unseeded = [
-        name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
-    ]
+    parameters = classifier.get_params().items()
+    unseeded = [name for name, value in parameters if name.endswith("random_state") and value is None]
     weights = {
         name: _numbered(value, examples)
-        for name, value in classifier.get_params().items()
+        for name, value in parameters
         if name.endswith("class_weight") and isinstance(value, dict)
     }
     classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
@@ -83,10 +82,7 @@ def _equals(text: str, number: Any) -> bool:
 def _acceptable(matrix: Any, classifier: Any) -> Any:
     if not sparse.issparse(matrix):
         return matrix
+    if not get_tags(classifier).input_tags.sparse:
+        return matrix.toarray()
     # Unlike an array, a matrix narrows its indices to the 32 bits that many estimators demand.
-    takes_sparse = get_tags(classifier).input_tags.sparse
-    return (
-        sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-        if takes_sparse
-        else matrix.toarray()
-    )
+    return sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
+from relpipe._learners.attributes import Nominal, class_counts, count_combinations, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
 
 _ROWS_PER_LINE = 3
@@ -60,33 +60,33 @@ class ContingencyTable:
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             modes, nothing = neighbor_modes(neighbors), np.zeros(len(self.prior))
-            codes = _stacked([modes[:, each] if isinstance(each, int) else each[rows] for each in content], len(rows))
+            codes = stack_codes(
+                [modes[:, each] if isinstance(each, int) else each[rows] for each in content], len(rows)
+            )
             counts = [self.lines.get(tuple(line), nothing) for line in codes.tolist()]
             return with_prior(np.reshape(counts, (len(rows), len(self.prior))), self.prior)
 
         return conditional
 
     def describe(self) -> list[str]:
-        return [
-            f"A table of {len(self.lines):,} lines over: "
-            f"{', '.join(each.name for each in self.attributes) or 'nothing'}"
-        ]
+        names = ", ".join(each.name for each in self.attributes)
+        return [f"A table of {len(self.lines):,} lines over: {names or 'nothing'}"]
 
 
 def fit(examples: Examples, seed: int) -> ContingencyTable:
-    attributes, modes = _attributes(examples), neighbor_modes(examples.neighbors)
-    codes = [
-        modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(examples.features)
-        for each in attributes
-    ]
+    attributes = _attributes(examples)
+    codes = codes_of(attributes, examples.features, examples.neighbors)
     picked = _pick(codes, examples)
-    combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
-    counts = class_counts(line, len(combinations), examples.truth)
-    lines: dict[tuple[int, ...], Floats] = dict(zip(map(tuple, combinations.tolist()), counts, strict=True))
+    lines, _ = count_combinations(stack_codes([codes[at] for at in picked], len(examples.labels)), examples.truth)
     return ContingencyTable([attributes[at] for at in picked], lines, examples.prior)
 
 
-def _stacked(codes: Sequence[Ints], rows: int) -> Ints:
+def codes_of(attributes: Sequence[_Attribute], features: Features, neighbors: Floats) -> list[Ints]:
+    modes = neighbor_modes(neighbors)
+    return [modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(features) for each in attributes]
+
+
+def stack_codes(codes: Sequence[Ints], rows: int) -> Ints:
     return np.column_stack([np.zeros(rows, int), *codes])
 
 
@@ -102,16 +102,15 @@ def _attributes(examples: Examples) -> list[_Attribute]:
     counts = features.indicators.T @ truth
     expected = counts.sum(axis=1, keepdims=True) * examples.prior
     surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
-    indicators = [
-        at for at in np.argsort(-surprise, kind="stable") if features.indicator_names[at].aggregate == "exists"
-    ]
-    return found + [Indicated(features.indicator_names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
+    names = features.indicator_names
+    indicators = [at for at in np.argsort(-surprise, kind="stable") if names[at].aggregate == "exists"]
+    return found + [Indicated(names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
 
 
 def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:
     """All attributes if their table is well filled, or tiny; else greedily, by leave-one-out likelihood."""
     rows, truth = len(examples.labels), examples.truth
-    if len(codes) <= 2 or len(np.unique(_stacked(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
+    if len(codes) <= 2 or len(np.unique(stack_codes(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
         return list(range(len(codes)))
 
     def refined(line: Ints, at: int) -> Ints:

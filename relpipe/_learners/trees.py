@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners.attributes import Nominal
-from relpipe._learners.base import Conditional
+from relpipe._learners.attributes import Nominal, columns_by_attribute
+from relpipe._learners.base import Conditional, column_support, no_neighbors, normalized
 
 UNKNOWN = -1
 _MOST_COUNTS = 100  # the commonest categories, whose counts get thresholds as well as Exists
@@ -38,6 +39,9 @@ class Node:
             yield (node := pending.pop())
             pending.extend(node.children.values())
 
+    def shares(self) -> dict[int, float]:
+        return {outcome: child.counts.sum() / self.counts.sum() for outcome, child in self.children.items()}
+
 
 @dataclass(frozen=True)
 class TreeInputs:
@@ -57,9 +61,8 @@ class TreeInputs:
         for nominal, code in zip(self.nominals, codes, strict=True):
             if self.null_is_unknown and None in nominal.values:
                 code[code == nominal.values.index(None)] = UNKNOWN
-        return TreeColumns(
-            np.hstack([features.numbers, counts, *shares]), self.derive(neighbors), features.indicators, codes
-        )
+        numbers = np.hstack([features.numbers, counts, *shares])
+        return TreeColumns(numbers, self.derive(neighbors), features.indicators, codes)
 
     def condition(self, test: Test, outcome: int) -> str:
         if test.kind == "nominal":
@@ -70,9 +73,17 @@ class TreeInputs:
         return f"{name} {'>' if outcome else '<='} {test.threshold:.6g}"
 
 
-def counted_indicators(features: Features, columns: Sequence[Ints]) -> Ints:
-    every = np.concatenate([np.zeros(0, int), *columns])
-    support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])[every]
+def column_names(features: Features, derived: list[str], neighbors: list[str]) -> dict[str, Sequence[str]]:
+    return {
+        "number": [each.name for each in features.number_names] + derived,
+        "indicator": [each.name for each in features.indicator_names],
+        "neighbors": neighbors,
+    }
+
+
+def counted_indicators(features: Features) -> Ints:
+    every = np.concatenate([np.zeros(0, int), *columns_by_attribute(features.indicator_names, "count").values()])
+    support = column_support(features.indicators)[every]
     return np.sort(every[np.argsort(-support, kind="stable")[:_MOST_COUNTS]])
 
 
@@ -82,11 +93,12 @@ class TreeColumns:
     neighbors: Floats
     indicators: sparse.csr_array
     codes: Sequence[Ints]
-    _by_column: sparse.csc_array | None = None
+
+    @cached_property
+    def _by_column(self) -> sparse.csc_array:
+        return self.indicators.tocsc()
 
     def having(self, indicator: int) -> Ints:
-        if self._by_column is None:
-            self._by_column = self.indicators.tocsc()
         return np.asarray(self._by_column.indices[slice(*self._by_column.indptr[indicator : indicator + 2])])
 
     def outcomes(self, test: Test, rows: Ints) -> Ints:
@@ -103,9 +115,8 @@ class TreeColumns:
         """The marks that some of the rows have, and for each its table of no and yes by classes."""
         having = (self.indicators[rows].sign().T @ weighted)[among]
         present = having.any(axis=1)
-        return among[present], np.stack(
-            [np.maximum(weighted.sum(axis=0) - having[present], 0), having[present]], axis=1
-        )
+        lacking = np.maximum(weighted.sum(axis=0) - having[present], 0)
+        return among[present], np.stack([lacking, having[present]], axis=1)
 
     def threshold_tables(self, rows: Ints, weighted: Floats) -> Iterator[tuple[Test, Floats, Floats]]:
         """For each number: a test of it, the values that it can be cut after, and each cut's table by classes."""
@@ -142,12 +153,12 @@ class Tree:
     imagined: Floats  # examples of each class that are added to every leaf, so that no probability is zero
 
     def given(self, features: Features) -> Conditional:
-        columns = self.recipe.columns(features, np.zeros((len(features), 0, len(self.classes))))
+        columns = self.recipe.columns(features, no_neighbors(len(features), len(self.classes)))
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             derived = self.recipe.derive(neighbors)
             beliefs = np.zeros((len(rows), len(self.classes)))
-            pending = [(self.root, np.arange(len(rows)), np.ones(len(rows)))]
+            pending: list[tuple[Node, Ints, Floats]] = [(self.root, np.arange(len(rows)), np.ones(len(rows)))]
             while pending:
                 node, places, weights = pending.pop()
                 if node.test is not None:
@@ -155,16 +166,14 @@ class Tree:
                         outcomes = (derived[places, node.test.column] > node.test.threshold).astype(int)
                     else:
                         outcomes = columns.outcomes(node.test, rows[places])
-                    shares = {
-                        outcome: child.counts.sum() / node.counts.sum() for outcome, child in node.children.items()
-                    }
-                    pending += [(node.children[it], *rest) for it, *rest in branches(outcomes, places, weights, shares)]  # type: ignore[misc]
+                    for outcome, going, parts in branches(outcomes, places, weights, node.shares()):
+                        pending.append((node.children[outcome], going, parts))
                     if node.test.kind != "nominal":
                         continue
                     stranded = ~np.isin(outcomes, [UNKNOWN, *node.children])  # a category that no example here had
                     places, weights = places[stranded], weights[stranded]
                 beliefs[places] += weights[:, None] * self.belief(node)
-            return np.asarray(beliefs / beliefs.sum(axis=1, keepdims=True))
+            return normalized(beliefs)
 
         return conditional
 
@@ -177,16 +186,16 @@ class Tree:
             if node.test is None:
                 rules.append((node.counts.sum(), " and ".join(conditions) or "true", self.belief(node)))
             else:
-                pending += [
-                    (child, [*conditions, self.recipe.condition(node.test, it)]) for it, child in node.children.items()
-                ]
+                for outcome, child in node.children.items():
+                    pending.append((child, [*conditions, self.recipe.condition(node.test, outcome)]))
         return [
             f"if {condition} then {self.classes[belief.argmax()]} ({belief.max():.2f}, {rows:.4g} rows)"
             for rows, condition, belief in sorted(rules, key=lambda rule: (-rule[0], rule[1]))
         ]
 
     def belief(self, node: Node) -> Floats:
-        return np.asarray((node.counts + self.imagined) / (node.counts + self.imagined).sum())
+        smoothed = node.counts + self.imagined
+        return np.asarray(smoothed / smoothed.sum())
 
 
 def grow(columns: TreeColumns, truth: Floats, choose: Callable[[Ints, Floats], Test | None], depth: int) -> Node:

@@ -53,7 +53,7 @@ class Collective:
         labels = balanced_labels(content, self.seed)
         relations = relations_of(evidence, self.followed, self.far)
         conditional = self.relational.given(evidence.features.take(evidence.hidden))
-        neighbors = aggregated(label_totals(relations, filled_in(evidence, labels), evidence.hidden), self.aggregate)
+        neighbors = neighbor_inputs(evidence, relations, labels, evidence.hidden, self.aggregate)
         sweeper = Sweeper(evidence, relations, self.aggregate, conditional, _trust(evidence))
         return Start(content, labels, conditional(np.arange(len(labels)), neighbors), sweeper)
 
@@ -72,26 +72,15 @@ def fit(evidence: Evidence, options: MethodOptions) -> Collective:
     aggregate = options.aggregate or "count"
     local = ic.fit(evidence, options)
     followed, far = relevant_relations(evidence), options.hops > 1
-    if not followed:
-        return Collective(local, local.model, followed, far, aggregate, options.seed)
-    relations, known = relations_of(evidence, followed, far), evidence.known
-    totals = label_totals(relations, filled_in(evidence, _bootstrap(local, evidence, options.seed)), known)
-    names = tuple(relation.name for relation in relations)
-    examples = Examples(
-        evidence.features.take(known),
-        evidence.labels[known],
-        evidence.classes,
-        aggregated(totals, aggregate),
-        names,
-        aggregate,
-    )
-    return Collective(
-        local, find_learner(options.learner)(examples, options.seed), followed, far, aggregate, options.seed
-    )
-
-
-def _bootstrap(local: ic.Independent, evidence: Evidence, seed: int) -> Ints:
-    return balanced_labels(local.infer(evidence), seed) if len(evidence.hidden) else evidence.hidden
+    relational = local.model
+    if followed:
+        relations, known = relations_of(evidence, followed, far), evidence.known
+        guesses = balanced_labels(local.infer(evidence), options.seed) if len(evidence.hidden) else evidence.hidden
+        neighbors = neighbor_inputs(evidence, relations, guesses, known, aggregate)
+        features, names = evidence.features.take(known), tuple(relation.name for relation in relations)
+        examples = Examples(features, evidence.labels[known], evidence.classes, neighbors, names, aggregate)
+        relational = find_learner(options.learner)(examples, options.seed)
+    return Collective(local, relational, followed, far, aggregate, options.seed)
 
 
 def _trust(evidence: Evidence) -> float:
@@ -103,10 +92,10 @@ def trust(known: int, hidden: int) -> float:
     return min(1.0, float(np.sqrt(known / max(hidden, 1)))) or 1.0
 
 
-def filled_in(evidence: Evidence, guesses: Ints) -> Floats:
+def neighbor_inputs(evidence: Evidence, relations: list[Relation], guesses: Ints, rows: Ints, aggregate: str) -> Floats:
     beliefs = evidence.one_hot()
     beliefs[evidence.hidden, guesses] = _trust(evidence)
-    return beliefs
+    return aggregated(label_totals(relations, beliefs, rows), aggregate)
 
 
 def relations_of(evidence: Evidence, followed: tuple[int, ...], far: bool) -> list[Relation]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Memberships, Relation, RelationKind
 from relpipe._core.options import MethodOptions
-from relpipe._learners.attributes import class_counts
+from relpipe._learners.attributes import count_combinations
 from relpipe._learners.base import with_prior
 
 _STANDARD_ERRORS = 1.65
@@ -82,15 +81,11 @@ def by_role(
     truth, directed = np.eye(len(classes))[labels], directions_of(kinds)
     prior = truth.sum(axis=0) / len(truth)
 
-    def tally(relations: Iterable[int]) -> tuple[dict[tuple[bool, ...], Floats], Floats]:
-        """The class counts of each role, and for each row those of the others in its role."""
-        found, role = np.unique(roles[:, list(relations)], axis=0, return_inverse=True)
-        counts = class_counts(role, len(found), truth)
-        return dict(zip(map(tuple, found.tolist()), counts, strict=True)), counts[role] - truth
-
-    counts, own = tally(directed)
-    rivals = (votes, tally(at for at, each in enumerate(kinds) if each.direction == "both")[1])
-    right, *others = (with_prior(each, prior).argmax(axis=1) == labels for each in (own, *rivals))
+    undirected = [at for at, each in enumerate(kinds) if each.direction == "both"]
+    counts, in_role = count_combinations(roles[:, list(directed)], truth)
+    _, in_undirected_role = count_combinations(roles[:, undirected], truth)
+    left_out = (in_role - truth, votes, in_undirected_role - truth)  # no row counts its own label
+    right, *others = (with_prior(scores, prior).argmax(axis=1) == labels for scores in left_out)
     if all(right.sum() - other.sum() > _STANDARD_ERRORS * np.sqrt((right != other).sum()) for other in others):
         return RoleVote(prior, directed, counts, classes)
     return None
@@ -104,7 +99,7 @@ def _direct(evidence: Evidence) -> list[Relation]:
     """One unweighted relation for all listed links, so that a neighbor votes once; and each direct group."""
     listed = [each.matrix for each in evidence.relations if isinstance(each, Links) and each.direction == "both"]
     groups = [each for each in evidence.relations if isinstance(each, Memberships) and each.direct]
-    together: list[Relation] = [Links("direct", reduce(lambda a, b: a + b, listed))] if listed else []
+    together: list[Relation] = [Links("direct", sum(listed))] if listed else []
     return [replace(each, matrix=each.matrix.sign()) for each in together + groups]
 
 

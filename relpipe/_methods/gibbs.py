@@ -29,20 +29,14 @@ class Sampled(collective.Method):
         # From content and the known neighbors alone: guesses from content could outvote those, and lock a clique in.
         nobody = np.full(len(start.labels), HIDDEN)
         alone = start.sweeper.sweep(nobody, np.arange(len(nobody)), relabel=False)[1]
-        first = balanced_labels(alone, self.models.seed)
-        marginals = sample(BalancedSampler(start.sweeper, alone), first, self.burn_in, self.samples, random)
+
+        def run_chain(labels: Ints, samples: int) -> Floats:
+            return sample(BalancedSampler(start.sweeper, alone), labels, self.burn_in, samples, random)
+
+        marginals = run_chain(balanced_labels(alone, self.models.seed), self.samples)
         if self.check:
             elsewhere = random.integers(len(evidence.classes), size=len(start.labels))
-            _warn_unless_converged(
-                marginals,
-                sample(
-                    BalancedSampler(start.sweeper, alone),
-                    elsewhere,
-                    self.burn_in,
-                    -(-self.samples // 4),
-                    random,
-                ),
-            )
+            _warn_unless_converged(marginals, run_chain(elsewhere, -(-self.samples // 4)))
         return marginals
 
 

@@ -27,7 +27,6 @@ class Independent:
 
 def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     known, classes = evidence.known, evidence.classes
-    examples = Examples(
-        evidence.features.take(known), evidence.labels[known], classes, no_neighbors(len(known), len(classes))
-    )
+    neighbors = no_neighbors(len(known), len(classes))
+    examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors)
     return Independent(find_learner(options.learner)(examples, options.seed))

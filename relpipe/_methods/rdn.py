@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
-from relpipe._methods import collective
-from relpipe._methods.gibbs import Sampled
+from relpipe._methods import gibbs
 
 
-def fit(evidence: Evidence, options: MethodOptions) -> Sampled:
-    models = collective.fit(evidence, replace(options, learner="rbc" if options.learner is None else options.learner))
-    return Sampled(models, options.burn_in, options.samples, check=True)
+def fit(evidence: Evidence, options: MethodOptions) -> gibbs.Sampled:
+    learner = "rbc" if options.learner is None else options.learner
+    return replace(gibbs.fit(evidence, replace(options, learner=learner)), check=True)

@@ -7,7 +7,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._learners.base import describe
+from relpipe._learners.base import describe, normalized
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,7 @@ class Reweighted:
     weights: Floats
 
     def infer(self, evidence: Evidence) -> Floats:
-        weighted = self.fitted.infer(evidence) * self.weights
-        return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+        return normalized(self.fitted.infer(evidence) * self.weights)
 
     def describe(self) -> list[str]:
         return describe(self.fitted)

@@ -11,8 +11,8 @@ from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._core.evidence import Floats, Ints, Relation
 from relpipe._learners import bayes, boosted, table
-from relpipe._learners.attributes import Nominal, neighbor_modes
-from relpipe._learners.base import Prior, with_prior
+from relpipe._learners.attributes import Nominal
+from relpipe._learners.base import Prior, no_neighbors, with_prior
 from relpipe._learners.linear import LinearModel
 from relpipe._learners.trees import UNKNOWN, Node, Tree, branches
 
@@ -25,10 +25,6 @@ class NeighborInputs:
     relations: Sequence[Relation]
     neighbors: Floats  # rows by relations by classes
 
-    @classmethod
-    def alone(cls, direction: Floats) -> "NeighborInputs":
-        return cls(direction, (), np.zeros((len(direction), 0, direction.shape[1])))
-
     def add(self, contributions: Contributions, credit: Floats) -> None:
         """`credit` is shaped like `neighbors`, or is its flat form."""
         for at, relation in enumerate(self.relations):
@@ -36,6 +32,10 @@ class NeighborInputs:
 
     def add_linear(self, contributions: Contributions, weights: Floats) -> None:
         self.add(contributions, self.neighbors * (self.direction @ weights.T).reshape(self.neighbors.shape))
+
+
+def credit_content(model: object, contributions: Contributions, direction: Floats) -> None:
+    credit_model(model, contributions, NeighborInputs(direction, (), no_neighbors(*direction.shape)))
 
 
 @singledispatch
@@ -50,11 +50,9 @@ def _of_prior(model: Prior, contributions: Contributions, seen: NeighborInputs) 
 
 @credit_model.register
 def _of_linear(model: LinearModel, contributions: Contributions, seen: NeighborInputs) -> None:
-    scaling, scale = model.inputs.scaling, model.inputs.neighbor_scale
-    columns = np.concatenate([scaling.numbers, len(contributions.features.number_names) + scaling.indicators])
-    contributions.add_linear(
-        scaling.apply(contributions.features), model.weights[: len(columns)], columns, seen.direction
-    )
+    features, scaling, scale = contributions.features, model.inputs.scaling, model.inputs.neighbor_scale
+    columns = np.concatenate([scaling.numbers, len(features.number_names) + scaling.indicators])
+    contributions.add_linear(scaling.apply(features), model.weights[: len(columns)], columns, seen.direction)
     seen.add_linear(contributions, model.weights[len(columns) :] * scale[:, None])
 
 
@@ -86,8 +84,7 @@ def _of_tree(model: Tree, contributions: Contributions, seen: NeighborInputs) ->
         node, rows, weights = pending.pop()
         if (test := node.test) is None:
             continue
-        shares = {outcome: child.counts.sum() / node.counts.sum() for outcome, child in node.children.items()}
-        for outcome, going, its in branches(columns.outcomes(test, rows), rows, weights, shares):
+        for outcome, going, its in branches(columns.outcomes(test, rows), rows, weights, node.shares()):
             child = node.children[outcome]
             pending.append((child, going, its))
             credit = its * (seen.direction[going] @ (model.belief(child) - model.belief(node)))
@@ -102,11 +99,9 @@ def _of_tree(model: Tree, contributions: Contributions, seen: NeighborInputs) ->
 @credit_model.register
 def _of_table(model: table.ContingencyTable, contributions: Contributions, seen: NeighborInputs) -> None:
     """Each attribute gets the difference between the row's line and that line of the table without the attribute."""
-    features, modes, around = contributions.features, neighbor_modes(seen.neighbors), np.zeros_like(seen.neighbors)
-    codes = [
-        modes[:, it.relation] if isinstance(it, table.NeighborMode) else it.codes(features) for it in model.attributes
-    ]
-    lines, line = np.unique(np.column_stack([np.zeros(len(modes), int), *codes]), axis=0, return_inverse=True)
+    features, around = contributions.features, np.zeros_like(seen.neighbors)
+    codes = table.codes_of(model.attributes, features, seen.neighbors)
+    lines, line = np.unique(table.stack_codes(codes, len(features)), axis=0, return_inverse=True)
 
     def beliefs(without: int) -> Floats:
         merged: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(len(model.prior)))
@@ -129,9 +124,10 @@ def _of_table(model: table.ContingencyTable, contributions: Contributions, seen:
 
 @credit_model.register
 def _of_boosted(model: boosted.Boosted, contributions: Contributions, seen: NeighborInputs) -> None:
-    direction, content = seen.direction[:, model.present], len(contributions.features.names)
+    features = contributions.features
+    direction, content = seen.direction[:, model.present], len(features.names)
     direction = direction if len(model.present) > 2 else np.diff(direction) / 2
-    credit = credit_inputs(model.booster, boosted.inputs_of(contributions.features.matrix(), seen.neighbors), direction)
+    credit = credit_inputs(model.booster, boosted.inputs_of(features.matrix(), seen.neighbors), direction)
     contributions.add_features(credit[:, :content], np.arange(content))
     of_aggregates, of_shares = np.hsplit(credit[:, content:].toarray(), 2)
     seen.add(contributions, of_aggregates + of_shares)

@@ -51,6 +51,5 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
     network = GroundNetwork.over(evidence.hidden, evidence, evidence.one_hot(), method.followed)
     for at, cliques in zip(method.followed, network.cliques, strict=True):
         totals = cliques.fixed + cliques.members.totals(contributions.beliefs[evidence.hidden])
-        contributions.add_neighbors(
-            evidence.relations[at], totals * (contributions.direction @ cliques.matrix(weights).T)
-        )
+        credit = totals * (contributions.direction @ cliques.matrix(weights).T)
+        contributions.add_neighbors(evidence.relations[at], credit)

@@ -6,11 +6,10 @@ from functools import singledispatch
 import numpy as np
 
 from relpipe._analysis.reasons.contributions import Contributions, Neighborhood
-from relpipe._analysis.reasons.learners import NeighborInputs, credit_model
+from relpipe._analysis.reasons.learners import NeighborInputs, credit_content, credit_model
 from relpipe._analysis.reasons.logic import credit_clauses
 from relpipe._analysis.reasons.stacks import credit_stack
 from relpipe._core.evidence import Links
-from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._methods import collective, drn, ic, majority, mln, wvrn
 from relpipe._methods.markov import network
 from relpipe._methods.stacked.model import Stacked
@@ -32,19 +31,15 @@ def _of_majority(method: majority.Majority, contributions: Contributions) -> Non
 
 @credit_method.register
 def _of_ic(method: ic.Independent, contributions: Contributions) -> None:
-    credit_model(method.model, contributions, NeighborInputs.alone(contributions.direction))
+    credit_content(method.model, contributions, contributions.direction)
 
 
 @credit_method.register
 def _of_collective(method: collective.Method, contributions: Contributions) -> None:
-    models, evidence = method.models, contributions.evidence
+    models, evidence, guesses = method.models, contributions.evidence, contributions.predicted
     relations = collective.relations_of(evidence, models.followed, models.far)
-    totals = label_totals(relations, collective.filled_in(evidence, contributions.predicted), evidence.hidden)
-    credit_model(
-        models.relational,
-        contributions,
-        NeighborInputs(contributions.direction, relations, aggregated(totals, models.aggregate)),
-    )
+    neighbors = collective.neighbor_inputs(evidence, relations, guesses, evidence.hidden, models.aggregate)
+    credit_model(models.relational, contributions, NeighborInputs(contributions.direction, relations, neighbors))
 
 
 @credit_method.register
@@ -72,15 +67,16 @@ def _of_roles(method: drn.RoleVote, contributions: Contributions) -> None:
 
 @credit_method.register
 def _of_weighted_votes(method: wvrn.WeightedVote, contributions: Contributions) -> None:
+    evidence = contributions.evidence
     for at, weight in method.weights.items():
-        relation = contributions.evidence.relations[at]
-        votes = weight * relation.totals(contributions.beliefs)[contributions.evidence.hidden]
+        relation = evidence.relations[at]
+        votes = weight * relation.totals(contributions.beliefs)[evidence.hidden]
         contributions.add_neighbors(relation, votes * contributions.direction.clip(min=0))
 
 
 @credit_method.register
 def _of_network(method: network.PairwiseNetwork, contributions: Contributions) -> None:
-    credit_model(method.local.model, contributions, NeighborInputs.alone(method.temperature * contributions.direction))
+    credit_content(method.local.model, contributions, method.temperature * contributions.direction)
     for path, matrix in zip(method.paths, method.matrices, strict=True):
         for at, oriented in zip(path, (matrix, matrix.T), strict=True):
             relation = contributions.evidence.relations[at]

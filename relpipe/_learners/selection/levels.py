@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import xlogy
 
 from relpipe._core.evidence import Floats, Ints
+from relpipe._learners.base import column_support
 
 _MOST_VALUES, _BINS = 10, 5
 
@@ -51,11 +52,8 @@ class Levels:
         level[order] = np.cumsum(new_level) - 1
         kept = ~np.isin(level[:count], level[count:])
         shape = (rows, np.count_nonzero(new_level))
-        return cls(
-            sparse.csr_array((np.ones(kept.sum(), np.int8), (row[kept], level[:count][kept])), shape),
-            column[new_level],
-            features,
-        )
+        one_hot = sparse.csr_array((np.ones(kept.sum(), np.int8), (row[kept], level[:count][kept])), shape)
+        return cls(one_hot, column[new_level], features)
 
     @cached_property
     def entropy(self) -> Floats:
@@ -88,7 +86,7 @@ class Levels:
         """For each feature, the sum of n log n over its levels, the one that is left out included."""
         n_log_n = self._n_log_n
         if self._binary:
-            return np.asarray(n_log_n[counts] + n_log_n[rows - counts])
+            return n_log_n[counts] + n_log_n[rows - counts]
         listed = np.bincount(self.feature, counts, self.features).astype(int)
         return np.asarray(np.bincount(self.feature, n_log_n[counts], self.features) + n_log_n[rows - listed])
 
@@ -102,7 +100,7 @@ class Levels:
 
     @cached_property
     def _sizes(self) -> Ints:
-        return np.bincount(self.matrix.indices, minlength=self.matrix.shape[1])
+        return column_support(self.matrix)
 
     @cached_property
     def _n_log_n(self) -> Floats:

@@ -24,10 +24,9 @@ def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Flo
     shared = [each for each in field.couplings if not isinstance(each.relation, Links)]
     rows, classes = field.own.shape
     receiver, sender, reverse, kind, potentials = _edges(listed, rows, classes)
-    inbox = sparse.csr_array(
-        (np.ones(len(receiver)), (receiver, np.arange(len(receiver)))), shape=(rows, len(receiver))
-    )
-    messages, beliefs = np.zeros((len(receiver), classes)), field.start
+    edges = len(receiver)
+    inbox = sparse.csr_array((np.ones(edges), (receiver, np.arange(edges))), shape=(rows, edges))
+    messages, beliefs = np.zeros((edges, classes)), field.start
     for _ in range(rounds):
         fresh = _messages(logarithm(beliefs), messages, sender, reverse, kind, potentials)
         messages += (1 - _DAMPING) * (fresh - messages)
@@ -57,8 +56,9 @@ def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple
     kinds, kind = np.unique(weights, axis=0, return_inverse=True)
     logs = np.tensordot(kinds, np.array([*(each.matrix for each in listed), np.zeros((classes, classes))]), axes=1)
     receiver, sender = np.divmod(edges, rows)
-    opposite = np.searchsorted(edges, sender * rows + receiver).clip(max=max(len(edges) - 1, 0))
-    reverse = np.where(edges[opposite] == sender * rows + receiver, opposite, -1)
+    flipped = sender * rows + receiver
+    opposite = np.searchsorted(edges, flipped).clip(max=max(len(edges) - 1, 0))
+    reverse = np.where(edges[opposite] == flipped, opposite, -1)
     return receiver, sender, reverse, kind, np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
 
 
@@ -70,9 +70,8 @@ def _messages(beliefs: Floats, messages: Floats, sender: Ints, reverse: Ints, ki
     for edge in range(len(messages)):
         top = -np.inf
         for label in range(classes):
-            cavity[label] = beliefs[sender[edge], label] - (
-                messages[reverse[edge], label] if reverse[edge] >= 0 else 0.0
-            )
+            received = messages[reverse[edge], label] if reverse[edge] >= 0 else 0.0
+            cavity[label] = beliefs[sender[edge], label] - received
             top = max(top, cavity[label])
         for label in range(classes):
             cavity[label] = np.exp(cavity[label] - top)

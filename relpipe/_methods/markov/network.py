@@ -13,7 +13,7 @@ from scipy import optimize
 
 from relpipe._core.evidence import Evidence, Floats, Links, Memberships, Relation
 from relpipe._core.options import MethodOptions
-from relpipe._learners.base import logarithm, softmax
+from relpipe._learners.base import column_support, logarithm, softmax
 from relpipe._methods import ic
 from relpipe._methods.balance import Anchor
 from relpipe._methods.relevance import relevant_relations
@@ -82,13 +82,13 @@ def fit(evidence: Evidence, options: MethodOptions, inference: Inference) -> Pai
     if not paths:
         return PairwiseNetwork(local, 1.0, np.zeros(classes), paths, np.zeros((0, classes, classes)), inference, 1)
     beliefs = evidence.one_hot()
+    truth = beliefs[evidence.known]
     if len(evidence.hidden):
         beliefs[evidence.hidden] = local.infer(evidence)
     around = np.array([[weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
-    learned = _maximize_pseudo_likelihood(
-        _scores(_out_of_fold(evidence, options, local)), around, evidence.one_hot()[evidence.known]
-    )
-    return PairwiseNetwork(local, learned[0], learned[1], paths, learned[2], inference, options.iterations or _ROUNDS)
+    content = _scores(_out_of_fold(evidence, options, local))
+    temperature, bias, matrices = _maximize_pseudo_likelihood(content, around, truth)
+    return PairwiseNetwork(local, temperature, bias, paths, matrices, inference, options.iterations or _ROUNDS)
 
 
 def _scores(beliefs: Floats) -> Floats:
@@ -98,7 +98,7 @@ def _scores(beliefs: Floats) -> Floats:
 def weighted(relation: Relation) -> Relation:
     if isinstance(relation, Links):
         return relation
-    others = np.maximum(np.bincount(relation.matrix.indices, minlength=relation.matrix.shape[1]) - 1, 1)
+    others = np.maximum(column_support(relation.matrix) - 1, 1)
     return replace(relation, matrix=relation.matrix.multiply(1 / np.sqrt(others)).tocsr())
 
 
@@ -115,13 +115,9 @@ def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independe
 def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) -> tuple[float, Floats, Floats]:
     """`around` is paths by (as source, as target) by rows by classes. Returns the temperature, bias and matrices."""
     paths, classes = len(around), truth.shape[1]
+    totals = around.sum(axis=1)
     # In these units every parameter has a standard normal prior, which also suits the optimizer.
-    size = np.sqrt(
-        np.maximum(
-            np.square(around.sum(axis=1) - around.sum(axis=1).mean(axis=1, keepdims=True)).sum(axis=2).mean(axis=1),
-            1e-3,
-        )
-    )
+    size = np.sqrt(np.maximum(np.square(totals - totals.mean(axis=1, keepdims=True)).sum(axis=2).mean(axis=1), 1e-3))
     cell, same = (np.sqrt(variance) / size[:, None, None] for variance in (_CELL_VARIANCE, _SAME_CLASS_VARIANCE))
     spread = max(float(content.std(axis=1).mean()), 1.0)
 
@@ -146,6 +142,5 @@ def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) 
 
     count = 1 + classes + paths * (1 + classes**2)
     bounds = [(-1.0, None), *[(None, None)] * (count - 1)]  # content never counts against itself
-    return unpack(
-        optimize.minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}).x
-    )
+    start, options = np.zeros(count), {"maxiter": 200}
+    return unpack(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -78,9 +78,8 @@ class MarkovLogic:
 def fit(evidence: Evidence, options: MethodOptions) -> MarkovLogic:
     logic = evidence.logic
     assert logic is not None
-    followed = (
-        tuple(at for at in relevant_relations(evidence) if at in logic.lifted) if logic.generated else (*logic.lifted,)
-    )
+    candidates = relevant_relations(evidence) if logic.generated else logic.lifted
+    followed = tuple(at for at in candidates if at in logic.lifted)
     weights = stated_weights(logic)
     if np.isnan(weights).any():
         weights = learn(evidence, followed, options.weight_learning == "discriminative", options.seed)
@@ -95,8 +94,7 @@ def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarra
     assert evidence.logic is not None
     clauses, labels = evidence.logic.listed.take(hard[evidence.logic.listed.weight]), evidence.labels.copy()
     labels[evidence.hidden] = guesses
-    true = (clauses.rows >= 0) & ((labels[clauses.rows] == clauses.classes) == clauses.positive)
-    if broken := int((~true.any(axis=1)).sum()):
+    if broken := int((~clauses.true_literals(labels).any(axis=1)).sum()):
         log.warn(
             f"Hard rules are broken in {broken:,} of their groundings, by known labels or because no labeling was "
             "found that keeps them. Give such a rule a weight instead of a period."

@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe._core.clauses import ABSENT, Clauses, Logic, places_of
-from relpipe._core.evidence import Evidence, Floats, Ints, Memberships
+from relpipe._core.evidence import Evidence, Floats, Ints, Memberships, Relation
+from relpipe._methods.markov.network import weighted
 from relpipe._methods.mln.sampling import Net
 
 HARD = 1e7
@@ -29,7 +30,7 @@ class Cliques:
     in groups of any size (Mittal et al., "Domain-Size Aware Markov Logic Networks").
     """
 
-    members: Memberships  # of the free rows
+    members: Relation  # of the free rows
     fixed: Floats  # for each free row, the label totals of the others
     table: sparse.csr_array  # pairs of classes by weights: minus the clauses that such a pair breaks, in either order
 
@@ -64,12 +65,8 @@ class GroundNetwork:
         cliques = [
             _cliques(evidence.relations[at].matrix, logic.lifted[at], free, others, len(stated)) for at in followed
         ]
-        return cls(
-            shape,
-            literal_matrix(single, single.rows != ABSENT, shape, len(stated)),
-            clauses.take(kept & ~alone),
-            cliques,
-        )
+        units = literal_matrix(single, single.rows != ABSENT, shape, len(stated))
+        return cls(shape, units, clauses.take(kept & ~alone), cliques)
 
     def weighted(self, weights: Floats) -> Net:
         field = np.reshape(self.units @ weights, self.shape)
@@ -79,27 +76,16 @@ class GroundNetwork:
         clauses, members = self.clauses, self._members
         path = np.repeat(np.arange(len(pulls)), [each.members.matrix.shape[1] for each in self.cliques])
         literals = self._literals
-        return Net(
-            field,
-            clauses.rows,
-            clauses.classes,
-            clauses.positive,
-            weights[clauses.weight] * clauses.count,
-            *(
-                each.astype(np.int64)
-                for each in (literals.indptr, literals.indices, members.indptr, members.indices, path)
-            ),  # type: ignore[arg-type]
-            members.data,
-            pulls,
-        )  # type: ignore[call-arg]
+        clause_arrays = (clauses.rows, clauses.classes, clauses.positive, weights[clauses.weight] * clauses.count)
+        indexes = (literals.indptr, literals.indices, members.indptr, members.indices, path)
+        return Net(field, *clause_arrays, *(index.astype(np.int64) for index in indexes), members.data, pulls)  # type: ignore[call-arg, arg-type]
 
     def components(self) -> tuple[Ints, Ints]:
         """The free rows, component after component, and where each starts."""
         clause, slot = np.nonzero(self.clauses.rows != ABSENT)
         rows = self.shape[0]
-        touching = sparse.csr_array(
-            (np.ones(len(clause)), (self.clauses.rows[clause, slot], clause)), (rows, len(self.clauses.rows))
-        )
+        cells = (self.clauses.rows[clause, slot], clause)
+        touching = sparse.csr_array((np.ones(len(clause)), cells), (rows, len(self.clauses.rows)))
         factors = sparse.hstack([touching, self._members])
         graph = sparse.block_array([[None, factors], [sparse.csr_array(factors.shape[::-1]), None]])
         component = np.unique(connected_components(graph, directed=False)[1][:rows], return_inverse=True)[1]
@@ -127,8 +113,7 @@ def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int
 
 
 def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floats, weights: int) -> Cliques:
-    sizes = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    members = Memberships("", matrix.sign().multiply(1 / np.sqrt(np.maximum(sizes - 1, 1))).tocsr())
+    members = weighted(Memberships("", matrix.sign()))
     classes = others.shape[1]
     false = (lifted.classes[:, :2, None] == np.arange(classes)) != lifted.positive[:, :2, None]
     one, two = (sparse.csr_array(false[:, at].T * 1.0) for at in (0, 1))
@@ -139,5 +124,4 @@ def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floa
 
 def _pairs(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
     """Pairs of classes by clauses, from the classes that make each of the two literals false."""
-    classes = np.arange(first.shape[0])
-    return sparse.vstack([second.multiply(first[[at]]) for at in classes], format="csr")
+    return sparse.vstack([second.multiply(first[[at]]) for at in range(first.shape[0])], format="csr")

@@ -57,13 +57,11 @@ def _flip(
         if other < 0:
             continue
         _gains(net, labels, pulled, other, scores)
-        for each in range(len(scores)):
-            mends = clause < 0 or ((each == classes[clause, slot]) == positive[clause, slot]) == (
-                net.weight[clause] > 0
-            )
-            merit = random.random() if at_random else scores[each]
-            if each != labels[other] and mends and merit >= top:
-                chosen, label, gain, top = other, each, scores[each], merit
+        for new in range(len(scores)):
+            mends = clause < 0 or ((new == classes[clause, slot]) == positive[clause, slot]) == (net.weight[clause] > 0)
+            merit = random.random() if at_random else scores[new]
+            if new != labels[other] and mends and merit >= top:
+                chosen, label, gain, top = other, new, scores[new], merit
     _set(net, labels, pulled, chosen, label)
     return gain
 

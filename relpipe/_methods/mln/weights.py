@@ -51,21 +51,21 @@ class _Problem:
     def __init__(self, network: GroundNetwork, labels: Ints, logic: Logic, fixed: Floats) -> None:
         self._network, self._labels, self._fixed = network, labels, fixed
         self._truth = np.eye(network.shape[1])[labels]
-        clauses, true = network.clauses, self._true_literals(labels)
+        clauses, true = network.clauses, network.clauses.true_literals(labels)
         deciding = clauses.rows != ABSENT
         for slot in range(true.shape[1]):
             deciding &= ~true[:, [slot]] | (clauses.rows == clauses.rows[:, [slot]])
         self._design = network.units + literal_matrix(clauses, deciding, network.shape, len(fixed))
-        self._around = [each.fixed + each.members.totals(self._truth) for each in network.cliques]
+        # Each path's cliques, with the label totals of every row's neighbors in them.
+        self._cliques = [(path, path.fixed + path.members.totals(self._truth)) for path in network.cliques]
 
         energy = self._design.power(2).sum(axis=0)
-        for each, around in zip(network.cliques, self._around, strict=True):
-            energy += each.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
+        for path, around in self._cliques:
+            energy += path.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
         template = np.repeat(np.arange(len(logic.templates)), [len(each.constants) for each in logic.templates])
         per_cell = np.bincount(template, energy)[template] / self._truth.size
-        self._deviation = (
-            np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * np.isnan(stated_weights(logic)) * (energy > 0)
-        )
+        learned = np.isnan(stated_weights(logic))
+        self._deviation = np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * learned * (energy > 0)
 
     def weights(self, position: Floats) -> Floats:
         return np.asarray(self._fixed + self._deviation * position)
@@ -118,14 +118,14 @@ class _Problem:
     def _scores(self, weights: Floats) -> Floats:
         """Of each class of each row, the other rows keeping their labels."""
         scores = np.reshape(self._design @ weights, self._network.shape)
-        for each, around in zip(self._network.cliques, self._around, strict=True):
-            scores += around @ each.matrix(weights)
+        for path, around in self._cliques:
+            scores += around @ path.matrix(weights)
         return scores
 
     def _slopes(self, by_score: Floats) -> Floats:
         slopes = self._design.T @ by_score.ravel()
-        for each, around in zip(self._network.cliques, self._around, strict=True):
-            slopes += each.table.T @ (around.T @ by_score).ravel()
+        for path, around in self._cliques:
+            slopes += path.table.T @ (around.T @ by_score).ravel()
         return np.asarray(self._deviation * slopes)
 
     def _curvature(self, position: Floats) -> linalg.LinearOperator:
@@ -142,11 +142,7 @@ class _Problem:
         network, chosen = self._network, np.eye(self._network.shape[1])[labels]
         clauses = network.clauses
         counts = network.units.T @ chosen.ravel()
-        counts += np.bincount(clauses.weight, clauses.count * self._true_literals(labels).any(axis=1), len(counts))
+        counts += np.bincount(clauses.weight, clauses.count * clauses.true_literals(labels).any(axis=1), len(counts))
         for each in network.cliques:
             counts += each.table.T @ (chosen.T @ (each.fixed + each.members.totals(chosen) / 2)).ravel()
         return np.asarray(self._deviation * counts)
-
-    def _true_literals(self, labels: Ints) -> np.ndarray:
-        clauses = self._network.clauses
-        return np.asarray((clauses.rows != ABSENT) & ((labels[clauses.rows] == clauses.classes) == clauses.positive))

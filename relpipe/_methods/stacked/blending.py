@@ -24,7 +24,7 @@ class Blend:
 
     def part(self, view: int, scores: Floats) -> Floats:
         if view not in self.matrices:
-            return np.asarray(np.float32(self.weights[view]) * scores)
+            return np.float32(self.weights[view]) * scores
         matrix = self.matrices[view] + self.weights[view] * np.eye(len(self.bias))
         return np.asarray(scores.reshape(-1, len(matrix)) @ matrix.astype(np.float32)).reshape(scores.shape)
 
@@ -85,14 +85,8 @@ def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int],
 
     lowest = np.full(count + classes + len(across) * classes, -np.inf)
     lowest[[at for at in range(count) if at not in crossed]] = -expected
-    found = optimize.minimize(
-        loss,
-        np.zeros(len(lowest)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(lowest, np.inf),
-        options={"maxiter": 100, "ftol": 1e-5},
-    )
+    bounds, options = optimize.Bounds(lowest, np.inf), {"maxiter": 100, "ftol": 1e-5}
+    found = optimize.minimize(loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights, bias, cells_of_all = unpack(found.x)
     matrices = dict(zip(tabled, cells_of_all.reshape(len(tabled), classes, classes) / classes, strict=True))
     bias = bias - weights @ center[:, :, 0] - sum(center[at, :, 0] @ matrix for at, matrix in matrices.items())

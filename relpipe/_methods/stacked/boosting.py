@@ -8,6 +8,7 @@ import numpy as np
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Links
+from relpipe._learners.boosted import common_parameters
 from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores
 
@@ -22,8 +23,8 @@ _BLOCK = 5000
 class Boosters:
     boosters: tuple[lightgbm.Booster, ...]
 
-    def corrections(self, columns: "BoosterInputs", rows: Ints) -> Floats:
-        """The mean of what the boosters add to the classes' scores."""
+    def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
+        columns, rows = BoosterInputs(data, views, outputs), data.evidence.hidden
 
         def of(block: slice) -> Floats:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
@@ -35,24 +36,26 @@ class Boosters:
 class BoosterInputs:
     """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
 
-    def __init__(self, folded: FoldInputs, scored: Sequence[tuple[View, ViewScores]]) -> None:
-        self.fixed = folded.evidence.features.cached(
-            ("columns", folded.recipe, *map(folded.walk, folded.relations)), lambda: _without_labels(folded)
+    def __init__(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> None:
+        self.fixed = data.evidence.features.cached(
+            ("columns", data.recipe, *map(data.walk, data.relations)), lambda: _without_labels(data)
         )
-        first = int(len(folded.prior) == 2)  # of two scores, one says all
-        self.by_fold = [(view, each.scores[..., first:]) for view, each in scored]
-        self.by_fold += [(view, each.votes) for view, each in scored if each.votes is not None]
+        first = int(len(data.prior) == 2)  # of two scores, one says all
+        pairs = zip(views, outputs, strict=True)
+        used = [(view, out) for view, out in pairs if out and not isinstance(view, Attributes)]
+        self.by_fold = [(view, out.scores[..., first:]) for view, out in used]
+        self.by_fold += [(view, out.votes) for view, out in used if out.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
         return np.hstack([*(each[rows] for _, each in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
-def _without_labels(folded: FoldInputs) -> list[tuple[View, Floats]]:
+def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
     """Each block of columns, with the view that it is most like."""
-    own = dense(folded.content[:, folded.recipe.plain[:_MOST_OWN]])
+    own = dense(data.content[:, data.recipe.plain[:_MOST_OWN]])
     columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
-    for at in folded.relations:
-        walk, relation = folded.walk(at), folded.evidence.relations[at]
+    for at in data.relations:
+        walk, relation = data.walk(at), data.evidence.relations[at]
         both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
         values = np.hstack([own[:, :_MOST_AVERAGED], np.log1p(walk.degree)])
         columns.append((Attributes(None, "own", of_degrees=True), walk.degree))
@@ -66,14 +69,10 @@ def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -
     """A booster that stops when the `held` rows no longer gain, and its corrections for them."""
     classes, used = scores.shape[1], np.setdiff1d(np.arange(len(labels)), held)
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
-    parameters = {
-        **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
+    parameters = common_parameters(classes, seed) | {
         **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
-        "feature_pre_filter": False,
-        # One thread, so that the trees are the same on any machine.
-        **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},
     }
     training, stopping = (lightgbm.Dataset(inputs[it], labels[it], init_score=start[it]) for it in (used, held))
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)

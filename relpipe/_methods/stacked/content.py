@@ -8,6 +8,7 @@ from scipy import sparse
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._learners.base import column_support
 from relpipe._learners.scaling import PATH_VARIANCE, arcsinh_scale, group_numbers, log_counts, robust_range
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -47,14 +48,13 @@ class ContentScaling:
         sample = features.numbers[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])]
         numbers, center, spread = robust_range(sample)
         scaled = arcsinh_scale(sample[:, numbers], center, spread)
-        support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])
+        support = column_support(features.indicators)
         indicators = np.flatnonzero(support > 1)
         support = support[indicators]
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        of_number, of_indicator = (
-            group_numbers([each.attribute for each in part]) for part in (names[: len(numbers)], names[len(numbers) :])
-        )
+        of_number = group_numbers([each.attribute for each in names[: len(numbers)]])
+        of_indicator = group_numbers([each.attribute for each in names[len(numbers) :]])
         bag = np.clip(np.bincount(of_indicator, support) / rows, 1, _HEAVIEST_BAG)[of_indicator]
         own = np.array([each.own for each in names], dtype=bool)
         # A path's weight is that of its attributes; the row's own numbers are never too many.
@@ -68,15 +68,12 @@ class ContentScaling:
         scale = np.sqrt(variance / np.where(own, 1, np.maximum(crowding, 1)))
 
         coded = (np.bincount(of_indicator)[of_indicator] <= _LONGEST_CODE) | (bag == 1)
-        plain = np.flatnonzero(
-            np.concatenate([np.ones(len(numbers), bool), coded & (support >= _PLAIN_SUPPORT * rows)])
-        )
+        common = support >= _PLAIN_SUPPORT * rows
+        plain = np.flatnonzero(np.concatenate([np.ones(len(numbers), bool), coded & common]))
         rarity = 1 + np.log((1 + rows) / (1 + support))
         plain = plain[np.argsort(~own[plain], kind="stable")]
-        typical = np.zeros(len(names), np.float32)
-        recipe = cls(
-            numbers, center, spread, scaled.mean(axis=0), indicators, rarity, of_indicator, scale, typical, plain
-        )
+        offset, typical = scaled.mean(axis=0), np.zeros(len(names), np.float32)
+        recipe = cls(numbers, center, spread, offset, indicators, rarity, of_indicator, scale, typical, plain)
         if len(indicators):
             typical[len(numbers) :] = recipe.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
         return recipe
@@ -99,9 +96,8 @@ class ContentScaling:
         indicators.data *= self.rarity[indicators.indices]
         row = np.repeat(np.arange(len(features)), np.diff(indicators.indptr))
         bag = np.unique(row * len(self.indicators) + self.attribute[indicators.indices], return_inverse=True)[1]
-        indicators.data *= (
-            self.scale[split + indicators.indices] / np.sqrt(np.bincount(bag, np.square(indicators.data)))[bag]
-        )
+        lengths = np.sqrt(np.bincount(bag, np.square(indicators.data)))
+        indicators.data *= self.scale[split + indicators.indices] / lengths[bag]
         indicators = indicators.astype(np.float32)
         if len(self.indicators) <= _NARROW:
             return np.hstack([numbers, indicators.toarray()])

@@ -17,7 +17,7 @@ from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores, total
 
 if TYPE_CHECKING:
-    from relpipe._methods.stacked.boosting import BoosterInputs, Boosters
+    from relpipe._methods.stacked.boosting import Boosters
 
 _DOUBT = 0.01  # of the prior, added to a learner's probabilities before their logarithm is taken
 
@@ -38,32 +38,32 @@ class Stacked:
     boosters: Boosters | None
 
     def infer(self, evidence: Evidence) -> Floats:
-        folded = FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])
-        hidden, scored = evidence.hidden, self.score(folded)
-        scores = self.stages[-1].blend.scores(self.inputs(folded, scored), (len(hidden), len(self.prior)))
+        data = FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])
+        hidden, outputs = evidence.hidden, self.score(data)
+        scores = self.stages[-1].blend.scores(self.inputs(data, outputs), (len(hidden), len(self.prior)))
         if self.boosters:
-            scores = scores + self.boosters.corrections(columns(folded, self.views, scored), hidden)
+            scores = scores + self.boosters.corrections(data, self.views, outputs)
         return softmax(scores.astype(np.float64))
 
     @property
     def views(self) -> list[View]:
         return [view for stage in self.stages for view in stage.views]
 
-    def score(self, folded: FoldInputs) -> list[ViewScores | None]:
+    def score(self, data: FoldInputs) -> list[ViewScores | None]:
         """Each view of all rows, or None if nothing reads it."""
-        scored: list[ViewScores | None] = []
-        beliefs = np.broadcast_to(self.prior, folded.labels.shape)
+        outputs: list[ViewScores | None] = []
+        beliefs = np.broadcast_to(self.prior, data.labels.shape)
         for stage in self.stages:
-            wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(scored))]
-            scored += parallel.each(lambda view, beliefs=beliefs: view and view.score(folded, beliefs), wanted)  # type: ignore[misc]
+            wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(outputs))]
+            outputs += parallel.each(lambda view, beliefs=beliefs: view and view.score(data, beliefs), wanted)  # type: ignore[misc]
             if stage is not self.stages[-1]:
-                beliefs = believed(stage.blend.scores([each and each.scores for each in scored], beliefs.shape))
-        return scored
+                beliefs = believed(stage.blend.scores([each and each.scores for each in outputs], beliefs.shape))
+        return outputs
 
-    def inputs(self, folded: FoldInputs, scored: Sequence[ViewScores | None]) -> list[Floats | None]:
+    def inputs(self, data: FoldInputs, outputs: Sequence[ViewScores | None]) -> list[Floats | None]:
         """The last blend's, for the hidden rows."""
-        inputs = [each and each.scores[folded.evidence.hidden, 0] for each in scored]
-        return [*inputs, learner_scores(self.learner.infer(folded.evidence), self.prior)] if self.learner else inputs
+        inputs = [each and each.scores[data.evidence.hidden, 0] for each in outputs]
+        return [*inputs, learner_scores(self.learner.infer(data.evidence), self.prior)] if self.learner else inputs
 
     def _reads(self, at: int) -> bool:
         boosted = self.boosters is not None and not isinstance(self.views[at], Attributes)
@@ -71,14 +71,6 @@ class Stacked:
 
     def describe(self) -> list[str]:
         return describe(self.learner)
-
-
-def columns(folded: FoldInputs, views: Sequence[View], scored: Sequence[ViewScores | None]) -> BoosterInputs:
-    from relpipe._methods.stacked.boosting import BoosterInputs
-
-    return BoosterInputs(
-        folded, [(view, it) for view, it in zip(views, scored, strict=True) if it and not isinstance(view, Attributes)]
-    )
 
 
 def believed(scores: Floats) -> Floats:

@@ -20,8 +20,8 @@ from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import ContentScaling
-from relpipe._methods.stacked.model import Stacked, Stage, believed, columns, learner_scores
-from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, total
+from relpipe._methods.stacked.model import Stacked, Stage, believed, learner_scores
+from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, is_own, total
 from relpipe._task.folds import stratified_folds
 
 if TYPE_CHECKING:
@@ -62,21 +62,20 @@ class Training:
             if ample and relations[at].matrix.nnz < relations[both].matrix.nnz
         ]
         used = tuple(sorted({*self._followed, *one_way}))
-        self._folded = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, self.folds)
-        self._whole = [
-            at for at in used if relations[at].direct and getattr(relations[at], "direction", "both") == "both"
-        ]
+        self._data = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, self.folds)
+        self._whole = [at for at, kind in enumerate(evidence.kinds) if at in used and kind.direct and kind.is_path]
         self._stages: list[Stage] = []
-        self._scored: list[ViewScores] = []
+        self._views: list[View] = []  # of all stages
+        self._outputs: list[ViewScores] = []
         self._held: list[Floats] = []  # each view's scores of the held-out rows, as is the next
         self._sizes: list[float] = []
         self._crossed: list[int] = []
         self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
 
     def model(self) -> Stacked:
-        used, followed = self._folded.relations, self._followed
+        used, followed = self._data.relations, self._followed
         with log.working("Stacking"):
-            of_attributes, of_labels = self._views()
+            of_attributes, of_labels = self._candidate_views()
             if sum(self._evidence.relations[at].matrix.nnz for at in followed) > _MANY_LINKS:
 
                 def is_cheap(view: View) -> bool:
@@ -94,12 +93,12 @@ class Training:
             replace(stage, views=tuple(it.keeping(last) if isinstance(it, Attributes) else it for it in stage.views))
             for stage in self._stages
         )
-        return Stacked(self._folded.recipe, self._prior, used, stages, learner, boosters)
+        return Stacked(self._data.recipe, self._prior, used, stages, learner, boosters)
 
     @property
     def solved(self) -> bool:
         """Whether so little is left to explain that nothing more could pay for its time."""
-        return len(self.rows) >= _LEAST_ROWS and self._losses(self.scores).mean() < _SOLVED * self._entropy
+        return len(self.rows) >= _LEAST_ROWS and _log_losses(self.scores, self._truth).mean() < _SOLVED * self._entropy
 
     def validated(self) -> Floats:
         """The beliefs of the held-out rows. A blend flatters a few rows that it was fitted on, so it is refitted."""
@@ -125,25 +124,25 @@ class Training:
     @property
     def content_follows_links(self) -> bool:
         """Whether linked rows look alike to the model of their own attributes: a sign that needs hardly any label."""
-        views = (view for stage in self._stages for view in stage.views)
-        for view, scored in zip(views, self._scored, strict=True):
-            if isinstance(view, Attributes) and view.relation is None and not view.of_degrees:
-                own = scored.scores[:, 0] - scored.scores[:, 0].mean(axis=0)
-                alike = (total(own * self._folded.walk(at).averaged("near", own)) for at in self._whole)
+        for view, output in zip(self._views, self._outputs, strict=True):
+            if is_own(view):
+                own = output.scores[:, 0] - output.scores[:, 0].mean(axis=0)
+                alike = (total(own * self._data.walk(at).averaged("near", own)) for at in self._whole)
                 return any(each.sum() > _SURE_Z * np.sqrt(2 * np.square(each).sum()) for each in alike)
         return False
 
-    def _views(self) -> tuple[list[View], list[View]]:
+    def _candidate_views(self) -> tuple[list[View], list[View]]:
         """Those of attributes, and those of labels and beliefs."""
-        folded, whole, views = self._folded, self._whole, []
-        if folded.content.shape[1]:
+        data, whole = self._data, self._whole
+        views: list[View] = []
+        if data.content.shape[1]:
             views += [view for at in whole for view in (Attributes(at, "around"), Attributes(at, "far"))]
-            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in folded.relations)]
-        if folded.relations:
+            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in data.relations)]
+        if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
-        _ = folded.visible, folded.relations and folded.degrees  # once, before threads ask for them
-        return list(views), [
-            *(Labels(at, "near") for at in folded.relations),
+        _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
+        return views, [
+            *(Labels(at, "near") for at in data.relations),
             *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
             *(Beliefs(at, "near") for at in self._followed),
         ]
@@ -151,7 +150,7 @@ class Training:
     def _add_stages(self, of_attributes: Sequence[View], of_labels: Sequence[View]) -> None:
         """After the first stages, only those that pay."""
         later = bool(self._stages)
-        fitted = parallel.each(lambda it: it.fitted(self._folded) if isinstance(it, Attributes) else it, of_attributes)
+        fitted = parallel.each(lambda it: it.fitted(self._data) if isinstance(it, Attributes) else it, of_attributes)
         self._add(fitted, if_it_pays=later)
         if of_labels:
             self._add(of_labels, if_it_pays=later)
@@ -160,23 +159,21 @@ class Training:
                 break
 
     def _add(self, views: Sequence[View], *, if_it_pays: bool = False) -> bool:
-        beliefs = np.broadcast_to(self._prior, self._folded.labels.shape)
+        beliefs = np.broadcast_to(self._prior, self._data.labels.shape)
         if self._stages:
-            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._scored], beliefs.shape))
-        scored = parallel.each(lambda view: view.score(self._folded, beliefs), views)
-        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in scored)]
-        sizes = [*self._sizes, *(blending.size(each.scores) for each in scored)]
-        crossed = self._crossed + [
-            at
-            for at, view in enumerate(views, len(self._scored))
-            if not isinstance(view, Attributes) and view.reach == "near"
-        ]
+            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape))
+        outputs = parallel.each(lambda view: view.score(self._data, beliefs), views)
+        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in outputs)]
+        sizes = [*self._sizes, *(blending.size(each.scores) for each in outputs)]
+        near = [at for at, view in enumerate(views) if not isinstance(view, Attributes) and view.reach == "near"]
+        crossed = self._crossed + [len(self._views) + at for at in near]
         blend = blending.fit(held, sizes, crossed, self._truth, self._prior)
         scores = blend.scores(held, self.scores.shape)
-        if if_it_pays and not self._pays(self.scores, scores):
+        if if_it_pays and not self._pays(self.scores, scores, self._truth):
             return False
         self._stages.append(Stage(tuple(views), blend))
-        self._scored += scored
+        self._views += views
+        self._outputs += outputs
         self._held, self._sizes, self._crossed, self.scores = held, sizes, crossed, scores
         return True
 
@@ -188,21 +185,21 @@ class Training:
         held, sizes = [*self._held, own], [*self._sizes, blending.size(own)]
         blend = blending.fit(held, sizes, self._crossed, self._truth, self._prior)
         scores = blend.scores(held, self.scores.shape)
-        if not blend.uses(len(self._held)) or (len(self.rows) >= _ENOUGH_ROWS and not self._pays(self.scores, scores)):
+        needs_gain = len(self.rows) >= _ENOUGH_ROWS
+        if not blend.uses(len(self._held)) or (needs_gain and not self._pays(self.scores, scores, self._truth)):
             return None
         self._stages[-1] = replace(self._stages[-1], blend=blend)
         self._held, self._sizes, self.scores = held, sizes, scores
         return ic.fit(self._evidence, self._options)
 
     def _boost(self) -> Boosters | None:
-        folded, classes, seed = self._folded, len(self._prior), self._options.seed
-        if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(folded.recipe.plain) or folded.relations):
+        data, classes, seed = self._data, len(self._prior), self._options.seed
+        if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(data.recipe.plain) or data.relations):
             return None
         from relpipe._methods.stacked import boosting
 
         sample = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[: _MOST_BOOSTED_CELLS // classes])
-        views = [view for stage in self._stages for view in stage.views]
-        inputs = columns(folded, views, self._scored).of(self.rows[sample], self._fold_of[sample])
+        inputs = boosting.BoosterInputs(data, self._views, self._outputs).of(self.rows[sample], self._fold_of[sample])
         scores, truth = self.scores[sample], self._truth[sample]
         parts = stratified_folds(truth, _FOLDS, seed + 1)
         parts = parts[: math.ceil(_ENOUGH_BOOSTED / len(parts[0]))]
@@ -216,15 +213,15 @@ class Training:
         self.scores[sample[held]] = corrected
         return boosting.Boosters(tuple(booster for booster, _ in trained))
 
-    def _losses(self, scores: Floats, truth: Ints | None = None) -> Floats:
-        truth = self._truth if truth is None else truth
-        return np.asarray(-special.log_softmax(scores.astype(np.float64), axis=1)[np.arange(len(truth)), truth])
+    def _pays(self, before: Floats, after: Floats, truth: Ints, least_z: float = 0) -> bool:
+        gains = _log_losses(before, truth) - _log_losses(after, truth)
+        if not len(gains):
+            return False
+        return bool(gains.mean() > max(_WORTHWHILE * self._entropy, least_z * gains.std() / np.sqrt(len(gains))))
 
-    def _pays(self, before: Floats, after: Floats, truth: Ints | None = None, least_z: float = 0) -> bool:
-        gains = self._losses(before, truth) - self._losses(after, truth)
-        return len(gains) > 0 and bool(
-            gains.mean() > max(_WORTHWHILE * self._entropy, least_z * gains.std() / np.sqrt(len(gains)))
-        )
+
+def _log_losses(scores: Floats, truth: Ints) -> Floats:
+    return np.asarray(-special.log_softmax(scores.astype(np.float64), axis=1)[np.arange(len(truth)), truth])
 
 
 def _folds(evidence: Evidence, seed: int) -> list[Ints]:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._learners.base import flattened
 from relpipe._methods.stacked import ridge
 from relpipe._methods.stacked.content import ContentScaling, Matrix, dense
 from relpipe._methods.stacked.walks import Reach, Walk
@@ -51,15 +52,14 @@ class FoldInputs:
 
     @cached_property
     def labels(self) -> Floats:
-        return np.asarray(
-            (self.evidence.labels[:, None, None] == np.arange(len(self.prior))) & self.visible, np.float32
-        )
+        one_hot = self.evidence.labels[:, None, None] == np.arange(len(self.prior))
+        return np.asarray(one_hot & self.visible, np.float32)
 
     def held_fixed(self, beliefs: Floats) -> Floats:
         return np.where(self.visible, self.labels, beliefs)
 
     def averaged(self, relation: int, reach: Reach, values: Floats) -> Floats:
-        return self.walk(relation).averaged(reach, _flat(values)).reshape(values.shape)
+        return self.walk(relation).averaged(reach, flattened(values)).reshape(values.shape)
 
 
 class ViewScores(NamedTuple):
@@ -77,49 +77,47 @@ class Attributes:
     weights: Floats | None = None  # attributes by models by classes: a model for each fold, and one of all labels
     intercepts: Floats | None = None
 
-    def inputs(self, folded: FoldInputs) -> Matrix:
-        return folded.degrees if self.of_degrees else folded.content
+    def inputs(self, data: FoldInputs) -> Matrix:
+        return data.degrees if self.of_degrees else data.content
 
-    def fitted(self, folded: FoldInputs) -> "Attributes":
-        known = folded.evidence.known
-        truth = folded.evidence.one_hot(folded.evidence.labels[known]).astype(np.float32)[:, None]
-        visible = np.concatenate([folded.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
+    def fitted(self, data: FoldInputs) -> "Attributes":
+        known = data.evidence.known
+        truth = data.evidence.one_hot(data.evidence.labels[known]).astype(np.float32)[:, None]
+        visible = np.concatenate([data.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
         used = np.repeat(visible, truth.shape[2], axis=2).astype(np.float32)
         penalty = _OWN_PENALTY if self.relation is None else _AVERAGED_PENALTY
-        weights, intercepts = ridge.solve(self._design(folded), _flat(truth * used), _flat(used), penalty)
-        return replace(
-            self, weights=weights.reshape(-1, *used.shape[1:]), intercepts=intercepts.reshape(used.shape[1:])
-        )
+        weights, intercepts = ridge.solve(self._design(data), flattened(truth * used), flattened(used), penalty)
+        shape = used.shape[1:]
+        return replace(self, weights=weights.reshape(-1, *shape), intercepts=intercepts.reshape(shape))
 
     def keeping(self, models: slice) -> "Attributes":
         assert self.weights is not None and self.intercepts is not None
         return replace(self, weights=self.weights[:, models].copy(), intercepts=self.intercepts[models])
 
-    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
+    def score(self, data: FoldInputs, beliefs: Floats) -> ViewScores:
         """Averaging commutes with a linear model, so only its few scores travel along the links."""
         assert self.weights is not None and self.intercepts is not None
-        folds, inputs = len(folded.folds), self.inputs(folded)
-        weights = _flat(self.weights[:, :folds])
-        scores = (inputs @ weights - self._center(folded) @ weights).reshape(inputs.shape[0], folds, -1)
+        folds, inputs = len(data.folds), self.inputs(data)
+        weights = flattened(self.weights[:, :folds])
+        scores = (inputs @ weights - self._center(data) @ weights).reshape(inputs.shape[0], folds, -1)
         if self.relation is not None:
-            scores = folded.averaged(self.relation, self.reach, scores)
+            scores = data.averaged(self.relation, self.reach, scores)
         return ViewScores(scores + self.intercepts[:folds])
 
-    def _center(self, folded: FoldInputs) -> Floats:
+    def _center(self, data: FoldInputs) -> Floats:
         """What a row without neighbors is taken to see."""
-        inputs = self.inputs(folded)
-        return np.zeros(inputs.shape[1], np.float32) if self.relation is None else folded.recipe.typical
+        return np.zeros(self.inputs(data).shape[1], np.float32) if self.relation is None else data.recipe.typical
 
-    def _design(self, folded: FoldInputs) -> ridge.Design:
-        inputs, known, center = self.inputs(folded), folded.evidence.known, self._center(folded)
+    def _design(self, data: FoldInputs) -> ridge.Design:
+        inputs, known, center = self.inputs(data), data.evidence.known, self._center(data)
         if self.relation is None:
             return ridge.Design.of(inputs[known])
-        walk = folded.walk(self.relation)
+        walk = data.walk(self.relation)
         if inputs.shape[1] <= _FORMED:
             if np.prod(inputs.shape) > _REMEMBERED_CELLS:
                 return ridge.Design.of(walk.averaged(self.reach, dense(inputs) - center, known))
-            averaged = folded.evidence.features.cached(
-                (folded.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
+            averaged = data.evidence.features.cached(
+                (data.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
             )
             return ridge.Design.of(averaged[known])
 
@@ -127,7 +125,7 @@ class Attributes:
             spread = np.zeros((inputs.shape[0], values.shape[1]), np.float32)
             spread[known] = values
             spread = walk.handed_back(self.reach, spread)
-            return np.asarray(inputs.T @ spread - np.outer(center, spread.sum(axis=0)))
+            return inputs.T @ spread - np.outer(center, spread.sum(axis=0))
 
         return ridge.Design(
             inputs.shape[1], lambda it: walk.averaged(self.reach, inputs @ it - center @ it)[known], transposed_times
@@ -141,16 +139,14 @@ class Labels:
     relation: int
     reach: Literal["near", "far"]
 
-    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
-        votes, pseudo = folded.averaged(self.relation, self.reach, folded.labels), np.float32(_PRIOR_VOTES[self.reach])
+    def score(self, data: FoldInputs, beliefs: Floats) -> ViewScores:
+        votes, pseudo = data.averaged(self.relation, self.reach, data.labels), np.float32(_PRIOR_VOTES[self.reach])
         if self.reach == "near":
-            votes *= folded.walk(self.relation).degree[:, None]
+            votes *= data.walk(self.relation).degree[:, None]
         np.maximum(votes, 0, out=votes)
-        shares = (votes + pseudo * folded.prior) / (total(votes) + pseudo)
-        scores = (
-            np.log(shares / np.maximum(folded.prior, 1e-9) + 1e-3) if self.reach == "near" else shares - folded.prior
-        )
-        return ViewScores(scores, votes / np.maximum(folded.visible.mean(axis=0, dtype=np.float32), 1e-9))
+        shares = (votes + pseudo * data.prior) / (total(votes) + pseudo)
+        scores = np.log(shares / np.maximum(data.prior, 1e-9) + 1e-3) if self.reach == "near" else shares - data.prior
+        return ViewScores(scores, votes / np.maximum(data.visible.mean(axis=0, dtype=np.float32), 1e-9))
 
 
 @dataclass(frozen=True)
@@ -160,14 +156,14 @@ class Beliefs:
     relation: int
     reach: Literal["near", "around"]
 
-    def score(self, folded: FoldInputs, beliefs: Floats) -> ViewScores:
-        walk, fixed = folded.walk(self.relation), folded.held_fixed(beliefs)
+    def score(self, data: FoldInputs, beliefs: Floats) -> ViewScores:
+        walk, fixed = data.walk(self.relation), data.held_fixed(beliefs)
         if self.reach == "near":
-            return ViewScores((walk.sums(_flat(fixed - folded.prior)) * walk.with_own).reshape(fixed.shape))
-        smoothed = walk.smoothed(_flat(fixed), _flat(np.broadcast_to(folded.visible, fixed.shape)))
-        return ViewScores(
-            np.log((smoothed.reshape(fixed.shape) + 0.1 * folded.prior + 1e-9) / (1.1 * folded.prior + 1e-9))
+            return ViewScores((walk.sums(flattened(fixed - data.prior)) * walk.with_own).reshape(fixed.shape))
+        smoothed = walk.smoothed(flattened(fixed), flattened(np.broadcast_to(data.visible, fixed.shape))).reshape(
+            fixed.shape
         )
+        return ViewScores(np.log((smoothed + 0.1 * data.prior + 1e-9) / (1.1 * data.prior + 1e-9)))
 
 
 View = Attributes | Labels | Beliefs
@@ -175,10 +171,9 @@ View = Attributes | Labels | Beliefs
 
 def total(values: Floats) -> Floats:
     """Over the classes. On so short an axis a product is many times quicker than `sum`."""
-    return np.asarray(values.reshape(-1, values.shape[-1]) @ np.ones(values.shape[-1], values.dtype)).reshape(
-        *values.shape[:-1], 1
-    )
+    *others, classes = values.shape
+    return np.asarray(values.reshape(-1, classes) @ np.ones(classes, values.dtype)).reshape(*others, 1)
 
 
-def _flat(values: np.ndarray) -> np.ndarray:
-    return values.reshape(len(values), values.shape[1] * values.shape[2])
+def is_own(view: View) -> bool:
+    return isinstance(view, Attributes) and view.relation is None and not view.of_degrees

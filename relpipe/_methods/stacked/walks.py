@@ -28,9 +28,8 @@ class Walk:
         matrix = relation.matrix
         self.unit = np.float32(matrix.data.mean() if matrix.nnz else 1)  # a typical link's weight
         if isinstance(relation, Links):
-            self._matrix = sparse.csr_array(
-                (matrix.data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape
-            )
+            data = matrix.data.astype(np.float32)
+            self._matrix = sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
             weight = np.asarray(matrix.sum(axis=1))[:, None]
             fan_out = matrix.nnz / max(np.count_nonzero(weight), 1)
         else:
