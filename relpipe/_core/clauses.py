@@ -48,19 +48,19 @@ class Clauses:
 
     @classmethod
     def stack(cls, blocks: Sequence[Clauses]) -> Clauses:
-        width = max((each.rows.shape[1] for each in blocks), default=1)
+        width = max((block.rows.shape[1] for block in blocks), default=1)
 
-        def whole(name: str, dtype: type, fill: int) -> Array:
-            parts = [getattr(each, name).astype(dtype) for each in blocks]
-            padded = (np.pad(it, ((0, 0), (0, width - it.shape[1])), constant_values=fill) for it in parts)
+        def joined(name: str, dtype: type, fill: int) -> Array:
+            parts = [getattr(block, name).astype(dtype) for block in blocks]
+            padded = (np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=fill) for part in parts)
             return np.vstack([np.zeros((0, width), dtype), *padded])
 
         return cls(
-            whole("rows", np.int32, ABSENT),
-            whole("classes", np.int32, 0),
-            whole("positive", np.bool_, 0),
-            np.concatenate([np.zeros(0, np.int32), *(each.weight for each in blocks)], dtype=np.int32),
-            np.concatenate([np.zeros(0), *(each.count for each in blocks)]),
+            joined("rows", np.int32, ABSENT),
+            joined("classes", np.int32, 0),
+            joined("positive", np.bool_, 0),
+            np.concatenate([np.zeros(0, np.int32), *(block.weight for block in blocks)], dtype=np.int32),
+            np.concatenate([np.zeros(0), *(block.count for block in blocks)]),
         )
 
     def take(self, which: Array) -> Clauses:
@@ -106,9 +106,9 @@ class Logic:
         """Without the clauses that read other features or paths. `places` are those that the kept relations had."""
         readable = {None, *features}
         kept = [
-            each.paths.issubset(paths) and feature in readable
-            for each in self.templates
-            for feature in each.features or [None] * len(each.constants)
+            template.paths.issubset(paths) and feature in readable
+            for template in self.templates
+            for feature in template.features or [None] * len(template.constants)
         ]
         lifted = {new: self.lifted[old] for new, old in enumerate(places) if old in self.lifted}
         return replace(self, listed=self.listed.take(np.array(kept, bool)[self.listed.weight]), lifted=lifted)

@@ -83,7 +83,7 @@ def sweep(
     how: int,
     base: Floats,
     weights: Floats,
-    seen: Floats,
+    aggregates: Floats,
     beliefs: Floats,
 ) -> None:
     """Relabel each row in `order` from its neighbors' labels as they then stand.
@@ -103,7 +103,7 @@ def sweep(
         for label in range(classes):
             scores[label] = base[row, label]
         for relation in range(relations):
-            totals = seen[row, relation]
+            totals = aggregates[row, relation]
             for label in range(classes):
                 totals[label] = fixed[row, relation, label]
             at = relation * rows + row

@@ -27,11 +27,11 @@ def aggregated(totals: Floats, aggregate: str) -> Floats:
 
 def packed(relations: Sequence[Relation], rows: int, trust: float = 1.0) -> kernels.PackedGraph:
     empty = sparse.csr_array((rows, rows))
-    links = [each.matrix if isinstance(each, Links) else empty for each in relations]
-    members = [each.matrix if isinstance(each, Memberships) else empty for each in relations]
+    links = [relation.matrix if isinstance(relation, Links) else empty for relation in relations]
+    members = [relation.matrix if isinstance(relation, Memberships) else empty for relation in relations]
     first, size, slot = [], [], []
     slots, timed = 0, False
-    for relation in (each for each in relations if isinstance(each, Memberships)):
+    for relation in (relation for relation in relations if isinstance(relation, Memberships)):
         of_membership, first_of_entity = relation.slots
         entity = relation.matrix.indices
         first.append(slots + first_of_entity[entity])
@@ -39,23 +39,23 @@ def packed(relations: Sequence[Relation], rows: int, trust: float = 1.0) -> kern
         slot.append(of_membership - first_of_entity[entity] + 1)
         slots, timed = slots + int(first_of_entity[-1]), relation.times is not None
 
-    def whole(parts: Sequence[Ints], dtype: type = np.int64) -> Ints:
+    def joined(parts: Sequence[Ints], dtype: type = np.int64) -> Ints:
         return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
 
     def starts(matrices: Sequence[sparse.csr_array]) -> Ints:
-        return np.cumsum(whole([np.zeros(1, np.int64), *(np.diff(each.indptr) for each in matrices)]))
+        return np.cumsum(joined([np.zeros(1, np.int64), *(np.diff(matrix.indptr) for matrix in matrices)]))
 
     def weights(matrices: Sequence[sparse.csr_array]) -> Floats:
-        return np.concatenate([np.zeros(0), *(each.data for each in matrices)])
+        return np.concatenate([np.zeros(0), *(matrix.data for matrix in matrices)])
 
     return kernels.PackedGraph(
         starts(links),
-        whole([each.indices for each in links], np.int32),
+        joined([matrix.indices for matrix in links], np.int32),
         weights(links),
         starts(members),
-        whole(first),
-        whole(size),
-        whole(slot),
+        joined(first),
+        joined(size),
+        joined(slot),
         weights(members),
         slots,
         timed,

@@ -41,10 +41,10 @@ def columns_by_attribute(names: Sequence[Feature], *aggregates: str) -> dict[str
 
 def nominals(features: Features, *, modes: bool = False) -> list[Nominal]:
     """The single-valued categories and, if asked for, the Modes of the many-valued ones."""
-    names, numeric = features.indicator_names, {each.attribute for each in features.number_names}
+    names, numeric = features.indicator_names, {feature.attribute for feature in features.number_names}
     groups = {name: it for name, it in columns_by_attribute(names, "equals", "null").items() if name not in numeric}
     if modes:
-        groups |= {f"mode({name})": it for name, it in columns_by_attribute(names, "mode").items()}
+        groups |= {f"mode({name})": group for name, group in columns_by_attribute(names, "mode").items()}
     return [Nominal(name, columns, tuple(names[at].category for at in columns)) for name, columns in groups.items()]
 
 

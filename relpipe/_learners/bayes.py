@@ -32,8 +32,8 @@ def assemble(examples: Examples, parts: Sequence[Part]) -> Bayes:
     """Adds the prior, the single-valued categories, and the neighbors' labels, each an independent draw."""
     truth, classes = examples.truth, len(examples.classes)
     categories = [
-        Categorical(each, smoothed(class_counts(each.codes(examples.features), len(each.values) + 1, truth)))
-        for each in nominals(examples.features)
+        Categorical(nominal, smoothed(class_counts(nominal.codes(examples.features), len(nominal.values) + 1, truth)))
+        for nominal in nominals(examples.features)
     ]
     neighbors = [smoothed(examples.neighbors[:, at].T @ truth) for at in range(examples.neighbors.shape[1])]
     return Bayes(logarithm(examples.prior), [*categories, *parts], np.vstack([np.zeros((0, classes)), *neighbors]))
@@ -41,9 +41,9 @@ def assemble(examples: Examples, parts: Sequence[Part]) -> Bayes:
 
 def smoothed(counts: Floats) -> Floats:
     """log P(value | class) with Laplace's correction. A value that no example has says nothing."""
-    seen = counts.any(axis=1)
+    occurs = counts.any(axis=1)
     result = np.zeros_like(counts)
-    result[seen] = np.log((counts[seen] + 1) / (counts.sum(axis=0) + seen.sum()))
+    result[occurs] = np.log((counts[occurs] + 1) / (counts.sum(axis=0) + occurs.sum()))
     return result
 
 

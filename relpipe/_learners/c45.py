@@ -26,7 +26,7 @@ def fit(examples: Examples, seed: int) -> Tree:
     categories = nominals(features, modes=True)
     recipe = trees.TreeInputs(categories, counted, None, flattened, null_is_unknown=True, names=headers)
     columns, truth = recipe.columns(features, examples.neighbors), examples.truth
-    indicators = np.flatnonzero([each.aggregate == "exists" for each in names])
+    indicators = np.flatnonzero([feature.aggregate == "exists" for feature in names])
     root = trees.grow(columns, truth, partial(_best_test, columns, indicators), _MOST_LEVELS)
     prune(root, columns, truth)
     return Tree(recipe, root, examples.classes, PRIOR_WEIGHT * examples.prior)
@@ -77,7 +77,7 @@ def _best_test(columns: TreeColumns, indicators: Ints, rows: Ints, weighted: Flo
 
     if not found:
         return None
-    gains, splits = np.array([each[1:] for each in found]).T
+    gains, splits = np.array([candidate[1:] for candidate in found]).T
     counts = np.array(averaged + [True] * (len(found) - len(averaged)))
     eligible = (gains >= gains[counts if counts.any() else ~counts].mean() - 1e-3) & (gains > 1e-9)
     return found[int(np.argmax(np.where(eligible, gains / splits, -1)))][0] if eligible.any() else None

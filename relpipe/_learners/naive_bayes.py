@@ -13,7 +13,7 @@ def fit(examples: Examples, seed: int) -> bayes.Bayes:
         if feature.aggregate in ("value", "rows", "avg"):  # sum, min and max would count the same evidence again
             parts += bayes.Gaussian.fit(examples, column)
     counts = features.indicators.T @ truth
-    is_exists = np.array([each.aggregate == "exists" for each in features.indicator_names], bool)
+    is_exists = np.array([feature.aggregate == "exists" for feature in features.indicator_names], bool)
     columns = np.flatnonzero(is_exists & counts.any(axis=1))
     present = (counts[columns] + 1) / (truth.sum(axis=0) + 2)
     parts.append(bayes.Weighted(columns, np.log(present) - np.log1p(-present), np.log1p(-present).sum(axis=0)))

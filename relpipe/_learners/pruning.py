@@ -25,15 +25,16 @@ def predicted_errors(rows: float, errors: float) -> float:
         return without + errors * (predicted_errors(rows, 1) - without) if errors > 0 else without
     if errors + 0.5 >= rows:
         return errors + 0.67 * (rows - errors)
-    square, seen = _DEVIATE**2, errors + 0.5
-    return rows * (seen + square / 2 + math.sqrt(square * (seen * (1 - seen / rows) + square / 4))) / (rows + square)
+    square, wrong = _DEVIATE**2, errors + 0.5
+    margin = math.sqrt(square * (wrong * (1 - wrong / rows) + square / 4))
+    return rows * (wrong + square / 2 + margin) / (rows + square)
 
 
 def _errors(counts: Floats) -> float:
     return float(counts.sum() - counts.max())
 
 
-def _as_leaf(counts: Floats) -> float:
+def _leaf_errors(counts: Floats) -> float:
     return predicted_errors(counts.sum(), _errors(counts))
 
 
@@ -64,7 +65,7 @@ class _Pruner:
         if before and np.array_equal(rows, before[0]) and np.array_equal(weights, before[1]):
             return before[2]
         node.counts = weights @ self._truth[rows]
-        errors = _as_leaf(node.counts)
+        errors = _leaf_errors(node.counts)
         while node.test is not None:
             parts = {it: rest for it, *rest in branches(self._columns.outcomes(node.test, rows), rows, weights)}
             node.children = {outcome: node.children.get(outcome) or Node(node.counts) for outcome in parts}
@@ -96,12 +97,12 @@ class _Pruner:
         pending: list[tuple[Node | None, Ints, Floats]] = [(branch, rows, weights)]
         while pending:
             node, rows, weights = pending.pop()
-            few = set(rows.tolist()) if self._indicated else set()
+            row_set = set(rows.tolist()) if self._indicated else set()
             while (
                 node
                 and node.test
                 and node.test.kind == "indicator"
-                and self._indicated[node.test.column].isdisjoint(few)
+                and self._indicated[node.test.column].isdisjoint(row_set)
             ):
                 node = node.children.get(0)
             parts = list(branches(self._columns.outcomes(node.test, rows), rows, weights)) if node and node.test else []
@@ -109,5 +110,5 @@ class _Pruner:
                 pending += [(node.children.get(outcome), some, shares) for outcome, some, shares in parts]
             else:
                 held = node.counts if node and self._whole_rows else np.zeros(self._truth.shape[1])
-                errors += _as_leaf(held + weights @ self._truth[rows]) - _as_leaf(held)
+                errors += _leaf_errors(held + weights @ self._truth[rows]) - _leaf_errors(held)
         return errors

@@ -33,8 +33,8 @@ def fit(examples: Examples, seed: int) -> Tree:
     headers = trees.column_names(features, counts + proportions, of_neighbors + degrees)
     recipe = trees.TreeInputs((), counted, totals.tocsr(), neighbor_columns, null_is_unknown=False, names=headers)
     columns = recipe.columns(features, examples.neighbors)
-    attributes = len({each.attribute for each in features.names}) + len(examples.relation_names)
-    indicators = np.flatnonzero([each.aggregate != "count" for each in names])
+    attributes = len({feature.attribute for feature in features.names}) + len(examples.relation_names)
+    indicators = np.flatnonzero([feature.aggregate != "count" for feature in names])
     choose = partial(_best_test, columns, indicators, _LEVEL / max(attributes, 1))
     root = trees.grow(columns, examples.truth, choose, _DEPTH)
     return Tree(recipe, root, classes, (examples.prior > 0).astype(float))  # Laplace's correction
@@ -62,5 +62,5 @@ def _best_test(columns: TreeColumns, indicators: Ints, level: float, rows: Ints,
         below, above = values[scores.argmax() :][:2]
         middle = below / 2 + above / 2
         found.append((float(scores.max()), replace(test, threshold=float(middle if middle < above else below))))
-    score, test = max(found, key=lambda each: round(each[0], 9), default=(0.0, Test("indicator", 0)))
+    score, test = max(found, key=lambda pair: round(pair[0], 9), default=(0.0, Test("indicator", 0)))
     return test if special.chdtrc(np.count_nonzero(weighted.any(axis=0)) - 1, score) < level else None

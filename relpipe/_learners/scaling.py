@@ -39,19 +39,19 @@ class Scaling:
         logged = log_counts(features.indicators[:, indicators])
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        attribute = group_numbers([each.attribute for each in names])
-        path = group_numbers([each.path for each in names])
+        attribute = group_numbers([feature.attribute for feature in names])
+        path = group_numbers([feature.path for feature in names])
         classes = np.eye(labels.max() + 1)[labels]
         sums = np.vstack([scaled.T @ classes, logged.T @ classes])
         means = sums.sum(axis=1) / len(features)
         squares = np.concatenate([np.square(scaled).mean(axis=0), logged.power(2).sum(axis=0) / len(features)])
         variance = np.maximum(squares - means**2, 1e-12)
 
-        own = np.array([each.own for each in names], dtype=bool)
+        own = np.array([feature.own for feature in names], dtype=bool)
         used = own | _promising(sums, means, variance, classes.sum(axis=0), attribute, own)
         scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
         # Selected words keep the scale that they had among all, or the penalty would weaken just where they overfit.
-        variance = variance / np.array([each.kept for each in names])
+        variance = variance / np.array([feature.kept for feature in names])
         for group, most in ((attribute, 1.0), (path, PATH_VARIANCE)):
             scale /= np.sqrt(np.maximum(np.bincount(group, variance * scale**2) / most, 1))[group]
         whole = cls(numbers, center, spread, means[: len(numbers)], indicators, scale)
@@ -90,8 +90,8 @@ def _promising(
 
 def robust_range(numbers: Floats) -> tuple[Ints, Floats, Floats]:
     """The columns that vary, and the middle and width of most of the values in each."""
-    seen = ~np.isnan(numbers)
-    varying = np.flatnonzero(np.where(seen, numbers, np.inf).min(axis=0) < np.where(seen, numbers, -np.inf).max(axis=0))
+    gaps = np.isnan(numbers)
+    varying = np.flatnonzero(np.where(gaps, np.inf, numbers).min(axis=0) < np.where(gaps, -np.inf, numbers).max(axis=0))
     values = numbers[:, varying]
     low, center, high = np.nanquantile(values, [0.1, 0.5, 0.9], axis=0) if len(varying) else np.zeros((3, 0))
     return varying, center, np.where(high > low, high - low, np.nanmax(np.abs(values - center), axis=0, initial=0))

@@ -23,7 +23,7 @@ class SklearnLearner:
 
     def given(self, features: Features) -> Conditional:
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
-            matrix = _acceptable(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
+            matrix = _as_accepted(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
             return spread_over(self._probabilities(matrix), self.classifier.classes_, self.classes)
 
         return conditional
@@ -47,13 +47,13 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
     parameters = classifier.get_params().items()
     unseeded = [name for name, value in parameters if name.endswith("random_state") and value is None]
     weights = {
-        name: _numbered(value, examples)
+        name: _weights_by_number(value, examples)
         for name, value in parameters
         if name.endswith("class_weight") and isinstance(value, dict)
     }
     classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
     try:
-        classifier.fit(_acceptable(matrix, classifier), examples.labels)
+        classifier.fit(_as_accepted(matrix, classifier), examples.labels)
     except ValueError as error:
         raise DataError(
             f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
@@ -61,14 +61,14 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
     return SklearnLearner(inputs, classifier, len(examples.classes))
 
 
-def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
+def _weights_by_number(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
     """The classifier gets each class as its number, so a weight must go by that too."""
     by_class = {_class_named(label, examples.classes): weight for label, weight in weights.items()}
     return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
 
 
 def _class_named(label: Any, classes: tuple[str, ...]) -> str:
-    same = [each for each in classes if not isinstance(label, str) and _equals(each, label)]
+    same = [name for name in classes if not isinstance(label, str) and _equals(name, label)]
     return same[0] if same else find_name(str(label), classes, "class_weight: the target has no class")
 
 
@@ -79,7 +79,7 @@ def _equals(text: str, number: Any) -> bool:
         return False
 
 
-def _acceptable(matrix: Any, classifier: Any) -> Any:
+def _as_accepted(matrix: Any, classifier: Any) -> Any:
     if not sparse.issparse(matrix):
         return matrix
     if not get_tags(classifier).input_tags.sparse:

@@ -21,19 +21,19 @@ def fit(examples: Examples, seed: int) -> LinearModel:
     matrix = inputs.matrix(examples.features, examples.neighbors)
     if sparse.issparse(matrix):  # liblinear takes only 32-bit indices
         matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix)  # type: ignore[union-attr]
-    weights, intercept = _separate(matrix, labels, classes, seed)
+    weights, intercept = _fit_one_vs_rest(matrix, labels, classes, seed)
     margins = matrix @ weights + intercept
     if len(labels) >= _FOLDS * classes:  # with fewer rows, a held-out one often has no other of its class
         fold = np.empty(len(labels), dtype=int)
         fold[np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))] = np.arange(len(labels)) % _FOLDS
         for held in (fold == number for number in range(_FOLDS)):
-            trial_weights, trial_intercept = _separate(matrix[~held], labels[~held], classes, seed)
+            trial_weights, trial_intercept = _fit_one_vs_rest(matrix[~held], labels[~held], classes, seed)
             margins[held] = matrix[held] @ trial_weights + trial_intercept
     slopes, offsets = logistic.regress(margins, labels, classes)
     return LinearModel(inputs, weights @ slopes, intercept @ slopes + offsets)
 
 
-def _separate(matrix: sparse.csr_array | Floats, labels: Ints, classes: int, seed: int) -> tuple[Floats, Floats]:
+def _fit_one_vs_rest(matrix: sparse.csr_array | Floats, labels: Ints, classes: int, seed: int) -> tuple[Floats, Floats]:
     """Each class against the rest."""
     present = np.unique(labels)
     weights, intercept = np.zeros((matrix.shape[1], classes)), np.full(classes, -1.0)

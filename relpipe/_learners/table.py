@@ -60,16 +60,14 @@ class ContingencyTable:
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             modes, nothing = neighbor_modes(neighbors), np.zeros(len(self.prior))
-            codes = stack_codes(
-                [modes[:, each] if isinstance(each, int) else each[rows] for each in content], len(rows)
-            )
-            counts = [self.lines.get(tuple(line), nothing) for line in codes.tolist()]
+            codes = [modes[:, column] if isinstance(column, int) else column[rows] for column in content]
+            counts = [self.lines.get(tuple(line), nothing) for line in stack_codes(codes, len(rows)).tolist()]
             return with_prior(np.reshape(counts, (len(rows), len(self.prior))), self.prior)
 
         return conditional
 
     def describe(self) -> list[str]:
-        names = ", ".join(each.name for each in self.attributes)
+        names = ", ".join(attribute.name for attribute in self.attributes)
         return [f"A table of {len(self.lines):,} lines over: {names or 'nothing'}"]
 
 
@@ -101,9 +99,9 @@ def _attributes(examples: Examples) -> list[_Attribute]:
             found.append(Binned(feature.name, column, edges))
     counts = features.indicators.T @ truth
     expected = counts.sum(axis=1, keepdims=True) * examples.prior
-    surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
+    chi_square = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
     names = features.indicator_names
-    indicators = [at for at in np.argsort(-surprise, kind="stable") if names[at].aggregate == "exists"]
+    indicators = [at for at in np.argsort(-chi_square, kind="stable") if names[at].aggregate == "exists"]
     return found + [Indicated(names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
 
 

@@ -57,7 +57,7 @@ class TreeInputs:
     def columns(self, features: Features, neighbors: Floats) -> TreeColumns:
         counts = features.indicators[:, self.counted].toarray()
         shares = [] if self.totals is None else [counts / np.maximum((features.indicators @ self.totals).toarray(), 1)]
-        codes = [each.codes(features) for each in self.nominals]
+        codes = [nominal.codes(features) for nominal in self.nominals]
         for nominal, code in zip(self.nominals, codes, strict=True):
             if self.null_is_unknown and None in nominal.values:
                 code[code == nominal.values.index(None)] = UNKNOWN
@@ -75,8 +75,8 @@ class TreeInputs:
 
 def column_names(features: Features, derived: list[str], neighbors: list[str]) -> dict[str, Sequence[str]]:
     return {
-        "number": [each.name for each in features.number_names] + derived,
-        "indicator": [each.name for each in features.indicator_names],
+        "number": [feature.name for feature in features.number_names] + derived,
+        "indicator": [feature.name for feature in features.indicator_names],
         "neighbors": neighbors,
     }
 

@@ -83,7 +83,7 @@ class Anchor:
     def follow(self, beliefs: Floats) -> None:
         """Set the bias that these beliefs would need."""
         rows = len(beliefs)
-        if self.bias is None and not _apart(np.ones(rows) @ beliefs / rows, self._shares, rows):
+        if self.bias is None and not _differ(np.ones(rows) @ beliefs / rows, self._shares, rows):
             return
         odds = np.ones(len(self._shares)) if self.bias is None else np.exp(self.bias)
         for _ in range(10):
@@ -95,17 +95,17 @@ class Anchor:
         self.bias = np.log(odds)
 
 
-def flooded(beliefs: Floats, prior: Floats) -> bool:
+def collapsed(beliefs: Floats, prior: Floats) -> bool:
     """Whether one class has taken most of the share that the others have among the known rows."""
     shares = beliefs.mean(axis=0)
-    return bool((1 - shares < (1 - prior) / 3).any()) and _apart(shares, prior, len(beliefs))
+    return bool((1 - shares < (1 - prior) / 3).any()) and _differ(shares, prior, len(beliefs))
 
 
 def drifted(labels: Ints, shares: Floats) -> bool:
-    return _apart(np.bincount(labels, minlength=len(shares)) / len(labels), shares, len(labels))
+    return _differ(np.bincount(labels, minlength=len(shares)) / len(labels), shares, len(labels))
 
 
-def _apart(found: Floats, shares: Floats, rows: int) -> bool:
+def _differ(found: Floats, shares: Floats, rows: int) -> bool:
     """Whether class shares are further from the expected ones than sampling explains."""
     error = np.sqrt(shares * (1 - shares).clip(0) / rows)
     return bool((np.abs(found - shares) > _TOLERATED_DRIFT + 3 * error).any())

@@ -51,7 +51,7 @@ class RoleVote:
         return [
             f"if {self.condition(role)} then {self.classes[counts.argmax()]} ({counts.max():.0f} of "
             f"{counts.sum():.0f} rows)"
-            for role, counts in sorted(self.counts.items(), key=lambda each: -each[1].sum())
+            for role, counts in sorted(self.counts.items(), key=lambda item: -item[1].sum())
         ]
 
     def condition(self, role: Sequence[bool]) -> str:
@@ -68,7 +68,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
 
 
 def directions_of(kinds: Sequence[RelationKind]) -> dict[int, str]:
-    return {at: each.name for at, each in enumerate(kinds) if not each.is_path}
+    return {at: kind.name for at, kind in enumerate(kinds) if not kind.is_path}
 
 
 def by_role(
@@ -81,7 +81,7 @@ def by_role(
     truth, directed = np.eye(len(classes))[labels], directions_of(kinds)
     prior = truth.sum(axis=0) / len(truth)
 
-    undirected = [at for at, each in enumerate(kinds) if each.direction == "both"]
+    undirected = [at for at, kind in enumerate(kinds) if kind.direction == "both"]
     counts, in_role = count_combinations(roles[:, list(directed)], truth)
     _, in_undirected_role = count_combinations(roles[:, undirected], truth)
     left_out = (in_role - truth, votes, in_undirected_role - truth)  # no row counts its own label
@@ -98,9 +98,9 @@ def roles_of(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
 def _direct(evidence: Evidence) -> list[Relation]:
     """One unweighted relation for all listed links, so that a neighbor votes once; and each direct group."""
     listed = [each.matrix for each in evidence.relations if isinstance(each, Links) and each.direction == "both"]
-    groups = [each for each in evidence.relations if isinstance(each, Memberships) and each.direct]
+    groups = [relation for relation in evidence.relations if isinstance(relation, Memberships) and relation.direct]
     together: list[Relation] = [Links("direct", sum(listed))] if listed else []
-    return [replace(each, matrix=each.matrix.sign()) for each in together + groups]
+    return [replace(relation, matrix=relation.matrix.sign()) for relation in together + groups]
 
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:

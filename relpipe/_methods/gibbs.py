@@ -27,16 +27,16 @@ class Sampled(collective.Method):
         if not self.models.followed:
             return start.beliefs
         # From content and the known neighbors alone: guesses from content could outvote those, and lock a clique in.
-        nobody = np.full(len(start.labels), HIDDEN)
-        alone = start.sweeper.sweep(nobody, np.arange(len(nobody)), relabel=False)[1]
+        unlabeled = np.full(len(start.labels), HIDDEN)
+        initial = start.sweeper.sweep(unlabeled, np.arange(len(unlabeled)), relabel=False)[1]
 
         def run_chain(labels: Ints, samples: int) -> Floats:
-            return sample(BalancedSampler(start.sweeper, alone), labels, self.burn_in, samples, random)
+            return sample(BalancedSampler(start.sweeper, initial), labels, self.burn_in, samples, random)
 
-        marginals = run_chain(balanced_labels(alone, self.models.seed), self.samples)
+        marginals = run_chain(balanced_labels(initial, self.models.seed), self.samples)
         if self.check:
-            elsewhere = random.integers(len(evidence.classes), size=len(start.labels))
-            _warn_unless_converged(marginals, run_chain(elsewhere, -(-self.samples // 4)))
+            random_labels = random.integers(len(evidence.classes), size=len(start.labels))
+            _warn_unless_converged(marginals, run_chain(random_labels, -(-self.samples // 4)))
         return marginals
 
 

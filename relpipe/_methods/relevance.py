@@ -29,8 +29,8 @@ def choose(
     These are the direct ones, each direction apart only where direction matters, and the few shared entities whose
     members agree the most.
     """
-    direct = [at for at, each in enumerate(kinds) if each.direct and (each.is_path or _direction_matters(table(at)))]
-    strength = {at: agreeing(at) for at, each in enumerate(kinds) if not each.direct}
+    direct = [at for at, kind in enumerate(kinds) if kind.direct and (kind.is_path or _direction_matters(table(at)))]
+    strength = {at: agreeing(at) for at, kind in enumerate(kinds) if not kind.direct}
     strongest = sorted((at for at in strength if strength[at] > 0), key=lambda at: -round(strength[at], 9))
     return (*direct, *sorted(strongest[:_MOST_INDIRECT]))
 

@@ -28,7 +28,7 @@ class Sweeper:
         self._graph = packed([relation.among(evidence.hidden) for relation in relations], len(evidence.hidden), trust)
         self._how = AGGREGATES.index(aggregate)
         self._conditional = conditional
-        self._seen = np.empty_like(self.fixed)
+        self._inputs = np.empty_like(self.fixed)
         # For a model that is not linear: the aggregates under which each row's scores were last computed.
         self._assumed = np.full_like(self.fixed, np.nan)
         self._scores = np.zeros((len(self.fixed), len(evidence.classes)))
@@ -48,7 +48,7 @@ class Sweeper:
             choice = kernels.Choice(relabel, draws, self._no_tilt if tilt is None else tilt)
             base, weights = np.ascontiguousarray(base), np.ascontiguousarray(weights)
             kernels.sweep(
-                self._graph, updated, order, choice, self.fixed, self._how, base, weights, self._seen, beliefs
+                self._graph, updated, order, choice, self.fixed, self._how, base, weights, self._inputs, beliefs
             )
             return updated
 
@@ -58,8 +58,8 @@ class Sweeper:
         # aggregates were not the assumed ones, so this ends, and with exactly the row-by-row result.
         while True:
             updated = visit(self._scores, np.zeros((0, 0)))
-            stale = order[(self._seen[order] != self._assumed[order]).any(axis=(1, 2))]
+            stale = order[(self._inputs[order] != self._assumed[order]).any(axis=(1, 2))]
             if not len(stale):
                 return updated, beliefs
-            self._assumed[stale] = self._seen[stale]
-            self._scores[stale] = logarithm(self._conditional(stale, self._seen[stale]))
+            self._assumed[stale] = self._inputs[stale]
+            self._scores[stale] = logarithm(self._conditional(stale, self._inputs[stale]))

@@ -26,10 +26,10 @@ class WeightedVote:
         hidden, known = evidence.hidden, evidence.one_hot()
         relations = [(evidence.relations[at], weight) for at, weight in self.weights.items()]
         beliefs = np.tile(self.prior, (len(hidden), 1))
-        fixed = sum((weight * each.totals(known)[hidden] for each, weight in relations), np.zeros_like(beliefs))
-        among_hidden = [(each.among(hidden), weight) for each, weight in relations]
+        fixed = sum((weight * relation.totals(known)[hidden] for relation, weight in relations), np.zeros_like(beliefs))
+        among_hidden = [(relation.among(hidden), weight) for relation, weight in relations]
         for step in DECAY ** np.arange(self.rounds):
-            votes = sum((weight * each.totals(beliefs) for each, weight in among_hidden), fixed)
+            votes = sum((weight * relation.totals(beliefs) for relation, weight in among_hidden), fixed)
             mass = votes.sum(axis=1, keepdims=True)
             beliefs = beliefs + step * np.where(mass > 0, votes / np.where(mass > 0, mass, 1) - beliefs, 0)
         return beliefs.clip(0, 1)

@@ -60,7 +60,7 @@ def test_walks_are_the_products_of_the_listed_pairs(kind):
     assert walk.averaged("near", identity) == pytest.approx(mean, abs=1e-5)
     assert walk.averaged("far", identity) == pytest.approx(mean @ mean, abs=1e-5)
     for reach in ("near", "far", "around"):
-        assert walk.handed_back(reach, identity) == pytest.approx(walk.averaged(reach, identity).T, abs=1e-5)
+        assert walk.transposed(reach, identity) == pytest.approx(walk.averaged(reach, identity).T, abs=1e-5)
 
 
 def test_the_neighbors_attributes_are_used_and_diagnose_says_so():

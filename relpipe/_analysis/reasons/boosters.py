@@ -30,11 +30,11 @@ def credit_inputs(booster: Any, inputs: Any, direction: Floats) -> sparse.csr_ar
     by_leaf = sparse.csr_array((changes, (leaves, columns)), (starts[-1], inputs.shape[1]))
     score = np.arange(len(trees)) % direction.shape[1]
 
-    def of(rows: slice) -> sparse.csr_array:
+    def credit(rows: slice) -> sparse.csr_array:
         reached = booster.predict(inputs[rows], pred_leaf=True, num_threads=1) + starts[:-1]
         ends = np.arange(len(reached) + 1) * len(trees)
         weights = direction[rows][:, score].ravel()
         return sparse.csr_array((weights, reached.ravel(), ends), (len(reached), starts[-1])) @ by_leaf
 
     blocks = parallel.blocks(inputs.shape[0], _BLOCK_LEAVES // len(trees) + 1)
-    return sparse.vstack(parallel.each(of, blocks), format="csr")
+    return sparse.vstack(parallel.each(credit, blocks), format="csr")

@@ -39,68 +39,68 @@ def credit_content(model: object, contributions: Contributions, direction: Float
 
 
 @singledispatch
-def credit_model(model: object, contributions: Contributions, seen: NeighborInputs) -> None:
+def credit_model(model: object, contributions: Contributions, inputs: NeighborInputs) -> None:
     raise NotImplementedError(type(model))
 
 
 @credit_model.register
-def _of_prior(model: Prior, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_prior(model: Prior, contributions: Contributions, inputs: NeighborInputs) -> None:
     """It reads no input."""
 
 
 @credit_model.register
-def _of_linear(model: LinearModel, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_linear(model: LinearModel, contributions: Contributions, inputs: NeighborInputs) -> None:
     features, scaling, scale = contributions.features, model.inputs.scaling, model.inputs.neighbor_scale
     columns = np.concatenate([scaling.numbers, len(features.number_names) + scaling.indicators])
-    contributions.add_linear(scaling.apply(features), model.weights[: len(columns)], columns, seen.direction)
-    seen.add_linear(contributions, model.weights[len(columns) :] * scale[:, None])
+    contributions.add_linear(scaling.apply(features), model.weights[: len(columns)], columns, inputs.direction)
+    inputs.add_linear(contributions, model.weights[len(columns) :] * scale[:, None])
 
 
 @credit_model.register
-def _of_bayes(model: bayes.Bayes, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_bayes(model: bayes.Bayes, contributions: Contributions, inputs: NeighborInputs) -> None:
     features = contributions.features
     for part in model.parts:
         if isinstance(part, bayes.Weighted):
             columns = len(features.number_names) + part.columns
-            contributions.add_linear(features.indicators[:, part.columns], part.weights, columns, seen.direction)
+            contributions.add_linear(features.indicators[:, part.columns], part.weights, columns, inputs.direction)
             continue
-        credit = (part.scores(features) * seen.direction).sum(axis=1)
+        credit = (part.scores(features) * inputs.direction).sum(axis=1)
         if isinstance(part, bayes.Categorical):
             _add_nominal(contributions, part.attribute, credit)
         elif isinstance(part, bayes.Gaussian):
             contributions.add_features(credit[:, None], [part.column])
-    seen.add_linear(contributions, model.neighbor_weights)
+    inputs.add_linear(contributions, model.neighbor_weights)
 
 
 @credit_model.register
-def _of_tree(model: Tree, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) -> None:
     """Each test on a row's way gets the change that it makes to the row's probabilities."""
-    columns, count = model.recipe.columns(contributions.features, seen.neighbors), len(seen.direction)
-    width = seen.neighbors.shape[1] * seen.neighbors.shape[2]
+    columns, count = model.recipe.columns(contributions.features, inputs.neighbors), len(inputs.direction)
+    width = inputs.neighbors.shape[1] * inputs.neighbors.shape[2]
     by_class = columns.neighbors.shape[1] // max(width, 1) * width  # the columns that are about one class each
-    around = np.zeros((count, width))
+    by_neighbors = np.zeros((count, width))
     pending: list[tuple[Node, Ints, Floats]] = [(model.root, np.arange(count), np.ones(count))]
     while pending:
         node, rows, weights = pending.pop()
         if (test := node.test) is None:
             continue
-        for outcome, going, its in branches(columns.outcomes(test, rows), rows, weights, node.shares()):
+        for outcome, going, parts in branches(columns.outcomes(test, rows), rows, weights, node.shares()):
             child = node.children[outcome]
-            pending.append((child, going, its))
-            credit = its * (seen.direction[going] @ (model.belief(child) - model.belief(node)))
+            pending.append((child, going, parts))
+            credit = parts * (inputs.direction[going] @ (model.belief(child) - model.belief(node)))
             credit *= columns.outcomes(test, going) != UNKNOWN
             if test.kind == "neighbors" and test.column < by_class:
-                around[going, test.column % width] += credit
+                by_neighbors[going, test.column % width] += credit
             else:
                 contributions.add_phrase(model.recipe.condition(test, outcome), credit, going)
-    seen.add(contributions, around)
+    inputs.add(contributions, by_neighbors)
 
 
 @credit_model.register
-def _of_table(model: table.ContingencyTable, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_table(model: table.ContingencyTable, contributions: Contributions, inputs: NeighborInputs) -> None:
     """Each attribute gets the difference between the row's line and that line of the table without the attribute."""
-    features, around = contributions.features, np.zeros_like(seen.neighbors)
-    codes = table.codes_of(model.attributes, features, seen.neighbors)
+    features, by_neighbors = contributions.features, np.zeros_like(inputs.neighbors)
+    codes = table.codes_of(model.attributes, features, inputs.neighbors)
     lines, line = np.unique(table.stack_codes(codes, len(features)), axis=0, return_inverse=True)
 
     def beliefs(without: int) -> Floats:
@@ -111,26 +111,26 @@ def _of_table(model: table.ContingencyTable, contributions: Contributions, seen:
 
     whole = beliefs(without=0)  # a line starts with a constant
     for at, attribute in enumerate(model.attributes):
-        credit = ((whole - beliefs(without=at + 1))[line] * seen.direction).sum(axis=1)
+        credit = ((whole - beliefs(without=at + 1))[line] * inputs.direction).sum(axis=1)
         if isinstance(attribute, table.NeighborMode):
-            around[np.arange(len(line)), attribute.relation, codes[at] % around.shape[2]] = credit
+            by_neighbors[np.arange(len(line)), attribute.relation, codes[at] % by_neighbors.shape[2]] = credit
         elif isinstance(attribute, Nominal):
             _add_nominal(contributions, attribute, credit)
         else:
             offset = len(features.number_names) * isinstance(attribute, table.Indicated)
             contributions.add_features(credit[:, None], [offset + attribute.column])
-    seen.add(contributions, around)
+    inputs.add(contributions, by_neighbors)
 
 
 @credit_model.register
-def _of_boosted(model: boosted.Boosted, contributions: Contributions, seen: NeighborInputs) -> None:
+def _of_boosted(model: boosted.Boosted, contributions: Contributions, inputs: NeighborInputs) -> None:
     features = contributions.features
-    direction, content = seen.direction[:, model.present], len(features.names)
+    direction, content = inputs.direction[:, model.present], len(features.names)
     direction = direction if len(model.present) > 2 else np.diff(direction) / 2
-    credit = credit_inputs(model.booster, boosted.inputs_of(features.matrix(), seen.neighbors), direction)
+    credit = credit_inputs(model.booster, boosted.inputs_of(features.matrix(), inputs.neighbors), direction)
     contributions.add_features(credit[:, :content], np.arange(content))
     of_aggregates, of_shares = np.hsplit(credit[:, content:].toarray(), 2)
-    seen.add(contributions, of_aggregates + of_shares)
+    inputs.add(contributions, of_aggregates + of_shares)
 
 
 def _add_nominal(contributions: Contributions, nominal: Nominal, credit: Floats) -> None:

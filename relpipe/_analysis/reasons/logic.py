@@ -26,9 +26,9 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
 
     # The rules that relpipe wrote are put in the same words as the other methods' reasons.
     listed = {
-        it.name: evidence.relations[at - 1]
-        for at, it in enumerate(evidence.relations)
-        if isinstance(it, Links) and it.direction == "forward"
+        relation.name: evidence.relations[at - 1]
+        for at, relation in enumerate(evidence.relations)
+        if isinstance(relation, Links) and relation.direction == "forward"
     }
     first = 0
     for template in templates:

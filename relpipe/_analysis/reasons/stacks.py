@@ -30,7 +30,7 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
         blocks, boosters = BoosterInputs(data, method.views, outputs), method.boosters.boosters
         inputs = blocks.of(hidden, np.zeros(len(hidden), np.intp))
         direction = contributions.direction if len(method.prior) > 2 else contributions.direction[:, 1:]
-        credit, start = sum(credit_inputs(each, inputs, direction / len(boosters)) for each in boosters), 0
+        credit, start = sum(credit_inputs(booster, inputs, direction / len(boosters)) for booster in boosters), 0
         for view, values in [*blocks.fixed, *blocks.by_fold]:
             part = credit[:, start : (start := start + values.shape[-1])]
             if is_own(view):

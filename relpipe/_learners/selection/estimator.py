@@ -46,7 +46,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 "MRMR takes a count or a share as features. To choose one, search over it with GridSearchCV."
             )
         if isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, set(X.dtypes))):
-            X = X.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else _coded(column))
+            X = X.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else _encode(column))
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         matrix = sparse.csr_array(X, copy=True)
@@ -70,7 +70,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _coded(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _encode(column: "pd.Series[Any]") -> "pd.Series[Any]":
     if pd.api.types.is_datetime64_any_dtype(column):
         return column.rank()
     text = column.astype("str")

@@ -55,4 +55,4 @@ def rank_content(evidence: Evidence, count: int, scheme: str, relevance: Floats 
     levels = Levels.of(evidence.features.take(evidence.known).matrix())
     if relevance is None:
         relevance = relevance_to(evidence.labels[evidence.known], levels)
-    return rank(levels, relevance, [each.name for each in evidence.features.names], count, scheme)
+    return rank(levels, relevance, [feature.name for feature in evidence.features.names], count, scheme)

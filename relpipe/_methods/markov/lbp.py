@@ -20,8 +20,8 @@ _SETTLED = 1e-6
 
 
 def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Floats] = softmax) -> Floats:
-    listed = [each for each in field.couplings if isinstance(each.relation, Links)]
-    shared = [each for each in field.couplings if not isinstance(each.relation, Links)]
+    listed = [coupling for coupling in field.couplings if isinstance(coupling.relation, Links)]
+    shared = [coupling for coupling in field.couplings if not isinstance(coupling.relation, Links)]
     rows, classes = field.own.shape
     receiver, sender, reverse, kind, potentials = _edges(listed, rows, classes)
     edges = len(receiver)
@@ -47,12 +47,12 @@ def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple
 
     Returns each edge's receiver, sender, opposite edge (-1 where time hides it) and kind, and each kind's potential.
     """
-    cells = [each.relation.matrix.tocoo() for each in listed]
-    codes = [each.row.astype(np.int64) * rows + each.col for each in cells]
+    cells = [coupling.relation.matrix.tocoo() for coupling in listed]
+    codes = [coo.row.astype(np.int64) * rows + coo.col for coo in cells]
     edges = np.unique(np.concatenate([np.zeros(0, np.int64), *codes]))
     weights = np.zeros((len(edges), len(listed) + 1))
-    for at, (each, code) in enumerate(zip(cells, codes, strict=True)):
-        weights[np.searchsorted(edges, code), at] = each.data
+    for at, (coo, code) in enumerate(zip(cells, codes, strict=True)):
+        weights[np.searchsorted(edges, code), at] = coo.data
     kinds, kind = np.unique(weights, axis=0, return_inverse=True)
     logs = np.tensordot(kinds, np.array([*(each.matrix for each in listed), np.zeros((classes, classes))]), axes=1)
     receiver, sender = np.divmod(edges, rows)

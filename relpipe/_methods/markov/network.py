@@ -122,9 +122,9 @@ def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) 
     spread = max(float(content.std(axis=1).mean()), 1.0)
 
     def unpack(packed: Floats) -> tuple[float, Floats, Floats]:
-        warmth, bias, diagonal, cells = np.split(packed, np.cumsum([1, classes, paths]))
+        scale, bias, diagonal, cells = np.split(packed, np.cumsum([1, classes, paths]))
         matrices = cell * cells.reshape(paths, classes, classes) + same * diagonal[:, None, None] * np.eye(classes)
-        return 1 / spread + warmth[0] / spread, 3 * bias, matrices
+        return 1 / spread + scale[0] / spread, 3 * bias, matrices
 
     def loss(packed: Floats) -> tuple[float, Floats]:
         temperature, bias, matrices = unpack(packed)

@@ -12,7 +12,7 @@ from relpipe._core import log
 from relpipe._core.clauses import Template
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._methods.balance import flooded
+from relpipe._methods.balance import collapsed
 from relpipe._methods.mln import sampling, search
 from relpipe._methods.mln.network import HARD, GroundNetwork, stated_weights
 from relpipe._methods.mln.weights import learn
@@ -46,7 +46,7 @@ class MarkovLogic:
             sample = sampling.mc_sat if options.inference == "mc-sat" else sampling.gibbs
             sample(net, labels, options.burn_in, options.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
-        if self.generated and flooded(beliefs, self.prior):
+        if self.generated and collapsed(beliefs, self.prior):
             log.warn("mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica.")
         return beliefs
 
@@ -61,10 +61,10 @@ class MarkovLogic:
 
     def describe(self) -> list[str]:
         """As a file of rules: the most general formulas first, and within each the heaviest weights."""
-        ends = np.cumsum([len(each.constants) for each in self.templates])
+        ends = np.cumsum([len(template.constants) for template in self.templates])
         lines = []
         for template, weights in sorted(
-            zip(self.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda each: len(each[1])
+            zip(self.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda pair: len(pair[1])
         ):
             for at in np.argsort(-np.abs(weights), kind="stable"):
                 text = template.text.format(*template.constants[at])

@@ -20,8 +20,8 @@ HARD = 1e7
 
 def stated_weights(logic: Logic) -> Floats:
     """NaN where a weight is to be learned."""
-    stated = [np.nan if each.weight is None else min(each.weight, HARD) for each in logic.templates]
-    return np.repeat(stated, [len(each.constants) for each in logic.templates])
+    stated = [np.nan if template.weight is None else min(template.weight, HARD) for template in logic.templates]
+    return np.repeat(stated, [len(template.constants) for template in logic.templates])
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ class GroundNetwork:
 
     def weighted(self, weights: Floats) -> Net:
         field = np.reshape(self.units @ weights, self.shape)
-        pulls = np.reshape([each.matrix(weights) for each in self.cliques], (-1, self.shape[1], self.shape[1]))
-        for each, pull in zip(self.cliques, pulls, strict=True):
-            field += each.fixed @ pull
+        pulls = np.reshape([clique.matrix(weights) for clique in self.cliques], (-1, self.shape[1], self.shape[1]))
+        for clique, pull in zip(self.cliques, pulls, strict=True):
+            field += clique.fixed @ pull
         clauses, members = self.clauses, self._members
-        path = np.repeat(np.arange(len(pulls)), [each.members.matrix.shape[1] for each in self.cliques])
+        path = np.repeat(np.arange(len(pulls)), [clique.members.matrix.shape[1] for clique in self.cliques])
         literals = self._literals
         clause_arrays = (clauses.rows, clauses.classes, clauses.positive, weights[clauses.weight] * clauses.count)
         indexes = (literals.indptr, literals.indices, members.indptr, members.indices, path)
@@ -101,7 +101,7 @@ class GroundNetwork:
     @cached_property
     def _members(self) -> sparse.csr_array:
         nothing = sparse.csr_array((self.shape[0], 0))
-        return sparse.hstack([nothing, *(each.members.matrix for each in self.cliques)], format="csr")
+        return sparse.hstack([nothing, *(clique.members.matrix for clique in self.cliques)], format="csr")
 
 
 def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int], weights: int) -> sparse.csr_array:

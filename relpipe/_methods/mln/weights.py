@@ -62,7 +62,7 @@ class _Problem:
         energy = self._design.power(2).sum(axis=0)
         for path, around in self._cliques:
             energy += path.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
-        template = np.repeat(np.arange(len(logic.templates)), [len(each.constants) for each in logic.templates])
+        template = np.repeat(np.arange(len(logic.templates)), [len(formula.constants) for formula in logic.templates])
         per_cell = np.bincount(template, energy)[template] / self._truth.size
         learned = np.isnan(stated_weights(logic))
         self._deviation = np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * learned * (energy > 0)
@@ -73,8 +73,8 @@ class _Problem:
     def maximize(self) -> Floats:
         def loss(position: Floats) -> tuple[float, Floats]:
             scores = self._scores(self.weights(position))
-            surprise = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
-            return float(surprise + position @ position / 2), self._slopes(softmax(scores) - self._truth) + position
+            log_loss = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
+            return float(log_loss + position @ position / 2), self._slopes(softmax(scores) - self._truth) + position
 
         start = np.zeros(len(self._fixed))
         if not self._deviation.any():
@@ -143,6 +143,6 @@ class _Problem:
         clauses = network.clauses
         counts = network.units.T @ chosen.ravel()
         counts += np.bincount(clauses.weight, clauses.count * clauses.true_literals(labels).any(axis=1), len(counts))
-        for each in network.cliques:
-            counts += each.table.T @ (chosen.T @ (each.fixed + each.members.totals(chosen) / 2)).ravel()
+        for clique in network.cliques:
+            counts += clique.table.T @ (chosen.T @ (clique.fixed + clique.members.totals(chosen) / 2)).ravel()
         return np.asarray(self._deviation * counts)

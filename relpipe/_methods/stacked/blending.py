@@ -57,14 +57,15 @@ def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int],
     In units of the views' sizes every parameter has a standard normal prior, which also suits the optimizer.
     """
     rows, classes, count = len(labels), len(prior), len(views)
-    scale = np.array([1 / each if each > 1e-6 else 0 for each in sizes])
+    scale = np.array([1 / spread if spread > 1e-6 else 0 for spread in sizes])
     # Classes by rows, so that sums over classes run along whole rows of memory.
-    scaled = np.array([(each - each.mean(axis=1, keepdims=True)).T * by for each, by in zip(views, scale, strict=True)])
+    scaled = np.array([(view - view.mean(axis=1, keepdims=True)).T * by for view, by in zip(views, scale, strict=True)])
     scaled = scaled.reshape(count, classes, rows)
     center = scaled.sum(axis=2, keepdims=True) / max(rows, 1)
     scaled -= center
-    tabled = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
-    flat, across = scaled.reshape(count, classes * rows), scaled[tabled].reshape(len(tabled) * classes, rows) / classes
+    with_matrix = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
+    flat = scaled.reshape(count, classes * rows)
+    across = scaled[with_matrix].reshape(len(with_matrix) * classes, rows) / classes
     start, expected = np.log(np.maximum(prior, 1e-12)), _EXPECTED_WEIGHT / max(count, 1)
     cells = (labels, np.arange(rows))
 
@@ -87,7 +88,7 @@ def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int],
     lowest[[at for at in range(count) if at not in crossed]] = -expected
     bounds, options = optimize.Bounds(lowest, np.inf), {"maxiter": 100, "ftol": 1e-5}
     found = optimize.minimize(loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    weights, bias, cells_of_all = unpack(found.x)
-    matrices = dict(zip(tabled, cells_of_all.reshape(len(tabled), classes, classes) / classes, strict=True))
+    weights, bias, entries = unpack(found.x)
+    matrices = dict(zip(with_matrix, entries.reshape(len(with_matrix), classes, classes) / classes, strict=True))
     bias = bias - weights @ center[:, :, 0] - sum(center[at, :, 0] @ matrix for at, matrix in matrices.items())
     return Blend(weights * scale, {at: (it - it.mean(axis=0)) * scale[at] for at, it in matrices.items()}, bias)

@@ -26,11 +26,11 @@ class Boosters:
     def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
         columns, rows = BoosterInputs(data, views, outputs), data.evidence.hidden
 
-        def of(block: slice) -> Floats:
+        def correct(block: slice) -> Floats:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
-            return np.asarray(np.mean([_scores(each, inputs) for each in self.boosters], axis=0))
+            return np.asarray(np.mean([_scores(booster, inputs) for booster in self.boosters], axis=0))
 
-        return np.concatenate(parallel.each(of, parallel.blocks(len(rows), _BLOCK)))
+        return np.concatenate(parallel.each(correct, parallel.blocks(len(rows), _BLOCK)))
 
 
 class BoosterInputs:
@@ -42,12 +42,12 @@ class BoosterInputs:
         )
         first = int(len(data.prior) == 2)  # of two scores, one says all
         pairs = zip(views, outputs, strict=True)
-        used = [(view, out) for view, out in pairs if out and not isinstance(view, Attributes)]
-        self.by_fold = [(view, out.scores[..., first:]) for view, out in used]
-        self.by_fold += [(view, out.votes) for view, out in used if out.votes is not None]
+        used = [(view, output) for view, output in pairs if output and not isinstance(view, Attributes)]
+        self.by_fold = [(view, output.scores[..., first:]) for view, output in used]
+        self.by_fold += [(view, output.votes) for view, output in used if output.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
-        return np.hstack([*(each[rows] for _, each in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
+        return np.hstack([*(block[rows] for _, block in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
 def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
@@ -74,7 +74,7 @@ def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
     }
-    training, stopping = (lightgbm.Dataset(inputs[it], labels[it], init_score=start[it]) for it in (used, held))
+    training, stopping = (lightgbm.Dataset(inputs[rows], labels[rows], init_score=start[rows]) for rows in (used, held))
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
     return booster, _scores(booster, inputs[held])

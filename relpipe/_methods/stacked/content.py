@@ -53,14 +53,14 @@ class ContentScaling:
         support = support[indicators]
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        of_number = group_numbers([each.attribute for each in names[: len(numbers)]])
-        of_indicator = group_numbers([each.attribute for each in names[len(numbers) :]])
+        of_number = group_numbers([feature.attribute for feature in names[: len(numbers)]])
+        of_indicator = group_numbers([feature.attribute for feature in names[len(numbers) :]])
         bag = np.clip(np.bincount(of_indicator, support) / rows, 1, _HEAVIEST_BAG)[of_indicator]
-        own = np.array([each.own for each in names], dtype=bool)
+        own = np.array([feature.own for feature in names], dtype=bool)
         # A path's weight is that of its attributes; the row's own numbers are never too many.
         weight = np.concatenate([np.ones(len(numbers)), bag])
-        share = np.concatenate([1 / np.bincount(each)[each] for each in (of_number, of_indicator)])
-        path = group_numbers([each.path for each in names])
+        share = np.concatenate([1 / np.bincount(group)[group] for group in (of_number, of_indicator)])
+        path = group_numbers([feature.path for feature in names])
         heaviest = np.zeros(len(names))
         np.maximum.at(heaviest, path, weight)
         crowding = np.bincount(path, weight * share)[path] / np.maximum(heaviest[path], PATH_VARIANCE)

@@ -57,12 +57,14 @@ class Stacked:
             wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(outputs))]
             outputs += parallel.each(lambda view, beliefs=beliefs: view and view.score(data, beliefs), wanted)  # type: ignore[misc]
             if stage is not self.stages[-1]:
-                beliefs = believed(stage.blend.scores([each and each.scores for each in outputs], beliefs.shape))
+                beliefs = to_beliefs(
+                    stage.blend.scores([output and output.scores for output in outputs], beliefs.shape)
+                )
         return outputs
 
     def inputs(self, data: FoldInputs, outputs: Sequence[ViewScores | None]) -> list[Floats | None]:
         """The last blend's, for the hidden rows."""
-        inputs = [each and each.scores[data.evidence.hidden, 0] for each in outputs]
+        inputs = [output and output.scores[data.evidence.hidden, 0] for output in outputs]
         return [*inputs, learner_scores(self.learner.infer(data.evidence), self.prior)] if self.learner else inputs
 
     def _reads(self, at: int) -> bool:
@@ -73,7 +75,7 @@ class Stacked:
         return describe(self.learner)
 
 
-def believed(scores: Floats) -> Floats:
+def to_beliefs(scores: Floats) -> Floats:
     """The softmax, in place."""
     scores -= total(scores) / scores.shape[-1]
     np.exp(np.clip(scores, -60, 60, out=scores), out=scores)

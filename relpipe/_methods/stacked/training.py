@@ -20,7 +20,7 @@ from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import ContentScaling
-from relpipe._methods.stacked.model import Stacked, Stage, believed, learner_scores
+from relpipe._methods.stacked.model import Stacked, Stage, learner_scores, to_beliefs
 from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, is_own, total
 from relpipe._task.folds import stratified_folds
 
@@ -50,7 +50,7 @@ class Training:
         self._entropy = float(special.entr(evidence.prior).sum())
         self.folds = _folds(evidence, options.seed)
         self.rows = np.concatenate(self.folds)
-        self._fold_of = np.repeat(np.arange(len(self.folds)), [len(each) for each in self.folds])
+        self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold) for fold in self.folds])
         self._truth = evidence.labels[self.rows]
 
         relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
@@ -63,7 +63,7 @@ class Training:
         ]
         used = tuple(sorted({*self._followed, *one_way}))
         self._data = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, self.folds)
-        self._whole = [at for at, kind in enumerate(evidence.kinds) if at in used and kind.direct and kind.is_path]
+        self._undirected = [at for at, kind in enumerate(evidence.kinds) if at in used and kind.direct and kind.is_path]
         self._stages: list[Stage] = []
         self._views: list[View] = []  # of all stages
         self._outputs: list[ViewScores] = []
@@ -81,7 +81,7 @@ class Training:
                 def is_cheap(view: View) -> bool:
                     return view.relation is None or (view.relation in followed and view.reach == "near")
 
-                self._add_stages(*(list(filter(is_cheap, each)) for each in (of_attributes, of_labels)))
+                self._add_stages(*(list(filter(is_cheap, views)) for views in (of_attributes, of_labels)))
                 if not self.solved:
                     rest = [view for view in of_labels if isinstance(view, Beliefs) or not is_cheap(view)]
                     self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
@@ -106,20 +106,20 @@ class Training:
         if len(self.rows) < _LEAST_ROWS:
             scores -= self._stages[-1].blend.scores(self._held, scores.shape)
             for mine in (self._fold_of == at for at in range(len(self.folds))):
-                others = [each[~mine] for each in self._held]
+                others = [view[~mine] for view in self._held]
                 blend = blending.fit(others, self._sizes, self._crossed, self._truth[~mine], self._prior)
-                scores[mine] += blend.scores([each[mine] for each in self._held], scores[mine].shape)
+                scores[mine] += blend.scores([view[mine] for view in self._held], scores[mine].shape)
         return softmax(scores)
 
     @cached_property
     def independent(self) -> Floats:
         """What `ic` says of the held-out rows."""
 
-        def of(fold: Ints) -> Floats:
+        def predict(fold: Ints) -> Floats:
             return ic.fit(self._evidence.hiding(fold), self._options).predict(self._evidence, fold)
 
         with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
-            return np.concatenate(parallel.each(of, self.folds))
+            return np.concatenate(parallel.each(predict, self.folds))
 
     @property
     def content_follows_links(self) -> bool:
@@ -127,23 +127,23 @@ class Training:
         for view, output in zip(self._views, self._outputs, strict=True):
             if is_own(view):
                 own = output.scores[:, 0] - output.scores[:, 0].mean(axis=0)
-                alike = (total(own * self._data.walk(at).averaged("near", own)) for at in self._whole)
-                return any(each.sum() > _SURE_Z * np.sqrt(2 * np.square(each).sum()) for each in alike)
+                alike = (total(own * self._data.walk(at).averaged("near", own)) for at in self._undirected)
+                return any(products.sum() > _SURE_Z * np.sqrt(2 * np.square(products).sum()) for products in alike)
         return False
 
     def _candidate_views(self) -> tuple[list[View], list[View]]:
         """Those of attributes, and those of labels and beliefs."""
-        data, whole = self._data, self._whole
+        data, undirected = self._data, self._undirected
         views: list[View] = []
         if data.content.shape[1]:
-            views += [view for at in whole for view in (Attributes(at, "around"), Attributes(at, "far"))]
+            views += [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
             views += [Attributes(None, "own"), *(Attributes(at, "near") for at in data.relations)]
         if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
         return views, [
             *(Labels(at, "near") for at in data.relations),
-            *(view for at in whole for view in (Labels(at, "far"), Beliefs(at, "around"))),
+            *(view for at in undirected for view in (Labels(at, "far"), Beliefs(at, "around"))),
             *(Beliefs(at, "near") for at in self._followed),
         ]
 
@@ -151,25 +151,25 @@ class Training:
         """After the first stages, only those that pay."""
         later = bool(self._stages)
         fitted = parallel.each(lambda it: it.fitted(self._data) if isinstance(it, Attributes) else it, of_attributes)
-        self._add(fitted, if_it_pays=later)
+        self._add(fitted, if_better=later)
         if of_labels:
-            self._add(of_labels, if_it_pays=later)
+            self._add(of_labels, if_better=later)
         for _ in range(_FURTHER_ROUNDS if self._followed else 0):
-            if not self._add([Beliefs(at, "near") for at in self._followed], if_it_pays=True) or self.solved:
+            if not self._add([Beliefs(at, "near") for at in self._followed], if_better=True) or self.solved:
                 break
 
-    def _add(self, views: Sequence[View], *, if_it_pays: bool = False) -> bool:
+    def _add(self, views: Sequence[View], *, if_better: bool = False) -> bool:
         beliefs = np.broadcast_to(self._prior, self._data.labels.shape)
         if self._stages:
-            beliefs = believed(self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape))
+            beliefs = to_beliefs(self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape))
         outputs = parallel.each(lambda view: view.score(self._data, beliefs), views)
-        held = [*self._held, *(each.scores[self.rows, self._fold_of] for each in outputs)]
-        sizes = [*self._sizes, *(blending.size(each.scores) for each in outputs)]
+        held = [*self._held, *(output.scores[self.rows, self._fold_of] for output in outputs)]
+        sizes = [*self._sizes, *(blending.size(output.scores) for output in outputs)]
         near = [at for at, view in enumerate(views) if not isinstance(view, Attributes) and view.reach == "near"]
         crossed = self._crossed + [len(self._views) + at for at in near]
         blend = blending.fit(held, sizes, crossed, self._truth, self._prior)
         scores = blend.scores(held, self.scores.shape)
-        if if_it_pays and not self._pays(self.scores, scores, self._truth):
+        if if_better and not self._improves(self.scores, scores, self._truth):
             return False
         self._stages.append(Stage(tuple(views), blend))
         self._views += views
@@ -186,7 +186,7 @@ class Training:
         blend = blending.fit(held, sizes, self._crossed, self._truth, self._prior)
         scores = blend.scores(held, self.scores.shape)
         needs_gain = len(self.rows) >= _ENOUGH_ROWS
-        if not blend.uses(len(self._held)) or (needs_gain and not self._pays(self.scores, scores, self._truth)):
+        if not blend.uses(len(self._held)) or (needs_gain and not self._improves(self.scores, scores, self._truth)):
             return None
         self._stages[-1] = replace(self._stages[-1], blend=blend)
         self._held, self._sizes, self.scores = held, sizes, scores
@@ -208,12 +208,12 @@ class Training:
             trained += parallel.each(lambda part: boosting.train(inputs, scores, truth, part, seed), batch)
             held = np.concatenate(parts[: len(trained)])
             corrected = scores[held] + np.concatenate([corrections for _, corrections in trained])
-            if not self._pays(scores[held], corrected, truth[held], least_z=_LEAST_Z):
+            if not self._improves(scores[held], corrected, truth[held], least_z=_LEAST_Z):
                 return None
         self.scores[sample[held]] = corrected
         return boosting.Boosters(tuple(booster for booster, _ in trained))
 
-    def _pays(self, before: Floats, after: Floats, truth: Ints, least_z: float = 0) -> bool:
+    def _improves(self, before: Floats, after: Floats, truth: Ints, least_z: float = 0) -> bool:
         gains = _log_losses(before, truth) - _log_losses(after, truth)
         if not len(gains):
             return False

@@ -124,7 +124,7 @@ class Attributes:
         def transposed_times(values: Floats) -> Floats:
             spread = np.zeros((inputs.shape[0], values.shape[1]), np.float32)
             spread[known] = values
-            spread = walk.handed_back(self.reach, spread)
+            spread = walk.transposed(self.reach, spread)
             return inputs.T @ spread - np.outer(center, spread.sum(axis=0))
 
         return ridge.Design(

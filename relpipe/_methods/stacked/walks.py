@@ -48,7 +48,7 @@ class Walk:
     def sums(self, values: Floats, rows: Ints | None = None) -> Floats:
         """For each row, or for the given ones, the weighted sum of its neighbors' values."""
         if not isinstance(self._relation, Links):
-            return _of(self._relation.sums(values), rows).astype(np.float32)
+            return _take(self._relation.sums(values), rows).astype(np.float32)
         if rows is not None:
             return np.asarray(self._matrix[rows] @ values)
         sums, values = np.empty_like(values, order="C"), np.ascontiguousarray(values)
@@ -61,19 +61,19 @@ class Walk:
 
     def averaged(self, reach: Reach, values: Floats, rows: Ints | None = None) -> Floats:
         if reach == "around":
-            return _of(self._diffused(values, self.sums), rows)
+            return _take(self._diffused(values, self.sums), rows)
         if reach == "far":
             values = self.averaged("near", values)
         sums = self.sums(values, rows)
-        sums *= _of(self.inverse, rows)
+        sums *= _take(self.inverse, rows)
         return sums
 
-    def handed_back(self, reach: Reach, values: Floats) -> Floats:
+    def transposed(self, reach: Reach, values: Floats) -> Floats:
         """The transpose of `averaged`."""
         if reach == "around":
             return self._diffused(values, self._reversed)
         once = self._reversed(self.inverse * values)
-        return self.handed_back("near", once) if reach == "far" else once
+        return self.transposed("near", once) if reach == "far" else once
 
     def smoothed(self, beliefs: Floats, fixed: np.ndarray) -> Floats:
         """Beliefs drawn towards those of the rows around, but for the `fixed` cells."""
@@ -120,5 +120,5 @@ class Walk:
         return blocks
 
 
-def _of(values: Floats, rows: Ints | None) -> Floats:
+def _take(values: Floats, rows: Ints | None) -> Floats:
     return values if rows is None else values[rows]
