@@ -1,4 +1,4 @@
-"""Ground clauses of Markov logic, as arrays. Each literal says that a row has, or has not, a class."""
+"""Ground clauses of Markov logic, as arrays. Each literal says that a row has, or does not have, a class."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ ABSENT = -1
 
 @dataclass(frozen=True)
 class Rules:
-    """All that decides how a task is grounded, besides its data."""
+    """The rules and limits that, together with the data, decide how a task is grounded."""
 
-    text: str | None  # None is to be generated from the schema
+    text: str | None  # None generates the rules from the schema
     file: str
     bins: Sequence[tuple[str, str, float]]  # each range of a number: its feature, its own name and its lowest value
     hops: int
@@ -29,16 +29,16 @@ class Rules:
 class Template(NamedTuple):
     """A formula, with one weight for each combination of values of its + variables."""
 
-    text: str  # with a numbered gap for each of those
+    text: str  # with a numbered placeholder for each + variable
     constants: Sequence[tuple[str, ...]]
-    weight: float | None  # None is to be learned; infinity is hard
+    weight: float | None  # None is learned; infinity makes the formula a hard constraint
     paths: frozenset[str] = frozenset()  # those that it names with `linked`
     features: Sequence[str | None] = ()  # for each weight, the one that it reads with `has_feature`
 
 
 @dataclass(frozen=True)
 class Clauses:
-    """Clauses by literals. A shorter clause is padded with the row ABSENT."""
+    """Ground clauses as arrays of (clauses, literals). A shorter clause is padded with the row ABSENT."""
 
     rows: Array
     classes: Array
@@ -48,6 +48,7 @@ class Clauses:
 
     @classmethod
     def stack(cls, blocks: Sequence[Clauses]) -> Clauses:
+        """Concatenate blocks of clauses, padding them to the same width."""
         width = max((block.rows.shape[1] for block in blocks), default=1)
 
         def joined(name: str, dtype: type, fill: int) -> Array:
@@ -67,10 +68,14 @@ class Clauses:
         return Clauses(*(array[which] for array in vars(self).values()))
 
     def true_literals(self, labels: Array) -> Array:
+        """Return a (clauses, literals) mask of the literals that these labels make true."""
         return np.asarray((self.rows != ABSENT) & ((labels[self.rows] == self.classes) == self.positive))
 
     def simplified(self) -> Clauses:
-        """A row has exactly one class. After this it has, in a clause, one negative literal or only positive ones."""
+        """Drop tautologies and redundant literals, using the fact that a row has exactly one class.
+
+        Afterward a row has, in any clause, either one negative literal or only positive ones.
+        """
         rows, always = self.rows.copy(), np.zeros(len(self.rows), bool)
         for a, b in itertools.permutations(range(rows.shape[1]), 2):
             together = (rows[:, a] == rows[:, b]) & (rows[:, a] != ABSENT)
@@ -80,11 +85,12 @@ class Clauses:
         return replace(self, rows=rows).take(~always)
 
     def renumbered(self, places: Array) -> Clauses:
-        """`places` has each row's new number, or ABSENT to drop its literals."""
+        """Renumber the rows. `places` has each row's new number, or ABSENT to drop its literals."""
         return replace(self, rows=np.where(self.rows == ABSENT, ABSENT, places[self.rows]).astype(np.int32))
 
 
 def places_of(rows: Array, among: int) -> Array:
+    """Return, for each of `among` rows, its position in `rows`, or ABSENT."""
     places = np.full(among, ABSENT, dtype=np.int32)
     places[rows] = np.arange(len(rows))
     return places
@@ -92,6 +98,8 @@ def places_of(rows: Array, among: int) -> Array:
 
 @dataclass(frozen=True)
 class Logic:
+    """A task's formulas and their ground clauses."""
+
     templates: Sequence[Template]
     listed: Clauses
     # By the place of a relation: clauses of two literals, without rows, that hold for every pair that shares an entity.
@@ -99,11 +107,12 @@ class Logic:
     generated: bool  # whether the rules came from the schema
 
     def among(self, rows: Array, of: int) -> Logic:
+        """Keep the clauses that mention only these rows, renumbered. `of` is the present number of rows."""
         listed = self.listed.renumbered(places_of(rows, of))
         return replace(self, listed=listed.take(((listed.rows == ABSENT) == (self.listed.rows == ABSENT)).all(axis=1)))
 
     def only(self, features: Sequence[str], paths: Sequence[str], places: Sequence[int]) -> Logic:
-        """Without the clauses that read other features or paths. `places` are those that the kept relations had."""
+        """Drop the clauses that read other features or paths. `places` has the kept relations' old positions."""
         readable = {None, *features}
         kept = [
             template.paths.issubset(paths) and feature in readable

@@ -1,6 +1,6 @@
 """The loops that visit rows one at a time, compiled by numba and cached on disk.
 
-A Graph holds all relations in two stacked sparse matrices, whose row `relation * rows + row` lists one row's
+A PackedGraph holds all relations in two stacked sparse matrices, whose row `relation * rows + row` lists one row's
 links and one row's memberships. An entity's label totals sit in a Fenwick tree over its members' distinct times
 (one slot without time), so that reading or updating them never depends on how many members it has.
 """
@@ -16,6 +16,8 @@ COUNT, MODE, EXISTS, PROPORTION = range(4)
 
 
 class PackedGraph(NamedTuple):
+    """All relations as flat arrays that numba can read."""
+
     link_start: Ints
     link_row: Ints
     link_weight: Floats
@@ -26,13 +28,13 @@ class PackedGraph(NamedTuple):
     member_weight: Floats
     slots: int
     timed: bool
-    trust: float  # what a label in this graph counts for, beside a known one
+    trust: float  # the weight of a label in this graph, where a known label has weight 1
 
 
 class Choice(NamedTuple):
     """How a visited row picks its label."""
 
-    relabel: bool  # False only looks
+    relabel: bool  # False computes probabilities and keeps the labels
     draws: Floats  # for each row, the quantile of its probabilities to take; empty for the likeliest class
     tilt: Floats  # added to a row's scores when it picks
 
@@ -57,6 +59,7 @@ def reduce_totals(totals: Floats, how: int) -> None:
 
 @compiled
 def reduce_all(totals: Floats, how: int) -> None:
+    """Turn label totals (rows, relations, classes) into aggregates, in place."""
     for row in range(totals.shape[0]):
         for relation in range(totals.shape[1]):
             reduce_totals(totals[row, relation], how)
@@ -64,7 +67,7 @@ def reduce_all(totals: Floats, how: int) -> None:
 
 @inlined
 def _enter(graph: PackedGraph, tree: Floats, rows: int, row: int, label: int, sign: float) -> None:
-    """Add a row's label to the totals of its entities, or take it out."""
+    """Add a row's label to the totals of its entities, or remove it with a `sign` of -1."""
     for at in range(row, len(graph.member_start) - 1, rows):
         for member in range(graph.member_start[at], graph.member_start[at + 1]):
             slot = graph.member_slot[member]
@@ -89,7 +92,7 @@ def sweep(
     """Relabel each row in `order` from its neighbors' labels as they then stand.
 
     `fixed` holds the totals of the known neighbors, who are not in the graph; a label of -1 counts for nothing.
-    The aggregates that a row saw go to `seen`, and its probabilities to `beliefs`.
+    Each row's neighbor aggregates are written to `aggregates`, and its probabilities to `beliefs`.
     """
     rows, relations, classes = fixed.shape
     tree = np.zeros((graph.slots, classes))
@@ -137,6 +140,7 @@ def sweep(
 
 @inlined
 def softmax_into(scores: Floats, belief: Floats) -> None:
+    """Write the softmax of `scores` to `belief`, which may be the same array."""
     top, whole = scores[0], 0.0
     for score in scores:
         top = max(top, score)
@@ -158,6 +162,7 @@ def _best(scores: Floats, tilt: Floats) -> int:
 
 @inlined
 def drawn(belief: Floats, draw: float) -> int:
+    """Return the class at the quantile `draw` of the probabilities."""
     for label in range(len(belief) - 1):
         draw -= belief[label]
         if draw < 0:
@@ -169,7 +174,7 @@ def drawn(belief: Floats, draw: float) -> int:
 def vote_within(
     graph: PackedGraph, members: PackedGraph, labels: Ints, asking: Ints, hops: int, exact: bool, votes: Floats
 ) -> None:
-    """Breadth-first search from each asking row, counting each known row once, at its shortest distance.
+    """Search breadth-first from each asking row, counting each known row once, at its shortest distance.
 
     `members` lists each entity's rows as the links of its first slot, with their slots as the weights.
     """

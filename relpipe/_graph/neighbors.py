@@ -11,7 +11,7 @@ from relpipe._graph import kernels
 
 
 def label_totals(relations: Sequence[Relation], beliefs: Floats, rows: Ints) -> Floats:
-    """The given rows by relations by classes."""
+    """Return the weighted sums of the neighbors' beliefs for these rows, as (rows, relations, classes)."""
     totals = np.empty((len(rows), len(relations), beliefs.shape[1]))
     for at, relation in enumerate(relations):
         totals[:, at] = relation.totals(beliefs)[rows]
@@ -19,13 +19,14 @@ def label_totals(relations: Sequence[Relation], beliefs: Floats, rows: Ints) -> 
 
 
 def aggregated(totals: Floats, aggregate: str) -> Floats:
-    """Count, Mode, Exists or proportion. The first class wins a tie for Mode."""
+    """Turn label totals into count, mode, exists or proportion. The first class wins a tie for the mode."""
     result = np.array(totals, dtype=np.float64, order="C")
     kernels.reduce_all(result, AGGREGATES.index(aggregate))
     return result
 
 
 def packed(relations: Sequence[Relation], rows: int, trust: float = 1.0) -> kernels.PackedGraph:
+    """Pack relations into the flat arrays that the compiled kernels read."""
     empty = sparse.csr_array((rows, rows))
     links = [relation.matrix if isinstance(relation, Links) else empty for relation in relations]
     members = [relation.matrix if isinstance(relation, Memberships) else empty for relation in relations]

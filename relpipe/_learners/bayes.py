@@ -1,4 +1,4 @@
-"""The parts of the two naive Bayes learners. Each part gives log-likelihoods, rows by classes, which add up."""
+"""The terms of the two naive Bayes learners. Each gives log-likelihoods (rows, classes), which are summed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,15 @@ from relpipe._learners.base import Examples, Linear, logarithm
 
 
 class Part(Protocol):
+    """One term of a naive Bayes model."""
+
     def scores(self, features: Features) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class Bayes:
+    """A fitted naive Bayes model: the log prior, a term per attribute, and log-likelihoods of neighbors' labels."""
+
     log_prior: Floats
     parts: Sequence[Part]
     neighbor_weights: Floats
@@ -29,7 +33,10 @@ class Bayes:
 
 
 def assemble(examples: Examples, parts: Sequence[Part]) -> Bayes:
-    """Adds the prior, the single-valued categories, and the neighbors' labels, each an independent draw."""
+    """Build a model from `parts`, the prior, the single-valued categories and the neighbors' labels.
+
+    Each neighbor's label counts as an independent draw.
+    """
     truth, classes = examples.truth, len(examples.classes)
     categories = [
         Categorical(nominal, smoothed(class_counts(nominal.codes(examples.features), len(nominal.values) + 1, truth)))
@@ -40,7 +47,7 @@ def assemble(examples: Examples, parts: Sequence[Part]) -> Bayes:
 
 
 def smoothed(counts: Floats) -> Floats:
-    """log P(value | class) with Laplace's correction. A value that no example has says nothing."""
+    """Return log P(value | class) with Laplace's correction, and zero for a value that no example has."""
     occurs = counts.any(axis=1)
     result = np.zeros_like(counts)
     result[occurs] = np.log((counts[occurs] + 1) / (counts.sum(axis=0) + occurs.sum()))
@@ -49,6 +56,8 @@ def smoothed(counts: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Categorical:
+    """The term of a single-valued categorical attribute."""
+
     attribute: Nominal
     log_likelihood: Floats
 
@@ -58,7 +67,7 @@ class Categorical:
 
 @dataclass(frozen=True)
 class Weighted:
-    """Log-likelihoods that are linear in some marks."""
+    """A term whose log-likelihoods are linear in some indicator columns."""
 
     columns: Ints
     weights: Floats
@@ -70,7 +79,10 @@ class Weighted:
 
 @dataclass(frozen=True)
 class Gaussian:
-    """A number, or the average of as many independent draws as another column counts. An unknown one says nothing."""
+    """The term of a normally distributed number. A missing value contributes nothing.
+
+    With `draws_column`, the number is the mean of as many independent draws as that column counts.
+    """
 
     column: int
     draws_column: int | None
@@ -80,7 +92,7 @@ class Gaussian:
 
     @classmethod
     def fit(cls, examples: Examples, column: int, draws_column: int | None = None) -> "list[Gaussian]":
-        """Empty if the number does not vary."""
+        """Fit the term and return it in a list, which is empty if the number does not vary."""
         values, draws = _observed(examples.features, column, draws_column)
         if len(np.unique(values[draws > 0])) < 2:
             return []
@@ -104,6 +116,7 @@ class Gaussian:
 
 
 def _observed(features: Features, column: int, draws_column: int | None) -> tuple[Floats, Floats]:
+    """Return the column's values and the number of draws behind each, both zero where it is missing."""
     values = features.numbers[:, column]
     draws = ~np.isnan(values) * (1.0 if draws_column is None else features.numbers[:, draws_column])
     return np.nan_to_num(values), draws

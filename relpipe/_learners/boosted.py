@@ -14,6 +14,8 @@ _ROUNDS = 100
 
 @dataclass(frozen=True)
 class Boosted:
+    """A fitted LightGBM classifier over the classes that were `present` in training."""
+
     booster: lightgbm.Booster
     present: Ints
     classes: int
@@ -30,6 +32,7 @@ class Boosted:
 
 
 def fit(examples: Examples, seed: int) -> Classifier:
+    """Fit boosted trees whose size grows with the number of examples."""
     present, labels = np.unique(examples.labels, return_inverse=True)
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
@@ -46,6 +49,7 @@ def fit(examples: Examples, seed: int) -> Classifier:
 
 
 def common_parameters(classes: int, seed: int) -> dict[str, object]:
+    """Return the LightGBM parameters that set the objective and make training reproducible."""
     return {
         **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
         "feature_pre_filter": False,
@@ -55,6 +59,6 @@ def common_parameters(classes: int, seed: int) -> dict[str, object]:
 
 
 def inputs_of(content: sparse.csr_array, neighbors: Floats) -> sparse.csr_matrix:
-    """Trees cannot divide, so they get each relation's class shares as well as its aggregates."""
+    """Join the content, the neighbor aggregates and their class shares, since trees cannot divide."""
     flat = np.hstack([flattened(neighbors), flattened(class_shares(neighbors))])
     return sparse.csr_matrix(sparse.hstack([content, sparse.csr_array(flat)], format="csr"))

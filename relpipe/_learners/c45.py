@@ -19,6 +19,7 @@ _MOST_LEVELS = 600  # keeps within Python's stack
 
 
 def fit(examples: Examples, seed: int) -> Tree:
+    """Grow a C4.5 tree and prune it."""
     features, names = examples.features, examples.features.indicator_names
     counted = trees.counted_indicators(features)
     counts = [names[at].name for at in counted]
@@ -33,13 +34,16 @@ def fit(examples: Examples, seed: int) -> Tree:
 
 
 def _information(counts: Floats) -> Floats:
-    """The bits that it takes to give the class of all these rows, along the last axis."""
+    """Return the bits needed to encode the classes of all counted rows. Classes are the last axis."""
     total = counts.sum(axis=-1)
     return np.asarray((xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / math.log(2))
 
 
 def gain_and_split(tables: Floats, total: float) -> tuple[Floats, Floats]:
-    """For tables of outcomes by classes among `total` rows; those that are in no outcome had an unknown value."""
+    """Return the information gain and split information of tables shaped (..., outcomes, classes).
+
+    `total` is the number of rows; those in no outcome had a missing value.
+    """
     sizes = tables.sum(axis=-1)
     gain = (_information(tables.sum(axis=-2)) - _information(tables).sum(axis=-1)) / total
     unknown = np.maximum(total - sizes.sum(axis=-1, keepdims=True), 0)
@@ -47,7 +51,7 @@ def gain_and_split(tables: Floats, total: float) -> tuple[Floats, Floats]:
 
 
 def _best_test(columns: TreeColumns, indicators: Ints, rows: Ints, weighted: Floats) -> Test | None:
-    """The best gain ratio among the tests of at least average gain."""
+    """Return the test with the best gain ratio among those of at least average gain, or None."""
     total = weighted.sum()
     if total < 2 * _LEAST_ROWS:
         return None
@@ -84,5 +88,5 @@ def _best_test(columns: TreeColumns, indicators: Ints, rows: Ints, weighted: Flo
 
 
 def _threshold(everywhere: Floats, below: float, above: float) -> float:
-    """The greatest value of any example that does not exceed the midpoint."""
+    """Return the greatest value of any example that does not exceed the midpoint of `below` and `above`."""
     return float(everywhere[(everywhere <= below / 2 + above / 2) & (everywhere < above)].max())

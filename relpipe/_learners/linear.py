@@ -1,4 +1,4 @@
-"""What the linear learners share: their scaled inputs, and their fitted form."""
+"""The scaled inputs and the fitted model that the linear learners share."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,17 @@ from relpipe._learners.scaling import Scaling
 
 @dataclass(frozen=True)
 class Inputs:
-    """Scaled content, followed by the neighbors' aggregates. Like an attribute, each relation gets unit weight."""
+    """The scaling of a design matrix: content, followed by neighbor aggregates.
+
+    Like an attribute, each relation is scaled to unit weight.
+    """
 
     scaling: Scaling
     neighbor_scale: Floats
 
     @classmethod
     def fit(cls, examples: Examples) -> "Inputs":
+        """Learn the scales from the training examples."""
         sizes = np.sqrt(np.square(examples.neighbors).sum(axis=2).mean(axis=0))
         scale = np.repeat(1 / np.where(sizes > 0, sizes, 1), len(examples.classes))
         return cls(Scaling.fit(examples.features, examples.labels), scale)
@@ -29,8 +33,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class LinearModel:
+    """A fitted linear classifier whose scores go through a softmax."""
+
     inputs: Inputs
-    weights: Floats  # input columns by classes
+    weights: Floats  # (input columns, classes)
     intercept: Floats
 
     def given(self, features: Features) -> Linear:

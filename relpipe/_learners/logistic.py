@@ -13,17 +13,18 @@ from relpipe._learners.linear import Inputs, LinearModel
 
 _C = 3.0
 _MOST_ITERATIONS = 30
-_WARM_UP_ROWS = 30_000  # of a far larger table, which then needs few steps
+_WARM_UP_ROWS = 30_000  # a far larger table is warm-started from this many rows, and then needs few steps
 
 
 def fit(examples: Examples, seed: int) -> LinearModel:
+    """Fit an L2-regularized logistic regression on the scaled inputs."""
     inputs = Inputs.fit(examples)
     matrix = inputs.matrix(examples.features, examples.neighbors)
     return LinearModel(inputs, *regress(matrix, examples.labels, len(examples.classes)))
 
 
 def regress(matrix: sparse.csr_array | Floats, labels: Ints, classes: int) -> tuple[Floats, Floats]:
-    """Weights (columns by classes) and intercepts. A class without an example is impossible."""
+    """Return weights (columns, classes) and intercepts. A class with no example gets the score IMPOSSIBLE."""
     present, counts = np.unique(labels, return_counts=True)
     weights, intercept = np.zeros((matrix.shape[1], classes)), np.full(classes, IMPOSSIBLE)
     intercept[present] = np.log(counts / len(labels))

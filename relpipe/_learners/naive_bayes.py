@@ -7,6 +7,7 @@ from relpipe._learners.base import Examples
 
 
 def fit(examples: Examples, seed: int) -> bayes.Bayes:
+    """Fit naive Bayes with one term for each number, category and Exists indicator."""
     features, truth = examples.features, examples.truth
     parts: list[bayes.Part] = []
     for column, feature in enumerate(features.number_names):

@@ -1,4 +1,7 @@
-"""C4.5's error-based pruning: a subtree gives way to a leaf, or to its largest branch, that predicts no more errors."""
+"""C4.5's error-based pruning.
+
+A subtree is replaced by a leaf, or by its largest branch, if that is predicted to make no more errors.
+"""
 
 import math
 
@@ -12,12 +15,13 @@ _DEVIATE = 0.6925  # C4.5 interpolates the normal deviate of that confidence fro
 
 
 def prune(root: Node, columns: TreeColumns, truth: Floats) -> None:
+    """Prune the tree in place. `truth` holds the one-hot training labels."""
     _collapse(root)
     _Pruner(root, columns, truth).prune(root, np.arange(len(truth)), np.ones(len(truth)))
 
 
 def predicted_errors(rows: float, errors: float) -> float:
-    """The upper confidence limit of a leaf's errors."""
+    """Return the upper confidence limit of the number of errors at a leaf."""
     if rows <= 0:
         return 0.0
     if errors < 1:
@@ -39,7 +43,7 @@ def _leaf_errors(counts: Floats) -> float:
 
 
 def _collapse(node: Node) -> float:
-    """Undo the splits that correct no training error. Returns the subtree's errors."""
+    """Undo the splits that correct no training error, and return the subtree's errors."""
     below = 0.0
     for child in node.children.values():
         below += _collapse(child)
@@ -50,7 +54,10 @@ def _collapse(node: Node) -> float:
 
 
 class _Pruner:
-    """Words make chains of hundreds of tests, each of which tries its largest branch, so work is reused."""
+    """Prunes bottom-up and caches its results.
+
+    Word features make chains of hundreds of tests, each of which tries raising its largest branch.
+    """
 
     def __init__(self, root: Node, columns: TreeColumns, truth: Floats) -> None:
         self._columns, self._truth = columns, truth
@@ -60,7 +67,7 @@ class _Pruner:
         self._indicated = {it.column: set(columns.having(it.column).tolist()) for it in tests if it.kind == "indicator"}
 
     def prune(self, node: Node, rows: Ints, weights: Floats) -> float:
-        """Returns the errors predicted for what is left."""
+        """Prune the subtree for these rows, and return the errors predicted for what is left."""
         before = self._settled.get(node)
         if before and np.array_equal(rows, before[0]) and np.array_equal(weights, before[1]):
             return before[2]
@@ -85,9 +92,10 @@ class _Pruner:
         return errors
 
     def _if_raised(self, branch: Node, rows: Ints, weights: Floats) -> float:
-        """The errors predicted for a pruned branch, if all these rows went down it.
+        """Return the errors predicted for a pruned branch if all these rows went down it.
 
-        Where no unknown value splits rows, those that it already has stay as they are, and only the others are sent.
+        If no missing value splits a row between branches, the rows that the branch already has stay where they are, and
+        only the others are sent down.
         """
         errors = 0.0
         if self._whole_rows:

@@ -8,6 +8,7 @@ from relpipe._learners.base import Examples
 
 
 def fit(examples: Examples, seed: int) -> bayes.Bayes:
+    """Fit the classifier, with a multinomial term for each multiset and a Gaussian term for each number."""
     features = examples.features
     counts = features.indicators.T @ examples.truth
     parts: list[bayes.Part] = [bayes.Weighted(it, bayes.smoothed(counts[it])) for it in multisets(features).values()]

@@ -19,6 +19,7 @@ _DEPTH = 7
 
 
 def fit(examples: Examples, seed: int) -> Tree:
+    """Grow a tree, testing each split at a significance level with Bonferroni's correction."""
     features, names, classes = examples.features, examples.features.indicator_names, examples.classes
     groups = multisets(features)
     counted = trees.counted_indicators(features)
@@ -41,19 +42,20 @@ def fit(examples: Examples, seed: int) -> Tree:
 
 
 def neighbor_columns(neighbors: Floats) -> Floats:
-    """Count (and so Exists), proportion, Mode and degree."""
+    """Derive a tree's columns from neighbor aggregates: count (and so Exists), proportion, mode and degree."""
     modes = neighbor_modes(neighbors)[:, :, None] == np.arange(neighbors.shape[2])
     return np.hstack([*map(flattened, (neighbors, class_shares(neighbors), modes)), neighbors.sum(axis=2)])
 
 
 def chi_square(tables: Floats) -> Floats:
-    """Pearson's statistic for each table of two outcomes by classes."""
+    """Return Pearson's statistic for each table in an array of (tables, 2 outcomes, classes)."""
     total = tables.sum(axis=(1, 2), keepdims=True)
     expected = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / total
     return np.asarray((np.square(tables - expected) / np.where(expected > 1e-9, expected, np.inf)).sum(axis=(1, 2)))
 
 
 def _best_test(columns: TreeColumns, indicators: Ints, level: float, rows: Ints, weighted: Floats) -> Test | None:
+    """Return the test with the largest chi-square, or None if it is not significant at `level`."""
     present, tables = columns.indicator_tables(rows, weighted, indicators)
     scores = chi_square(tables)
     found = [(float(scores.max()), Test("indicator", int(present[scores.argmax()])))] if len(present) else []

@@ -1,4 +1,4 @@
-"""One matrix for learners that need comparable scales and no gaps."""
+"""Scale features into one matrix, for learners that need comparable scales and no missing values."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ _LEAST_Z = 4.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each attribute gets about the same total variance, whether it is one number or a thousand words.
+    """Scales each attribute to about the same total variance, whether it is one number or a thousand words.
 
     One penalty then suits every table, so that nothing needs tuning. A large schema gives hundreds of related
     attributes, mostly noise; beyond the most promising few, only those that clearly vary with the class are used.
@@ -28,13 +28,14 @@ class Scaling:
     spread: Floats
     offset: Floats
     indicators: Ints
-    scale: Floats  # of the numbers, then of the marks
+    scale: Floats  # of the numbers, then of the indicators
 
     @classmethod
     def fit(cls, features: Features, labels: Ints) -> "Scaling":
+        """Choose the columns to use and learn their scales."""
         numbers, center, spread = robust_range(features.numbers)
         scaled = arcsinh_scale(features.numbers[:, numbers], center, spread)
-        # A mark on a single row can only memorize that row, but a small table has nothing else.
+        # An indicator set in a single row can only memorize that row, but a small table has nothing else.
         indicators = np.flatnonzero(column_support(features.indicators) > (len(features) > 50))
         logged = log_counts(features.indicators[:, indicators])
 
@@ -63,7 +64,7 @@ class Scaling:
         return replace(self, **kept, indicators=self.indicators[indicators], scale=self.scale[used])
 
     def apply(self, features: Features, extra: Floats | None = None) -> sparse.csr_array | Floats:
-        """Numbers, marks, and then the `extra` columns as they are."""
+        """Return the scaled numbers, the scaled indicators and then the `extra` columns unchanged."""
         numbers = arcsinh_scale(features.numbers[:, self.numbers], self.center, self.spread) - self.offset
         numbers *= self.scale[: len(self.numbers)]
         indicators = log_counts(features.indicators[:, self.indicators])
@@ -78,7 +79,10 @@ class Scaling:
 def _promising(
     sums: Floats, means: Floats, variance: Floats, sizes: Floats, attribute: Ints, own: np.ndarray
 ) -> np.ndarray:
-    """For each column, whether its attribute's class means differ: a chi-square over its columns, as a z-score."""
+    """Return a mask of the columns whose attribute's means differ by class, or are among those that differ most.
+
+    The test is a chi-square over the attribute's columns, as a z-score.
+    """
     present = sizes > 0
     chi_square = (np.square(sums - means[:, None] * sizes)[:, present] / sizes[present]).sum(axis=1) / variance
     freedom = np.bincount(attribute) * max(present.sum() - 1, 1)
@@ -89,7 +93,10 @@ def _promising(
 
 
 def robust_range(numbers: Floats) -> tuple[Ints, Floats, Floats]:
-    """The columns that vary, and the middle and width of most of the values in each."""
+    """Return the columns that vary, with the median and the spread of each.
+
+    The spread runs from the 10th to the 90th percentile or, if those are equal, is the largest deviation.
+    """
     gaps = np.isnan(numbers)
     varying = np.flatnonzero(np.where(gaps, np.inf, numbers).min(axis=0) < np.where(gaps, -np.inf, numbers).max(axis=0))
     values = numbers[:, varying]
@@ -98,15 +105,20 @@ def robust_range(numbers: Floats) -> tuple[Ints, Floats, Floats]:
 
 
 def arcsinh_scale(values: Floats, center: Floats, spread: Floats) -> Floats:
-    """Nearly linear in the bulk and logarithmic in the tails, so that one outlier cannot flatten the rest."""
+    """Scale values almost linearly near the center and logarithmically in the tails.
+
+    One outlier then cannot flatten the rest. A missing value becomes zero.
+    """
     return np.nan_to_num(np.arcsinh((values - center) / spread), nan=0.0, posinf=700.0, neginf=-700.0)
 
 
 def log_counts(indicators: sparse.csr_array) -> sparse.csr_array:
+    """Return log2(1 + count) for each stored entry."""
     logged = np.log2(1 + indicators.data)
     return sparse.csr_array((logged, indicators.indices, indicators.indptr), indicators.shape)
 
 
 def group_numbers(keys: Sequence[Hashable]) -> Ints:
+    """Number the distinct keys in order of first appearance, and return each key's number."""
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner. It gets the scaled inputs of the linear ones."""
+"""Use any scikit-learn classifier as a learner, on the same scaled inputs as the linear learners."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +17,8 @@ from relpipe._learners.linear import Inputs
 
 @dataclass(frozen=True)
 class SklearnLearner:
+    """A fitted scikit-learn classifier, with the scaling of its inputs."""
+
     inputs: Inputs
     classifier: Any
     classes: int
@@ -38,7 +40,7 @@ class SklearnLearner:
 
 
 def fit(template: Any, examples: Examples, seed: int) -> Classifier:
-    """The caller's object is cloned, and every random_state that it leaves open is set to the seed."""
+    """Fit a clone of the caller's classifier, with every `random_state` that it leaves as None set to the seed."""
     inputs = Inputs.fit(examples)
     matrix = inputs.matrix(examples.features, examples.neighbors)
     if len(np.unique(examples.labels)) < 2 or not matrix.shape[1]:
@@ -62,12 +64,13 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
 
 
 def _weights_by_number(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
-    """The classifier gets each class as its number, so a weight must go by that too."""
+    """Key class weights by class number, since the classifier is given numbers instead of labels."""
     by_class = {_class_named(label, examples.classes): weight for label, weight in weights.items()}
     return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
 
 
 def _class_named(label: Any, classes: tuple[str, ...]) -> str:
+    """Return the class that a key of `class_weight` refers to, by numeric value or by name."""
     same = [name for name in classes if not isinstance(label, str) and _equals(name, label)]
     return same[0] if same else find_name(str(label), classes, "class_weight: the target has no class")
 
@@ -80,6 +83,7 @@ def _equals(text: str, number: Any) -> bool:
 
 
 def _as_accepted(matrix: Any, classifier: Any) -> Any:
+    """Convert a sparse array to a format that the classifier accepts."""
     if not sparse.issparse(matrix):
         return matrix
     if not get_tags(classifier).input_tags.sparse:

@@ -17,6 +17,7 @@ _FOLDS = 4
 
 
 def fit(examples: Examples, seed: int) -> LinearModel:
+    """Fit the machine and its calibration, and combine both into one linear model."""
     inputs, labels, classes = Inputs.fit(examples), examples.labels, len(examples.classes)
     matrix = inputs.matrix(examples.features, examples.neighbors)
     if sparse.issparse(matrix):  # liblinear takes only 32-bit indices
@@ -34,7 +35,7 @@ def fit(examples: Examples, seed: int) -> LinearModel:
 
 
 def _fit_one_vs_rest(matrix: sparse.csr_array | Floats, labels: Ints, classes: int, seed: int) -> tuple[Floats, Floats]:
-    """Each class against the rest."""
+    """Return the weights (columns, classes) and intercepts that separate each class from the rest."""
     present = np.unique(labels)
     weights, intercept = np.zeros((matrix.shape[1], classes)), np.full(classes, -1.0)
     if len(present) > 1 and matrix.shape[1]:

@@ -1,7 +1,8 @@
-"""The contingency-table classifier of Dhurandhar and Dobra: the most numerous class in the row's line of the table.
+"""The contingency-table classifier of Dhurandhar and Dobra.
 
-The paper applies it after feature selection. So where the attributes are too many for their combinations to recur,
-those that predict best are picked first.
+It predicts the most common class among the examples with the same combination of values, a line of the table. The paper
+applies it after feature selection. So where the attributes are too many for their combinations to recur, those that
+predict best are picked first.
 """
 
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ _MOST_PICKED = 12
 
 @dataclass(frozen=True)
 class Binned:
+    """A number cut into bins, with one more bin for missing values."""
+
     name: str
     column: int
     edges: Floats
@@ -31,6 +34,8 @@ class Binned:
 
 @dataclass(frozen=True)
 class Indicated:
+    """A binary attribute: whether an indicator column is set."""
+
     name: str
     column: int
 
@@ -40,6 +45,8 @@ class Indicated:
 
 @dataclass(frozen=True)
 class NeighborMode:
+    """The most common class among a row's neighbors along one relation, as an attribute."""
+
     name: str
     relation: int
 
@@ -49,6 +56,8 @@ _Attribute = Nominal | Binned | Indicated | NeighborMode
 
 @dataclass(frozen=True)
 class ContingencyTable:
+    """A fitted table of class counts for each combination of attribute values."""
+
     attributes: Sequence[_Attribute]
     lines: dict[tuple[int, ...], Floats]  # class counts for each combination of values
     prior: Floats
@@ -72,6 +81,7 @@ class ContingencyTable:
 
 
 def fit(examples: Examples, seed: int) -> ContingencyTable:
+    """Pick the attributes, and count the classes for each combination of their values."""
     attributes = _attributes(examples)
     codes = codes_of(attributes, examples.features, examples.neighbors)
     picked = _pick(codes, examples)
@@ -80,15 +90,18 @@ def fit(examples: Examples, seed: int) -> ContingencyTable:
 
 
 def codes_of(attributes: Sequence[_Attribute], features: Features, neighbors: Floats) -> list[Ints]:
+    """Return each attribute's code for every row."""
     modes = neighbor_modes(neighbors)
     return [modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(features) for each in attributes]
 
 
 def stack_codes(codes: Sequence[Ints], rows: int) -> Ints:
+    """Stack codes as columns, after a constant column that gives rows a key even with no attributes."""
     return np.column_stack([np.zeros(rows, int), *codes])
 
 
 def _attributes(examples: Examples) -> list[_Attribute]:
+    """Return the candidates: neighbor modes, categories, binned numbers and the most predictive indicators."""
     features, truth = examples.features, examples.truth
     found: list[_Attribute] = [NeighborMode(f"mode({name})", at) for at, name in enumerate(examples.relation_names)]
     found += nominals(features)
@@ -106,7 +119,7 @@ def _attributes(examples: Examples) -> list[_Attribute]:
 
 
 def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:
-    """All attributes if their table is well filled, or tiny; else greedily, by leave-one-out likelihood."""
+    """Keep all attributes if their table is tiny or well filled; else pick greedily by leave-one-out likelihood."""
     rows, truth = len(examples.labels), examples.truth
     if len(codes) <= 2 or len(np.unique(stack_codes(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
         return list(range(len(codes)))

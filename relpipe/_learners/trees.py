@@ -20,7 +20,10 @@ _MOST_COUNTS = 100  # the commonest categories, whose counts get thresholds as w
 
 @dataclass(frozen=True)
 class Test:
-    """Outcome 0 is "at most the threshold" for a number and "no" for a mark; a nominal has one for each code."""
+    """The test at a node of a tree.
+
+    Outcome 0 is "at most the threshold" for a number and "no" for an indicator. A nominal has an outcome per code.
+    """
 
     kind: Literal["number", "neighbors", "indicator", "nominal"]
     column: int
@@ -29,6 +32,8 @@ class Test:
 
 @dataclass(eq=False)
 class Node:
+    """A node of a tree. It is a leaf if it has no test."""
+
     counts: Floats  # the weight of the examples of each class
     test: Test | None = None
     children: dict[int, Node] = field(default_factory=dict)  # by outcome
@@ -40,16 +45,17 @@ class Node:
             pending.extend(node.children.values())
 
     def shares(self) -> dict[int, float]:
+        """Return the share of the node's training weight that went to each outcome."""
         return {outcome: child.counts.sum() / self.counts.sum() for outcome, child in self.children.items()}
 
 
 @dataclass(frozen=True)
 class TreeInputs:
-    """How a tree's columns are made from a row's features and neighbors."""
+    """Makes a tree's columns from rows' features and neighbor aggregates."""
 
     nominals: Sequence[Nominal]
-    counted: Ints  # the marks that are also numbers
-    totals: sparse.csr_array | None  # sums each counted mark's attribute, where proportions are wanted too
+    counted: Ints  # the indicators that are also numbers
+    totals: sparse.csr_array | None  # sums each counted indicator's attribute, where proportions are wanted too
     derive: Callable[[Floats], Floats]  # the columns made from neighbors' aggregates
     null_is_unknown: bool
     names: dict[str, Sequence[str]]
@@ -65,6 +71,7 @@ class TreeInputs:
         return TreeColumns(numbers, self.derive(neighbors), features.indicators, codes)
 
     def condition(self, test: Test, outcome: int) -> str:
+        """Return an outcome of a test as text."""
         if test.kind == "nominal":
             return self.nominals[test.column].test(outcome)
         name = self.names[test.kind][test.column]
@@ -74,6 +81,7 @@ class TreeInputs:
 
 
 def column_names(features: Features, derived: list[str], neighbors: list[str]) -> dict[str, Sequence[str]]:
+    """Return the names of a tree's columns by kind of test. `derived` names the numbers made from counts."""
     return {
         "number": [feature.name for feature in features.number_names] + derived,
         "indicator": [feature.name for feature in features.indicator_names],
@@ -82,6 +90,7 @@ def column_names(features: Features, derived: list[str], neighbors: list[str]) -
 
 
 def counted_indicators(features: Features) -> Ints:
+    """Return the most common count columns, which a tree may also test against thresholds."""
     every = np.concatenate([np.zeros(0, int), *columns_by_attribute(features.indicator_names, "count").values()])
     support = column_support(features.indicators)[every]
     return np.sort(every[np.argsort(-support, kind="stable")[:_MOST_COUNTS]])
@@ -89,6 +98,8 @@ def counted_indicators(features: Features) -> Ints:
 
 @dataclass
 class TreeColumns:
+    """The columns that a tree can test, for a set of rows."""
+
     number: Floats
     neighbors: Floats
     indicators: sparse.csr_array
@@ -99,9 +110,11 @@ class TreeColumns:
         return self.indicators.tocsc()
 
     def having(self, indicator: int) -> Ints:
+        """Return the rows in which an indicator is set."""
         return np.asarray(self._by_column.indices[slice(*self._by_column.indptr[indicator : indicator + 2])])
 
     def outcomes(self, test: Test, rows: Ints) -> Ints:
+        """Return each row's outcome of the test, or UNKNOWN where its value is missing."""
         if test.kind == "nominal":
             return self.codes[test.column][rows]
         if test.kind == "indicator":
@@ -112,14 +125,14 @@ class TreeColumns:
         return np.where(np.isnan(values), UNKNOWN, values > test.threshold)
 
     def indicator_tables(self, rows: Ints, weighted: Floats, among: Ints) -> tuple[Ints, Floats]:
-        """The marks that some of the rows have, and for each its table of no and yes by classes."""
+        """Return the indicators that are set in some of the rows, and a (no/yes, classes) table for each."""
         having = (self.indicators[rows].sign().T @ weighted)[among]
         present = having.any(axis=1)
         lacking = np.maximum(weighted.sum(axis=0) - having[present], 0)
         return among[present], np.stack([lacking, having[present]], axis=1)
 
     def threshold_tables(self, rows: Ints, weighted: Floats) -> Iterator[tuple[Test, Floats, Floats]]:
-        """For each number: a test of it, the values that it can be cut after, and each cut's table by classes."""
+        """Yield, for each number that varies, a test, its distinct values and a (cuts, 2, classes) table."""
         for kind in ("number", "neighbors"):
             block = getattr(self, kind)[rows]
             varying = np.flatnonzero(np.fmin.reduce(block, axis=0) < np.fmax.reduce(block, axis=0))
@@ -134,7 +147,10 @@ class TreeColumns:
 def branches(
     outcomes: Ints, rows: Ints, weights: Floats, shares: dict[int, float] | None = None
 ) -> Iterator[tuple[int, Ints, Floats]]:
-    """The rows of each outcome. A row whose outcome is unknown goes down every branch, with a share of its weight."""
+    """Yield each outcome with its rows and their weights.
+
+    A row whose outcome is unknown goes down every branch, with a share of its weight.
+    """
     unknown = outcomes == UNKNOWN
     if shares is None:
         sizes = np.bincount(outcomes[~unknown], weights[~unknown])
@@ -147,6 +163,8 @@ def branches(
 
 @dataclass(frozen=True)
 class Tree:
+    """A fitted decision tree."""
+
     recipe: TreeInputs
     root: Node
     classes: tuple[str, ...]
@@ -178,7 +196,7 @@ class Tree:
         return conditional
 
     def describe(self) -> list[str]:
-        """One rule for each leaf, those that cover the most rows first."""
+        """Return one rule per leaf, those that cover the most rows first."""
         rules = []
         pending: list[tuple[Node, list[str]]] = [(self.root, [])]
         while pending:
@@ -194,12 +212,16 @@ class Tree:
         ]
 
     def belief(self, node: Node) -> Floats:
+        """Return the smoothed class probabilities at a node."""
         smoothed = node.counts + self.imagined
         return np.asarray(smoothed / smoothed.sum())
 
 
 def grow(columns: TreeColumns, truth: Floats, choose: Callable[[Ints, Floats], Test | None], depth: int) -> Node:
-    """`choose` gets a node's rows and their class weights, and returns its test, or None for a leaf."""
+    """Grow a tree of at most `depth` levels.
+
+    `choose` gets a node's rows and their class weights, and returns its test, or None for a leaf.
+    """
 
     def build(rows: Ints, weights: Floats, levels: int) -> Node:
         weighted = truth[rows] * weights[:, None]

@@ -1,7 +1,7 @@
-"""Keeping guessed labels at the class shares that the probabilities imply.
+"""Keep guessed labels at the class shares that the probabilities imply.
 
-When evidence is weak, the likeliest class of almost every row is the largest one. Passed on to neighbors, those
-guesses look like strong evidence for it. These functions step in only when that happens.
+When evidence is weak, the likeliest class of almost every row is the largest one. Passed on to neighbors, those guesses
+look like strong evidence for it. These functions step in only when that happens.
 """
 
 import numpy as np
@@ -11,11 +11,15 @@ from relpipe._learners.base import logarithm, softmax
 from relpipe._methods.sweeper import Sweeper
 
 _TOLERATED_DRIFT = 0.03
-_BLOCKS = 12  # a twelfth of the rows cannot start a flood before the next correction
+_BLOCKS = 12  # a twelfth of the rows cannot tip all rows into one class before the next correction
 _SAMPLE = 2000
 
 
 def balanced_labels(beliefs: Floats, seed: int, shares: Floats | None = None) -> Ints:
+    """Return each row's likeliest class, shifting the scores first if the labels would drift from `shares`.
+
+    By default the shares are the mean of the beliefs.
+    """
     labels, shares = beliefs.argmax(axis=1), beliefs.mean(axis=0) if shares is None else shares
     if drifted(labels, shares):
         scores = logarithm(beliefs) + _noise(beliefs, seed)
@@ -24,8 +28,9 @@ def balanced_labels(beliefs: Floats, seed: int, shares: Floats | None = None) ->
 
 
 class BalancedSweeper:
-    """Plain sweeps, until one drifts from the shares of the first beliefs; that one is redone, and all later ones, in
-    blocks between which the drift is corrected.
+    """Runs plain sweeps until one drifts from the class shares of the first beliefs.
+
+    That sweep is redone in blocks with the drift corrected between them, and all later ones run that way too.
     """
 
     def __init__(self, sweeper: Sweeper, first_beliefs: Floats, seed: int) -> None:
@@ -51,8 +56,9 @@ class BalancedSweeper:
 
 
 class BalancedSampler:
-    """Plain Gibbs sweeps, until the draws drift from the shares of the first beliefs. From then on each sweep's draws
-    are tilted by what would have given the one before those shares.
+    """Runs plain Gibbs sweeps until the draws drift from the class shares of the first beliefs.
+
+    From then on, each sweep is biased by what would have given the previous sweep those shares.
     """
 
     def __init__(self, sweeper: Sweeper, first_beliefs: Floats) -> None:
@@ -69,7 +75,7 @@ class BalancedSampler:
 
 
 class Anchor:
-    """Turns scores into beliefs. Once their mean drifts from that of the first beliefs, a bias holds it there."""
+    """Turns scores into beliefs, adding a class bias once their mean drifts from that of the first beliefs."""
 
     def __init__(self, first_beliefs: Floats) -> None:
         self._shares = first_beliefs.mean(axis=0)
@@ -81,7 +87,7 @@ class Anchor:
         return beliefs if self.bias is None else softmax(scores + self.bias)
 
     def follow(self, beliefs: Floats) -> None:
-        """Set the bias that these beliefs would need."""
+        """Update the bias so that it would bring the mean of these beliefs back to the first shares."""
         rows = len(beliefs)
         if self.bias is None and not _differ(np.ones(rows) @ beliefs / rows, self._shares, rows):
             return
@@ -96,28 +102,29 @@ class Anchor:
 
 
 def collapsed(beliefs: Floats, prior: Floats) -> bool:
-    """Whether one class has taken most of the share that the others have among the known rows."""
+    """Return whether one class has taken most of the share that the others have among the known rows."""
     shares = beliefs.mean(axis=0)
     return bool((1 - shares < (1 - prior) / 3).any()) and _differ(shares, prior, len(beliefs))
 
 
 def drifted(labels: Ints, shares: Floats) -> bool:
+    """Return whether the labels' class shares differ from `shares` by more than sampling explains."""
     return _differ(np.bincount(labels, minlength=len(shares)) / len(labels), shares, len(labels))
 
 
 def _differ(found: Floats, shares: Floats, rows: int) -> bool:
-    """Whether class shares are further from the expected ones than sampling explains."""
+    """Return whether class shares are further from the expected ones than sampling explains."""
     error = np.sqrt(shares * (1 - shares).clip(0) / rows)
     return bool((np.abs(found - shares) > _TOLERATED_DRIFT + 3 * error).any())
 
 
 def _noise(like: Floats, seed: int) -> Floats:
-    """Enough to split rows that are exactly alike."""
+    """Return noise just large enough to break ties between identical rows."""
     return 1e-6 * np.random.default_rng(seed).random(like.shape)
 
 
 def offsets_for(scores: Floats, shares: Floats) -> Floats:
-    """What to add to each class's scores so that it is the best in its share of the rows."""
+    """Return an offset for each class's scores that makes it the best class in its share of the rows."""
     offsets = np.zeros(len(shares))
     for _ in range(4):
         for label in np.flatnonzero(shares * len(scores) >= 0.5):

@@ -14,10 +14,15 @@ _ROUNDS = 10
 
 @dataclass(frozen=True)
 class Cautious(collective.Method):
+    """Fitted cautious ICA."""
+
     rounds: int
 
     def infer(self, evidence: Evidence) -> Floats:
-        """In round h of n, the h/n most confident predictions are labels, chosen afresh; then all are predicted."""
+        """In round h of n, treat the most confident h/n of the predictions as labels, and predict all rows again.
+
+        The confident rows are chosen afresh in each round.
+        """
         start = self.models.start(evidence)
         beliefs, everyone = start.content, np.arange(len(start.labels))
         shares = start.beliefs.mean(axis=0)
@@ -31,9 +36,11 @@ class Cautious(collective.Method):
 
 
 def most_confident(beliefs: Floats, guesses: Ints, share: float) -> Ints:
+    """Return the given share of the rows, those whose guessed class is most probable."""
     confidence = beliefs[np.arange(len(guesses)), guesses]
     return np.argsort(-confidence, kind="stable")[: round(share * len(guesses))]
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Cautious:
+    """Fit the local and relational models for cautious ICA."""
     return Cautious(collective.fit(evidence, options), options.iterations or _ROUNDS)

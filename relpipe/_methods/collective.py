@@ -1,7 +1,7 @@
 """The two models that iterative methods share: a local one for the start, and one that also sees the neighbors.
 
 Trained on known neighbors alone and then run with every neighbor filled in, the second model would meet counts that
-it never saw; on a dense graph the larger class then floods all rows. Three things prevent that:
+it never saw; on a dense graph the larger class then takes over all rows. Three things prevent that:
 
 1. It is trained as it is run: with the hidden neighbors filled in by the local model.
 2. Where few labels are known, a guessed neighbor counts for less than a known one.
@@ -31,16 +31,18 @@ _MOST_WALKS = 100_000_000
 
 @dataclass(frozen=True)
 class Start:
-    """Where inference begins."""
+    """The state of the hidden rows when inference begins."""
 
     content: Floats  # the local model's beliefs
-    labels: Ints  # from those
+    labels: Ints  # guessed from those beliefs
     beliefs: Floats  # from content and neighbors, with those labels filled in
     sweeper: Sweeper
 
 
 @dataclass(frozen=True)
 class Collective:
+    """A content-only model, and a relational model that also reads neighbors along the `followed` relations."""
+
     local: ic.Independent
     relational: Classifier
     followed: tuple[int, ...]
@@ -49,6 +51,7 @@ class Collective:
     seed: int
 
     def start(self, evidence: Evidence) -> Start:
+        """Guess the hidden labels from content, and prepare the sweeps that will revise them."""
         content = self.local.infer(evidence)
         labels = balanced_labels(content, self.seed)
         relations = relations_of(evidence, self.followed, self.far)
@@ -60,7 +63,7 @@ class Collective:
 
 @dataclass(frozen=True)
 class Method:
-    """A collective method is these models and a schedule, which its `infer` gives."""
+    """The base of the collective methods, which share their models and differ in the schedule of `infer`."""
 
     models: Collective
 
@@ -69,6 +72,7 @@ class Method:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Collective:
+    """Fit the local model, and then the relational one with hidden neighbors guessed by the local model."""
     aggregate = options.aggregate or "count"
     local = ic.fit(evidence, options)
     followed, far = relevant_relations(evidence), options.hops > 1
@@ -88,22 +92,25 @@ def _trust(evidence: Evidence) -> float:
 
 
 def trust(known: int, hidden: int) -> float:
-    """What a guessed neighbor counts for."""
+    """Return the weight of a guessed neighbor's label, where a known one has weight 1."""
     return min(1.0, float(np.sqrt(known / max(hidden, 1)))) or 1.0
 
 
 def neighbor_inputs(evidence: Evidence, relations: list[Relation], guesses: Ints, rows: Ints, aggregate: str) -> Floats:
+    """Return the neighbor aggregates of these rows, with `guesses` as down-weighted labels of the hidden rows."""
     beliefs = evidence.one_hot()
     beliefs[evidence.hidden, guesses] = _trust(evidence)
     return aggregated(label_totals(relations, beliefs, rows), aggregate)
 
 
 def relations_of(evidence: Evidence, followed: tuple[int, ...], far: bool) -> list[Relation]:
+    """Return the followed relations and, with `far`, a two-hop relation for each undirected one."""
     near = [evidence.relations[at] for at in followed]
     return near + [_two_away(each) for each in near if far and isinstance(each, Links) and each.direction == "both"]
 
 
 def _two_away(links: Links) -> Links:
+    """Link the rows that are exactly two links apart."""
     one = links.matrix.sign()
     if (walks := one.sum(axis=0) @ one.sum(axis=1)) > _MOST_WALKS:
         raise DataError(

@@ -16,6 +16,8 @@ _STANDARD_ERRORS = 1.65
 
 @dataclass(frozen=True)
 class NeighborVote:
+    """Predicts by an unweighted vote of the known rows within `hops` links, or exactly that far away."""
+
     prior: Floats
     hops: int
     exact_hops: bool
@@ -24,6 +26,7 @@ class NeighborVote:
         return with_prior(self.votes(evidence, evidence.hidden), self.prior)
 
     def votes(self, evidence: Evidence, rows: Ints) -> Floats:
+        """Return the votes as (rows, classes). With more than one hop, `rows` must be the hidden rows."""
         relations = _direct(evidence)
         if not relations:
             return np.zeros((len(rows), len(evidence.classes)))
@@ -34,8 +37,9 @@ class NeighborVote:
 
 @dataclass(frozen=True)
 class RoleVote:
-    """The paper's form for UW-CSE, where whoever advises somebody is a professor. A row's role is the set of link
-    directions that it takes part in, and it gets the most numerous class of its role.
+    """Predicts the most common class of a row's role, the set of link directions that it takes part in.
+
+    This is the paper's form for UW-CSE, where whoever advises somebody is a professor.
     """
 
     prior: Floats
@@ -55,11 +59,13 @@ class RoleVote:
         ]
 
     def condition(self, role: Sequence[bool]) -> str:
+        """Return a role as text."""
         names = self.directions.values()
         return " and ".join(f"{'' if has else 'not '}exists({name})" for has, name in zip(role, names, strict=True))
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
+    """Return the vote by role if it is clearly better on the known rows, and otherwise the neighbors' vote."""
     vote, known = NeighborVote(evidence.prior, options.hops, options.exact_hops), evidence.known
     if not directions_of(evidence.kinds) or options.hops > 1:
         return vote
@@ -68,15 +74,17 @@ def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
 
 
 def directions_of(kinds: Sequence[RelationKind]) -> dict[int, str]:
+    """Return the names of the relations that are one direction of a path, by position."""
     return {at: kind.name for at, kind in enumerate(kinds) if not kind.is_path}
 
 
 def by_role(
     kinds: Sequence[RelationKind], classes: tuple[str, ...], labels: Ints, votes: Floats, roles: np.ndarray
 ) -> RoleVote | None:
-    """Only where, on these known rows, it clearly beats both the vote and roles without direction.
+    """Fit a vote by role, or return None unless it clearly beats both alternatives on these known rows.
 
-    `roles` says which of the relations each row takes part in.
+    The alternatives are the neighbors' `votes` and roles without direction. `roles` says which of the relations each
+    row takes part in.
     """
     truth, directed = np.eye(len(classes))[labels], directions_of(kinds)
     prior = truth.sum(axis=0) / len(truth)
@@ -92,11 +100,12 @@ def by_role(
 
 
 def roles_of(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
+    """Return a (rows, relations) mask of the relations that each row takes part in."""
     return np.column_stack([np.diff(evidence.relations[at].matrix.indptr) > 0 for at in relations])
 
 
 def _direct(evidence: Evidence) -> list[Relation]:
-    """One unweighted relation for all listed links, so that a neighbor votes once; and each direct group."""
+    """Return all listed links as one unweighted relation, so that a neighbor votes once, and each direct group."""
     listed = [each.matrix for each in evidence.relations if isinstance(each, Links) and each.direction == "both"]
     groups = [relation for relation in evidence.relations if isinstance(relation, Memberships) and relation.direct]
     together: list[Relation] = [Links("direct", sum(listed))] if listed else []
@@ -104,6 +113,7 @@ def _direct(evidence: Evidence) -> list[Relation]:
 
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:
+    """Count by class the known rows that are up to, or exactly, `hops` links from each hidden row."""
     from relpipe._graph import kernels, neighbors
 
     rows = len(evidence.labels)

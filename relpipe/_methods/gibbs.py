@@ -17,6 +17,8 @@ _TOLERATED_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Sampled(collective.Method):
+    """A fitted Gibbs sampler. With `check`, it runs a second chain to test for convergence."""
+
     burn_in: int
     samples: int
     check: bool = False
@@ -26,7 +28,7 @@ class Sampled(collective.Method):
         random = np.random.default_rng(self.models.seed)
         if not self.models.followed:
             return start.beliefs
-        # From content and the known neighbors alone: guesses from content could outvote those, and lock a clique in.
+        # Start from content and known neighbors alone: guessed neighbors could outvote those and lock a clique in.
         unlabeled = np.full(len(start.labels), HIDDEN)
         initial = start.sweeper.sweep(unlabeled, np.arange(len(unlabeled)), relabel=False)[1]
 
@@ -41,13 +43,17 @@ class Sampled(collective.Method):
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Sampled:
+    """Fit the local and relational models for Gibbs sampling."""
     return Sampled(collective.fit(evidence, options), options.burn_in, options.samples)
 
 
 def sample(
     sweeper: Sweeper | BalancedSampler, labels: Ints, burn_in: int, samples: int, random: np.random.Generator
 ) -> Floats:
-    """Marginals, as the mean of the probabilities that rows drew from, which varies less than a count of the draws."""
+    """Run a chain from `labels`, and return the marginals (rows, classes).
+
+    They are the mean of the probabilities that rows drew from, which varies less than a count of the draws.
+    """
     order, total = random.permutation(len(labels)), np.zeros(())
     for number in range(burn_in + samples):
         labels, beliefs = sweeper.sweep(labels, order, draws=random.random(len(labels)))
@@ -57,7 +63,7 @@ def sample(
 
 
 def _warn_unless_converged(first: Floats, second: Floats) -> None:
-    """Gelman and Rubin's R-hat for each row's label, between two chains that began far apart."""
+    """Warn if Gelman and Rubin's R-hat, between two chains that began far apart, is high for too many rows."""
     within = (first * (1 - first) + second * (1 - second)).sum(axis=1) / 2
     between = np.square(first - second).sum(axis=1) / 2
     unsettled = np.mean(np.sqrt(1 + between / np.maximum(within, 1e-3)) > _GOOD_R_HAT)

@@ -14,6 +14,8 @@ SWEEPS = 20  # labels that still change by then are cycling
 
 @dataclass(frozen=True)
 class Iterative(collective.Method):
+    """Fitted ICA, which runs at most `sweeps` sweeps."""
+
     sweeps: int
 
     def infer(self, evidence: Evidence) -> Floats:
@@ -31,4 +33,5 @@ class Iterative(collective.Method):
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Iterative:
+    """Fit the local and relational models for ICA."""
     return Iterative(collective.fit(evidence, options), options.iterations or SWEEPS)

@@ -10,6 +10,8 @@ from relpipe._core.options import MethodOptions
 
 @dataclass(frozen=True)
 class Majority:
+    """Predicts the class prior for every row."""
+
     prior: Floats
 
     def infer(self, evidence: Evidence) -> Floats:
@@ -17,4 +19,5 @@ class Majority:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Majority:
+    """Record the class shares of the known rows."""
     return Majority(evidence.prior)

@@ -10,5 +10,6 @@ from relpipe._methods import gibbs
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> gibbs.Sampled:
+    """Fit a Gibbs sampler that checks its convergence. The default learner is the relational Bayesian classifier."""
     learner = "rbc" if options.learner is None else options.learner
     return replace(gibbs.fit(evidence, replace(options, learner=learner)), check=True)

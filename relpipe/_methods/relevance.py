@@ -1,4 +1,4 @@
-"""Which relations are worth following, judged on the known rows alone."""
+"""Decide which relations are worth following, from the known rows alone."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,6 +13,7 @@ _LEAST_SKEW = 0.1  # of all links between known rows
 
 
 def relevant_relations(evidence: Evidence) -> tuple[int, ...]:
+    """Return the positions of the evidence's relations that are worth following."""
     truth = evidence.one_hot()
     return choose(
         evidence.kinds,
@@ -24,10 +25,11 @@ def relevant_relations(evidence: Evidence) -> tuple[int, ...]:
 def choose(
     kinds: Sequence[RelationKind], table: Callable[[int], Floats], agreeing: Callable[[int], float]
 ) -> tuple[int, ...]:
-    """The places of the relations to follow. `table` counts a relation's links by the classes of their ends.
+    """Return the positions of the relations to follow.
 
-    These are the direct ones, each direction apart only where direction matters, and the few shared entities whose
-    members agree the most.
+    These are the direct ones, with each direction apart only where direction matters, and the few shared entities whose
+    members agree the most. `table` counts a relation's links by the classes of their ends, and `agreeing` gives its
+    agreement.
     """
     direct = [at for at, kind in enumerate(kinds) if kind.direct and (kind.is_path or _direction_matters(table(at)))]
     strength = {at: agreeing(at) for at, kind in enumerate(kinds) if not kind.direct}
@@ -36,12 +38,16 @@ def choose(
 
 
 def agreement_along(evidence: Evidence, relation: int) -> float:
+    """Return the `agreement` of the known rows along one relation."""
     truth = evidence.one_hot()
     return agreement(truth[evidence.known], evidence.relations[relation].totals(truth)[evidence.known])
 
 
 def agreement(truth: Floats, totals: Floats) -> float:
-    """How much more than by chance a known row's class is found among its known neighbors; 0 if it may be luck."""
+    """Return how much more often than by chance a known row's class is found among its known neighbors.
+
+    The result is 0 if the excess is not significant.
+    """
     reached = totals.sum(axis=1) > 0
     if reached.sum() < 2:
         return 0.0
@@ -53,7 +59,7 @@ def agreement(truth: Floats, totals: Floats) -> float:
 
 
 def _direction_matters(table: Floats) -> bool:
-    """Whether links from class a to b differ in number from those from b to a, by much and by Bowker's test."""
+    """Return whether links from class a to b and from b to a differ in number, by much and by Bowker's test."""
     skew, both = np.triu(table - table.T, 1), np.triu(table + table.T, 1)
     cells = both > 0
     if not cells.any() or np.abs(skew).sum() < _LEAST_SKEW * table.sum():

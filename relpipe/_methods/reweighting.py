@@ -1,4 +1,4 @@
-"""--balance: every class counts alike, however few rows it has."""
+"""The `balance` option, which makes every class count equally, however few rows it has."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,10 @@ from relpipe._learners.base import describe, normalized
 
 @dataclass(frozen=True)
 class Reweighted:
-    """Probabilities times the classes' weights: what a calibrated model would learn from rows so weighted."""
+    """Multiplies a method's probabilities by class weights.
+
+    The result is what a calibrated model would learn from rows so weighted.
+    """
 
     fitted: _methods.Fitted
     weights: Floats
@@ -25,8 +28,10 @@ class Reweighted:
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Reweighted:
+    """Fit a method without class weights, and then balance it."""
     return balanced(_methods.fit(method, evidence, replace(options, balance=False)), evidence.prior)
 
 
 def balanced(fitted: _methods.Fitted, prior: Floats) -> Reweighted:
+    """Wrap a fitted method so that each class is weighted by the inverse of its prior."""
     return Reweighted(fitted, 1 / np.where(prior, prior, 1))

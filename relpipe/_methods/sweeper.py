@@ -1,4 +1,4 @@
-"""Relabeling hidden rows one at a time, each from its neighbors' current labels."""
+"""Relabel hidden rows one at a time, each from its neighbors' current labels."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ class Sweeper:
     def sweep(
         self, labels: Ints, order: Ints, *, draws: Floats = _NO_DRAWS, tilt: Floats | None = None, relabel: bool = True
     ) -> tuple[Ints, Floats]:
-        """The labels after visiting the rows in `order`, and the probabilities that each had at its turn.
+        """Visit the rows in `order`, and return the new labels and the probabilities that each row had at its turn.
 
         With `tilt` added to its log-probabilities, a row takes its likeliest class, or the one that its draw picks.
         """

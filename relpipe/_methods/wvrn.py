@@ -17,6 +17,8 @@ _LEAST_AGREEMENT = 0.02
 
 @dataclass(frozen=True)
 class WeightedVote:
+    """Fitted wvRN: the class prior and a vote weight for each relation."""
+
     prior: Floats
     weights: dict[int, float]  # for each relation that is followed
     rounds: int
@@ -36,6 +38,8 @@ class WeightedVote:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> WeightedVote:
+    """Choose the relations that vote, and their weights."""
+
     def typical(pool: Sequence[int]) -> float:
         degrees = sum(evidence.relations[at].totals(np.ones((len(evidence.labels), 1))) for at in pool)
         return float(np.sum(degrees)) / max(int(np.count_nonzero(degrees)), 1)
@@ -50,9 +54,10 @@ def weigh(
     agreeing: Callable[[int], float],
     typical: Callable[[Sequence[int]], float],
 ) -> dict[int, float]:
-    """All direct links vote by their own weights. Beside them, a shared entity counts as much as its members agree.
+    """Return the vote weight of each relation to follow.
 
-    `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
+    All direct links vote together, by their own weights. Beside them, a shared entity counts as much as its members
+    agree. `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
     """
     followed = [at for at in worthwhile if kinds[at].is_path]
     followed = followed or list(range(len(kinds)))  # with nothing better, even doubtful entities beat the prior

@@ -1,4 +1,4 @@
-"""What each input adds to the scores of LightGBM's trees: the changes of value along the path to a row's leaf."""
+"""Attribute LightGBM's scores to its inputs, by the changes of value along the path to each row's leaf."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _BLOCK_LEAVES = 2_000_000  # rows times trees
 
 
 def credit_inputs(booster: Any, inputs: Any, direction: Floats) -> sparse.csr_array:
-    """Rows by inputs. `direction` has a column for each of the booster's scores."""
+    """Return the contributions as (rows, inputs). `direction` has a column for each of the booster's scores."""
     trees = booster.dump_model()["tree_info"]
     starts = np.cumsum([0, *(tree["num_leaves"] for tree in trees)])
     cells: list[tuple[float, int, int]] = [(0.0, 0, 0)]

@@ -1,4 +1,4 @@
-"""What each input of a learner's model contributes."""
+"""Attribute a learner's predictions to its inputs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,33 +19,36 @@ from relpipe._learners.trees import UNKNOWN, Node, Tree, branches
 
 @dataclass(frozen=True)
 class NeighborInputs:
-    """What a model saw of the hidden rows besides their content, and the direction in which its scores count."""
+    """The neighbor aggregates that a model read for the hidden rows, and the direction in which its scores count."""
 
     direction: Floats
     relations: Sequence[Relation]
-    neighbors: Floats  # rows by relations by classes
+    neighbors: Floats  # (rows, relations, classes)
 
     def add(self, contributions: Contributions, credit: Floats) -> None:
-        """`credit` is shaped like `neighbors`, or is its flat form."""
+        """Record each relation's contribution. `credit` is shaped like `neighbors`, or is its flattened form."""
         for at, relation in enumerate(self.relations):
             contributions.add_neighbors(relation, credit.reshape(self.neighbors.shape)[:, at])
 
     def add_linear(self, contributions: Contributions, weights: Floats) -> None:
+        """Record the contributions of the scores `flattened(neighbors) @ weights`."""
         self.add(contributions, self.neighbors * (self.direction @ weights.T).reshape(self.neighbors.shape))
 
 
 def credit_content(model: object, contributions: Contributions, direction: Floats) -> None:
+    """Record the contributions of a model that reads no neighbors."""
     credit_model(model, contributions, NeighborInputs(direction, (), no_neighbors(*direction.shape)))
 
 
 @singledispatch
 def credit_model(model: object, contributions: Contributions, inputs: NeighborInputs) -> None:
+    """Record what each input of a fitted learner contributes to the hidden rows' predictions."""
     raise NotImplementedError(type(model))
 
 
 @credit_model.register
 def _of_prior(model: Prior, contributions: Contributions, inputs: NeighborInputs) -> None:
-    """It reads no input."""
+    """Record nothing, since the prior reads no input."""
 
 
 @credit_model.register
@@ -74,7 +77,7 @@ def _of_bayes(model: bayes.Bayes, contributions: Contributions, inputs: Neighbor
 
 @credit_model.register
 def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) -> None:
-    """Each test on a row's way gets the change that it makes to the row's probabilities."""
+    """Credit each test on a row's path with the change that it makes to the row's probabilities."""
     columns, count = model.recipe.columns(contributions.features, inputs.neighbors), len(inputs.direction)
     width = inputs.neighbors.shape[1] * inputs.neighbors.shape[2]
     by_class = columns.neighbors.shape[1] // max(width, 1) * width  # the columns that are about one class each
@@ -98,7 +101,7 @@ def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) 
 
 @credit_model.register
 def _of_table(model: table.ContingencyTable, contributions: Contributions, inputs: NeighborInputs) -> None:
-    """Each attribute gets the difference between the row's line and that line of the table without the attribute."""
+    """Credit each attribute with the change in the row's probabilities when the table is summed over it."""
     features, by_neighbors = contributions.features, np.zeros_like(inputs.neighbors)
     codes = table.codes_of(model.attributes, features, inputs.neighbors)
     lines, line = np.unique(table.stack_codes(codes, len(features)), axis=0, return_inverse=True)
@@ -134,7 +137,7 @@ def _of_boosted(model: boosted.Boosted, contributions: Contributions, inputs: Ne
 
 
 def _add_nominal(contributions: Contributions, nominal: Nominal, credit: Floats) -> None:
-    """A category that the model never saw is no reason."""
+    """Record a categorical attribute's contribution, except for categories that the model never saw."""
     codes: Ints = nominal.codes(contributions.features)
     tests = [nominal.test(code) for code in range(len(nominal.values) + 1)]
     rows = np.flatnonzero((codes < len(nominal.values)) | tests[-1].endswith("false"))

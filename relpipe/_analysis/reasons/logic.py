@@ -1,4 +1,4 @@
-"""What each clause of Markov logic contributes: its weight, where the row's class decides whether it holds."""
+"""Attribute the predictions of Markov logic to its clauses."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from relpipe._methods.mln.network import GroundNetwork
 
 
 def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
+    """Credit each clause with its weight, where the row's class decides whether the clause holds."""
     evidence, weights = contributions.evidence, method.weights_of(contributions.evidence)
     assert evidence.logic is not None
     templates, clauses = evidence.logic.templates, evidence.logic.listed

@@ -1,4 +1,4 @@
-"""What the parts of each method contribute, with the other rows as the method left them."""
+"""Attribute each method's predictions to its parts, with the other rows held at their final beliefs."""
 
 from dataclasses import replace
 from functools import singledispatch
@@ -17,6 +17,7 @@ from relpipe._methods.stacked.model import Stacked
 
 @singledispatch
 def credit_method(method: object, contributions: Contributions) -> None:
+    """Record what each part of a fitted method contributes to the hidden rows' predictions."""
     raise NotImplementedError(type(method))
 
 
@@ -26,7 +27,7 @@ credit_method.register(Stacked, credit_stack)
 
 @credit_method.register
 def _of_majority(method: majority.Majority, contributions: Contributions) -> None:
-    """It reads nothing of a row."""
+    """Record nothing, since the baseline reads nothing of a row."""
 
 
 @credit_method.register
@@ -44,7 +45,7 @@ def _of_collective(method: collective.Method, contributions: Contributions) -> N
 
 @credit_method.register
 def _of_votes(method: drn.NeighborVote, contributions: Contributions) -> None:
-    """The votes for the class are the reason, however narrowly they won."""
+    """Credit the votes for the predicted class, however narrowly they won."""
     evidence, own = contributions.evidence, contributions.direction.clip(min=0)
     if method.hops > 1:
         votes, how = method.votes(evidence, evidence.hidden), "exactly" if method.exact_hops else "up to"

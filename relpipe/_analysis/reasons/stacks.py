@@ -1,4 +1,4 @@
-"""What each view of a stack contributes, through the last blend and through the boosters."""
+"""Attribute a stack's predictions to its views."""
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from relpipe._methods.stacked.views import Attributes, FoldInputs, View, is_own
 
 
 def credit_stack(method: Stacked, contributions: Contributions) -> None:
+    """Record what each view contributes, through the last blend and through the boosters."""
     evidence, blend, recipe = contributions.evidence, method.stages[-1].blend, method.recipe
     data = FoldInputs(evidence, recipe, method.prior, method.relations, [evidence.known[:0]])
     outputs, hidden = method.score(data), evidence.hidden
@@ -40,7 +41,10 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
 
 
 def _add(contributions: Contributions, view: View, credit: Floats) -> None:
-    """`credit` has a column for each class, or one for both of two, if the view is of the neighbors' classes."""
+    """Record a view's contribution under a phrase or a relation.
+
+    For a view of the neighbors' classes, `credit` has a column per class, or a single column if there are two.
+    """
     if view.relation is None:
         contributions.add_phrase("how many neighbors it has", credit.sum(axis=1))
         return

@@ -40,6 +40,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.selection = selection
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Rank the columns of `X` against the labels `y`, and keep the best."""
         check_choice("selection", self.selection, SELECTIONS)
         if self.features == "auto":
             raise UsageError(
@@ -71,6 +72,7 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _encode(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Turn a column into numbers: dates by rank, and the most common recurring values by a code each."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return column.rank()
     text = column.astype("str")

@@ -1,4 +1,4 @@
-"""Features as discrete variables, cut as the view `contingency` cuts them, and their mutual information."""
+"""Discretize features as the view `contingency` does, and compute their mutual information."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _MOST_VALUES, _BINS = 10, 5
 
 @dataclass(frozen=True)
 class Levels:
-    """Rows by levels. The level that holds a feature's zeros is left out, so sparse features stay sparse."""
+    """Discretized features as a one-hot matrix (rows, levels).
+
+    The level that holds a feature's zeros is left out, so sparse features stay sparse.
+    """
 
     matrix: sparse.csr_array
     feature: Ints  # of each level, in rising order
@@ -26,7 +29,7 @@ class Levels:
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> Levels:
-        """A feature with more than ten values is cut at its quintiles. NaN is a level of its own."""
+        """Discretize a matrix. A feature with more than ten values is cut at its quintiles; NaN is its own level."""
         rows, features = matrix.shape
         if (matrix.data == 1).all():
             return cls(matrix, np.arange(features), features)
@@ -61,7 +64,10 @@ class Levels:
         return np.asarray((self._n_log_n[rows] - self._concentration(self._sizes, rows)) / rows)
 
     def information(self, groups: Sequence[Ints]) -> Floats:
-        """Each feature's mutual information, in nats, with a variable given as the rows of all its values but one."""
+        """Return each feature's mutual information with a discrete variable, in nats.
+
+        `groups` lists the rows that have each of the variable's values, with one value left out.
+        """
         rows, n_log_n = self.matrix.shape[0], self._n_log_n
         rest, size, within = self._sizes, rows, np.zeros(self.features)
         for group in groups:
@@ -72,7 +78,7 @@ class Levels:
         return np.asarray(np.maximum(self.entropy - within / rows, 0))
 
     def groups(self, feature: int) -> list[Ints]:
-        """A feature in the form that `information` takes."""
+        """Return the rows at each level of a feature, in the form that `information` takes."""
         starts = self._by_level.indptr
         levels = range(*np.searchsorted(self.feature, [feature, feature + 1]))
         return [self._by_level.indices[starts[level] : starts[level + 1]] for level in levels]
@@ -83,7 +89,7 @@ class Levels:
         return np.asarray(self.matrix.indices[np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())])
 
     def _concentration(self, counts: Ints, rows: int) -> Floats:
-        """For each feature, the sum of n log n over its levels, the one that is left out included."""
+        """Return, for each feature, the sum of n log n over its levels, including the one that is left out."""
         n_log_n = self._n_log_n
         if self._binary:
             return n_log_n[counts] + n_log_n[rows - counts]

@@ -1,4 +1,4 @@
-"""Minimum redundancy, maximum relevance (Ding and Peng), exactly, from sparse counts."""
+"""Minimum redundancy, maximum relevance (Ding and Peng), computed exactly from sparse counts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,18 +15,21 @@ _MOST_PAIRS = 20_000_000_000
 
 
 class FeatureRanking(NamedTuple):
+    """The selected columns in the order of selection, with their relevance and redundancy."""
+
     columns: Ints
     relevance: Floats
     redundancy: Floats  # the mean mutual information with the earlier picks
 
 
 def relevance_to(labels: Ints, levels: Levels) -> Floats:
+    """Return each feature's mutual information with the labels."""
     order = np.argsort(labels, kind="stable")
     return levels.information(np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)[1:])
 
 
 def rank(levels: Levels, relevance: Floats, names: Sequence[object], count: int, scheme: str) -> FeatureRanking:
-    """The first `count` picks, or as many as there are features that vary. The first name wins a tie."""
+    """Greedily pick `count` features, or all that vary if those are fewer. The first name wins a tie."""
     barred = np.where(levels.entropy > _TIE, 0, -np.inf)
     count = min(count, int(np.count_nonzero(barred == 0)))
     if count * levels.features > _MOST_PAIRS:
@@ -51,7 +54,7 @@ def rank(levels: Levels, relevance: Floats, names: Sequence[object], count: int,
 
 
 def rank_content(evidence: Evidence, count: int, scheme: str, relevance: Floats | None = None) -> FeatureRanking:
-    """On the known rows alone."""
+    """Rank the evidence's features, using the known rows only."""
     levels = Levels.of(evidence.features.take(evidence.known).matrix())
     if relevance is None:
         relevance = relevance_to(evidence.labels[evidence.known], levels)

@@ -20,6 +20,7 @@ _SETTLED = 1e-6
 
 
 def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Floats] = softmax) -> Floats:
+    """Pass damped messages for at most `rounds` rounds, and return the marginals (rows, classes)."""
     listed = [coupling for coupling in field.couplings if isinstance(coupling.relation, Links)]
     shared = [coupling for coupling in field.couplings if not isinstance(coupling.relation, Links)]
     rows, classes = field.own.shape
@@ -39,11 +40,12 @@ def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Flo
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> network.PairwiseNetwork:
+    """Fit a pairwise Markov network that infers by belief propagation."""
     return network.fit(evidence, options, propagate)
 
 
 def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    """One edge for each row and neighbor, however many paths join the two, since two edges would be a loop.
+    """Make one edge for each row and neighbor, however many paths join the two, since two edges would be a loop.
 
     Returns each edge's receiver, sender, opposite edge (-1 where time hides it) and kind, and each kind's potential.
     """
@@ -64,7 +66,10 @@ def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple
 
 @compiled
 def _messages(beliefs: Floats, messages: Floats, sender: Ints, reverse: Ints, kind: Ints, potentials: Floats) -> Floats:
-    """All in logarithms: the sender's belief, less what it heard from the receiver, summed through the potential."""
+    """Compute every edge's new message. Beliefs and messages are logarithms.
+
+    A message is the sender's belief, less what it got from the receiver, summed through the potential.
+    """
     fresh, classes = np.empty_like(messages), messages.shape[1]
     cavity = np.empty(classes)
     for edge in range(len(messages)):

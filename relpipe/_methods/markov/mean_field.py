@@ -9,11 +9,12 @@ from relpipe._core.options import MethodOptions
 from relpipe._learners.base import softmax
 from relpipe._methods.markov import network
 
-_DAMPING = 0.5  # all rows move at once, so undamped neighbors could swap labels for ever
+_DAMPING = 0.5  # all rows move at once, so undamped neighbors could swap labels forever
 _SETTLED = 1e-6
 
 
 def relax(field: network.Field, rounds: int, believe: Callable[[Floats], Floats] = softmax) -> Floats:
+    """Iterate the damped mean-field equations for at most `rounds` rounds, and return the marginals."""
     beliefs = field.start
     for _ in range(rounds):
         target = believe(field.own + field.pull(beliefs))
@@ -24,4 +25,5 @@ def relax(field: network.Field, rounds: int, believe: Callable[[Floats], Floats]
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> network.PairwiseNetwork:
+    """Fit a pairwise Markov network that infers by mean field."""
     return network.fit(evidence, options, relax)

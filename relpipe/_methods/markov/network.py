@@ -27,32 +27,34 @@ _SAME_CLASS_VARIANCE, _CELL_VARIANCE = 4.0, 0.15  # of the priors, for a path wh
 
 @dataclass(frozen=True)
 class Coupling:
-    """Row i scores `relation.totals(beliefs)[i] @ matrix.T`."""
+    """The pairwise potential along one relation. Row i scores `relation.totals(beliefs)[i] @ matrix.T`."""
 
     relation: Relation
-    matrix: Floats  # a row's class by its neighbor's
+    matrix: Floats  # (the row's classes, the neighbor's classes)
 
 
 @dataclass(frozen=True)
 class Field:
-    """The network over the hidden rows alone: known neighbors are already part of `own`."""
+    """The network over the hidden rows alone. `own` holds their unary scores, which include known neighbors."""
 
     own: Floats
     couplings: Sequence[Coupling]
     start: Floats
 
     def pull(self, beliefs: Floats, couplings: Sequence[Coupling] | None = None) -> Floats:
-        """The expected log-compatibility with the neighbors."""
+        """Return each row's expected log-compatibility with its neighbors, as (rows, classes)."""
         chosen = self.couplings if couplings is None else couplings
         return sum((each.relation.totals(beliefs) @ each.matrix.T for each in chosen), np.zeros_like(beliefs))
 
 
-# From a field, the most rounds, and what turns scores into beliefs, to the marginals.
+# Takes a field, a limit on rounds and a function from scores to beliefs; returns the marginals.
 Inference = Callable[[Field, int, Callable[[Floats], Floats]], Floats]
 
 
 @dataclass(frozen=True)
 class PairwiseNetwork:
+    """A fitted pairwise Markov network, with the inference to run on it."""
+
     local: ic.Independent
     temperature: float
     bias: Floats
@@ -75,6 +77,7 @@ class PairwiseNetwork:
 
 
 def fit(evidence: Evidence, options: MethodOptions, inference: Inference) -> PairwiseNetwork:
+    """Fit the local learner, and then its temperature, a class bias and each path's compatibility matrix."""
     relations, local = evidence.relations, ic.fit(evidence, options)
     paths = [(places[1], places[2]) for places in evidence.paths.values() if len(places) > 1]
     paths += [(at, at) for at in relevant_relations(evidence) if isinstance(relations[at], Memberships)]
@@ -96,6 +99,7 @@ def _scores(beliefs: Floats) -> Floats:
 
 
 def weighted(relation: Relation) -> Relation:
+    """Weight each pair that shares an entity of size n by 1 / (n - 1). Listed links are returned unchanged."""
     if isinstance(relation, Links):
         return relation
     others = np.maximum(column_support(relation.matrix) - 1, 1)
@@ -103,7 +107,10 @@ def weighted(relation: Relation) -> Relation:
 
 
 def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independent) -> Floats:
-    """What content says of the known rows when it has not seen them, or it would seem to leave links nothing to add."""
+    """Return out-of-fold content predictions for the known rows.
+
+    In-sample ones would seem to leave links nothing to add.
+    """
     if len(evidence.known) < _FOLDS * len(evidence.classes):
         return local.predict(evidence, evidence.known)
     beliefs = np.zeros((len(evidence.labels), len(evidence.classes)))
@@ -113,7 +120,10 @@ def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independe
 
 
 def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) -> tuple[float, Floats, Floats]:
-    """`around` is paths by (as source, as target) by rows by classes. Returns the temperature, bias and matrices."""
+    """Return the temperature, bias and matrices that maximize the penalized pseudo-likelihood.
+
+    `around` holds the neighbors' totals as (paths, 2, rows, classes), with the row as source and then as target.
+    """
     paths, classes = len(around), truth.shape[1]
     totals = around.sum(axis=1)
     # In these units every parameter has a standard normal prior, which also suits the optimizer.

@@ -23,6 +23,8 @@ _FLIPS_PER_ROW = 200
 
 @dataclass(frozen=True)
 class MarkovLogic:
+    """A fitted Markov logic network: its formulas, their weights and the options for inference."""
+
     templates: Sequence[Template]
     generated: bool
     followed: tuple[int, ...]  # the relations of the lifted clauses in use
@@ -51,7 +53,10 @@ class MarkovLogic:
         return beliefs
 
     def weights_of(self, evidence: Evidence) -> Floats:
-        """In the order of this evidence's clauses. One about a constant that is new has its stated weight, or none."""
+        """Return the weights in the order of this evidence's clauses.
+
+        A clause about a constant that was absent in training gets its stated weight, or zero.
+        """
         assert evidence.logic is not None
         if evidence.logic.templates is self.templates:
             return self.weights
@@ -60,7 +65,7 @@ class MarkovLogic:
         return np.array([learned.get(clause, weight) for clause, weight in stated])
 
     def describe(self) -> list[str]:
-        """As a file of rules: the most general formulas first, and within each the heaviest weights."""
+        """Return the lines of a rules file: the most general formulas first, each with its largest weights first."""
         ends = np.cumsum([len(template.constants) for template in self.templates])
         lines = []
         for template, weights in sorted(
@@ -76,6 +81,7 @@ class MarkovLogic:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> MarkovLogic:
+    """Learn the weights that the rules do not state."""
     logic = evidence.logic
     assert logic is not None
     candidates = relevant_relations(evidence) if logic.generated else logic.lifted
@@ -91,6 +97,7 @@ def _clauses_of(templates: Sequence[Template]) -> list[tuple[int, tuple[str, ...
 
 
 def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarray) -> None:
+    """Warn if the known labels and the guesses together break a hard clause."""
     assert evidence.logic is not None
     clauses, labels = evidence.logic.listed.take(hard[evidence.logic.listed.weight]), evidence.labels.copy()
     labels[evidence.hidden] = guesses

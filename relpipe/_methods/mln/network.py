@@ -19,7 +19,7 @@ HARD = 1e7
 
 
 def stated_weights(logic: Logic) -> Floats:
-    """NaN where a weight is to be learned."""
+    """Return the weights that the rules state, with NaN for each that is to be learned."""
     stated = [np.nan if template.weight is None else min(template.weight, HARD) for template in logic.templates]
     return np.repeat(stated, [len(template.constants) for template in logic.templates])
 
@@ -32,22 +32,28 @@ class Cliques:
 
     members: Relation  # of the free rows
     fixed: Floats  # for each free row, the label totals of the others
-    table: sparse.csr_array  # pairs of classes by weights: minus the clauses that such a pair breaks, in either order
+    table: sparse.csr_array  # (class pairs, weights): minus the clauses that such a pair breaks, in either order
 
     def matrix(self, weights: Floats) -> Floats:
+        """Return the (classes, classes) score of a pair of members under these weights."""
         return np.reshape(self.table @ weights, (self.fixed.shape[1], -1))
 
 
 @dataclass(frozen=True)
 class GroundNetwork:
+    """The ground clauses that involve free rows, in a form that is linear in the weights."""
+
     shape: tuple[int, int]  # free rows, classes
-    units: sparse.csr_array  # (row, class) by weights: the clauses that are left with one free row
+    units: sparse.csr_array  # (rows * classes, weights): the clauses that are left with one free row
     clauses: Clauses  # those with several
     cliques: Sequence[Cliques]
 
     @classmethod
     def over(cls, free: Ints, evidence: Evidence, beliefs: Floats, followed: Sequence[int]) -> GroundNetwork:
-        """Where another row's label is only believed, a clause counts by the chance that it is still open."""
+        """Build the network over the `free` rows, given `beliefs` about all others.
+
+        Where another row's label is uncertain, a clause is weighted by the probability that it is not yet satisfied.
+        """
         assert evidence.logic is not None
         logic, shape = evidence.logic, (len(free), len(evidence.classes))
         stated, listed = stated_weights(logic), logic.listed
@@ -69,6 +75,7 @@ class GroundNetwork:
         return cls(shape, units, clauses.take(kept & ~alone), cliques)
 
     def weighted(self, weights: Floats) -> Net:
+        """Apply the weights, and return the arrays that the compiled samplers read."""
         field = np.reshape(self.units @ weights, self.shape)
         pulls = np.reshape([clique.matrix(weights) for clique in self.cliques], (-1, self.shape[1], self.shape[1]))
         for clique, pull in zip(self.cliques, pulls, strict=True):
@@ -81,7 +88,7 @@ class GroundNetwork:
         return Net(field, *clause_arrays, *(index.astype(np.int64) for index in indexes), members.data, pulls)  # type: ignore[call-arg, arg-type]
 
     def components(self) -> tuple[Ints, Ints]:
-        """The free rows, component after component, and where each starts."""
+        """Return the free rows sorted by connected component, and the position where each component starts."""
         clause, slot = np.nonzero(self.clauses.rows != ABSENT)
         rows = self.shape[0]
         cells = (self.clauses.rows[clause, slot], clause)
@@ -105,7 +112,10 @@ class GroundNetwork:
 
 
 def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int], weights: int) -> sparse.csr_array:
-    """(row, class) by weights: what taking that class gains through the literals that decide their clauses."""
+    """Return a (rows * classes, weights) matrix of what a row gains by taking a class.
+
+    Only the `deciding` literals count: those on which the truth of their clause depends.
+    """
     clause, slot = np.nonzero(deciding)
     cell = clauses.rows[clause, slot].astype(np.int64) * shape[1] + clauses.classes[clause, slot]
     gain = np.where(clauses.positive[clause, slot], 1, -1) * clauses.count[clause]
@@ -123,5 +133,5 @@ def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floa
 
 
 def _pairs(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
-    """Pairs of classes by clauses, from the classes that make each of the two literals false."""
+    """Return a (pairs of classes, clauses) matrix, from the classes that make each of the two literals false."""
     return sparse.vstack([second.multiply(first[[at]]) for at in range(first.shape[0])], format="csr")

@@ -13,8 +13,10 @@ _MOST_SOLUTIONS = 32
 
 
 class Net(NamedTuple):
-    field: Floats  # rows by classes: the weight of the clauses that concern one row alone
-    rows: Ints  # clauses by literals, as are the next two
+    """A weighted ground network as flat arrays that numba can read."""
+
+    field: Floats  # (rows, classes): the weight of the clauses that concern one row alone
+    rows: Ints  # (clauses, literals), as are the next two
     classes: Ints
     positive: np.ndarray
     weight: Floats
@@ -29,7 +31,9 @@ class Net(NamedTuple):
 
 @inlined
 def enter(net: Net, pulled: Floats, row: int, label: int, sign: float) -> None:
-    """`pulled` is entities by classes: what the members that have been entered do for each class of one more."""
+    """Add a row's label to its entities, or remove it with a `sign` of -1. `pulled` is (entities, classes): the score
+    that the members added so far give each class of one more member.
+    """
     for member in range(net.member_start[row], net.member_start[row + 1]):
         entity = net.member_entity[member]
         for other in range(pulled.shape[1]):
@@ -38,6 +42,7 @@ def enter(net: Net, pulled: Floats, row: int, label: int, sign: float) -> None:
 
 @compiled
 def entered(net: Net, labels: Ints) -> Floats:
+    """Return the entities' scores (entities, classes) with every row's label added."""
     pulled = np.zeros((len(net.entity_path), net.field.shape[1]))
     for row in range(len(labels)):
         enter(net, pulled, row, labels[row], 1.0)
@@ -46,7 +51,7 @@ def entered(net: Net, labels: Ints) -> Floats:
 
 @inlined
 def own_scores(net: Net, field: Floats, pulled: Floats, row: int, scores: Floats) -> None:
-    """From the field and the entities, of which the row must have been taken out."""
+    """Write a row's class scores from the field and its entities, from which it must have been removed."""
     for label in range(len(scores)):
         scores[label] = field[row, label]
     for member in range(net.member_start[row], net.member_start[row + 1]):
@@ -56,6 +61,7 @@ def own_scores(net: Net, field: Floats, pulled: Floats, row: int, scores: Floats
 
 @inlined
 def all_scores(net: Net, labels: Ints, pulled: Floats, row: int, scores: Floats) -> None:
+    """Write a row's class scores given all other labels: `own_scores` plus the clauses that it decides."""
     own_scores(net, net.field, pulled, row, scores)
     rows, classes, positive, width = net.rows, net.classes, net.positive, net.rows.shape[1]
     for place in net.literal[net.literal_start[row] : net.literal_start[row + 1]]:
@@ -71,7 +77,7 @@ def all_scores(net: Net, labels: Ints, pulled: Floats, row: int, scores: Floats)
 
 @inlined
 def holds(rows: Ints, classes: Ints, positive: np.ndarray, labels: Ints, clause: int) -> bool:
-    """Or still may, where a label is unset."""
+    """Return whether a clause is true, or still may be because a label is unset."""
     for slot in range(rows.shape[1]):
         row = rows[clause, slot]
         if row >= 0 and (labels[row] == _UNSET or (labels[row] == classes[clause, slot]) == positive[clause, slot]):
@@ -81,7 +87,10 @@ def holds(rows: Ints, classes: Ints, positive: np.ndarray, labels: Ints, clause:
 
 @compiled
 def add_conditionals(net: Net, labels: Ints, total: Floats) -> None:
-    """Each row's probabilities given all others. Their mean over samples is the marginal, with less noise."""
+    """Add each row's probabilities given all other labels to `total`.
+
+    Their mean over samples estimates the marginal with less noise than counting labels does.
+    """
     pulled, scores = entered(net, labels), np.empty(total.shape[1])
     for row in range(len(labels)):
         enter(net, pulled, row, labels[row], -1.0)
@@ -94,6 +103,7 @@ def add_conditionals(net: Net, labels: Ints, total: Floats) -> None:
 
 @compiled
 def gibbs(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random.Generator, total: Floats) -> None:
+    """Run Gibbs sampling on `labels` in place, adding each row's probabilities to `total` after the burn-in."""
     pulled, scores = entered(net, labels), np.empty(total.shape[1])
     for number in range(burn_in + samples):
         for row in range(len(labels)):
@@ -108,7 +118,9 @@ def gibbs(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random.
 
 @compiled
 def mc_sat(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random.Generator, total: Floats) -> None:
-    """Each clause that the labels agree with becomes a constraint, with chance 1 - exp(-|weight|); then new labels
+    """Run MC-SAT on `labels` in place, adding each row's probabilities to `total` after the burn-in.
+
+    Each clause that the labels agree with becomes a constraint, with probability 1 - exp(-|weight|); then new labels
     are drawn among those that keep the constraints. Clauses on one row, and lifted ones, weigh that draw directly.
     """
     rows, classes, positive = net.rows, net.classes, net.positive
@@ -141,7 +153,7 @@ def mc_sat(net: Net, labels: Ints, burn_in: int, samples: int, random: np.random
 
 @inlined
 def _gather(net: Net, kept: np.ndarray, start: int, reached: np.ndarray, block: Ints) -> int:
-    """Lists the rows that constraints tie to this one, and returns how many there are."""
+    """Write to `block` the rows that constraints tie to `start`, and return how many there are."""
     rows, width = net.rows, net.rows.shape[1]
     block[0], reached[start], done, size = start, True, 0, 1
     while done < size:
@@ -158,7 +170,7 @@ def _gather(net: Net, kept: np.ndarray, start: int, reached: np.ndarray, block: 
 def _allowed_scores(
     net: Net, field: Floats, kept: np.ndarray, labels: Ints, pulled: Floats, row: int, scores: Floats
 ) -> None:
-    """Minus infinity for a class that would break a constraint."""
+    """Write a row's `own_scores`, with minus infinity for a class that would break a constraint."""
     own_scores(net, field, pulled, row, scores)
     rows, classes, positive, width, before = net.rows, net.classes, net.positive, net.rows.shape[1], labels[row]
     for place in net.literal[net.literal_start[row] : net.literal_start[row + 1]]:
@@ -173,8 +185,10 @@ def _allowed_scores(
 def _draw_together(
     net: Net, field: Floats, kept: np.ndarray, block: Ints, labels: Ints, pulled: Floats, random: np.random.Generator
 ) -> bool:
-    """An exact draw, by backtracking through all labelings that keep the constraints. If they are many, or hard to
-    find, the labels stay as they were. Whether that happens does not depend on them, so the chain stays valid.
+    """Draw a block's labels exactly, by backtracking through all labelings that keep the constraints.
+
+    If those are many, or hard to find, leave the labels unchanged and return False. Whether that happens does not
+    depend on the labels, so the chain stays valid.
     """
     size, classes = len(block), field.shape[1]
     before, best, top = labels[block], labels[block], -np.inf

@@ -1,4 +1,4 @@
-"""The likeliest labeling by MaxWalkSAT (Kautz, Selman and Jiang), for each component of the network by itself."""
+"""Find the likeliest labeling by MaxWalkSAT (Kautz, Selman and Jiang), one connected component at a time."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MOST_DESCENTS = 100
 
 @compiled
 def max_walk_sat(net: Net, order: Ints, starts: Ints, labels: Ints, flips: int, random: np.random.Generator) -> None:
-    """`order` lists the rows by component, and `flips` is for each row."""
+    """Improve `labels` in place. `order` lists the rows by component, and `flips` is the budget per row."""
     pulled, scores = entered(net, labels), np.empty(net.field.shape[1])
     for number in range(len(starts) - 1):
         block = order[starts[number] : starts[number + 1]]
@@ -40,9 +40,10 @@ def max_walk_sat(net: Net, order: Ints, starts: Ints, labels: Ints, flips: int, 
 def _flip(
     net: Net, labels: Ints, pulled: Floats, row: int, noise: float, random: np.random.Generator, scores: Floats
 ) -> float:
-    """Mend one broken clause of this row: through a random literal, or through the best one if that loses nothing.
+    """Satisfy one broken clause of this row, and return the gain.
 
-    The row's clauses that concern no other count as one, which any other class may mend. Returns the gain.
+    The flip is of a random literal, or of the best one if that loses nothing. The row's clauses that concern no other
+    row count as one, which any other class may satisfy.
     """
     rows, classes, positive, width = net.rows, net.classes, net.positive, net.rows.shape[1]
     clause, broken = -1, 1
@@ -68,6 +69,7 @@ def _flip(
 
 @compiled
 def _gains(net: Net, labels: Ints, pulled: Floats, row: int, scores: Floats) -> None:
+    """Write to `scores` what the row would gain by changing to each class."""
     enter(net, pulled, row, labels[row], -1.0)
     all_scores(net, labels, pulled, row, scores)
     enter(net, pulled, row, labels[row], 1.0)

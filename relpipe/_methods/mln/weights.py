@@ -1,8 +1,8 @@
-"""Learning the weights of clauses from the known rows, under a Gaussian prior.
+"""Learn the weights of clauses from the known rows, under a Gaussian prior.
 
 Generative learning maximizes the pseudo-likelihood of their labels. Discriminative learning goes on from there to
 their joint likelihood given the evidence, by contrastive divergence with Newton steps (Lowd and Domingos, "Efficient
-Weight Learning for Markov Logic Networks"). Meanwhile a hidden neighbor stands at what its own clauses say of it.
+Weight Learning for Markov Logic Networks"). A hidden neighbor is held at the beliefs that its own clauses give.
 """
 
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ _NOISE_ALLOWED = 1.5
 
 
 def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, seed: int) -> Floats:
+    """Return all weights: the stated ones as they are, and the others learned."""
     assert evidence.logic is not None
     logic, known, beliefs = evidence.logic, evidence.known, evidence.one_hot()
     stated, labels = stated_weights(logic), evidence.labels[known].astype(np.int64)
@@ -46,7 +47,10 @@ def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, see
 
 
 class _Problem:
-    """A position holds the weights in units of their prior's deviation, which is zero for one that is stated."""
+    """The optimization of the weights on one ground network.
+
+    A position holds the weights in units of their prior's standard deviation, which is zero for a stated weight.
+    """
 
     def __init__(self, network: GroundNetwork, labels: Ints, logic: Logic, fixed: Floats) -> None:
         self._network, self._labels, self._fixed = network, labels, fixed
@@ -71,6 +75,8 @@ class _Problem:
         return np.asarray(self._fixed + self._deviation * position)
 
     def maximize(self) -> Floats:
+        """Return the position that maximizes the pseudo-likelihood under the prior."""
+
         def loss(position: Floats) -> tuple[float, Floats]:
             scores = self._scores(self.weights(position))
             log_loss = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
@@ -83,9 +89,10 @@ class _Problem:
         return np.asarray(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
     def contrast(self, position: Floats, random: np.random.Generator) -> Floats:
-        """Each step's direction comes from the pseudo-likelihood's curvature, and its length from the samples'.
+        """Refine a position by contrastive divergence.
 
-        Where links amplify a change, that can overshoot. A step after which the gradient is steeper is taken back.
+        Each step's direction comes from the pseudo-likelihood's curvature, and its length from the samples'. Where
+        links amplify a change, that can overshoot, so a step after which the gradient is steeper is taken back.
         """
         observed, curvature = self._counts(self._labels), self._curvature(position)
         visited: list[Floats] = []
@@ -105,7 +112,7 @@ class _Problem:
         return np.asarray(np.mean(visited[2 * len(visited) // 3 :], axis=0))
 
     def _sampled_counts(self, position: Floats, random: np.random.Generator) -> Floats:
-        """Chains by weights. Each chain starts at the true labels."""
+        """Return sampled counts of true groundings, as (chains, weights). Each chain starts at the true labels."""
         net, counts = self._network.weighted(self.weights(position)), []
         visits = len(net.weight) + 10 * len(self._labels)
         sweeps = int(np.clip(_CHAIN_VISITS // visits, 2, 12))
@@ -116,19 +123,21 @@ class _Problem:
         return np.array(counts)
 
     def _scores(self, weights: Floats) -> Floats:
-        """Of each class of each row, the other rows keeping their labels."""
+        """Return the scores (rows, classes) of each row while the other rows keep their labels."""
         scores = np.reshape(self._design @ weights, self._network.shape)
         for path, around in self._cliques:
             scores += around @ path.matrix(weights)
         return scores
 
     def _slopes(self, by_score: Floats) -> Floats:
+        """Turn a gradient with respect to the scores into one with respect to the position."""
         slopes = self._design.T @ by_score.ravel()
         for path, around in self._cliques:
             slopes += path.table.T @ (around.T @ by_score).ravel()
         return np.asarray(self._deviation * slopes)
 
     def _curvature(self, position: Floats) -> linalg.LinearOperator:
+        """Return the Hessian of the pseudo-likelihood loss as a linear operator."""
         beliefs = softmax(self._scores(self.weights(position)))
 
         def times(vector: Floats) -> Floats:
@@ -138,7 +147,7 @@ class _Problem:
         return linalg.LinearOperator((len(position),) * 2, times, dtype=float)
 
     def _counts(self, labels: Ints) -> Floats:
-        """The true groundings of each weight, up to a constant and in a position's units."""
+        """Count the true groundings of each weight, up to a constant and in a position's units."""
         network, chosen = self._network, np.eye(self._network.shape[1])[labels]
         clauses = network.clauses
         counts = network.units.T @ chosen.ravel()

@@ -1,4 +1,4 @@
-"""Stacking: many cheap views of a row, each predicted out of fold, and a small model that combines them."""
+"""Stacking: many cheap base models, called views, each predicted out of fold, and a small model that blends them."""
 
 from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
@@ -7,4 +7,5 @@ from relpipe._methods.stacked.training import Training
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Stacked:
+    """Train a stack on the known rows."""
     return Training(evidence, options).model()

@@ -1,4 +1,4 @@
-"""Combining the views' scores: a small logistic model, fitted on scores that never saw their row's label."""
+"""Combine the views' scores with a small logistic model, fitted on out-of-fold scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +16,14 @@ _BLOCK_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Blend:
-    """Each view has one weight. A view of the neighbors' classes also has a matrix from theirs to the row's."""
+    """A weight for each view. A view of the neighbors' classes also has a matrix from their classes to the row's."""
 
     weights: Floats
     matrices: dict[int, Floats]
     bias: Floats
 
     def part(self, view: int, scores: Floats) -> Floats:
+        """Return what one view's scores add to the blended scores."""
         if view not in self.matrices:
             return np.float32(self.weights[view]) * scores
         matrix = self.matrices[view] + self.weights[view] * np.eye(len(self.bias))
@@ -32,7 +33,7 @@ class Blend:
         return view < len(self.weights) and bool(self.weights[view] or view in self.matrices)
 
     def scores(self, views: Sequence[Floats | None], shape: tuple[int, ...]) -> Floats:
-        """A view that is not used may be None."""
+        """Return the blended class scores. A view that is not used may be None."""
         result = np.empty(shape, np.float32)
 
         def fill(rows: slice) -> None:
@@ -46,19 +47,20 @@ class Blend:
 
 
 def size(scores: Floats) -> float:
-    """How far apart a view typically puts the classes, on a spread of all rows."""
+    """Return the typical standard deviation of a view's scores across classes, on evenly spaced rows."""
     sample = scores[:: len(scores) // 5000 + 1].astype(np.float64)
     return float(np.sqrt(sample.var(axis=-1).mean()))
 
 
 def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], labels: Ints, prior: Floats) -> Blend:
-    """`views` are rows by classes. Those that are not `crossed` predict the class itself, so never count against it.
+    """Fit a blend to views of shape (rows, classes).
 
-    In units of the views' sizes every parameter has a standard normal prior, which also suits the optimizer.
+    Views that are not `crossed` predict the class itself, so their weights are never negative. In units of the views'
+    sizes every parameter has a standard normal prior, which also suits the optimizer.
     """
     rows, classes, count = len(labels), len(prior), len(views)
     scale = np.array([1 / spread if spread > 1e-6 else 0 for spread in sizes])
-    # Classes by rows, so that sums over classes run along whole rows of memory.
+    # Each view becomes (classes, rows), so that sums over classes run along whole rows of memory.
     scaled = np.array([(view - view.mean(axis=1, keepdims=True)).T * by for view, by in zip(views, scale, strict=True)])
     scaled = scaled.reshape(count, classes, rows)
     center = scaled.sum(axis=2, keepdims=True) / max(rows, 1)

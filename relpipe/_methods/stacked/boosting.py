@@ -1,4 +1,4 @@
-"""Gradient-boosted corrections to the blend, for what no linear view can say: thresholds and interactions."""
+"""Gradient-boosted corrections to the blend, for the thresholds and interactions that linear views miss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,9 +21,12 @@ _BLOCK = 5000
 
 @dataclass(frozen=True)
 class Boosters:
+    """An ensemble of boosters, each stopped early on different held-out rows."""
+
     boosters: tuple[lightgbm.Booster, ...]
 
     def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
+        """Return the mean of what the boosters add to the hidden rows' class scores."""
         columns, rows = BoosterInputs(data, views, outputs), data.evidence.hidden
 
         def correct(block: slice) -> Floats:
@@ -34,24 +37,25 @@ class Boosters:
 
 
 class BoosterInputs:
-    """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
+    """The boosters' columns: non-token attributes, their neighbor averages, degrees, and label and belief views."""
 
     def __init__(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> None:
         self.fixed = data.evidence.features.cached(
             ("columns", data.recipe, *map(data.walk, data.relations)), lambda: _without_labels(data)
         )
-        first = int(len(data.prior) == 2)  # of two scores, one says all
+        first = int(len(data.prior) == 2)  # with two classes, one score determines the other
         pairs = zip(views, outputs, strict=True)
         used = [(view, output) for view, output in pairs if output and not isinstance(view, Attributes)]
         self.by_fold = [(view, output.scores[..., first:]) for view, output in used]
         self.by_fold += [(view, output.votes) for view, output in used if output.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
+        """Return the input matrix of these rows, each with the values of its entry in `folds`."""
         return np.hstack([*(block[rows] for _, block in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
 def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
-    """Each block of columns, with the view that it is most like."""
+    """Return the blocks of columns that need no labels, each with the view that it is most like."""
     own = dense(data.content[:, data.recipe.plain[:_MOST_OWN]])
     columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
     for at in data.relations:
@@ -66,7 +70,7 @@ def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
 
 
 def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -> tuple[lightgbm.Booster, Floats]:
-    """A booster that stops when the `held` rows no longer gain, and its corrections for them."""
+    """Train a booster on top of `scores`, stopping early on the `held` rows. Return it and their corrections."""
     classes, used = scores.shape[1], np.setdiff1d(np.arange(len(labels)), held)
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
     parameters = common_parameters(classes, seed) | {
@@ -81,5 +85,6 @@ def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -
 
 
 def _scores(booster: lightgbm.Booster, inputs: Floats) -> Floats:
+    """Return a booster's raw scores as (rows, classes), also for two classes."""
     found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
     return found if found.ndim == 2 else np.column_stack([-found / 2, found / 2])

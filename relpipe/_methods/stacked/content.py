@@ -16,15 +16,17 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 _SAMPLE = 50_000  # rows, on which numbers are measured
 _BLOCK = 20_000
 _HEAVIEST_BAG = 30.0
-_NARROW = 64  # columns, up to which the matrix is dense however few its marks
+_NARROW = 64  # columns, up to which the matrix is dense however sparse its indicators
 _LONGEST_CODE = 30  # values of an attribute, past which they are tokens
 _PLAIN_SUPPORT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class ContentScaling:
-    """Numbers are squeezed and standardized. Each attribute's marks are weighted by tf-idf and get unit length, and
-    then a bag of tokens weighs as much as the attributes that its tokens would be, up to a limit.
+    """Scales features into the content matrix.
+
+    Numbers are arcsinh-scaled and standardized. Each attribute's indicators are weighted by tf-idf and get unit length.
+    A bag of tokens then weighs as much as its tokens would as separate attributes, up to a limit.
     """
 
     numbers: Ints
@@ -33,13 +35,14 @@ class ContentScaling:
     offset: Floats
     indicators: Ints
     rarity: Floats
-    attribute: Ints  # of each mark
-    scale: Floats  # of the numbers, then of the marks
+    attribute: Ints  # of each indicator
+    scale: Floats  # of the numbers, then of the indicators
     typical: Floats  # the mean of each of the matrix's columns
     plain: Ints  # the matrix's columns that are not tokens, the row's own first
 
     @classmethod
     def of(cls, features: Features) -> "ContentScaling":
+        """Return the scaling fitted to these features, cached on them."""
         return features.cached("recipe", lambda: cls._fit(features))
 
     @classmethod
@@ -79,6 +82,7 @@ class ContentScaling:
         return recipe
 
     def matrix(self, features: Features) -> Matrix:
+        """Return the scaled features (rows, columns) in single precision, cached on them."""
         return features.cached(self, lambda: self._apply(features))
 
     def _apply(self, features: Features) -> Matrix:
@@ -105,4 +109,5 @@ class ContentScaling:
 
 
 def dense(matrix: Matrix) -> Floats:
+    """Return the matrix as a dense array."""
     return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix

@@ -24,12 +24,16 @@ _DOUBT = 0.01  # of the prior, added to a learner's probabilities before their l
 
 @dataclass(frozen=True)
 class Stage:
+    """One level of a stack."""
+
     views: tuple[View, ...]  # the new ones, which may read the beliefs of the stage before
     blend: Blend  # of all views so far
 
 
 @dataclass(frozen=True)
 class Stacked:
+    """A fitted stack: stages of blended views, and optionally a content learner and boosted corrections."""
+
     recipe: ContentScaling
     prior: Floats
     relations: tuple[int, ...]
@@ -50,7 +54,7 @@ class Stacked:
         return [view for stage in self.stages for view in stage.views]
 
     def score(self, data: FoldInputs) -> list[ViewScores | None]:
-        """Each view of all rows, or None if nothing reads it."""
+        """Return each view's scores for all rows, or None for a view that nothing reads."""
         outputs: list[ViewScores | None] = []
         beliefs = np.broadcast_to(self.prior, data.labels.shape)
         for stage in self.stages:
@@ -63,7 +67,7 @@ class Stacked:
         return outputs
 
     def inputs(self, data: FoldInputs, outputs: Sequence[ViewScores | None]) -> list[Floats | None]:
-        """The last blend's, for the hidden rows."""
+        """Return the inputs of the last blend for the hidden rows."""
         inputs = [output and output.scores[data.evidence.hidden, 0] for output in outputs]
         return [*inputs, learner_scores(self.learner.infer(data.evidence), self.prior)] if self.learner else inputs
 
@@ -76,7 +80,7 @@ class Stacked:
 
 
 def to_beliefs(scores: Floats) -> Floats:
-    """The softmax, in place."""
+    """Apply the softmax in place, and return the array."""
     scores -= total(scores) / scores.shape[-1]
     np.exp(np.clip(scores, -60, 60, out=scores), out=scores)
     scores /= total(scores)
@@ -84,4 +88,5 @@ def to_beliefs(scores: Floats) -> Floats:
 
 
 def learner_scores(beliefs: Floats, prior: Floats) -> Floats:
+    """Turn a learner's probabilities into scores: their smoothed log ratio to the prior."""
     return np.log((beliefs + _DOUBT * prior + 1e-12) / (prior + 1e-12)).astype(np.float32)

@@ -14,7 +14,7 @@ _PROBES = 16
 
 @dataclass(frozen=True)
 class Design:
-    """A matrix of the known rows by attributes, given by its products, since a wide one is never formed."""
+    """A (known rows, attributes) matrix given by its products, so that a wide one need never be formed."""
 
     width: int
     times: Callable[[Floats], Floats]
@@ -26,7 +26,7 @@ class Design:
 
 
 def solve(design: Design, targets: Floats, used: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """Weights and intercepts for each column of `targets`, from the rows where that column of `used` is 1.
+    """Return weights and intercepts for each column of `targets`, from the rows where that column of `used` is 1.
 
     The penalty counts in rows: it is a multiple of a row's mean squared distance from the center. The columns are
     separate problems, which conjugate gradients solve side by side.

@@ -1,4 +1,4 @@
-"""Building a stack stage by stage, and keeping only what pays on the held-out rows."""
+"""Build a stack stage by stage, keeping only what lowers the loss on the held-out rows."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _LEAST_Z, _SURE_Z = 1.0, 3.0
 
 
 class Training:
-    """`rows` are the held-out known rows, and `scores` what the stack so far gives them."""
+    """A stack being trained. `rows` are the held-out known rows, and `scores` their scores from the stack so far."""
 
     def __init__(self, evidence: Evidence, options: MethodOptions) -> None:
         self._evidence, self._options = evidence, options
@@ -73,6 +73,7 @@ class Training:
         self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
 
     def model(self) -> Stacked:
+        """Train all stages, and return the fitted stack."""
         used, followed = self._data.relations, self._followed
         with log.working("Stacking"):
             of_attributes, of_labels = self._candidate_views()
@@ -97,11 +98,14 @@ class Training:
 
     @property
     def solved(self) -> bool:
-        """Whether so little is left to explain that nothing more could pay for its time."""
+        """Whether the held-out loss is so low that further stages would not be worth their time."""
         return len(self.rows) >= _LEAST_ROWS and _log_losses(self.scores, self._truth).mean() < _SOLVED * self._entropy
 
     def validated(self) -> Floats:
-        """The beliefs of the held-out rows. A blend flatters a few rows that it was fitted on, so it is refitted."""
+        """Return the class probabilities of the held-out rows.
+
+        A blend overfits when these are few, so it is then refitted without each fold in turn.
+        """
         scores = self.scores.astype(np.float64)
         if len(self.rows) < _LEAST_ROWS:
             scores -= self._stages[-1].blend.scores(self._held, scores.shape)
@@ -113,7 +117,7 @@ class Training:
 
     @cached_property
     def independent(self) -> Floats:
-        """What `ic` says of the held-out rows."""
+        """The out-of-fold probabilities that `ic` gives the held-out rows."""
 
         def predict(fold: Ints) -> Floats:
             return ic.fit(self._evidence.hiding(fold), self._options).predict(self._evidence, fold)
@@ -123,7 +127,7 @@ class Training:
 
     @property
     def content_follows_links(self) -> bool:
-        """Whether linked rows look alike to the model of their own attributes: a sign that needs hardly any label."""
+        """Whether linked rows get similar scores from their own attributes, a test that needs very few labels."""
         for view, output in zip(self._views, self._outputs, strict=True):
             if is_own(view):
                 own = output.scores[:, 0] - output.scores[:, 0].mean(axis=0)
@@ -132,7 +136,7 @@ class Training:
         return False
 
     def _candidate_views(self) -> tuple[list[View], list[View]]:
-        """Those of attributes, and those of labels and beliefs."""
+        """Return the views of attributes, and the views of labels and beliefs."""
         data, undirected = self._data, self._undirected
         views: list[View] = []
         if data.content.shape[1]:
@@ -148,7 +152,10 @@ class Training:
         ]
 
     def _add_stages(self, of_attributes: Sequence[View], of_labels: Sequence[View]) -> None:
-        """After the first stages, only those that pay."""
+        """Add a stage for each list of views, then further rounds of beliefs.
+
+        After the first stages, a stage is kept only if it lowers the loss.
+        """
         later = bool(self._stages)
         fitted = parallel.each(lambda it: it.fitted(self._data) if isinstance(it, Attributes) else it, of_attributes)
         self._add(fitted, if_better=later)
@@ -159,6 +166,7 @@ class Training:
                 break
 
     def _add(self, views: Sequence[View], *, if_better: bool = False) -> bool:
+        """Add a stage of these views, with `if_better` only if it lowers the loss. Return whether it was added."""
         beliefs = np.broadcast_to(self._prior, self._data.labels.shape)
         if self._stages:
             beliefs = to_beliefs(self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape))
@@ -178,7 +186,7 @@ class Training:
         return True
 
     def _add_learner(self) -> ic.Independent | None:
-        """The learner's own reading of content joins the last blend."""
+        """Add the content learner's predictions to the last blend, and return the learner, or None if unused."""
         if self.solved or not self._evidence.features.names or not len(self.rows):
             return None
         own = learner_scores(self.independent, self._prior)
@@ -193,6 +201,7 @@ class Training:
         return ic.fit(self._evidence, self._options)
 
     def _boost(self) -> Boosters | None:
+        """Train boosted corrections, and return them if they lower the held-out loss."""
         data, classes, seed = self._data, len(self._prior), self._options.seed
         if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(data.recipe.plain) or data.relations):
             return None
@@ -214,6 +223,7 @@ class Training:
         return boosting.Boosters(tuple(booster for booster, _ in trained))
 
     def _improves(self, before: Floats, after: Floats, truth: Ints, least_z: float = 0) -> bool:
+        """Return whether the log loss falls by a worthwhile amount, and by over `least_z` standard errors."""
         gains = _log_losses(before, truth) - _log_losses(after, truth)
         if not len(gains):
             return False
@@ -225,7 +235,10 @@ def _log_losses(scores: Floats, truth: Ints) -> Floats:
 
 
 def _folds(evidence: Evidence, seed: int) -> list[Ints]:
-    """As many fifths of the known rows as the blend needs; one empty fold where too few are known to spare any."""
+    """Return as many folds of the known rows as the blend needs, or one empty fold if too few are known to spare.
+
+    A fold is a fifth of the known rows, or less if those are very many.
+    """
     known, labels = evidence.known, evidence.labels[evidence.known]
     if len(known) < 2 * len(evidence.classes):
         return [known[:0]]

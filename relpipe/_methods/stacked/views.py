@@ -1,4 +1,4 @@
-"""The views of a row. Each gives a score for every class, once for each fold, from the labels visible in that fold."""
+"""The views, or base models, of a stack. Each scores every class once per fold, from that fold's visible labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _PRIOR_VOTES = {"near": 2.0, "far": 0.05}
 
 @dataclass(frozen=True)
 class FoldInputs:
-    """The evidence as the views read it. Values are all rows by folds by classes."""
+    """The evidence as the views read it, once per fold. Labels and beliefs are (all rows, folds, classes)."""
 
     evidence: Evidence
     recipe: ContentScaling
@@ -43,7 +43,7 @@ class FoldInputs:
 
     @cached_property
     def visible(self) -> np.ndarray:
-        """Rows by folds by 1."""
+        """A (rows, folds, 1) mask of the labels that each fold may read."""
         visible = np.zeros((len(self.evidence.labels), len(self.folds), 1), bool)
         visible[self.evidence.known] = True
         for at, fold in enumerate(self.folds):
@@ -56,6 +56,7 @@ class FoldInputs:
         return np.asarray(one_hot & self.visible, np.float32)
 
     def held_fixed(self, beliefs: Floats) -> Floats:
+        """Return the beliefs with the visible labels put in their place."""
         return np.where(self.visible, self.labels, beliefs)
 
     def averaged(self, relation: int, reach: Reach, values: Floats) -> Floats:
@@ -63,24 +64,27 @@ class FoldInputs:
 
 
 class ViewScores(NamedTuple):
+    """A view's output, as (rows, folds, classes)."""
+
     scores: Floats
-    votes: Floats | None = None  # the labels behind a share, as many as if all were known
+    votes: Floats | None = None  # the label counts behind the scores, scaled up as if all labels were known
 
 
 @dataclass(frozen=True)
 class Attributes:
-    """A linear model of attributes: the row's own, its neighbors' averaged, or its degrees."""
+    """A ridge model of the row's own attributes, its neighbors' averaged attributes, or its degrees."""
 
     relation: int | None
     reach: Reach
     of_degrees: bool = False
-    weights: Floats | None = None  # attributes by models by classes: a model for each fold, and one of all labels
+    weights: Floats | None = None  # (attributes, models, classes): a model per fold, and one of all labels
     intercepts: Floats | None = None
 
     def inputs(self, data: FoldInputs) -> Matrix:
         return data.degrees if self.of_degrees else data.content
 
     def fitted(self, data: FoldInputs) -> "Attributes":
+        """Return a copy with a model fitted for each fold, and one more on all known rows."""
         known = data.evidence.known
         truth = data.evidence.one_hot(data.evidence.labels[known]).astype(np.float32)[:, None]
         visible = np.concatenate([data.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
@@ -91,11 +95,12 @@ class Attributes:
         return replace(self, weights=weights.reshape(-1, *shape), intercepts=intercepts.reshape(shape))
 
     def keeping(self, models: slice) -> "Attributes":
+        """Return a copy with only these models."""
         assert self.weights is not None and self.intercepts is not None
         return replace(self, weights=self.weights[:, models].copy(), intercepts=self.intercepts[models])
 
     def score(self, data: FoldInputs, beliefs: Floats) -> ViewScores:
-        """Averaging commutes with a linear model, so only its few scores travel along the links."""
+        """Score all rows. Averaging commutes with a linear model, so only its few scores are averaged over links."""
         assert self.weights is not None and self.intercepts is not None
         folds, inputs = len(data.folds), self.inputs(data)
         weights = flattened(self.weights[:, :folds])
@@ -105,10 +110,11 @@ class Attributes:
         return ViewScores(scores + self.intercepts[:folds])
 
     def _center(self, data: FoldInputs) -> Floats:
-        """What a row without neighbors is taken to see."""
+        """Return the values that stand in for the neighbors' mean where a row has no neighbors."""
         return np.zeros(self.inputs(data).shape[1], np.float32) if self.relation is None else data.recipe.typical
 
     def _design(self, data: FoldInputs) -> ridge.Design:
+        """Return the known rows' design matrix, formed if it is narrow and otherwise given by its products."""
         inputs, known, center = self.inputs(data), data.evidence.known, self._center(data)
         if self.relation is None:
             return ridge.Design.of(inputs[known])
@@ -134,7 +140,7 @@ class Attributes:
 
 @dataclass(frozen=True)
 class Labels:
-    """The shares of the classes among the known rows one or two hops away, against the priors."""
+    """A view of the class shares among the known rows one or two hops away, relative to the prior."""
 
     relation: int
     reach: Literal["near", "far"]
@@ -151,7 +157,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class Beliefs:
-    """What the views so far make of the neighbors, with known labels held fixed: their mean, or all smoothed."""
+    """A view of the previous stage's beliefs about the neighbors, averaged or smoothed, with known labels fixed."""
 
     relation: int
     reach: Literal["near", "around"]
@@ -170,10 +176,11 @@ View = Attributes | Labels | Beliefs
 
 
 def total(values: Floats) -> Floats:
-    """Over the classes. On so short an axis a product is many times quicker than `sum`."""
+    """Sum over the classes, keeping the axis. On so short an axis a product is many times quicker than `sum`."""
     *others, classes = values.shape
     return np.asarray(values.reshape(-1, classes) @ np.ones(classes, values.dtype)).reshape(*others, 1)
 
 
 def is_own(view: View) -> bool:
+    """Return whether a view is the model of the row's own attributes."""
     return isinstance(view, Attributes) and view.relation is None and not view.of_degrees

@@ -1,4 +1,4 @@
-"""Averaging columns of values over a relation: one hop away, two hops away, or by diffusion."""
+"""Average columns of values over a relation: one hop away ("near"), two ("far"), or by diffusion ("around")."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _BLOCK_LINKS = 500_000
 
 
 class Walk:
-    """All is in single precision, which halves the memory that each hop reads."""
+    """Averages values over one relation. It works in single precision, which halves the memory that a hop reads."""
 
     def __init__(self, relation: Relation) -> None:
         self._relation = replace(relation)  # a copy that does not remember this walk, so that neither outlives its use
@@ -43,10 +43,11 @@ class Walk:
 
     @classmethod
     def of(cls, relation: Relation) -> "Walk":
+        """Return the relation's walk, cached on it."""
         return relation.cached("walk", lambda: cls(relation))
 
     def sums(self, values: Floats, rows: Ints | None = None) -> Floats:
-        """For each row, or for the given ones, the weighted sum of its neighbors' values."""
+        """Return the weighted sum of the neighbors' values, for all rows or for the given ones."""
         if not isinstance(self._relation, Links):
             return _take(self._relation.sums(values), rows).astype(np.float32)
         if rows is not None:
@@ -60,6 +61,7 @@ class Walk:
         return sums
 
     def averaged(self, reach: Reach, values: Floats, rows: Ints | None = None) -> Floats:
+        """Return the mean of the values at the given reach, for all rows or for the given ones."""
         if reach == "around":
             return _take(self._diffused(values, self.sums), rows)
         if reach == "far":
@@ -69,14 +71,14 @@ class Walk:
         return sums
 
     def transposed(self, reach: Reach, values: Floats) -> Floats:
-        """The transpose of `averaged`."""
+        """Apply the transpose of the linear map `averaged`."""
         if reach == "around":
             return self._diffused(values, self._reversed)
         once = self._reversed(self.inverse * values)
         return self.transposed("near", once) if reach == "far" else once
 
     def smoothed(self, beliefs: Floats, fixed: np.ndarray) -> Floats:
-        """Beliefs drawn towards those of the rows around, but for the `fixed` cells."""
+        """Move beliefs toward those of the surrounding rows, except in the `fixed` cells."""
         onward = np.where(fixed, np.float32(0), _ONWARD)
         staying, onward, smoothed = (1 - onward) * beliefs, onward * self.with_own, beliefs
         for _ in range(self.steps):
@@ -84,7 +86,7 @@ class Walk:
         return smoothed
 
     def _diffused(self, values: Floats, sums: Callable[[Floats], Floats]) -> Floats:
-        """Personalized PageRank, normalized on both sides, where each row is also its own neighbor."""
+        """Apply personalized PageRank, normalized on both sides, with each row also its own neighbor."""
         root, staying, diffused = np.sqrt(self.with_own), (1 - _ONWARD) * values, values
         for _ in range(self.steps):
             leaving = root * diffused
@@ -102,13 +104,14 @@ class Walk:
 
     @cached_property
     def _later(self) -> Callable[[Floats], Floats]:
+        """The transpose of `sums` for shared entities, which with times sums over later members."""
         assert not isinstance(self._relation, Links)
         times = self._relation.times
         return replace(self._relation, times=None if times is None else -times).sums
 
     @cached_property
     def _blocks(self) -> list[tuple[slice, sparse.csr_array]]:
-        """Runs of rows, which share the matrix's arrays."""
+        """Blocks of consecutive rows, which share the matrix's arrays instead of copying them."""
         matrix, blocks = self._matrix, []
         count, width = matrix.shape
         for rows in parallel.blocks(count, count // (matrix.nnz // _BLOCK_LINKS + 1) + 1):
