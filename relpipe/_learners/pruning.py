@@ -1,4 +1,7 @@
-"""C4.5's error-based pruning: a subtree gives way to a leaf, or to its largest branch, that predicts no more errors."""
+"""C4.5's error-based pruning.
+
+A subtree is replaced by a leaf, or by its largest branch, if that is predicted to make no more errors.
+"""
 
 import math
 
@@ -12,12 +15,13 @@ _DEVIATE = 0.6925  # C4.5 interpolates the normal deviate of that confidence fro
 
 
 def prune(root: Node, columns: TreeColumns, truth: Floats) -> None:
+    """Prune the tree in place. `truth` holds the one-hot training labels."""
     _collapse(root)
     _Pruner(root, columns, truth).prune(root, np.arange(len(truth)), np.ones(len(truth)))
 
 
 def predicted_errors(rows: float, errors: float) -> float:
-    """The upper confidence limit of a leaf's errors."""
+    """Return the upper confidence limit of the number of errors at a leaf."""
     if rows <= 0:
         return 0.0
     if errors < 1:
@@ -25,20 +29,21 @@ def predicted_errors(rows: float, errors: float) -> float:
         return without + errors * (predicted_errors(rows, 1) - without) if errors > 0 else without
     if errors + 0.5 >= rows:
         return errors + 0.67 * (rows - errors)
-    square, seen = _DEVIATE**2, errors + 0.5
-    return rows * (seen + square / 2 + math.sqrt(square * (seen * (1 - seen / rows) + square / 4))) / (rows + square)
+    square, wrong = _DEVIATE**2, errors + 0.5
+    margin = math.sqrt(square * (wrong * (1 - wrong / rows) + square / 4))
+    return rows * (wrong + square / 2 + margin) / (rows + square)
 
 
 def _errors(counts: Floats) -> float:
     return float(counts.sum() - counts.max())
 
 
-def _as_leaf(counts: Floats) -> float:
+def _leaf_errors(counts: Floats) -> float:
     return predicted_errors(counts.sum(), _errors(counts))
 
 
 def _collapse(node: Node) -> float:
-    """Undo the splits that correct no training error. Returns the subtree's errors."""
+    """Undo the splits that correct no training error, and return the subtree's errors."""
     below = 0.0
     for child in node.children.values():
         below += _collapse(child)
@@ -49,7 +54,10 @@ def _collapse(node: Node) -> float:
 
 
 class _Pruner:
-    """Words make chains of hundreds of tests, each of which tries its largest branch, so work is reused."""
+    """Prunes bottom-up and caches its results.
+
+    Word features make chains of hundreds of tests, each of which tries raising its largest branch.
+    """
 
     def __init__(self, root: Node, columns: TreeColumns, truth: Floats) -> None:
         self._columns, self._truth = columns, truth
@@ -59,12 +67,12 @@ class _Pruner:
         self._indicated = {it.column: set(columns.having(it.column).tolist()) for it in tests if it.kind == "indicator"}
 
     def prune(self, node: Node, rows: Ints, weights: Floats) -> float:
-        """Returns the errors predicted for what is left."""
+        """Prune the subtree for these rows, and return the errors predicted for what is left."""
         before = self._settled.get(node)
         if before and np.array_equal(rows, before[0]) and np.array_equal(weights, before[1]):
             return before[2]
         node.counts = weights @ self._truth[rows]
-        errors = _as_leaf(node.counts)
+        errors = _leaf_errors(node.counts)
         while node.test is not None:
             parts = {it: rest for it, *rest in branches(self._columns.outcomes(node.test, rows), rows, weights)}
             node.children = {outcome: node.children.get(outcome) or Node(node.counts) for outcome in parts}
@@ -84,9 +92,10 @@ class _Pruner:
         return errors
 
     def _if_raised(self, branch: Node, rows: Ints, weights: Floats) -> float:
-        """The errors predicted for a pruned branch, if all these rows went down it.
+        """Return the errors predicted for a pruned branch if all these rows went down it.
 
-        Where no unknown value splits rows, those that it already has stay as they are, and only the others are sent.
+        If no missing value splits a row between branches, the rows that the branch already has stay where they are, and
+        only the others are sent down.
         """
         errors = 0.0
         if self._whole_rows:
@@ -96,12 +105,12 @@ class _Pruner:
         pending: list[tuple[Node | None, Ints, Floats]] = [(branch, rows, weights)]
         while pending:
             node, rows, weights = pending.pop()
-            few = set(rows.tolist()) if self._indicated else set()
+            row_set = set(rows.tolist()) if self._indicated else set()
             while (
                 node
                 and node.test
                 and node.test.kind == "indicator"
-                and self._indicated[node.test.column].isdisjoint(few)
+                and self._indicated[node.test.column].isdisjoint(row_set)
             ):
                 node = node.children.get(0)
             parts = list(branches(self._columns.outcomes(node.test, rows), rows, weights)) if node and node.test else []
@@ -109,5 +118,5 @@ class _Pruner:
                 pending += [(node.children.get(outcome), some, shares) for outcome, some, shares in parts]
             else:
                 held = node.counts if node and self._whole_rows else np.zeros(self._truth.shape[1])
-                errors += _as_leaf(held + weights @ self._truth[rows]) - _as_leaf(held)
+                errors += _leaf_errors(held + weights @ self._truth[rows]) - _leaf_errors(held)
         return errors

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner. It gets the scaled inputs of the linear ones."""
+"""Use any scikit-learn classifier as a learner, on the same scaled inputs as the linear learners."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,13 +17,15 @@ from relpipe._learners.linear import Inputs
 
 @dataclass(frozen=True)
 class SklearnLearner:
+    """A fitted scikit-learn classifier, with the scaling of its inputs."""
+
     inputs: Inputs
     classifier: Any
     classes: int
 
     def given(self, features: Features) -> Conditional:
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
-            matrix = _acceptable(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
+            matrix = _as_accepted(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
             return spread_over(self._probabilities(matrix), self.classifier.classes_, self.classes)
 
         return conditional
@@ -38,23 +40,22 @@ class SklearnLearner:
 
 
 def fit(template: Any, examples: Examples, seed: int) -> Classifier:
-    """The caller's object is cloned, and every random_state that it leaves open is set to the seed."""
+    """Fit a clone of the caller's classifier, with every `random_state` that it leaves as None set to the seed."""
     inputs = Inputs.fit(examples)
     matrix = inputs.matrix(examples.features, examples.neighbors)
     if len(np.unique(examples.labels)) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
     classifier = clone(template)
-    unseeded = [
-        name for name, value in classifier.get_params().items() if name.endswith("random_state") and value is None
-    ]
+    parameters = classifier.get_params().items()
+    unseeded = [name for name, value in parameters if name.endswith("random_state") and value is None]
     weights = {
-        name: _numbered(value, examples)
-        for name, value in classifier.get_params().items()
+        name: _weights_by_number(value, examples)
+        for name, value in parameters
         if name.endswith("class_weight") and isinstance(value, dict)
     }
     classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
     try:
-        classifier.fit(_acceptable(matrix, classifier), examples.labels)
+        classifier.fit(_as_accepted(matrix, classifier), examples.labels)
     except ValueError as error:
         raise DataError(
             f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
@@ -62,14 +63,15 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
     return SklearnLearner(inputs, classifier, len(examples.classes))
 
 
-def _numbered(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
-    """The classifier gets each class as its number, so a weight must go by that too."""
+def _weights_by_number(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
+    """Key class weights by class number, since the classifier is given numbers instead of labels."""
     by_class = {_class_named(label, examples.classes): weight for label, weight in weights.items()}
     return {int(number): by_class.get(examples.classes[number], 1.0) for number in np.unique(examples.labels)}
 
 
 def _class_named(label: Any, classes: tuple[str, ...]) -> str:
-    same = [each for each in classes if not isinstance(label, str) and _equals(each, label)]
+    """Return the class that a key of `class_weight` refers to, by numeric value or by name."""
+    same = [name for name in classes if not isinstance(label, str) and _equals(name, label)]
     return same[0] if same else find_name(str(label), classes, "class_weight: the target has no class")
 
 
@@ -80,13 +82,11 @@ def _equals(text: str, number: Any) -> bool:
         return False
 
 
-def _acceptable(matrix: Any, classifier: Any) -> Any:
+def _as_accepted(matrix: Any, classifier: Any) -> Any:
+    """Convert a sparse array to a format that the classifier accepts."""
     if not sparse.issparse(matrix):
         return matrix
+    if not get_tags(classifier).input_tags.sparse:
+        return matrix.toarray()
     # Unlike an array, a matrix narrows its indices to the 32 bits that many estimators demand.
-    takes_sparse = get_tags(classifier).input_tags.sparse
-    return (
-        sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-        if takes_sparse
-        else matrix.toarray()
-    )
+    return sparse.csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)

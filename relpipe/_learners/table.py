@@ -1,7 +1,8 @@
-"""The contingency-table classifier of Dhurandhar and Dobra: the most numerous class in the row's line of the table.
+"""The contingency-table classifier of Dhurandhar and Dobra.
 
-The paper applies it after feature selection. So where the attributes are too many for their combinations to recur,
-those that predict best are picked first.
+It predicts the most common class among the examples with the same combination of values, a line of the table. The paper
+applies it after feature selection. So where the attributes are too many for their combinations to recur, those that
+predict best are picked first.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners.attributes import Nominal, class_counts, neighbor_modes, nominals
+from relpipe._learners.attributes import Nominal, class_counts, count_combinations, neighbor_modes, nominals
 from relpipe._learners.base import Conditional, Examples, with_prior
 
 _ROWS_PER_LINE = 3
@@ -20,6 +21,8 @@ _MOST_PICKED = 12
 
 @dataclass(frozen=True)
 class Binned:
+    """A number cut into bins, with one more bin for missing values."""
+
     name: str
     column: int
     edges: Floats
@@ -31,6 +34,8 @@ class Binned:
 
 @dataclass(frozen=True)
 class Indicated:
+    """A binary attribute: whether an indicator column is set."""
+
     name: str
     column: int
 
@@ -40,6 +45,8 @@ class Indicated:
 
 @dataclass(frozen=True)
 class NeighborMode:
+    """The most common class among a row's neighbors along one relation, as an attribute."""
+
     name: str
     relation: int
 
@@ -49,6 +56,8 @@ _Attribute = Nominal | Binned | Indicated | NeighborMode
 
 @dataclass(frozen=True)
 class ContingencyTable:
+    """A fitted table of class counts for each combination of attribute values."""
+
     attributes: Sequence[_Attribute]
     lines: dict[tuple[int, ...], Floats]  # class counts for each combination of values
     prior: Floats
@@ -60,37 +69,39 @@ class ContingencyTable:
 
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
             modes, nothing = neighbor_modes(neighbors), np.zeros(len(self.prior))
-            codes = _stacked([modes[:, each] if isinstance(each, int) else each[rows] for each in content], len(rows))
-            counts = [self.lines.get(tuple(line), nothing) for line in codes.tolist()]
+            codes = [modes[:, column] if isinstance(column, int) else column[rows] for column in content]
+            counts = [self.lines.get(tuple(line), nothing) for line in stack_codes(codes, len(rows)).tolist()]
             return with_prior(np.reshape(counts, (len(rows), len(self.prior))), self.prior)
 
         return conditional
 
     def describe(self) -> list[str]:
-        return [
-            f"A table of {len(self.lines):,} lines over: "
-            f"{', '.join(each.name for each in self.attributes) or 'nothing'}"
-        ]
+        names = ", ".join(attribute.name for attribute in self.attributes)
+        return [f"A table of {len(self.lines):,} lines over: {names or 'nothing'}"]
 
 
 def fit(examples: Examples, seed: int) -> ContingencyTable:
-    attributes, modes = _attributes(examples), neighbor_modes(examples.neighbors)
-    codes = [
-        modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(examples.features)
-        for each in attributes
-    ]
+    """Pick the attributes, and count the classes for each combination of their values."""
+    attributes = _attributes(examples)
+    codes = codes_of(attributes, examples.features, examples.neighbors)
     picked = _pick(codes, examples)
-    combinations, line = np.unique(_stacked([codes[at] for at in picked], len(modes)), axis=0, return_inverse=True)
-    counts = class_counts(line, len(combinations), examples.truth)
-    lines: dict[tuple[int, ...], Floats] = dict(zip(map(tuple, combinations.tolist()), counts, strict=True))
+    lines, _ = count_combinations(stack_codes([codes[at] for at in picked], len(examples.labels)), examples.truth)
     return ContingencyTable([attributes[at] for at in picked], lines, examples.prior)
 
 
-def _stacked(codes: Sequence[Ints], rows: int) -> Ints:
+def codes_of(attributes: Sequence[_Attribute], features: Features, neighbors: Floats) -> list[Ints]:
+    """Return each attribute's code for every row."""
+    modes = neighbor_modes(neighbors)
+    return [modes[:, each.relation] if isinstance(each, NeighborMode) else each.codes(features) for each in attributes]
+
+
+def stack_codes(codes: Sequence[Ints], rows: int) -> Ints:
+    """Stack codes as columns, after a constant column that gives rows a key even with no attributes."""
     return np.column_stack([np.zeros(rows, int), *codes])
 
 
 def _attributes(examples: Examples) -> list[_Attribute]:
+    """Return the candidates: neighbor modes, categories, binned numbers and the most predictive indicators."""
     features, truth = examples.features, examples.truth
     found: list[_Attribute] = [NeighborMode(f"mode({name})", at) for at, name in enumerate(examples.relation_names)]
     found += nominals(features)
@@ -101,17 +112,16 @@ def _attributes(examples: Examples) -> list[_Attribute]:
             found.append(Binned(feature.name, column, edges))
     counts = features.indicators.T @ truth
     expected = counts.sum(axis=1, keepdims=True) * examples.prior
-    surprise = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
-    indicators = [
-        at for at in np.argsort(-surprise, kind="stable") if features.indicator_names[at].aggregate == "exists"
-    ]
-    return found + [Indicated(features.indicator_names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
+    chi_square = (np.square(counts - expected) / np.maximum(expected, 1e-9)).sum(axis=1)
+    names = features.indicator_names
+    indicators = [at for at in np.argsort(-chi_square, kind="stable") if names[at].aggregate == "exists"]
+    return found + [Indicated(names[at].name, at) for at in indicators[:_MOST_CANDIDATES]]
 
 
 def _pick(codes: Sequence[Ints], examples: Examples) -> list[int]:
-    """All attributes if their table is well filled, or tiny; else greedily, by leave-one-out likelihood."""
+    """Keep all attributes if their table is tiny or well filled; else pick greedily by leave-one-out likelihood."""
     rows, truth = len(examples.labels), examples.truth
-    if len(codes) <= 2 or len(np.unique(_stacked(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
+    if len(codes) <= 2 or len(np.unique(stack_codes(codes, rows), axis=0)) * _ROWS_PER_LINE <= rows:
         return list(range(len(codes)))
 
     def refined(line: Ints, at: int) -> Ints:

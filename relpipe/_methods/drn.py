@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Memberships, Relation, RelationKind
 from relpipe._core.options import MethodOptions
-from relpipe._learners.attributes import class_counts
+from relpipe._learners.attributes import count_combinations
 from relpipe._learners.base import with_prior
 
 _STANDARD_ERRORS = 1.65
@@ -17,6 +16,8 @@ _STANDARD_ERRORS = 1.65
 
 @dataclass(frozen=True)
 class NeighborVote:
+    """Predicts by an unweighted vote of the known rows within `hops` links, or exactly that far away."""
+
     prior: Floats
     hops: int
     exact_hops: bool
@@ -25,6 +26,7 @@ class NeighborVote:
         return with_prior(self.votes(evidence, evidence.hidden), self.prior)
 
     def votes(self, evidence: Evidence, rows: Ints) -> Floats:
+        """Return the votes as (rows, classes). With more than one hop, `rows` must be the hidden rows."""
         relations = _direct(evidence)
         if not relations:
             return np.zeros((len(rows), len(evidence.classes)))
@@ -35,8 +37,9 @@ class NeighborVote:
 
 @dataclass(frozen=True)
 class RoleVote:
-    """The paper's form for UW-CSE, where whoever advises somebody is a professor. A row's role is the set of link
-    directions that it takes part in, and it gets the most numerous class of its role.
+    """Predicts the most common class of a row's role, the set of link directions that it takes part in.
+
+    This is the paper's form for UW-CSE, where whoever advises somebody is a professor.
     """
 
     prior: Floats
@@ -52,15 +55,17 @@ class RoleVote:
         return [
             f"if {self.condition(role)} then {self.classes[counts.argmax()]} ({counts.max():.0f} of "
             f"{counts.sum():.0f} rows)"
-            for role, counts in sorted(self.counts.items(), key=lambda each: -each[1].sum())
+            for role, counts in sorted(self.counts.items(), key=lambda item: -item[1].sum())
         ]
 
     def condition(self, role: Sequence[bool]) -> str:
+        """Return a role as text."""
         names = self.directions.values()
         return " and ".join(f"{'' if has else 'not '}exists({name})" for has, name in zip(role, names, strict=True))
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
+    """Return the vote by role if it is clearly better on the known rows, and otherwise the neighbors' vote."""
     vote, known = NeighborVote(evidence.prior, options.hops, options.exact_hops), evidence.known
     if not directions_of(evidence.kinds) or options.hops > 1:
         return vote
@@ -69,46 +74,46 @@ def fit(evidence: Evidence, options: MethodOptions) -> NeighborVote | RoleVote:
 
 
 def directions_of(kinds: Sequence[RelationKind]) -> dict[int, str]:
-    return {at: each.name for at, each in enumerate(kinds) if not each.is_path}
+    """Return the names of the relations that are one direction of a path, by position."""
+    return {at: kind.name for at, kind in enumerate(kinds) if not kind.is_path}
 
 
 def by_role(
     kinds: Sequence[RelationKind], classes: tuple[str, ...], labels: Ints, votes: Floats, roles: np.ndarray
 ) -> RoleVote | None:
-    """Only where, on these known rows, it clearly beats both the vote and roles without direction.
+    """Fit a vote by role, or return None unless it clearly beats both alternatives on these known rows.
 
-    `roles` says which of the relations each row takes part in.
+    The alternatives are the neighbors' `votes` and roles without direction. `roles` says which of the relations each
+    row takes part in.
     """
     truth, directed = np.eye(len(classes))[labels], directions_of(kinds)
     prior = truth.sum(axis=0) / len(truth)
 
-    def tally(relations: Iterable[int]) -> tuple[dict[tuple[bool, ...], Floats], Floats]:
-        """The class counts of each role, and for each row those of the others in its role."""
-        found, role = np.unique(roles[:, list(relations)], axis=0, return_inverse=True)
-        counts = class_counts(role, len(found), truth)
-        return dict(zip(map(tuple, found.tolist()), counts, strict=True)), counts[role] - truth
-
-    counts, own = tally(directed)
-    rivals = (votes, tally(at for at, each in enumerate(kinds) if each.direction == "both")[1])
-    right, *others = (with_prior(each, prior).argmax(axis=1) == labels for each in (own, *rivals))
+    undirected = [at for at, kind in enumerate(kinds) if kind.direction == "both"]
+    counts, in_role = count_combinations(roles[:, list(directed)], truth)
+    _, in_undirected_role = count_combinations(roles[:, undirected], truth)
+    left_out = (in_role - truth, votes, in_undirected_role - truth)  # no row counts its own label
+    right, *others = (with_prior(scores, prior).argmax(axis=1) == labels for scores in left_out)
     if all(right.sum() - other.sum() > _STANDARD_ERRORS * np.sqrt((right != other).sum()) for other in others):
         return RoleVote(prior, directed, counts, classes)
     return None
 
 
 def roles_of(evidence: Evidence, relations: Iterable[int]) -> np.ndarray:
+    """Return a (rows, relations) mask of the relations that each row takes part in."""
     return np.column_stack([np.diff(evidence.relations[at].matrix.indptr) > 0 for at in relations])
 
 
 def _direct(evidence: Evidence) -> list[Relation]:
-    """One unweighted relation for all listed links, so that a neighbor votes once; and each direct group."""
+    """Return all listed links as one unweighted relation, so that a neighbor votes once, and each direct group."""
     listed = [each.matrix for each in evidence.relations if isinstance(each, Links) and each.direction == "both"]
-    groups = [each for each in evidence.relations if isinstance(each, Memberships) and each.direct]
-    together: list[Relation] = [Links("direct", reduce(lambda a, b: a + b, listed))] if listed else []
-    return [replace(each, matrix=each.matrix.sign()) for each in together + groups]
+    groups = [relation for relation in evidence.relations if isinstance(relation, Memberships) and relation.direct]
+    together: list[Relation] = [Links("direct", sum(listed))] if listed else []
+    return [replace(relation, matrix=relation.matrix.sign()) for relation in together + groups]
 
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:
+    """Count by class the known rows that are up to, or exactly, `hops` links from each hidden row."""
     from relpipe._graph import kernels, neighbors
 
     rows = len(evidence.labels)

@@ -17,6 +17,8 @@ _LEAST_AGREEMENT = 0.02
 
 @dataclass(frozen=True)
 class WeightedVote:
+    """Fitted wvRN: the class prior and a vote weight for each relation."""
+
     prior: Floats
     weights: dict[int, float]  # for each relation that is followed
     rounds: int
@@ -26,16 +28,18 @@ class WeightedVote:
         hidden, known = evidence.hidden, evidence.one_hot()
         relations = [(evidence.relations[at], weight) for at, weight in self.weights.items()]
         beliefs = np.tile(self.prior, (len(hidden), 1))
-        fixed = sum((weight * each.totals(known)[hidden] for each, weight in relations), np.zeros_like(beliefs))
-        among_hidden = [(each.among(hidden), weight) for each, weight in relations]
+        fixed = sum((weight * relation.totals(known)[hidden] for relation, weight in relations), np.zeros_like(beliefs))
+        among_hidden = [(relation.among(hidden), weight) for relation, weight in relations]
         for step in DECAY ** np.arange(self.rounds):
-            votes = sum((weight * each.totals(beliefs) for each, weight in among_hidden), fixed)
+            votes = sum((weight * relation.totals(beliefs) for relation, weight in among_hidden), fixed)
             mass = votes.sum(axis=1, keepdims=True)
             beliefs = beliefs + step * np.where(mass > 0, votes / np.where(mass > 0, mass, 1) - beliefs, 0)
         return beliefs.clip(0, 1)
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> WeightedVote:
+    """Choose the relations that vote, and their weights."""
+
     def typical(pool: Sequence[int]) -> float:
         degrees = sum(evidence.relations[at].totals(np.ones((len(evidence.labels), 1))) for at in pool)
         return float(np.sum(degrees)) / max(int(np.count_nonzero(degrees)), 1)
@@ -50,9 +54,10 @@ def weigh(
     agreeing: Callable[[int], float],
     typical: Callable[[Sequence[int]], float],
 ) -> dict[int, float]:
-    """All direct links vote by their own weights. Beside them, a shared entity counts as much as its members agree.
+    """Return the vote weight of each relation to follow.
 
-    `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
+    All direct links vote together, by their own weights. Beside them, a shared entity counts as much as its members
+    agree. `typical` gives the mean weight of neighbors along some relations, over the rows that have any.
     """
     followed = [at for at in worthwhile if kinds[at].is_path]
     followed = followed or list(range(len(kinds)))  # with nothing better, even doubtful entities beat the prior

@@ -1,4 +1,4 @@
-"""What each input adds to the scores of LightGBM's trees: the changes of value along the path to a row's leaf."""
+"""Attribute LightGBM's scores to its inputs, by the changes of value along the path to each row's leaf."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _BLOCK_LEAVES = 2_000_000  # rows times trees
 
 
 def credit_inputs(booster: Any, inputs: Any, direction: Floats) -> sparse.csr_array:
-    """Rows by inputs. `direction` has a column for each of the booster's scores."""
+    """Return the contributions as (rows, inputs). `direction` has a column for each of the booster's scores."""
     trees = booster.dump_model()["tree_info"]
     starts = np.cumsum([0, *(tree["num_leaves"] for tree in trees)])
     cells: list[tuple[float, int, int]] = [(0.0, 0, 0)]
@@ -30,11 +30,11 @@ def credit_inputs(booster: Any, inputs: Any, direction: Floats) -> sparse.csr_ar
     by_leaf = sparse.csr_array((changes, (leaves, columns)), (starts[-1], inputs.shape[1]))
     score = np.arange(len(trees)) % direction.shape[1]
 
-    def of(rows: slice) -> sparse.csr_array:
+    def credit(rows: slice) -> sparse.csr_array:
         reached = booster.predict(inputs[rows], pred_leaf=True, num_threads=1) + starts[:-1]
         ends = np.arange(len(reached) + 1) * len(trees)
         weights = direction[rows][:, score].ravel()
         return sparse.csr_array((weights, reached.ravel(), ends), (len(reached), starts[-1])) @ by_leaf
 
     blocks = parallel.blocks(inputs.shape[0], _BLOCK_LEAVES // len(trees) + 1)
-    return sparse.vstack(parallel.each(of, blocks), format="csr")
+    return sparse.vstack(parallel.each(credit, blocks), format="csr")

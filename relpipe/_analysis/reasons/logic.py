@@ -1,4 +1,4 @@
-"""What each clause of Markov logic contributes: its weight, where the row's class decides whether it holds."""
+"""Attribute the predictions of Markov logic to its clauses."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from relpipe._methods.mln.network import GroundNetwork
 
 
 def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
+    """Credit each clause with its weight, where the row's class decides whether the clause holds."""
     evidence, weights = contributions.evidence, method.weights_of(contributions.evidence)
     assert evidence.logic is not None
     templates, clauses = evidence.logic.templates, evidence.logic.listed
@@ -26,9 +27,9 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
 
     # The rules that relpipe wrote are put in the same words as the other methods' reasons.
     listed = {
-        it.name: evidence.relations[at - 1]
-        for at, it in enumerate(evidence.relations)
-        if isinstance(it, Links) and it.direction == "forward"
+        relation.name: evidence.relations[at - 1]
+        for at, relation in enumerate(evidence.relations)
+        if isinstance(relation, Links) and relation.direction == "forward"
     }
     first = 0
     for template in templates:
@@ -51,6 +52,5 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
     network = GroundNetwork.over(evidence.hidden, evidence, evidence.one_hot(), method.followed)
     for at, cliques in zip(method.followed, network.cliques, strict=True):
         totals = cliques.fixed + cliques.members.totals(contributions.beliefs[evidence.hidden])
-        contributions.add_neighbors(
-            evidence.relations[at], totals * (contributions.direction @ cliques.matrix(weights).T)
-        )
+        credit = totals * (contributions.direction @ cliques.matrix(weights).T)
+        contributions.add_neighbors(evidence.relations[at], credit)

@@ -1,4 +1,4 @@
-"""What the parts of each method contribute, with the other rows as the method left them."""
+"""Attribute each method's predictions to its parts, with the other rows held at their final beliefs."""
 
 from dataclasses import replace
 from functools import singledispatch
@@ -6,11 +6,10 @@ from functools import singledispatch
 import numpy as np
 
 from relpipe._analysis.reasons.contributions import Contributions, Neighborhood
-from relpipe._analysis.reasons.learners import NeighborInputs, credit_model
+from relpipe._analysis.reasons.learners import NeighborInputs, credit_content, credit_model
 from relpipe._analysis.reasons.logic import credit_clauses
 from relpipe._analysis.reasons.stacks import credit_stack
 from relpipe._core.evidence import Links
-from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._methods import collective, drn, ic, majority, mln, wvrn
 from relpipe._methods.markov import network
 from relpipe._methods.stacked.model import Stacked
@@ -18,6 +17,7 @@ from relpipe._methods.stacked.model import Stacked
 
 @singledispatch
 def credit_method(method: object, contributions: Contributions) -> None:
+    """Record what each part of a fitted method contributes to the hidden rows' predictions."""
     raise NotImplementedError(type(method))
 
 
@@ -27,29 +27,25 @@ credit_method.register(Stacked, credit_stack)
 
 @credit_method.register
 def _of_majority(method: majority.Majority, contributions: Contributions) -> None:
-    """It reads nothing of a row."""
+    """Record nothing, since the baseline reads nothing of a row."""
 
 
 @credit_method.register
 def _of_ic(method: ic.Independent, contributions: Contributions) -> None:
-    credit_model(method.model, contributions, NeighborInputs.alone(contributions.direction))
+    credit_content(method.model, contributions, contributions.direction)
 
 
 @credit_method.register
 def _of_collective(method: collective.Method, contributions: Contributions) -> None:
-    models, evidence = method.models, contributions.evidence
+    models, evidence, guesses = method.models, contributions.evidence, contributions.predicted
     relations = collective.relations_of(evidence, models.followed, models.far)
-    totals = label_totals(relations, collective.filled_in(evidence, contributions.predicted), evidence.hidden)
-    credit_model(
-        models.relational,
-        contributions,
-        NeighborInputs(contributions.direction, relations, aggregated(totals, models.aggregate)),
-    )
+    neighbors = collective.neighbor_inputs(evidence, relations, guesses, evidence.hidden, models.aggregate)
+    credit_model(models.relational, contributions, NeighborInputs(contributions.direction, relations, neighbors))
 
 
 @credit_method.register
 def _of_votes(method: drn.NeighborVote, contributions: Contributions) -> None:
-    """The votes for the class are the reason, however narrowly they won."""
+    """Credit the votes for the predicted class, however narrowly they won."""
     evidence, own = contributions.evidence, contributions.direction.clip(min=0)
     if method.hops > 1:
         votes, how = method.votes(evidence, evidence.hidden), "exactly" if method.exact_hops else "up to"
@@ -72,15 +68,16 @@ def _of_roles(method: drn.RoleVote, contributions: Contributions) -> None:
 
 @credit_method.register
 def _of_weighted_votes(method: wvrn.WeightedVote, contributions: Contributions) -> None:
+    evidence = contributions.evidence
     for at, weight in method.weights.items():
-        relation = contributions.evidence.relations[at]
-        votes = weight * relation.totals(contributions.beliefs)[contributions.evidence.hidden]
+        relation = evidence.relations[at]
+        votes = weight * relation.totals(contributions.beliefs)[evidence.hidden]
         contributions.add_neighbors(relation, votes * contributions.direction.clip(min=0))
 
 
 @credit_method.register
 def _of_network(method: network.PairwiseNetwork, contributions: Contributions) -> None:
-    credit_model(method.local.model, contributions, NeighborInputs.alone(method.temperature * contributions.direction))
+    credit_content(method.local.model, contributions, method.temperature * contributions.direction)
     for path, matrix in zip(method.paths, method.matrices, strict=True):
         for at, oriented in zip(path, (matrix, matrix.T), strict=True):
             relation = contributions.evidence.relations[at]

@@ -20,14 +20,14 @@ _SETTLED = 1e-6
 
 
 def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Floats] = softmax) -> Floats:
-    listed = [each for each in field.couplings if isinstance(each.relation, Links)]
-    shared = [each for each in field.couplings if not isinstance(each.relation, Links)]
+    """Pass damped messages for at most `rounds` rounds, and return the marginals (rows, classes)."""
+    listed = [coupling for coupling in field.couplings if isinstance(coupling.relation, Links)]
+    shared = [coupling for coupling in field.couplings if not isinstance(coupling.relation, Links)]
     rows, classes = field.own.shape
     receiver, sender, reverse, kind, potentials = _edges(listed, rows, classes)
-    inbox = sparse.csr_array(
-        (np.ones(len(receiver)), (receiver, np.arange(len(receiver)))), shape=(rows, len(receiver))
-    )
-    messages, beliefs = np.zeros((len(receiver), classes)), field.start
+    edges = len(receiver)
+    inbox = sparse.csr_array((np.ones(edges), (receiver, np.arange(edges))), shape=(rows, edges))
+    messages, beliefs = np.zeros((edges, classes)), field.start
     for _ in range(rounds):
         fresh = _messages(logarithm(beliefs), messages, sender, reverse, kind, potentials)
         messages += (1 - _DAMPING) * (fresh - messages)
@@ -40,39 +40,43 @@ def propagate(field: network.Field, rounds: int, believe: Callable[[Floats], Flo
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> network.PairwiseNetwork:
+    """Fit a pairwise Markov network that infers by belief propagation."""
     return network.fit(evidence, options, propagate)
 
 
 def _edges(listed: Sequence[network.Coupling], rows: int, classes: int) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    """One edge for each row and neighbor, however many paths join the two, since two edges would be a loop.
+    """Make one edge for each row and neighbor, however many paths join the two, since two edges would be a loop.
 
     Returns each edge's receiver, sender, opposite edge (-1 where time hides it) and kind, and each kind's potential.
     """
-    cells = [each.relation.matrix.tocoo() for each in listed]
-    codes = [each.row.astype(np.int64) * rows + each.col for each in cells]
+    cells = [coupling.relation.matrix.tocoo() for coupling in listed]
+    codes = [coo.row.astype(np.int64) * rows + coo.col for coo in cells]
     edges = np.unique(np.concatenate([np.zeros(0, np.int64), *codes]))
     weights = np.zeros((len(edges), len(listed) + 1))
-    for at, (each, code) in enumerate(zip(cells, codes, strict=True)):
-        weights[np.searchsorted(edges, code), at] = each.data
+    for at, (coo, code) in enumerate(zip(cells, codes, strict=True)):
+        weights[np.searchsorted(edges, code), at] = coo.data
     kinds, kind = np.unique(weights, axis=0, return_inverse=True)
     logs = np.tensordot(kinds, np.array([*(each.matrix for each in listed), np.zeros((classes, classes))]), axes=1)
     receiver, sender = np.divmod(edges, rows)
-    opposite = np.searchsorted(edges, sender * rows + receiver).clip(max=max(len(edges) - 1, 0))
-    reverse = np.where(edges[opposite] == sender * rows + receiver, opposite, -1)
+    flipped = sender * rows + receiver
+    opposite = np.searchsorted(edges, flipped).clip(max=max(len(edges) - 1, 0))
+    reverse = np.where(edges[opposite] == flipped, opposite, -1)
     return receiver, sender, reverse, kind, np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
 
 
 @compiled
 def _messages(beliefs: Floats, messages: Floats, sender: Ints, reverse: Ints, kind: Ints, potentials: Floats) -> Floats:
-    """All in logarithms: the sender's belief, less what it heard from the receiver, summed through the potential."""
+    """Compute every edge's new message. Beliefs and messages are logarithms.
+
+    A message is the sender's belief, less what it got from the receiver, summed through the potential.
+    """
     fresh, classes = np.empty_like(messages), messages.shape[1]
     cavity = np.empty(classes)
     for edge in range(len(messages)):
         top = -np.inf
         for label in range(classes):
-            cavity[label] = beliefs[sender[edge], label] - (
-                messages[reverse[edge], label] if reverse[edge] >= 0 else 0.0
-            )
+            received = messages[reverse[edge], label] if reverse[edge] >= 0 else 0.0
+            cavity[label] = beliefs[sender[edge], label] - received
             top = max(top, cavity[label])
         for label in range(classes):
             cavity[label] = np.exp(cavity[label] - top)

@@ -13,7 +13,7 @@ from scipy import optimize
 
 from relpipe._core.evidence import Evidence, Floats, Links, Memberships, Relation
 from relpipe._core.options import MethodOptions
-from relpipe._learners.base import logarithm, softmax
+from relpipe._learners.base import column_support, logarithm, softmax
 from relpipe._methods import ic
 from relpipe._methods.balance import Anchor
 from relpipe._methods.relevance import relevant_relations
@@ -27,32 +27,34 @@ _SAME_CLASS_VARIANCE, _CELL_VARIANCE = 4.0, 0.15  # of the priors, for a path wh
 
 @dataclass(frozen=True)
 class Coupling:
-    """Row i scores `relation.totals(beliefs)[i] @ matrix.T`."""
+    """The pairwise potential along one relation. Row i scores `relation.totals(beliefs)[i] @ matrix.T`."""
 
     relation: Relation
-    matrix: Floats  # a row's class by its neighbor's
+    matrix: Floats  # (the row's classes, the neighbor's classes)
 
 
 @dataclass(frozen=True)
 class Field:
-    """The network over the hidden rows alone: known neighbors are already part of `own`."""
+    """The network over the hidden rows alone. `own` holds their unary scores, which include known neighbors."""
 
     own: Floats
     couplings: Sequence[Coupling]
     start: Floats
 
     def pull(self, beliefs: Floats, couplings: Sequence[Coupling] | None = None) -> Floats:
-        """The expected log-compatibility with the neighbors."""
+        """Return each row's expected log-compatibility with its neighbors, as (rows, classes)."""
         chosen = self.couplings if couplings is None else couplings
         return sum((each.relation.totals(beliefs) @ each.matrix.T for each in chosen), np.zeros_like(beliefs))
 
 
-# From a field, the most rounds, and what turns scores into beliefs, to the marginals.
+# Takes a field, a limit on rounds and a function from scores to beliefs; returns the marginals.
 Inference = Callable[[Field, int, Callable[[Floats], Floats]], Floats]
 
 
 @dataclass(frozen=True)
 class PairwiseNetwork:
+    """A fitted pairwise Markov network, with the inference to run on it."""
+
     local: ic.Independent
     temperature: float
     bias: Floats
@@ -75,6 +77,7 @@ class PairwiseNetwork:
 
 
 def fit(evidence: Evidence, options: MethodOptions, inference: Inference) -> PairwiseNetwork:
+    """Fit the local learner, and then its temperature, a class bias and each path's compatibility matrix."""
     relations, local = evidence.relations, ic.fit(evidence, options)
     paths = [(places[1], places[2]) for places in evidence.paths.values() if len(places) > 1]
     paths += [(at, at) for at in relevant_relations(evidence) if isinstance(relations[at], Memberships)]
@@ -82,13 +85,13 @@ def fit(evidence: Evidence, options: MethodOptions, inference: Inference) -> Pai
     if not paths:
         return PairwiseNetwork(local, 1.0, np.zeros(classes), paths, np.zeros((0, classes, classes)), inference, 1)
     beliefs = evidence.one_hot()
+    truth = beliefs[evidence.known]
     if len(evidence.hidden):
         beliefs[evidence.hidden] = local.infer(evidence)
     around = np.array([[weighted(relations[at]).totals(beliefs)[evidence.known] for at in path] for path in paths])
-    learned = _maximize_pseudo_likelihood(
-        _scores(_out_of_fold(evidence, options, local)), around, evidence.one_hot()[evidence.known]
-    )
-    return PairwiseNetwork(local, learned[0], learned[1], paths, learned[2], inference, options.iterations or _ROUNDS)
+    content = _scores(_out_of_fold(evidence, options, local))
+    temperature, bias, matrices = _maximize_pseudo_likelihood(content, around, truth)
+    return PairwiseNetwork(local, temperature, bias, paths, matrices, inference, options.iterations or _ROUNDS)
 
 
 def _scores(beliefs: Floats) -> Floats:
@@ -96,14 +99,18 @@ def _scores(beliefs: Floats) -> Floats:
 
 
 def weighted(relation: Relation) -> Relation:
+    """Weight each pair that shares an entity of size n by 1 / (n - 1). Listed links are returned unchanged."""
     if isinstance(relation, Links):
         return relation
-    others = np.maximum(np.bincount(relation.matrix.indices, minlength=relation.matrix.shape[1]) - 1, 1)
+    others = np.maximum(column_support(relation.matrix) - 1, 1)
     return replace(relation, matrix=relation.matrix.multiply(1 / np.sqrt(others)).tocsr())
 
 
 def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independent) -> Floats:
-    """What content says of the known rows when it has not seen them, or it would seem to leave links nothing to add."""
+    """Return out-of-fold content predictions for the known rows.
+
+    In-sample ones would seem to leave links nothing to add.
+    """
     if len(evidence.known) < _FOLDS * len(evidence.classes):
         return local.predict(evidence, evidence.known)
     beliefs = np.zeros((len(evidence.labels), len(evidence.classes)))
@@ -113,22 +120,21 @@ def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independe
 
 
 def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) -> tuple[float, Floats, Floats]:
-    """`around` is paths by (as source, as target) by rows by classes. Returns the temperature, bias and matrices."""
+    """Return the temperature, bias and matrices that maximize the penalized pseudo-likelihood.
+
+    `around` holds the neighbors' totals as (paths, 2, rows, classes), with the row as source and then as target.
+    """
     paths, classes = len(around), truth.shape[1]
+    totals = around.sum(axis=1)
     # In these units every parameter has a standard normal prior, which also suits the optimizer.
-    size = np.sqrt(
-        np.maximum(
-            np.square(around.sum(axis=1) - around.sum(axis=1).mean(axis=1, keepdims=True)).sum(axis=2).mean(axis=1),
-            1e-3,
-        )
-    )
+    size = np.sqrt(np.maximum(np.square(totals - totals.mean(axis=1, keepdims=True)).sum(axis=2).mean(axis=1), 1e-3))
     cell, same = (np.sqrt(variance) / size[:, None, None] for variance in (_CELL_VARIANCE, _SAME_CLASS_VARIANCE))
     spread = max(float(content.std(axis=1).mean()), 1.0)
 
     def unpack(packed: Floats) -> tuple[float, Floats, Floats]:
-        warmth, bias, diagonal, cells = np.split(packed, np.cumsum([1, classes, paths]))
+        scale, bias, diagonal, cells = np.split(packed, np.cumsum([1, classes, paths]))
         matrices = cell * cells.reshape(paths, classes, classes) + same * diagonal[:, None, None] * np.eye(classes)
-        return 1 / spread + warmth[0] / spread, 3 * bias, matrices
+        return 1 / spread + scale[0] / spread, 3 * bias, matrices
 
     def loss(packed: Floats) -> tuple[float, Floats]:
         temperature, bias, matrices = unpack(packed)
@@ -146,6 +152,5 @@ def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) 
 
     count = 1 + classes + paths * (1 + classes**2)
     bounds = [(-1.0, None), *[(None, None)] * (count - 1)]  # content never counts against itself
-    return unpack(
-        optimize.minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 200}).x
-    )
+    start, options = np.zeros(count), {"maxiter": 200}
+    return unpack(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)

@@ -12,7 +12,7 @@ from relpipe._core import log
 from relpipe._core.clauses import Template
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._methods.balance import flooded
+from relpipe._methods.balance import collapsed
 from relpipe._methods.mln import sampling, search
 from relpipe._methods.mln.network import HARD, GroundNetwork, stated_weights
 from relpipe._methods.mln.weights import learn
@@ -23,6 +23,8 @@ _FLIPS_PER_ROW = 200
 
 @dataclass(frozen=True)
 class MarkovLogic:
+    """A fitted Markov logic network: its formulas, their weights and the options for inference."""
+
     templates: Sequence[Template]
     generated: bool
     followed: tuple[int, ...]  # the relations of the lifted clauses in use
@@ -46,12 +48,15 @@ class MarkovLogic:
             sample = sampling.mc_sat if options.inference == "mc-sat" else sampling.gibbs
             sample(net, labels, options.burn_in, options.samples, random, beliefs)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
-        if self.generated and flooded(beliefs, self.prior):
+        if self.generated and collapsed(beliefs, self.prior):
             log.warn("mln gave nearly all rows one class, as it can on a dense graph with few labels. Try lbp or ica.")
         return beliefs
 
     def weights_of(self, evidence: Evidence) -> Floats:
-        """In the order of this evidence's clauses. One about a constant that is new has its stated weight, or none."""
+        """Return the weights in the order of this evidence's clauses.
+
+        A clause about a constant that was absent in training gets its stated weight, or zero.
+        """
         assert evidence.logic is not None
         if evidence.logic.templates is self.templates:
             return self.weights
@@ -60,11 +65,11 @@ class MarkovLogic:
         return np.array([learned.get(clause, weight) for clause, weight in stated])
 
     def describe(self) -> list[str]:
-        """As a file of rules: the most general formulas first, and within each the heaviest weights."""
-        ends = np.cumsum([len(each.constants) for each in self.templates])
+        """Return the lines of a rules file: the most general formulas first, each with its largest weights first."""
+        ends = np.cumsum([len(template.constants) for template in self.templates])
         lines = []
         for template, weights in sorted(
-            zip(self.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda each: len(each[1])
+            zip(self.templates, np.split(self.weights, ends[:-1]), strict=True), key=lambda pair: len(pair[1])
         ):
             for at in np.argsort(-np.abs(weights), kind="stable"):
                 text = template.text.format(*template.constants[at])
@@ -76,11 +81,11 @@ class MarkovLogic:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> MarkovLogic:
+    """Learn the weights that the rules do not state."""
     logic = evidence.logic
     assert logic is not None
-    followed = (
-        tuple(at for at in relevant_relations(evidence) if at in logic.lifted) if logic.generated else (*logic.lifted,)
-    )
+    candidates = relevant_relations(evidence) if logic.generated else logic.lifted
+    followed = tuple(at for at in candidates if at in logic.lifted)
     weights = stated_weights(logic)
     if np.isnan(weights).any():
         weights = learn(evidence, followed, options.weight_learning == "discriminative", options.seed)
@@ -92,11 +97,11 @@ def _clauses_of(templates: Sequence[Template]) -> list[tuple[int, tuple[str, ...
 
 
 def _check_hard_clauses(evidence: Evidence, guesses: np.ndarray, hard: np.ndarray) -> None:
+    """Warn if the known labels and the guesses together break a hard clause."""
     assert evidence.logic is not None
     clauses, labels = evidence.logic.listed.take(hard[evidence.logic.listed.weight]), evidence.labels.copy()
     labels[evidence.hidden] = guesses
-    true = (clauses.rows >= 0) & ((labels[clauses.rows] == clauses.classes) == clauses.positive)
-    if broken := int((~true.any(axis=1)).sum()):
+    if broken := int((~clauses.true_literals(labels).any(axis=1)).sum()):
         log.warn(
             f"Hard rules are broken in {broken:,} of their groundings, by known labels or because no labeling was "
             "found that keeps them. Give such a rule a weight instead of a period."

@@ -11,16 +11,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe._core.clauses import ABSENT, Clauses, Logic, places_of
-from relpipe._core.evidence import Evidence, Floats, Ints, Memberships
+from relpipe._core.evidence import Evidence, Floats, Ints, Memberships, Relation
+from relpipe._methods.markov.network import weighted
 from relpipe._methods.mln.sampling import Net
 
 HARD = 1e7
 
 
 def stated_weights(logic: Logic) -> Floats:
-    """NaN where a weight is to be learned."""
-    stated = [np.nan if each.weight is None else min(each.weight, HARD) for each in logic.templates]
-    return np.repeat(stated, [len(each.constants) for each in logic.templates])
+    """Return the weights that the rules state, with NaN for each that is to be learned."""
+    stated = [np.nan if template.weight is None else min(template.weight, HARD) for template in logic.templates]
+    return np.repeat(stated, [len(template.constants) for template in logic.templates])
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,30 @@ class Cliques:
     in groups of any size (Mittal et al., "Domain-Size Aware Markov Logic Networks").
     """
 
-    members: Memberships  # of the free rows
+    members: Relation  # of the free rows
     fixed: Floats  # for each free row, the label totals of the others
-    table: sparse.csr_array  # pairs of classes by weights: minus the clauses that such a pair breaks, in either order
+    table: sparse.csr_array  # (class pairs, weights): minus the clauses that such a pair breaks, in either order
 
     def matrix(self, weights: Floats) -> Floats:
+        """Return the (classes, classes) score of a pair of members under these weights."""
         return np.reshape(self.table @ weights, (self.fixed.shape[1], -1))
 
 
 @dataclass(frozen=True)
 class GroundNetwork:
+    """The ground clauses that involve free rows, in a form that is linear in the weights."""
+
     shape: tuple[int, int]  # free rows, classes
-    units: sparse.csr_array  # (row, class) by weights: the clauses that are left with one free row
+    units: sparse.csr_array  # (rows * classes, weights): the clauses that are left with one free row
     clauses: Clauses  # those with several
     cliques: Sequence[Cliques]
 
     @classmethod
     def over(cls, free: Ints, evidence: Evidence, beliefs: Floats, followed: Sequence[int]) -> GroundNetwork:
-        """Where another row's label is only believed, a clause counts by the chance that it is still open."""
+        """Build the network over the `free` rows, given `beliefs` about all others.
+
+        Where another row's label is uncertain, a clause is weighted by the probability that it is not yet satisfied.
+        """
         assert evidence.logic is not None
         logic, shape = evidence.logic, (len(free), len(evidence.classes))
         stated, listed = stated_weights(logic), logic.listed
@@ -64,42 +71,28 @@ class GroundNetwork:
         cliques = [
             _cliques(evidence.relations[at].matrix, logic.lifted[at], free, others, len(stated)) for at in followed
         ]
-        return cls(
-            shape,
-            literal_matrix(single, single.rows != ABSENT, shape, len(stated)),
-            clauses.take(kept & ~alone),
-            cliques,
-        )
+        units = literal_matrix(single, single.rows != ABSENT, shape, len(stated))
+        return cls(shape, units, clauses.take(kept & ~alone), cliques)
 
     def weighted(self, weights: Floats) -> Net:
+        """Apply the weights, and return the arrays that the compiled samplers read."""
         field = np.reshape(self.units @ weights, self.shape)
-        pulls = np.reshape([each.matrix(weights) for each in self.cliques], (-1, self.shape[1], self.shape[1]))
-        for each, pull in zip(self.cliques, pulls, strict=True):
-            field += each.fixed @ pull
+        pulls = np.reshape([clique.matrix(weights) for clique in self.cliques], (-1, self.shape[1], self.shape[1]))
+        for clique, pull in zip(self.cliques, pulls, strict=True):
+            field += clique.fixed @ pull
         clauses, members = self.clauses, self._members
-        path = np.repeat(np.arange(len(pulls)), [each.members.matrix.shape[1] for each in self.cliques])
+        path = np.repeat(np.arange(len(pulls)), [clique.members.matrix.shape[1] for clique in self.cliques])
         literals = self._literals
-        return Net(
-            field,
-            clauses.rows,
-            clauses.classes,
-            clauses.positive,
-            weights[clauses.weight] * clauses.count,
-            *(
-                each.astype(np.int64)
-                for each in (literals.indptr, literals.indices, members.indptr, members.indices, path)
-            ),  # type: ignore[arg-type]
-            members.data,
-            pulls,
-        )  # type: ignore[call-arg]
+        clause_arrays = (clauses.rows, clauses.classes, clauses.positive, weights[clauses.weight] * clauses.count)
+        indexes = (literals.indptr, literals.indices, members.indptr, members.indices, path)
+        return Net(field, *clause_arrays, *(index.astype(np.int64) for index in indexes), members.data, pulls)  # type: ignore[call-arg, arg-type]
 
     def components(self) -> tuple[Ints, Ints]:
-        """The free rows, component after component, and where each starts."""
+        """Return the free rows sorted by connected component, and the position where each component starts."""
         clause, slot = np.nonzero(self.clauses.rows != ABSENT)
         rows = self.shape[0]
-        touching = sparse.csr_array(
-            (np.ones(len(clause)), (self.clauses.rows[clause, slot], clause)), (rows, len(self.clauses.rows))
-        )
+        cells = (self.clauses.rows[clause, slot], clause)
+        touching = sparse.csr_array((np.ones(len(clause)), cells), (rows, len(self.clauses.rows)))
         factors = sparse.hstack([touching, self._members])
         graph = sparse.block_array([[None, factors], [sparse.csr_array(factors.shape[::-1]), None]])
         component = np.unique(connected_components(graph, directed=False)[1][:rows], return_inverse=True)[1]
@@ -115,11 +108,14 @@ class GroundNetwork:
     @cached_property
     def _members(self) -> sparse.csr_array:
         nothing = sparse.csr_array((self.shape[0], 0))
-        return sparse.hstack([nothing, *(each.members.matrix for each in self.cliques)], format="csr")
+        return sparse.hstack([nothing, *(clique.members.matrix for clique in self.cliques)], format="csr")
 
 
 def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int], weights: int) -> sparse.csr_array:
-    """(row, class) by weights: what taking that class gains through the literals that decide their clauses."""
+    """Return a (rows * classes, weights) matrix of what a row gains by taking a class.
+
+    Only the `deciding` literals count: those on which the truth of their clause depends.
+    """
     clause, slot = np.nonzero(deciding)
     cell = clauses.rows[clause, slot].astype(np.int64) * shape[1] + clauses.classes[clause, slot]
     gain = np.where(clauses.positive[clause, slot], 1, -1) * clauses.count[clause]
@@ -127,8 +123,7 @@ def literal_matrix(clauses: Clauses, deciding: np.ndarray, shape: tuple[int, int
 
 
 def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floats, weights: int) -> Cliques:
-    sizes = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    members = Memberships("", matrix.sign().multiply(1 / np.sqrt(np.maximum(sizes - 1, 1))).tocsr())
+    members = weighted(Memberships("", matrix.sign()))
     classes = others.shape[1]
     false = (lifted.classes[:, :2, None] == np.arange(classes)) != lifted.positive[:, :2, None]
     one, two = (sparse.csr_array(false[:, at].T * 1.0) for at in (0, 1))
@@ -138,6 +133,5 @@ def _cliques(matrix: sparse.csr_array, lifted: Clauses, free: Ints, others: Floa
 
 
 def _pairs(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
-    """Pairs of classes by clauses, from the classes that make each of the two literals false."""
-    classes = np.arange(first.shape[0])
-    return sparse.vstack([second.multiply(first[[at]]) for at in classes], format="csr")
+    """Return a (pairs of classes, clauses) matrix, from the classes that make each of the two literals false."""
+    return sparse.vstack([second.multiply(first[[at]]) for at in range(first.shape[0])], format="csr")

@@ -1,8 +1,8 @@
-"""Learning the weights of clauses from the known rows, under a Gaussian prior.
+"""Learn the weights of clauses from the known rows, under a Gaussian prior.
 
 Generative learning maximizes the pseudo-likelihood of their labels. Discriminative learning goes on from there to
 their joint likelihood given the evidence, by contrastive divergence with Newton steps (Lowd and Domingos, "Efficient
-Weight Learning for Markov Logic Networks"). Meanwhile a hidden neighbor stands at what its own clauses say of it.
+Weight Learning for Markov Logic Networks"). A hidden neighbor is held at the beliefs that its own clauses give.
 """
 
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ _NOISE_ALLOWED = 1.5
 
 
 def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, seed: int) -> Floats:
+    """Return all weights: the stated ones as they are, and the others learned."""
     assert evidence.logic is not None
     logic, known, beliefs = evidence.logic, evidence.known, evidence.one_hot()
     stated, labels = stated_weights(logic), evidence.labels[known].astype(np.int64)
@@ -46,35 +47,40 @@ def learn(evidence: Evidence, followed: Sequence[int], discriminative: bool, see
 
 
 class _Problem:
-    """A position holds the weights in units of their prior's deviation, which is zero for one that is stated."""
+    """The optimization of the weights on one ground network.
+
+    A position holds the weights in units of their prior's standard deviation, which is zero for a stated weight.
+    """
 
     def __init__(self, network: GroundNetwork, labels: Ints, logic: Logic, fixed: Floats) -> None:
         self._network, self._labels, self._fixed = network, labels, fixed
         self._truth = np.eye(network.shape[1])[labels]
-        clauses, true = network.clauses, self._true_literals(labels)
+        clauses, true = network.clauses, network.clauses.true_literals(labels)
         deciding = clauses.rows != ABSENT
         for slot in range(true.shape[1]):
             deciding &= ~true[:, [slot]] | (clauses.rows == clauses.rows[:, [slot]])
         self._design = network.units + literal_matrix(clauses, deciding, network.shape, len(fixed))
-        self._around = [each.fixed + each.members.totals(self._truth) for each in network.cliques]
+        # Each path's cliques, with the label totals of every row's neighbors in them.
+        self._cliques = [(path, path.fixed + path.members.totals(self._truth)) for path in network.cliques]
 
         energy = self._design.power(2).sum(axis=0)
-        for each, around in zip(network.cliques, self._around, strict=True):
-            energy += each.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
-        template = np.repeat(np.arange(len(logic.templates)), [len(each.constants) for each in logic.templates])
+        for path, around in self._cliques:
+            energy += path.table.power(2).T @ np.tile(np.square(around).sum(axis=0), network.shape[1])
+        template = np.repeat(np.arange(len(logic.templates)), [len(formula.constants) for formula in logic.templates])
         per_cell = np.bincount(template, energy)[template] / self._truth.size
-        self._deviation = (
-            np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * np.isnan(stated_weights(logic)) * (energy > 0)
-        )
+        learned = np.isnan(stated_weights(logic))
+        self._deviation = np.sqrt(_VARIANCE / np.maximum(per_cell, 0.25)) * learned * (energy > 0)
 
     def weights(self, position: Floats) -> Floats:
         return np.asarray(self._fixed + self._deviation * position)
 
     def maximize(self) -> Floats:
+        """Return the position that maximizes the pseudo-likelihood under the prior."""
+
         def loss(position: Floats) -> tuple[float, Floats]:
             scores = self._scores(self.weights(position))
-            surprise = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
-            return float(surprise + position @ position / 2), self._slopes(softmax(scores) - self._truth) + position
+            log_loss = logsumexp(scores, axis=1).sum() - (scores * self._truth).sum()
+            return float(log_loss + position @ position / 2), self._slopes(softmax(scores) - self._truth) + position
 
         start = np.zeros(len(self._fixed))
         if not self._deviation.any():
@@ -83,9 +89,10 @@ class _Problem:
         return np.asarray(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
     def contrast(self, position: Floats, random: np.random.Generator) -> Floats:
-        """Each step's direction comes from the pseudo-likelihood's curvature, and its length from the samples'.
+        """Refine a position by contrastive divergence.
 
-        Where links amplify a change, that can overshoot. A step after which the gradient is steeper is taken back.
+        Each step's direction comes from the pseudo-likelihood's curvature, and its length from the samples'. Where
+        links amplify a change, that can overshoot, so a step after which the gradient is steeper is taken back.
         """
         observed, curvature = self._counts(self._labels), self._curvature(position)
         visited: list[Floats] = []
@@ -105,7 +112,7 @@ class _Problem:
         return np.asarray(np.mean(visited[2 * len(visited) // 3 :], axis=0))
 
     def _sampled_counts(self, position: Floats, random: np.random.Generator) -> Floats:
-        """Chains by weights. Each chain starts at the true labels."""
+        """Return sampled counts of true groundings, as (chains, weights). Each chain starts at the true labels."""
         net, counts = self._network.weighted(self.weights(position)), []
         visits = len(net.weight) + 10 * len(self._labels)
         sweeps = int(np.clip(_CHAIN_VISITS // visits, 2, 12))
@@ -116,19 +123,21 @@ class _Problem:
         return np.array(counts)
 
     def _scores(self, weights: Floats) -> Floats:
-        """Of each class of each row, the other rows keeping their labels."""
+        """Return the scores (rows, classes) of each row while the other rows keep their labels."""
         scores = np.reshape(self._design @ weights, self._network.shape)
-        for each, around in zip(self._network.cliques, self._around, strict=True):
-            scores += around @ each.matrix(weights)
+        for path, around in self._cliques:
+            scores += around @ path.matrix(weights)
         return scores
 
     def _slopes(self, by_score: Floats) -> Floats:
+        """Turn a gradient with respect to the scores into one with respect to the position."""
         slopes = self._design.T @ by_score.ravel()
-        for each, around in zip(self._network.cliques, self._around, strict=True):
-            slopes += each.table.T @ (around.T @ by_score).ravel()
+        for path, around in self._cliques:
+            slopes += path.table.T @ (around.T @ by_score).ravel()
         return np.asarray(self._deviation * slopes)
 
     def _curvature(self, position: Floats) -> linalg.LinearOperator:
+        """Return the Hessian of the pseudo-likelihood loss as a linear operator."""
         beliefs = softmax(self._scores(self.weights(position)))
 
         def times(vector: Floats) -> Floats:
@@ -138,15 +147,11 @@ class _Problem:
         return linalg.LinearOperator((len(position),) * 2, times, dtype=float)
 
     def _counts(self, labels: Ints) -> Floats:
-        """The true groundings of each weight, up to a constant and in a position's units."""
+        """Count the true groundings of each weight, up to a constant and in a position's units."""
         network, chosen = self._network, np.eye(self._network.shape[1])[labels]
         clauses = network.clauses
         counts = network.units.T @ chosen.ravel()
-        counts += np.bincount(clauses.weight, clauses.count * self._true_literals(labels).any(axis=1), len(counts))
-        for each in network.cliques:
-            counts += each.table.T @ (chosen.T @ (each.fixed + each.members.totals(chosen) / 2)).ravel()
+        counts += np.bincount(clauses.weight, clauses.count * clauses.true_literals(labels).any(axis=1), len(counts))
+        for clique in network.cliques:
+            counts += clique.table.T @ (chosen.T @ (clique.fixed + clique.members.totals(chosen) / 2)).ravel()
         return np.asarray(self._deviation * counts)
-
-    def _true_literals(self, labels: Ints) -> np.ndarray:
-        clauses = self._network.clauses
-        return np.asarray((clauses.rows != ABSENT) & ((labels[clauses.rows] == clauses.classes) == clauses.positive))

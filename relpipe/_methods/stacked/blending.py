@@ -1,4 +1,4 @@
-"""Combining the views' scores: a small logistic model, fitted on scores that never saw their row's label."""
+"""Combine the views' scores with a small logistic model, fitted on out-of-fold scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,15 +16,16 @@ _BLOCK_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Blend:
-    """Each view has one weight. A view of the neighbors' classes also has a matrix from theirs to the row's."""
+    """A weight for each view. A view of the neighbors' classes also has a matrix from their classes to the row's."""
 
     weights: Floats
     matrices: dict[int, Floats]
     bias: Floats
 
     def part(self, view: int, scores: Floats) -> Floats:
+        """Return what one view's scores add to the blended scores."""
         if view not in self.matrices:
-            return np.asarray(np.float32(self.weights[view]) * scores)
+            return np.float32(self.weights[view]) * scores
         matrix = self.matrices[view] + self.weights[view] * np.eye(len(self.bias))
         return np.asarray(scores.reshape(-1, len(matrix)) @ matrix.astype(np.float32)).reshape(scores.shape)
 
@@ -32,7 +33,7 @@ class Blend:
         return view < len(self.weights) and bool(self.weights[view] or view in self.matrices)
 
     def scores(self, views: Sequence[Floats | None], shape: tuple[int, ...]) -> Floats:
-        """A view that is not used may be None."""
+        """Return the blended class scores. A view that is not used may be None."""
         result = np.empty(shape, np.float32)
 
         def fill(rows: slice) -> None:
@@ -46,25 +47,27 @@ class Blend:
 
 
 def size(scores: Floats) -> float:
-    """How far apart a view typically puts the classes, on a spread of all rows."""
+    """Return the typical standard deviation of a view's scores across classes, on evenly spaced rows."""
     sample = scores[:: len(scores) // 5000 + 1].astype(np.float64)
     return float(np.sqrt(sample.var(axis=-1).mean()))
 
 
 def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], labels: Ints, prior: Floats) -> Blend:
-    """`views` are rows by classes. Those that are not `crossed` predict the class itself, so never count against it.
+    """Fit a blend to views of shape (rows, classes).
 
-    In units of the views' sizes every parameter has a standard normal prior, which also suits the optimizer.
+    Views that are not `crossed` predict the class itself, so their weights are never negative. In units of the views'
+    sizes every parameter has a standard normal prior, which also suits the optimizer.
     """
     rows, classes, count = len(labels), len(prior), len(views)
-    scale = np.array([1 / each if each > 1e-6 else 0 for each in sizes])
-    # Classes by rows, so that sums over classes run along whole rows of memory.
-    scaled = np.array([(each - each.mean(axis=1, keepdims=True)).T * by for each, by in zip(views, scale, strict=True)])
+    scale = np.array([1 / spread if spread > 1e-6 else 0 for spread in sizes])
+    # Each view becomes (classes, rows), so that sums over classes run along whole rows of memory.
+    scaled = np.array([(view - view.mean(axis=1, keepdims=True)).T * by for view, by in zip(views, scale, strict=True)])
     scaled = scaled.reshape(count, classes, rows)
     center = scaled.sum(axis=2, keepdims=True) / max(rows, 1)
     scaled -= center
-    tabled = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
-    flat, across = scaled.reshape(count, classes * rows), scaled[tabled].reshape(len(tabled) * classes, rows) / classes
+    with_matrix = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
+    flat = scaled.reshape(count, classes * rows)
+    across = scaled[with_matrix].reshape(len(with_matrix) * classes, rows) / classes
     start, expected = np.log(np.maximum(prior, 1e-12)), _EXPECTED_WEIGHT / max(count, 1)
     cells = (labels, np.arange(rows))
 
@@ -85,15 +88,9 @@ def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int],
 
     lowest = np.full(count + classes + len(across) * classes, -np.inf)
     lowest[[at for at in range(count) if at not in crossed]] = -expected
-    found = optimize.minimize(
-        loss,
-        np.zeros(len(lowest)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(lowest, np.inf),
-        options={"maxiter": 100, "ftol": 1e-5},
-    )
-    weights, bias, cells_of_all = unpack(found.x)
-    matrices = dict(zip(tabled, cells_of_all.reshape(len(tabled), classes, classes) / classes, strict=True))
+    bounds, options = optimize.Bounds(lowest, np.inf), {"maxiter": 100, "ftol": 1e-5}
+    found = optimize.minimize(loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    weights, bias, entries = unpack(found.x)
+    matrices = dict(zip(with_matrix, entries.reshape(len(with_matrix), classes, classes) / classes, strict=True))
     bias = bias - weights @ center[:, :, 0] - sum(center[at, :, 0] @ matrix for at, matrix in matrices.items())
     return Blend(weights * scale, {at: (it - it.mean(axis=0)) * scale[at] for at, it in matrices.items()}, bias)

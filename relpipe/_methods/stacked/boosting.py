@@ -1,4 +1,4 @@
-"""Gradient-boosted corrections to the blend, for what no linear view can say: thresholds and interactions."""
+"""Gradient-boosted corrections to the blend, for the thresholds and interactions that linear views miss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Links
+from relpipe._learners.boosted import common_parameters
 from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores
 
@@ -20,39 +21,45 @@ _BLOCK = 5000
 
 @dataclass(frozen=True)
 class Boosters:
+    """An ensemble of boosters, each stopped early on different held-out rows."""
+
     boosters: tuple[lightgbm.Booster, ...]
 
-    def corrections(self, columns: "BoosterInputs", rows: Ints) -> Floats:
-        """The mean of what the boosters add to the classes' scores."""
+    def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
+        """Return the mean of what the boosters add to the hidden rows' class scores."""
+        columns, rows = BoosterInputs(data, views, outputs), data.evidence.hidden
 
-        def of(block: slice) -> Floats:
+        def correct(block: slice) -> Floats:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
-            return np.asarray(np.mean([_scores(each, inputs) for each in self.boosters], axis=0))
+            return np.asarray(np.mean([_scores(booster, inputs) for booster in self.boosters], axis=0))
 
-        return np.concatenate(parallel.each(of, parallel.blocks(len(rows), _BLOCK)))
+        return np.concatenate(parallel.each(correct, parallel.blocks(len(rows), _BLOCK)))
 
 
 class BoosterInputs:
-    """What the trees see: plain attributes and their averages, degrees, and the views of labels and beliefs."""
+    """The boosters' columns: non-token attributes, their neighbor averages, degrees, and label and belief views."""
 
-    def __init__(self, folded: FoldInputs, scored: Sequence[tuple[View, ViewScores]]) -> None:
-        self.fixed = folded.evidence.features.cached(
-            ("columns", folded.recipe, *map(folded.walk, folded.relations)), lambda: _without_labels(folded)
+    def __init__(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> None:
+        self.fixed = data.evidence.features.cached(
+            ("columns", data.recipe, *map(data.walk, data.relations)), lambda: _without_labels(data)
         )
-        first = int(len(folded.prior) == 2)  # of two scores, one says all
-        self.by_fold = [(view, each.scores[..., first:]) for view, each in scored]
-        self.by_fold += [(view, each.votes) for view, each in scored if each.votes is not None]
+        first = int(len(data.prior) == 2)  # with two classes, one score determines the other
+        pairs = zip(views, outputs, strict=True)
+        used = [(view, output) for view, output in pairs if output and not isinstance(view, Attributes)]
+        self.by_fold = [(view, output.scores[..., first:]) for view, output in used]
+        self.by_fold += [(view, output.votes) for view, output in used if output.votes is not None]
 
     def of(self, rows: Ints, folds: Ints) -> Floats:
-        return np.hstack([*(each[rows] for _, each in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
+        """Return the input matrix of these rows, each with the values of its entry in `folds`."""
+        return np.hstack([*(block[rows] for _, block in self.fixed), *(each[rows, folds] for _, each in self.by_fold)])
 
 
-def _without_labels(folded: FoldInputs) -> list[tuple[View, Floats]]:
-    """Each block of columns, with the view that it is most like."""
-    own = dense(folded.content[:, folded.recipe.plain[:_MOST_OWN]])
+def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
+    """Return the blocks of columns that need no labels, each with the view that it is most like."""
+    own = dense(data.content[:, data.recipe.plain[:_MOST_OWN]])
     columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
-    for at in folded.relations:
-        walk, relation = folded.walk(at), folded.evidence.relations[at]
+    for at in data.relations:
+        walk, relation = data.walk(at), data.evidence.relations[at]
         both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
         values = np.hstack([own[:, :_MOST_AVERAGED], np.log1p(walk.degree)])
         columns.append((Attributes(None, "own", of_degrees=True), walk.degree))
@@ -63,24 +70,21 @@ def _without_labels(folded: FoldInputs) -> list[tuple[View, Floats]]:
 
 
 def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -> tuple[lightgbm.Booster, Floats]:
-    """A booster that stops when the `held` rows no longer gain, and its corrections for them."""
+    """Train a booster on top of `scores`, stopping early on the `held` rows. Return it and their corrections."""
     classes, used = scores.shape[1], np.setdiff1d(np.arange(len(labels)), held)
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
-    parameters = {
-        **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
+    parameters = common_parameters(classes, seed) | {
         **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
-        "feature_pre_filter": False,
-        # One thread, so that the trees are the same on any machine.
-        **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},
     }
-    training, stopping = (lightgbm.Dataset(inputs[it], labels[it], init_score=start[it]) for it in (used, held))
+    training, stopping = (lightgbm.Dataset(inputs[rows], labels[rows], init_score=start[rows]) for rows in (used, held))
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
     return booster, _scores(booster, inputs[held])
 
 
 def _scores(booster: lightgbm.Booster, inputs: Floats) -> Floats:
+    """Return a booster's raw scores as (rows, classes), also for two classes."""
     found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
     return found if found.ndim == 2 else np.column_stack([-found / 2, found / 2])

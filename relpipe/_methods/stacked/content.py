@@ -8,6 +8,7 @@ from scipy import sparse
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._learners.base import column_support
 from relpipe._learners.scaling import PATH_VARIANCE, arcsinh_scale, group_numbers, log_counts, robust_range
 
 Matrix: TypeAlias = Floats | sparse.csr_array
@@ -15,15 +16,17 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 _SAMPLE = 50_000  # rows, on which numbers are measured
 _BLOCK = 20_000
 _HEAVIEST_BAG = 30.0
-_NARROW = 64  # columns, up to which the matrix is dense however few its marks
+_NARROW = 64  # columns, up to which the matrix is dense however sparse its indicators
 _LONGEST_CODE = 30  # values of an attribute, past which they are tokens
 _PLAIN_SUPPORT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class ContentScaling:
-    """Numbers are squeezed and standardized. Each attribute's marks are weighted by tf-idf and get unit length, and
-    then a bag of tokens weighs as much as the attributes that its tokens would be, up to a limit.
+    """Scales features into the content matrix.
+
+    Numbers are arcsinh-scaled and standardized. Each attribute's indicators are weighted by tf-idf and get unit length.
+    A bag of tokens then weighs as much as its tokens would as separate attributes, up to a limit.
     """
 
     numbers: Ints
@@ -32,13 +35,14 @@ class ContentScaling:
     offset: Floats
     indicators: Ints
     rarity: Floats
-    attribute: Ints  # of each mark
-    scale: Floats  # of the numbers, then of the marks
+    attribute: Ints  # of each indicator
+    scale: Floats  # of the numbers, then of the indicators
     typical: Floats  # the mean of each of the matrix's columns
     plain: Ints  # the matrix's columns that are not tokens, the row's own first
 
     @classmethod
     def of(cls, features: Features) -> "ContentScaling":
+        """Return the scaling fitted to these features, cached on them."""
         return features.cached("recipe", lambda: cls._fit(features))
 
     @classmethod
@@ -47,20 +51,19 @@ class ContentScaling:
         sample = features.numbers[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])]
         numbers, center, spread = robust_range(sample)
         scaled = arcsinh_scale(sample[:, numbers], center, spread)
-        support = np.bincount(features.indicators.indices, minlength=features.indicators.shape[1])
+        support = column_support(features.indicators)
         indicators = np.flatnonzero(support > 1)
         support = support[indicators]
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        of_number, of_indicator = (
-            group_numbers([each.attribute for each in part]) for part in (names[: len(numbers)], names[len(numbers) :])
-        )
+        of_number = group_numbers([feature.attribute for feature in names[: len(numbers)]])
+        of_indicator = group_numbers([feature.attribute for feature in names[len(numbers) :]])
         bag = np.clip(np.bincount(of_indicator, support) / rows, 1, _HEAVIEST_BAG)[of_indicator]
-        own = np.array([each.own for each in names], dtype=bool)
+        own = np.array([feature.own for feature in names], dtype=bool)
         # A path's weight is that of its attributes; the row's own numbers are never too many.
         weight = np.concatenate([np.ones(len(numbers)), bag])
-        share = np.concatenate([1 / np.bincount(each)[each] for each in (of_number, of_indicator)])
-        path = group_numbers([each.path for each in names])
+        share = np.concatenate([1 / np.bincount(group)[group] for group in (of_number, of_indicator)])
+        path = group_numbers([feature.path for feature in names])
         heaviest = np.zeros(len(names))
         np.maximum.at(heaviest, path, weight)
         crowding = np.bincount(path, weight * share)[path] / np.maximum(heaviest[path], PATH_VARIANCE)
@@ -68,20 +71,18 @@ class ContentScaling:
         scale = np.sqrt(variance / np.where(own, 1, np.maximum(crowding, 1)))
 
         coded = (np.bincount(of_indicator)[of_indicator] <= _LONGEST_CODE) | (bag == 1)
-        plain = np.flatnonzero(
-            np.concatenate([np.ones(len(numbers), bool), coded & (support >= _PLAIN_SUPPORT * rows)])
-        )
+        common = support >= _PLAIN_SUPPORT * rows
+        plain = np.flatnonzero(np.concatenate([np.ones(len(numbers), bool), coded & common]))
         rarity = 1 + np.log((1 + rows) / (1 + support))
         plain = plain[np.argsort(~own[plain], kind="stable")]
-        typical = np.zeros(len(names), np.float32)
-        recipe = cls(
-            numbers, center, spread, scaled.mean(axis=0), indicators, rarity, of_indicator, scale, typical, plain
-        )
+        offset, typical = scaled.mean(axis=0), np.zeros(len(names), np.float32)
+        recipe = cls(numbers, center, spread, offset, indicators, rarity, of_indicator, scale, typical, plain)
         if len(indicators):
             typical[len(numbers) :] = recipe.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
         return recipe
 
     def matrix(self, features: Features) -> Matrix:
+        """Return the scaled features (rows, columns) in single precision, cached on them."""
         return features.cached(self, lambda: self._apply(features))
 
     def _apply(self, features: Features) -> Matrix:
@@ -99,9 +100,8 @@ class ContentScaling:
         indicators.data *= self.rarity[indicators.indices]
         row = np.repeat(np.arange(len(features)), np.diff(indicators.indptr))
         bag = np.unique(row * len(self.indicators) + self.attribute[indicators.indices], return_inverse=True)[1]
-        indicators.data *= (
-            self.scale[split + indicators.indices] / np.sqrt(np.bincount(bag, np.square(indicators.data)))[bag]
-        )
+        lengths = np.sqrt(np.bincount(bag, np.square(indicators.data)))
+        indicators.data *= self.scale[split + indicators.indices] / lengths[bag]
         indicators = indicators.astype(np.float32)
         if len(self.indicators) <= _NARROW:
             return np.hstack([numbers, indicators.toarray()])
@@ -109,4 +109,5 @@ class ContentScaling:
 
 
 def dense(matrix: Matrix) -> Floats:
+    """Return the matrix as a dense array."""
     return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix
