@@ -51,37 +51,30 @@ def counting(dataset: Dataset, paths: Collection[str]) -> Iterator["Counts"]:
 class Counts:
     def __init__(self, dataset: Dataset) -> None:
         self._views, self._engine, self._classes = dataset.views, dataset.views.engine, len(dataset.plan.target.classes)
-        self._around = {"neighbor_count": dataset.views["_around"], "known": dataset.views["known"]}
+        self._around = dataset.views["_around"]
 
     def pairs(self) -> list[Crossed]:
-        return self._crossed(sql.step("statistics/pair_cells", **self._around), "independence")
+        return self._crossed(self._views.step("statistics/pair_cells", neighbor_count=self._around), "independence")
 
     def reached(self) -> dict[str, int]:
-        return dict(self._engine.rows(sql.step("statistics/reached", **self._around)))
+        return dict(self._engine.rows(self._views.step("statistics/reached", neighbor_count=self._around)))
 
     def modes(self, null: str) -> dict[str, ChiSquare]:
-        modes = sql.step("graph/neighbor_mode", classes=self._views["_classes"], **self._around)
-        cells = sql.step("statistics/mode_cells", neighbor_mode=modes, **self._around)
+        modes = self._views.step("graph/neighbor_mode", neighbor_count=self._around)
+        cells = self._views.step("statistics/mode_cells", neighbor_mode=modes)
         return {each.path: each.test for each in self._crossed(cells, null, most=0)}
 
     def groups(self, null: str) -> dict[str, ChiSquare]:
         views = self._views
-        cells = sql.step(
-            "statistics/group_cells", memberships=views["memberships"], attributes=views["_attributes"], **self._around
-        )
+        cells = views.step("statistics/group_cells")
         return {each.path: each.test for each in self._crossed(cells, null, most=0)}
 
     def attributes(self, most: int, most_rows: int) -> list[Crossed]:
         """The strongest, over a sample of the known rows that does not depend on their order."""
         views = self._views
-        sample = sql.step("statistics/known_sample", known=views["known"], most=sql.literal(most_rows))
+        sample = views.step("statistics/known_sample", most=most_rows)
         self._engine.materialize(views["_sample"], sample)
-        cells = sql.step(
-            "statistics/attribute_cells",
-            feature_cells=feature_cells(views, views["_sample"]),
-            catalog=views["_catalog"],
-            attributes=views["_attributes"],
-        )
+        cells = views.step("statistics/attribute_cells", feature_cells=feature_cells(views, views["_sample"]))
         return self._crossed(cells, "independence", most)[:most]
 
     def of_values(self, values: Ints, labels: Ints, null: str) -> ChiSquare:
@@ -95,7 +88,7 @@ class Counts:
         self._engine.materialize(table, cells)
         margins = sql.step("statistics/margins", contingency=sql.select_all(table))
         if null == "uniform":
-            tests = sql.step("statistics/uniform", margins=margins, classes=sql.literal(self._classes))
+            tests = sql.step("statistics/uniform", margins=margins, classes=self._classes)
         else:
             tests = sql.step("statistics/chi_square", margins=margins)
         found = sorted(

@@ -1,6 +1,7 @@
 """The SQL schema that holds one task's relations, and remembers how to make each of them again."""
 
 from dataclasses import dataclass, field
+from typing import LiteralString
 
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -21,6 +22,10 @@ class Namespace:
 
     def __getitem__(self, relation: str) -> Sql:
         return sql.name(self.name, relation)
+
+    def step(self, path: LiteralString, /, **parts: Sql | sql.Value) -> Sql:
+        """Return `sql.step`, where any other placeholder, such as {known}, is the relation of that name here."""
+        return sql.step(path, self.__getitem__, **parts)
 
     def view(self, relation: str, select: Sql) -> Sql:
         self.engine.view(self[relation], select)

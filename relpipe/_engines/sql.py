@@ -13,6 +13,7 @@ class Sql(str):
     pieces: Sequence[str] = ()
 
 
+Value = str | float | bool | None
 NULL = Sql("null")
 
 
@@ -26,7 +27,7 @@ def table(table_name: str) -> Sql:
     return name("main", table_name)
 
 
-def literal(value: str | float | bool | None) -> Sql:
+def literal(value: Value) -> Sql:
     """A constant. Views cannot take parameters, so constants are written out."""
     if value is None:
         return NULL
@@ -38,21 +39,21 @@ def literal(value: str | float | bool | None) -> Sql:
     return Sql("(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted)
 
 
-def text(template: LiteralString, **parts: Sql) -> Sql:
-    """A fragment of our own, with each {placeholder} filled."""
+def text(template: LiteralString, **parts: Sql | Value) -> Sql:
+    """Fill each {placeholder} of a fragment of our own. A part that is not `Sql` is a value, and is quoted."""
     return _fill(template, parts)
 
 
-def step(path: LiteralString, /, **parts: Sql) -> Sql:
-    """The SELECT in `sql/<path>.sql`, with each {placeholder} filled."""
-    return _fill(_read(path), parts)
+def step(path: LiteralString, otherwise: Callable[[str], Sql] | None = None, /, **parts: Sql | Value) -> Sql:
+    """Return the SELECT in `sql/<path>.sql`, filled as `text` does. `otherwise` fills what `parts` does not."""
+    return _fill(_read(path), parts, otherwise)
 
 
 def commas(parts: Iterable[Sql]) -> Sql:
     return joined(", ", parts)
 
 
-def values(rows: Iterable[Iterable[str | float | bool | None]], between: LiteralString = ", ") -> Sql:
+def values(rows: Iterable[Iterable[Value]], between: LiteralString = ", ") -> Sql:
     """A relation of constants."""
     return Sql("(values " + between.join(f"({commas(map(literal, row))})" for row in rows) + ")")
 
@@ -96,9 +97,10 @@ def _concatenated(pieces: Sequence[str]) -> Sql:
     return whole
 
 
-def _fill(template: str, parts: dict[str, Sql]) -> Sql:
+def _fill(template: str, parts: dict[str, Sql | Value], otherwise: Callable[[str], Sql] | None = None) -> Sql:
     pieces = re.split(r"\{([a-z_]+)\}", template)
-    pieces[1::2] = [parts[placeholder] for placeholder in pieces[1::2]]
+    filled = (otherwise(key) if otherwise and key not in parts else parts[key] for key in pieces[1::2])
+    pieces[1::2] = [part if isinstance(part, Sql) else literal(part) for part in filled]
     return _concatenated(pieces)
 
 

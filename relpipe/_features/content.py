@@ -15,22 +15,20 @@ from relpipe._task.timing import NO_TIME
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
     """Returns the summary of each path that has attributes."""
-    attributes = views.table("_attributes", _attribute_rows(plan.attributes))
+    views.table("_attributes", _attribute_rows(plan.attributes))
     numbered = list(enumerate(plan.attributes))
     summaries: dict[JoinPath, Sql] = {}
     for path in log.track(plan.paths.indirect, "Aggregating paths"):
         if members := [(number, each) for number, each in numbered if each.path is path and (path.hops or each.many)]:
             summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
 
-    nothing = sql.step("aggregates/nothing", index=views["_index"])
+    nothing = views.step("aggregates/nothing")
     everything = views.view("_summaries", sql.union([nothing, *(sql.select_all(it) for it in summaries.values())]))
     views.view("_single", _single(views, plan))
-    views.view("_many", sql.step("aggregates/many", summaries=everything, attributes=attributes))
-    cells = views.view("_cells", aggregate(views["_single"], views["_many"]))
-    catalog = views.table(
-        "_catalog", sql.step("aggregates/catalog", cells=cells, attributes=attributes, most=sql.literal(max_features))
-    )
-    views.view("_named_cells", sql.step("aggregates/named_cells", cells=cells, catalog=catalog))
+    views.view("_many", views.step("aggregates/many", summaries=everything))
+    views.view("_cells", aggregate(views["_single"], views["_many"]))
+    catalog = views.table("_catalog", views.step("aggregates/catalog", most=max_features))
+    views.view("_named_cells", views.step("aggregates/named_cells"))
     if cut := views.engine.count(sql.text("{it} where not kept", it=catalog)):
         log.warn(
             f"The {cut:,} rarest features are left out: past the limit of {max_features:,}. "
@@ -47,11 +45,11 @@ def cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int])
 def aggregate(single: Sql, many: Sql, *, all_counts: bool = False) -> Sql:
     """Return every aggregate in long form. The learners' features and the view `universal` both come from this."""
     numeric = sql.values((form, name) for form, names in NUMERIC_AGGREGATES.items() for name in names)
-    return sql.step("aggregates/cells", single=single, many=many, numeric=numeric, all_counts=sql.literal(all_counts))
+    return sql.step("aggregates/cells", single=single, many=many, numeric=numeric, all_counts=all_counts)
 
 
 def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
-    selects = [sql.step("aggregates/single", summaries=views["_summaries"], attributes=views["_attributes"])]
+    selects = [views.step("aggregates/single", summaries=views["_summaries"])]
     if own := [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or at in left_out)]:
         values = _values(own, views["_rows"], sql.name(plan.rows.id_column), NO_TIME)
         selects.append(
@@ -78,7 +76,7 @@ def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time
     cells = [
         sql.text(
             "{'attribute': {attribute}, 'category': cast({category} as varchar), 'number': cast({number} as double)}",
-            attribute=sql.literal(number),
+            attribute=number,
             category=each.category,
             number=each.number,
         )
@@ -87,7 +85,7 @@ def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time
     ]
     source = {"table": table, "id": key, "time": time}
     items = [
-        sql.step("aggregates/items", attribute=sql.literal(number), items=each.category, **source)
+        sql.step("aggregates/items", attribute=number, items=each.category, **source)
         for number, each in members
         if each.form == "items"
     ]
@@ -102,14 +100,14 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
         values = _values(members, sql.table(path.table), joins[-1][1], plan.timing.of_related(path.table))
     else:
         values = _values(members, views["_rows"], row, NO_TIME)
-    far = sql.step("aggregates/summarize", values=values, attributes=views["_attributes"])
+    far = views.step("aggregates/summarize", values=values)
     for at in reversed(range(1, len(path.hops))):
         table = path.hops[at].near[0]
         time = plan.timing.of_related(table)
         far = sql.step(
             "aggregates/fold", far=far, table=sql.table(table), id=joins[at - 1][1], onward=joins[at][0], time=time
         )
-    start = {"far": far, "rows": views["_rows"], "id": row, "onward": joins[0][0] if joins else row}
+    start = {"far": far, "id": row, "onward": joins[0][0] if joins else row}
     if any(hop.far[0] in plan.timing.columns for hop in path.hops):
-        return sql.step("aggregates/arrive_in_time", time=plan.timing.of_target(plan.target.table.name), **start)
-    return sql.step("aggregates/arrive", **start)
+        return views.step("aggregates/arrive_in_time", time=plan.timing.of_target(plan.target.table.name), **start)
+    return views.step("aggregates/arrive", **start)

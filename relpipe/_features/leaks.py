@@ -2,7 +2,6 @@
 
 from relpipe._core import log
 from relpipe._core.names import quoted
-from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._features.plan import Plan
 
@@ -15,14 +14,7 @@ def warn_of_leaks(views: Namespace, plan: Plan) -> None:
     """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
     if plan.target.given:
         return
-    select = sql.step(
-        "statistics/leaks",
-        known=views["known"],
-        single=views["_single"],
-        many=views["_many"],
-        attributes=views["_attributes"],
-        most=sql.literal(min(_LEAK_SAMPLE, _LEAK_CELLS // max(len(plan.attributes), 1))),
-    )
+    select = views.step("statistics/leaks", most=min(_LEAK_SAMPLE, _LEAK_CELLS // max(len(plan.attributes), 1)))
     reported = set()
     for number, coverage, expected, differing in views.engine.rows(select):
         attribute = plan.attributes[number]

@@ -27,14 +27,14 @@ def sorted_matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, i
 
 def feature_bytes(views: Namespace, plan: Plan) -> int:
     """What `fetch_features` would take for all rows."""
-    found = views.engine.record(sql.step("aggregates/feature_sizes", catalog=views["_catalog"]))
+    found = views.engine.record(views.step("aggregates/feature_sizes"))
     return int(8 * found["numbers"] * plan.rows.count + CELL_BYTES * found["cells"])
 
 
 def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
     """Of the rows to which `index` gives a position."""
     own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
-    catalog = views.engine.rows(sql.step("aggregates/feature_list", catalog=views["_catalog"], own=own))
+    catalog = views.engine.rows(views.step("aggregates/feature_list", own=own))
     numeric = [entry for entry in catalog if entry[0]]
     indicated = [entry for entry in catalog if not entry[0]]
     column = np.zeros(max((entry[1] for entry in catalog), default=0) + 1, dtype=np.int32)
@@ -49,9 +49,7 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
     wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
     _fill_own_numbers(views, plan, index, wide, numbers)
     cells = views.engine.arrays(
-        sql.step(
-            "aggregates/placed_cells", cells=cells_without(views, plan, wide), catalog=views["_catalog"], index=index
-        )
+        views.step("aggregates/placed_cells", cells=cells_without(views, plan, wide), index=index)
     )
     position, serial, value = cells["position"], cells["serial"], cells["value"]
     dense = is_number[serial]
@@ -74,7 +72,9 @@ def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping
             sql.aliased(sql.text("coalesce(cast({it} as double), 'nan')", it=plan.attributes[at].number), str(at))
             for at in attributes[block]
         )
-        sources = {"id": sql.name(plan.rows.id_column), "rows": views["_rows"], "index": index}
-        found = views.engine.arrays(sql.step("aggregates/placed_numbers", columns=sql.commas(values), **sources))
+        row = sql.name(plan.rows.id_column)
+        found = views.engine.arrays(
+            views.step("aggregates/placed_numbers", columns=sql.commas(values), id=row, index=index)
+        )
         for at in attributes[block]:
             numbers[:, columns[at]][found["position"]] = found[str(at)]

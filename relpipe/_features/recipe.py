@@ -15,7 +15,6 @@ from relpipe._core.errors import DataError
 from relpipe._core.evidence import Feature, Features, RelationKind
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
-from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._features.plan import Plan, attributes_of
 from relpipe._schema.catalog import Catalog
@@ -105,9 +104,7 @@ class FeatureRecipe:
         """A few new categories are to be expected. Where all are new, the column is spelled or meant otherwise."""
         known = {(each.path, each.name) for each in self.indicators}
         unseen = {each.attribute: 0 for each in self.indicators if each.category is not None}
-        for path, name, attribute, rows in views.engine.rows(
-            sql.step("aggregates/categories", catalog=views["_catalog"])
-        ):
+        for path, name, attribute, rows in views.engine.rows(views.step("aggregates/categories")):
             if (path, name) in known:
                 unseen.pop(attribute, None)
             elif attribute in unseen:

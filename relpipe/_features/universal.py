@@ -27,25 +27,23 @@ class _Pivoted(NamedTuple):
 def universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) -> Sql:
     """Return the SELECT of the view. Each path is pivoted on its own, and then joined to the rows."""
     exists: dict[int, dict[str, str]] = defaultdict(dict)
-    for number, category, feature in views.engine.rows(
-        sql.step("aggregates/exists_features", catalog=views["_catalog"])
-    ):
+    for number, category, feature in views.engine.rows(views.step("aggregates/exists_features")):
         exists[number][category] = feature
     columns, joins, row = own_columns(plan, "own"), [], sql.name("own", plan.rows.id_column)
     for alias, (path, summary) in ((f"p{at}", pair) for at, pair in enumerate(summaries.items()) if pair[0].hops):
         members = [(number, attribute) for number, attribute in enumerate(plan.attributes) if attribute.path is path]
         pivoted = [column for number, attribute in members for column in _pivot(number, attribute, exists[number])]
-        sources = {"summaries": summary, "attributes": views["_attributes"]}
-        single, many = sql.step("aggregates/single", **sources), sql.step("aggregates/many", **sources)
+        single, many = (
+            views.step("aggregates/single", summaries=summary),
+            views.step("aggregates/many", summaries=summary),
+        )
         cells = aggregate(sql.subquery(single), sql.subquery(many), all_counts=True)
         values = sql.commas(sql.aliased(column.value, f"c{at}") for at, column in enumerate(pivoted))
         joins.append(sql.step("aggregates/pivot", values=values, cells=cells, alias=sql.name(alias), id=row))
         for at, column in enumerate(pivoted):
             value = sql.text("coalesce({value}, {default})", value=sql.name(alias, f"c{at}"), default=column.default)
             columns.append((value, column.name))
-    return sql.step(
-        "aggregates/universal", columns=select_list(columns), labeled=views["_labeled"], joins=sql.joined("\n", joins)
-    )
+    return views.step("aggregates/universal", columns=select_list(columns), joins=sql.joined("\n", joins))
 
 
 def own_columns(plan: Plan, alias: str) -> list[tuple[Sql, str]]:

@@ -83,12 +83,12 @@ class Dataset:
     def keys(self) -> Sql:
         """A SELECT of each row to predict: its position, and its key as key_0, key_1, ..."""
         views = self.views
-        return sql.step("task/hidden_keys", keys=self.plan.rows.keys(), index=views["_index"], known=views["known"])
+        return views.step("task/hidden_keys", keys=self.plan.rows.keys())
 
     def hidden_keys(self, *, empty: bool = False) -> pd.DataFrame:
         """Fetch the keys of the rows to predict, indexed by position. If `empty`, fetch only the columns."""
         select = "select * from ({keys}) as hidden where {wanted} order by position"
-        found = self.views.engine.frame(sql.text(select, keys=self.keys, wanted=sql.literal(not empty)))
+        found = self.views.engine.frame(sql.text(select, keys=self.keys, wanted=not empty))
         return found.drop(columns="row").set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
 
     def split_values(self, column_name: str, *, ordered: bool) -> Floats:
@@ -101,10 +101,11 @@ class Dataset:
             raise DataError(f"{flag}: {quoted(column)} {why}. Name another column of {quoted(table.name)}.")
         if ordered and profile.family == "date":
             cut, units = "date_trunc({unit}, {date})", ("year", "month", "day")
-            values = {unit: sql.text(cut, unit=sql.literal(unit), date=values[""]) for unit in units} | values
-        sources = {"id": sql.name(self.plan.rows.id_column), "rows": self.views["_rows"], "index": self.views["_index"]}
+            values = {unit: sql.text(cut, unit=unit, date=values[""]) for unit in units} | values
         for unit, value in values.items():
-            places = self.views.engine.arrays(sql.step("task/split_values", value=value, **sources))["place"]
+            places = self.views.engine.arrays(
+                self.views.step("task/split_values", value=value, id=sql.name(self.plan.rows.id_column))
+            )["place"]
             sizes = np.bincount(places[self.evidence.known], minlength=2)[1:]
             if unit and sizes.max() <= _LARGEST_PERIOD * sizes.sum():
                 log.note(f"Splitting {quoted(column)} by {unit}.")

@@ -25,10 +25,7 @@ def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
         if found["repeats"]:
             treatment = "their weights are added up" if _weight(plan, path) else "each pair counts once"
             log.warn(f"{quoted(path.name)} has {counted(found['repeats'], 'repeated link')}; {treatment}.")
-    views.view(
-        "memberships",
-        sql.step("graph/memberships", single=views["_single"], many=views["_many"], attributes=views["_attributes"]),
-    )
+    views.view("memberships", views.step("graph/memberships"))
     return tables
 
 
@@ -68,11 +65,9 @@ def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
 
     (source, sources), (target, targets) = end(path.source), end(path.target)
     weight = _weight(plan, path)
-    return sql.step(
+    return views.step(
         "graph/pairs",
         table=sql.table(path.table) if path.source else views["_rows"],
-        rows=views["_rows"],
-        index=views["_index"],
         id=row,
         source=source,
         sources=sources,

@@ -17,9 +17,7 @@ from relpipe._task.paths import DirectPath
 
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
     rows = plan.rows.count
-    known = views.engine.arrays(
-        sql.step("task/label_numbers", known=views["known"], classes=views["_classes"], index=views["_index"])
-    )
+    known = views.engine.arrays(views.step("task/label_numbers"))
     labels = np.full(rows, HIDDEN, dtype=np.int32)
     labels[known["position"]] = known["class"]
     relations: tuple[Relation, ...] = (
@@ -77,15 +75,7 @@ def _memberships(views: Namespace, plan: Plan, rows: int) -> Iterator[Membership
         times = views.engine.arrays(
             sql.text("select coalesce(moment, 0) as moment from {it} order by position", it=views["_index"])
         )["moment"]
-    found = views.engine.arrays(
-        sql.step(
-            "graph/placed_memberships",
-            memberships=views["memberships"],
-            index=views["_index"],
-            attributes=views["_attributes"],
-            timed=sql.literal(times is not None),
-        )
-    )
+    found = views.engine.arrays(views.step("graph/placed_memberships", timed=times is not None))
     for attribute in linking:
         mine = found["attribute"] == plan.attributes.index(attribute)
         if mine.any():

@@ -49,14 +49,7 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
         groups[name] = connected_components(links, directed=False)[1] + 1
     columns = sql.commas(sql.name("groups", name) for name in names)
     with views.engine.registered(pd.DataFrame({"position": np.arange(rows), **groups})) as frame:
-        select = sql.step(
-            "graph/grouped_rows",
-            columns=columns,
-            rows=views["_rows"],
-            id=sql.name(plan.rows.id_column),
-            index=views["_index"],
-            groups=frame,
-        )
+        select = views.step("graph/grouped_rows", columns=columns, id=sql.name(plan.rows.id_column), groups=frame)
         views.table("_grouped", select)
     del views.made["_rows"]  # it is now made after the table that it reads
     views.view("_rows", sql.select_all(views["_grouped"]))

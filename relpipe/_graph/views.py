@@ -13,21 +13,12 @@ from relpipe._task.paths import DirectPath, Hop, view_names
 
 def build_join_views(views: Namespace, plan: Plan) -> None:
     """Create a view of the literal join along each path."""
-    known, target = views["known"], plan.target
+    target = plan.target
     columns = [sql.name("own", plan.rows.id_column)] + [
         sql.aliased(sql.name("known", "label") if name == target.column else sql.name("own", name), name)
         for name in [*target.table.profiles, *plan.added]
     ]
-    views.view(
-        "_labeled",
-        sql.step(
-            "task/labeled",
-            columns=sql.commas(columns),
-            rows=views["_rows"],
-            known=known,
-            id=sql.name(plan.rows.id_column),
-        ),
-    )
+    views.view("_labeled", views.step("task/labeled", columns=sql.commas(columns), id=sql.name(plan.rows.id_column)))
     routes = dict(_routes(plan))
     for name, hops in zip(view_names(list(routes)), routes.values(), strict=True):
         views.view(name, _literal_join(views, plan, hops))
@@ -35,45 +26,29 @@ def build_join_views(views: Namespace, plan: Plan) -> None:
 
 def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> None:
     """Create the views of features, links, neighbors' labels, contingency tables and autocorrelation."""
-    known, index = views["known"], views["_index"]
-    views.view("features", sql.step("aggregates/features", named_cells=views["_named_cells"]))
+    views.view("features", views.step("aggregates/features"))
 
-    links = views.view("links", listed_links(views, pairs))
+    views.view("links", listed_links(views, pairs))
     timed = sql.literal(bool(plan.timing.columns))
-    counts = views.view(
-        "neighbor_count",
-        sql.step(
-            "graph/neighbor_count", links=links, memberships=views["memberships"], known=known, index=index, timed=timed
-        ),
-    )
-    views.view("neighbor_exists", sql.step("graph/neighbor_exists", neighbor_count=counts))
-    views.view("neighbor_mode", sql.step("graph/neighbor_mode", neighbor_count=counts, classes=views["_classes"]))
-    pair_cells = sql.step("statistics/pair_cells", neighbor_count=counts, known=known)
-    cells = views.view("contingency", sql.union([feature_cells(views, known), pair_cells]))
+    views.view("neighbor_count", views.step("graph/neighbor_count", timed=timed))
+    views.view("neighbor_exists", views.step("graph/neighbor_exists"))
+    views.view("neighbor_mode", views.step("graph/neighbor_mode", neighbor_count=views["neighbor_count"]))
+    pair_cells = views.step("statistics/pair_cells", neighbor_count=views["neighbor_count"])
+    cells = views.view("contingency", sql.union([feature_cells(views, views["known"]), pair_cells]))
     margins = sql.step("statistics/margins", contingency=sql.select_all(cells))
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
 
 
 def feature_cells(views: Namespace, known: Sql) -> Sql:
-    return sql.step(
-        "statistics/feature_cells", known=known, named_cells=views["_named_cells"], catalog=views["_catalog"]
-    )
+    return views.step("statistics/feature_cells", known=known)
 
 
 def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:
-    index = views["_index"]
     listed = [
-        sql.step(
-            "graph/links",
-            pairs=it,
-            index=index,
-            both=sql.literal(path.name),
-            forward=sql.literal(path.forward),
-            backward=sql.literal(path.backward),
-        )
+        views.step("graph/links", pairs=it, both=path.name, forward=path.forward, backward=path.backward)
         for path, it in pairs.items()
     ]
-    return sql.union(listed or [sql.step("graph/no_links", index=index)])
+    return sql.union(listed or [views.step("graph/no_links")])
 
 
 def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:
@@ -104,6 +79,4 @@ def _literal_join(views: Namespace, plan: Plan, hops: Sequence[Hop]) -> Sql:
         for name in (each for each in plan.database.tables[table].profiles if each not in arrived_by):
             prefix = "neighbor_" if table == home else f"{table}_" * (name.casefold() in taken)
             columns.append((sql.name(alias, name), prefix + name))
-    return sql.step(
-        "graph/join", columns=select_list(columns), labeled=views["_labeled"], joins=sql.joined("\n", joins)
-    )
+    return views.step("graph/join", columns=select_list(columns), joins=sql.joined("\n", joins))

@@ -75,7 +75,7 @@ def target_among(
     """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
     table, column, name = _find(database, table_name, column_name)
     text, known = as_written(database, table, column)[0], list(classes["label"])
-    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, text), missing=sql.literal("")))
+    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, text), missing=""))
     members = {
         label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
     }
@@ -91,7 +91,7 @@ def target_among(
             "never saw. Those labels are not used, and it is never predicted. Fit again to learn it."
         )
     if same:
-        cases = (sql.text("when {it} then {to}", it=sql.literal(it), to=sql.literal(to)) for it, to in same.items())
+        cases = (sql.text("when {it} then {to}", it=it, to=to) for it, to in same.items())
         text = sql.text("case {it} {cases} else {it} end", it=text, cases=sql.joined(" ", cases))
     excluded = sql.commas(map(sql.literal, ["", *missing]))
     return Target(table, column, _labels(table, text, text), excluded, classes, given=True)
@@ -106,7 +106,7 @@ def _meaning(label: str) -> object:
 def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
     table, column, name = _find(database, table_name, column_name)
     text, value = as_written(database, table, column)
-    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, value), missing=sql.literal("")))
+    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, value), missing=""))
     missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), options.missing)
     if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
         value = text

@@ -30,7 +30,7 @@ class Timing:
         """A related row without a time is not known to be earlier than anything."""
         if table not in self.columns:
             return NO_TIME
-        return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=sql.literal(float("inf")))
+        return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=float("inf"))
 
 
 def find_timing(

@@ -1,7 +1,7 @@
 -- The last step back along a path with times: each target row gets the running totals from strictly before its own.
 -- One row per (row, attribute, category).
 with far as ({far}),
-near as (select {id} as "row", {onward} as onward, {time} as moment from {rows}),
+near as (select {id} as "row", {onward} as onward, {time} as moment from {_rows}),
 timeline as (
     select id, moment, 1 as is_event, attribute, category, n, total, low, high from far
     union all

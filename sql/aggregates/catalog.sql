@@ -3,7 +3,7 @@
 -- One row per feature.
 with found as (
     select attribute, aggregate, category, count(*) as support
-    from {cells}
+    from {_cells}
     group by attribute, aggregate, category
 ),
 named as (
@@ -11,7 +11,7 @@ named as (
         found.*, attributes.path, attributes.name as source,
         attributes.name || ' = ' || chr(39) || replace(category, chr(39), chr(39) || chr(39)) || chr(39) as test
     from found
-    join {attributes} as attributes on attributes.attribute = found.attribute
+    join {_attributes} as attributes on attributes.attribute = found.attribute
     where attributes.content and not (attributes.flag and aggregate = 'equals' and category in ('false', '0'))
 )
 select

@@ -2,5 +2,5 @@
 -- One row per (row, attribute, category).
 select summary.*, attributes.form, attributes.unit, attributes.counted
 from {summaries} as summary
-join {attributes} as attributes on attributes.attribute = summary.attribute
+join {_attributes} as attributes on attributes.attribute = summary.attribute
 where attributes.many

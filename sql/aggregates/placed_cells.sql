@@ -2,7 +2,7 @@
 -- One row per (row, feature).
 select place.position, catalog.serial, cells.value
 from ({cells}) as cells
-join {catalog} as catalog
+join {_catalog} as catalog
     on catalog.attribute = cells.attribute
     and catalog.aggregate = cells.aggregate
     and catalog.category is not distinct from cells.category

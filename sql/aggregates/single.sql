@@ -2,5 +2,5 @@
 -- One row per (row, attribute).
 select summary."row", summary.attribute, summary.category, summary.low as number
 from {summaries} as summary
-join {attributes} as attributes on attributes.attribute = summary.attribute
+join {_attributes} as attributes on attributes.attribute = summary.attribute
 where not attributes.many

@@ -8,7 +8,7 @@ select
     min(cells.number) as low,
     max(cells.number) as high
 from ({values}) as cells
-join {attributes} as attributes on attributes.attribute = cells.attribute
+join {_attributes} as attributes on attributes.attribute = cells.attribute
 where cells.id is not null
   and case
       when attributes.form = 'items' then cells.category <> ''

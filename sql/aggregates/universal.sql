@@ -1,5 +1,5 @@
 -- The universal table: a row's own columns, and the aggregates of every indirect path.
 -- One row per target row.
 select {columns}
-from {labeled} as own
+from {_labeled} as own
 {joins}

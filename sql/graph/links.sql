@@ -12,5 +12,5 @@ every_way as (
 )
 select every_way.path, source."row" as source, target."row" as target, every_way.weight
 from every_way
-join {index} as source on source.position = every_way.source
-join {index} as target on target.position = every_way.target
+join {_index} as source on source.position = every_way.source
+join {_index} as target on target.position = every_way.target

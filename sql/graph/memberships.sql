@@ -6,9 +6,9 @@ select
     member.category as entity,
     case when attributes.weighted then cast(member.total as double) * attributes.unit else 1 end as weight
 from (
-    select "row", attribute, category, null as total from {single}
+    select "row", attribute, category, null as total from {_single}
     union all
-    select "row", attribute, category, total from {many}
+    select "row", attribute, category, total from {_many}
 ) as member
-join {attributes} as attributes on attributes.attribute = member.attribute
+join {_attributes} as attributes on attributes.attribute = member.attribute
 where attributes.links and member.category is not null and (not attributes.weighted or member.total > 0)

@@ -6,7 +6,7 @@ with members as (
         memberships.path, memberships."row", memberships.entity, memberships.weight, known.label,
         case when {timed} then place.moment else 0 end as moment
     from {memberships} as memberships
-    join {index} as place on place."row" = memberships."row"
+    join {_index} as place on place."row" = memberships."row"
     left join {known} as known on known."row" = memberships."row"
 ),
 labels as (

@@ -3,13 +3,13 @@
 -- One row per (source, target).
 with sources as (
     select {sources} as value, place.position, place.moment
-    from {rows} as own
-    join {index} as place on place."row" = own.{id}
+    from {_rows} as own
+    join {_index} as place on place."row" = own.{id}
 ),
 targets as (
     select {targets} as value, place.position, place.moment
-    from {rows} as own
-    join {index} as place on place."row" = own.{id}
+    from {_rows} as own
+    join {_index} as place on place."row" = own.{id}
 )
 select
     source.position as source,

@@ -5,7 +5,7 @@ with inputs as (
     select
         cells."row", (cells.value - coefficients.center) / coefficients.spread as z,
         coefficients.is_number, coefficients.absent, {columns}
-    from {cells} as cells
+    from {_cells} as cells
     join {coefficients} as coefficients
         on coefficients.attribute = cells.attribute
         and coefficients.aggregate = cells.aggregate
@@ -22,5 +22,5 @@ scaled as (
     from inputs
 )
 select place.position, {scores}
-from {index} as place
+from {_index} as place
 left join (select "row", {sums} from scaled group by "row") as sums on sums."row" = place."row"

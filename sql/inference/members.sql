@@ -3,8 +3,8 @@
 with placed as (
     select attributes.attribute, memberships.entity, place.position, place.moment, memberships.weight
     from {memberships} as memberships
-    join {attributes} as attributes on attributes.name = memberships.path and attributes.links
-    join {index} as place on place."row" = memberships."row"
+    join {_attributes} as attributes on attributes.name = memberships.path and attributes.links
+    join {_index} as place on place."row" = memberships."row"
     where not {timed} or place.moment is not null
 )
 select placed.attribute, placed.entity, placed.position, placed.moment, cast(placed.weight as double) as weight

@@ -8,4 +8,4 @@ from (
     join {rates} as rates (class, rate) on rates.class = known.class
     where {draw} < rates.rate
 ) as known
-join {index} as place on place.position = known.position
+join {_index} as place on place.position = known.position

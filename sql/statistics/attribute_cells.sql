@@ -4,8 +4,8 @@ with marked as (
     select cells.*, catalog.source, coalesce(catalog.category, '(null)') as category,
         attributes.form = 'category' and not attributes.many and not attributes.flag as together
     from ({feature_cells}) as cells
-    join {catalog} as catalog on catalog.feature = cells.feature and catalog.path = cells.path
-    join {attributes} as attributes on attributes.attribute = catalog.attribute
+    join {_catalog} as catalog on catalog.feature = cells.feature and catalog.path = cells.path
+    join {_attributes} as attributes on attributes.attribute = catalog.attribute
 )
 select path, feature, value, label, count from marked where not together
 union all

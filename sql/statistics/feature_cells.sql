@@ -5,7 +5,7 @@ with sizes as (
 ),
 present as (
     select cells.serial, cells.value, known.label, count(*) as members
-    from {named_cells} as cells
+    from {_named_cells} as cells
     join {known} as known on known."row" = cells."row"
     group by cells.serial, cells.value, known.label
 ),
@@ -15,7 +15,7 @@ absent as (
         case when catalog.aggregate in ('value', 'avg', 'min', 'max') then null else 0 end as value,
         sizes.label,
         sizes.members - coalesce(having_it.members, 0) as members
-    from {catalog} as catalog
+    from {_catalog} as catalog
     cross join sizes
     left join (select serial, label, sum(members) as members from present group by serial, label) as having_it
         on having_it.serial = catalog.serial and having_it.label = sizes.label
@@ -53,7 +53,7 @@ described as (
             else cast(cast(low as double) as varchar) || ' to ' || cast(cast(high as double) as varchar)
         end as value
     from binned
-    join {catalog} as catalog on catalog.serial = binned.serial
+    join {_catalog} as catalog on catalog.serial = binned.serial
 )
 select path, feature, value, label, cast(sum(members) as bigint) as count
 from described

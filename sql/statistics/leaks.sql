@@ -5,9 +5,9 @@ with sample as (
     select "row", label, md5(cast("row" as varchar)) as shuffled from {known} order by shuffled limit {most}
 ),
 seen as (
-    select "row", attribute, category, number from {single} where "row" in (select "row" from sample)
+    select "row", attribute, category, number from {_single} where "row" in (select "row" from sample)
     union all
-    select "row", attribute, null, n from {many} where form = 'rows' and "row" in (select "row" from sample)
+    select "row", attribute, null, n from {_many} where form = 'rows' and "row" in (select "row" from sample)
 ),
 paired as (
     select
@@ -16,7 +16,7 @@ paired as (
             partition by attributes.attribute, seen.category, seen.number is null order by seen.number, sample.shuffled
         ) as previous
     from sample
-    cross join {attributes} as attributes
+    cross join {_attributes} as attributes
     left join seen on seen."row" = sample."row" and seen.attribute = attributes.attribute
     where attributes.content and (not attributes.many or attributes.form = 'rows')
 ),

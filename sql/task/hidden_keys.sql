@@ -2,5 +2,5 @@
 -- One row per target row without a label.
 select place.position, own.*
 from ({keys}) as own
-join {index} as place on place."row" = own."row"
+join {_index} as place on place."row" = own."row"
 anti join {known} as known on known."row" = own."row"

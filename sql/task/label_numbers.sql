@@ -2,6 +2,6 @@
 -- One row per labeled target row.
 select place.position, cast(classes.class as integer) as class
 from {known} as known
-join {index} as place on place."row" = known."row"
-join (select label, row_number() over (order by value, label) - 1 as class from {classes}) as classes
+join {_index} as place on place."row" = known."row"
+join (select label, row_number() over (order by value, label) - 1 as class from {_classes}) as classes
     on classes.label = known.label

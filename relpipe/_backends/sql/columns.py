@@ -18,9 +18,7 @@ def column(number: int) -> str:
 def each(count: int, template: LiteralString, values: Iterable[float] | None = None, **parts: Sql) -> list[Sql]:
     """The template for each class, where {c} is its column, {k} its number and {value} its entry of `values`."""
     constants = [sql.NULL] * count if values is None else [sql.literal(float(it)) for it in values]
-    return [
-        sql.text(template, c=Sql(column(at)), k=sql.literal(at), value=constants[at], **parts) for at in range(count)
-    ]
+    return [sql.text(template, c=Sql(column(at)), k=at, value=constants[at], **parts) for at in range(count)]
 
 
 def named(expressions: Iterable[Sql]) -> Sql:
@@ -50,15 +48,15 @@ def exact(term: Sql, unit: Sql | None = None) -> Sql:
 
     Adding a large number and taking it away again does that without a decimal type, which is slow on Spark.
     """
-    large = sql.text("{unit} * {large}", unit=unit or sql.literal(1), large=sql.literal(1.5 * 2**20))
+    large = sql.text("{unit} * {large}", unit=unit or sql.literal(1), large=1.5 * 2**20)
     return sql.text("(({term} + {large}) - {large})", term=term, large=large)
 
 
 def draw(*seeds: int) -> Sql:
     """From 0 to under 1 for each position, as if at random, and the same on every engine."""
     a, b, c = (sql.literal(int(it)) for it in np.random.default_rng(seeds).integers(2**30, _PRIME, size=3))
-    mixed = sql.text("((cast(position as bigint) * {a} + {b}) % {p})", a=a, b=b, p=sql.literal(_PRIME))
-    return sql.text("((({it} * {it}) % {p} * {c}) % {p} / {p})", it=mixed, c=c, p=sql.literal(_PRIME))
+    mixed = sql.text("((cast(position as bigint) * {a} + {b}) % {p})", a=a, b=b, p=_PRIME)
+    return sql.text("((({it} * {it}) % {p} * {c}) % {p} / {p})", it=mixed, c=c, p=_PRIME)
 
 
 def best(count: int, scores: Sql) -> Sql:

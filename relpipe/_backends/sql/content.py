@@ -54,10 +54,8 @@ class Content:
             **{columns.column(at): weights[:, at] for at in range(count)},
         }
         products = (sql.text("sum({it})", it=columns.exact(it)) for it in columns.each(count, "input * {c}"))
-        return sql.step(
+        return self._dataset.views.step(
             "inference/content_scores",
-            cells=self._dataset.views["_cells"],
-            index=self._dataset.views["_index"],
             coefficients=self._scratch.constants("coefficients", pd.DataFrame(coefficients)),
             columns=columns.bare(count),
             sums=columns.named(products),

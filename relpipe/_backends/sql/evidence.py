@@ -108,7 +108,7 @@ class SqlEvidence:
     def around_sample(self, reach: SqlNeighbors, state: Sql | None = None) -> Floats:
         """Sampled rows by relations by classes. The voters' links, which have no number of their own, come last."""
         template = "select relation, position, class, c0 from ({totals}) as totals where c0 > {nothing}"
-        select = sql.text(template, totals=reach.totals(state or self.labels), nothing=sql.literal(NOTHING))
+        select = sql.text(template, totals=reach.totals(state or self.labels), nothing=NOTHING)
         found, positions = self.scratch.engine.arrays(select), self.sample.positions
         totals = np.zeros((len(positions), len(self.graph.kinds) + 1, self.classes))
         totals[np.searchsorted(positions, found["position"]), found["relation"], found["class"]] = found["c0"]
@@ -134,7 +134,7 @@ class SqlEvidence:
 def open_evidence(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
     """Number the known labels and find the relations. Unless a saved model is to predict, draw the sample too."""
     views, recipe, scratch = dataset.views, dataset.recipe, Scratch(dataset.views.engine)
-    numbered = sql.step("task/label_numbers", known=views["known"], classes=views["_classes"], index=views["_index"])
+    numbered = views.step("task/label_numbers")
     known, sample = scratch.table("known", numbered), None
     graph = SqlGraph(dataset, scratch, recipe.relations if recipe else None)
     members = _members(scratch, known, len(dataset.plan.target.classes))
@@ -166,12 +166,8 @@ def _sample(dataset: Dataset, scratch: Scratch, known: Sql, members: Ints, relat
     per_row += matrices.CELL_BYTES * (relations + 1) * len(members)
     size = np.clip(_SAMPLE_SHARE * engine.collect_limit / per_row, _FEWEST_SAMPLED, _MOST_SAMPLED)
     rates = np.maximum(size / members.sum(), _FEWEST_OF_A_CLASS / members.clip(1))
-    select = sql.step(
-        "inference/sample",
-        known=known,
-        index=views["_index"],
-        rates=sql.values(enumerate(rates.tolist())),
-        draw=columns.draw(seed),
+    select = views.step(
+        "inference/sample", known=known, rates=sql.values(enumerate(rates.tolist())), draw=columns.draw(seed)
     )
     index = scratch.table("sample", select)
     found = engine.arrays(sql.text("select origin, class from {it} order by position", it=index))

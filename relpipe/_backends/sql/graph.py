@@ -100,7 +100,7 @@ class SqlGraph:
         edges = [
             sql.step(
                 "inference/edges",
-                relation=sql.literal(at),
+                relation=at,
                 directed=sql.union(ways),
                 rows=rows,
                 weight=sql.text("max(link.weight)") if weighted else _ONE,
@@ -135,10 +135,7 @@ class SqlGraph:
         views, attributes = dataset.views, dataset.plan.attributes
         if not any(it.links for it in attributes):
             return sql.NULL
-        sources = {"memberships": views["memberships"], "attributes": views["_attributes"], "index": views["_index"]}
-        members = self._scratch.table(
-            "members", sql.step("inference/members", timed=sql.literal(self._timed), **sources)
-        )
+        members = self._scratch.table("members", views.step("inference/members", timed=self._timed))
         found = views.engine.rows(sql.step("inference/largest_weights", members=members))
         for at, largest in sorted(found, key=lambda it: attributes[it[0]].name):
             self._entities[RelationKind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)

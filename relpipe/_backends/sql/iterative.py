@@ -141,9 +141,7 @@ class _Balancer:
             for at, score in enumerate(each(count, "{c}"))
         ]
         offsets = balance.offsets_for(self._sample(scores, noisy), self._shares)
-        tilted = (
-            sql.text("{it} + {by}", it=it, by=sql.literal(by)) for it, by in zip(noisy, offsets.tolist(), strict=True)
-        )
+        tilted = (sql.text("{it} + {by}", it=it, by=by) for it, by in zip(noisy, offsets.tolist(), strict=True))
         kept = [sql.name(it) for it in self._tables.scratch.engine.columns(scores) if it in ("position", "held")]
         select = sql.text(
             "select {kept}, {them} from {it}", kept=sql.commas(kept), them=columns.named(tilted), it=scores

@@ -13,7 +13,7 @@ def select_predictions(tables: SqlEvidence, beliefs: Sql) -> Sql:
     """Return a SELECT with the columns that `classify` gives."""
     plan = tables.dataset.plan
     cases = (
-        sql.text("when {number} then {value}", number=sql.literal(at), value=_constant(value))
+        sql.text("when {number} then {value}", number=at, value=_constant(value))
         for at, value in enumerate(plan.target.classes["value"].tolist())
     )
     values = [
@@ -31,6 +31,6 @@ def _constant(value: object) -> Sql:
     if isinstance(value, bool | float):
         return sql.literal(value)
     if isinstance(value, int):
-        return sql.text("cast({value} as bigint)", value=sql.literal(value))
+        return sql.text("cast({value} as bigint)", value=value)
     text = sql.literal(str(value))
     return sql.text("cast({text} as timestamp)", text=text) if isinstance(value, pd.Timestamp) else text

@@ -71,5 +71,5 @@ def _written_out(frame: pd.DataFrame) -> Sql:
         them=_typed(frame),
         rows=sql.values(rows or [[None] * frame.shape[1]], ",\n    "),
         names=sql.commas(map(sql.name, frame.columns)),
-        any=sql.literal(bool(rows)),
+        any=bool(rows),
     )

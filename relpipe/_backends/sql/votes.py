@@ -61,7 +61,7 @@ def _with_prior(prior: Floats) -> Sql:
 
 
 def _roles(tables: SqlEvidence, rows: Sql, relations: Sequence[int]) -> Sql:
-    flags = (sql.text("max(case when relation = {it} then '1' else '0' end)", it=sql.literal(at)) for at in relations)
+    flags = (sql.text("max(case when relation = {it} then '1' else '0' end)", it=at) for at in relations)
     edges = tables.graph.reach(rows, relations, weighted=False).edges
     none = sql.text("(select -1 as relation, -1 as source)")
     return sql.step("inference/roles", rows=rows, edges=edges or none, flags=sql.commas(flags))
@@ -73,9 +73,7 @@ def fit_wvrn(tables: SqlEvidence, options: MethodOptions) -> wvrn.WeightedVote:
     def typical(pool: Sequence[int]) -> float:
         ones = sql.subquery(columns.beside_position(sql.text("0 as class, cast(1 as double) as c0"), index))
         totals = tables.graph.reach(index, pool).totals(ones)
-        [(mean,)] = tables.scratch.engine.rows(
-            sql.step("inference/mean_degree", totals=totals, nothing=sql.literal(NOTHING))
-        )
+        [(mean,)] = tables.scratch.engine.rows(sql.step("inference/mean_degree", totals=totals, nothing=NOTHING))
         return float(np.float32(mean or 0))  # without the digits that depend on the order of the sum
 
     weights = wvrn.weigh(tables.graph.kinds, tables.followed, tables.agreement, typical)

@@ -10,7 +10,7 @@ MOST_TABLES, MOST_FEATURES = 4, 12
 
 def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
     tables = (
-        sql.text("select {name} as name, count(*) as n from {it}", name=sql.literal(name), it=sql.table(name))
+        sql.text("select {name} as name, count(*) as n from {it}", name=name, it=sql.table(name))
         for name in dataset.plan.database.tables
     )
     found: dict[str, Sql] = {
@@ -18,11 +18,11 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
         "tables": sql.joined("\nunion all\n", tables),
         "paths": sql.step("report/paths"),
         "modes": sql.step("report/modes", target=sql.name(dataset.plan.target.column)),
-        "features": sql.step("report/features", most=sql.literal(MOST_FEATURES)),
+        "features": sql.step("report/features", most=MOST_FEATURES),
         "inputs": sql.step("report/inputs"),
     }
     for path in diagnosis.paths:
-        found[f"path {path.name}"] = sql.step("report/path_cells", path=sql.literal(path.name))
+        found[f"path {path.name}"] = sql.step("report/path_cells", path=path.name)
     for attribute in diagnosis.attributes[:MOST_TABLES]:
         found[f"attribute {attribute.name}"] = _of_attribute(dataset, attribute.name)
     return {name: text.strip() for name, text in found.items()}
@@ -30,7 +30,7 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
 
 def _of_attribute(dataset: Dataset, name: str) -> Sql:
     """One feature's table, or the tables of each of a category's values."""
-    select = sql.step("report/features_of", catalog=dataset.views["_catalog"], name=sql.literal(name))
+    select = dataset.views.step("report/features_of", name=name)
     features = [feature for (feature,) in dataset.views.engine.rows(select)]
     listed = sql.commas(map(sql.literal, [name] if name in features else features)) or sql.NULL
     return sql.step("report/feature_cells", features=listed)
