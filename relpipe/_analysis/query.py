@@ -18,7 +18,7 @@ _TASK_VIEWS = r"universal|features|links|memberships|known|neighbor_\w+|continge
 
 
 def run_query(source: Source, database: StagedDatabase, views: Namespace | None, script: str) -> pd.DataFrame:
-    """The result of the script's last statement. Whatever the others create is gone afterwards."""
+    """Return the result of a script's last statement. Whatever the others create is gone afterwards."""
     if not isinstance(script, str) or not script.strip():
         raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
     engine = database.engine

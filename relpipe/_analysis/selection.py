@@ -19,7 +19,7 @@ def rank_features(dataset: Dataset, evidence: Evidence, options: MethodOptions) 
     """Return what `relpipe.select` does. Relevance is over all known rows, and redundancy over those of `evidence`."""
     information, names = statistics.relevance(dataset), [feature.name for feature in evidence.features.names]
     with log.working("Selecting"):
-        options = selecting.settled("ica", evidence, options)
+        options = selecting.resolve_feature_count("ica", evidence, options)
         count, relevance = feature_count(options.features or "100%", len(names)), [information[name] for name in names]
         ranking = rank_content(evidence, count, options.selection, np.array(relevance))
         links = _rank_links(evidence, options) if options.select_links else []

@@ -17,6 +17,7 @@ from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
+from relpipe._methods import infer_rows
 from relpipe._task.folds import stratified_folds
 
 _PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
@@ -73,13 +74,14 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.schema, self.ignore, self.options = schema, ignore, options
 
     def __sklearn_clone__(self) -> Self:
-        """The source is shared: a connection cannot be copied, and tables need not be."""
+        """Clone everything but the source: a connection cannot be copied, and tables need not be."""
         parameters = self.get_params(deep=False)
         return type(self)(
             **{name: it if name == "source" else clone(it, safe=False) for name, it in parameters.items()}
         )
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Read the source, and learn from the labels `y` of the rows whose keys are in `X`. Return the classifier."""
         pipeline = Pipeline("estimator", self.get_params(deep=False))
         y = column_or_1d(y)
         if pd.isna(y).any() or len(y) != len(X):
@@ -104,18 +106,21 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """A row of the fit is predicted with its own label hidden, along with a tenth of the others."""
+        """Return the class probabilities of the rows whose keys are in `X`.
+
+        A row of the fit is predicted with its own label hidden, along with a tenth of the others.
+        """
         check_is_fitted(self, "classes_")
         places, evidence = self._places(X), self._evidence
         parts = [evidence.known[it] for it in stratified_folds(evidence.labels[evidence.known], _PARTS, self.seed)]
         for rows in (evidence.hidden, *parts):
             if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
-                trial = evidence.hiding(rows)
                 with parallel.single_threaded_blas(), parallel.limited(self._threads):
-                    self._beliefs[rows] = self._fitted.infer(trial)[np.searchsorted(trial.hidden, rows)]
+                    self._beliefs[rows] = infer_rows(self._fitted, evidence.hiding(rows), rows)
         return self._beliefs[places]
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class of the rows whose keys are in `X`."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
@@ -133,6 +138,6 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
 
 def _as_index(keys: pd.DataFrame) -> pd.MultiIndex:
-    """As text, so that 7, 7.0 and "7" are one key."""
+    """Index keys as text, so that 7, 7.0 and "7" are one key."""
     columns = (column.convert_dtypes().astype("str") for _, column in keys.items())
     return pd.MultiIndex.from_arrays(list(columns))

@@ -90,7 +90,7 @@ def fit(
 def _check(method: str, options: Options) -> None:
     """Refuse, before any work, a model that could not be saved, exported or applied to other data."""
     if options.outputs.output is not None:
-        _methods.require_saving(method, options.learning.learner)
+        _methods.require(method, "saving", options.learning.learner)
     if options.task.transform == "links-to-groups":
         asked = option("transform", "links-to-groups")
         raise UsageError(f"fit cannot keep {asked}: new links change its groups. Use classify.")

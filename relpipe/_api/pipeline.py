@@ -127,7 +127,7 @@ class Pipeline(ExitStack):
             predictions = backend.predict(fitted, _explainer(dataset, fitted) if explain else None)
         method = _methods.chosen(fitted) or self.method
         log.note(f"Predicted {counted(predictions.rows, 'row')} from {backend.known:,} known, with {method}.")
-        predictions.frame.attrs.update(method=method, model=describe(fitted))
+        predictions.frame.attrs.update(method=method, model=describe(_methods.layers(fitted)[-1]))
         return predictions
 
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
@@ -163,7 +163,7 @@ def _check_methods(options: Options) -> list[_methods.MethodSpec]:
     if "method" in values:
         names.append(check_choice("method", values["method"], _methods.METHODS))
         if options.outputs.explain:
-            _methods.require_reasons(values["method"], learner)
+            _methods.require(values["method"], "reasons", learner)
     if "methods" in values and not names:
         raise UsageError(f"{option('methods')} is empty. List some, as in {option('methods', 'ic,drn,ica')}.")
     baseline = ["majority"] if "methods" in values and "majority" not in names else []

@@ -54,7 +54,7 @@ def predict(
         model = model if isinstance(model, Model) else Model.load(model)
         pipeline.method = model.method
         if explain:
-            _methods.require_reasons(model.method, model.learner)
+            _methods.require(model.method, "reasons", model.learner)
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)

@@ -20,7 +20,7 @@ _UNHEARD = logging.NullHandler()
 
 @contextmanager
 def _ending_cleanly() -> Iterator[None]:
-    """A scheduler ends a job with SIGTERM. Like Ctrl-C, it should leave no draft or temporary folder."""
+    """Treat SIGTERM, with which a scheduler ends a job, like Ctrl-C, so that it leaves no temporary file behind."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -32,6 +32,8 @@ def _ending_cleanly() -> Iterator[None]:
 
 
 class _Commands(click.Group):
+    """The group of commands. It turns relpipe's errors into click's, and so into exit codes."""
+
     def invoke(self, context: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 in any locale, as files are
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -9,7 +9,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Without a check for division by zero, whose error path keeps numba from dropping its reference counts."""
+    """Compile a function. Division by zero is not checked, since that error path makes numba count references."""
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     except RuntimeError:  # there is no folder to cache in
@@ -17,5 +17,5 @@ def compiled(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a small step of a hot loop. A call would count references to every array in its arguments."""
+    """Compile a small step of a hot loop into its callers. A call would count references to every array passed."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

@@ -24,7 +24,7 @@ class QualityError(DataError):
 
 
 class EngineError(DataError):
-    """A statement failed. A caller that knows what the user asked for says it better, using `detail`."""
+    """A SQL statement failed. A caller that knows what the user asked for rewords it, using `detail`."""
 
     def __init__(self, detail: str) -> None:
         super().__init__(first_line(Exception(detail)) + ".")
@@ -32,7 +32,7 @@ class EngineError(DataError):
 
 
 def first_line(error: BaseException) -> str:
-    """The part of a library's message that fits in one of ours."""
+    """Return the part of a library's message that fits in one of ours."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

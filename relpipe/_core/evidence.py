@@ -1,4 +1,4 @@
-"""What a method sees: features, the relations between rows, and the visible labels. No connection, no truth."""
+"""What a method sees: features, the relations between rows, and the visible labels. Hidden labels are not there."""
 
 from __future__ import annotations
 
@@ -26,9 +26,10 @@ Kept = TypeVar("Kept")
 
 
 class Cached:
-    """A part of the evidence that holds no label, so that what is computed from it serves every fold and method."""
+    """A part of the evidence that holds no label, so that what is computed from it can serve every fold and method."""
 
     def cached(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """Return what `make` gives, computing it only once for each key."""
         memory = self.__dict__.setdefault("_memory", {})
         if key not in memory:
             memory[key] = make()
@@ -36,23 +37,25 @@ class Cached:
 
 
 class Feature(NamedTuple):
+    """The name and the origin of one column of `Features`."""
+
     name: str
     path: str
     attribute: str  # the column that it was made from, with its path
     aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min or max
     category: str | None = None
     own: bool = True  # whether the column is in the target table
-    kept: float = 1.0  # after a selection, the share of its attribute's marks that are left
+    kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
 
     @property
     def default(self) -> float:
-        """A number's value in a row that has no cell of it."""
+        """The value of a number in a row that has no cell of it."""
         return 0.0 if self.aggregate in ("rows", "sum") else np.nan
 
 
 @dataclass(frozen=True)
 class Features(Cached):
-    """Content, in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
+    """The content of the rows in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
 
     numbers: Floats
     number_names: tuple[Feature, ...]
@@ -67,13 +70,14 @@ class Features(Cached):
 
     @property
     def names(self) -> tuple[Feature, ...]:
-        """Numbers, then marks: the order in which columns are counted."""
+        """The numbers and then the indicators, which is the order in which columns are numbered."""
         return (*self.number_names, *self.indicator_names)
 
     def matrix(self) -> sparse.csr_array:
         return sparse.hstack([sparse.csr_array(self.numbers), self.indicators], format="csr")
 
     def only(self, columns: Ints) -> Features:
+        """Keep some columns, and record for each indicator how much of its attribute is left."""
         split = len(self.number_names)
         numbers, indicators = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
         attribute = np.unique([each.attribute for each in self.indicator_names], return_inverse=True)[1]
@@ -93,7 +97,7 @@ class Features(Cached):
 
 
 class RelationKind(NamedTuple):
-    """What a relation is, apart from whom it links."""
+    """The name and the sort of a relation, without its links."""
 
     name: str
     direction: Literal["forward", "backward", "both", "shared"]  # shared is for memberships
@@ -115,7 +119,7 @@ class Links(Cached):
     direct: bool = True
 
     def totals(self, beliefs: Floats) -> Floats:
-        """For each row, the weighted sum of its neighbors' beliefs."""
+        """Return for each row the weighted sum of its neighbors' beliefs."""
         return np.asarray(self.matrix @ beliefs)
 
     def among(self, rows: Ints) -> Links:
@@ -123,7 +127,7 @@ class Links(Cached):
 
 
 class Slots(NamedTuple):
-    """The distinct times of each entity's members, numbered in one run for each entity."""
+    """The distinct times of each entity's members. Each is a slot, and an entity's slots are numbered in a row."""
 
     of_membership: Ints
     first_of_entity: Ints  # with a last entry for the number of slots
@@ -143,12 +147,12 @@ class Memberships(Cached):
     times: Floats | None = None
 
     def totals(self, beliefs: Floats) -> Floats:
-        """For each row, the weighted sum of its neighbors' beliefs."""
+        """Return for each row the weighted sum of its neighbors' beliefs."""
         totals = self.sums(beliefs)
         return np.where(totals > NOTHING, totals, 0.0)
 
     def sums(self, values: Floats) -> Floats:
-        """The same of values of either sign."""
+        """Return for each row the weighted sum of its neighbors' values, which may be negative."""
         if self.times is None:
             return np.asarray(self.matrix @ (self.matrix.T @ values) - self._own_weight[:, None] * values)
         slot, first = self.slots
@@ -206,7 +210,7 @@ class TargetType(Protocol):
 
 @dataclass(frozen=True)
 class Evidence:
-    """Rows are in key order. `labels` holds a class number, or HIDDEN."""
+    """All that a method may learn from. Rows are in key order, and `labels` holds a class number or HIDDEN."""
 
     features: Features
     relations: tuple[Relation, ...]
@@ -239,24 +243,25 @@ class Evidence:
         ]
 
     def one_hot(self, labels: Ints | None = None) -> Floats:
-        """A row for each label, all zeros where it is hidden."""
+        """Return labels as an array of shape (rows, classes), all zeros where one is hidden."""
         labels = self.labels if labels is None else labels
         return np.asarray(labels[:, None] == np.arange(len(self.classes)), dtype=np.float64)
 
     def hiding(self, rows: Ints) -> Evidence:
+        """Return the same evidence without the labels of some rows."""
         labels = self.labels.copy()
         labels[rows] = HIDDEN
         return replace(self, labels=labels)
 
     def among(self, rows: Ints) -> Evidence:
-        """These rows as a graph of their own."""
+        """Return some rows as a graph of their own."""
         logic = self.logic and self.logic.among(rows, len(self.labels))
         relations = tuple(each.among(rows) for each in self.relations)
         return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic)
 
     @property
     def paths(self) -> dict[str, tuple[int, ...]]:
-        """The places of each path's relations. A listed path has three: both directions, forward, backward."""
+        """The indices of each path's relations. A listed path has three: both directions, forward and backward."""
         return {
             each.name: (at, at + 1, at + 2) if isinstance(each, Links) else (at,)
             for at, each in enumerate(self.relations)
@@ -264,7 +269,7 @@ class Evidence:
         }
 
     def only(self, columns: Ints | None = None, paths: Collection[str] | None = None) -> Evidence:
-        """With just these features and paths; None keeps all."""
+        """Keep just these features and paths. None keeps all."""
         features = self.features if columns is None else self.features.only(columns)
         places = [at for name, its in self.paths.items() if paths is None or name in paths for at in its]
         relations = tuple(self.relations[at] for at in places)

@@ -12,34 +12,34 @@ from pathlib import Path
 from relpipe._core.errors import DataError, EngineError, first_line
 from relpipe._core.names import quoted
 
-_ABANDONED = 24 * 3600  # seconds, after which an untouched draft is that of a killed run
+_ABANDONED = 24 * 3600  # seconds, after which an untouched temporary file is that of a killed run
 
 
 def is_url(place: object) -> bool:
-    """Whether it is on a file system that only a cluster reads."""
+    """Return whether a path is on a file system that only a cluster reads."""
     return isinstance(place, str) and bool(re.match(r"(?i)(file|hdfs|viewfs|s3a?|gs|abfss?|wasbs?|dbfs):/", place))
 
 
 def check_folder(path: Path) -> None:
-    """For use before the work, so that a slip costs no time."""
+    """Check that a file's folder exists. Call it before the work, so that a mistake costs no time."""
     if not path.parent.is_dir():
         raise DataError(f"cannot write {quoted(path)}: there is no folder {quoted(path.parent)}. Create it first.")
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """A hidden draft beside the file, which takes its place once the block has finished it."""
+    """Yield a hidden temporary file, which takes the place of `path` once the block has finished it."""
     special = path.exists() and not path.is_file()  # such as /dev/stdout, which must not be replaced
     final = path if special else path.resolve()
-    draft = final if special else final.with_name(f".relpipe-{secrets.token_hex(6)}.part")
+    temporary = final if special else final.with_name(f".relpipe-{secrets.token_hex(6)}.part")
     try:
-        yield draft
+        yield temporary
         if not special:
-            with draft.open("rb+") as written:
+            with temporary.open("rb+") as written:
                 os.fsync(written.fileno())
             if final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
+                shutil.copymode(final, temporary)
+            temporary.replace(final)
     except (OSError, EngineError) as error:
         raise DataError(
             f"cannot write {quoted(path)}: {first_line(error)}. Check the folder, or name another file."
@@ -47,7 +47,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             for each in () if special else final.parent.glob(".relpipe-*.part*"):
-                if each.name.startswith(draft.name) or time.time() - each.stat().st_mtime > _ABANDONED:
+                if each.name.startswith(temporary.name) or time.time() - each.stat().st_mtime > _ABANDONED:
                     each.unlink()
 
 

@@ -1,4 +1,4 @@
-"""What a run says besides its result: notes, warnings and progress. The library itself never prints."""
+"""Notes, warnings and progress. The library logs them and never prints."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +18,8 @@ logger.addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Note:
+    """One message, with its level of logging."""
+
     level: int
     text: str
 
@@ -27,34 +29,36 @@ bars: ContextVar[Bars] = ContextVar("bars", default=lambda description, total: n
 
 
 def note(text: str) -> None:
-    """Say what was guessed, chosen or passed over."""
+    """Log what was guessed, chosen or left out."""
     replay([Note(logging.INFO, text)])
 
 
 def warn(text: str) -> None:
-    """Say that the data may not mean what the user thinks."""
+    """Log that the data may not mean what the user thinks."""
     replay([Note(logging.WARNING, text)])
 
 
 def replay(notes: Iterable[Note]) -> None:
+    """Log messages that were recorded earlier."""
     for each in notes:
         _listener.get()(each)
 
 
 def warnings_in(notes: Iterable[Note]) -> tuple[str, ...]:
+    """Return the texts of the warnings among some messages."""
     return tuple(each.text for each in notes if each.level >= logging.WARNING)
 
 
 @contextmanager
 def recorded(into: list[Note], *, silent: bool = False) -> Iterator[list[Note]]:
-    """Keep each distinct note of the block; unless `silent`, pass it on too."""
+    """Append each distinct message of the block to a list and, unless `silent`, log it too."""
     outer = _listener.get()
 
-    def listen(said: Note) -> None:
-        if said not in into:
-            into.append(said)
+    def listen(message: Note) -> None:
+        if message not in into:
+            into.append(message)
             if not silent:
-                outer(said)
+                outer(message)
 
     token = _listener.set(listen)
     try:
@@ -64,6 +68,7 @@ def recorded(into: list[Note], *, silent: bool = False) -> Iterator[list[Note]]:
 
 
 def track(items: Sequence[Item], description: str) -> Iterator[Item]:
+    """Iterate over items under a progress bar."""
     with bars.get()(description, len(items)) as advance:
         for item in items:
             yield item
@@ -71,4 +76,5 @@ def track(items: Sequence[Item], description: str) -> Iterator[Item]:
 
 
 def working(description: str) -> AbstractContextManager[object]:
+    """Show a progress bar without a total for the length of a block."""
     return bars.get()(description, None)

@@ -13,20 +13,23 @@ on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
 
 def quoted(name: object) -> str:
-    """A name or value as it stands in a message: in double quotes, on one line."""
+    """Return a name or value as it stands in a message: in double quotes, on one line."""
     return json.dumps(str(name), ensure_ascii=False)
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
+    """Quote the first few names, and count the rest."""
     shown = [quoted(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
 def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def suggestion(name: str, choices: Sequence[str]) -> str:
+    """Return a sentence that offers the nearest choice, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}
     near = difflib.get_close_matches(name.casefold(), folded, n=1)
     if near:
@@ -35,7 +38,7 @@ def suggestion(name: str, choices: Sequence[str]) -> str:
 
 
 def match_name(name: str, choices: Sequence[str]) -> str | None:
-    """The choice that `name` spells, in any letter case where only one does."""
+    """Return the choice that `name` spells, in any letter case where only one does."""
     if name in choices:
         return name
     found = [choice for choice in choices if choice.casefold() == name.strip().casefold()]
@@ -43,7 +46,7 @@ def match_name(name: str, choices: Sequence[str]) -> str | None:
 
 
 def find_name(name: str, choices: Sequence[str], lacking: str) -> str:
-    """As `match_name`, or an error that starts with `lacking`, such as 'table "paper" has no column'."""
+    """Return `match_name`, or raise an error that starts with `lacking`, such as 'table "paper" has no column'."""
     found = match_name(name, choices)
     if found is None:
         raise DataError(f"{lacking} {quoted(name)}. {suggestion(name, choices)}")
@@ -51,7 +54,7 @@ def find_name(name: str, choices: Sequence[str], lacking: str) -> str:
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
-    """The names, with _2, _3, ... added to each that repeats an earlier one in any letter case."""
+    """Add _2, _3, ... to each name that repeats an earlier one in any letter case."""
     taken: set[str] = set()
     result = []
     for name in names:
@@ -66,7 +69,7 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 @lru_cache(maxsize=10_000)
 def words(name: str) -> tuple[str, ...]:
-    """The words of a name, in lower case and singular: "homeTeams2_ID" gives home, team, id."""
+    """Split a name into lower-case, singular words: "homeTeams2_ID" gives home, team, id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
     return tuple(_singular(word) for word in re.findall(r"[^\W\d_]+", spaced.casefold()))
 
@@ -84,6 +87,7 @@ def _singular(word: str) -> str:
 
 
 def in_bytes(size: float) -> str:
+    """Return a size as text, such as "1.5GB"."""
     power = min(max((len(str(int(size))) - 1) // 3, 1), 4)
     return f"{size / 1000**power:.3g}{' kMGT'[power]}B"
 

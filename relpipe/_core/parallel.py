@@ -14,13 +14,14 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def threads() -> int:
+    """Return how many threads the work at hand may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return _threads.get() or cores or 1
 
 
 @contextmanager
 def limited(count: int | None) -> Iterator[None]:
-    """None is one thread for each core."""
+    """Limit the threads of a block. None is one for each core."""
     token = _threads.set(count)
     try:
         yield
@@ -29,7 +30,7 @@ def limited(count: int | None) -> Iterator[None]:
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The results in order. Work that is already on a shared thread stays on it."""
+    """Apply `work` to the items in threads, and return the results in order. Nested calls start no more threads."""
     items = list(items)
     if (count := min(threads(), len(items))) <= 1:
         return [work(item) for item in items]
@@ -46,7 +47,7 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
 
 
 def blocks(count: int, size: int) -> list[slice]:
-    """At least one, even of nothing."""
+    """Cut a range into slices of at most `size`. Even an empty range gives one."""
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 

@@ -16,6 +16,8 @@ KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
 
 @dataclass(frozen=True)
 class Column:
+    """A column with its kind, and how that was decided."""
+
     name: str
     kind: ColumnKind
     origin: Origin
@@ -27,6 +29,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its columns and its primary key, if it has one."""
+
     name: str
     rows: int
     columns: tuple[Column, ...]
@@ -37,6 +41,8 @@ class Table:
 
 @dataclass(frozen=True)
 class ForeignKey:
+    """A key from some columns of `table` to the table that it `references`."""
+
     table: str
     columns: tuple[str, ...]
     references: str
@@ -48,7 +54,14 @@ class ForeignKey:
 
 @dataclass(frozen=True)
 class Schema(Result):
-    """What `relpipe.schema` returns. `candidates` are doubtful foreign keys, which are listed but not followed."""
+    """How a source is read. `relpipe.schema` returns one.
+
+    Attributes:
+        tables: Each table, with its columns' kinds and its primary key.
+        foreign_keys: The keys that are followed.
+        candidates: Doubtful foreign keys, which are listed but not followed.
+        warnings: What was odd in the data.
+    """
 
     tables: tuple[Table, ...]
     foreign_keys: tuple[ForeignKey, ...]
@@ -56,7 +69,7 @@ class Schema(Result):
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe schema --format json`."""
+        """Return the content of `relpipe schema --format json`."""
         return as_dict(self)
 
     def _main_table(self) -> pd.DataFrame:

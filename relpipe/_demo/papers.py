@@ -30,6 +30,7 @@ Rows = Sequence[Sequence[object]]
 
 
 def write_demo(folder: Path, seed: int) -> None:
+    """Write the tables as CSV files, unless the folder holds other files."""
     files = {folder / f"{name}.csv": _as_csv(rows) for name, rows in _tables(seed).items()}
     try:
         others = [path for path, content in files.items() if path.exists() and path.read_bytes() != content]
@@ -45,7 +46,7 @@ def write_demo(folder: Path, seed: int) -> None:
 
 
 def _tables(seed: int) -> dict[str, Rows]:
-    """Titles, journals and authors each hint at a paper's area. Most citations stay inside it."""
+    """Generate the tables. Titles, journals and authors each hint at a paper's area, and most citations stay in it."""
     random = np.random.default_rng(seed)
     areas = list(_TOPICS)
     area = random.choice(len(areas), _PAPERS, p=_AREA_SHARES)

@@ -1,4 +1,4 @@
-"""The SQL schema that holds one task's relations, and remembers how to make each of them again."""
+"""The SQL schema that holds one task's views and tables, and remembers how to make each of them again."""
 
 from dataclasses import dataclass, field
 from typing import LiteralString
@@ -10,7 +10,7 @@ from relpipe._engines.sql import Sql
 
 @dataclass
 class Namespace:
-    """Relations whose names start with an underscore are private: they may change in any release."""
+    """A SQL schema. Its relations whose names start with an underscore are private, and may change in any release."""
 
     engine: Engine
     name: str
@@ -28,11 +28,13 @@ class Namespace:
         return sql.step(path, self.__getitem__, **parts)
 
     def view(self, relation: str, select: Sql) -> Sql:
+        """Create a view, and return its qualified name."""
         self.engine.view(self[relation], select)
         self.made[relation] = self.selects[self[relation]] = select
         return self[relation]
 
     def table(self, relation: str, select: Sql) -> Sql:
+        """Create a table, and return its qualified name."""
         self.engine.materialize(self[relation], select)
         self.made[relation], self.selects[self[relation]] = None, select
         return self[relation]

@@ -1,4 +1,4 @@
-"""SQL text. A user's names and values enter a statement only through `name` and `literal`."""
+"""Building SQL text. A user's names enter a statement only through `name`, and values only through `literal`."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -18,17 +18,17 @@ NULL = Sql("null")
 
 
 def name(*parts: str) -> Sql:
-    """A quoted identifier; several parts make a qualified one."""
+    """Quote an identifier. Several parts make a qualified one."""
     return Sql(".".join('"' + part.replace('"', '""') + '"' for part in parts))
 
 
 def table(table_name: str) -> Sql:
-    """The copy of a source table."""
+    """Return the name of the engine's copy of a source table."""
     return name("main", table_name)
 
 
 def literal(value: Value) -> Sql:
-    """A constant. Views cannot take parameters, so constants are written out."""
+    """Write a value as a constant. Views cannot take parameters, so constants are written out."""
     if value is None:
         return NULL
     if isinstance(value, bool | int):
@@ -54,7 +54,7 @@ def commas(parts: Iterable[Sql]) -> Sql:
 
 
 def values(rows: Iterable[Iterable[Value]], between: LiteralString = ", ") -> Sql:
-    """A relation of constants."""
+    """Write rows of constants as a relation."""
     return Sql("(values " + between.join(f"({commas(map(literal, row))})" for row in rows) + ")")
 
 
@@ -77,7 +77,7 @@ def subquery(select: Sql) -> Sql:
 
 
 def union(selects: Iterable[Sql]) -> Sql:
-    """UNION ALL as a balanced tree, so that thousands of branches stay within the parser's depth."""
+    """Join SELECTs by UNION ALL as a balanced tree, so that thousands of branches stay within the parser's depth."""
     parts = list(selects)
     if len(parts) == 1:
         return parts[0]

@@ -14,7 +14,7 @@ from relpipe._task.timing import NO_TIME
 
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
-    """Returns the summary of each path that has attributes."""
+    """Create the views of all features, and return the summary table of each path that has attributes."""
     views.table("_attributes", _attribute_rows(plan.attributes))
     numbered = list(enumerate(plan.attributes))
     summaries: dict[JoinPath, Sql] = {}

@@ -64,6 +64,6 @@ FEATURE_KINDS: dict[FeatureKind, tuple[ColumnKind, ...]] = {
 
 
 def _unit(profile: Profile) -> float:
-    """Sums are kept to twelve decimal places, so very large or very small numbers are summed in their own unit."""
+    """Return the unit to sum a column in. Sums keep twelve decimal places, so extreme magnitudes get their own."""
     largest = max(abs(profile.low), abs(profile.high))
     return 1.0 if largest == 0 or 1e-3 <= largest <= 1e12 else 10.0 ** math.floor(math.log10(largest))

@@ -11,7 +11,7 @@ _LEAK_SHARE = 0.06  # of the disagreements that chance would give
 
 
 def warn_of_leaks(views: Namespace, plan: Plan) -> None:
-    """A column that all but equals the target is often filled in along with it, and so is no use in prediction."""
+    """Warn of each column that all but equals the target. Such a column is often filled in along with the target."""
     if plan.target.given:
         return
     select = views.step("statistics/leaks", most=min(_LEAK_SAMPLE, _LEAK_CELLS // max(len(plan.attributes), 1)))

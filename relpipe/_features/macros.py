@@ -35,5 +35,6 @@ MACROS: dict[str, Macro] = {
 
 
 def create_macros(engine: Engine) -> None:
+    """Define the macros in an engine."""
     for name, body in MACROS.items():
         engine.macro(name, body)

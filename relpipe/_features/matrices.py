@@ -18,7 +18,7 @@ _FETCHED_CELLS = 10_000_000
 
 
 def sorted_matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    """With sorted columns in each row, so that sums run in one order however the engine returned the cells."""
+    """Build a sparse matrix with sorted columns, so that its sums do not depend on the order of the cells."""
     matrix = sparse.csr_array((values, (rows, columns)), shape=shape, dtype=np.float64)
     matrix.eliminate_zeros()
     matrix.sort_indices()
@@ -26,13 +26,13 @@ def sorted_matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, i
 
 
 def feature_bytes(views: Namespace, plan: Plan) -> int:
-    """What `fetch_features` would take for all rows."""
+    """Estimate the memory that `fetch_features` would take for all rows."""
     found = views.engine.record(views.step("aggregates/feature_sizes"))
     return int(8 * found["numbers"] * plan.rows.count + CELL_BYTES * found["cells"])
 
 
 def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
-    """Of the rows to which `index` gives a position."""
+    """Fetch the features of the rows to which `index` gives a position."""
     own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
     catalog = views.engine.rows(views.step("aggregates/feature_list", own=own))
     numeric = [entry for entry in catalog if entry[0]]
@@ -56,7 +56,7 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
     numbers[position[dense], column[serial[dense]]] = value[dense]
     parts = [(value[~dense], position[~dense], column[serial[~dense]])]
     for at, entry in enumerate(indicated):
-        if entry[2] in wide:  # the only mark of a number is that it is null
+        if entry[2] in wide:  # the only indicator of a number is that it is null
             blank = np.flatnonzero(np.isnan(numbers[:, wide[entry[2]]])).astype(np.int32)
             parts.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
     value, position, place = map(np.concatenate, zip(*parts, strict=True))
@@ -65,7 +65,7 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
 
 
 def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:
-    """`columns` has the column of `numbers` for each attribute."""
+    """Fetch the rows' own numbers as whole columns. `columns` maps each attribute to its column of `numbers`."""
     attributes = list(columns)
     for block in parallel.blocks(len(attributes), max(_FETCHED_CELLS // len(numbers), 1)) if attributes else ():
         values = (

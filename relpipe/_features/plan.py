@@ -52,7 +52,7 @@ def plan_features(task: Task, max_cells: int | None) -> Plan:
 
 
 def _is_worthwhile(database: StagedDatabase, attribute: Attribute) -> bool:
-    """Which customers a paper's publisher has says no more than which publisher it is."""
+    """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is."""
     column = database.columns[attribute.path.table].get(attribute.column or "")
     return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
@@ -86,7 +86,7 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
 
 
 def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> float:
-    """An estimate, from the keys' fan-out, of the largest relation on the way back along the path."""
+    """Estimate, from the keys' fan-out, the largest relation on the way back along an attribute's path."""
     hops = attribute.path.hops
     reached = attribute.per_row
     size = database.tables[attribute.path.table].rows * reached

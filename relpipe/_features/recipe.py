@@ -21,7 +21,7 @@ from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import SavedTable, save_table
 from relpipe._task.paths import Paths
-from relpipe._task.target import target_among
+from relpipe._task.target import read_saved_target
 from relpipe._task.task import check_keys, table_task
 from relpipe._task.timing import Timing
 
@@ -31,6 +31,8 @@ _FEWEST_ROWS_TO_JUDGE = 20
 
 @dataclass(frozen=True)
 class SavedClasses:
+    """The classes of a model, in a form that a file can hold."""
+
     labels: Sequence[str]
     values: Sequence[Any]  # as predictions give them: JSON's own types, or text that `dtype` reads
     dtype: str
@@ -46,6 +48,8 @@ class SavedClasses:
 
 @dataclass(frozen=True)
 class FeatureRecipe:
+    """How a fit read its tables, and which attributes, features and relations it made of them."""
+
     table: str
     column: str
     classes: SavedClasses
@@ -64,6 +68,7 @@ class FeatureRecipe:
     def of(
         cls, plan: Plan, features: Features, kinds: Sequence[RelationKind], options: TaskOptions, rules: Rules | None
     ) -> "FeatureRecipe":
+        """Record the recipe of a plan, and of the features and relations that a method was fitted on."""
         database, home, needed = plan.database, plan.target.table, _needed(plan, everything=bool(rules and rules.text))
         keys = tuple(key for key in plan.paths.keys if key.table in needed and key.references in needed)
         return cls(
@@ -101,7 +106,7 @@ class FeatureRecipe:
             yield plan
 
     def warn_unseen_categories(self, views: Namespace) -> None:
-        """A few new categories are to be expected. Where all are new, the column is spelled or meant otherwise."""
+        """Warn of attributes whose categories are all new. A few are to be expected, but all means another spelling."""
         known = {(each.path, each.name) for each in self.indicators}
         unseen = {each.attribute: 0 for each in self.indicators if each.category is not None}
         for path, name, attribute, rows in views.engine.rows(views.step("aggregates/categories")):
@@ -115,7 +120,7 @@ class FeatureRecipe:
     def _plan(self, database: StagedDatabase, options: TaskOptions) -> Plan:
         if not database.tables[self.table].rows:
             raise DataError(f"table {quoted(self.table)} has no rows. Check what filled it.")
-        target = target_among(database, self.table, self.column, self.classes.frame(), options)
+        target = read_saved_target(database, self.table, self.column, self.classes.frame(), options)
         check_keys(database, self.paths)
         for table, column in self.times.items():
             if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":
@@ -145,7 +150,7 @@ class FeatureRecipe:
 
 
 def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
-    """The tables that a task reads, and the columns of each that it cannot do without. Rules may name any."""
+    """Return the columns that a plan needs, by table. A user's rules may name any, which takes `everything`."""
     database, paths = plan.database, plan.paths
     if everything:
         return {name: set(columns) for name, columns in database.columns.items()}

@@ -47,6 +47,7 @@ def universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) -
 
 
 def own_columns(plan: Plan, alias: str) -> list[tuple[Sql, str]]:
+    """Return a row's id and its own columns, each as SQL with the name to give it."""
     return [
         (sql.name(alias, plan.rows.id_column), "row"),
         *((sql.name(alias, name), name) for name in [*plan.target.table.profiles, *plan.added]),
@@ -54,6 +55,7 @@ def own_columns(plan: Plan, alias: str) -> list[tuple[Sql, str]]:
 
 
 def select_list(columns: Sequence[tuple[Sql, str]]) -> Sql:
+    """Return a select list in which no name repeats."""
     return sql.commas(map(sql.aliased, (value for value, _ in columns), distinct_names(name for _, name in columns)))
 
 

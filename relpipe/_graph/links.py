@@ -12,7 +12,7 @@ from relpipe._task.timing import NO_TIME
 
 
 def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
-    """Returns the pairs of each direct path."""
+    """Create the view `memberships` and a table of pairs for each direct path. Return those tables."""
     tables = {}
     for number, path in enumerate(plan.paths.direct, start=1):
         tables[path] = views.table(f"_pairs_{number}", pairs(views, plan, path))
@@ -36,6 +36,7 @@ def directed(pairs: Sql, way: str) -> Sql:
 
 
 def to_target(key: ForeignKey) -> Hop:
+    """Return the hop along a key that refers to the target's table."""
     return Hop(key, forward=True, many=False, fan_out=1)
 
 
@@ -48,6 +49,7 @@ def _weight(plan: Plan, path: DirectPath) -> Sql | None:
 
 
 def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
+    """Return a SELECT of the links of a direct path, by the positions of their ends."""
     row = sql.name(plan.rows.id_column)
 
     def end(key: ForeignKey | None) -> tuple[Sql, Sql]:

@@ -16,6 +16,7 @@ from relpipe._task.paths import DirectPath
 
 
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
+    """Fetch the labels, features and relations of all rows."""
     rows = plan.rows.count
     known = views.engine.arrays(views.step("task/label_numbers"))
     labels = np.full(rows, HIDDEN, dtype=np.int32)
@@ -40,19 +41,19 @@ def aligned_relations(evidence: Evidence, kinds: Sequence[RelationKind]) -> tupl
 
 
 def size_of(evidence: Evidence) -> int:
-    """In bytes."""
+    """Return the bytes of the evidence's matrices."""
     matrices = [evidence.features.indicators, *(each.matrix for each in evidence.relations)]
     return int(evidence.features.numbers.nbytes + sum(each.data.nbytes + each.indices.nbytes for each in matrices))
 
 
 def relation_bytes(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> int:
-    """A pair is held in each direction, and twice in both together."""
+    """Estimate the memory of the relations. A pair is held once in each direction, and twice in both together."""
     members = views.engine.count(views["memberships"]) if any(each.links for each in plan.attributes) else 0
     return CELL_BYTES * (members + 3 * sum(map(views.engine.count, pairs.values())))
 
 
 def _links(views: Namespace, plan: Plan, path: DirectPath, pairs: Sql) -> Iterator[Links]:
-    """Without times, a link is seen alike from both of its ends."""
+    """Fetch the three relations of a direct path. Without times, the backward one is the transpose of the forward."""
 
     def fetched(way: str) -> sparse.csr_array:
         found = views.engine.arrays(directed(pairs, way))

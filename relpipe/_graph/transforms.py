@@ -18,6 +18,7 @@ from relpipe._graph.links import pairs
 
 
 def transformed(views: Namespace, plan: Plan, transform: str) -> Plan:
+    """Return the plan after a transformation, with a warning if that changes nothing."""
     changed = _links_to_groups(views, plan) if transform == "links-to-groups" else _entities_to_links(plan)
     if list(changed.attributes) == list(plan.attributes):
         log.warn(f"--transform {transform} changes nothing: the target has no such path.")
@@ -25,12 +26,12 @@ def transformed(views: Namespace, plan: Plan, transform: str) -> Plan:
 
 
 def _entities_to_links(plan: Plan) -> Plan:
-    """Rows that share an entity are linked directly, and which entity it is stops being content."""
+    """Link the rows that share an entity directly. Which entity it is stops being content."""
     return replace(plan, attributes=[replace(each, content=False) if each.links else each for each in plan.attributes])
 
 
 def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
-    """Each direct path gives way to a category that is the same for the rows that it connects."""
+    """Replace each direct path by a category: the connected component that a row is in."""
     asked = option("transform", "links-to-groups")
     if plan.timing.columns:
         raise UsageError(f"{asked} cannot keep to a time: later links join its groups. Drop one of them.")

@@ -40,10 +40,12 @@ def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[DirectPa
 
 
 def feature_cells(views: Namespace, known: Sql) -> Sql:
+    """Return a SELECT of each feature's contingency table over the labeled rows in `known`."""
     return views.step("statistics/feature_cells", known=known)
 
 
 def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:
+    """Return the SELECT of the view `links`."""
     listed = [
         views.step("graph/links", pairs=it, both=path.name, forward=path.forward, backward=path.backward)
         for path, it in pairs.items()

@@ -13,7 +13,7 @@ from relpipe._core.registry import Ability, Registration
 from relpipe._learners import LEARNERS, SCIKIT_LEARN, check_learner, learner_name
 
 if TYPE_CHECKING:
-    from relpipe._core.evidence import Evidence, Floats
+    from relpipe._core.evidence import Evidence, Floats, Ints
 
 _COLLECTIVE: tuple[Ability, ...] = ("content", "links", "learner", "reasons", "saving")
 
@@ -32,6 +32,11 @@ METHODS = {
     "lbp": Registration("markov.lbp", *_COLLECTIVE),
     "mean-field": Registration("markov.mean_field", *_COLLECTIVE),
     "stacked": Registration("stacked", *_COLLECTIVE),
+}
+_REFUSALS = {
+    "reasons": "{} does not say what each feature contributes. To explain, use another.",
+    "saving": "a model with {} cannot be saved, since a model file holds no pickle. Use another, or pass the model to "
+    "predict without saving it.",
 }
 
 
@@ -70,28 +75,12 @@ def supports(method: str, ability: Ability, learner: object = None) -> bool:
     return ability in abilities
 
 
-def require_reasons(method: str, learner: object) -> None:
-    """Raise a UsageError unless the method's predictions can be explained."""
-    if not supports(method, "reasons", learner):
-        raise UsageError(
-            f"{_limiting(method, 'reasons', learner)} does not say what each feature contributes. "
-            "To explain, use another."
-        )
-
-
-def require_saving(method: str, learner: object) -> None:
-    """Raise a UsageError unless a model file can hold the fitted method."""
-    if not supports(method, "saving", learner):
-        raise UsageError(
-            f"a model with {_limiting(method, 'saving', learner)} cannot be saved, since a model file holds no pickle. "
-            "Use another, or pass the model to predict without saving it."
-        )
-
-
-def _limiting(method: str, ability: Ability, learner: object) -> str:
-    if not supports(method, ability):
-        return f"the method {method}"
-    return f"the {'scikit-learn ' * (learner_name(learner) not in LEARNERS)}learner {learner_name(learner)}"
+def require(method: str, ability: Ability, learner: object) -> None:
+    """Raise a UsageError unless a method and its learner support "reasons" or "saving"."""
+    if not supports(method, ability, learner):
+        name = learner_name(learner)
+        of_learner = f"the learner {name}" if name in LEARNERS else f"the scikit-learn learner {name}"
+        raise UsageError(_REFUSALS[ability].format(of_learner if supports(method, ability) else f"the method {method}"))
 
 
 def load(method: str) -> Callable[[Evidence, MethodOptions], Fitted]:
@@ -110,6 +99,11 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
 
         return selecting.fit(method, evidence, options)
     return load(method)(evidence, options)
+
+
+def infer_rows(fitted: Fitted, evidence: Evidence, rows: Ints) -> Floats:
+    """Infer all hidden rows together, and return the probabilities of some of them."""
+    return fitted.infer(evidence)[evidence.hidden.searchsorted(rows)]
 
 
 def layers(fitted: Fitted) -> list[Fitted]:

@@ -8,7 +8,6 @@ from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, TargetType
 from relpipe._core.options import MethodOptions
-from relpipe._learners.base import describe
 from relpipe._methods.stacked.training import Training
 from relpipe._task.folds import validation_folds
 
@@ -19,6 +18,8 @@ _HANDFUL, _LITTLE_TO_GAIN = 30, 0.8
 
 @dataclass(frozen=True)
 class Chosen:
+    """The method that `auto` chose, fitted on all known rows."""
+
     chosen: str
     fitted: _methods.Fitted
     accuracies: dict[str, float]
@@ -26,10 +27,8 @@ class Chosen:
     def infer(self, evidence: Evidence) -> Floats:
         return self.fitted.infer(evidence)
 
-    def describe(self) -> list[str]:
-        return describe(self.fitted)
-
     def notes(self, evidence: Evidence) -> list[str]:
+        """Say what was chosen, and why."""
         scores = ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in self.accuracies.items())
         why = (
             f"Accuracy on held-out known rows: {scores}." if scores else "Too few labels are known to compare methods."
@@ -38,11 +37,12 @@ class Chosen:
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
+    """Validate the methods that apply to this evidence, and return the best one."""
     candidates = _candidates(evidence, options)
     if options.features == "auto":
-        from relpipe._methods.selecting import settled
+        from relpipe._methods.selecting import resolve_feature_count
 
-        options = settled("auto", evidence, options)
+        options = resolve_feature_count("auto", evidence, options)
     fitted: dict[str, _methods.Fitted] = {}
     beliefs: dict[str, Floats] = {}
     trusted = False
@@ -73,15 +73,16 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
 
 def _held_out(method: str, evidence: Evidence, fold: Ints, options: MethodOptions) -> Floats:
     trial = evidence.hiding(fold)
-    return _methods.fit(method, trial, options).infer(trial)[np.searchsorted(trial.hidden, fold)]
+    return _methods.infer_rows(_methods.fit(method, trial, options), trial, fold)
 
 
 def simplest(candidates: list[str]) -> str:
+    """Return the candidate to presume before any validation."""
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
 def best(target: TargetType, beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | None) -> str:
-    """The presumed method, unless another has better probabilities or is right more often, by more than luck.
+    """Return the presumed method, unless another has a lower error or loss by more than luck.
 
     With links, the `fullest` method alone sees all the evidence, so it needs less to win than to lose.
     """
@@ -97,7 +98,7 @@ def best(target: TargetType, beliefs: dict[str, Floats], truth: Ints, presumed: 
 
 
 def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
-    """Simplest first."""
+    """Return the methods that have something to go by, simplest first."""
     content, linked = bool(evidence.features.names), bool(evidence.relations)
     applies = {
         "majority": True,

@@ -7,7 +7,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._learners.base import describe, normalized
+from relpipe._learners.base import normalized
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,6 @@ class Reweighted:
 
     def infer(self, evidence: Evidence) -> Floats:
         return normalized(self.fitted.infer(evidence) * self.weights)
-
-    def describe(self) -> list[str]:
-        return describe(self.fitted)
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Reweighted:

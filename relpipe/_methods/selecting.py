@@ -1,4 +1,4 @@
-"""A method on fewer features and paths, chosen from the known rows that it is given and so inside any fold."""
+"""Selecting features and paths before a method is fitted. Only the known rows count, so it is safe inside a fold."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,6 @@ from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._core.option_table import AGGREGATES
 from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
-from relpipe._learners.base import describe
 from relpipe._learners.selection import mrmr
 from relpipe._learners.selection.levels import Levels
 from relpipe._methods.relevance import relevant_relations
@@ -26,6 +25,8 @@ _DIRECT_SCORERS = ("ic", "drn", "wvrn")  # these validate a choice themselves; i
 
 @dataclass(frozen=True)
 class Selection:
+    """The features and paths that are kept."""
+
     columns: Ints | None  # None keeps all
     paths: tuple[str, ...] | None
     options: MethodOptions  # for what is left: nothing more to select, and perhaps another aggregate
@@ -34,6 +35,7 @@ class Selection:
         return evidence.only(self.columns, self.paths)
 
     def notes(self, evidence: Evidence) -> list[str]:
+        """Say what was kept."""
         said = []
         if self.columns is not None:
             total = len(evidence.features.names)
@@ -50,26 +52,26 @@ NOTHING_TO_PICK = "Nothing to pick: no content feature varies among the known ro
 
 @dataclass(frozen=True)
 class Selected:
+    """A method that was fitted on a selection, and applies it to any evidence."""
+
     selection: Selection
     fitted: _methods.Fitted
 
     def infer(self, evidence: Evidence) -> Floats:
         return self.fitted.infer(self.selection.of(evidence))
 
-    def describe(self) -> list[str]:
-        return describe(self.fitted)
-
     def notes(self, evidence: Evidence) -> list[str]:
         return self.selection.notes(evidence)
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Selected:
+    """Select features and paths, and fit a method on them."""
     selection = select(method, evidence, options)
     return Selected(selection, _methods.fit(method, selection.of(evidence), selection.options))
 
 
-def settled(method: str, evidence: Evidence, options: MethodOptions) -> MethodOptions:
-    """With a count in place of `features="auto"`: the size with the best Brier score, unless it costs accuracy."""
+def resolve_feature_count(method: str, evidence: Evidence, options: MethodOptions) -> MethodOptions:
+    """Replace `features="auto"` by a count: that with the lowest validated loss, of those that add no errors."""
     if options.features != "auto":
         return options
     total, plain = len(evidence.features.names), _plain(options)
@@ -93,7 +95,8 @@ def settled(method: str, evidence: Evidence, options: MethodOptions) -> MethodOp
 
 
 def select(method: str, evidence: Evidence, options: MethodOptions) -> Selection:
-    options, total = settled(method, evidence, options), len(evidence.features.names)
+    """Select the features and paths that the options ask for, of those that the method reads."""
+    options, total = resolve_feature_count(method, evidence, options), len(evidence.features.names)
     columns = None
     if options.features is not None and _methods.supports(method, "content"):
         count = feature_count(options.features, total)
@@ -104,7 +107,7 @@ def select(method: str, evidence: Evidence, options: MethodOptions) -> Selection
 
 
 def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
-    """For each path and aggregate, best first: the mean mutual information of the class with each class's column."""
+    """Rank each path and aggregate by the mean mutual information between the class and the aggregate's columns."""
     found = {}
     for name, (at, *_) in evidence.paths.items():
         totals = label_totals([evidence.relations[at]], evidence.one_hot(), evidence.known)
@@ -115,7 +118,7 @@ def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
 
 
 def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tuple[tuple[str, ...], MethodOptions]:
-    """In order of rank, a path stays if it clearly betters the held-out probabilities; so does another aggregate."""
+    """Try the paths in order of rank, and keep each that clearly lowers the held-out loss. Then try an aggregate."""
     followed = {evidence.relations[at].name for at in relevant_relations(evidence)}
     ranked = [each for each in rank_links(evidence) if each[0] in followed]
     folds = validation_folds(evidence, options.seed)
@@ -148,7 +151,7 @@ def _plain(options: MethodOptions) -> MethodOptions:
 
 def _validated(method: str, folds: Sequence[Ints], options: MethodOptions, trials: Iterable[Evidence]) -> Floats:
     scorer = method if method in _DIRECT_SCORERS else "ica"
-    parts = []
-    for fold, evidence in zip(folds, trials, strict=True):
-        parts.append(_methods.fit(scorer, evidence, options).infer(evidence)[np.searchsorted(evidence.hidden, fold)])
-    return np.concatenate(parts)
+    pairs = zip(folds, trials, strict=True)
+    return np.concatenate(
+        [_methods.infer_rows(_methods.fit(scorer, trial, options), trial, fold) for fold, trial in pairs]
+    )

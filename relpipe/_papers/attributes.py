@@ -20,6 +20,7 @@ _NOTES = (
 
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
+    """Measure the methods' errors with ever more uninformative attributes."""
     repeats, rows = repeats or _REPEATS, list[ResultRow]()
     specs = [
         MethodSpec("ic", "ic", MethodOptions("rbc", seed)),

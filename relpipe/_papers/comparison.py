@@ -28,7 +28,7 @@ _LEVEL = 0.05
 def quiet_dataset(
     source: object, target: str, ignore: Sequence[str] = (), transform: str | None = None
 ) -> Iterator[Dataset]:
-    """The data is the experiment's own, so nothing that is noticed in it concerns the user."""
+    """Open an experiment's data without logging, since nothing that is noticed in it concerns the user."""
     with log.recorded([], silent=True), closing(Catalog(source, SourceOptions(ignore=ignore))) as catalog:
         options = TaskOptions(transform=transform)
         yield Dataset(plan_features(make_task(catalog, target, options), None), options)
@@ -50,6 +50,7 @@ def error_rows(
     published: Errors | None = None,
     **facts: str | None,
 ) -> Iterator[ResultRow]:
+    """Yield each method's error beside the published one."""
     learners = {spec.name: spec.options.learner for spec in specs}
     p_values = {(each.method, each.known): each.p_value for each in evaluation.comparisons if each.against == "ic"}
     for result in evaluation.results:
@@ -76,6 +77,7 @@ def table_line(
     published: Errors,
     split: str | None,
 ) -> tuple[list[ResultRow], MapPoint]:
+    """Return one line of Tables IV and V, and its point on the map of Figure 7."""
     direct, indirect = diagnosis.direct, diagnosis.indirect
     rows = [
         ResultRow(setting=setting, measure="AD", published=published.ad, measured=direct.coefficient),

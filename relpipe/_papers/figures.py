@@ -14,9 +14,10 @@ _PLAIN, _MARKED = "#5b6b7b", "#c8501e"
 
 
 def draw(reproduction: Reproduction, path: Path) -> None:
+    """Draw an experiment's figure in a file, whose ending picks the format."""
     figure = _map(reproduction.map) if reproduction.map else _weights(reproduction.weights)
-    with atomic_file(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower(), dpi=100)
+    with atomic_file(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=100)
 
 
 def _map(places: Sequence[MapPoint]) -> Figure:

@@ -32,12 +32,13 @@ TARGET = "paper.area"
 
 
 def probabilities(setting: str) -> Floats:
-    """X by Y by L by class. The published cells add up to about 1, and are rescaled."""
+    """Return the joint distribution of (X, Y, L, class). The published cells add up to about 1, and are rescaled."""
     cells = np.column_stack([np.resize(each, 24) for each in _CELLS[setting]])
     return np.reshape(cells / cells.sum(), (4, 2, 3, 2))
 
 
 def generate(setting: str, rows: int, seed: int, *, paired: bool = False, noise: int = 0) -> dict[str, pd.DataFrame]:
+    """Draw a database from one setting. `relpipe.synthetic` describes the arguments."""
     random, cells = np.random.default_rng(seed), probabilities(setting)
     x, y, clique, area = np.unravel_index(random.choice(cells.size, rows, p=cells.ravel()), cells.shape)
     key = {"paper_id": np.arange(1, rows + 1)}

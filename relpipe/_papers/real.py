@@ -53,6 +53,7 @@ class _Study:
 
 
 def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
+    """Measure AD, AID and the methods' errors on each public data set."""
     rows, places = [], []
     with tempfile.TemporaryDirectory(prefix="relpipe-") as cora:
         for path in (each for folder in FOLDERS[:2] for each in (data / folder).iterdir() if each.is_file()):

@@ -53,6 +53,8 @@ class Weights:
 
 @dataclass(frozen=True)
 class Reproduction(Result):
+    """An experiment's figures beside the paper's. `relpipe.reproduce` returns one."""
+
     name: str
     rows: tuple[ResultRow, ...]
     notes: tuple[str, ...]  # how the run differs from the paper's
@@ -60,7 +62,7 @@ class Reproduction(Result):
     weights: tuple[Weights, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe reproduce --format json`."""
+        """Return the content of `relpipe reproduce --format json`."""
         return as_dict(self)
 
     def _main_table(self) -> pd.DataFrame:
@@ -94,7 +96,7 @@ class Reproduction(Result):
 
 
 def _tables(rows: pd.DataFrame) -> Iterator[Section]:
-    """A line for each setting and a column for each known share or method, with the published figure in brackets."""
+    """Yield a table for each measure, with a line for each setting and the published figure in brackets."""
 
     def shown(row: "pd.Series[Any]") -> str:
         error = (

@@ -33,6 +33,7 @@ _NOTES = (
 
 
 def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
+    """Measure the accuracy and time of `ic` and `ica` on ever more selected words."""
     rows: list[ResultRow] = []
     weights: list[Weights] = []
     for name in FOLDERS:
@@ -77,7 +78,7 @@ def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -
 
 
 def _weights(name: str, evidence: Evidence, seed: int) -> Iterator[Weights]:
-    """Of ICA's logistic regression on all rows and words: for one word being there, and for one more neighbor."""
+    """Give the weights of ICA's logistic regression on all rows: for one word, and for one more neighbor."""
     undirected = replace(evidence, relations=evidence.relations[:1])
     model = collective.fit(undirected, MethodOptions(seed=seed)).relational
     assert isinstance(model, LinearModel)

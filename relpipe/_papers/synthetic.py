@@ -22,6 +22,7 @@ _NOTES = (
 
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
+    """Measure AD, AID and the methods' errors in each setting."""
     repeats = repeats or _REPEATS
     specs = [
         MethodSpec("ic", "ic", MethodOptions("table", seed)),

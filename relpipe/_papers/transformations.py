@@ -26,6 +26,7 @@ _NOTES = (
 
 
 def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
+    """Measure the errors of `ic` and `drn` before and after each transformation."""
     repeats, rows = repeats or _REPEATS, list[ResultRow]()
     specs = [MethodSpec("ic", "ic", MethodOptions("table", seed)), MethodSpec("drn", "drn", MethodOptions(seed=seed))]
     for setting, transform in log.track(_STUDIES, "Settings"):

@@ -20,7 +20,7 @@ from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section
 from relpipe._features.recipe import FeatureRecipe
-from relpipe._methods import Fitted, require_saving
+from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import VERSION
@@ -62,7 +62,7 @@ class Model(Result):
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe fit --format json`."""
+        """Return the content of `relpipe fit --format json`."""
         public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in public.items()}
 
@@ -92,11 +92,11 @@ class Model(Result):
             >>> relpipe.Model.load("area.relpipe").method
             'drn'
         """
-        require_saving(self.method, self.learner)
+        require(self.method, "saving", self.learner)
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
         document |= {"recipe": encode(self._recipe, arrays), "fitted": encode(self._fitted, arrays)}
-        with atomic_file(Path(path).expanduser()) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with atomic_file(Path(path).expanduser()) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))
             for number, array in enumerate(arrays):
                 with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as file:

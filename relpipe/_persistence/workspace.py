@@ -24,7 +24,7 @@ Made = dict[tuple[str, str], tuple[str, str | None]]  # (schema, name) -> (kind,
 
 
 def publish(path: Path, database: StagedDatabase, views: Namespace | None) -> None:
-    """In one transaction, and touching only what the workspace lists as relpipe's own."""
+    """Write the tables and views in one transaction, touching only what the workspace lists as relpipe's own."""
     if path.name.partition(".")[0].casefold() in {MANIFEST[0], views.name.casefold() if views else None}:
         raise DataError(
             f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."

@@ -19,12 +19,12 @@ _UNBOUNDED = 100_000
 
 
 def plain(value: object) -> str:
-    """Data stays text: it can neither be markup nor steer the terminal."""
+    """Escape control characters, so that data can never steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(value))
 
 
 def show(sections: list[Section], stream: TextIO, most_rows: int | None = None) -> None:
-    """A terminal gets what fits, and is told of the rest. A pipe or a file gets everything."""
+    """Print sections. A terminal gets what fits and is told of the rest, while a pipe or a file gets everything."""
     on_screen = stream.isatty()
     console = Console(file=stream, width=None if on_screen else _UNBOUNDED, highlight=False)
     for number, section in enumerate(sections):
@@ -63,7 +63,7 @@ def _cell(value: Any, decimals: int | None) -> str:
 
 
 def _fitting(cells: list[list[str]], width: int) -> int:
-    """How many columns fit, if long texts wrap."""
+    """Return how many columns fit, if long texts wrap."""
     ends = np.cumsum([min(max(map(cell_len, column)), 40) + 3 for column in cells])
     return max(int(np.searchsorted(ends, width + 3, side="right")), 1) if width < _UNBOUNDED else len(cells)
 

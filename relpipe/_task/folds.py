@@ -12,7 +12,7 @@ _ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
 
 
 def known_row_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
-    """The known rows in parts of equal class shares, as far as the class sizes allow."""
+    """Split the known rows by scikit-learn's StratifiedKFold, or by KFold where every class is too small for that."""
     from sklearn.model_selection import KFold, StratifiedKFold
 
     known, labels = evidence.known, evidence.labels[evidence.known]
@@ -24,14 +24,14 @@ def known_row_folds(evidence: Evidence, folds: int, seed: int) -> list[Ints]:
 
 
 def stratified_folds(labels: Ints, parts: int, seed: int) -> list[Ints]:
-    """Places in parts of equal class shares: each class is shuffled, and all are dealt like cards."""
+    """Split row positions into folds with equal class shares. It needs no import of scikit-learn."""
     order = np.random.default_rng(seed).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     return [np.sort(order[at::parts]) for at in range(min(parts, len(labels)))]
 
 
 def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints]:
-    """As many of the parts as it takes to judge a choice; none where too few labels are known to spare any."""
+    """Return as many folds as it takes to judge a choice, and none where too few labels are known to spare any."""
     if len(evidence.known) < 2 * len(evidence.classes):
         return []
     folds = known_row_folds(evidence, parts, seed)

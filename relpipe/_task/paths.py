@@ -44,14 +44,14 @@ class JoinPath:
 
     @property
     def converges(self) -> bool:
-        """Whether it fans out at most once, and not after going to a parent, as paper, wrote, author does."""
+        """Whether rows can share its end: it fans out at most once, and not after going to a parent."""
         after_parent = itertools.dropwhile(lambda hop: not hop.forward, self.hops)
         return sum(hop.many for hop in self.hops) <= 1 and not any(hop.many for hop in after_parent)
 
 
 @dataclass(frozen=True)
 class DirectPath:
-    """The target table to itself. Each row of `table` links the row named by `source` to that named by `target`."""
+    """A path from the target's table to itself. Each row of `table` links the rows that its two keys name."""
 
     name: str  # both directions together
     forward: str
@@ -63,6 +63,8 @@ class DirectPath:
 
 @dataclass(frozen=True)
 class Paths:
+    """All the paths of a task."""
+
     direct: tuple[DirectPath, ...]
     indirect: tuple[JoinPath, ...]  # nearest first, starting with the own columns
     keys: tuple[ForeignKey, ...]  # those that the task may follow
@@ -75,7 +77,10 @@ class Paths:
 
 
 def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int, most: int) -> Paths:
-    """A key that holds the target column is cut. No path crosses a key twice, or returns to the target table."""
+    """Walk the keys breadth first, up to `depth` steps and `most` paths.
+
+    A key that holds the target column is cut. No path crosses a key twice, or returns to the target's table.
+    """
     keys = [
         key
         for key in database.keys
@@ -124,7 +129,7 @@ def _hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey])
 
 
 def _hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
-    """The far table's name; where several keys join the two tables, the key's."""
+    """Name a hop after the far table or, where several keys join the two tables, after the key."""
     ends = {hop.key.table, hop.key.references}
     if len(ends) == 2 and sum({key.table, key.references} == ends for key in keys) == 1:
         return hop.far[0]
@@ -132,6 +137,7 @@ def _hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
 
 
 def key_name(key: ForeignKey) -> str:
+    """Name a key after its columns."""
     return "+".join(key.columns)
 
 
@@ -157,6 +163,6 @@ def _direct_paths(database: StagedDatabase, table: str, keys: Sequence[ForeignKe
 
 
 def view_names(names: Sequence[str]) -> list[str]:
-    """join_wrote_author for wrote.author: names that need no quotes."""
+    """Turn path names into view names that need no quotes: join_wrote_author for wrote.author."""
     plain = ("".join(each if each.isalnum() else "_" for each in name).strip("_") for name in names)
     return distinct_names(f"join_{name}" for name in plain)

@@ -56,18 +56,19 @@ class TableRows:
 
 
 def row_id(table: StagedTable, alias: str | None = None) -> Sql:
+    """Return the SQL of a row's id: its key, or its number in a table without one."""
     return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
 
 
 def with_written(table: StagedTable) -> Sql:
-    """The table as `typed` and, row for row beside it, its original text as `written`."""
+    """Return a FROM clause with the table as `typed` and, row for row beside it, its original text as `written`."""
     if not table.written:
         return sql.text("{it} as typed", it=table.relation)
     return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
 
 
 def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
-    """A column of `with_written` as text, and as the value to give back: typed, unless that would respell it."""
+    """Return a column of `with_written` as text, and as the value to output, which is typed unless that respells it."""
     typed = sql.name("typed", column)
     typed_text = sql.text("cast({it} as varchar)", it=typed)
     if column not in table.written:

@@ -21,14 +21,14 @@ _LEAST_PERIOD = 20  # labeled rows
 
 @dataclass(frozen=True)
 class Split:
-    """Each side may hold rows without a label. A row on neither side takes no part."""
+    """The training and test rows of one fold. Each side may hold unlabeled rows, and a row on neither takes no part."""
 
     train: Ints
     test: Ints
 
 
 def make_splits(evidence: Evidence, options: EvaluationOptions, by: Floats | None, seed: int) -> list[Split]:
-    """One repeat's. `by` holds each row's period or group as a number, or NaN."""
+    """Return the splits of one repeat. `by` holds each row's period or group as a number, or NaN."""
     if by is None:
         if options.split == "kfold":
             parts = known_row_folds(evidence, options.folds, seed)
@@ -53,7 +53,7 @@ def make_splits(evidence: Evidence, options: EvaluationOptions, by: Floats | Non
 
 
 def _periods(sizes: Ints, folds: int) -> Ints:
-    """A value is a period, unless it has too few labeled rows to learn from: then it joins the next."""
+    """Give each value its own period, unless it has too few labeled rows to learn from: then it joins the next."""
     least = sizes.sum() / (folds + 1)
     if np.count_nonzero(sizes) <= _MOST_PERIODS:
         least = min(least, _LEAST_PERIOD)
@@ -78,10 +78,11 @@ def _group_folds(sizes: Ints, folds: int) -> Ints:
 
 
 def snowball(evidence: Evidence, share: float, random: np.random.Generator) -> Ints:
-    """That share of each class, grown from a random row (Sen et al.). Each turn belongs to a class, and takes a random
-    row of it that borders the sample; where the border has run out of that class, the sample restarts anywhere.
+    """Grow a sample from a random row until it holds a share of each class (Sen et al.).
 
-    It follows direct paths, or shared entities where there are none. Rows without a label count as a class.
+    Each turn belongs to a class, and takes a random row of it that borders the sample. Where the border has run out of
+    that class, the sample restarts anywhere. It follows direct paths, or shared entities where there are none. Rows
+    without a label count as a class.
     """
     labels, neighbors = evidence.labels, _Neighbors(evidence)
     sizes = np.bincount(labels[evidence.known], minlength=len(evidence.classes))
@@ -118,7 +119,7 @@ class _Neighbors:
         ]
 
     def of(self, row: int) -> Iterator[Ints]:
-        """An entity's members come only the first time."""
+        """Yield a row's neighbors. An entity's members are given only the first time that it is met."""
         for matrix in self._links:
             yield _row(matrix, row)
         for entities, members, opened in self._members:

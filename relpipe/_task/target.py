@@ -31,6 +31,8 @@ _FEW_CLASSES = 20
 
 @dataclass(frozen=True)
 class Target:
+    """The target column, with the SQL that reads its labels."""
+
     table: StagedTable
     column: str
     labels: Sql  # (row, label, value) for every target row: the class as text, and in its own type
@@ -44,7 +46,7 @@ class Target:
 
 
 def _find(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str, str]:
-    """The table, the column, and both as a message names them."""
+    """Return the table, the column, and both as a message names them."""
     if table_name in database.passed_over:
         raise database.passed_over[table_name]
     table = database.tables[table_name]
@@ -63,16 +65,16 @@ def _labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
 
 
 def blank_target(database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
-    """None of the source's labels is read."""
+    """Return a target with the caller's classes, none of whose labels is read from the source."""
     table, column, _ = _find(database, table_name, column_name)
     nothing = sql.text("cast(null as varchar)")
     return Target(table, column, _labels(table, nothing, nothing), sql.literal(""), classes, given=True)
 
 
-def target_among(
+def read_saved_target(
     database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame, options: TaskOptions
 ) -> Target:
-    """Today's labels, for a model that knows these classes. It may be that none is known, or that some are new."""
+    """Read today's labels for a model that knows these classes. Perhaps none is known, or some are new."""
     table, column, name = _find(database, table_name, column_name)
     text, known = as_written(database, table, column)[0], list(classes["label"])
     found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, text), missing=""))
@@ -104,6 +106,7 @@ def _meaning(label: str) -> object:
 
 
 def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
+    """Read the labels, decide which stand for "missing", and check that the classes can be learned."""
     table, column, name = _find(database, table_name, column_name)
     text, value = as_written(database, table, column)
     found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, value), missing=""))
@@ -194,7 +197,7 @@ def _report_spellings(database: StagedDatabase, table: StagedTable, column: str)
 
 
 def _report_equal_numbers(name: str, labels: Sequence[str]) -> None:
-    """They are not merged, since 1.1 and 1.10 may be two versions, and 01 and 1 two codes."""
+    """Warn of labels that spell one number. They stay apart: 1.1 and 1.10 may be versions, and 01 and 1 codes."""
     spellings = defaultdict(list)
     for label in filter(_NUMBER.fullmatch, labels):
         spellings[Decimal(label.replace(",", "."))].append(label)

@@ -33,7 +33,7 @@ class Task:
         return f"{self.target.table.name}.{self.target.column}"
 
     def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
-        """The two values that are equal across a hop."""
+        """Return the two values that are equal across a hop."""
         (near, near_columns), (far, far_columns) = ((self.database.tables[t], c) for t, c in (hop.near, hop.far))
         return (
             near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
@@ -66,7 +66,7 @@ def table_task(target: Target, paths: Paths, timing: Timing) -> Task:
 
 
 def check_keys(database: StagedDatabase, paths: Paths) -> None:
-    """A repeated key would silently multiply the rows that are joined to it."""
+    """Refuse a key that repeats, since it would silently multiply the rows that are joined to it."""
     home = database.tables[paths.indirect[0].table]
     followed = [hop.key for path in paths.indirect for hop in path.hops]
     followed += [key for path in paths.direct for key in (path.source, path.target) if key]
@@ -85,6 +85,7 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
 
 
 def _report(task: Task, options: TaskOptions) -> None:
+    """Log what was guessed or left out on the way to the task."""
     database, paths, home = task.database, task.paths, task.target.table.name
     log.replay(database.notes)
     for name in paths.tables:

@@ -1,4 +1,4 @@
-"""Which column gives each table's rows a time, when only what is strictly earlier than a row may count for it."""
+"""The time column of each table, for tasks in which only what is strictly earlier than a row may count for it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,17 +17,20 @@ NO_TIME = sql.text("cast(null as double)")
 
 @dataclass(frozen=True)
 class Timing:
+    """The time column of each table that has one."""
+
     database: StagedDatabase
     columns: Mapping[str, str]  # empty for a task without time
 
     def of_target(self, table: str, alias: str | None = None) -> Sql:
+        """Return the SQL of a row's time as a number, which is NULL without one."""
         if table not in self.columns:
             return NO_TIME
         column = self.columns[table]
         return self.database.tables[table].profiles[column].as_number(sql.name(*filter(None, [alias, column])))
 
     def of_related(self, table: str, alias: str | None = None) -> Sql:
-        """A related row without a time is not known to be earlier than anything."""
+        """Return the SQL of a related row's time. A blank one is infinite, since it is not known to be earlier."""
         if table not in self.columns:
             return NO_TIME
         return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=float("inf"))
@@ -36,6 +39,7 @@ class Timing:
 def find_timing(
     database: StagedDatabase, table: StagedTable, target: str, related: Sequence[str], given: str | None
 ) -> Timing:
+    """Find the target table's time, which is `given` or in relpipe.toml, and that of each related table."""
     if given is not None:
         prefix = f"{table.name}.".casefold()
         bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given

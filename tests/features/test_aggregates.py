@@ -111,7 +111,7 @@ def test_the_totals_of_a_round_equal_those_in_memory(cases):
         expected = label_totals(evidence.relations, evidence.one_hot(), evidence.known)
         with open_evidence(task, seed=0) as tables:
             assert tables.graph.kinds == evidence.kinds
-            found = tables.around_sample(tables.graph.reach(tables.sampled, range(len(evidence.kinds))))
+            found = tables.around_sample(tables.graph.neighbors(tables.sampled, range(len(evidence.kinds))))
         assert found[:, :-1] == pytest.approx(expected)
 
 

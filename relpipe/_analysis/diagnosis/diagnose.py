@@ -10,7 +10,7 @@ import numpy as np
 
 from relpipe._analysis.diagnosis import gain, ranking, rule
 from relpipe._analysis.diagnosis.results import AttributeStatistics, Diagnosis, Level, PathStatistics
-from relpipe._analysis.statistics import ChiSquare, Counts, Crossed, counting
+from relpipe._analysis.statistics import ChiSquare, Counts, CrossTable, counting
 from relpipe._backends.base import Backend, Coverage, LinkTrial
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Ints, RelationKind
@@ -35,7 +35,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         count: Callable[[], Counts] = partial(stack.enter_context, counting(dataset, relations))
         if parallel.threads() > 1 and not backend.uses_engine:
             count = pool.submit(copy_context().run, count).result
-        options = selecting.settled("ica", whole, options)
+        options = selecting.resolve_feature_count("ica", whole, options)
         selection = selecting.select("ica", whole, options)
         for line in selection.notes(whole):
             log.note(line)
@@ -84,7 +84,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
 
 
 def _path(
-    relation: RelationKind, pairs: Crossed | None, share: float | None, classes: tuple[str, ...]
+    relation: RelationKind, pairs: CrossTable | None, share: float | None, classes: tuple[str, ...]
 ) -> PathStatistics:
     kind = "direct" if relation.direct else "indirect"
     if pairs is None:
@@ -100,7 +100,7 @@ def _path(
 
 
 def _direct(counts: Counts, coverage: Mapping[str, Coverage], classes: int, null: str) -> Level:
-    """A group is a line of the table only if no row would stand in several."""
+    """Measure AD. The class is set against a group where groups partition the rows, else the neighbors' Mode."""
     modes, groups = counts.modes(null), counts.groups(null)
     tests: dict[str, tuple[ChiSquare, float]] = {}
     for name, (by_group, linked) in coverage.items():
@@ -111,7 +111,7 @@ def _direct(counts: Counts, coverage: Mapping[str, Coverage], classes: int, null
 
 
 def _indirect(counts: Counts, evidence: Evidence, trial: LinkTrial, null: str, *, selected: bool) -> Level:
-    """Features that were selected on these rows would look better in their own table than they are."""
+    """Measure AID. Features that were selected on these rows would flatter their own table, so predictions stand in."""
     tests: dict[str, tuple[ChiSquare, float]] = {}
     if evidence.features.names and not selected and (lines := _lines(evidence)) is not None:
         tests["all content features together"] = counts.of_values(lines, evidence.labels[evidence.known], null), 1
@@ -124,7 +124,7 @@ def _indirect(counts: Counts, evidence: Evidence, trial: LinkTrial, null: str, *
 
 
 def _lines(evidence: Evidence) -> Ints | None:
-    """Each known row's line in the table of all content, unless that table would be too thinly filled."""
+    """Number each known row's combination of content values, or return None if too few combinations recur."""
     if len(evidence.features.names) > _MOST_JOINED:
         return None
     line = np.zeros(len(evidence.known), np.int64)

@@ -26,7 +26,7 @@ def measure(trial: LinkTrial) -> Gain:
 
 
 def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial | None:
-    """Links may help by the neighbors' attributes, which `ica` cannot see. None unless a stack is sure of that."""
+    """Try whether links help through the neighbors' attributes, which `ica` cannot see. Return None unless sure."""
     from relpipe._methods.stacked.training import Training
 
     if options.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
@@ -47,7 +47,7 @@ def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial 
 
 
 def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: bool) -> tuple[str, str]:
-    """The verdict, and a sentence that gives it."""
+    """Return the verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
     if not linked:
         return "independent", "Links cannot help: no path joins the target's rows."

@@ -1,4 +1,4 @@
-"""Where one class has nearly all rows, accuracy can hardly move. Links then help if they rank the others first."""
+"""Judging links by ROC AUC, for targets where one class has nearly all rows and accuracy can hardly move."""
 
 import numpy as np
 from scipy import special
@@ -11,7 +11,7 @@ _LEAST_RARE = 3
 
 
 def compare(truth: Ints, independent: Floats, collective: Floats) -> RankingGain | None:
-    """ROC AUC of the commonest class against the rest, with DeLong's interval for the difference."""
+    """Return both ROC AUCs of the commonest class against the rest, with DeLong's interval for the difference."""
     if not len(truth):
         return None
     common = np.bincount(truth).argmax()
@@ -29,6 +29,6 @@ def compare(truth: Ints, independent: Floats, collective: Floats) -> RankingGain
 
 
 def _below(scores: Floats, others: Floats) -> Floats:
-    """For each score, the share of the others that are lower. A tie counts half."""
+    """Return for each score the share of the others that are lower. A tie counts half."""
     others = np.sort(others)
     return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (2 * len(others))

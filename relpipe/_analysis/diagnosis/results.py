@@ -22,7 +22,7 @@ class Level:
 
 @dataclass(frozen=True)
 class PathStatistics:
-    """The labels of the linked pairs of known rows, each pair in both directions."""
+    """How the classes of linked known rows go together along one path. Each pair counts in both directions."""
 
     name: str
     kind: str
@@ -37,6 +37,8 @@ class PathStatistics:
 
 @dataclass(frozen=True)
 class AttributeStatistics:
+    """The contingency table of one attribute against the class, and its chi-square test."""
+
     name: str
     chi_square: float
     degrees_of_freedom: int
@@ -69,6 +71,8 @@ class RankingGain:
 
 @dataclass(frozen=True)
 class Diagnosis(Result):
+    """Whether links help with a target. `relpipe.diagnose` returns one, and docs/reference.md lists its fields."""
+
     target: str
     missing: int  # rows without a label
     null: str
@@ -88,7 +92,7 @@ class Diagnosis(Result):
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe diagnose --format json`."""
+        """Return the content of `relpipe diagnose --format json`."""
         return as_dict(self)
 
     def _main_table(self) -> pd.DataFrame:

@@ -26,22 +26,25 @@ EXPECTATIONS = {
 
 
 def cell(direct: Level, indirect: Level) -> str:
+    """Return the cell of the paper's tables, such as "HM" for high AD and medium AID."""
     return (direct.level[0] + indirect.level[0]).upper()
 
 
 def baseline(cell: str) -> str:
+    """Return the method that Table II recommends as the baseline."""
     return "drn" if EXPECTATIONS[cell] == "better" else "ic"
 
 
 def corrected(coefficient: float, classes: int) -> float:
+    """Divide a contingency coefficient by its largest possible value."""
     return coefficient / math.sqrt((classes - 1) / classes)
 
 
 def strongest(tests: Mapping[str, tuple[ChiSquare, float]], classes: int, null: str) -> Level:
-    """The level of the best of some tables, each given with the share of the rows that it speaks for.
+    """Return the level of the strongest of some tables, each given with the share of the rows that it covers.
 
-    Chance alone gives a chi-square of about its degrees of freedom, which are taken off (Bergsma's correction).
-    Against independence, a table that may be all chance counts as none.
+    Chance alone gives a chi-square of about its degrees of freedom, which are taken off (Bergsma's correction). Against
+    independence, a table that may be all chance counts as none.
     """
 
     def coefficient(test: ChiSquare, share: float) -> float:

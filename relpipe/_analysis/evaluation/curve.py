@@ -15,7 +15,7 @@ _ENOUGH_ROWS, _MOST_REPEATS = 1500, 5  # scored for each point
 
 
 def learning_curve(evidence: Evidence, specs: Sequence[MethodSpec], seed: int) -> list[Point]:
-    """Each class keeps that share of its labels, and at least one. All rows and links stay."""
+    """Score methods with ever more labels known. Each class keeps at least one, and all rows and links stay."""
     known, random, points = evidence.known, np.random.default_rng(seed), []
     members = [known[evidence.labels[known] == label] for label in range(len(evidence.classes))]
     for share in log.track(_SHARES, "Hiding labels"):
@@ -26,8 +26,8 @@ def learning_curve(evidence: Evidence, specs: Sequence[MethodSpec], seed: int) -
                 break
             trial = evidence.hiding(hidden)
             for spec in specs:
-                beliefs = _methods.fit(spec.method, trial, spec.options).infer(trial)
-                guesses = beliefs[np.searchsorted(trial.hidden, hidden)].argmax(axis=1)
+                fitted = _methods.fit(spec.method, trial, spec.options)
+                guesses = _methods.infer_rows(fitted, trial, hidden).argmax(axis=1)
                 right[spec.name] += (guesses == evidence.labels[hidden]).tolist()
         points += [Point(name, share, float(np.mean(its))) for name, its in right.items() if its]
     return points

@@ -52,6 +52,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Evaluation(Result):
+    """The scores of several methods. `relpipe.evaluate` returns one, and docs/reference.md lists its fields."""
+
     target: str
     rows: int  # those with a label
     folds: int
@@ -65,7 +67,7 @@ class Evaluation(Result):
     own_graph: bool  # whether the test rows formed their own graph, and `known` is of their labels
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe evaluate --format json`."""
+        """Return the content of `relpipe evaluate --format json`."""
         return as_dict(self)
 
     def _main_table(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from relpipe._core.evidence import Floats
 
 
 class Estimate(NamedTuple):
-    """There is no interval or p-value where the values leave no variance to judge by."""
+    """A mean with its uncertainty. There is no interval or p-value where the values leave no variance to judge by."""
 
     mean: float
     standard_error: float | None = None
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 
 def t_test(values: Floats, test_to_train: float = 0.0) -> Estimate:
-    """With a ratio, the variance is Nadeau and Bengio's for splits whose training rows overlap."""
+    """Test a mean against zero. With a ratio, the variance is Nadeau and Bengio's for overlapping training rows."""
     mean = float(values.mean())
     if np.ptp(values) < 1e-12:
         return (
@@ -34,7 +34,7 @@ def t_test(values: Floats, test_to_train: float = 0.0) -> Estimate:
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's correction for making all of these comparisons."""
+    """Apply Holm's correction for making all of these comparisons."""
     if not p_values:
         return []
     corrected = multipletests([1.0 if each is None else each for each in p_values], method="holm")[1]

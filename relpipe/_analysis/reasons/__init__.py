@@ -11,7 +11,7 @@ __all__ = ["Wording", "reasons"]
 
 
 def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> list[str]:
-    """For each hidden row, whose `beliefs` the method gave."""
+    """Return the reasons for each hidden row, given the `beliefs` that the method inferred."""
     *wrappers, method = _methods.layers(fitted)
     for layer in wrappers:
         evidence = layer.selection.of(evidence) if isinstance(layer, Selected) else evidence

@@ -18,7 +18,7 @@ _NO_REASON = f"nothing beyond how common {ITS_CLASS} is"
 
 @dataclass
 class Neighborhood:
-    """Each is the hidden rows by their neighbors' classes."""
+    """Counts of known and guessed neighbors, and their contribution. Each has the shape (hidden rows, classes)."""
 
     known: Floats
     guessed: Floats
@@ -26,8 +26,10 @@ class Neighborhood:
 
 
 class Contributions:
-    """A term with class scores s contributes `s @ direction`: its score for the predicted class, less its mean for
-    the others by their probabilities. That is how fast the term moves the log-odds of the prediction.
+    """Collects what each term of a model contributes to each hidden row's predicted class.
+
+    A term with class scores s contributes `s @ direction`: its score for the predicted class, less its mean for the
+    others by their probabilities. That is how fast the term moves the log-odds of the prediction.
     """
 
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
@@ -44,12 +46,13 @@ class Contributions:
         self._of_phrases: list[tuple[Floats, Ints, Ints]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
 
     def add_features(self, credit: Floats | sparse.sparray, columns: Ints | Sequence[int]) -> None:
+        """Add the contributions of some feature columns, of shape (hidden rows, columns)."""
         cells = sparse.coo_array(credit)
         places = (cells.row, np.asarray(columns, int)[cells.col])
         self._of_features += sparse.csr_array((cells.data, places), self._of_features.shape)
 
     def add_linear(self, inputs: Floats | sparse.sparray, weights: Floats, columns: Ints, direction: Floats) -> None:
-        """For scores `inputs @ weights`, where each input is made from one feature."""
+        """Add the contributions to the scores `inputs @ weights`, where each input is made from one feature."""
         cells = sparse.coo_array(inputs)
         cells.data = cells.data * sum(
             weights[cells.col, at] * direction[cells.row, at] for at in range(weights.shape[1])
@@ -57,7 +60,7 @@ class Contributions:
         self.add_features(cells, columns)
 
     def add_neighbors(self, relation: Relation, credit: Floats) -> None:
-        """`credit` is by the neighbors' classes."""
+        """Add the contribution of a relation's neighbors, of shape (hidden rows, the neighbors' classes)."""
         who, evidence = self.wording.neighbors(relation), self.evidence
         if who not in self._neighborhoods:
             plain, guesses = replace(relation, matrix=relation.matrix.sign()), np.zeros_like(self.beliefs)
@@ -70,14 +73,17 @@ class Contributions:
         self._neighborhoods[who] = neighborhood
 
     def add_phrase(self, phrase: str, credit: Floats, rows: Ints | None = None) -> None:
+        """Add the contribution of a term that has its own words, for all hidden rows or for some."""
         rows = np.arange(len(credit)) if rows is None else rows
         self.add_phrases([phrase], np.zeros(len(rows), int), credit, rows)
 
     def add_phrases(self, phrases: Sequence[str], which: Ints, credit: Floats, rows: Ints) -> None:
+        """Add a contribution to each of some rows, under the phrase that `which` picks for it."""
         numbers = np.array([self._phrases.setdefault(each, len(self._phrases)) for each in phrases], int)
         self._of_phrases.append((credit, rows, numbers[which]))
 
     def reasons(self) -> list[str]:
+        """Return each hidden row's strongest terms, in words."""
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
         groups: list[tuple[sparse.csr_array, Callable[[Ints, Ints], Sequence[str]]]] = [
@@ -119,7 +125,7 @@ class Contributions:
 
     def _neighbor_words(self, who: str, around: Neighborhood) -> Callable[[Ints, Ints], list[str]]:
         def worded(rows: Ints, _: Ints) -> list[str]:
-            """By the row's own class if most have it. Else by the class that did the most, a present one first."""
+            """Speak of the predicted class if most neighbors have it, and else of the one that contributed most."""
             known, guessed, credit = around.known[rows], around.guessed[rows], around.credit[rows]
             present = np.where(known + guessed > 0, credit, 0)
             label = np.where(present.max(axis=1) > 0, present.argmax(axis=1), credit.argmax(axis=1))
@@ -140,7 +146,7 @@ def _middle_half(values: Floats) -> tuple[float, float]:
 
 
 def _strongest(credit: sparse.coo_array) -> tuple[Ints, Ints]:
-    """The rows and terms of the reasons, by row and then by strength."""
+    """Return the rows and terms of the reasons, ordered by row and then by strength."""
     useful = credit.data > _NOTHING
     rows, terms, values = credit.row[useful], credit.col[useful], credit.data[useful]
     order = np.lexsort((terms, -values.round(9), rows))

@@ -38,6 +38,7 @@ class Wording:
         return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", noun)) + "s"
 
     def neighbors(self, relation: Relation) -> str:
+        """Name the neighbors along a relation, such as "cited papers"."""
         if not isinstance(relation, Links):
             several = relation.matrix.nnz and np.diff(relation.matrix.indptr).max() > 1
             return f"{self.rows} that share its {relation.name}" + " (counted once for each)" * bool(several)
@@ -50,7 +51,7 @@ class Wording:
         return f"{role[1]} {self.rows}" if role else f"{self.rows} reached by {relation.name}"
 
     def share(self, who: str, label: str, known: tuple[int, int], guessed: tuple[int, int]) -> str:
-        """Each pair is the neighbors of this class, and of any."""
+        """Say how many neighbors have a class. Each pair counts those of this class, and those of any."""
         everyone = known[1] + guessed[1]
         if known[0]:
             return f"{known[0]:,} of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} {_are(known[0])} {label}"

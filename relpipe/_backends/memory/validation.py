@@ -9,10 +9,10 @@ import numpy as np
 from relpipe import _methods
 from relpipe._backends.base import Fold, HeldOut, LinkTrial, Validation
 from relpipe._core import log
-from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.evidence import HIDDEN, Evidence, Floats
 from relpipe._core.names import listed
 from relpipe._core.options import EvaluationOptions, MethodOptions
-from relpipe._methods import collective, ica, selecting
+from relpipe._methods import collective, ica, infer_rows, selecting
 from relpipe._task.folds import validation_folds
 from relpipe._task.splits import Split, make_splits
 
@@ -57,21 +57,17 @@ def hide_labels(evidence: Evidence, split: Split, shares: Sequence[float], seed:
         whole = evidence if len(rows) == len(evidence.labels) else evidence.among(rows)
         test = np.searchsorted(rows, split.test[evidence.labels[split.test] != HIDDEN])
         training, known = whole.hiding(test), 100 * (1 - len(test) / len(whole.known))
-        return training, [HeldOut(known, whole.labels[test], partial(_predict, training, test))]
+        return training, [HeldOut(known, whole.labels[test], partial(infer_rows, evidence=training, rows=test))]
     apart, tests = evidence.among(split.test), []
     order = np.random.default_rng(seed).permutation(apart.known)
     for share in shares:
         test = order[min(round(len(order) * share / 100), len(order) - 1) :]
-        tests.append(HeldOut(share, apart.labels[test], partial(_predict, apart.hiding(test), test)))
+        tests.append(HeldOut(share, apart.labels[test], partial(infer_rows, evidence=apart.hiding(test), rows=test)))
     return evidence.among(split.train), tests
 
 
 def _fit(evidence: Evidence, method: str, options: MethodOptions) -> _methods.Fitted:
     return _methods.fit(method, evidence, options)
-
-
-def _predict(evidence: Evidence, rows: Ints, fitted: _methods.Fitted) -> Floats:
-    return fitted.infer(evidence)[np.searchsorted(evidence.hidden, rows)]
 
 
 def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
@@ -88,7 +84,7 @@ def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
         models = collective.fit(trial, selection.options)
         alone.append(models.local.predict(trial, fold))
         fitted = ica.Iterative(models, options.iterations or _TRIAL_SWEEPS)
-        together.append(_predict(trial, fold, fitted) if models.followed else alone[-1])
+        together.append(infer_rows(fitted, trial, fold) if models.followed else alone[-1])
     known = round(100 * (len(evidence.known) - (len(folds[0]) if folds else 0)) / len(evidence.labels), 1)
     rows, nothing = np.concatenate([np.zeros(0, int), *folds]), np.zeros((0, len(evidence.classes)))
     independent, joint = (np.concatenate([nothing, *each]) for each in (alone, together))

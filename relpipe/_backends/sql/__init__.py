@@ -1,4 +1,4 @@
-"""Methods as rounds of join and GROUP BY, so that neither all rows nor all links leave the engine.
+"""The backend that runs methods as rounds of join and GROUP BY, so that neither all rows nor all links are fetched.
 
-They are fitted on a sample, into the same objects as in memory: a model serves either way.
+Methods are fitted on a sample, into the same objects as in memory, so a model works with either backend.
 """

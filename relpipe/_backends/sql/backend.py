@@ -72,7 +72,7 @@ class SqlBackend:
 
     @property
     def known(self) -> int:
-        return int(self.tables.members.sum())
+        return int(self.tables.class_sizes.sum())
 
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         self._note_limits()
@@ -94,7 +94,7 @@ class SqlBackend:
         self._note_limits()
         folds, count = self._folds(options, seed), options.repeats * options.folds
         ratio = 1 / (options.folds - 1)
-        return base.Validation(self.evidence.target, self.tables.members, folds, count, options.repeats, ratio)
+        return base.Validation(self.evidence.target, self.tables.class_sizes, folds, count, options.repeats, ratio)
 
     def try_links(self, options: MethodOptions) -> base.LinkTrial:
         """One part of the sample is held out."""
@@ -129,7 +129,7 @@ class SqlBackend:
                     tables.hiding(rows),
                     self.evidence.labels[np.searchsorted(tables.sample.positions, tested)],
                 )
-                known = 100 * float(trial.members.sum() / self.known)
+                known = 100 * float(trial.class_sizes.sum() / self.known)
                 test = base.HeldOut(known, truth, partial(_predict, trial, tables.rows_at(tested)))
                 yield base.Fold(partial(methods.fit, trial), [test])
 

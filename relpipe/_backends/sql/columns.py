@@ -1,4 +1,4 @@
-"""Expressions over a column for each class: c0, c1, ... A row of them is far cheaper to join than a row for each."""
+"""SQL over one column for each class: c0, c1, ... One wide row is far cheaper to join than a row for each class."""
 
 from collections.abc import Iterable, Sequence
 from typing import LiteralString
@@ -12,39 +12,44 @@ _PRIME = 2**31 - 1
 
 
 def column(number: int) -> str:
+    """Return the name of a class's column."""
     return f"c{number}"
 
 
 def each(count: int, template: LiteralString, values: Iterable[float] | None = None, **parts: Sql) -> list[Sql]:
-    """The template for each class, where {c} is its column, {k} its number and {value} its entry of `values`."""
+    """Fill a template once for each class: {c} is its column, {k} its number and {value} its entry of `values`."""
     constants = [sql.NULL] * count if values is None else [sql.literal(float(it)) for it in values]
     return [sql.text(template, c=Sql(column(at)), k=at, value=constants[at], **parts) for at in range(count)]
 
 
 def named(expressions: Iterable[Sql]) -> Sql:
+    """Return a select list that names the expressions c0, c1, ..."""
     return sql.commas(sql.aliased(it, column(at)) for at, it in enumerate(expressions))
 
 
 def listed(count: int, template: LiteralString = "{c}", values: Iterable[float] | None = None, **parts: Sql) -> Sql:
+    """Return the select list of a template that `each` fills."""
     return named(each(count, template, values, **parts))
 
 
 def bare(count: int) -> Sql:
+    """Return the list c0, c1, ..."""
     return sql.commas(each(count, "{c}"))
 
 
 def zeros(count: int) -> Sql:
+    """Return a select list of zeros."""
     return listed(count, "cast(0 as double)")
 
 
 def added(terms: Sequence[Sql]) -> Sql:
-    """As a balanced tree, to stay within the parser's depth."""
+    """Add terms as a balanced tree, which stays within the parser's depth."""
     half = len(terms) // 2
     return sql.text("({a} + {b})", a=added(terms[:half]), b=added(terms[half:])) if half else terms[0]
 
 
 def exact(term: Sql, unit: Sql | None = None) -> Sql:
-    """Rounded to 2^-32 of the unit, a power of two. Such terms add up without error, and so in any order.
+    """Round a term to 2^-32 of `unit`, a power of two, so that sums of such terms do not depend on their order.
 
     Adding a large number and taking it away again does that without a decimal type, which is slow on Spark.
     """
@@ -53,13 +58,14 @@ def exact(term: Sql, unit: Sql | None = None) -> Sql:
 
 
 def draw(*seeds: int) -> Sql:
-    """From 0 to under 1 for each position, as if at random, and the same on every engine."""
+    """Return a seeded pseudo-random number in [0, 1) for each position, the same on every engine."""
     a, b, c = (sql.literal(int(it)) for it in np.random.default_rng(seeds).integers(2**30, _PRIME, size=3))
     mixed = sql.text("((cast(position as bigint) * {a} + {b}) % {p})", a=a, b=b, p=_PRIME)
     return sql.text("((({it} * {it}) % {p} * {c}) % {p} / {p})", it=mixed, c=c, p=_PRIME)
 
 
 def best(count: int, scores: Sql) -> Sql:
+    """Add to each row its largest score as `top`, and that class as `best`."""
     cases = sql.joined(" ", each(count, "when {c} then {k}"))
     return sql.step("inference/best", scores=scores, columns=bare(count), cases=cases)
 

@@ -16,14 +16,17 @@ from relpipe._learners.scaling import arcsinh_scale
 
 
 class Content:
+    """Computes the class scores that a linear model gives the rows' features, once for each model."""
+
     def __init__(
         self, dataset: Dataset, scratch: Scratch, numbers: Sequence[Feature], indicators: Sequence[Feature]
     ) -> None:
-        """The features are those that the models were fitted on."""
+        """`numbers` and `indicators` are the features that the models were fitted on."""
         self._dataset, self._scratch, self._numbers, self._indicators = dataset, scratch, numbers, indicators
         self._scored: list[tuple[LinearModel, Sql]] = []
 
     def scores(self, model: LinearModel, rows: Sql) -> Sql:
+        """Return a table of the scores of some rows."""
         scored = next((table for its, table in self._scored if its is model), None)
         if scored is None:
             self._scored.append((model, scored := self._scratch.table("content", self._of_all_rows(model))))

@@ -29,6 +29,8 @@ _SAMPLE_SHARE = 0.25  # of what may be collected
 
 @dataclass(frozen=True)
 class Sample:
+    """The known rows that are fetched to fit on."""
+
     evidence: Evidence  # features and labels, without relations
     positions: Ints  # in the task, ascending
 
@@ -38,12 +40,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class SqlEvidence:
+    """The counterpart of `Evidence`, whose labels, features and relations are tables in the engine."""
+
     dataset: Dataset
     scratch: Scratch
     graph: SqlGraph
     content: Content
     known: Sql  # (position, class)
-    members: Ints  # the known rows of each class
+    class_sizes: Ints  # the known rows of each class
     drawn: Sample | None = field(repr=False)  # a model that is fitted already needs none
 
     @property
@@ -53,15 +57,15 @@ class SqlEvidence:
 
     @property
     def classes(self) -> int:
-        return len(self.members)
+        return len(self.class_sizes)
 
     @property
     def prior(self) -> Floats:
-        return np.asarray(self.members / self.members.sum())
+        return np.asarray(self.class_sizes / self.class_sizes.sum())
 
     @property
     def hidden_count(self) -> int:
-        return int(self.dataset.plan.rows.count - self.members.sum())
+        return int(self.dataset.plan.rows.count - self.class_sizes.sum())
 
     @cached_property
     def hidden(self) -> Sql:
@@ -73,23 +77,24 @@ class SqlEvidence:
 
     @cached_property
     def labels(self) -> Sql:
-        """The known labels as a state."""
+        """The known labels, in the form that `SqlNeighbors.totals` takes."""
         return self.scratch.view("labels", sql.text("select *, cast(1 as double) as c0 from {it}", it=self.known))
 
     def rows_at(self, positions: Ints) -> Sql:
         return self.scratch.constants("rows", pd.DataFrame({"position": positions}))
 
     def fold(self, number: int, folds: int, seed: int) -> Sql:
-        """One of several random parts of the known rows."""
+        """Return a table of one of several random parts of the known rows."""
         numbers = {"folds": sql.literal(folds), "number": sql.literal(number)}
         select = sql.step("inference/fold", known=self.known, draw=columns.draw(seed, 4), **numbers)
         return self.scratch.table("fold", select)
 
     def hiding(self, rows: Sql) -> "SqlEvidence":
+        """Return the same evidence without the labels of some rows."""
         known = self.scratch.table("known", _without("own.position, own.class", self.known, rows))
         left = np.flatnonzero(~np.isin(self.sample.positions, self.sampled_among(rows)))
-        members = _members(self.scratch, known, self.classes)
-        return replace(self, known=known, members=members, drawn=self.sample.among(left))
+        class_sizes = _class_sizes(self.scratch, known, self.classes)
+        return replace(self, known=known, class_sizes=class_sizes, drawn=self.sample.among(left))
 
     def sampled_among(self, rows: Sql) -> Ints:
         """Return the positions of the sample that are among some rows."""
@@ -105,10 +110,13 @@ class SqlEvidence:
         select = sql.step("inference/rows_among", columns=names, relation=relation, wanted=rows)
         return self.scratch.engine.arrays(sql.text("{select} order by own.position", select=select))
 
-    def around_sample(self, reach: SqlNeighbors, state: Sql | None = None) -> Floats:
-        """Sampled rows by relations by classes. The voters' links, which have no number of their own, come last."""
+    def around_sample(self, neighbors: SqlNeighbors, state: Sql | None = None) -> Floats:
+        """Return the neighbors' label totals, of shape (sampled rows, relations + 1, classes).
+
+        The last entry is for the links of `SqlGraph.voters`, which are no relation of their own.
+        """
         template = "select relation, position, class, c0 from ({totals}) as totals where c0 > {nothing}"
-        select = sql.text(template, totals=reach.totals(state or self.labels), nothing=NOTHING)
+        select = sql.text(template, totals=neighbors.totals(state or self.labels), nothing=NOTHING)
         found, positions = self.scratch.engine.arrays(select), self.sample.positions
         totals = np.zeros((len(positions), len(self.graph.kinds) + 1, self.classes))
         totals[np.searchsorted(positions, found["position"]), found["relation"], found["class"]] = found["c0"]
@@ -116,9 +124,10 @@ class SqlEvidence:
 
     @cached_property
     def followed(self) -> tuple[int, ...]:
+        """The relations that the sample shows to be worth following."""
         kinds, truth = self.graph.kinds, self.sample.evidence.one_hot()
         directed = [at for at, it in enumerate(kinds) if not it.is_path]
-        counts = self.around_sample(self.graph.reach(self.sampled, directed, weighted=False)) if directed else truth
+        counts = self.around_sample(self.graph.neighbors(self.sampled, directed, weighted=False)) if directed else truth
         return relevance.choose(kinds, lambda at: truth.T @ counts[:, at], self.agreement)
 
     def agreement(self, relation: int) -> float:
@@ -127,7 +136,7 @@ class SqlEvidence:
     @cached_property
     def _known_neighbors(self) -> Floats:
         undirected = [at for at, it in enumerate(self.graph.kinds) if it.is_path]
-        return self.around_sample(self.graph.reach(self.sampled, undirected))
+        return self.around_sample(self.graph.neighbors(self.sampled, undirected))
 
 
 @contextmanager
@@ -137,16 +146,16 @@ def open_evidence(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
     numbered = views.step("task/label_numbers")
     known, sample = scratch.table("known", numbered), None
     graph = SqlGraph(dataset, scratch, recipe.relations if recipe else None)
-    members = _members(scratch, known, len(dataset.plan.target.classes))
+    class_sizes = _class_sizes(scratch, known, len(dataset.plan.target.classes))
     if recipe:
         content = Content(dataset, scratch, recipe.numbers, recipe.indicators)
     else:
         with log.working("Sampling"):
             warn_of_leaks(views, dataset.plan)
-            sample = _sample(dataset, scratch, known, members, len(graph.kinds), seed)
+            sample = _sample(dataset, scratch, known, class_sizes, len(graph.kinds), seed)
         features = sample.evidence.features
         content = Content(dataset, scratch, features.number_names, features.indicator_names)
-    yield SqlEvidence(dataset, scratch, graph, content, known, members, sample)
+    yield SqlEvidence(dataset, scratch, graph, content, known, class_sizes, sample)
     scratch.close()  # after an error the next run drops it, or the engine as it closes
 
 
@@ -154,18 +163,18 @@ def _without(names: LiteralString, relation: Sql, unwanted: Sql) -> Sql:
     return sql.step("inference/rows_without", columns=sql.text(names), relation=relation, unwanted=unwanted)
 
 
-def _members(scratch: Scratch, known: Sql, classes: int) -> Ints:
+def _class_sizes(scratch: Scratch, known: Sql, classes: int) -> Ints:
     found = dict(scratch.engine.rows(sql.step("inference/class_sizes", known=known)))
     return np.array([found.get(at, 0) for at in range(classes)])
 
 
-def _sample(dataset: Dataset, scratch: Scratch, known: Sql, members: Ints, relations: int, seed: int) -> Sample:
-    """Every class at the same rate, except that a very rare one keeps a few rows."""
+def _sample(dataset: Dataset, scratch: Scratch, known: Sql, class_sizes: Ints, relations: int, seed: int) -> Sample:
+    """Sample every class at the same rate, except that a very rare one keeps a few rows."""
     views, plan, engine = dataset.views, dataset.plan, scratch.engine
     per_row = matrices.feature_bytes(views, plan) / plan.rows.count
-    per_row += matrices.CELL_BYTES * (relations + 1) * len(members)
+    per_row += matrices.CELL_BYTES * (relations + 1) * len(class_sizes)
     size = np.clip(_SAMPLE_SHARE * engine.collect_limit / per_row, _FEWEST_SAMPLED, _MOST_SAMPLED)
-    rates = np.maximum(size / members.sum(), _FEWEST_OF_A_CLASS / members.clip(1))
+    rates = np.maximum(size / class_sizes.sum(), _FEWEST_OF_A_CLASS / class_sizes.clip(1))
     select = views.step(
         "inference/sample", known=known, rates=sql.values(enumerate(rates.tolist())), draw=columns.draw(seed)
     )

@@ -1,4 +1,4 @@
-"""The whole way from a source's tables to a linear model's predictions, as one query."""
+"""Exporting the whole way from a source's tables to a linear model's predictions as one query."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -33,7 +33,7 @@ def check_exportable(method: str, options: MethodOptions) -> None:
 
 
 def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None) -> str:
-    """One SELECT over the source's tables by their bare names. Each table on the way to the result is a step of it."""
+    """Return one SELECT over the source's tables by their bare names. Each view on the way becomes a CTE of it."""
     dataset, home = tables.dataset, tables.dataset.plan.target.table
     with log.working("Exporting"):
         final = select_predictions(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
@@ -77,7 +77,7 @@ def _as_written(column: str) -> str:
 
 
 def _as_read(table: StagedTable, plan: Plan) -> Sql:
-    """The table as relpipe typed it, and of the target's table also the text of its keys and classes."""
+    """Select a table with the types that relpipe gave it. The target's also keeps its keys and classes as text."""
     target, kinds = plan.target, plan.database.columns[table.name]
     labeled = target.column if table is target.table else None
     keys = {name for key in plan.database.keys if key.table == table.name for name in key.columns}
@@ -99,10 +99,11 @@ def _as_read(table: StagedTable, plan: Plan) -> Sql:
 
 
 def _typed(table: StagedTable, name: str, *, measured: bool) -> Sql:
-    """A database's text is converted as it was read. A file may have been loaded with types or without, so its values
-    are cast: one that does not fit is then an error, where a decimal comma's rule would misread it.
+    """Convert one column to its type.
 
-    A `measured` column had only whole numbers, and may yet get fractions.
+    A database's text is converted as it was read. A file may have been loaded with types or without, so its values are
+    cast: one that does not fit is then an error, where a decimal comma's rule would misread it. A `measured` column had
+    only whole numbers, and may yet get fractions.
     """
     column, profile, conversion = sql.name(name), table.profiles[name], table.conversions.get(name)
     kind, text = Sql("double" if measured else profile.type), retyping.tidied(column)
@@ -124,7 +125,7 @@ def _without(text: Sql, markers: Iterable[str]) -> Sql:
 
 
 def _class_as_written(target: Target) -> Sql:
-    """A warehouse that loaded yes as true, or 1 as 1.0, still has that class."""
+    """Map a label back to its class, even in a warehouse that loaded yes as true, or 1 as 1.0."""
     text, kind = sql.name(target.column), Sql(target.table.profiles[target.column].type)
     labels = [sql.literal(it) for it in target.classes["label"]]
     same = "when try_cast({text} as {kind}) = try_cast({it} as {kind}) then {it}"

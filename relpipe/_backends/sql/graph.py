@@ -26,7 +26,11 @@ class SqlNeighbors:
     timed: bool
 
     def totals(self, state: Sql, width: int = 1) -> Sql:
-        """A state is (position, class, c0, ...): a label with its weight, or under class 0 a belief in each class."""
+        """Sum what each row's neighbors hold in `state`.
+
+        A state has the columns (position, class, c0, ...). It holds a label with its weight in c0, or under class 0 a
+        belief in each of `width` classes.
+        """
         sums = listed(width, "sum({c})")
         return sql.step("inference/totals", sums=sums, passed=sql.union(self._passed(state, width, sums)))
 
@@ -58,8 +62,10 @@ class SqlNeighbors:
 
 
 class SqlGraph:
+    """The relations of a dataset, left in the engine."""
+
     def __init__(self, dataset: Dataset, scratch: Scratch, kinds: Sequence[RelationKind] | None = None) -> None:
-        """With a model's `kinds`, the relations have its numbers, and those that are gone link nobody."""
+        """With a saved model's `kinds`, the relations keep its numbering, and those that are gone link nobody."""
         self._scratch, self._timed = scratch, bool(dataset.plan.timing.columns)
         self._links: dict[RelationKind, tuple[list[Sql], float]] = {}  # its directions, and its unit
         self._entities: dict[RelationKind, tuple[int, float]] = {}  # its attribute, and its unit
@@ -67,24 +73,25 @@ class SqlGraph:
         self._members = self._find_entities(dataset)
         self.kinds = [*self._links, *self._entities] if kinds is None else list(kinds)
 
-    def reach(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> SqlNeighbors:
+    def neighbors(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> SqlNeighbors:
+        """Return the neighbors of some rows along some relations."""
         links = {at: self._links[kind] for at in relations if (kind := self.kinds[at]) in self._links}
-        return self._reach(rows, links, relations, weighted=weighted)
+        return self._neighbors(rows, links, relations, weighted=weighted)
 
     def voters(self, rows: Sql) -> SqlNeighbors:
-        """All listed links as one relation, so that a neighbor votes once; and each direct group."""
+        """Return the neighbors that vote in `drn`: all listed links as one relation, and each direct group."""
         both = [way for it in self.kinds if it.direction == "both" and it in self._links for way in self._links[it][0]]
         direct = [at for at, it in enumerate(self.kinds) if it.direct]
-        return self._reach(rows, {-1: (both, 1.0)} if both else {}, direct, weighted=False)
+        return self._neighbors(rows, {-1: (both, 1.0)} if both else {}, direct, weighted=False)
 
     def unit(self, relations: Collection[int]) -> float:
-        """A power of two that no neighbor's weight along these relations is above."""
+        """Return a power of two that bounds every neighbor's weight along these relations."""
         units = {kind: unit for kind, (_, unit) in self._links.items()}
         units |= {kind: unit**2 for kind, (_, unit) in self._entities.items()}
         return max(units.get(self.kinds[at], 1.0) for at in relations)
 
     def coverage(self, relation: int) -> tuple[int, int]:
-        """How many rows take part in a relation, and how many links or memberships they have."""
+        """Return how many rows take part in a relation, and how many links or memberships they have."""
         kind = self.kinds[relation]
         if kind in self._links:
             rows, position = sql.union(self._links[kind][0]), "source"
@@ -94,7 +101,7 @@ class SqlGraph:
         select = sql.step("inference/coverage", relation=rows, position=sql.name(position))
         return self._scratch.engine.rows(select)[0]
 
-    def _reach(
+    def _neighbors(
         self, rows: Sql, links: dict[int, tuple[list[Sql], float]], relations: Collection[int], *, weighted: bool
     ) -> SqlNeighbors:
         edges = [

@@ -38,15 +38,16 @@ _AGGREGATES = {
 
 
 def infer_ic(fitted: ic.Independent, tables: SqlEvidence) -> Sql:
+    """Return a SELECT of the hidden rows' probabilities from content alone."""
     return columns.softmax(tables.classes, _content(fitted.model, tables))
 
 
 def fit_ica(tables: SqlEvidence, options: MethodOptions, local: ic.Independent) -> ica.Iterative:
-    """As in memory, the second model is trained with the hidden neighbors filled in by the first."""
+    """Fit the relational model as in memory, with the hidden neighbors filled in by the local one."""
     aggregate, followed, model = options.aggregate or "count", tables.followed, local.model
     if followed:
         sample, state = tables.sample.evidence, _state(tables, _bootstrap(local, tables, options.seed))
-        totals = tables.around_sample(tables.graph.reach(tables.sampled, followed), state)[:, list(followed)]
+        totals = tables.around_sample(tables.graph.neighbors(tables.sampled, followed), state)[:, list(followed)]
         names = tuple(tables.graph.kinds[at].name for at in followed)
         examples = Examples(
             sample.features, sample.labels, sample.classes, aggregated(totals, aggregate), names, aggregate
@@ -57,11 +58,14 @@ def fit_ica(tables: SqlEvidence, options: MethodOptions, local: ic.Independent) 
 
 
 def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True) -> Sql:
-    """Unless `early`, all the rounds run even if the labels have settled."""
+    """Relabel the hidden rows round by round. Unless `early`, all rounds run even if the labels have settled."""
     models, count, scratch = fitted.models, tables.classes, tables.scratch
     if not models.followed:
         return infer_ic(models.local, tables)
-    reach, guesses = tables.graph.reach(tables.hidden, models.followed), _bootstrap(models.local, tables, models.seed)
+    neighbors, guesses = (
+        tables.graph.neighbors(tables.hidden, models.followed),
+        _bootstrap(models.local, tables, models.seed),
+    )
     same = {
         "content": _content(models.relational, tables),
         "coefficients": _coefficients(models, tables),
@@ -74,7 +78,7 @@ def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True)
     }
     scores, balancer = None, _Balancer(tables, models.seed)
     for number in log.track(range(fitted.sweeps), "Relabeling"):
-        before, totals = scores, reach.totals(_state(tables, guesses))
+        before, totals = scores, neighbors.totals(_state(tables, guesses))
         scores = scratch.table(
             "scores", sql.step("inference/relational_scores", totals=totals, guesses=guesses, **same)
         )
@@ -113,12 +117,12 @@ def _bootstrap(local: ic.Independent, tables: SqlEvidence, seed: int) -> Sql:
 
 
 def _state(tables: SqlEvidence, guesses: Sql) -> Sql:
-    trust = sql.literal(collective.trust(int(tables.members.sum()), tables.hidden_count))
+    trust = sql.literal(collective.trust(int(tables.class_sizes.sum()), tables.hidden_count))
     return sql.subquery(sql.step("inference/state", labels=tables.labels, trust=trust, guesses=guesses))
 
 
 class _Balancer:
-    """As `_methods.balance` does, keeps guesses at the class shares of the first scores. It judges on a sample."""
+    """Keeps the guesses at the class shares of the first scores, as `_methods.balance` does, judging on a sample."""
 
     def __init__(self, tables: SqlEvidence, seed: int) -> None:
         self._tables, self._seed = tables, seed
@@ -126,7 +130,7 @@ class _Balancer:
         self._correcting = False
 
     def best(self, scores: Sql) -> Sql:
-        """The scores' rows, with the class that each should show."""
+        """Add to the scores the class that each row should show its neighbors."""
         count, plain = self._tables.classes, sql.select_all(scores)
         if not self._tables.hidden_count:
             return columns.best(count, plain)

@@ -1,4 +1,4 @@
-"""Which methods run as SQL, and auto's choice among them."""
+"""Fitting and inference as SQL, for each method that supports it, and auto's choice among them."""
 
 from dataclasses import replace
 from typing import Any
@@ -36,6 +36,7 @@ def obstacle(method: str, options: MethodOptions) -> str | None:
 
 
 def runs(fitted: Fitted) -> bool:
+    """Return whether `infer` can apply a fitted method."""
     *wrappers, core = _methods.layers(fitted)
     if not all(isinstance(it, auto.Chosen | reweighting.Reweighted) for it in wrappers):
         return False
@@ -49,13 +50,14 @@ def runs(fitted: Fitted) -> bool:
 
 
 def fit(tables: SqlEvidence, method: str, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
+    """Fit a method on the sample. `among` are the candidates of `auto`."""
     if options.balance and method != "majority":
         return reweighting.balanced(fit(tables, method, replace(options, balance=False), among), tables.prior)
     return _choose(tables, options, among) if method == "auto" else _fit_all([method], tables, options)[method]
 
 
 def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
-    """A SELECT of the position and the probabilities of each hidden row."""
+    """Return a SELECT of the position and the probabilities of each hidden row."""
     match fitted:
         case reweighting.Reweighted():
             weighted = columns.listed(tables.classes, "{c} * {value}", fitted.weights)
@@ -79,7 +81,7 @@ def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
 def validate(
     names: list[str], tables: SqlEvidence, options: MethodOptions, fold: Ints
 ) -> tuple[dict[str, Fitted], dict[str, Floats]]:
-    """The methods fitted without these places of the sample, and their beliefs there after a few rounds."""
+    """Fit methods without one fold of the sample. Return them, and their probabilities there after a few rounds."""
     rows = tables.rows_at(tables.sample.positions[fold])
     trial, beliefs = tables.hiding(rows), {}
     with tables.scratch.temporary(kept="content"):  # the chosen model needs its scores again
@@ -114,7 +116,7 @@ def _fit_all(names: list[str], tables: SqlEvidence, options: MethodOptions) -> d
 
 
 def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...]) -> auto.Chosen:
-    """On one held-out part of the sample."""
+    """Choose a method on one held-out part of the sample."""
     sample, kinds = tables.sample.evidence, tables.graph.kinds
     applies = {
         "majority": True,
@@ -131,6 +133,8 @@ def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...])
         truth = sample.labels[folds[0]]
         accuracies = {name: float(np.mean(each.argmax(axis=1) == truth)) for name, each in beliefs.items()}
         chosen = auto.best(sample.target, beliefs, truth, chosen, "ica")
-    if chosen not in fitted or len(sample.labels) == tables.members.sum():  # with rows to spare, the trial's will do
+    if (
+        chosen not in fitted or len(sample.labels) == tables.class_sizes.sum()
+    ):  # with rows to spare, the trial's will do
         fitted = _fit_all([chosen], tables, options)
     return auto.Chosen(chosen, fitted[chosen], accuracies)

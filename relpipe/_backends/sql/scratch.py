@@ -1,4 +1,4 @@
-"""The tables of one run of rounds."""
+"""The temporary tables of the SQL backend."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _TYPES = {"b": "boolean", "i": "integer", "f": "double"}
 
 
 class Scratch:
-    """Each table has a name of its own, so that what made it can still be told after it is dropped."""
+    """Creates temporary tables. No name is used twice, so an export can still find what made a dropped table."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -25,7 +25,7 @@ class Scratch:
         self._constants: dict[Sql, pd.DataFrame] = {}
 
     def table(self, name: str, select: Sql) -> Sql:
-        """A checkpoint: what reads it does not repeat the work before it."""
+        """Store a result, so that what reads it does not repeat the work before it."""
         table = self._views.table(f"{name}_{next(self._serial)}", select)
         self._held[table] = name
         return table
@@ -34,6 +34,7 @@ class Scratch:
         return self._views.view(f"{name}_{next(self._serial)}", select)
 
     def constants(self, name: str, frame: pd.DataFrame) -> Sql:
+        """Store a DataFrame as a table."""
         with self.engine.registered(frame) as relation:
             table = self.table(name, sql.text("select {them} from {it}", them=_typed(frame), it=relation))
         self._constants[table] = frame
@@ -45,13 +46,14 @@ class Scratch:
 
     @contextmanager
     def temporary(self, kept: str | None = None) -> Iterator[None]:
-        """Drops the tables that the block makes, but for those of one name."""
+        """Drop the tables that the block makes, except those named `kept`."""
         before = set(self._held)
         yield
         for table in [it for it, name in self._held.items() if it not in before and name != kept]:
             self.drop(table)
 
     def definitions(self) -> Iterator[tuple[Sql, Sql]]:
+        """Yield every table and view with its SELECT, in which constants are written out."""
         for relation, select in self._views.selects.items():
             yield relation, _written_out(self._constants[relation]) if relation in self._constants else select
 

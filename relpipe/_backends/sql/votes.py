@@ -1,4 +1,4 @@
-"""drn and wvrn, which need no content."""
+"""drn and wvrn as SQL."""
 
 from collections.abc import Sequence
 
@@ -20,10 +20,12 @@ _SETTLED = 1e-4  # the largest change in a belief after which wvrn stops early
 
 
 def constant(tables: SqlEvidence, shares: Floats) -> Sql:
+    """Give every hidden row the same probabilities."""
     return columns.beside_position(listed(len(shares), "{value}", shares), tables.hidden)
 
 
 def fit_drn(tables: SqlEvidence, options: MethodOptions) -> drn.NeighborVote | drn.RoleVote:
+    """Fit the vote of neighbors, or its form by role where that is clearly better on the sample."""
     vote, kinds, sample = drn.NeighborVote(tables.prior, 1, options.exact_hops), tables.graph.kinds, tables.sample
     if not drn.directions_of(kinds):
         return vote
@@ -34,6 +36,7 @@ def fit_drn(tables: SqlEvidence, options: MethodOptions) -> drn.NeighborVote | d
 
 
 def infer_drn(fitted: drn.NeighborVote, tables: SqlEvidence) -> Sql:
+    """Give each hidden row the class shares of its known direct neighbors."""
     select = sql.step(
         "inference/votes",
         rows=tables.hidden,
@@ -45,6 +48,7 @@ def infer_drn(fitted: drn.NeighborVote, tables: SqlEvidence) -> Sql:
 
 
 def infer_by_role(fitted: drn.RoleVote, tables: SqlEvidence) -> Sql:
+    """Give each hidden row the class shares of the known rows in its role."""
     counts = pd.DataFrame(np.array(list(fitted.counts.values()), float)).rename(columns=columns.column)
     counts["role"] = ["".join("01"[has] for has in role) for role in fitted.counts]
     select = sql.step(
@@ -62,17 +66,18 @@ def _with_prior(prior: Floats) -> Sql:
 
 def _roles(tables: SqlEvidence, rows: Sql, relations: Sequence[int]) -> Sql:
     flags = (sql.text("max(case when relation = {it} then '1' else '0' end)", it=at) for at in relations)
-    edges = tables.graph.reach(rows, relations, weighted=False).edges
+    edges = tables.graph.neighbors(rows, relations, weighted=False).edges
     none = sql.text("(select -1 as relation, -1 as source)")
     return sql.step("inference/roles", rows=rows, edges=edges or none, flags=sql.commas(flags))
 
 
 def fit_wvrn(tables: SqlEvidence, options: MethodOptions) -> wvrn.WeightedVote:
+    """Weigh the relations as in memory, judging their agreement on the sample."""
     index = tables.dataset.views["_index"]
 
     def typical(pool: Sequence[int]) -> float:
         ones = sql.subquery(columns.beside_position(sql.text("0 as class, cast(1 as double) as c0"), index))
-        totals = tables.graph.reach(index, pool).totals(ones)
+        totals = tables.graph.neighbors(index, pool).totals(ones)
         [(mean,)] = tables.scratch.engine.rows(sql.step("inference/mean_degree", totals=totals, nothing=NOTHING))
         return float(np.float32(mean or 0))  # without the digits that depend on the order of the sum
 
@@ -81,11 +86,11 @@ def fit_wvrn(tables: SqlEvidence, options: MethodOptions) -> wvrn.WeightedVote:
 
 
 def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
-    """The step shrinks, which damps oscillation."""
+    """Run relaxation labeling. The step shrinks from round to round, which damps oscillation."""
     count, scratch, first = tables.classes, tables.scratch, constant(tables, fitted.prior)
     if not any(fitted.weights.values()):
         return first
-    reach, largest = tables.graph.reach(tables.hidden, fitted.weights), max(fitted.weights.values())
+    neighbors, largest = tables.graph.neighbors(tables.hidden, fitted.weights), max(fitted.weights.values())
     known = {
         "known": tables.known,
         "indicators": listed(count, "cast(case when known.class = {k} then 1 else 0 end as double)"),
@@ -102,7 +107,7 @@ def infer_wvrn(fitted: wvrn.WeightedVote, tables: SqlEvidence) -> Sql:
     }
     for step in log.track((wvrn.DECAY ** np.arange(fitted.rounds)).tolist(), "Relaxing"):
         state = sql.step("inference/belief_state", beliefs=beliefs, columns=columns.bare(count), **known)
-        totals = reach.totals(sql.subquery(state), count)
+        totals = neighbors.totals(sql.subquery(state), count)
         moved = listed(count, "least(greatest({c} + {step} * move_{k}, 0), 1)", step=sql.literal(step))
         before = beliefs
         beliefs = scratch.table(

@@ -34,6 +34,12 @@ class MRMR(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         selected_: The picked columns, in the order of picking.
         relevance_: The mutual information of each with the class, in nats.
         redundancy_: Its mean mutual information with the earlier picks.
+
+    Examples:
+        >>> import relpipe
+        >>> X = [[0, 0, 1], [0, 0, 0], [1, 1, 1], [1, 1, 0]]  # the first two columns are the class, the third is noise
+        >>> relpipe.MRMR(features=1).fit(X, ["a", "a", "b", "b"]).selected_.tolist()
+        [0]
     """
 
     def __init__(self, features: int | str = 10, *, selection: str = "difference") -> None:

@@ -13,6 +13,8 @@ _MOST_DRAWN = 30
 
 @dataclass(frozen=True)
 class Box:
+    """One table of the drawing."""
+
     name: str
     rows: int
     kind: str  # target, direct or indirect
@@ -22,7 +24,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
-    """From a foreign key to the table that it refers to."""
+    """A line from a foreign key to the table that it refers to."""
 
     name: str
     kind: str
@@ -31,6 +33,8 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Diagram:
+    """The drawing of a task's tables and keys."""
+
     width: float
     height: float
     boxes: list[Box]
@@ -40,6 +44,7 @@ class Diagram:
 
 
 def lay_out(plan: Plan) -> Diagram:
+    """Place the tables that a task uses, each by its distance from the target's."""
     paths, home = plan.paths, plan.target.table.name
     level, parent = {home: 0} | {path.table: -1 for path in paths.direct if path.table != home}, {}
     for path in sorted(paths.indirect[1:], key=lambda each: len(each.hops)):

@@ -32,6 +32,8 @@ _SEES = {
 
 @dataclass(frozen=True)
 class HeatMap:
+    """A contingency table, ready to draw."""
+
     columns: list[str]
     lines: dict[str, list[tuple[int, float]]]  # each count, and its share of the line
     cut: bool
@@ -47,6 +49,8 @@ class HeatMap:
 
 @dataclass(frozen=True)
 class Axis:
+    """The range and the ticks of a chart's axis."""
+
     low: float
     high: float
     ticks: list[float]
@@ -63,6 +67,7 @@ class Axis:
 
 
 def render(report: Report, plan: Plan) -> str:
+    """Return the HTML of a report."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -104,7 +109,7 @@ def render(report: Report, plan: Plan) -> str:
 
 
 def _in_words(value: str, attribute: str | None) -> str:
-    """A range of a number, shortened; one of days as dates."""
+    """Shorten a range of a number, and give a range of days as dates."""
 
     def end(text: str) -> str:
         number = float(text)
@@ -117,7 +122,7 @@ def _in_words(value: str, attribute: str | None) -> str:
 
 
 def _on_map(corrected: float) -> float:
-    """From 0 to 3, where each of the three levels takes the same room."""
+    """Scale a coefficient from 0 to 3, so that each of the three levels takes the same room."""
     return float(np.interp(corrected, [0, rule.MEDIUM, rule.HIGH, 1], [0, 1, 2, 3]))
 
 
@@ -128,7 +133,7 @@ def _intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
 
 
 def _heat_map(cells: Mapping[str, Mapping[str, int]], classes: Sequence[str], *, square: bool = False) -> HeatMap:
-    """The largest classes, and the same as lines or else the commonest values."""
+    """Keep the largest classes as columns, and as lines the same classes or else the commonest values."""
     columns = list(classes[:_MOST_LINES])
     totals = {value: sum(counts.values()) for value, counts in cells.items()}
     values = (
@@ -144,7 +149,7 @@ def _heat_map(cells: Mapping[str, Mapping[str, int]], classes: Sequence[str], *,
 
 
 def _natural(value: Any) -> tuple[float, str]:
-    """Ranges of a number by their start."""
+    """Return a key that sorts the ranges of a number by their start."""
     try:
         return float(str(value).split()[0]), ""
     except (ValueError, IndexError):

@@ -9,6 +9,7 @@ MOST_TABLES, MOST_FEATURES = 4, 12
 
 
 def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
+    """Return the queries of a report, by what each gives."""
     tables = (
         sql.text("select {name} as name, count(*) as n from {it}", name=name, it=sql.table(name))
         for name in dataset.plan.database.tables
@@ -29,7 +30,7 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
 
 
 def _of_attribute(dataset: Dataset, name: str) -> Sql:
-    """One feature's table, or the tables of each of a category's values."""
+    """Return the query for one feature's table, or for the tables of each of a category's values."""
     select = dataset.views.step("report/features_of", name=name)
     features = [feature for (feature,) in dataset.views.engine.rows(select)]
     listed = sql.commas(map(sql.literal, [name] if name in features else features)) or sql.NULL

@@ -16,12 +16,16 @@ from relpipe._core.results import Result, Section, as_dict
 
 @dataclass(frozen=True)
 class TopFeature:
+    """One of the features that say the most about the class."""
+
     name: str
     relevance: float  # its mutual information with the class, in nats
 
 
 @dataclass(frozen=True)
 class Uncertain:
+    """One of the predictions with the lowest probability."""
+
     key: str
     prediction: str
     probability: float
@@ -32,6 +36,8 @@ class Uncertain:
 
 @dataclass(frozen=True)
 class Report(Result):
+    """All findings about a target. `relpipe.report` returns one, and docs/reference.md lists its fields."""
+
     target: str
     method: str  # behind the confusion matrix and the predictions
     rows: int
@@ -48,11 +54,11 @@ class Report(Result):
     html: str = field(default="", repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of `relpipe report --format json`."""
+        """Return the content of `relpipe report --format json`."""
         return {name: value for name, value in as_dict(self).items() if name != "html"}
 
     def save(self, path: FilePath) -> None:
-        """Write the page, whole or not at all."""
+        """Write the page to `path`, whole or not at all."""
         write_text_file(Path(path).expanduser(), self.html)
 
     def _main_table(self) -> pd.DataFrame:
