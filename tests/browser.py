@@ -6,7 +6,6 @@ import tempfile
 from contextlib import contextmanager
 
 import pytest
-from selenium import webdriver
 
 _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -16,6 +15,7 @@ _FLAGS = (
 
 @contextmanager
 def browser():
+    webdriver = pytest.importorskip("selenium.webdriver")
     program, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (program and driver):
         pytest.skip("needs chromium and chromedriver, from Debian's packages chromium and chromium-driver")

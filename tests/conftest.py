@@ -1,3 +1,4 @@
+from collections import Counter
 import os
 
 import pytest
@@ -13,11 +14,33 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+EVERYTHING = os.environ.get("RELPIPE_TESTS") == "all"
+
+# A test that uses one of these fixtures is outside the quick tier, as is one that is marked `slow` or `needs`.
+NEEDS = {"data": "public data", "spark": "Spark"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in [] if EVERYTHING else items:
+        needs = [NEEDS[name] for name in item.fixturenames if name in NEEDS]
+        needs += [mark.args[0] for mark in item.iter_markers("needs")]
+        if needs or item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason=f"needs {needs[0]}" if needs else "slow"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"Skipped {count}: {reason}")
+    if reasons:
+        terminalreporter.write_line("RELPIPE_TESTS=all runs them. docs/contributing.md says what they need.")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    """CI installs everything, so there a skip means that something was not tested."""
+    """Where everything is asked for, a skip means that something was not tested."""
     report = yield
-    if report.skipped and os.environ.get("RELPIPE_FAIL_ON_SKIP"):
+    if report.skipped and EVERYTHING:
         report.outcome = "failed"
     return report
 
@@ -41,7 +64,7 @@ def spark(tmp_path_factory):
     session.stop()
 
 
-@pytest.fixture(scope="session", params=["duckdb", pytest.param("spark", marks=clusters.on_spark)])
+@pytest.fixture(scope="session", params=["duckdb", pytest.param("spark", marks=[clusters.on_spark, pytest.mark.needs("Spark")])])
 def engine(request):
     """Each engine's name in turn. On Spark, relpipe finds the session that is running."""
     if request.param == "spark":
