@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy.typing as npt
 import pandas as pd
 
+from relpipe._core.errors import DataError, EngineError
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 
@@ -123,3 +124,23 @@ class Engine(ABC):
 
     def close(self) -> None:
         self._folder.cleanup()
+
+
+@contextmanager
+def explained(problem: str, fix: str) -> Iterator[None]:
+    """Turn an `EngineError` of the block into a `DataError` that gives the problem, the engine's reason and the fix."""
+    try:
+        yield
+    except EngineError as error:
+        raise DataError(f"{problem}: {error} {fix}") from error
+
+
+def select_columns(relation: Sql, names: Iterable[str], values: Mapping[str, Sql]) -> Sql:
+    """Return a SELECT of the named columns, in which each one in `values` is computed by its expression there."""
+    columns = (sql.aliased(values[name], name) if name in values else sql.name(name) for name in names)
+    return sql.text("select {columns} from {relation}", columns=sql.commas(columns), relation=relation)
+
+
+def text_casts(names: Iterable[str]) -> dict[str, Sql]:
+    """Return, for each column, the expression that casts it to text."""
+    return {name: sql.text("cast({column} as varchar)", column=sql.name(name)) for name in names}

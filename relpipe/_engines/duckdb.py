@@ -13,7 +13,7 @@ import pandas as pd
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, EngineError
 from relpipe._engines import sql
-from relpipe._engines.base import Engine, Macro, Stored
+from relpipe._engines.base import Engine, Macro, Stored, select_columns, text_casts
 from relpipe._engines.sql import Sql
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
@@ -99,10 +99,8 @@ class DuckDB(Engine):
 
     def macro(self, name: str, body: Macro) -> None:
         """In the schema main of the current database."""
-        columns = (
-            sql.text("columns(lambda name: lower(name) = lower({it}))", it=it)
-            for it in (sql.text("first"), sql.text("second"))
-        )
+        column = "columns(lambda name: lower(name) = lower({parameter}))"
+        columns = (sql.text(column, parameter=parameter) for parameter in (sql.text("first"), sql.text("second")))
         create = "create or replace macro {it}(table_name, first, second) as table\n{body}"
         self.run(sql.text(create, it=sql.name("main", name), body=body(sql.text("query_table(table_name)"), *columns)))
 
@@ -130,13 +128,9 @@ class DuckDB(Engine):
 
     def write_parquet(self, frame: pd.DataFrame, path: Path) -> None:
         # An empty column of text would be guessed to hold integers.
-        texts = frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]]
-        columns = sql.commas(
-            sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(name)), name) if name in texts else sql.name(name)
-            for name in frame.columns
-        )
+        casts = text_casts(frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]])
         with self.registered(frame) as relation:
-            self.export(sql.text("select {columns} from {it}", columns=columns, it=relation), path, "parquet")
+            self.export(select_columns(relation, frame.columns, casts), path, "parquet")
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[None]:

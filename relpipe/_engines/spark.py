@@ -21,7 +21,7 @@ from sqlglot import exp
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import quoted
 from relpipe._engines import dialect, sql
-from relpipe._engines.base import Delimited, Engine, Macro, Stored
+from relpipe._engines.base import Delimited, Engine, Macro, Stored, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sessions import DEFAULT_COLLECT
 from relpipe._engines.sql import Sql
@@ -39,6 +39,7 @@ _SETTINGS = {
     "spark.sql.execution.arrow.localRelationThreshold": "1MB",
 }
 _TYPES = {"int": "INTEGER", "string": "VARCHAR", "binary": "BLOB", "timestamp_ntz": "TIMESTAMP", "void": "VARCHAR"}
+_SENT_AS_TEXT = "U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON"
 _FORMS = {"parquet": ("parquet", ","), "csv": ("csv", ","), "tsv": ("csv", "\t"), "jsonl": ("json", ",")}
 _PLAIN_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False, "header": True}
 
@@ -112,8 +113,7 @@ class Spark(Engine):
             return local.frame(sql.select_all(relation))
 
     def columns(self, relation: Sql) -> dict[str, str]:
-        types = self._query(sql.select_all(relation)).dtypes
-        return {name: _type(kind) for name, kind in types}
+        return {name: _type(kind) for name, kind in self._query(sql.select_all(relation)).dtypes}
 
     def view(self, relation: Sql, select: Sql) -> None:
         self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=False)
@@ -125,24 +125,17 @@ class Spark(Engine):
         """What the executors cannot read themselves is read here, and sent to them."""
         name = _name(exp.to_table(relation, "duckdb"))
         if stored:
-            try:
-                with translated_errors():
-                    how = stored.delimited and stored.delimited()
-                    self._define(name, self._read(stored, how), keep=True)
-            except EngineError as error:
-                raise DataError(f"Spark cannot read the table {quoted(name[1])}: {error} Check it.") from error
+            with explained(f"Spark cannot read the table {quoted(name[1])}", "Check it."), translated_errors():
+                how = stored.delimited and stored.delimited()
+                self._define(name, self._read(stored, how), keep=True)
             if how:
                 how.inspect(self, relation)
             return
         with closing(DuckDB()) as local, local.scratch(".parquet") as carrier:
             read(local)
-            columns = (
-                sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(it)), it)
-                if re.match("U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON", kind)
-                else sql.name(it)
-                for it, kind in local.columns(relation).items()
-            )
-            local.export(sql.text("select {them} from {it}", them=sql.commas(columns), it=relation), carrier, "parquet")
+            types = local.columns(relation)
+            casts = text_casts(column for column, kind in types.items() if re.match(_SENT_AS_TEXT, kind))
+            local.export(select_columns(relation, types, casts), carrier, "parquet")
             with translated_errors():
                 self._define(name, self._session.createDataFrame(parquet.read_table(carrier)), keep=True)
 
@@ -165,9 +158,7 @@ class Spark(Engine):
     def registered(self, frame: pd.DataFrame) -> Iterator[Sql]:
         name = ("main", f"relpipe_frame_{next(self._serial)}")
         with translated_errors():
-            self._define(
-                name, self._session.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False)), keep=False
-            )
+            self._define(name, from_pandas(self._session, frame), keep=False)
         try:
             yield sql.name(*name)
         finally:
@@ -277,6 +268,11 @@ class Spark(Engine):
         options |= {**_PLAIN_CSV, "ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}
         rows = self._session.read.csv(path, ", ".join(f"{it} string" for it in names), mode="FAILFAST", **options)
         return rows.where(f"coalesce({', '.join(names)}) is not null")
+
+
+def from_pandas(session: Any, frame: pd.DataFrame) -> Any:
+    """Send a pandas DataFrame to a session, as Arrow."""
+    return session.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False))
 
 
 def save(frame: Any, folder: str, form: str) -> None:

@@ -8,7 +8,7 @@ from relpipe._core.errors import DataError
 from relpipe._core.names import listed, match_name, quoted
 from relpipe._core.schema import Column, ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
@@ -132,5 +132,5 @@ def _load(
         log.warn(f"Table {quoted(source.name)} has no column {quoted(target)}, so all its rows are predicted.")
     if present != wanted:
         blank = sql.text("cast(null as varchar)")
-        columns = sql.commas(sql.aliased(sql.name(it) if it else blank, name) for name, it in found.items())
-        engine.materialize(relation, sql.text("select {columns} from {it}", columns=columns, it=relation))
+        values = {name: sql.name(spelling) if spelling else blank for name, spelling in found.items()}
+        engine.materialize(relation, select_columns(relation, wanted, values))

@@ -7,7 +7,7 @@ from relpipe._core import log
 from relpipe._core.names import find_name, match_name, quoted
 from relpipe._core.schema import Origin
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import retyping
@@ -122,13 +122,8 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:
         if conversion.tentative and name not in table.ignored:
             retyping.report_losses(engine, table.name, name, conversion)
     if changed:
-        columns = (
-            sql.aliased(changed[it].value, it) if it in changed else sql.name(it)
-            for it in engine.columns(table.relation)
-        )
-        engine.materialize(
-            table.relation, sql.text("select {them} from {it}", them=sql.commas(columns), it=table.relation)
-        )
+        values = {name: conversion.value for name, conversion in changed.items()}
+        engine.materialize(table.relation, select_columns(table.relation, engine.columns(table.relation), values))
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
@@ -141,10 +136,7 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
             table.written.add(name)
     if table.written:
         engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
-        columns = sql.commas(map(sql.name, sorted(table.written)))
-        engine.materialize(
-            table.written_relation, sql.text("select {columns} from {it}", columns=columns, it=table.relation)
-        )
+        engine.materialize(table.written_relation, select_columns(table.relation, sorted(table.written), {}))
 
 
 def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:

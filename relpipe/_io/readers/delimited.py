@@ -14,7 +14,7 @@ from pathlib import Path
 from relpipe._core.errors import DataError, EngineError, first_line
 from relpipe._core.names import distinct_names, quoted
 from relpipe._engines import sql
-from relpipe._engines.base import Delimited, Engine
+from relpipe._engines.base import Delimited, Engine, explained
 from relpipe._engines.sql import Sql
 from relpipe._io.readers import footers, grid
 from relpipe._io.readers.grid import Row
@@ -51,7 +51,7 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     header = grid.find_header(head, path.name, layout.header)
     body = head[header.first_data_row :]
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
-    load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
+    _load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
     grid.finish(engine, relation, header.cells, path.name)
 
 
@@ -101,7 +101,7 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
     return Delimited(separator, encoding, header.cells, partial(footers.warn_of_totals, where=where))
 
 
-def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int = 0) -> None:
+def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
     """Stage all lines after the first `skip` as text, or fail on the first that does not fit."""
     body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
     columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(each)) for each in grid.placeholders(width))
@@ -122,10 +122,8 @@ def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: i
         stage(body)
     except EngineError:
         # DuckDB is strict and fast. Python's reader then either mends what is harmless or finds the line at fault.
-        try:
+        with explained(f"cannot read {where}", "Save it again as CSV."):
             stage(_rewritten(body, separator, width, where, skip))
-        except EngineError as error:
-            raise DataError(f"cannot read {where}: {first_line(error)}. Save it again as CSV.") from error
 
 
 def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> str:

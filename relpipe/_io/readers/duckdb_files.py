@@ -12,7 +12,7 @@ from relpipe._core.errors import DataError, EngineError, first_line
 from relpipe._core.names import quoted
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB, translated_errors
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, Source, SourceTable, bare_names
@@ -49,22 +49,16 @@ def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
 
     def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
         # Parquet carries a table between two databases in bounded memory, but would round 128-bit integers.
-        columns = sql.commas(
-            sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(name)), name)
-            if "HUGEINT" in kind
-            else sql.name(name)
-            for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))
-        )
+        types = {name: kind for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))}
+        select = select_columns(original, types, text_casts(name for name in types if "HUGEINT" in types[name]))
         with engine.scratch(".parquet") as carrier:
             path = sql.literal(str(carrier))
-            fetch(sql.text("copy (select {columns} from {it}) to {path}", columns=columns, it=original, path=path))
+            fetch(sql.text("copy ({select}) to {path}", select=select, path=path))
             engine.materialize(relation, sql.text("select * from read_parquet({path})", path=path))
 
-    try:
+    with explained("cannot read the DuckDB connection", "Pass one that is open."):
         [(catalog, schema)] = fetch(sql.text("select current_database(), current_schema()"))
         return Source(_tables(fetch, catalog, schema, copy), sink=DuckDBSink(lambda: nullcontext(fetch)))
-    except EngineError as error:
-        raise DataError(f"cannot read the DuckDB connection: {first_line(error)}. Pass one that is open.") from error
 
 
 @contextmanager
@@ -95,27 +89,18 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
     constraints = fetch(sql.step("keys/duckdb_constraints", catalog=sql.literal(catalog)))
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
-        try:
+        name = quoted(names[key])
+        with explained(f"cannot read {name}", f"Leave it out with --ignore {name}."):
             copy(sql.name(catalogs[key], *key), engine, relation, layout)
-        except EngineError as error:
-            name = quoted(names[key])
-            raise DataError(f"cannot read {name}: {first_line(error)}. Leave it out with --ignore {name}.") from error
 
     tables = []
     for key, name in names.items():
         own = [row[2:] for row in constraints if row[:2] == key]
-        tables.append(
-            SourceTable(
-                name,
-                partial(load, key),
-                typed=True,
-                primary_key=next((tuple(columns) for columns, parent, _ in own if parent is None), ()),
-                foreign_keys=tuple(
-                    ForeignKey(name, tuple(columns), names.get((key[0], parent), str(parent)), tuple(referenced))
-                    for columns, parent, referenced in own
-                    if parent is not None
-                ),
-                qualified=key,
-            )
+        primary_key = next((tuple(columns) for columns, parent, _ in own if parent is None), ())
+        foreign_keys = tuple(
+            ForeignKey(name, tuple(columns), names.get((key[0], parent), str(parent)), tuple(referenced))
+            for columns, parent, referenced in own
+            if parent is not None
         )
+        tables.append(SourceTable(name, partial(load, key), True, primary_key, foreign_keys, qualified=key))
     return tuple(tables)

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from relpipe._core.errors import DataError, EngineError, UsageError, first_line
+from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import distinct_names, quoted
 from relpipe._core.schema import ColumnKind
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, explained
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, Source, SourceTable
 
@@ -21,15 +21,12 @@ KINDS_ENTRY = "_relpipe_kinds"
 
 
 def frames_source(frames: Mapping[Any, Any]) -> Source:
+    tables = []
     for name, frame in frames.items():
         if not isinstance(name, str) or not name or not isinstance(frame, pd.DataFrame):
             raise UsageError(f"a dict source maps table names to pandas DataFrames; {name!r} does not.")
-    return Source(
-        tuple(
-            SourceTable(name, partial(_load_frame, name, frame), typed=True, kinds=_kinds(frame))
-            for name, frame in frames.items()
-        )
-    )
+        tables.append(SourceTable(name, partial(_load_frame, name, frame), typed=True, kinds=_kinds(frame)))
+    return Source(tuple(tables))
 
 
 def _kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
@@ -48,13 +45,9 @@ def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, l
             frame[column] = pd.Series(frame[column].astype(object), copy=False).infer_objects()
         elif isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
             frame[column] = frame[column].astype("str")
-    try:
-        with engine.registered(frame) as registered:
-            engine.materialize(relation, sql.select_all(registered))
-    except EngineError as error:
-        raise DataError(
-            f"cannot read the DataFrame {quoted(name)}: {first_line(error)}. Convert that column."
-        ) from error
+    problem = f"cannot read the DataFrame {quoted(name)}"
+    with explained(problem, "Convert that column."), engine.registered(frame) as registered:
+        engine.materialize(relation, sql.select_all(registered))
 
 
 def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
@@ -65,7 +58,5 @@ def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> N
         pattern=sql.literal(pattern),
         parts=sql.literal(path.is_dir()),
     )
-    try:
+    with explained(f"cannot read {path.name} as Parquet", "Export it again."):
         engine.materialize(relation, select)
-    except EngineError as error:
-        raise DataError(f"cannot read {path.name} as Parquet: {first_line(error)}. Export it again.") from error

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from relpipe._core.errors import DataError
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.connections import connected
 from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
@@ -136,7 +136,7 @@ def _stream(
         for chunk in streaming.execute(sa.select(original)).partitions():
             append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
 
-    selected = []
+    casts = {}
     for name, declared in types.items():
         column = sql.name(name)
         kind = next((kind for classes, kind in _TYPES if isinstance(declared, classes)), None)
@@ -144,12 +144,9 @@ def _stream(
             kind = sql.text("timestamp")
         elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
             kind = sql.text("bigint")
-        if kind and not engine.count(
-            sql.subquery(sql.step("columns/misfits", table=relation, column=column, type=kind))
-        ):
-            column = sql.text("cast({column} as {kind})", column=column, kind=kind)
-        selected.append(sql.aliased(column, name))
-    engine.materialize(relation, sql.text("select {columns} from {it}", columns=sql.commas(selected), it=relation))
+        if kind and not engine.rows(sql.step("columns/misfits", table=relation, column=column, type=kind)):
+            casts[name] = sql.text("cast({column} as {kind})", column=column, kind=kind)
+    engine.materialize(relation, select_columns(relation, types, casts))
 
 
 def _as_text(value: object) -> str | None:
