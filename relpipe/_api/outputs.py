@@ -11,7 +11,7 @@ from relpipe._core.files import atomic_file, check_folder, format_of, is_url
 from relpipe._core.options import FilePath
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._engines.sql import Sql
-from relpipe._io.readers.lakehouse import CatalogSink, FolderSink
+from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
 from relpipe._schema.catalog import Catalog
 

@@ -29,7 +29,7 @@ _DATABASE_ENDINGS = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
 
 def open_source(source: object, encoding: str | None, session: Any = None) -> Source:
     """`session` is that of a cluster, through which its catalog and its file systems are read."""
-    if lakehouse.names_one(source):
+    if lakehouse.is_lakehouse(source):
         return lakehouse.open_lakehouse(source, session)
     if isinstance(source, Mapping):
         return frames_source(source)

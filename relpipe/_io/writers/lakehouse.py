@@ -1,0 +1,81 @@
+"""Writing predictions through a Spark session, to a table of its catalog or to a folder on its file systems."""
+
+import secrets
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from relpipe._core.errors import DataError, EngineError
+from relpipe._core.names import quoted
+from relpipe._engines.sql import Sql
+from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
+from relpipe._io.source import Contents
+
+
+@dataclass(frozen=True)
+class CatalogSink:
+    """As atomic as the catalog's table format makes it."""
+
+    session: Any
+    namespace: list[str]
+
+    def contents(self) -> Contents:
+        schema = self.namespace[-1]
+        objects: dict[tuple[str, str], str | None] = {}
+        for name, temporary, table in catalog_tables(self.session, self.namespace, views=True):
+            plan = table._jdf.queryExecution().analyzed().toString()  # of a view, it names the tables that are read
+            objects[schema, name] = plan if temporary or "+- View (" in plan else None
+        return Contents(schema, [schema], objects)
+
+    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+        from relpipe._engines.spark import from_pandas
+
+        self._save(lambda: from_pandas(self.session, frame), table, replace)
+
+    def write_select(self, engine: Any, select: Sql, schema: str, table: str, *, replace: bool) -> None:
+        self._save(lambda: engine.handed_to(self.session, select), table, replace)
+
+    def _save(self, make: Any, table: str, replace: bool) -> None:
+        with spark_errors(f"--into: cannot write {quoted(table)}", "Check the name, and the rights."):
+            make().write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
+
+
+class FolderSink:
+    """A folder of parts, which takes the place of an earlier one once it is whole."""
+
+    def __init__(self, session: Any, url: str, form: str) -> None:
+        self._session, self._form = session, form
+        self._writing = partial(spark_errors, f"cannot write {quoted(url)}", "Check the URL, and the rights.")
+        with self._writing():
+            self._system, self._folder = hadoop_path(session, url)
+            if self._system.exists(self._folder) and not self._system.exists(self._folder.suffix(f"/{MARKER}")):
+                raise DataError(f"{quoted(url)} exists, and holds no predictions of relpipe's. Name another folder.")
+
+    def write(self, frame: pd.DataFrame) -> None:
+        from relpipe._engines.spark import from_pandas
+
+        self._save(from_pandas(self._session, frame))
+
+    def write_select(self, engine: Any, select: Sql) -> None:
+        self._save(engine.handed_to(self._session, select))
+
+    def _save(self, frame: Any) -> None:
+        from relpipe._engines.spark import save
+
+        system, folder = self._system, self._folder
+        with self._writing():
+            temporary = folder.getParent().suffix(f"/.relpipe-{secrets.token_hex(6)}.part")
+            old = temporary.suffix(".old")
+            try:
+                save(frame, temporary.toString(), self._form)
+                system.create(temporary.suffix(f"/{MARKER}")).close()
+                if system.exists(folder) and not system.rename(folder, old):
+                    raise EngineError("the earlier folder cannot be moved.")
+                if not system.rename(temporary, folder):
+                    system.rename(old, folder)
+                    raise EngineError("the finished folder cannot be moved there.")
+                system.delete(old, True)
+            finally:
+                system.delete(temporary, True)
