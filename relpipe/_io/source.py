@@ -1,5 +1,7 @@
 """What every reader returns: tables that can be copied into an engine, with whatever the source declares."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -104,11 +106,14 @@ def rows_loader(header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> 
     return lambda engine, relation, layout: load_text_rows(engine, relation, header, rows)
 
 
+def mentions_table(script: str, table: str) -> bool:
+    """Return whether SQL text holds a table's name as a whole word, in any letter case."""
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(table)}(?!\w)", script.replace('""', '"')))
+
+
 def bare_names(qualified: Sequence[tuple[str, str]], default_schema: str) -> dict[tuple[str, str], str]:
     """A table goes by its own name, or by "schema.table" where that is taken and its schema is not the default."""
-    uses: dict[str, int] = {}
-    for _, table in qualified:
-        uses[table.casefold()] = uses.get(table.casefold(), 0) + 1
+    uses = Counter(table.casefold() for _, table in qualified)
     return {
         (schema, table): table if schema == default_schema or uses[table.casefold()] == 1 else f"{schema}.{table}"
         for schema, table in qualified

@@ -1,7 +1,6 @@
 """An open source. Its tables are copied once, and shared by every call that is given this object."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,16 +11,17 @@ from typing import Self
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.names import find_name, listed, match_name, quoted, suggestion, words
+from relpipe._core.names import find_name, listed, match_name, quoted, suggestion
 from relpipe._core.options import FilePath, SourceOptions
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import cluster_session, open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._io.opening import open_source
 from relpipe._io.readers.text_files import stem
-from relpipe._io.source import SourceTable
-from relpipe._schema import schema_file, vocabulary
+from relpipe._io.source import SourceTable, mentions_table
+from relpipe._schema import schema_file
 from relpipe._schema.database import StagedDatabase, stage_database
+from relpipe._schema.nearby import nearby_tables
 from relpipe._schema.saved_schema import SavedTable, stage_as_saved
 from relpipe._schema.schema_file import TableRules
 
@@ -54,29 +54,18 @@ class Catalog:
     def __init__(self, given: object, options: SourceOptions, *, shared: bool = True) -> None:
         """One that is not `shared` serves one call, which frees its tables before the learning starts."""
         self.given, self.options, self.shared = given, options, shared
-        self._notes: list[log.Note] = []
-        with log.recorded(self._notes, silent=True):
+        with log.recorded([], silent=True) as self._notes:
             self.session = cluster_session(given, options)
             self.source = open_source(given, options.encoding, self.session)
+            path = self._default_schema_file() if options.schema is None else options.schema
         self._staged: dict[frozenset[str], StagedDatabase] = {}
         self._closed = False
         names = [table.name for table in self.source.tables]
-
-        path = options.schema
-        if path is None and self.source.folder and (self.source.folder / schema_file.FILE_NAME).is_file():
-            path = self.source.folder / schema_file.FILE_NAME
-        if path is None and self.source.folder is None and isinstance(given, str | os.PathLike) and self.source.files:
-            beside = Path(given).expanduser().with_name(schema_file.FILE_NAME)
-            if beside.is_file():  # it may well describe the folder's other files
-                with log.recorded(self._notes, silent=True):
-                    log.note(
-                        f"Not read: {schema_file.FILE_NAME} beside the source, which is one file and not its folder. "
-                        f"Pass --schema {quoted(beside)} to use it."
-                    )
         self.declared = {
             find_name(name, names, f"{rules.entry}: there is no table"): rules
             for name, rules in (schema_file.read_rules(Path(path)) if path else {}).items()
         }
+        self._rules = {name: self._table_rules(name) for name in names}
         self._ignored_columns: dict[str, list[str]] = defaultdict(list)
         left_out = {name for name, rules in self.declared.items() if rules.ignore}
         for entry in options.ignore:
@@ -89,6 +78,26 @@ class Catalog:
                 table, column = self._split(entry, "--ignore: ")
                 self._ignored_columns[table].append(column)
         self.tables = [name for name in names if name not in left_out]
+        self._used = [table for table in self.source.tables if table.name not in left_out]
+
+    def _default_schema_file(self) -> Path | None:
+        """Return the relpipe.toml of the source's folder. One beside a single file is only noted, and not read."""
+        if self.source.folder:
+            path = self.source.folder / schema_file.FILE_NAME
+            return path if path.is_file() else None
+        if isinstance(self.given, str | os.PathLike) and self.source.files:
+            beside = Path(self.given).expanduser().with_name(schema_file.FILE_NAME)
+            if beside.is_file():  # it may well describe the folder's other files
+                log.note(
+                    f"Not read: {schema_file.FILE_NAME} beside the source, which is one file and not its folder. "
+                    f"Pass --schema {quoted(beside)} to use it."
+                )
+        return None
+
+    def _table_rules(self, table: str) -> TableRules:
+        """Return a table's rules from the schema file, with the `encoding` option where they name no encoding."""
+        rules = self.declared.get(table, TableRules())
+        return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.options.encoding))
 
     def split_target(self, target: str) -> tuple[str, str]:
         if not isinstance(target, str) or not target.strip():
@@ -105,14 +114,13 @@ class Catalog:
         spellings = {".".join(table.qualified): table.name for table in self.source.tables if table.qualified}
         spellings |= {table.name: table.name for table in self.source.tables}
 
-        def bare(name: str) -> str:
+        def unquoted(name: str) -> str:
             return name[1:-1].replace('""', '"') if len(name) > 2 and name[0] == name[-1] == '"' else name
 
         for at in (at for at in reversed(range(len(reference))) if reference[at] == "."):
-            if found := match_name(reference[:at], list(spellings)) or match_name(
-                bare(reference[:at]), list(spellings)
-            ):
-                return spellings[found], reference[at + 1 :] if found == reference[:at] else bare(reference[at + 1 :])
+            table, column = reference[:at], reference[at + 1 :]
+            if found := match_name(table, list(spellings)) or match_name(unquoted(table), list(spellings)):
+                return spellings[found], column if found == table else unquoted(column)
         names = [table.name for table in self.source.tables]
         if len(names) == 1 and "." not in reference:
             return names[0], reference
@@ -130,7 +138,7 @@ class Catalog:
                 columns, relation = list(table.columns), sql.table(str(at))
                 if not columns and not self.source.on_demand:
                     with suppress(DataError):
-                        table.load(engine, relation, self._rules(table.name).layout)
+                        table.load(engine, relation, self._rules[table.name].layout)
                         columns = list(engine.columns(relation))
                 if name := match_name(column, columns):
                     found.append(f"{table.name}.{name}")
@@ -138,23 +146,14 @@ class Catalog:
 
     def stage(self, around: str | None = None, depth: int = 0) -> StagedDatabase:
         """All tables or, from a server, those within `depth` steps of the table `around`."""
-        wanted = [table for table in self.source.tables if table.name in self.tables]
         if around is not None and self.source.on_demand:
-            near = self._near(around, wanted, depth)
-            wanted = [table for table in wanted if table.name in near]
-        return self._stage(wanted)
+            return self._stage(nearby_tables(around, self._used, self._rules, depth))
+        return self._stage(self._used)
 
     def stage_for_query(self, script: str) -> StagedDatabase:
         """All tables or, from a server, those whose names the SQL holds."""
-        wanted = [table for table in self.source.tables if table.name in self.tables]
-        named = [
-            table
-            for table in wanted
-            if re.search(
-                rf"(?i)(?<!\w){re.escape(table.name.rpartition('.')[2])}(?!\w)", str(script).replace('""', '"')
-            )
-        ]
-        return self._stage(named if named and self.source.on_demand else wanted)
+        named = [table for table in self._used if mentions_table(str(script), table.name.rpartition(".")[2])]
+        return self._stage(named if named and self.source.on_demand else self._used)
 
     def _stage(self, wanted: Sequence[SourceTable]) -> StagedDatabase:
         names = frozenset(table.name for table in wanted)
@@ -162,8 +161,7 @@ class Catalog:
             engine = open_engine(self.session, self.options)
             try:
                 left_out = [table.name for table in self.source.tables if table.name not in names]
-                rules = {table.name: self._rules(table.name) for table in wanted}
-                found = stage_database(engine, wanted, left_out, rules, self._ignored_columns)
+                found = stage_database(engine, wanted, left_out, self._rules, self._ignored_columns)
             except BaseException:
                 engine.close()
                 raise
@@ -179,45 +177,14 @@ class Catalog:
             ignored = self._ignored_columns.get(match_name(table.name, self.tables) or "", [])
             if needed := [name for name in table.needed if match_name(name, ignored)]:
                 raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
-        sources = [table for table in self.source.tables if table.name in self.tables]
-        layouts = {table.name: self._rules(table.name).layout for table in sources}
         with closing(open_engine(self.session, self.options)) as engine:
-            yield stage_as_saved(engine, sources, layouts, tables, keys, target)
-
-    def _rules(self, table: str) -> TableRules:
-        rules = self.declared.get(table, TableRules())
-        return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.options.encoding))
-
-    def _near(self, start: str, tables: Sequence[SourceTable], depth: int) -> set[str]:
-        """Judged by declared keys and by names alone, since reading the values is what must be avoided."""
-        parents = {table.name: self._possible_parents(table, tables) for table in tables}
-        near = {start}
-        for _ in range(max(depth, 1)):
-            children = {name for name, its in parents.items() if not near.isdisjoint(its)}
-            # A link table and the table beyond it are one step.
-            near |= children | {parent for name in near | children for parent in parents.get(name, ())}
-        return near
-
-    def _possible_parents(self, table: SourceTable, tables: Sequence[SourceTable]) -> set[str]:
-        names = [each.name for each in tables]
-        from_file = self._rules(table.name).foreign_keys
-        declared = table.foreign_keys if from_file is None else from_file
-        found = {match_name(key.references, names) or key.references for key in declared}
-        if from_file is not None:
-            return found
-        open_columns = [name for name in table.columns if not any(name in key.columns for key in declared)]
-        is_link = not declared and sum(map(vocabulary.is_pair_end, open_columns)) >= 2
-        for other in (each for each in tables if each is not table):
-            its_ids = {words(name) for name in other.primary_key or other.columns[:1] if vocabulary.stem(name)}
-            if is_link or any(vocabulary.naming(name, other.name) or words(name) in its_ids for name in open_columns):
-                found.add(other.name)
-        return found
+            yield stage_as_saved(engine, self._used, self._rules, tables, keys, target)
 
     def refuse_to_overwrite(self, path: FilePath) -> None:
         """A file that holds earlier predictions, or no table, is no part of the source."""
         try:
-            listed = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
-            if listed and stem(Path(path)) not in self.stage().passed_over:
+            in_source = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
+            if in_source and stem(Path(path)) not in self.stage().passed_over:
                 raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
         except OSError as error:
             raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error

@@ -146,7 +146,7 @@ def _declared_foreign(
     table: StagedTable, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> Iterator[ForeignKey]:
     from_file = table.rules.foreign_keys is not None
-    for at, key in enumerate(table.rules.foreign_keys or () if from_file else table.source.foreign_keys, start=1):
+    for at, key in enumerate(table.rules.declared_keys(table.source), start=1):
         entry = f"{table.rules.entry}.foreign_keys[{at}]" if from_file else f"a foreign key of {quoted(table.name)}"
         if match_name(key.references, left_out):
             continue

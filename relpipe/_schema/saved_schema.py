@@ -55,7 +55,7 @@ def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[
 def stage_as_saved(
     engine: Engine,
     sources: Sequence[SourceTable],
-    layouts: Mapping[str, Layout],
+    rules: Mapping[str, TableRules],
     saved_tables: Sequence[SavedTable],
     keys: Sequence[ForeignKey],
     target: tuple[str, str],
@@ -64,9 +64,8 @@ def stage_as_saved(
     tables = {}
     for saved in log.track(saved_tables, "Reading tables"):
         source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
-        layout = Layout(
-            **{name: vars(saved.layout)[name] if it is None else it for name, it in vars(layouts[source.name]).items()}
-        )
+        given = {name: value for name, value in vars(rules[source.name].layout).items() if value is not None}
+        layout = replace(saved.layout, **given)
         with log.recorded([], silent=True) as said:
             tables[saved.name] = _stage(engine, source, layout, saved, target[1] if target[0] == saved.name else None)
             if not tables[saved.name].rows:

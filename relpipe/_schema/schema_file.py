@@ -12,7 +12,7 @@ from relpipe._core.errors import DataError, first_line
 from relpipe._core.names import suggestion
 from relpipe._core.schema import KINDS, Column, ColumnKind, ForeignKey, Schema
 from relpipe._io.readers.text_files import read_text
-from relpipe._io.source import Layout
+from relpipe._io.source import Layout, SourceTable
 
 FILE_NAME = "relpipe.toml"
 VERSION = 1
@@ -38,6 +38,10 @@ class TableRules:
     time: str | None = None  # "" for a table that has no time
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
+
+    def declared_keys(self, source: SourceTable) -> tuple[ForeignKey, ...]:
+        """Return the foreign keys of the schema file if it lists them, and otherwise those of the source."""
+        return source.foreign_keys if self.foreign_keys is None else self.foreign_keys
 
 
 def key(name: str) -> str:

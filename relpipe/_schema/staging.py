@@ -79,12 +79,8 @@ def stage(
     unused |= {name for name, each in declared.items() if each.kind == "ignored"}
     table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 
-    foreign = source.foreign_keys if rules.foreign_keys is None else rules.foreign_keys
-    named = {
-        *referenced,
-        *(rules.primary_key or source.primary_key),
-        *(name for key in foreign for name in key.columns),
-    }
+    named = {*referenced, *(rules.primary_key or source.primary_key)}
+    named.update(*(key.columns for key in rules.declared_keys(source)))
     keys = frozenset(column for column in columns if match_name(column, list(named)))
     steering = {name: each for name, each in declared.items() if each.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type

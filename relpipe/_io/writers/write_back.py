@@ -1,6 +1,5 @@
 """--into: the only write to a source, and what it must never replace."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import counted, find_name, match_name, quoted
-from relpipe._io.source import Contents, Sink, Source
+from relpipe._io.source import Contents, Sink, Source, mentions_table
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,8 @@ def _with_what_views_read(read: set[tuple[str, str]], contents: Contents) -> set
     """Judged by the names in their definitions, which errs on the safe side."""
     pending = list(read)
     while pending:
-        definition = (contents.objects.get(pending.pop()) or "").replace('""', '"')
-        named = {key for key in contents.objects if re.search(rf"(?i)(?<!\w){re.escape(key[1])}(?!\w)", definition)}
+        definition = contents.objects.get(pending.pop()) or ""
+        named = {key for key in contents.objects if mentions_table(definition, key[1])}
         pending += named - read
         read = read | named
     return read
