@@ -29,6 +29,12 @@ class StagedDatabase:
         of_tables = (each for table in self.tables.values() for each in table.notes)
         return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
 
+    def is_unused(self, table_name: str, column: Column) -> bool:
+        """Return whether a column is ignored, or was found to be an identifier although it has no part in a key."""
+        if column.kind == "identifier" and column.origin == "discovered":
+            return kinds.key_kind(self.tables[table_name], column.name, self.keys) is None
+        return column.kind == "ignored"
+
     def schema(self) -> Schema:
         """The public description. It says all that there is to say about every table."""
         with log.recorded([]) as said:

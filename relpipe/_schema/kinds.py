@@ -1,6 +1,6 @@
 """Deciding what each column is for: a number, a category, free text, a shared entity, or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
@@ -19,12 +19,6 @@ NEVER_REPEATED = "hardly ever repeated"
 
 def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
     own = [key for key in keys if key.table == table.name]
-    referenced = {
-        name
-        for key in keys
-        if key.references == table.name and len(key.columns) == 1
-        for name in key.referenced_columns
-    }
     columns = []
     for name, profile in table.profiles.items():
         conversion, declared = table.conversions.get(name), table.rules.columns.get(name)
@@ -34,7 +28,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
         if name in table.ignored:
             column = Column(name, "ignored", "declared", "ignored on request")
         elif conversion and conversion.doubt:
-            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}.")
+            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}. {conversion.fix}.")
             column = Column(name, "ignored", "discovered", "ambiguous")
         else:
             if conversion and conversion.caveat:
@@ -42,7 +36,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
             if declared and declared.kind:
                 kind, reason = _checked(table, name, declared.kind), "declared"
             else:
-                kind, reason = _key_kind(table, name, own, referenced) or _kind(table, name, own, separator)
+                kind, reason = key_kind(table, name, keys) or _kind(table, name, own, separator)
             column = Column(
                 name,
                 kind,
@@ -80,20 +74,18 @@ def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
     return kind
 
 
-def _key_kind(
-    table: StagedTable, name: str, keys: Sequence[ForeignKey], referenced: set[str]
-) -> tuple[ColumnKind, str] | None:
+def key_kind(table: StagedTable, name: str, keys: Collection[ForeignKey]) -> tuple[ColumnKind, str] | None:
+    """Return the kind that a column has from its part in a key, with the reason, or None if the keys do not say."""
     if table.primary_key == (name,):
         return "identifier", "the primary key"
-    for key in (each for each in keys if each.columns == (name,)):
+    own = [key for key in keys if key.table == table.name and name in key.columns]
+    for key in (key for key in own if len(key.columns) == 1):
         if vocabulary.ends_with(key.references, vocabulary.TOKEN):
             return "category", f"a token, listed in {key.references}"
         return "entity", f"refers to {key.references}"
-    if name in referenced:
+    if any(key.references == table.name and key.referenced_columns == (name,) for key in keys):
         return "identifier", "other rows refer to it"
-    if any(name in key.columns for key in keys):
-        return "identifier", "part of a composite foreign key"
-    return None
+    return ("identifier", "part of a composite foreign key") if own else None
 
 
 def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[ColumnKind, str]:

@@ -27,10 +27,12 @@ _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 class Conversion:
     value: Sql
     exact: bool = False  # whether casting back to text gives what was written
+    integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
     format: str | None = None
     decimal: str | None = None
     tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
     doubt: str | None = None  # why the column cannot be used as it is
+    fix: str | None = None  # how to remove the doubt
     caveat: str | None = None  # what was assumed in reading it
 
 
@@ -99,7 +101,7 @@ def conversions(
     return result
 
 
-def report_losses(engine: Engine, table: str, name: str, conversion: Conversion) -> None:
+def report_losses(engine: Engine, table: str, name: str, conversion: Conversion, *, from_model: bool) -> None:
     column = sql.name(name)
     select = sql.step(
         "columns/unread", table=sql.table(table), value=tidied(column), markers=_MARKERS, typed=conversion.value
@@ -107,9 +109,10 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion)
     lost = engine.record(select)
     if lost["cells"]:
         line = column_line(table, name, '"category"')
+        refit = " and fit again" if from_model else ""  # a model keeps its kinds, whatever relpipe.toml says today
         log.warn(
             f"{quoted(f'{table}.{name}')} has {counted(lost['cells'], 'value')} unlike the rest, such as "
-            f"{quoted(lost['example'][:40])}, read as missing. Correct the data, or write {line}."
+            f"{quoted(lost['example'][:40])}, read as missing. Correct the data, or write {line}{refit}."
         )
 
 
@@ -167,9 +170,8 @@ def _as_date(
     value = tidied(sql.name(name))
     if len(patterns) > 1:
         line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
-        return Conversion(
-            value, doubt=f"{quoted(shapes.examples['date'])} may be day first or month first. Write {line}"
-        )
+        doubt = f"{quoted(shapes.examples['date'])} may be day first or month first"
+        return Conversion(value, doubt=doubt, fix=f"Write {line}")
     moment = dates.parsed(value, patterns[0])
     try:
         found = engine.record(sql.step("columns/moments", table=sql.table(table), value=value, moment=moment))
@@ -199,17 +201,15 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     if shapes.enclosed == shapes.filled and not must_be_number:
         return as_text
     if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
-        line = column_line(table, name, '"number"')
-        doubt = (
-            f"{listed(shapes.units)} may be in different units. Spell them alike or, to drop the signs, write {line}"
-        )
-        return as_text if declared.kind or key else replace(as_text, doubt=doubt)
+        doubt = f"{listed(shapes.units)} may be in different units"
+        fix = "Spell them alike or, to drop the signs, write " + column_line(table, name, '"number"')
+        return as_text if declared.kind or key else replace(as_text, doubt=doubt, fix=fix)
     if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
         digits = _digits(value) if shapes.untidy else value
         if shapes.count("whole_with_point"):
             digits = sql.text("split_part({it}, '.', 1)", it=digits)
         exact = as_text.exact and not shapes.count("whole_with_point", "marker")
-        return Conversion(sql.text("try_cast({it} as bigint)", it=digits), exact=exact)
+        return Conversion(sql.text("try_cast({it} as bigint)", it=digits), exact=exact, integer=True)
     if shapes.count("boolean") == shapes.filled and declared.kind in (None, "boolean"):
         return Conversion(sql.text("case lower({it}) when 'true' then true when 'false' then false end", it=value))
 
@@ -232,9 +232,8 @@ def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str 
     if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
         example = shapes.examples["comma" if options else "comma_or_thousands"]
         line = column_line(table, name, '{ kind = "number", decimal = "," }')
-        return Conversion(
-            value, doubt=f'the comma in {quoted(example)} may mark decimals or not. Write {line} (or ".")'
-        )
+        doubt = f"the comma in {quoted(example)} may mark decimals or not"
+        return Conversion(value, doubt=doubt, fix=f'Write {line} (or ".")')
     comma = options == {","}
     digits = _digits(value) if shapes.untidy else value
     if comma or shapes.count("point", "comma_or_thousands", "spaced"):

@@ -66,18 +66,13 @@ def stage_as_saved(
         source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
         given = {name: value for name, value in vars(rules[source.name].layout).items() if value is not None}
         layout = replace(saved.layout, **given)
-        with log.recorded([], silent=True) as said:
+        with log.recorded([], silent=True) as messages:
             tables[saved.name] = _stage(engine, source, layout, saved, target[1] if target[0] == saved.name else None)
             if not tables[saved.name].rows:
                 log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
-        tables[saved.name].notes += map(_for_a_model, said)
+        tables[saved.name].notes += messages
     columns = {it.name: {each.name: each for each in it.columns} for it in saved_tables}
     return StagedDatabase(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
-
-
-def _for_a_model(said: log.Note) -> log.Note:
-    """A model keeps its kinds, whatever relpipe.toml says today."""
-    return replace(said, text=f"{said.text[:-1]} and fit again.") if ", or write " in said.text else said
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
@@ -98,19 +93,17 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
     names = {each.name for each in saved.columns}
     _load(source, saved, target, engine, sql.table(saved.name), layout)
     plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
-    table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(saved.declared_keys))
+    rules = TableRules(columns=forced, layout=layout, from_model=True)
+    table = staging.stage(engine, plain, rules, (), set(saved.declared_keys))
     table.primary_key = saved.primary_key
-    for name in saved.needed:
-        if (conversion := table.conversions.get(name)) and conversion.doubt and name in forced:
-            doubt = conversion.doubt.partition(". ")[0]
+    for name in (name for name in saved.needed if name in forced):
+        where, profile = quoted(f"{saved.name}.{name}"), table.profiles[name]
+        if (conversion := table.conversions.get(name)) and conversion.doubt:
+            raise DataError(f"{where} cannot be read as in the fit: {conversion.doubt}. Spell it as then.")
+        if (kind := forced[name].kind) and not kinds.can_hold(profile, kind):
             raise DataError(
-                f"{quoted(f'{saved.name}.{name}')} cannot be read as in the fit: {doubt}. Spell it as then."
-            )
-        if name in forced and (kind := forced[name].kind) and not kinds.can_hold(table.profiles[name], kind):
-            raise DataError(
-                f"{quoted(f'{saved.name}.{name}')} was a {kind} in the fit, and is now of type "
-                f"{table.profiles[name].type}. Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or "
-                "fit again."
+                f"{where} was a {kind} in the fit, and is now of type {profile.type}. "
+                f"Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or fit again."
             )
     return table
 

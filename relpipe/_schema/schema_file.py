@@ -38,6 +38,7 @@ class TableRules:
     time: str | None = None  # "" for a table that has no time
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
+    from_model: bool = False  # whether the kinds in `columns` come from a saved model, and not from the schema file
 
     def declared_keys(self, source: SourceTable) -> tuple[ForeignKey, ...]:
         """Return the foreign keys of the schema file if it lists them, and otherwise those of the source."""

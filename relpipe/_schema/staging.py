@@ -68,7 +68,6 @@ def find_column(column: str, table: str, columns: Sequence[str], entry: str = ""
 def stage(
     engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
 ) -> StagedTable:
-    """Of a table that was just copied. `referenced` are the columns that other tables' declared keys name."""
     relation = sql.table(source.name)
     columns = list(engine.columns(relation))
     _refuse_predictions(source, columns)
@@ -93,9 +92,8 @@ def stage(
 
     _keep_written(engine, table)
     # A date or number that the user declared is no guess, so it need not wait for key discovery.
-    _convert(
-        engine, table, [name for name, each in table.conversions.items() if not each.tentative or name in steering]
-    )
+    ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in steering]
+    _convert(engine, table, ready, from_model=rules.from_model)
     table.profiles = {name: profile(engine, relation, name, kind) for name, kind in engine.columns(relation).items()}
     return table
 
@@ -107,16 +105,16 @@ def settle(engine: Engine, table: StagedTable, keys: set[str]) -> None:
     ]
     for name in keys.intersection(waiting):
         table.conversions[name] = Conversion(retyping.tidied(sql.name(name)))
-    _convert(engine, table, waiting)
+    _convert(engine, table, waiting, from_model=False)
     types = engine.columns(table.relation) if waiting else {}
     table.profiles |= {name: profile(engine, table.relation, name, types[name]) for name in waiting}
 
 
-def _convert(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:
+def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_model: bool) -> None:
     changed = {name: table.conversions[name] for name in names if table.conversions[name].value != sql.name(name)}
     for name, conversion in changed.items():
         if conversion.tentative and name not in table.ignored:
-            retyping.report_losses(engine, table.name, name, conversion)
+            retyping.report_losses(engine, table.name, name, conversion, from_model=from_model)
     if changed:
         values = {name: conversion.value for name, conversion in changed.items()}
         engine.materialize(table.relation, select_columns(table.relation, engine.columns(table.relation), values))
@@ -128,7 +126,7 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
         if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
             continue
         select = sql.text("select approx_count_distinct({it}) from {table}", it=sql.name(name), table=table.relation)
-        if "bigint" in conversion.value or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
+        if conversion.integer or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
             table.written.add(name)
     if table.written:
         engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
