@@ -12,6 +12,7 @@ import pandas as pd
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, EngineError
+from relpipe._core.names import option
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, Macro, Stored, select_columns, text_casts
 from relpipe._engines.sql import Sql
@@ -37,8 +38,8 @@ def translated_errors() -> Iterator[None]:
         raise KeyboardInterrupt from error
     except duckdb.OutOfMemoryException as error:
         raise DataError(
-            "the SQL ran out of memory or of disk to spill to. Raise --memory-limit, lower --threads, or set TMPDIR "
-            "to a folder with more room."
+            f"the SQL ran out of memory or of disk to spill to. Raise {option('memory_limit')}, "
+            f"lower {option('threads')}, or set TMPDIR to a folder with more room."
         ) from error
     except duckdb.Error as error:
         raise EngineError(str(error)) from error

@@ -13,6 +13,7 @@ from typing import Any
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.names import option
 from relpipe._core.options import SourceOptions
 from relpipe._engines.base import LEAST_RESULT
 
@@ -34,7 +35,8 @@ def session_for(given: Any, options: SourceOptions) -> Any:
     if session.sparkContext._jsc is None:
         raise UsageError("this SparkSession is stopped. Pass one that is running.")
     if options.master not in (None, running := session.sparkContext.master):
-        raise UsageError(f"Spark is already running on {running}, so --master {options.master} cannot apply. Drop it.")
+        master = option("master", options.master)
+        raise UsageError(f"Spark is already running on {running}, so {master} cannot apply. Drop it.")
     return session
 
 
@@ -61,13 +63,13 @@ def _start(options: SourceOptions) -> Any:
         return SparkSession.builder.config(conf=_settings(SparkConf(), options, scratch)).getOrCreate()
     except Exception as error:  # Py4J, the launcher and the JVM each raise their own
         cause = getattr(error, "java_exception", None)
-        said = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
-        why = cause.getMessage() if cause else said[0] if said else error
+        logged = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
+        why = cause.getMessage() if cause else logged[0] if logged else error
+        master = option("master")
         if "Master URL" in str(why):
-            raise UsageError(f"{why}. --master takes local[N], yarn, or a URL of spark:// or k8s://.") from error
-        raise DataError(
-            f"cannot start Spark: {first_line(Exception(why))}. Check --master, and that Java is 17 or later."
-        ) from error
+            raise UsageError(f"{why}. {master} takes local[N], yarn, or a URL of spark:// or k8s://.") from error
+        fix = f"Check {master}, and that Java is 17 or later."
+        raise DataError(f"cannot start Spark: {first_line(Exception(why))}. {fix}") from error
     finally:
         if signal.getsignal(signal.SIGINT) is not interrupt:  # PySpark's would turn Ctrl-C into a failed job
             signal.signal(signal.SIGINT, interrupt)

@@ -19,7 +19,7 @@ from pyspark.logger import PySparkLogger
 from sqlglot import exp
 
 from relpipe._core.errors import DataError, EngineError
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._engines import dialect, sql
 from relpipe._engines.base import Delimited, Engine, Macro, Stored, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB
@@ -54,7 +54,7 @@ def translated_errors() -> Iterator[None]:
         text = str(error)
         if "maxResultSize" in text:
             raise DataError(
-                "the result is larger than the driver may collect. Raise --max-collect (in your own session, "
+                f"the result is larger than the driver may collect. Raise {option('max_collect')} (in your own session, "
                 "spark.driver.maxResultSize), or ask for less."
             ) from error
         causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)

@@ -27,6 +27,10 @@ MISSING_MARKERS = (
 class NotATable(DataError):
     """A file that may as well be something else. In a folder it is passed over."""
 
+    def __init__(self, message: str, note: str | None = None) -> None:
+        super().__init__(message)
+        self.note = note or message  # a note is stored in results, so it names flags where the message names keywords
+
 
 @dataclass(frozen=True)
 class Layout:

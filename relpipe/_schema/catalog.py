@@ -11,7 +11,7 @@ from typing import Self
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.names import find_name, listed, match_name, quoted, suggestion
+from relpipe._core.names import find_name, listed, match_name, option, quoted, suggestion
 from relpipe._core.options import FilePath, SourceOptions
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import cluster_session, open_engine, sql
@@ -73,9 +73,9 @@ class Catalog:
                 left_out.add(table)
             elif len(names) > 1 and "." not in entry and (columns := self._columns_named(entry)):
                 meant = " or ".join(map(quoted, columns[:6]))
-                raise DataError(f"--ignore: there is no table {quoted(entry)}. Did you mean {meant}?")
+                raise DataError(f"{option('ignore')}: there is no table {quoted(entry)}. Did you mean {meant}?")
             else:
-                table, column = self._split(entry, "--ignore: ")
+                table, column = self._split(entry, f"{option('ignore')}: ")
                 self._ignored_columns[table].append(column)
         self.tables = [name for name in names if name not in left_out]
         self._used = [table for table in self.source.tables if table.name not in left_out]
@@ -105,7 +105,7 @@ class Catalog:
         table, column = self._split(target, "")
         if table not in self.tables:
             raise DataError(
-                f"the target's table {quoted(table)} is ignored. Take it out of --ignore or the schema file."
+                f"the target's table {quoted(table)} is ignored. Take it out of {option('ignore')} or the schema file."
             )
         return table, column
 
@@ -176,7 +176,8 @@ class Catalog:
         for table in tables:
             ignored = self._ignored_columns.get(match_name(table.name, self.tables) or "", [])
             if needed := [name for name in table.needed if match_name(name, ignored)]:
-                raise DataError(f"the model needs {quoted(f'{table.name}.{needed[0]}')}. Take it out of --ignore.")
+                column = quoted(f"{table.name}.{needed[0]}")
+                raise DataError(f"the model needs {column}. Take it out of {option('ignore')}.")
         with closing(open_engine(self.session, self.options)) as engine:
             yield stage_as_saved(engine, self._used, self._rules, tables, keys, target)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.names import listed, match_name, quoted
+from relpipe._core.names import listed, match_name, option, quoted
 from relpipe._core.schema import Column, ForeignKey, Schema, Table
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -116,10 +116,11 @@ def _stage_all(
         except NotATable as error:
             engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
             passed_over[source.name] = error
-            log.note(f"Passed over: {error}")
+            log.note(f"Passed over: {error.note}")
         else:
             table.notes += said
             tables[source.name] = table
     if not tables:
-        raise next(iter(passed_over.values()), DataError("the source has no tables to read. Check it, and --ignore."))
+        empty = DataError(f"the source has no tables to read. Check it, and {option('ignore')}.")
+        raise next(iter(passed_over.values()), empty)
     return tables, passed_over

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from relpipe._core import log
-from relpipe._core.names import find_name, match_name, quoted
+from relpipe._core.names import find_name, match_name, option, quoted
 from relpipe._core.schema import Origin
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
@@ -74,7 +74,7 @@ def stage(
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
     for name, each in rules.columns.items():
         declared[find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
-    unused = {find_column(name, source.name, columns, "--ignore") for name in ignored}
+    unused = {find_column(name, source.name, columns, option("ignore")) for name in ignored}
     unused |= {name for name, each in declared.items() if each.kind == "ignored"}
     table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 

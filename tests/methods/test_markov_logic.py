@@ -221,7 +221,7 @@ def test_too_many_groundings_are_refused_before_any_is_made(classify):
         "team_id": np.maximum(np.arange(size), size // 2),
         "label": ["A", "B", None, "A"] * (size // 4),
     }
-    with pytest.raises(relpipe.DataError, match=r"about 5,000,\d{3},\d{3} ground clauses.*line 1.*--max-groundings"):
+    with pytest.raises(relpipe.DataError, match=r"about 5,000,\d{3},\d{3} ground clauses.*line 1.*`max_groundings`"):
         classify("team_id(x, t) ^ team_id(y, t) ^ label(x, c) => label(y, c)", frames(node=node))
 
 

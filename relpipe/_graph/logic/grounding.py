@@ -11,7 +11,7 @@ from relpipe._core import log
 from relpipe._core.clauses import Clauses, Logic, Rules, Template
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Evidence, Links, Memberships
-from relpipe._core.names import counted, find_name, quoted
+from relpipe._core.names import counted, find_name, option, quoted
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
@@ -52,7 +52,7 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
             f"the rules would make about {sum(sizes):,.0f} ground clauses, past the limit of "
             f"{rules.max_groundings:,}; "
             f"most come from {largest.where}: {largest.template.format(*('+' + it for it in largest.each))}. "
-            "Write narrower --rules, raise --max-groundings, or use ica."
+            f"Write narrower {option('rules')}, raise {option('max_groundings')}, or use ica."
         )
     for formula in formulas if rules.text else ():
         warn_of_mistakes(engine, formula, predicates)

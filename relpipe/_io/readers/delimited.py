@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from relpipe._core.errors import DataError, EngineError, first_line
-from relpipe._core.names import distinct_names, quoted
+from relpipe._core.names import distinct_names, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Delimited, Engine, explained
 from relpipe._engines.sql import Sql
@@ -36,9 +36,11 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     text = read_text(path, layout.encoding)
     doubtful = ending(path) not in CERTAIN_ENDINGS
     if "\0" in text[:20]:
-        raise (NotATable if doubtful else DataError)(
-            f"{path.name} is not plain text. Save it as CSV, or name its --encoding (such as utf-16-le)."
+        message, note = (
+            f"{path.name} is not plain text. Save it as CSV, or name its {encoding} (such as utf-16-le)."
+            for encoding in (option("encoding"), "--encoding")
         )
+        raise NotATable(message, note) if doubtful else DataError(message)
     hint = re.match(r'"?sep=(.)"?\n', text)  # Excel's way of naming the separator
     if hint:
         text = text[hint.end() - 1 :]
@@ -88,7 +90,7 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its --encoding.") from error
+        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its {option('encoding')}.") from error
     text = re.sub("\r\n?", "\n", text)
     text = text[: text.rfind("\n") + 1] if len(start) == HEAD_BYTES else text
     separator = layout.separator or _find_separator(text, doubtful=False)

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from relpipe._core.errors import DataError, EngineError, first_line
-from relpipe._core.names import quoted
+from relpipe._core.names import on_command_line, option, quoted
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained, select_columns, text_casts
@@ -90,7 +90,8 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
         name = quoted(names[key])
-        with explained(f"cannot read {name}", f"Leave it out with --ignore {name}."):
+        ignore = option("ignore", name if on_command_line.get() else names[key])  # quoted once, in either spelling
+        with explained(f"cannot read {name}", f"Leave it out with {ignore}."):
             copy(sql.name(catalogs[key], *key), engine, relation, layout)
 
     tables = []

@@ -7,7 +7,7 @@ from typing import Any
 
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.files import is_url
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._engines import session_in
 from relpipe._engines.base import Delimited, Engine, Stored
 from relpipe._engines.sql import Sql
@@ -26,7 +26,7 @@ def is_lakehouse(source: object) -> bool:
 
 def open_lakehouse(source: Any, session: Any) -> Source:
     if session is None:
-        raise UsageError("a catalog, or a folder given by its URL, needs --engine spark.")
+        raise UsageError(f"a catalog, or a folder given by its URL, needs {option('engine', 'spark')}.")
     with spark_errors("Spark cannot list the source", "Check its name, and the rights."):
         if isinstance(source, Mapping):
             return _frames_source(source)

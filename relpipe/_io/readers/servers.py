@@ -13,6 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from relpipe._core.errors import DataError
+from relpipe._core.names import option
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
@@ -128,7 +129,7 @@ def _stream(
 ) -> None:
     """Rows arrive as text, because SQLite lets any column hold anything; then columns that fit get their types."""
     load_text_rows(engine, relation, list(types), [])
-    fix = f"Check the connection and the rights, or leave it out with --ignore {original.name}"
+    fix = f"Check the connection and the rights, or leave it out with {option('ignore', original.name)}"
     with connected(database, f'read "{original.name}" from', fix) as connection:
         if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
             connection.execution_options(isolation_level="READ COMMITTED")

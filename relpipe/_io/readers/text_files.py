@@ -7,7 +7,7 @@ from pathlib import Path
 import ftfy
 
 from relpipe._core.errors import DataError, UsageError, first_line
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 
 
 def ending(path: Path) -> str:
@@ -27,7 +27,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"cannot read {path.name}: {first_line(error)}. Check the file, or copy it again.") from error
     except UnicodeError as error:
-        raise DataError(f"cannot decode {path.name}: {first_line(error)}. Name its --encoding.") from error
+        raise DataError(f"cannot decode {path.name}: {first_line(error)}. Name its {option('encoding')}.") from error
     except LookupError as error:
         raise UsageError(f"there is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

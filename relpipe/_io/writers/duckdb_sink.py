@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from relpipe._core.errors import DataError, EngineError, first_line
-from relpipe._core.names import quoted
+from relpipe._core.errors import DataError, EngineError
+from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
@@ -52,11 +52,8 @@ def _named_errors(what: str) -> Iterator[None]:
     try:
         yield
     except EngineError as error:
+        problem = f"{option('into')}: cannot write {what}"
         if "attached in read-only mode" in error.detail:
-            raise DataError(
-                f"--into: cannot write {what}: the connection is read-only. Pass one that is not."
-            ) from error
-        raise DataError(
-            f"--into: cannot write {what}: {first_line(error)}. Nothing was changed. "
-            "Check the rights and the room on disk, and close any program that has it open."
-        ) from error
+            raise DataError(f"{problem}: the connection is read-only. Pass one that is not.") from error
+        fix = "Check the rights and the room on disk, and close any program that has it open."
+        raise DataError(f"{problem}: {error} Nothing was changed. {fix}") from error

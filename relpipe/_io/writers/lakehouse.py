@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from relpipe._core.errors import DataError, EngineError
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
 from relpipe._io.source import Contents
@@ -38,7 +38,7 @@ class CatalogSink:
         self._save(lambda: engine.handed_to(self.session, select), table, replace)
 
     def _save(self, make: Any, table: str, replace: bool) -> None:
-        with spark_errors(f"--into: cannot write {quoted(table)}", "Check the name, and the rights."):
+        with spark_errors(f"{option('into')}: cannot write {quoted(table)}", "Check the name, and the rights."):
             make().write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
 
 

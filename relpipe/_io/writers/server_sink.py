@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._io.connections import connected
 from relpipe._io.source import Contents
 
@@ -29,7 +29,9 @@ class ServerSink:
 
     def contents(self) -> Contents:
         if self.database.dialect.name not in _LONGEST_NAME:
-            raise UsageError("--into writes to DuckDB, SQLite, PostgreSQL and MySQL only. Use -o FILE.")
+            raise UsageError(
+                f"{option('into')} writes to DuckDB, SQLite, PostgreSQL and MySQL only. Use {option('output', 'FILE')}."
+            )
         with connected(self.database) as connection:
             inspector = sa.inspect(connection)
             default = inspector.default_schema_name or "main"
@@ -49,7 +51,10 @@ class ServerSink:
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
         dialect = self.database.dialect.name
         for name in (each for each in [table, *frame.columns] if len(each.encode()) > _LONGEST_NAME[dialect]):
-            raise DataError(f"--into: the name {quoted(name)} is too long for {dialect}. Shorten it, or use -o FILE.")
+            raise DataError(
+                f"{option('into')}: the name {quoted(name)} is too long for {dialect}. "
+                f"Shorten it, or use {option('output', 'FILE')}."
+            )
         fix = "Check the rights, and the room on disk"
         with connected(self.database, f"write {quoted(table)} to", fix) as connection:
             if dialect != "sqlite":  # a caller's engine may commit each statement
@@ -89,7 +94,7 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool)
 @contextmanager
 def _alone(connection: Any, lock: str, table: str) -> Iterator[None]:
     if not connection.scalar(sa.select(sa.func.get_lock(lock, _WAIT))):
-        raise DataError(f"--into: another run is writing {quoted(table)}. Wait until it has finished.")
+        raise DataError(f"{option('into')}: another run is writing {quoted(table)}. Wait until it has finished.")
     try:
         yield
     finally:

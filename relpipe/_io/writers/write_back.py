@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import counted, find_name, match_name, quoted
+from relpipe._core.names import counted, find_name, match_name, option, quoted
 from relpipe._io.source import Contents, Sink, Source, mentions_table
 
 
@@ -28,9 +28,12 @@ class WriteBack:
 
 def check_options(into: object, *, replace: bool) -> None:
     if into is None and replace:
-        raise UsageError("--replace goes with --into TABLE. A file named by -o is always replaced.")
+        raise UsageError(
+            f"{option('replace', True)} goes with {option('into', 'TABLE')}. "
+            f"A file named by {option('output')} is always replaced."
+        )
     if into is not None and (not isinstance(into, str) or not into.strip() or "\0" in into):
-        raise UsageError(f"--into takes the name of a table, not {into!r}.")
+        raise UsageError(f"{option('into')} takes the name of a table, not {into!r}.")
 
 
 def plan_write_back(source: Source, into: str | None, read: Collection[str], *, replace: bool) -> WriteBack | None:
@@ -39,30 +42,28 @@ def plan_write_back(source: Source, into: str | None, read: Collection[str], *, 
         return None
     if source.sink is None:
         raise UsageError(
-            "--into needs a source that is a DuckDB, SQLite, PostgreSQL or MySQL database, or a catalog. Use -o FILE."
+            f"{option('into')} needs a source that is a DuckDB, SQLite, PostgreSQL or MySQL database, or a catalog. "
+            f"Use {option('output', 'FILE')}."
         )
     contents = source.sink.contents()
     schema, table = _split(into.strip(), contents)
-    existing = next((key for key in contents.objects if key[0] == schema and _same(key[1], table)), None)
+    same = (key for key in contents.objects if key[0] == schema and key[1].casefold() == table.casefold())
+    existing = next(same, None)
     if existing is None:
         return WriteBack(source.sink, schema, table, replace)
-    name = quoted(existing[1])
-    places = {each.name: each.qualified for each in source.tables if each.qualified}
-    if existing in _with_what_views_read(
-        {places[it] for each in read if (it := match_name(each, [*places]))}, contents
-    ):
-        raise DataError(f"--into: the task reads {name}, so it is never replaced. Name another table.")
+    name, keyword = quoted(existing[1]), option("into")
+    places = {table.name: table.qualified for table in source.tables if table.qualified}
+    used = {places[found] for wanted in read if (found := match_name(wanted, [*places]))}
+    if existing in _with_view_inputs(used, contents):
+        raise DataError(f"{keyword}: the task reads {name}, so it is never replaced. Name another table.")
     if contents.objects[existing] is not None:
-        raise DataError(f"--into: {name} is a view, which is never replaced. Name a table.")
-    for key in (key for each in source.tables for key in each.foreign_keys if places.get(key.references) == existing):
-        raise DataError(f"--into: a key of {quoted(key.table)} refers to {name}. Name another table.")
+        raise DataError(f"{keyword}: {name} is a view, which is never replaced. Name a table.")
+    for key in (key for child in source.tables for key in child.foreign_keys if places.get(key.references) == existing):
+        raise DataError(f"{keyword}: a key of {quoted(key.table)} refers to {name}. Name another table.")
     if not replace:
-        raise DataError(f"--into: the table {name} already exists. Pass --replace to replace it, or name another.")
+        fix = f"Pass {option('replace', True)} to replace it, or name another."
+        raise DataError(f"{keyword}: the table {name} already exists. {fix}")
     return WriteBack(source.sink, *existing, replace)
-
-
-def _same(first: str, second: str) -> bool:
-    return first.casefold() == second.casefold()
 
 
 def _split(into: str, contents: Contents) -> tuple[str, str]:
@@ -70,11 +71,11 @@ def _split(into: str, contents: Contents) -> tuple[str, str]:
     if not dot:
         return contents.default_schema, into
     if not table:
-        raise UsageError(f"--into takes TABLE or SCHEMA.TABLE, not {quoted(into)}.")
-    return find_name(prefix, contents.schemas, "--into: there is no schema"), table
+        raise UsageError(f"{option('into')} takes TABLE or SCHEMA.TABLE, not {quoted(into)}.")
+    return find_name(prefix, contents.schemas, f"{option('into')}: there is no schema"), table
 
 
-def _with_what_views_read(read: set[tuple[str, str]], contents: Contents) -> set[tuple[str, str]]:
+def _with_view_inputs(read: set[tuple[str, str]], contents: Contents) -> set[tuple[str, str]]:
     """Judged by the names in their definitions, which errs on the safe side."""
     pending = list(read)
     while pending:
