@@ -233,14 +233,9 @@ def _improbable(engine: Engine, child: ColumnName, parent: ColumnName, found: in
     low, high = child.profile.low, child.profile.high
     if parent.profile.distinct >= parent.profile.high - parent.profile.low:  # no gaps, so anything in range fits
         return False
-    within = sql.text(
-        "{table} where try_cast({column} as hugeint) between {low} and {high}",
-        table=parent.table.relation,
-        column=sql.name(parent.column),
-        low=sql.literal(low),
-        high=sql.literal(high),
-    )
-    density = max(engine.count(within), 1) / (high - low + 1)
+    bounds = {"low": sql.literal(low), "high": sql.literal(high)}
+    select = sql.step("keys/in_range", table=parent.table.relation, column=sql.name(parent.column), **bounds)
+    density = max(engine.record(select)["cells"], 1) / (high - low + 1)
     return density < 0.5 and found * math.log(density) < math.log(_CHANCE)
 
 

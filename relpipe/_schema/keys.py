@@ -103,9 +103,8 @@ def key_fault(
     """Why these columns cannot identify the table's rows, if they cannot."""
     if _is_key(engine, table, columns):
         return None
-    value = table.key(columns)
-    rows = sql.text("(select * from {it} where {value} is not null)", it=table.relation, value=value)
-    found = engine.rows(sql.step("keys/repeated", value=value, table=rows if blanks_allowed else table.relation))
+    value, allowed = table.key(columns), sql.literal(blanks_allowed)
+    found = engine.rows(sql.step("keys/repeated", value=value, table=table.relation, blanks_allowed=allowed))
     if not found:
         return None
     [(repeated, count)] = found

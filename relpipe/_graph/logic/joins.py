@@ -46,12 +46,11 @@ class Join:
         while pending:
             source = max(pending, key=lambda each: not bound.isdisjoint(each.terms.values()))
             pending.remove(source)
-            constants = [
-                _equal(sql.name(it), sql.literal(term.text)) for it, term in source.terms.items() if not term.variable
-            ]
-            facts = sql.text("select * from ({it}) as facts where {only}", it=source.select, only=_all(constants))
-            joined = sql.commas(sql.name(column) for column, term in source.terms.items() if term in bound)
-            size *= engine.rows(sql.step("logic/fan_out", facts=facts, joined=joined or sql.text("()")))[0][0]
+            terms = {sql.name(column): term for column, term in source.terms.items()}
+            constants = [_equal(column, sql.literal(term.text)) for column, term in terms.items() if not term.variable]
+            joined = sql.commas(column for column, term in terms.items() if term in bound) or sql.text("()")
+            select = sql.step("logic/fan_out", facts=source.select, constants=_all(constants), joined=joined)
+            size *= engine.record(select)["fan_out"]
             bound |= {term for term in source.terms.values() if term.variable}
         return size
 

@@ -34,13 +34,7 @@ def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -
 
 def _check_spelling(engine: Engine, where: str, term: Term, domain: sql.Sql) -> None:
     """A constant should be one of its argument's values, and a variable should not."""
-    select = sql.text(
-        "select value from ({domain}) as constants group by value "
-        "order by value = {text} desc, jaro_winkler_similarity(lower(value), lower({text})) desc, value limit {most}",
-        domain=domain,
-        text=sql.literal(term.text),
-        most=sql.literal(_SHOWN),
-    )
+    select = sql.step("logic/nearest_constants", domain=domain, text=sql.literal(term.text), most=sql.literal(_SHOWN))
     nearest = [value for (value,) in engine.rows(select)]
     if term.variable and term.text in nearest:
         log.warn(

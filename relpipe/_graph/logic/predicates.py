@@ -142,9 +142,7 @@ class Predicates:
             if (key.table, key.columns) == (table.name, (column,)):
                 parent, [name] = self._plan.database.tables[key.references], key.referenced_columns
                 text = parent.profiles[name].as_text(sql.name(name))
-                return sql.text(
-                    "select {text} as value from {it} where {text} is not null", text=text, it=parent.relation
-                )
+                return sql.step("logic/parent_keys", text=text, parent=parent.relation)
         return None
 
 

@@ -112,7 +112,7 @@ def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: 
         with engine.scratch(".csv") as copy:
             copy.write_text(content, encoding="utf-8", errors="replace", newline="\n")
             select = sql.step(
-                "columns/delimited_text",
+                "io/delimited_text",
                 path=sql.literal(str(copy)),
                 separator=sql.literal(separator),
                 columns=columns,

@@ -38,7 +38,7 @@ def duckdb_file_source(path: Path) -> Source:
 @contextmanager
 def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
     with _attached(engine, path):
-        found = engine.rows(sql.step("keys/duckdb_tables", catalog=sql.literal(_ALIAS)))
+        found = engine.rows(sql.step("io/duckdb_tables", catalog=sql.literal(_ALIAS)))
         yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
 
 
@@ -78,15 +78,13 @@ def _attached(engine: Engine, path: Path) -> Iterator[None]:
 
 
 def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tuple[SourceTable, ...]:
-    found = fetch(sql.step("keys/duckdb_tables", catalog=sql.literal(catalog)))
+    found = fetch(sql.step("io/duckdb_tables", catalog=sql.literal(catalog)))
     catalogs = {(schema, table): database for database, schema, table in found}
     if MANIFEST in catalogs:  # a workspace: its tasks' views hold the labels, and are not data
-        made = fetch(
-            sql.text("select schema_name from {it} where schema_name <> 'main'", it=sql.name(catalog, *MANIFEST))
-        )
+        made = fetch(sql.step("io/workspace_schemas", manifest=sql.name(catalog, *MANIFEST)))
         catalogs = {key: database for key, database in catalogs.items() if (key[0],) not in [*made, MANIFEST[:1]]}
     names = bare_names(list(catalogs), default_schema)
-    constraints = fetch(sql.step("keys/duckdb_constraints", catalog=sql.literal(catalog)))
+    constraints = fetch(sql.step("io/duckdb_constraints", catalog=sql.literal(catalog)))
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
         name = quoted(names[key])

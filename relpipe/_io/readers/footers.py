@@ -63,9 +63,8 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
 def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
     """Where rows have no order, a row of totals cannot be told by its place."""
     names = list(engine.columns(relation))
-    select = "select * from {it} where regexp_full_match(lower({first}), {total}) limit {most}"
     parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
-    found = engine.rows(sql.text(select, it=relation, **parts))
+    found = engine.rows(sql.step("io/total_rows", table=relation, **parts))
     totals = [row[0] for row in found if _is_total({name: it for name, it in zip(names, row, strict=True) if it})]
     if totals and len(found) <= _MOST_ROWS:
         log.warn(f"{where}: the row that starts with {quoted(min(totals))} is read as data. Remove it if it is totals.")
@@ -84,5 +83,5 @@ def _is_total(cells: Mapping[str, str]) -> bool:
 def _holds_only_figures(engine: Engine, body: Sql, name: str) -> bool:
     markers = sql.commas(map(sql.literal, ("", *MISSING_MARKERS)))
     figure = sql.literal(_FIGURE.pattern)
-    select = sql.step("columns/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
+    select = sql.step("io/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
     return bool(engine.record(select)["only_figures"])

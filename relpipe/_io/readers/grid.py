@@ -172,15 +172,8 @@ def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> 
     names = distinct_names(wanted)
     if renamed := [new for old, new in zip(wanted, names, strict=True) if old != new]:
         log.warn(f"{where} repeats a column name; the later ones are named {listed(renamed)}.")
-    engine.materialize(
-        relation,
-        sql.text(
-            "select {columns} from {relation} where coalesce({cells}) is not null",
-            columns=sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True)),
-            relation=relation,
-            cells=sql.commas(blanked),
-        ),
-    )
+    columns = sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True))
+    engine.materialize(relation, sql.step("io/filled_rows", columns=columns, table=relation, cells=sql.commas(blanked)))
     drop_footer(engine, relation, where)
 
 

@@ -101,7 +101,7 @@ def _reflect(database: sa.Engine) -> Source:
             primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**options).items()})
             foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**options).items()})
         if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
-            for schema, table in connection.execute(sa.text(sql.step("keys/postgresql_partitions"))):
+            for schema, table in connection.execute(sa.text(sql.step("io/postgresql_partitions"))):
                 columns.pop((schema, table), None)
 
     names = bare_names(sorted(key for key in columns if not key[1].startswith(DRAFT)), default)
@@ -145,7 +145,7 @@ def _stream(
             kind = sql.text("timestamp")
         elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
             kind = sql.text("bigint")
-        if kind and not engine.rows(sql.step("columns/misfits", table=relation, column=column, type=kind)):
+        if kind and not engine.rows(sql.step("io/misfits", table=relation, column=column, type=kind)):
             casts[name] = sql.text("cast({column} as {kind})", column=column, kind=kind)
     engine.materialize(relation, select_columns(relation, types, casts))
 

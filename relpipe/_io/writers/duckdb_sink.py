@@ -25,7 +25,7 @@ class DuckDBSink:
     def contents(self) -> Contents:
         with _named_errors("the database"), self.connected() as fetch:
             [(default,)] = fetch(sql.text("select current_schema()"))
-            found = fetch(sql.step("keys/duckdb_contents"))
+            found = fetch(sql.step("io/duckdb_contents"))
         objects = {(schema, name): definition for schema, name, definition in found if name is not None}
         return Contents(default, sorted({schema for schema, *_ in found}), objects)
 
