@@ -28,3 +28,8 @@ def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the ad
         elif "locked" in detail:
             fix = "Close the program that is using it, or wait until it has finished"
         raise DataError(f"cannot {doing} {shown}: {detail}. {fix}.") from None  # the cause may show the password
+
+
+def schema_names(inspector: sa.Inspector) -> list[str]:
+    """Return the schemas of a database that may hold a user's tables."""
+    return [name for name in inspector.get_schema_names() if name != "information_schema"]

@@ -107,13 +107,12 @@ def _folder_source(folder: Path, encoding: str | None) -> Source:
     certain = [each for each in read if ending(each) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
     if len(databases) == 1 and not certain:
         return replace(_file_source(databases[0], encoding), folder=folder)
+    names = listed(file.name for file in databases)
     if not tables:
-        fix = (
-            f"Name one of {listed(each.name for each in databases)}" if databases else "Put CSV or Parquet files there"
-        )
+        fix = f"Name one of {names}" if databases else "Put CSV or Parquet files there"
         raise DataError(f"the folder {quoted(folder)} holds no tables. {fix}.")
     if databases:
-        log.note(f"Passed over {listed(each.name for each in databases)}: name a database file to read it.")
+        log.note(f"Passed over {names}: name a database file to read it.")
     return Source(tuple(tables), folder=folder, files=frozenset(read))
 
 

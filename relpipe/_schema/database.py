@@ -37,7 +37,7 @@ class StagedDatabase:
 
     def schema(self) -> Schema:
         """The public description. It says all that there is to say about every table."""
-        with log.recorded([]) as said:
+        with log.recorded([]) as messages:
             log.replay(self.notes_on_reading())
             for table in self.tables.values():
                 if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
@@ -48,7 +48,7 @@ class StagedDatabase:
             )
             for name, each in self.tables.items()
         )
-        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(said))
+        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(messages))
 
 
 def stage_database(
@@ -75,10 +75,8 @@ def settle_keys(
 ) -> dict[ForeignKey, keys.Usage]:
     """Finish the typing that waited for the keys, and measure each key."""
     for table in tables.values():
-        in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
-        in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
         with log.recorded(table.notes, silent=True):
-            staging.settle(engine, table, in_keys | set(table.primary_key))
+            staging.settle(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
 
     used = {}
     for key in foreign:
@@ -110,7 +108,7 @@ def _stage_all(
             name for key in declared if match_name(key.references, [source.name]) for name in key.referenced_columns
         }
         try:
-            with log.recorded([], silent=True) as said:
+            with log.recorded([], silent=True) as messages:
                 source.copy(engine, sql.table(source.name), rules[source.name].layout)
                 table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
         except NotATable as error:
@@ -118,7 +116,7 @@ def _stage_all(
             passed_over[source.name] = error
             log.note(f"Passed over: {error.note}")
         else:
-            table.notes += said
+            table.notes += messages
             tables[source.name] = table
     if not tables:
         empty = DataError(f"the source has no tables to read. Check it, and {option('ignore')}.")

@@ -24,8 +24,7 @@ def discover(
     children = [
         each
         for each in places
-        if not each.table.source.complete
-        and each.table.rules.foreign_keys is None
+        if not each.table.lists_all_keys
         and (each.table.name, each.column) not in taken
         and not (each.unique and vocabulary.stem(each.column) and vocabulary.is_own_id(each.table.name, each.column))
     ]
@@ -38,9 +37,7 @@ def discover(
     _confirm_pairs(options)
 
     # Whoever declared some keys of a table probably declared all: only a name can add one.
-    careful = {
-        key.table for key in declared if any(table.source.foreign_keys for table in tables if table.name == key.table)
-    }
+    careful = {table.name for table in tables if table.source.foreign_keys} & {key.table for key in declared}
     accepted: list[ForeignKey] = []
     misspelled: list[ForeignKey] = []
     doubtful = []

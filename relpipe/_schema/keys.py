@@ -1,7 +1,8 @@
 """Settling all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from relpipe._core import log
@@ -43,6 +44,12 @@ def find_keys(
             keys.append(key)
     keys += _composite_foreign(engine, tables, keys)
     return sorted(keys, key=lambda key: (key.table, key.columns, key.references)), doubtful
+
+
+def key_columns(table: str, keys: Collection[ForeignKey]) -> set[str]:
+    """Return the columns of a table that are at either end of one of the foreign keys."""
+    pointing = {name for key in keys if key.table == table for name in key.columns}
+    return pointing | {name for key in keys if key.references == table for name in key.referenced_columns}
 
 
 def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> Usage:
@@ -109,11 +116,12 @@ def key_fault(
         return None
     [(repeated, count)] = found
     problem = (
-        f"is blank in {counted(count, 'row')}" if repeated is None else f"has the duplicate value {quoted(repeated)}"
+        f"is blank in {counted(count, 'row')}"
+        if repeated is None
+        else f"has the duplicate value {quoted(repeated)} ({count} rows)"
     )
     return (
-        f"the key {listed(columns)} of table {quoted(table.name)} "
-        f"{problem}{f' ({count} rows)' * (repeated is not None)}. "
+        f"the key {listed(columns)} of table {quoted(table.name)} {problem}. "
         f"Correct those rows, or set `primary_key` under [tables.{schema_file.key(table.name)}] in "
         f"{schema_file.FILE_NAME}."
     )
@@ -132,9 +140,8 @@ def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
 
 def _declare_primary(table: StagedTable) -> None:
     if table.rules.primary_key is not None:
-        table.primary_key = tuple(
-            table.find(name, f"{table.rules.entry}.primary_key") for name in table.rules.primary_key
-        )
+        entry = f"{table.rules.entry}.primary_key"
+        table.primary_key = tuple(table.find(name, entry) for name in table.rules.primary_key)
         table.key_origin, table.key_reason = "declared", schema_file.REASON
     elif table.source.primary_key:
         table.primary_key = tuple(map(table.find, table.source.primary_key))
@@ -180,26 +187,18 @@ def _discover_primary(
     pointing = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
     own = [name for name in usable if vocabulary.is_own_id(table.name, name)]
-    first = [name for name in usable[:1] if name == next(iter(table.profiles))]
     plausible_first = [
         name
-        for name in first
-        if name in pointing
-        or vocabulary.is_id(name)
-        or (table.profiles[name].family == "text" and table.profiles[name].words < 4)
+        for name, profile in itertools.islice(table.profiles.items(), 1)
+        if name in usable
+        and (name in pointing or vocabulary.is_id(name) or (profile.family == "text" and profile.words < 4))
     ]
+    ids = [name for name in usable if words(name)[-1:] == ("id",) and name not in pointing]
     for names, reason in (
         (own, "unique, and named like the table's key"),
         ([name for name in usable if name in referenced], "unique, and other rows refer to it"),
         ([] if own else plausible_first, "unique, and the first column"),
-        (
-            []
-            if own
-            else [name for name in usable if vocabulary.ends_with(name, frozenset(["id"])) and name not in pointing][
-                :1
-            ],
-            "unique, and named like a key",
-        ),
+        ([] if own else ids[:1], "unique, and named like a key"),
     ):
         if found := next(filter(table.is_unique, names), None):
             return _set_primary(table, (found,), reason)
@@ -224,9 +223,7 @@ def _composite_candidates(
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
     others = [{words(name) for name in other.profiles} for other in tables.values() if other is not table]
     for columns in (each for size in (2, 3) for each in itertools.combinations(complete, size)):
-        combinations = 1
-        for name in columns:
-            combinations *= table.profiles[name].distinct
+        combinations = math.prod(table.profiles[name].distinct for name in columns)
         keys = [name for name in columns if name in pointing or vocabulary.is_id(name)]
         named = keys and all(name in keys or vocabulary.mentions(name, vocabulary.SEQUENCE) for name in columns)
         shared = any(all(words(name) in other for name in columns) for other in others)
@@ -260,13 +257,7 @@ def _composite_foreign(
                 {key.table, key.references} == {child.name, parent.name} and len(key.columns) > 1
                 for key in [*keys, *found]
             )
-            if (
-                child is parent
-                or not all(columns)
-                or joined
-                or child.source.complete
-                or child.rules.foreign_keys is not None
-            ):
+            if child is parent or not all(columns) or joined or child.lists_all_keys:
                 continue
             key = ForeignKey(
                 child.name, columns, parent.name, parent.primary_key, "discovered", "named like the composite key"

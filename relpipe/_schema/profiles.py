@@ -74,20 +74,9 @@ def profile(engine: Engine, table: Sql, name: str, column_type: str) -> Profile:
     if re.match(r"STRUCT|MAP|UNION|BLOB|BIT|GEOMETRY|VARIANT", column_type):
         return Profile(column_type, "other")
     found = engine.record(sql.step("columns/text_profile", table=table, column=column))
-    return Profile(
-        column_type,
-        _family(column_type),
-        int(found["filled"]),
-        found["distinct"],
-        found["low"],
-        found["high"],
-        integers=found["integers"],
-        padded=found["padded"],
-        words=round(found["words"], 9),
-        case_variants=found["distinct"] - found["distinct_ignoring_case"],
-        separators={"|": found["with_bar"], ";": found["with_semicolon"], ",": found["with_comma"]},
-        bracketed=found["bracketed"],
-    )
+    found.update(filled=int(found["filled"]), words=round(found["words"], 9))
+    separators = {"|": found.pop("with_bar"), ";": found.pop("with_semicolon"), ",": found.pop("with_comma")}
+    return Profile(column_type, _family(column_type), separators=separators, **found)  # the rest are named as fields
 
 
 def _family(column_type: str) -> Family:

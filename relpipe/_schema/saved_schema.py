@@ -13,6 +13,7 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
 from relpipe._schema.database import StagedDatabase, settle_keys
+from relpipe._schema.keys import key_columns
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
 
@@ -29,12 +30,11 @@ class SavedTable:
 
 
 def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None) -> SavedTable:
-    columns, keyed = database.columns[table.name], {*table.primary_key, target}
-    declared = set(table.primary_key) if table.key_origin == "declared" else set()
-    for key in database.keys:
-        for end, names in ((key.table, key.columns), (key.references, key.referenced_columns)):
-            keyed |= set(names) if end == table.name else set()
-            declared |= set(names) if end == table.name and key.origin == "declared" else set()
+    columns = database.columns[table.name]
+    keyed = {*table.primary_key, target, *key_columns(table.name, database.keys)}
+    declared = key_columns(table.name, [key for key in database.keys if key.origin == "declared"])
+    if table.key_origin == "declared":
+        declared.update(table.primary_key)
 
     def is_forced(column: Column) -> bool:
         could_change = column.kind in ("number", "weight", "date") or table.profiles[column.name].family == "text"

@@ -101,11 +101,8 @@ class _Section:
         value = self._values.get(name)
         if value is None or isinstance(value, str):
             return None if value is None else (value,)
-        if (
-            not isinstance(value, list)
-            or not all(isinstance(each, str) for each in value)
-            or len(set(value)) < len(value)
-        ):
+        is_names = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if not is_names or len(set(value)) < len(value):
             raise self.refusal(name, 'a list of different column names, such as ["id"]')
         return tuple(value)
 

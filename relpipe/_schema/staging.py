@@ -47,6 +47,11 @@ class StagedTable:
     def written_relation(self) -> Sql:
         return sql.name(WRITTEN_SCHEMA, self.name)
 
+    @property
+    def lists_all_keys(self) -> bool:
+        """Whether the source or the schema file gives all of its foreign keys, so that none is to be discovered."""
+        return self.source.complete or self.rules.foreign_keys is not None
+
     def find(self, column: str, entry: str = "") -> str:
         return find_column(column, self.name, list(self.profiles), entry)
 

@@ -71,8 +71,8 @@ def is_own_id(table: str, column: str) -> bool:
         return False
     about = "".join(stem(column))
     if not about:
-        return words(column)[-1] in ("id", "pk", "uuid", "guid") and not any(each.isdigit() for each in column)
-    return about == "".join(subject(table)) and not any(each.isdigit() for each in column[-4:])
+        return words(column)[-1] in ("id", "pk", "uuid", "guid") and not any(map(str.isdigit, column))
+    return about == "".join(subject(table)) and not any(map(str.isdigit, column[-4:]))
 
 
 def mentions(column: str, vocabulary: frozenset[str]) -> bool:
@@ -86,7 +86,7 @@ def ends_with(column: str, vocabulary: frozenset[str]) -> bool:
 @lru_cache(maxsize=10_000)
 def is_pair_end(column: str) -> bool:
     """source, from_id, id1: one end of a link."""
-    about, numbered = stem(column), any(each.isdigit() for each in column)
+    about, numbered = stem(column), any(map(str.isdigit, column))
     if not about:
         return numbered and is_id(column)
     return about[0] in PAIR and not (numbered and len(about[0]) == 1)  # A1, A2, ... only number the columns

@@ -3,7 +3,7 @@
 select
     coalesce(sum(cells), 0) as filled,
     count(*) as "distinct",
-    count(distinct lower(value)) as distinct_ignoring_case,
+    count(*) - count(distinct lower(value)) as case_variants,
     coalesce(avg(len(string_split(value, ' '))), 0) as words,
     coalesce(avg(cast(value like '[%]' as integer)), 0) as bracketed,
     coalesce(avg(cast(contains(value, '|') as integer)), 0) as with_bar,

@@ -40,11 +40,10 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
     shared = {each.name: at for at, each in enumerate(evidence.relations) if isinstance(each, Memberships)}
     paths = [[_shared_path(clause, shared, formula.where) for clause in formula.clauses] for formula in formulas]
     joins = [_joins(formula, predicates) for formula in formulas]
+    classes = len(evidence.classes)
     sizes = [
-        sum(
-            join.estimate(engine) * (1 if at is None else len(evidence.classes)) for join, at in zip(*each, strict=True)
-        )
-        for each in zip(joins, paths, strict=True)
+        sum(join.estimate(engine) * (1 if at is None else classes) for join, at in zip(*pair, strict=True))
+        for pair in zip(joins, paths, strict=True)
     ]
     if sum(sizes) > rules.max_groundings:
         largest = formulas[int(np.argmax(sizes))]
@@ -84,9 +83,8 @@ def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Ru
     if len(formulas) < len(stated):
         log.note(f"Passed over {counted(len(stated) - len(formulas), 'rule')} without the target, as mere evidence.")
     # As in Alchemy, learning gets a unit clause, so that no other weight has to stand for the class shares.
-    if any(each.weight is None for each in formulas) and not any(
-        len(it) == 1 for each in formulas for it in each.clauses
-    ):
+    learns = any(formula.weight is None for formula in formulas)
+    if learns and not any(len(clause) == 1 for formula in formulas for clause in formula.clauses):
         return [*_about_target(parse(prior, "the class prior"), predicates), *formulas]
     return formulas
 
@@ -111,7 +109,7 @@ def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterat
 
 
 def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
-    literals = [literal for clause in formula.clauses for literal in clause]
+    literals = formula.literals
     domains: dict[str, Sql] = {}
     for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
         for term, domain in zip(literal.terms, predicates[literal].domains, strict=True):
@@ -124,13 +122,12 @@ def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
 
 def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int | None:
     """The relation of a clause with `shares`, whose pairs are counted for each entity and never listed."""
-    others = [literal for literal in clause if literal.predicate != SHARES]
-    if len(others) == len(clause):
+    atom = next((literal for literal in clause if literal.predicate == SHARES), None)
+    if atom is None:
         return None
-    [atom, *_] = [literal for literal in clause if literal.predicate == SHARES]
     path, *rows = atom.terms
     fits = len(clause) == 3 and not atom.positive and not path.variable and all(term.variable for term in rows)
-    if not fits or {it.terms[0] for it in others if it.predicate == TARGET} != set(rows) or rows[0] == rows[1]:
+    if not fits or {it.terms[0] for it in clause if it.predicate == TARGET} != set(rows) or rows[0] == rows[1]:
         raise DataError(
             f'{where}: shares has one form, shares("path", x, y) ^ target(x, c) => target(y, d). '
             "For another, join the tables."
@@ -140,7 +137,7 @@ def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int |
 
 def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mapping[str, str]) -> Template:
     """With what selection must know in order to drop it."""
-    literals = [literal for clause in formula.clauses for literal in clause]
+    literals = formula.literals
     paths = frozenset(it.terms[0].text for it in literals if it.predicate == LINKED and not it.terms[0].variable)
     features: list[str | None] = []
     for term in (it.terms[1] for it in literals if it.predicate == HAS_FEATURE and wholes):

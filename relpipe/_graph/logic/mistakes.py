@@ -13,7 +13,7 @@ _SHOWN = 5
 
 
 def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -> None:
-    literals = dict.fromkeys(it._replace(positive=True) for clause in formula.clauses for it in clause)
+    literals = dict.fromkeys(literal._replace(positive=True) for literal in formula.literals)
     mentions = [term for literal in literals for term in literal.terms]
     tables: dict[str, dict[str, None]] = defaultdict(dict)
     for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):

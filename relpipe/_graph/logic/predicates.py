@@ -1,7 +1,7 @@
 """The predicates that rules can name: the target, tables, columns, and three over the task's views."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from relpipe._core.clauses import Rules
 from relpipe._core.errors import DataError
@@ -20,13 +20,16 @@ TARGET = "\n"
 HAS_FEATURE, LINKED, SHARES = "has_feature", "linked", "shares"
 _TRUE = ("true", "yes", "y", "t", "1")
 
+_Arguments = Mapping[str, str | None]  # by name: the table whose rows the argument identifies, if any
+_Domains = Mapping[int, Sql | None]  # by position: a SELECT of the argument's constants
+
 
 @dataclass(frozen=True)
 class Predicate:
     facts: Sql  # the true atoms, as text in the columns a0, a1, ...
     domains: tuple[Sql, ...]  # for each argument, a SELECT of its constants as `value`
     arguments: tuple[str, ...]  # their names
-    keys: tuple[str | None, ...] = ()  # the table whose rows each one identifies, if any
+    keys: tuple[str | None, ...]  # the table whose rows each one identifies, if any
 
 
 class Predicates:
@@ -42,12 +45,13 @@ class Predicates:
         self._features = features = sql.step(
             "logic/features", bins=bins, named_cells=views["_named_cells"], catalog=views["_catalog"]
         )
-        links = sql.text("({it}) as links", it=listed_links(views, pairs))
         own = self._row_key(plan.target.table)
         self._target = Predicate(sql.NULL, (self.rows, self.class_numbers), ("row", "class"), (own, None))
-        featured = _predicate(sql.text("({it}) as features", it=features), ["row", "feature"], {0: self.rows})
-        linked = _predicate(links, ["path", "source", "target"], {1: self.rows, 2: self.rows})
-        built_in = {HAS_FEATURE: replace(featured, keys=(own, None)), LINKED: replace(linked, keys=(None, own, own))}
+        links = listed_links(views, pairs)
+        built_in = {
+            HAS_FEATURE: _built_in(features, {"row": own, "feature": None}, {0: self.rows}),
+            LINKED: _built_in(links, {"path": None, "source": own, "target": own}, {1: self.rows, 2: self.rows}),
+        }
         self._named: dict[str, dict[int, Predicate]] = {name: {len(it.domains): it} for name, it in built_in.items()}
         for name, predicate in self._offered():
             if name not in (*built_in, SHARES, plan.target.column):
@@ -95,9 +99,9 @@ class Predicates:
         yield from own
         for table in others:
             texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]
-            parents = {at: it for at, name in enumerate(table.profiles) if (it := self._parent_keys(table, name))}
-            keys = tuple(self._identified(table.name, name) for name in table.profiles)
-            yield table.name, replace(_over(table.relation, texts, parents, [*table.profiles]), keys=keys)
+            parents = {at: self._parent_keys(table, name) for at, name in enumerate(table.profiles)}
+            keys = {name: self._identified(table.name, name) for name in table.profiles}
+            yield table.name, _predicate(table.relation, texts, parents, keys)
         keyed = [
             (table, list(self._columns(table, table.relation, table.key(table.primary_key))))
             for table in others
@@ -115,8 +119,8 @@ class Predicates:
             if table is self._plan.target.table and name == self._plan.target.column:
                 continue
             text, parent = profile.as_text(sql.name(name)), self._parent_keys(table, name)
-            pair = _over(relation, [key, text], {0: keys} | ({1: parent} if parent else {}), ["key", "value"])
-            yield name, replace(pair, keys=(self._row_key(table), self._identified(table.name, name)))
+            arguments = {"key": self._row_key(table), "value": self._identified(table.name, name)}
+            yield name, _predicate(relation, [key, text], {0: keys, 1: parent}, arguments)
             if self._plan.database.columns[table.name][name].kind == "boolean" or profile.family == "boolean":
                 true = sql.text(
                     "case when lower({text}) in ({true}) then {key} end",
@@ -124,7 +128,7 @@ class Predicates:
                     true=sql.commas(map(sql.literal, _TRUE)),
                     key=key,
                 )
-                yield name, replace(_over(relation, [true], {0: keys}, ["key"]), keys=(self._row_key(table),))
+                yield name, _predicate(relation, [true], {0: keys}, {"key": self._row_key(table)})
 
     def _row_key(self, table: StagedTable) -> str | None:
         return self._identified(table.name, table.primary_key[0]) if len(table.primary_key) == 1 else table.name
@@ -146,12 +150,14 @@ class Predicates:
         return None
 
 
-def _predicate(relation: Sql, columns: list[str], domains: Mapping[int, Sql]) -> Predicate:
-    return _over(relation, [sql.name(each) for each in columns], domains, columns)
+def _built_in(select: Sql, arguments: _Arguments, domains: _Domains) -> Predicate:
+    """Build the predicate whose arguments are the named columns of a SELECT."""
+    relation = sql.aliased(sql.subquery(select), "facts")
+    return _predicate(relation, [*map(sql.name, arguments)], domains, arguments)
 
 
-def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql], arguments: list[str]) -> Predicate:
-    """An argument without a stated domain ranges over the constants that it is seen with."""
+def _predicate(relation: Sql, values: list[Sql], domains: _Domains, arguments: _Arguments) -> Predicate:
+    """Build a predicate from a relation. An argument without a domain ranges over the constants that it occurs with."""
     names = [sql.name(f"a{at}") for at in range(len(values))]
     facts = sql.step(
         "logic/facts",
@@ -163,4 +169,5 @@ def _over(relation: Sql, values: list[Sql], domains: Mapping[int, Sql], argument
         filled=sql.joined(" and ", (sql.text("{it} is not null", it=each) for each in names)),
     )
     seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=each, facts=facts) for each in names]
-    return Predicate(facts, tuple(domains.get(at, each) for at, each in enumerate(seen)), tuple(arguments))
+    ranges = tuple(domains.get(at) or select for at, select in enumerate(seen))
+    return Predicate(facts, ranges, tuple(arguments), tuple(arguments.values()))

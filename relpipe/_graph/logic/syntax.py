@@ -48,6 +48,10 @@ class Formula:
     each: tuple[str, ...]  # the + variables
     weight: float | None  # None is to be learned; infinity is hard
 
+    @property
+    def literals(self) -> list[Literal]:
+        return [literal for clause in self.clauses for literal in clause]
+
 
 def written(constant: str) -> str:
     return constant if re.fullmatch(r"[A-Z][A-Za-z0-9_]*|[0-9]+", constant) else quoted(constant)
@@ -68,7 +72,7 @@ def parse(text: str, name: str) -> list[Formula]:
             seen.add(declared[1])
         elif line and not _TYPE.fullmatch(line):
             formulas.append(_Parser(line, f"{name}, line {number}").formula())
-            seen |= {literal.predicate for clause in formulas[-1].clauses for literal in clause}
+            seen |= {literal.predicate for literal in formulas[-1].literals}
     return formulas
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import counted, distinct_names, quoted
 from relpipe._core.schema import ForeignKey
-from relpipe._io.readers.text_files import read_text
+from relpipe._io.readers.text_files import filled_lines, read_text
 from relpipe._io.source import SourceTable, rows_loader
 
 _COMMENT_OR_STRING = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -58,11 +58,9 @@ def alchemy_tables(databases: Sequence[Path], programs: Sequence[Path], encoding
     return tables
 
 
-def _statements(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
+def _statements(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), read_text(path, encoding))
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            yield f"{path.name}, line {number}", line.strip()
+    return [(where, line.strip()) for where, line in filled_lines(text, path)]
 
 
 def _facts(path: Path, encoding: str | None) -> Iterator[_Fact]:
@@ -135,12 +133,10 @@ def _type_table(name: str, files: dict[str, str], unary: dict[str, dict[tuple[st
 
 
 def _relation_table(name: str, parents: Sequence[str], stated: dict[tuple[str, ...], str]) -> SourceTable:
-    uses: Counter[str] = Counter()
-    header = []
-    for parent in parents:
-        uses[parent] += 1
-        header.append(f"{parent}{uses[parent]}" if parents.count(parent) > 1 else parent)
-    header = distinct_names(header)
+    header = distinct_names(
+        f"{parent}{parents[: at + 1].count(parent)}" if parents.count(parent) > 1 else parent
+        for at, parent in enumerate(parents)
+    )
     rows = [constants for constants, truth in stated.items() if truth == "true"]
     if unknown := sum(truth == "?" for truth in stated.values()):
         log.warn(f"{counted(unknown, 'unknown fact')} of {quoted(name)} read as false: only a column can be missing.")

@@ -27,6 +27,10 @@ class Row:
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
+    def cell(self, at: int) -> str:
+        """Return a cell without its padding, or "" past the end of the row."""
+        return self.cells[at].strip() if at < len(self.cells) else ""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -48,26 +52,26 @@ def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header
         return Header(rows[index].cells, index + 1)
 
     index = _first_row_of_table(rows, filled)
-    if above := [rows[each] for each in filled if each < index]:
+    header, body = rows[index], [row for row in rows[index + 1 :] if row.filled]
+    if above := [row for row in rows[:index] if row.filled]:
         title = next(cell.strip() for cell in above[0].cells if cell.strip())
         log.warn(
-            f"{where}: the table starts on line {rows[index].line}; {counted(len(above), 'line')} above it "
+            f"{where}: the table starts on line {header.line}; {counted(len(above), 'line')} above it "
             f"({quoted(title[:40])}) left out. Set `header` in the schema file to change that."
         )
-    if _looks_like_data(rows[index], [rows[each] for each in filled if each > index], where):
+    if _looks_like_data(header, body, where):
         log.warn(
             f"{where} seems to have no header, so its columns are named column1, column2, ... "
-            f"Set `header = {rows[index].line}` in the schema file if line {rows[index].line} is one."
+            f"Set `header = {header.line}` in the schema file if line {header.line} is one."
         )
-        return Header(("",) * len(rows[index].cells), index)
-    body = [each for each in filled if each > index]
-    if len(body) > 2 and _gives_units(rows[body[0]], [rows[each] for each in body[1:]]):
+        return Header(("",) * len(header.cells), index)
+    if len(body) > 2 and _gives_units(body[0], body[1:]):
         log.warn(
-            f"{where}: line {rows[body[0]].line} seems to give units, and is left out. "
-            f"Set `header = {rows[index].line}` in the schema file if it is data."
+            f"{where}: line {body[0].line} seems to give units, and is left out. "
+            f"Set `header = {header.line}` in the schema file if it is data."
         )
-        return Header(rows[index].cells, body[0] + 1)
-    return Header(rows[index].cells, index + 1)
+        return Header(header.cells, rows.index(body[0]) + 1)
+    return Header(header.cells, index + 1)
 
 
 def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
@@ -77,7 +81,7 @@ def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
     used = sorted({at for index in filled for at, cell in enumerate(rows[index].cells[:width]) if cell.strip()})
 
     def all_names(row: Row) -> bool:
-        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in used]
+        cells = [row.cell(at) for at in used]
         return all(cells[1:]) and len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
 
     full = [index for index in filled if rows[index].filled * 2 > len(used) or all_names(rows[index])]
@@ -103,7 +107,7 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
     if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
         return True
     number_columns = _number_columns(body, len(first.cells))
-    if not all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+    if not all(_NUMBER.fullmatch(first.cell(at)) for at in number_columns):
         return False
     values = _values_of_own_columns(first, body)
     if len(values) > 1:
@@ -119,14 +123,14 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
 
 def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
     """The cells that recur below themselves, unless more cells stand out from a column of repeated values."""
-    recurring, foreign = [], 0
-    for at, cell in enumerate(each.strip() for each in first.cells):
-        column = [row.cells[at].strip() for row in body if at < len(row.cells) and row.cells[at].strip()]
+    recurring, outliers = [], 0
+    for at, cell in enumerate(map(str.strip, first.cells)):
+        column = [row.cell(at) for row in body if row.cell(at)]
         if cell in column:
             recurring.append(cell)
         elif cell and 0 < len(set(column)) * 2 <= len(column):
-            foreign += 1
-    return recurring if len(recurring) > foreign else []
+            outliers += 1
+    return recurring if len(recurring) > outliers else []
 
 
 def _titles(cells: Sequence[str]) -> list[str]:
@@ -134,11 +138,7 @@ def _titles(cells: Sequence[str]) -> list[str]:
 
 
 def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
-    return [
-        at
-        for at in range(width)
-        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in rows)
-    ]
+    return [at for at in range(width) if all(_NUMBER.fullmatch(row.cell(at)) for row in rows)]
 
 
 def _gives_units(first: Row, body: Sequence[Row]) -> bool:

@@ -6,7 +6,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import quoted
 from relpipe._core.schema import ForeignKey
-from relpipe._io.readers.text_files import read_text
+from relpipe._io.readers.text_files import filled_lines, read_text
 from relpipe._io.source import SourceTable, rows_loader
 
 _REASON = "part of the LINQS format"
@@ -38,33 +38,27 @@ def linqs_tables(content: Path, cites: Path | None, encoding: str | None) -> lis
     ]
 
 
-def _lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
-    return [(number, line) for number, line in enumerate(read_text(path, encoding).split("\n"), 1) if line.strip()]
-
-
 def _fields(line: str) -> list[str]:
     return line.strip().split("\t") if "\t" in line.strip() else line.split()
 
 
 def _read_content(path: Path, encoding: str | None) -> tuple[list[list[str | None]], list[list[str | None]]]:
-    lines = _lines(path, encoding)
+    lines = filled_lines(read_text(path, encoding), path)
     if not lines:
         raise DataError(f"{path.name} is empty. Each line needs an id, a 0 or 1 for each word, and a label.")
     # A blank label leaves a line one field short, so the width is that of the lines that have one.
     widths = [line.strip().count("\t") + 1 if "\t" in line.strip() else len(line.split()) for _, line in lines]
     usual = max(sorted(set(widths)), key=widths.count)
-    unlabeled = all(line.endswith("\t") for (_, line), width in zip(lines, widths, strict=True) if width == usual)
-    ends_in_flag = all(
-        _fields(line)[-1] in ("0", "1") for (_, line), w in zip(lines, widths, strict=True) if w == usual
-    )
+    typical = [line for (_, line), width in zip(lines, widths, strict=True) if width == usual]
+    unlabeled = all(line.endswith("\t") for line in typical)
+    ends_in_flag = all(_fields(line)[-1] in ("0", "1") for line in typical)
     width = max(usual + 1 if unlabeled or (ends_in_flag and usual + 1 in widths) else usual, 2)
 
     nodes: list[list[str | None]] = []
     node_words: list[list[str | None]] = []
     graded = False
-    for number, line in lines:
+    for where, line in lines:
         fields = _fields(line)
-        where = f"{path.name}, line {number}"
         if len(fields) not in (width - 1, width):
             raise DataError(f"{where} has {len(fields)} fields where the others have {width}. Complete or remove it.")
         present = _present(fields[1 : width - 1], where)
@@ -94,8 +88,8 @@ def _present(flags: list[str], where: str) -> dict[int, float]:
 
 def _read_cites(path: Path, encoding: str | None) -> list[list[str]]:
     pairs = []
-    for number, line in _lines(path, encoding):
+    for where, line in filled_lines(read_text(path, encoding), path):
         pairs.append(_fields(line))
         if len(pairs[-1]) != 2:
-            raise DataError(f"{path.name}, line {number} is not two ids, cited then citing. Correct or remove it.")
+            raise DataError(f"{where} is not two ids, cited then citing. Correct or remove it.")
     return pairs

@@ -10,7 +10,7 @@ from relpipe._core.names import find_name, match_name, quoted
 from relpipe._core.schema import ColumnKind, ForeignKey
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._io.readers.text_files import read_text
+from relpipe._io.readers.text_files import filled_lines, read_text
 from relpipe._io.source import Layout, SourceTable, load_text_rows
 
 _KINDS: dict[str, ColumnKind] = {
@@ -55,28 +55,20 @@ def netkit_tables(path: Path, encoding: str | None) -> tuple[list[SourceTable], 
             keys.append(ForeignKey(each.name, (column,), node.name, node.key, reason=f"declared in {path.name}"))
         if not each.ends and not each.columns:
             raise DataError(f"{path.name} declares no @attribute for {quoted(each.name)}. Add its columns.")
-        tables.append(
-            SourceTable(
-                each.name,
-                partial(_load, each, each.data),
-                primary_key=each.key,
-                foreign_keys=tuple(keys),
-                complete=True,
-                kinds={"weight": "weight"} if each.ends else each.columns,
-            )
-        )
+        kinds: dict[str, ColumnKind] = {"weight": "weight"} if each.ends else each.columns
+        load = partial(_load, each, each.data)
+        tables.append(SourceTable(each.name, load, False, each.key, tuple(keys), complete=True, kinds=kinds))
     return tables, {each.data for each in types if each.data}
 
 
-def _lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
-    lines = ((number, line.strip()) for number, line in enumerate(read_text(path, encoding).split("\n"), 1))
-    return [(number, line) for number, line in lines if line.strip(",") and not line.startswith(("%", "#"))]
+def _lines(path: Path, encoding: str | None) -> list[tuple[str, str]]:
+    lines = ((where, line.strip()) for where, line in filled_lines(read_text(path, encoding), path))
+    return [(where, line) for where, line in lines if line.strip(",") and not line.startswith(("%", "#"))]
 
 
 def _read_schema(path: Path, encoding: str | None) -> list[_Type]:
     types: list[_Type] = []
-    for number, line in _lines(path, encoding):
-        where = f"{path.name}, line {number}"
+    for where, line in _lines(path, encoding):
         directive = line.split()[0].lower()
         count = _ARGUMENTS.get(directive)
         arguments = line.split(maxsplit=count or 1)[1:]
@@ -99,13 +91,13 @@ def _read_schema(path: Path, encoding: str | None) -> list[_Type]:
 def _load(declared: _Type, path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
     header = ["source", "target", "weight"] if declared.ends else list(declared.columns)
     rows = []
-    for number, line in _lines(path, layout.encoding):
+    for where, line in _lines(path, layout.encoding):
         cells = [cell.strip() for cell in line.split(layout.separator or ",")]
         if declared.ends and len(cells) == 2:
             cells.append("1")
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise DataError(
-                f"{path.name}, line {number} has {len(cells)} comma-separated fields where "
+                f"{where} has {len(cells)} comma-separated fields where "
                 f"{quoted(declared.name)} has {len(header)}. Correct or remove it."
             )
         rows.append([None if cell == "?" else cell for cell in cells[: len(header)]])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.engine import ObjectKind
 
 from relpipe._core.errors import DataError
 from relpipe._core.names import option
@@ -18,9 +19,9 @@ from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
-from relpipe._io.connections import connected
+from relpipe._io.connections import connected, schema_names
 from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
-from relpipe._io.writers.server_sink import DRAFT, ServerSink
+from relpipe._io.writers.server_sink import TEMPORARY_PREFIX, ServerSink
 
 _CHUNK_CELLS = 500_000
 _DRIVERS = {  # for a URL that names no driver: the one that our extra installs
@@ -88,23 +89,23 @@ def _reflect(database: sa.Engine) -> Source:
             raise DataError("the URL names no database. Add one: mysql://user:password@host/database.")
         # In MySQL a schema is another database, and the URL has named the one that is meant.
         several = database.dialect.name not in ("sqlite", "mysql", "mariadb")
-        schemas = [s for s in inspector.get_schema_names() if s != "information_schema"] if several else [default]
-        columns, primary, foreign = {}, {}, {}
-        for schema in schemas:
-            options: dict[str, Any] = {
-                "schema": None if schema == default else schema,
-                "kind": sa.engine.ObjectKind.ANY,
+        schemas = schema_names(inspector) if several else [default]
+
+        def reflected(read: Any) -> dict[tuple[str, str], Any]:
+            return {
+                (schema, table): found
+                for schema in schemas
+                for (_, table), found in read(None if schema == default else schema, kind=ObjectKind.ANY).items()
+                if found
             }
-            columns.update(
-                {(schema, t): each for (_, t), each in inspector.get_multi_columns(**options).items() if each}
-            )
-            primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**options).items()})
-            foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**options).items()})
+
+        columns = reflected(inspector.get_multi_columns)
+        primary, foreign = reflected(inspector.get_multi_pk_constraint), reflected(inspector.get_multi_foreign_keys)
         if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
             for schema, table in connection.execute(sa.text(sql.step("io/postgresql_partitions"))):
                 columns.pop((schema, table), None)
 
-    names = bare_names(sorted(key for key in columns if not key[1].startswith(DRAFT)), default)
+    names = bare_names(sorted(key for key in columns if not key[1].startswith(TEMPORARY_PREFIX)), default)
     tables = []
     for key, name in names.items():
         types = {column["name"]: column["type"] for column in columns[key]}

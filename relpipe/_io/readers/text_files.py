@@ -19,6 +19,11 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def filled_lines(text: str, path: Path) -> list[tuple[str, str]]:
+    """Return each line that is not blank, as (its place for a message, the line)."""
+    return [(f"{path.name}, line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
 def read_text(path: Path, encoding: str | None) -> str:
     """The file's text, with every line ending in a line feed."""
     try:

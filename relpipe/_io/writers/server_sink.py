@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import option, quoted
-from relpipe._io.connections import connected
+from relpipe._io.connections import connected, schema_names
 from relpipe._io.source import Contents
 
-DRAFT = "_relpipe_draft_"
+TEMPORARY_PREFIX = "_relpipe_draft_"
 _CHUNK_CELLS = 100_000
 _MYSQL = ("mysql", "mariadb")
 _LONGEST_NAME = {"postgresql": 63, "mysql": 64, "mariadb": 64, "sqlite": 10_000}  # PostgreSQL would cut it silently
@@ -36,14 +36,12 @@ class ServerSink:
             inspector = sa.inspect(connection)
             default = inspector.default_schema_name or "main"
             several = self.database.dialect.name == "postgresql"
-            schemas = (
-                [it for it in inspector.get_schema_names() if it != "information_schema"] if several else [default]
-            )
+            schemas = schema_names(inspector) if several else [default]
             objects: dict[tuple[str, str], str | None] = {}
             for schema in schemas:
-                views = inspector.get_view_names(schema) + (
-                    (several and inspector.get_materialized_view_names(schema)) or []
-                )
+                views = inspector.get_view_names(schema)
+                if several:
+                    views = views + inspector.get_materialized_view_names(schema)
                 objects |= {(schema, name): None for name in inspector.get_table_names(schema)}
                 objects |= {(schema, name): inspector.get_view_definition(name, schema) or "" for name in views}
         return Contents(default, schemas, objects)
@@ -75,24 +73,24 @@ class ServerSink:
 
 def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool) -> None:
     """MySQL commits each CREATE and DROP, but renames several tables at once. The next run clears a killed one's."""
-    stem = DRAFT + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
-    draft, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
-    final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, draft.name, old.name))
-    with _alone(connection, stem, table):
-        for each in (draft, old):
+    stem = TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
+    temporary, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
+    final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
+    with _named_lock(connection, stem, table):
+        for each in (temporary, old):
             connection.execute(sa.schema.DropTable(each, if_exists=True))
         try:
-            _fill(connection, draft, frame)
+            _fill(connection, temporary, frame)
             connection.commit()
-            atomic_file = replace and sa.inspect(connection).has_table(table)
-            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * atomic_file}{new} to {final}")
+            exists = replace and sa.inspect(connection).has_table(table)
+            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
         finally:
-            for each in () if connection.invalidated else (draft, old):
+            for each in () if connection.invalidated else (temporary, old):
                 connection.execute(sa.schema.DropTable(each, if_exists=True))
 
 
 @contextmanager
-def _alone(connection: Any, lock: str, table: str) -> Iterator[None]:
+def _named_lock(connection: Any, lock: str, table: str) -> Iterator[None]:
     if not connection.scalar(sa.select(sa.func.get_lock(lock, _WAIT))):
         raise DataError(f"{option('into')}: another run is writing {quoted(table)}. Wait until it has finished.")
     try:
