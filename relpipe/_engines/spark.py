@@ -54,8 +54,8 @@ def translated_errors() -> Iterator[None]:
         text = str(error)
         if "maxResultSize" in text:
             raise DataError(
-                f"the result is larger than the driver may collect. Raise {option('max_collect')} (in your own session, "
-                "spark.driver.maxResultSize), or ask for less."
+                f"the result is larger than the driver may collect. Raise {option('max_collect')} "
+                "(in your own session, spark.driver.maxResultSize), or ask for less."
             ) from error
         causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)
         raise EngineError((causes[-1] if causes else text).partition("SQLSTATE")[0]) from error
@@ -74,7 +74,7 @@ class Spark(Engine):
             self._session.conf.set(name, value)
         self._views: dict[Name, str] = {}
         self._stored: dict[str, Any] = {}  # by view, the RDDs that hold tables
-        self._borrowed: list[str] = []
+        self._global_views: list[str] = []
         self._macros: dict[str, Macro] = {}
         self._search = ["main"]
         for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # they print what is also raised
@@ -131,13 +131,13 @@ class Spark(Engine):
             if how:
                 how.inspect(self, relation)
             return
-        with closing(DuckDB()) as local, local.scratch(".parquet") as carrier:
+        with closing(DuckDB()) as local, local.scratch(".parquet") as file:
             read(local)
             types = local.columns(relation)
             casts = text_casts(column for column, kind in types.items() if re.match(_SENT_AS_TEXT, kind))
-            local.export(select_columns(relation, types, casts), carrier, "parquet")
+            local.export(select_columns(relation, types, casts), file, "parquet")
             with translated_errors():
-                self._define(name, self._session.createDataFrame(parquet.read_table(carrier)), keep=True)
+                self._define(name, self._session.createDataFrame(parquet.read_table(file)), keep=True)
 
     def export(self, select: Sql, path: Path, form: str) -> None:
         """One executor writes it all."""
@@ -149,7 +149,7 @@ class Spark(Engine):
 
     def handed_to(self, session: Any, select: Sql) -> Any:
         """A result as a DataFrame of the caller's session."""
-        return self._lent(self._query(select), session)
+        return self._share_with(self._query(select), session)
 
     def macro(self, name: str, body: Macro) -> None:
         self._macros[name] = body
@@ -199,8 +199,8 @@ class Spark(Engine):
         with suppress(Exception):  # the caller may have stopped Spark already
             for view in list(self._stored):
                 self._free(view)
-            while self._borrowed:
-                self._session.catalog.dropGlobalTempView(self._borrowed.pop())
+            while self._global_views:
+                self._session.catalog.dropGlobalTempView(self._global_views.pop())
         super().close()
 
     def _fetch(self, select: Sql) -> pa.Table:
@@ -251,15 +251,15 @@ class Spark(Engine):
         rdd = self._stored.pop(view)
         rdd.context().unpersistRDD(rdd.id(), False)  # rdd.unpersist would log a warning for each
 
-    def _lent(self, frame: Any, session: Any) -> Any:
+    def _share_with(self, frame: Any, session: Any) -> Any:
         """Two sessions share only global views."""
-        self._borrowed.append(name := f"relpipe_{uuid.uuid4().hex}")
+        self._global_views.append(name := f"relpipe_{uuid.uuid4().hex}")
         frame.createGlobalTempView(name)
         return session.table(f"global_temp.{name}")
 
     def _read(self, stored: Stored, how: Delimited | None) -> Any:
         if stored.form == "frame":
-            return self._lent(stored.place, self._session)
+            return self._share_with(stored.place, self._session)
         path = re.sub(r"([][{}*?\\])", r"\\\1", str(stored.place))  # a path is a pattern to Spark
         if how is None:
             return self._session.read.parquet(path)

@@ -119,28 +119,28 @@ def _folder_source(folder: Path, encoding: str | None) -> Source:
 def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
     """The tables that the files hold, and the files that hold them."""
 
-    def having(*endings: str) -> list[Path]:
+    def unread(*endings: str) -> list[Path]:
         return [each for each in files if ending(each) in endings and each not in read]
 
     tables: list[SourceTable] = []
     read: set[Path] = set()
-    for schema in having(".arff"):
+    for schema in unread(".arff"):
         if is_netkit_schema(schema, encoding):
             found, data = netkit_tables(schema, encoding)
             tables += found
             read |= {schema, *data}
-    if contents := having(".content"):
-        cites = having(".cites")
+    if contents := unread(".content"):
+        cites = unread(".cites")
         if len(contents) > 1 or len(cites) > 1:
             raise DataError(f"there are several LINQS sets: {listed(each.name for each in contents)}. Name one file.")
         if not cites:
             log.warn(f"{contents[0].name} has no .cites file beside it, so there are no links.")
         tables += linqs_tables(contents[0], cites[0] if cites else None, encoding)
         read |= {*contents, *cites}
-    if facts := [each for each in having(".db") if each.name.lower() != "thumbs.db"]:
-        tables += alchemy_tables(facts, having(".mln"), encoding)
-        read |= {*facts, *having(".mln")}
-    for path in having(*workbooks.ENDINGS):
+    if facts := [each for each in unread(".db") if each.name.lower() != "thumbs.db"]:
+        tables += alchemy_tables(facts, unread(".mln"), encoding)
+        read |= {*facts, *unread(".mln")}
+    for path in unread(*workbooks.ENDINGS):
         tables += workbooks.workbook_tables(path)
         read.add(path)
     for endings, load, typed in (
@@ -148,7 +148,7 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
         (json_lines.ENDINGS, json_lines.load_json, False),
         (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
     ):
-        for path in having(*endings):
+        for path in unread(*endings):
             tables.append(SourceTable(stem(path), partial(load, path), typed=typed, stored=_stored(path)))
             read.add(path)
     return tables, read

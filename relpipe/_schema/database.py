@@ -42,11 +42,10 @@ class StagedDatabase:
             for table in self.tables.values():
                 if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
                     log.warn(fault[0].upper() + fault[1:])
+        columns = {name: tuple(self.columns[name].values()) for name in self.tables}
         tables = tuple(
-            Table(
-                name, each.rows, tuple(self.columns[name].values()), each.primary_key, each.key_origin, each.key_reason
-            )
-            for name, each in self.tables.items()
+            Table(name, table.rows, columns[name], table.primary_key, table.key_origin, table.key_reason)
+            for name, table in self.tables.items()
         )
         return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(messages))
 
@@ -62,7 +61,7 @@ def stage_database(
     with log.recorded([], silent=True) as notes:
         tables, passed_over = _stage_all(engine, wanted, rules, ignored)
     foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
-    used = settle_keys(engine, tables, foreign)
+    used = apply_keys(engine, tables, foreign)
     columns = {}
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
@@ -70,13 +69,13 @@ def stage_database(
     return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 
 
-def settle_keys(
+def apply_keys(
     engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
 ) -> dict[ForeignKey, keys.Usage]:
     """Finish the typing that waited for the keys, and measure each key."""
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
-            staging.settle(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
+            staging.finish_typing(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
 
     used = {}
     for key in foreign:

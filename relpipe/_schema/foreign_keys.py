@@ -37,14 +37,14 @@ def discover(
     _confirm_pairs(options)
 
     # Whoever declared some keys of a table probably declared all: only a name can add one.
-    careful = {table.name for table in tables if table.source.foreign_keys} & {key.table for key in declared}
+    declaring = {table.name for table in tables if table.source.foreign_keys} & {key.table for key in declared}
     accepted: list[ForeignKey] = []
     misspelled: list[ForeignKey] = []
     doubtful = []
     for child in (each for each in children if options[each]):
         best = options[child][0]
         convincing = best.grade > Grade.SPANS or _span_convinces(options, child)
-        if convincing and (child.table.name not in careful or best.grade >= Grade.SAME_NAME):
+        if convincing and (child.table.name not in declaring or best.grade >= Grade.SAME_NAME):
             (misspelled if best.loose else accepted).append(best.as_key())
         else:
             doubtful += [each for each in options[child] if not each.loose][:3]

@@ -149,7 +149,7 @@ def _grade(
         share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= _MOSTLY)
     )
     grade = _by_name(child, parent)
-    if child.unique and grade != Grade.NAMED and not _is_junior(child, parent):
+    if child.unique and grade != Grade.NAMED and not _may_refer(child, parent):
         return None
     whole = child.profile.family == "whole"
     measure = whole and vocabulary.is_measure(child.column)
@@ -161,17 +161,17 @@ def _grade(
     if not included:
         return None
     # A number called "rating" or "order" need not point to the table of that name: it must reach over its ids.
-    if grade is not None and child.profile.high - child.profile.low >= (parent.profile.high - parent.profile.low) / 2:
+    if grade is not None and child.profile.span >= parent.profile.span / 2:
         return grade
     if not (parent.leads or vocabulary.is_id(parent.column)) or (child.table is parent.table and child.unique):
         return None
-    if _improbable(engine, child, parent, found):
+    if _is_improbable(engine, child, parent, found):
         return Grade.VALUES
     if not measure and _spans(child.profile, parent.profile):
         return Grade.SPANS
     hinted = vocabulary.is_id(child.column) or vocabulary.abbreviates(child.column, parent.table.name)
     # 1 to 8 without a gap are the ids of some small table, not a choice among hundreds.
-    own_series = child.profile.high - child.profile.low < child.profile.distinct < parent.profile.distinct / 3
+    own_series = child.profile.span < child.profile.distinct < parent.profile.distinct / 3
     return Grade.FITS if hinted and parent.leads and not (child.own_id or measure or own_series) else None
 
 
@@ -210,11 +210,11 @@ def _without_prefix(column: str) -> tuple[str, ...]:
 
 
 def _is_extension(child: Profile, parent: Profile) -> bool:
-    own_counter = child.family == "whole" and child.low <= 1 and child.high - child.low + 1 <= child.distinct
+    own_counter = child.family == "whole" and child.low <= 1 and child.span + 1 <= child.distinct
     return not own_counter or child.distinct == parent.distinct
 
 
-def _is_junior(child: ColumnName, parent: ColumnName) -> bool:
+def _may_refer(child: ColumnName, parent: ColumnName) -> bool:
     """Of two unique columns that hold the same values, only one may point to the other."""
 
     def seniority(place: ColumnName) -> tuple[object, ...]:
@@ -223,19 +223,18 @@ def _is_junior(child: ColumnName, parent: ColumnName) -> bool:
     return child.table is parent.table or not parent.unique or seniority(child) < seniority(parent)
 
 
-def _improbable(engine: Engine, child: ColumnName, parent: ColumnName, found: int) -> bool:
+def _is_improbable(engine: Engine, child: ColumnName, parent: ColumnName, found: int) -> bool:
     if child.profile.family != "whole":
         return found >= 2
     if child.profile.padded >= 2:  # 007 is a code, unless it only counts its own table's rows
         return found >= 2 and (not child.own_id or _is_extension(child.profile, parent.profile))
     if parent.profile.family != "whole":
         return False
-    low, high = child.profile.low, child.profile.high
-    if parent.profile.distinct >= parent.profile.high - parent.profile.low:  # no gaps, so anything in range fits
+    if parent.profile.distinct >= parent.profile.span:  # no gaps, so anything in range fits
         return False
-    bounds = {"low": sql.literal(low), "high": sql.literal(high)}
+    bounds = {"low": sql.literal(child.profile.low), "high": sql.literal(child.profile.high)}
     select = sql.step("keys/in_range", table=parent.table.relation, column=sql.name(parent.column), **bounds)
-    density = max(engine.record(select)["cells"], 1) / (high - low + 1)
+    density = max(engine.record(select)["cells"], 1) / (child.profile.span + 1)
     return density < 0.5 and found * math.log(density) < math.log(_CHANCE)
 
 
@@ -243,5 +242,5 @@ def _spans(child: Profile, parent: Profile) -> bool:
     """Whether both ends are as near to the key's as those of so many random references would be."""
     if child.family != "whole" or parent.family != "whole" or child.distinct < 10:
         return False
-    slack = min(5 / child.distinct, 0.1) * (parent.high - parent.low)
+    slack = min(5 / child.distinct, 0.1) * parent.span
     return child.low <= parent.low + slack and child.high >= parent.high - slack

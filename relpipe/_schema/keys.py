@@ -48,8 +48,8 @@ def find_keys(
 
 def key_columns(table: str, keys: Collection[ForeignKey]) -> set[str]:
     """Return the columns of a table that are at either end of one of the foreign keys."""
-    pointing = {name for key in keys if key.table == table for name in key.columns}
-    return pointing | {name for key in keys if key.references == table for name in key.referenced_columns}
+    referring = {name for key in keys if key.table == table for name in key.columns}
+    return referring | {name for key in keys if key.references == table for name in key.referenced_columns}
 
 
 def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> Usage:
@@ -184,16 +184,16 @@ def _discover_primary(
     engine: Engine, table: StagedTable, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> None:
     usable = [name for name, profile in table.profiles.items() if profile.family in ("whole", "text", "date")]
-    pointing = {column for key in keys if key.table == table.name for column in key.columns}
+    referring = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
     own = [name for name in usable if vocabulary.is_own_id(table.name, name)]
     plausible_first = [
         name
         for name, profile in itertools.islice(table.profiles.items(), 1)
         if name in usable
-        and (name in pointing or vocabulary.is_id(name) or (profile.family == "text" and profile.words < 4))
+        and (name in referring or vocabulary.is_id(name) or (profile.family == "text" and profile.words < 4))
     ]
-    ids = [name for name in usable if words(name)[-1:] == ("id",) and name not in pointing]
+    ids = [name for name in usable if words(name)[-1:] == ("id",) and name not in referring]
     for names, reason in (
         (own, "unique, and named like the table's key"),
         ([name for name in usable if name in referenced], "unique, and other rows refer to it"),
@@ -202,12 +202,12 @@ def _discover_primary(
     ):
         if found := next(filter(table.is_unique, names), None):
             return _set_primary(table, (found,), reason)
-    for columns in _composite_candidates(table, usable, pointing, tables):
+    for columns in _composite_candidates(table, usable, referring, tables):
         if _is_key(engine, table, columns):
             return _set_primary(table, columns, "unique together, and each is part of a key")
     # An id with a few repeats is a key with a fault, which a task then reports, and not a table without a key.
     for name in own:
-        if name not in pointing and table.profiles[name].distinct * 2 >= table.rows:
+        if name not in referring and table.profiles[name].distinct * 2 >= table.rows:
             return _set_primary(table, (name,), "named like the table's key")
     return None
 
@@ -217,21 +217,21 @@ def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> N
 
 
 def _composite_candidates(
-    table: StagedTable, usable: Sequence[str], pointing: set[str], tables: Mapping[str, StagedTable]
+    table: StagedTable, usable: Sequence[str], referring: set[str], tables: Mapping[str, StagedTable]
 ) -> Iterator[tuple[str, ...]]:
     """Any two columns may be unique by accident, so they must look like keys or recur together in another table."""
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
     others = [{words(name) for name in other.profiles} for other in tables.values() if other is not table]
     for columns in (each for size in (2, 3) for each in itertools.combinations(complete, size)):
         combinations = math.prod(table.profiles[name].distinct for name in columns)
-        keys = [name for name in columns if name in pointing or vocabulary.is_id(name)]
+        keys = [name for name in columns if name in referring or vocabulary.is_id(name)]
         named = keys and all(name in keys or vocabulary.mentions(name, vocabulary.SEQUENCE) for name in columns)
         shared = any(all(words(name) in other for name in columns) for other in others)
         # An id that is nearly unique alone has duplicates; a second column would only hide them.
         faulty = any(
             words(name) == ("id",) or (vocabulary.is_own_id(table.name, name) and not shared)
             for name in columns
-            if table.profiles[name].distinct * 2 > table.rows and name not in pointing
+            if table.profiles[name].distinct * 2 > table.rows and name not in referring
         )
         if table.rows and combinations >= table.rows and (named or shared) and not faulty:
             yield columns

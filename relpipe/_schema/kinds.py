@@ -104,31 +104,27 @@ def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: 
     if profile.family == "boolean":
         return "boolean", "true or false"
     if profile.family == "text":
-        return _text_kind(table, name, profile, keys)
+        varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
+        repeats = 1 - profile.distinct / profile.filled
+        fewest_words = 1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8
+        if varied and not vocabulary.is_id(name) and profile.words >= fewest_words:
+            return "text", "several words, seldom repeated"
+        return _repeated_kind(table, name, keys, "text")
     parents = [key.references for key in keys]
     if len(parents) > len(set(parents)) and vocabulary.ends_with(name, vocabulary.WEIGHT) and profile.low >= 0:
         return "weight", "named like a link's weight"
     if profile.family == "real":
         return "number", "numbers"
-    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.high - profile.low + 1 == table.rows
+    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.span + 1 == table.rows
     if counts_rows and (table.rows >= FEW_VALUES or words(name) in (("unnamed",), ("index",), ("column",))):
         return "ignored", "a row index"
     if vocabulary.is_id(name) or vocabulary.ends_with(name, vocabulary.CODE | vocabulary.TOKEN):
-        return _repeated_kind(table, name, profile, keys, "numbers named like codes")
+        return _repeated_kind(table, name, keys, "numbers named like codes")
     return ("boolean", "0 or 1") if (profile.low, profile.high) == (0, 1) else ("number", "numbers")
 
 
-def _text_kind(table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey]) -> tuple[ColumnKind, str]:
-    varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
-    repeats = 1 - profile.distinct / profile.filled
-    if varied and not vocabulary.is_id(name) and profile.words >= (1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8):
-        return "text", "several words, seldom repeated"
-    return _repeated_kind(table, name, profile, keys, "text")
-
-
-def _repeated_kind(
-    table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey], what: str
-) -> tuple[ColumnKind, str]:
+def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], what: str) -> tuple[ColumnKind, str]:
+    profile = table.profiles[name]
     listing = len(keys) == 1 and len(table.profiles) == len(keys[0].columns) + 1  # as in node_word(node_id, word)
     if not listing and (table.is_unique(name) or profile.distinct > max(0.97 * profile.filled, FEW_VALUES)):
         return "identifier", f"{what}, {NEVER_REPEATED}"

@@ -27,6 +27,10 @@ class Profile:
     integers: int = 0  # of a text column, the distinct values that are digits; `low` and `high` are theirs
     padded: int = 0  # those of them with leading zeros
 
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
     def as_key(self, column: Sql) -> Sql:
         """pandas keeps an integer column with gaps as doubles, and 7.0 must meet 7."""
         if self.family == "whole" and "INT" not in self.type:

@@ -86,7 +86,7 @@ def conversions(
     numeric = [each for each in shapes.values() if each.filled and each.count(*_NUMBER) >= 0.9 * each.filled]
     marks = {mark for each in numeric for mark in _decimal_marks(each)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
-    settled = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
+    unambiguous = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
 
     result = {}
     for name in names:
@@ -94,7 +94,7 @@ def conversions(
         patterns, readable = date_fits[name]
         if patterns:
             # A file spells its dates one way, so another column can settle 01/02/2024.
-            patterns = [pattern for pattern in patterns if pattern in settled] or patterns
+            patterns = [pattern for pattern in patterns if pattern in unambiguous] or patterns
             result[name] = _as_date(engine, table, name, shapes[name], patterns, readable, declared)
         else:
             result[name] = _as_other(table, name, shapes[name], declared, marks, name in keys)

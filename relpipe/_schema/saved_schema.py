@@ -9,10 +9,9 @@ from relpipe._core.names import listed, match_name, quoted
 from relpipe._core.schema import Column, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
-from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
-from relpipe._schema.database import StagedDatabase, settle_keys
+from relpipe._schema.database import StagedDatabase, apply_keys
 from relpipe._schema.keys import key_columns
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
@@ -72,7 +71,7 @@ def stage_as_saved(
                 log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
         tables[saved.name].notes += messages
     columns = {it.name: {each.name: each for each in it.columns} for it in saved_tables}
-    return StagedDatabase(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
+    return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
@@ -91,7 +90,7 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
         if each.name in saved.forced
     }
     names = {each.name for each in saved.columns}
-    _load(source, saved, target, engine, sql.table(saved.name), layout)
+    _copy_as_saved(engine, source, layout, saved, target)
     plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
     rules = TableRules(columns=forced, layout=layout, from_model=True)
     table = staging.stage(engine, plain, rules, (), set(saved.declared_keys))
@@ -108,10 +107,9 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
     return table
 
 
-def _load(
-    source: SourceTable, saved: SavedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
-) -> None:
+def _copy_as_saved(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> None:
     """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
+    relation = sql.table(saved.name)
     source.copy(engine, relation, layout)
     present, wanted = list(engine.columns(relation)), [each.name for each in saved.columns]
     found = {name: match_name(name, present) for name in wanted}

@@ -53,7 +53,7 @@ class StagedTable:
         return self.source.complete or self.rules.foreign_keys is not None
 
     def find(self, column: str, entry: str = "") -> str:
-        return find_column(column, self.name, list(self.profiles), entry)
+        return _find_column(column, self.name, list(self.profiles), entry)
 
     def is_unique(self, column: str) -> bool:
         return self.profiles[column].family != "real" and self.profiles[column].distinct == self.rows > 0
@@ -66,7 +66,7 @@ class StagedTable:
         return [self.profiles[column] for column in columns]
 
 
-def find_column(column: str, table: str, columns: Sequence[str], entry: str = "") -> str:
+def _find_column(column: str, table: str, columns: Sequence[str], entry: str) -> str:
     return find_name(column, columns, f"{entry}{': ' * bool(entry)}table {quoted(table)} has no column")
 
 
@@ -78,18 +78,18 @@ def stage(
     _refuse_predictions(source, columns)
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
     for name, each in rules.columns.items():
-        declared[find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
-    unused = {find_column(name, source.name, columns, option("ignore")) for name in ignored}
+        declared[_find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
+    unused = {_find_column(name, source.name, columns, option("ignore")) for name in ignored}
     unused |= {name for name, each in declared.items() if each.kind == "ignored"}
     table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 
     named = {*referenced, *(rules.primary_key or source.primary_key)}
     named.update(*(key.columns for key in rules.declared_keys(source)))
     keys = frozenset(column for column in columns if match_name(column, list(named)))
-    steering = {name: each for name, each in declared.items() if each.kind != "ignored"}
+    hints = {name: each for name, each in declared.items() if each.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type
-        steering = {name: each for name, each in steering.items() if name not in keys or each.kind == "date"}
-    table.conversions = retyping.conversions(engine, source.name, steering, keys, typed=source.typed)
+        hints = {name: each for name, each in hints.items() if name not in keys or each.kind == "date"}
+    table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed)
     for name in source.closed_world:
         table.conversions[name] = Conversion(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
@@ -97,13 +97,13 @@ def stage(
 
     _keep_written(engine, table)
     # A date or number that the user declared is no guess, so it need not wait for key discovery.
-    ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in steering]
+    ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in hints]
     _convert(engine, table, ready, from_model=rules.from_model)
     table.profiles = {name: profile(engine, relation, name, kind) for name, kind in engine.columns(relation).items()}
     return table
 
 
-def settle(engine: Engine, table: StagedTable, keys: set[str]) -> None:
+def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
     """Apply the conversions that waited, except to the columns that turned out to be keys."""
     waiting = [
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"

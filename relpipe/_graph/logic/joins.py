@@ -74,10 +74,10 @@ class Join:
             sources=sql.commas(
                 sql.aliased(sql.subquery(source.select), f"s{at}") for at, source in enumerate(self._sources)
             ),
-            conditions=_all([*conditions, *self._falsities(values)]),
+            conditions=_all([*conditions, *self._false_evidence(values)]),
         )
 
-    def _falsities(self, values: Mapping[Term, Sql]) -> Iterator[Sql]:
+    def _false_evidence(self, values: Mapping[Term, Sql]) -> Iterator[Sql]:
         for literal in self._tests:
             terms = [values[term] if term.variable else sql.literal(term.text) for term in literal.terms]
             if literal.predicate == EQUALS:

@@ -18,14 +18,14 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, Source, SourceTable, bare_names
 from relpipe._io.writers.duckdb_sink import DuckDBSink, Fetch, writable_file
 
-Copy = Callable[[Sql, Engine, Sql, Layout], None]
+Copy = Callable[[Sql, Engine, Sql], None]
 
 _ALIAS = "relpipe_source"
 MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made in it
 
 
 def duckdb_file_source(path: Path) -> Source:
-    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+    def copy(original: Sql, engine: Engine, relation: Sql) -> None:
         with _attached(engine, path):
             engine.materialize(relation, sql.select_all(original))
 
@@ -47,12 +47,12 @@ def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
         with translated_errors():
             return connection.execute(statement).fetchall()
 
-    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+    def copy(original: Sql, engine: Engine, relation: Sql) -> None:
         # Parquet carries a table between two databases in bounded memory, but would round 128-bit integers.
         types = {name: kind for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))}
         select = select_columns(original, types, text_casts(name for name in types if "HUGEINT" in types[name]))
-        with engine.scratch(".parquet") as carrier:
-            path = sql.literal(str(carrier))
+        with engine.scratch(".parquet") as file:
+            path = sql.literal(str(file))
             fetch(sql.text("copy ({select}) to {path}", select=select, path=path))
             engine.materialize(relation, sql.text("select * from read_parquet({path})", path=path))
 
@@ -90,7 +90,7 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
         name = quoted(names[key])
         ignore = option("ignore", name if on_command_line.get() else names[key])  # quoted once, in either spelling
         with explained(f"cannot read {name}", f"Leave it out with {ignore}."):
-            copy(sql.name(catalogs[key], *key), engine, relation, layout)
+            copy(sql.name(catalogs[key], *key), engine, relation)
 
     tables = []
     for key, name in names.items():

@@ -190,12 +190,12 @@ def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str],
         for name, title in named.items()
     )
     copies = sql.text("{it} where {same}", it=relation, same=sql.joined(" and ", same))
-    # A glance at one column spares most tables the full comparison.
+    # A look at one column spares most tables the full comparison.
     name, title = next(iter(named.items()))
-    glance = sql.text(
+    first_word = sql.text(
         "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=sql.literal(title.split()[0])
     )
-    if engine.count(glance) and (count := engine.count(copies)):
+    if engine.count(first_word) and (count := engine.count(copies)):
         engine.run(sql.text("delete from {copies}", copies=copies))
         log.warn(
             f"{where} repeats its header further down, as joined exports do; {counted(count, 'such row')} left out. "

@@ -30,12 +30,12 @@ class DuckDBSink:
         return Contents(default, sorted({schema for schema, *_ in found}), objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
-        with closing(DuckDB()) as engine, engine.scratch(".parquet") as carrier, _named_errors(quoted(table)):
-            engine.write_parquet(frame, carrier)
+        with closing(DuckDB()) as engine, engine.scratch(".parquet") as file, _named_errors(quoted(table)):
+            engine.write_parquet(frame, file)
             with self.connected() as fetch:
                 [(catalog,)] = fetch(sql.text("select current_database()"))
                 create = sql.text("create or replace table" if replace else "create table")
-                parts = {"table": sql.name(catalog, schema, table), "path": sql.literal(str(carrier))}
+                parts = {"table": sql.name(catalog, schema, table), "path": sql.literal(str(file))}
                 fetch(sql.text("{create} {table} as select * from read_parquet({path})", create=create, **parts))
 
 
