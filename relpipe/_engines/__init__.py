@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def session_in(source: object) -> Any:
-    """The SparkSession that a source is, or that its DataFrames belong to, if any."""
+    """Return the SparkSession that a source is, or that its DataFrames belong to, or None."""
     if "pyspark" not in sys.modules:
         return None
     first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
@@ -23,7 +23,7 @@ def session_in(source: object) -> Any:
 
 
 def cluster_session(source: object, options: SourceOptions) -> Any:
-    """The session that the work will run in, or None if it runs on DuckDB."""
+    """Return the Spark session that the work will run in, or None if it runs on DuckDB."""
     given = session_in(source)
     if given is None and options.engine == "duckdb":
         return None
@@ -33,6 +33,7 @@ def cluster_session(source: object, options: SourceOptions) -> Any:
 
 
 def open_engine(session: Any, options: SourceOptions) -> Engine:
+    """Return a new engine: Spark if there is a session, and otherwise DuckDB."""
     if session is None:
         from relpipe._engines.duckdb import DuckDB
 

@@ -1,4 +1,4 @@
-"""What runs the SQL. Statements are always in DuckDB's dialect, and an engine knows no step's name."""
+"""The interface of what runs the SQL. Statements are always in DuckDB's dialect, and an engine knows no step's name."""
 
 import itertools
 import tempfile
@@ -22,17 +22,17 @@ EXPORTED_FORMS = ("parquet", "csv", "tsv", "jsonl")
 
 @dataclass(frozen=True)
 class Delimited:
-    """Text files that are too large to pass through one machine, and how the head of the first is written."""
+    """The dialect of text files that are too large to pass through one machine, as found at the start of the first."""
 
     separator: str
     encoding: str
     columns: Sequence[str]
-    inspect: Callable[["Engine", Sql], None]  # for what a reader on one machine would have noticed
+    inspect: Callable[["Engine", Sql], None]  # warns of what a reader on one machine would have noticed
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Where a table lies, for an engine that can read it in place."""
+    """The location of a table, for an engine that can read it in place."""
 
     form: Literal["parquet", "delimited", "frame"]
     place: Any  # a path or URL, or the engine's own kind of DataFrame
@@ -43,6 +43,8 @@ Macro = Callable[[Sql, Sql, Sql], Sql]  # a SELECT, from a table and two of its 
 
 
 class Engine(ABC):
+    """A database that holds the copies of a source's tables, and runs statements on them."""
+
     distributed = False  # whether rows should stay in the engine wherever a method allows it
     writes_here = True  # whether it sees this machine's files
     collect_limit: int  # the bytes of features and links that may be fetched
@@ -56,29 +58,29 @@ class Engine(ABC):
 
     @abstractmethod
     def record(self, select: Sql) -> dict[str, Any]:
-        """The only row of a result, by column name."""
+        """Return the only row of a result, by column name."""
 
     @abstractmethod
     def arrays(self, select: Sql) -> dict[str, npt.NDArray[Any]]:
-        """A result without NULLs, one array for each column."""
+        """Return a result that has no NULLs, as one array for each column."""
 
     @abstractmethod
     def frame(self, select: Sql) -> pd.DataFrame: ...
 
     @abstractmethod
     def columns(self, relation: Sql) -> dict[str, str]:
-        """The type of each column, as DuckDB names it."""
+        """Return the type of each column, as DuckDB names it."""
 
     @abstractmethod
     def view(self, relation: Sql, select: Sql) -> None: ...
 
     @abstractmethod
     def materialize(self, relation: Sql, select: Sql) -> None:
-        """The select may read the table that it replaces."""
+        """Create or replace a table from a SELECT, which may read the table that it replaces."""
 
     @abstractmethod
     def load(self, relation: Sql, read: Callable[["Engine"], None], stored: Stored | None) -> None:
-        """Make a source's table. `read` creates it in a DuckDB engine."""
+        """Create a source's table, from where it is `stored` or by `read`, which creates it in a DuckDB engine."""
 
     @abstractmethod
     def export(self, select: Sql, path: Path, form: str) -> None:
@@ -86,36 +88,38 @@ class Engine(ABC):
 
     @abstractmethod
     def macro(self, name: str, body: Macro) -> None:
-        """A table function that takes the names of a table and of two columns."""
+        """Define a table function that takes the names of a table and of two columns."""
 
     @abstractmethod
     def registered(self, frame: pd.DataFrame) -> AbstractContextManager[Sql]:
-        """A name under which statements of the block can read the frame."""
+        """Give a DataFrame a name under which the statements of the block can read it."""
 
     @abstractmethod
-    def transaction(self, *, keep: bool = True) -> AbstractContextManager[None]: ...
+    def transaction(self, *, keep: bool = True) -> AbstractContextManager[None]:
+        """Run the block as one transaction. Unless `keep`, undo it at the end."""
 
     @abstractmethod
     def searching(self, schema: str | None) -> AbstractContextManager[None]:
-        """In the block, a bare name is looked for in this schema, and then in main."""
+        """Look for bare names in this schema, and then in main, during the block."""
 
     @abstractmethod
     def statement_kinds(self, script: str) -> list[str]:
-        """SELECT, INSERT, ... for each statement of a script."""
+        """Return the kind of each statement of a script, such as SELECT or INSERT."""
 
     @abstractmethod
     def in_own_dialect(self, select: Sql) -> str:
-        """For others to run, on tables under their bare names."""
+        """Return a SELECT in this engine's dialect, for others to run on tables under their bare names."""
 
     def run(self, statement: Sql) -> None:
         self.rows(statement)
 
     def count(self, relation: Sql) -> int:
+        """Count the rows of a relation, which may be followed by a WHERE clause."""
         return int(self.rows(sql.text("select count(*) from {relation}", relation=relation))[0][0])
 
     @contextmanager
     def scratch(self, ending: str) -> Iterator[Path]:
-        """A path for a file that lasts as long as the block."""
+        """Yield the path of a temporary file that lasts as long as the block."""
         path = Path(self._folder.name) / f"{next(self._serial)}{ending}"
         try:
             yield path

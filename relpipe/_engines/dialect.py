@@ -1,5 +1,7 @@
-"""DuckDB's SQL as Spark's. sqlglot does most, and raises on what it knows it cannot do. The rules here are for what it
-passes on unchanged although Spark would fail or, worse, mean something else.
+"""Translating DuckDB's SQL to Spark's.
+
+sqlglot does most of it, and raises on what it knows it cannot do. The rules here are for what it passes on unchanged
+although Spark would fail or, worse, mean something else.
 """
 
 import re
@@ -48,6 +50,7 @@ _FUNCTIONS = {
 
 
 def parse(script: str) -> list[Node]:
+    """Parse a script in DuckDB's dialect into its statements."""
     try:
         return [each for each in sqlglot.parse(script, "duckdb") if each and not isinstance(each, exp.Semicolon)]
     except sqlglot.errors.SqlglotError as error:
@@ -55,7 +58,7 @@ def parse(script: str) -> list[Node]:
 
 
 def for_spark(statement: Node) -> str:
-    """It changes the statement."""
+    """Return a statement as Spark SQL. The syntax tree that is passed in is modified."""
     holder = exp.Paren(this=statement)
     for node in reversed(list(statement.walk())):  # children first
         if (rule := _RULES.get(type(node))) and (new := rule(node)) is not node:
@@ -72,7 +75,7 @@ def _template(text: str) -> Node:
 
 
 def _spark(template: str, **parts: Node | str) -> Node:
-    """An expression in Spark's own words. A part that is text is a constant."""
+    """Build an expression from a template in Spark SQL. A part that is a string becomes a constant."""
     nodes = {
         name: exp.Literal.string(it) if isinstance(it, str) else exp.Paren(this=it.copy()) for name, it in parts.items()
     }
@@ -86,13 +89,17 @@ def _constant(node: Node, what: str) -> str:
 
 
 def _match(node: Node) -> Node:
+    """Translate a full match of a regular expression to an anchored `rlike`."""
     if isinstance(node, exp.RegexpLike) and not node.args.get("full_match"):
         return node
     return _spark("rlike(:a, :b)", a=node.this, b=rf"\A(?:{_constant(node.expression, 'a pattern')})\z")
 
 
 def _replace(node: Node) -> Node:
-    """DuckDB replaces the first match unless told otherwise, and Spark all. Groups are \\1 there and $1 here."""
+    """Translate `regexp_replace`.
+
+    DuckDB replaces the first match unless told otherwise, and Spark all. A group is \\1 in DuckDB and $1 in Spark.
+    """
     pattern, first = _constant(node.expression, "a pattern"), node.args.get("modifiers") is None
     if not first and node.args["modifiers"].name != "g":
         raise EngineError("On Spark, regexp_replace takes no option but 'g'.")
@@ -105,6 +112,7 @@ def _replace(node: Node) -> Node:
 
 
 def _anonymous(node: Node) -> Node:
+    """Translate the functions that sqlglot does not know."""
     name, arguments = node.name.lower(), node.expressions
     if name == "try_strptime":
         patterns = arguments[1].expressions if isinstance(arguments[1], exp.Array) else arguments[1:]
@@ -115,6 +123,8 @@ def _anonymous(node: Node) -> Node:
 
 
 def _date(value: Node, pattern: str) -> Node:
+    """Build the expression that parses a date by a strptime pattern, which Spark needs in Java's notation."""
+
     def java(found: re.Match[str]) -> str:
         if not found[1]:
             return "'" + found[0].replace("'", "''") + "'"
@@ -156,6 +166,7 @@ def _window(node: Node) -> Node:
 
 
 def _select(node: Node) -> Node:
+    """Drop LIMIT NULL, and turn a positional join into a join on row numbers."""
     if (limit := node.args.get("limit")) and isinstance(limit.expression, exp.Null):
         node.set("limit", None)
     for join in (each for each in node.args.get("joins") or () if each.method.upper() == "POSITIONAL"):

@@ -32,6 +32,7 @@ def _memory() -> int:
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Raise the DuckDB errors of the block as relpipe's own."""
     try:
         yield
     except duckdb.InterruptException as error:
@@ -46,12 +47,12 @@ def translated_errors() -> Iterator[None]:
 
 
 class DuckDB(Engine):
-    """Every result is read whole: in DuckDB 2 a half-read one makes the next statement fail."""
+    """The default engine. It reads every result whole: in DuckDB 2 a half-read one makes the next statement fail."""
 
     def __init__(
         self, threads: int | None = None, memory_limit: int | str | None = None, collect_limit: int | str | None = None
     ) -> None:
-        """The limits are in bytes. Without `threads`, as many as the work at hand may use."""
+        """Open the database. The limits are in bytes, and `threads` defaults to as many as the current work may use."""
         super().__init__()
         self.collect_limit = int(collect_limit or _memory() // _WORKING_COPIES)
         self._connection = duckdb.connect(
@@ -99,7 +100,7 @@ class DuckDB(Engine):
         self.run(sql.text(copy, select=select, path=sql.literal(str(path)), form=_FORMS[form]))
 
     def macro(self, name: str, body: Macro) -> None:
-        """In the schema main of the current database."""
+        """Define a table function in the schema main of the current database."""
         column = "columns(lambda name: lower(name) = lower({parameter}))"
         columns = (sql.text(column, parameter=parameter) for parameter in (sql.text("first"), sql.text("second")))
         create = "create or replace macro {it}(table_name, first, second) as table\n{body}"
@@ -128,6 +129,7 @@ class DuckDB(Engine):
             self._connection.unregister(alias)
 
     def write_parquet(self, frame: pd.DataFrame, path: Path) -> None:
+        """Write a DataFrame as a Parquet file."""
         # An empty column of text would be guessed to hold integers.
         casts = text_casts(frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]])
         with self.registered(frame) as relation:

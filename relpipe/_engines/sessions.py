@@ -22,7 +22,7 @@ _DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
 
 
 def session_for(given: Any, options: SourceOptions) -> Any:
-    """A caller's own, or one that is already running, is used as it is. One of ours lasts until the process ends."""
+    """Return the caller's session or a running one as it is, or start one that lasts until the process ends."""
     if missing := [name for name in ("pyspark", "sqlglot", "pyarrow") if find_spec(name) is None]:
         raise DataError(f'Spark needs {", ".join(missing)}. In relpipe\'s folder, run: pip install ".[spark]"')
     from pyspark.sql import SparkSession
@@ -41,6 +41,7 @@ def session_for(given: Any, options: SourceOptions) -> Any:
 
 
 def _start(options: SourceOptions) -> Any:
+    """Start Spark, with the JVM's output sent to a log file."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
@@ -76,7 +77,7 @@ def _start(options: SourceOptions) -> Any:
 
 
 def _settings(stated: Any, options: SourceOptions, scratch: Path) -> Any:
-    """What spark-submit and spark-defaults.conf have stated is kept."""
+    """Add relpipe's settings to a SparkConf, keeping what spark-submit and spark-defaults.conf have stated."""
     master = stated.get("spark.master", "local[*]")
     master = options.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
     ours = {"spark.driver.maxResultSize": f"{max(int(options.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}

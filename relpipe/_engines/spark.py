@@ -48,6 +48,7 @@ Name = tuple[str, str]
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Raise the Spark errors of the block as relpipe's own."""
     try:
         yield
     except (PySparkException, Py4JError) as error:
@@ -62,6 +63,8 @@ def translated_errors() -> Iterator[None]:
 
 
 class Spark(Engine):
+    """The engine that runs statements on Spark, after translating them from DuckDB's dialect."""
+
     distributed = True
 
     def __init__(self, session: Any, collect_limit: int | str | None) -> None:
@@ -81,7 +84,7 @@ class Spark(Engine):
             PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
 
     def run(self, statement: Sql) -> None:
-        """A schema is only a prefix, so there is nothing to create but a relation."""
+        """Run CREATE and DROP statements. A schema is only a prefix here, so creating one does nothing."""
         for each in dialect.parse(statement):
             kind = each.args.get("kind")
             if isinstance(each, exp.Drop):
@@ -106,7 +109,7 @@ class Spark(Engine):
         return {name: found[name].to_numpy() for name in found.column_names}
 
     def frame(self, select: Sql) -> pd.DataFrame:
-        """Through DuckDB, so that a result has the same pandas types on either engine."""
+        """Fetch a result through DuckDB, so that it has the same pandas types on either engine."""
         found = self._fetch(select)
         fields = (it.with_type(pa.timestamp("us")) if pa.types.is_timestamp(it.type) else it for it in found.schema)
         with closing(DuckDB()) as local, local.registered(found.cast(pa.schema(fields))) as relation:
@@ -122,7 +125,7 @@ class Spark(Engine):
         self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=True)
 
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
-        """What the executors cannot read themselves is read here, and sent to them."""
+        """Create a source's table. What the executors cannot read themselves is read here, and sent to them."""
         name = _name(exp.to_table(relation, "duckdb"))
         if stored:
             with explained(f"Spark cannot read the table {quoted(name[1])}", "Check it."), translated_errors():
@@ -140,7 +143,7 @@ class Spark(Engine):
                 self._define(name, self._session.createDataFrame(parquet.read_table(file)), keep=True)
 
     def export(self, select: Sql, path: Path, form: str) -> None:
-        """One executor writes it all."""
+        """Write a result as one file, which a single executor writes."""
         folder = Path(self._folder.name) / f"export_{next(self._serial)}"
         save(self._query(select).coalesce(1), str(folder), form)
         with next(folder.glob("part-*")).open("rb") as part, path.open("wb") as file:
@@ -148,7 +151,7 @@ class Spark(Engine):
         shutil.rmtree(folder)
 
     def handed_to(self, session: Any, select: Sql) -> Any:
-        """A result as a DataFrame of the caller's session."""
+        """Return a result as a DataFrame of the caller's session."""
         return self._share_with(self._query(select), session)
 
     def macro(self, name: str, body: Macro) -> None:
@@ -214,6 +217,7 @@ class Spark(Engine):
         return self._select(last)
 
     def _select(self, statement: Any) -> Any:
+        """Return the DataFrame of a parsed SELECT, with macros expanded and names replaced by their views."""
         for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Anonymous)]:
             if (macro := self._macros.get(table.this.name.lower())) and len(table.this.expressions) == 3:
                 source, *columns = (each.name for each in table.this.expressions)
@@ -232,7 +236,7 @@ class Spark(Engine):
             return self._session.sql(dialect.for_spark(statement))
 
     def _define(self, name: Name, frame: Any, *, keep: bool) -> None:
-        """A table is a checkpoint, which also cuts its lineage: reliable if the context has a folder for that."""
+        """Name a DataFrame. With `keep`, checkpoint it to cut its lineage: reliably if the context has a folder."""
         view = f"relpipe_{next(self._serial)}"
         with translated_errors():
             if keep:
@@ -252,7 +256,7 @@ class Spark(Engine):
         rdd.context().unpersistRDD(rdd.id(), False)  # rdd.unpersist would log a warning for each
 
     def _share_with(self, frame: Any, session: Any) -> Any:
-        """Two sessions share only global views."""
+        """Pass a DataFrame to another session through a global view, which is all that two sessions share."""
         self._global_views.append(name := f"relpipe_{uuid.uuid4().hex}")
         frame.createGlobalTempView(name)
         return session.table(f"global_temp.{name}")
@@ -276,7 +280,7 @@ def from_pandas(session: Any, frame: pd.DataFrame) -> Any:
 
 
 def save(frame: Any, folder: str, form: str) -> None:
-    """As parts, which the executors write."""
+    """Save a DataFrame as a folder of part files, which the executors write."""
     kind, separator = _FORMS[form]
     with translated_errors():
         frame.write.save(folder, kind, sep=separator, **_PLAIN_CSV)

@@ -1,4 +1,4 @@
-"""A SQLAlchemy connection whose errors name the database, and never its password."""
+"""SQLAlchemy connections whose errors name the database and never show its password."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from relpipe._core.errors import DataError, first_line
 
 @contextmanager
 def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the address and the rights") -> Iterator[Any]:
+    """Open a connection, and turn any failure into a `DataError` that says what it was `doing` and gives the `fix`."""
     url = database.url
     try:
         with database.connect() as connection:

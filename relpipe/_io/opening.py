@@ -1,4 +1,4 @@
-"""Telling what kind of source the user gave, and handing it to its reader."""
+"""Recognizing what kind of source the user gave, and passing it to its reader."""
 
 import os
 import sys
@@ -28,7 +28,10 @@ _DATABASE_ENDINGS = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
 
 
 def open_source(source: object, encoding: str | None, session: Any = None) -> Source:
-    """`session` is that of a cluster, through which its catalog and its file systems are read."""
+    """Open a path, a URL, a connection or a dict of DataFrames as a `Source`.
+
+    `session` is the Spark session, if any, through which a cluster's catalog and file systems are read.
+    """
     if lakehouse.is_lakehouse(source):
         return lakehouse.open_lakehouse(source, session)
     if isinstance(source, Mapping):
@@ -64,11 +67,12 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
 
 
 def _is_in_parts(folder: Path) -> bool:
-    """Whether it is one table, as Spark writes it."""
+    """Return whether a folder is one table in several part files, as Spark writes it."""
     return ending(folder) in (*PARQUET_ENDINGS, *delimited.CERTAIN_ENDINGS)
 
 
 def _database_kind(path: Path) -> str | None:
+    """Return "sqlite" or "duckdb" if the file's first bytes show it to be such a database, and otherwise None."""
     if path.is_dir():
         return None
     with path.open("rb") as file:
@@ -77,6 +81,7 @@ def _database_kind(path: Path) -> str | None:
 
 
 def _file_source(path: Path, encoding: str | None) -> Source:
+    """Open one file, along with the file of the same stem that its format needs."""
     kind = _database_kind(path)
     if kind == "duckdb":
         return duckdb_file_source(path)
@@ -96,11 +101,12 @@ def _file_source(path: Path, encoding: str | None) -> Source:
 
 
 def _listing(folder: Path) -> list[Path]:
-    """Without hidden files, and the lock files that spreadsheet programs leave."""
+    """List a folder, without hidden files and the lock files that spreadsheet programs leave."""
     return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "~$")))
 
 
 def _folder_source(folder: Path, encoding: str | None) -> Source:
+    """Open the tables of a folder, or its one database file if no other file is certain to be a table."""
     files = [each for each in _listing(folder) if each.is_file() or _is_in_parts(each)]
     databases = [each for each in files if ending(each) in _DATABASE_ENDINGS and _database_kind(each)]
     tables, read = _tables_in([each for each in files if each not in databases], encoding)
@@ -117,7 +123,7 @@ def _folder_source(folder: Path, encoding: str | None) -> Source:
 
 
 def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
-    """The tables that the files hold, and the files that hold them."""
+    """Return the tables that the files hold, and the files that hold them."""
 
     def unread(*endings: str) -> list[Path]:
         return [each for each in files if ending(each) in endings and each not in read]
@@ -155,7 +161,10 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
 
 
 def _stored(path: Path) -> Stored | None:
-    """A small text file is better read here, where titles, footers and encodings are dealt with."""
+    """Describe a file that a cluster should read in place, or return None.
+
+    A small text file is better read on this machine, where titles, footers and encodings are dealt with.
+    """
     if ending(path) in PARQUET_ENDINGS:
         return Stored("parquet", path.resolve())
     if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):

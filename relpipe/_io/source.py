@@ -25,7 +25,7 @@ MISSING_MARKERS = (
 
 
 class NotATable(DataError):
-    """A file that may as well be something else. In a folder it is passed over."""
+    """The error for a file that may well be something other than a table. In a folder, such a file is skipped."""
 
     def __init__(self, message: str, note: str | None = None) -> None:
         super().__init__(message)
@@ -34,7 +34,7 @@ class NotATable(DataError):
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says about a file. None leaves it to the reader."""
+    """The encoding, separator and header line that the user gives for a file. None leaves one to the reader."""
 
     encoding: str | None = None
     separator: str | None = None
@@ -46,6 +46,8 @@ Loader = Callable[[Engine, Sql, Layout], None]
 
 @dataclass(frozen=True)
 class SourceTable:
+    """One table of a source: how to load it, and the keys and column kinds that the source declares."""
+
     name: str
     load: Loader  # creates the given relation in the engine
     typed: bool = False  # whether the source itself has column types, as a text file has not
@@ -59,6 +61,7 @@ class SourceTable:
     stored: Stored | None = None
 
     def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
+        """Create the table in an engine, under the name `relation`."""
         stored = self.stored
         if stored and stored.delimited:
             stored = replace(stored, delimited=partial(stored.delimited, layout))
@@ -67,7 +70,7 @@ class SourceTable:
 
 @dataclass(frozen=True)
 class Contents:
-    """What a database holds at this moment."""
+    """The schemas, tables and views that a database holds at this moment."""
 
     default_schema: str
     schemas: Sequence[str]
@@ -75,38 +78,44 @@ class Contents:
 
 
 class Sink(Protocol):
-    """A database that can take a table."""
+    """A database to which a table can be written."""
 
-    def contents(self) -> Contents: ...
+    def contents(self) -> Contents:
+        """List the schemas, tables and views that the database holds now."""
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
-        """Others see the old table or all of the new one, whenever this process dies."""
+        """Write a table atomically: others see the old table or all of the new one, even if this process dies."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """An open source: its tables, the files that they come from, and where results can be written back."""
+
     tables: tuple[SourceTable, ...]
     on_demand: bool = False  # a server: copy only the tables that a task may reach
     folder: Path | None = None
     files: frozenset[Path] = frozenset()  # never to be written over
-    # Lends an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
+    # Gives an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
     stored_views: Callable[[Engine], AbstractContextManager[Mapping[tuple[str, str], Sql]]] = lambda _: nullcontext({})
     sink: Sink | None = None
 
 
 def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:
+    """Create a table of text columns, and fill it with the rows."""
     columns = sql.commas(sql.text("{column} varchar", column=sql.name(column)) for column in header)
     engine.run(sql.text("create table {relation} ({columns})", relation=relation, columns=columns))
     append_text_rows(engine, relation, rows)
 
 
 def append_text_rows(engine: Engine, relation: Sql, rows: Sequence[Sequence[str | None]]) -> None:
+    """Append rows of text to a table."""
     if rows:
         with engine.registered(pd.DataFrame(rows, dtype=object).rename(columns=str)) as frame:
             engine.run(sql.text("insert into {relation} select * from {frame}", relation=relation, frame=frame))
 
 
 def rows_loader(header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> Loader:
+    """Return a loader for rows that are already in memory."""
     return lambda engine, relation, layout: load_text_rows(engine, relation, header, rows)
 
 
@@ -116,7 +125,10 @@ def mentions_table(script: str, table: str) -> bool:
 
 
 def bare_names(qualified: Sequence[tuple[str, str]], default_schema: str) -> dict[tuple[str, str], str]:
-    """A table goes by its own name, or by "schema.table" where that is taken and its schema is not the default."""
+    """Return the name by which each (schema, table) is known.
+
+    That is the table's own name, or "schema.table" where the name is shared and the schema is not the default.
+    """
     uses = Counter(table.casefold() for _, table in qualified)
     return {
         (schema, table): table if schema == default_schema or uses[table.casefold()] == 1 else f"{schema}.{table}"

@@ -49,10 +49,10 @@ class Database:
 
 
 class Catalog:
-    """A source's tables with the user's rules for each, and the surveys made of them so far."""
+    """An open source, the user's rules for each of its tables, and the databases staged from it so far."""
 
     def __init__(self, given: object, options: SourceOptions, *, shared: bool = True) -> None:
-        """One that is not `shared` serves one call, which frees its tables before the learning starts."""
+        """Open a source. Unless it is `shared`, it serves one call, which frees its tables before learning starts."""
         self.given, self.options, self.shared = given, options, shared
         with log.recorded([], silent=True) as self._notes:
             self.session = cluster_session(given, options)
@@ -100,6 +100,7 @@ class Catalog:
         return replace(rules, layout=replace(rules.layout, encoding=rules.layout.encoding or self.options.encoding))
 
     def split_target(self, target: str) -> tuple[str, str]:
+        """Return the table and the column that a target names, or raise if the table is unknown or ignored."""
         if not isinstance(target, str) or not target.strip():
             raise UsageError(f"the target must be text such as paper.area, not {target!r}.")
         table, column = self._split(target, "")
@@ -110,7 +111,7 @@ class Catalog:
         return table, column
 
     def _split(self, reference: str, context: str) -> tuple[str, str]:
-        """The table and the column of "table.column", where either may hold a dot or stand in double quotes."""
+        """Split "table.column", in which either may hold a dot or stand in double quotes. `context` starts an error."""
         spellings = {".".join(table.qualified): table.name for table in self.source.tables if table.qualified}
         spellings |= {table.name: table.name for table in self.source.tables}
 
@@ -131,7 +132,10 @@ class Catalog:
         raise DataError(f"{context}there is no table {quoted(table)}. {fix}")
 
     def _columns_named(self, column: str) -> list[str]:
-        """Each as table.column. A file must be read to know its columns, so this is only for an error's sake."""
+        """Return every column of this name, as table.column.
+
+        A file must be read to know its columns, so this is only used to write an error message.
+        """
         found = []
         with closing(DuckDB()) as engine, log.recorded([], silent=True):
             for at, table in enumerate(self.source.tables):
@@ -145,17 +149,18 @@ class Catalog:
         return found
 
     def stage(self, around: str | None = None, depth: int = 0) -> StagedDatabase:
-        """All tables or, from a server, those within `depth` steps of the table `around`."""
+        """Stage all tables or, from a server, those within `depth` steps of the table `around`."""
         if around is not None and self.source.on_demand:
             return self._stage(nearby_tables(around, self._used, self._rules, depth))
         return self._stage(self._used)
 
     def stage_for_query(self, script: str) -> StagedDatabase:
-        """All tables or, from a server, those whose names the SQL holds."""
+        """Stage all tables or, from a server, those whose names occur in the SQL."""
         named = [table for table in self._used if mentions_table(str(script), table.name.rpartition(".")[2])]
         return self._stage(named if named and self.source.on_demand else self._used)
 
     def _stage(self, wanted: Sequence[SourceTable]) -> StagedDatabase:
+        """Stage a set of tables in an engine of its own, or reuse the result of doing so before."""
         names = frozenset(table.name for table in wanted)
         if names not in self._staged:
             engine = open_engine(self.session, self.options)
@@ -172,7 +177,7 @@ class Catalog:
     def stage_as_saved(
         self, tables: Sequence[SavedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
     ) -> Iterator[StagedDatabase]:
-        """The tables that a model reads, as it read them."""
+        """Stage the tables that a model reads, as it read them, in an engine that lasts as long as the block."""
         for table in tables:
             ignored = self._ignored_columns.get(match_name(table.name, self.tables) or "", [])
             if needed := [name for name in table.needed if match_name(name, ignored)]:
@@ -182,7 +187,7 @@ class Catalog:
             yield stage_as_saved(engine, self._used, self._rules, tables, keys, target)
 
     def refuse_to_overwrite(self, path: FilePath) -> None:
-        """A file that holds earlier predictions, or no table, is no part of the source."""
+        """Raise if a path is a file of the source. One that holds earlier predictions, or no table, is not."""
         try:
             in_source = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
             if in_source and stem(Path(path)) not in self.stage().passed_over:
@@ -191,6 +196,7 @@ class Catalog:
             raise DataError(f"cannot write {quoted(path)}: {first_line(error)}. Name another file.") from error
 
     def check_open(self) -> None:
+        """Raise if the catalog has been closed."""
         if self._closed:
             raise UsageError("this Database is closed. Call relpipe.connect again.")
 

@@ -17,6 +17,8 @@ from relpipe._schema.staging import StagedTable
 
 @dataclass(frozen=True)
 class StagedDatabase:
+    """The tables of a source after they were copied into an engine, with their column kinds and their keys."""
+
     engine: Engine
     tables: Mapping[str, StagedTable]
     columns: Mapping[str, Mapping[str, Column]]
@@ -26,6 +28,7 @@ class StagedDatabase:
     notes: Sequence[log.Note]  # about the source as a whole; each table has its own
 
     def notes_on_reading(self) -> list[log.Note]:
+        """Return the notes and warnings about the source and all of its tables, each once."""
         of_tables = (each for table in self.tables.values() for each in table.notes)
         return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
 
@@ -36,7 +39,7 @@ class StagedDatabase:
         return column.kind == "ignored"
 
     def schema(self) -> Schema:
-        """The public description. It says all that there is to say about every table."""
+        """Return the public `Schema`, and log the notes and warnings about every table."""
         with log.recorded([]) as messages:
             log.replay(self.notes_on_reading())
             for table in self.tables.values():
@@ -72,7 +75,7 @@ def stage_database(
 def apply_keys(
     engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
 ) -> dict[ForeignKey, keys.Usage]:
-    """Finish the typing that waited for the keys, and measure each key."""
+    """Finish the typing that waited for the keys, measure each foreign key, and warn of dangling rows."""
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
             staging.finish_typing(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
@@ -97,6 +100,7 @@ def apply_keys(
 def _stage_all(
     engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, StagedTable], dict[str, NotATable]]:
+    """Copy and type each table. Return the tables, and the error of each file that turned out to hold none."""
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
     tables: dict[str, StagedTable] = {}
     passed_over = {}

@@ -21,7 +21,10 @@ _SAMPLE = 200
 
 
 def parsed(value: Sql, pattern: str) -> Sql:
-    """A timestamp in UTC, or NULL. ISO dates are read under every pattern, since they can mean nothing else."""
+    """Return SQL for a text value as a timestamp in UTC, or NULL.
+
+    ISO dates are read under every pattern, since they can mean nothing else.
+    """
     iso = sql.text(
         r"case when regexp_matches({value}, '^\d{4}-\d') then cast(try_cast({value} as timestamptz) as timestamp) end",
         value=value,
@@ -42,7 +45,7 @@ def parsed(value: Sql, pattern: str) -> Sql:
 
 
 def best_patterns(engine: Engine, table: Sql, value: Sql, patterns: Sequence[str]) -> tuple[list[str], int]:
-    """The patterns that read the most cells, and how many that is. Several mean that the column is ambiguous."""
+    """Return the patterns that read the most cells, and how many that is. Several mean that the dates are ambiguous."""
 
     def fits(some: Sequence[str], most: Sql) -> dict[str, int]:
         counts = sql.commas(

@@ -1,4 +1,8 @@
-"""Discovering foreign keys from inclusion, which is necessary, and from names or improbable values, which convince."""
+"""Discovering foreign keys.
+
+A column's values must be found in the key. That is not enough: its name must also agree, or the fit must be improbable
+by chance.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +21,7 @@ _PAIRED = "fits this key along with another column, as a link's ends do"
 def discover(
     engine: Engine, tables: Sequence[StagedTable], declared: Sequence[ForeignKey]
 ) -> tuple[list[ForeignKey], list[ForeignKey], list[ForeignKey]]:
-    """The single-column keys to follow, the doubtful ones, and those that only their values' spelling rules out."""
+    """Return the single-column keys to follow, the doubtful ones, and those that only their spelling rules out."""
     taken = {(key.table, column) for key in declared for column in key.columns}
     places = [ColumnName(table, column) for table in tables for column in table.profiles if _may_be_key(table, column)]
     # account.account_id is what others point to, however well it fits elsewhere.
@@ -48,7 +52,7 @@ def discover(
             (misspelled if best.loose else accepted).append(best.as_key())
         else:
             doubtful += [each for each in options[child] if not each.loose][:3]
-    # Any two counters look alike; that is worth a mention only for a table that nothing else ties in.
+    # Any two counters look alike; that is worth a mention only for a table that no other key connects.
     tied = {name for key in [*declared, *accepted] for name in (key.table, key.references)}
     candidates = [
         each.as_key()
@@ -75,12 +79,13 @@ def _is_named_as_key(column: str) -> bool:
 
 
 def _leading_pair(table: StagedTable) -> list[str]:
-    """Where a table of links keeps its two ends."""
+    """Return the first two columns that could be the ends of a link, which is where a link table keeps them."""
     columns = (name for name, profile in table.profiles.items() if profile.family in ("whole", "text"))
     return [name for name in columns if not ColumnName(table, name).own_id][:2]
 
 
 def _span_convinces(options: Mapping[ColumnName, Sequence[Match]], child: ColumnName) -> bool:
+    """Return whether to accept a column whose only evidence is that its values span the range of a key."""
     best, *others = options[child]
     if best.grade != Grade.SPANS or child.own_id or any(each.grade == Grade.SPANS for each in others):
         return False
@@ -95,7 +100,7 @@ def _span_convinces(options: Mapping[ColumnName, Sequence[Match]], child: Column
 
 
 def _link_ends(fitting: Sequence[Match]) -> list[Match]:
-    """Of one table's columns that fit one key, those that vouch for each other as the ends of a link do."""
+    """Of one table's columns that fit the same key, return those that look like the ends of a link together."""
     named = [each for each in fitting if each.grade == Grade.LINK_END or vocabulary.is_id(each.child.column)]
     if len(named) >= 2:
         return named
@@ -108,13 +113,15 @@ def _link_ends(fitting: Sequence[Match]) -> list[Match]:
 
 
 def _confirm_pairs(options: dict[ColumnName, list[Match]]) -> None:
+    """Raise the grade of matches that pair up as the ends of a link, and drop unsupported ones. Changes `options`."""
+
     def is_end(match: Match) -> bool:
         spans = match.grade == Grade.SPANS and match.child.profile.distinct >= 15 and not match.child.own_id
         return match.child.table is not match.parent.table and (match.grade == Grade.LINK_END or spans)
 
     fitting: dict[tuple[str, ColumnName], list[Match]] = defaultdict(list)
     for matches in options.values():
-        if matches[0].grade <= Grade.LINK_END:  # user_id may span the movies too, but it is spoken for
+        if matches[0].grade <= Grade.LINK_END:  # user_id may span the movies too, but it has a better match
             for match in filter(is_end, matches):
                 fitting[match.child.table.name, match.parent].append(match)
     ends = {each for matches in fitting.values() for each in _link_ends(matches)}

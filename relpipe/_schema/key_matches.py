@@ -23,7 +23,7 @@ _CHANCE = 1e-9
 
 
 class Grade(IntEnum):
-    """The better the grade, the more a match convinces; up to SPANS it does not by itself."""
+    """How strong the evidence for a foreign key is. A grade up to SPANS is not enough by itself."""
 
     FITS = 0
     SPANS = 1
@@ -49,12 +49,14 @@ _REASONS = {
 
 @dataclass(frozen=True, eq=False)
 class ColumnName:
+    """A column of a staged table, as a candidate for either end of a foreign key."""
+
     table: StagedTable
     column: str
 
     @cached_property
     def profile(self) -> Profile:
-        """Numbers fit by chance no less for a stray word among them."""
+        """The column's profile. Text that is mostly integers counts as integers, since it fits by chance as easily."""
         found = self.table.profiles[self.column]
         return replace(found, family="whole") if found.integers >= _MOSTLY * found.distinct > 0 else found
 
@@ -64,11 +66,12 @@ class ColumnName:
 
     @property
     def own_id(self) -> bool:
+        """Whether the column is its table's primary key, or is named like it."""
         return (self.column,) == self.table.primary_key or vocabulary.is_own_id(self.table.name, self.column)
 
     @property
     def leads(self) -> bool:
-        """Whether this could be the column by which its table is known."""
+        """Whether this could be the column that identifies its table's rows."""
         first = next(iter(self.table.profiles)) == self.column
         has_id = any(vocabulary.is_own_id(self.table.name, column) for column in self.table.profiles)
         return self.own_id or (first and not has_id and not self.table.primary_key)
@@ -76,6 +79,8 @@ class ColumnName:
 
 @dataclass(frozen=True)
 class Match:
+    """A possible foreign key from `child` to `parent`, with its grade and the share of values that are found."""
+
     child: ColumnName
     parent: ColumnName
     grade: Grade
@@ -85,7 +90,7 @@ class Match:
 
     @property
     def rank(self) -> tuple[object, ...]:
-        """Of two parents that fit alike, the smaller is the less likely to fit by chance."""
+        """The sort key, best first. Of two parents that fit alike, the smaller is less likely to fit by chance."""
         parent = self.parent.table
         return (
             -self.grade,
@@ -98,6 +103,7 @@ class Match:
         )
 
     def as_key(self) -> ForeignKey:
+        """Return the match as a discovered foreign key, with its reason."""
         child, parent = self.child, self.parent
         share = self.share if self.share == 1 else min(self.share, 0.99)  # never rounded up to all
         values = "a sample of its values" if child.profile.distinct > _SAMPLE else "its values"
@@ -107,6 +113,7 @@ class Match:
 
 
 def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequence[ColumnName]) -> Iterator[Match]:
+    """Look up a sample of each child's values in each parent, and yield the pairs that earn a grade."""
     if not children or not parents:
         return
     samples, most = sql.name("_keys", "samples"), sql.literal(_SAMPLE)
@@ -144,6 +151,7 @@ def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequen
 def _grade(
     engine: Engine, child: ColumnName, parent: ColumnName, found: int, sampled: int, share_of_rows: float
 ) -> Grade | None:
+    """Grade a pair of columns by their names and their values, or return None if it is no foreign key."""
     share = found / sampled
     included = (
         share >= _INCLUDED or (sampled - found == 1 and found >= 3) or (share_of_rows >= 0.98 and share >= _MOSTLY)
@@ -176,6 +184,7 @@ def _grade(
 
 
 def _by_name(child: ColumnName, parent: ColumnName) -> Grade | None:
+    """Grade a pair of columns by their names alone, or return None if the names suggest nothing."""
     column, table = child.column, parent.table.name
     if child.table is parent.table:
         by_role = vocabulary.mentions(column, vocabulary.SELF) or vocabulary.naming(column, table) == 2
@@ -204,18 +213,19 @@ def _by_name(child: ColumnName, parent: ColumnName) -> Grade | None:
 
 
 def _without_prefix(column: str) -> tuple[str, ...]:
-    """o_custkey and c_custkey are one name."""
+    """Return the words of a name without a one-letter prefix, so that o_custkey and c_custkey are equal."""
     parts = words(column)
     return parts[1:] if len(parts) > 1 and len(parts[0]) == 1 and parts[1] not in vocabulary.ID else parts
 
 
 def _is_extension(child: Profile, parent: Profile) -> bool:
+    """Return whether a column can be another table's key, as opposed to a counter of its own table's rows."""
     own_counter = child.family == "whole" and child.low <= 1 and child.span + 1 <= child.distinct
     return not own_counter or child.distinct == parent.distinct
 
 
 def _may_refer(child: ColumnName, parent: ColumnName) -> bool:
-    """Of two unique columns that hold the same values, only one may point to the other."""
+    """Return whether a unique column may refer to another. Of two that hold the same values, only one may."""
 
     def seniority(place: ColumnName) -> tuple[object, ...]:
         return (place.table.rows, place.own_id, -len(place.table.name), place.table.name)
@@ -224,6 +234,7 @@ def _may_refer(child: ColumnName, parent: ColumnName) -> bool:
 
 
 def _is_improbable(engine: Engine, child: ColumnName, parent: ColumnName, found: int) -> bool:
+    """Return whether `found` of the child's values are too many to be in the parent by chance."""
     if child.profile.family != "whole":
         return found >= 2
     if child.profile.padded >= 2:  # 007 is a code, unless it only counts its own table's rows
@@ -239,7 +250,7 @@ def _is_improbable(engine: Engine, child: ColumnName, parent: ColumnName, found:
 
 
 def _spans(child: Profile, parent: Profile) -> bool:
-    """Whether both ends are as near to the key's as those of so many random references would be."""
+    """Return whether a column's minimum and maximum are as near to the key's as random references would be."""
     if child.family != "whole" or parent.family != "whole" or child.distinct < 10:
         return False
     slack = min(5 / child.distinct, 0.1) * parent.span

@@ -1,4 +1,4 @@
-"""Settling all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
+"""Finding all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
 
 import itertools
 import math
@@ -17,6 +17,8 @@ from relpipe._schema.staging import StagedTable
 
 @dataclass(frozen=True)
 class Usage:
+    """How many rows of a foreign key name no parent, and how many share one."""
+
     dangling: int
     fan_out: float  # the rows that share a typical row's parent
 
@@ -24,7 +26,7 @@ class Usage:
 def find_keys(
     engine: Engine, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> tuple[list[ForeignKey], list[ForeignKey]]:
-    """Sets each table's primary key, and returns the foreign keys and the doubtful ones."""
+    """Set each table's primary key, and return the foreign keys and the doubtful ones."""
     for table in tables.values():
         _declare_primary(table)
     declared = [key for table in tables.values() for key in _declared_foreign(table, tables, left_out)]
@@ -53,6 +55,7 @@ def key_columns(table: str, keys: Collection[ForeignKey]) -> set[str]:
 
 
 def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> Usage:
+    """Measure the dangling rows and the fan-out of a foreign key."""
     child, parent = tables[key.table], tables[key.references]
     select = sql.step(
         "keys/references",
@@ -66,7 +69,7 @@ def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) ->
 
 
 def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[str, StagedTable]) -> int:
-    """For several keys between the same two tables."""
+    """Count the rows in which any of several keys between the same two tables names no parent."""
     child, parent = tables[keys[0].table], tables[keys[0].references]
     conditions = (
         sql.text(
@@ -82,7 +85,7 @@ def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[st
 
 
 def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> str | None:
-    """Why values miss their parent, if letter case or leading zeros are to blame."""
+    """Explain why values miss their parent if letter case or leading zeros are to blame, or return None."""
     child, parent = tables[key.table], tables[key.references]
     profiles = [*child.profiles_of(key.columns), *parent.profiles_of(key.referenced_columns)]
     if all(each.family != "text" for each in profiles):
@@ -107,7 +110,7 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedT
 def key_fault(
     engine: Engine, table: StagedTable, columns: Sequence[str], *, blanks_allowed: bool = False
 ) -> str | None:
-    """Why these columns cannot identify the table's rows, if they cannot."""
+    """Explain why these columns cannot identify the table's rows, or return None if they can."""
     if _is_key(engine, table, columns):
         return None
     value, allowed = table.key(columns), sql.literal(blanks_allowed)
@@ -128,7 +131,10 @@ def key_fault(
 
 
 def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
-    """Several times quicker than comparing the joined texts. A small part of the rows usually shows a repeat."""
+    """Return whether the columns are filled and unique together.
+
+    This is several times quicker than comparing their joined text, and a small part of the rows usually shows a repeat.
+    """
     if any(table.profiles[column].filled < table.rows for column in columns):
         return False
     values = [table.key([column]) for column in columns]
@@ -151,6 +157,7 @@ def _declare_primary(table: StagedTable) -> None:
 def _declared_foreign(
     table: StagedTable, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> Iterator[ForeignKey]:
+    """Yield a table's declared foreign keys under exact names, except for those on what is ignored."""
     from_file = table.rules.foreign_keys is not None
     for at, key in enumerate(table.rules.declared_keys(table.source), start=1):
         entry = f"{table.rules.entry}.foreign_keys[{at}]" if from_file else f"a foreign key of {quoted(table.name)}"
@@ -171,6 +178,7 @@ def _declared_foreign(
 
 
 def _with_parent_key(key: ForeignKey, tables: Mapping[str, StagedTable]) -> ForeignKey:
+    """Fill in the parent's primary key where a foreign key names no referenced columns."""
     referenced = key.referenced_columns or tables[key.references].primary_key
     if len(referenced) != len(key.columns):
         raise DataError(
@@ -219,7 +227,10 @@ def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> N
 def _composite_candidates(
     table: StagedTable, usable: Sequence[str], referring: set[str], tables: Mapping[str, StagedTable]
 ) -> Iterator[tuple[str, ...]]:
-    """Any two columns may be unique by accident, so they must look like keys or recur together in another table."""
+    """Yield the sets of two or three columns that may be a primary key.
+
+    Any two may be unique by accident, so they must look like keys or recur together in another table.
+    """
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
     others = [{words(name) for name in other.profiles} for other in tables.values() if other is not table]
     for columns in (each for size in (2, 3) for each in itertools.combinations(complete, size)):
@@ -240,6 +251,7 @@ def _composite_candidates(
 def _composite_foreign(
     engine: Engine, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> list[ForeignKey]:
+    """Discover the foreign keys whose columns are named like those of a composite primary key."""
     found: list[ForeignKey] = []
     for parent in sorted(tables.values(), key=lambda table: (-table.rows, table.name)):
         ends = [

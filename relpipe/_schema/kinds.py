@@ -18,6 +18,7 @@ NEVER_REPEATED = "hardly ever repeated"
 
 
 def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
+    """Return each column of a table with its kind, declared or discovered, and the reason for that kind."""
     own = [key for key in keys if key.table == table.name]
     columns = []
     for name, profile in table.profiles.items():
@@ -51,6 +52,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
 
 
 def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
+    """Warn that a column has values that differ only in letter case."""
     select = sql.step("columns/case_variants", table=table.relation, column=sql.name(name), folded=sql.name("value"))
     [(spellings,), *_] = engine.rows(select)
     log.warn(
@@ -60,11 +62,13 @@ def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
 
 
 def can_hold(profile: Profile, kind: ColumnKind) -> bool:
+    """Return whether a column's type allows it to be of the given kind."""
     needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
     return not needs or not profile.filled or profile.family in needs
 
 
 def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
+    """Return a declared kind, or raise if the column's values do not allow it."""
     profile = table.profiles[name]
     where = f"{table.rules.entry or quoted(table.name)}.columns.{schema_file.key(name)}"
     if not can_hold(profile, kind):
@@ -89,6 +93,7 @@ def key_kind(table: StagedTable, name: str, keys: Collection[ForeignKey]) -> tup
 
 
 def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[ColumnKind, str]:
+    """Guess the kind of a column that is no key, with the reason. `keys` are the table's own foreign keys."""
     profile = table.profiles[name]
     if profile.family == "other":
         return "ignored", f"of type {profile.type.partition('(')[0]}"
@@ -124,6 +129,7 @@ def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: 
 
 
 def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], what: str) -> tuple[ColumnKind, str]:
+    """Tell an identifier, a category and an entity apart, by the column's name and how often its values repeat."""
     profile = table.profiles[name]
     listing = len(keys) == 1 and len(table.profiles) == len(keys[0].columns) + 1  # as in node_word(node_id, word)
     if not listing and (table.is_unique(name) or profile.distinct > max(0.97 * profile.filled, FEW_VALUES)):
@@ -145,7 +151,10 @@ def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], wh
 
 
 def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
-    """A mark separates items if splitting by it leaves short ones that recur more than the whole values do."""
+    """Return the mark that separates the items in a column's cells, or None.
+
+    A mark does so if splitting by it leaves short items that recur more than the whole values do.
+    """
     profile = table.profiles[name]
     if profile.bracketed > 0.9:
         return ","

@@ -1,4 +1,4 @@
-"""What a typed column holds, and how its values are written in SQL as a key, a number or items."""
+"""Statistics of a typed column, and the SQL that gives its values as a key, a number or a list of items."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ Family = Literal["whole", "real", "boolean", "date", "text", "list", "other"]
 
 @dataclass(frozen=True)
 class Profile:
+    """A column's type, and the counts and ranges from which its kind and its keys are guessed."""
+
     type: str
     family: Family
     filled: int = 0
@@ -32,27 +34,30 @@ class Profile:
         return self.high - self.low
 
     def as_key(self, column: Sql) -> Sql:
-        """pandas keeps an integer column with gaps as doubles, and 7.0 must meet 7."""
+        """Return SQL for the column as a join key. pandas keeps integers with gaps as doubles, and 7.0 must match 7."""
         if self.family == "whole" and "INT" not in self.type:
             return sql.text("try_cast({it} as bigint)", it=column)
         return self.as_text(column) if self.family == "text" else column
 
     def as_text(self, column: Sql) -> Sql:
+        """Return SQL for the column as text."""
         if self.type == "VARCHAR":
             return column
-        if self.type == "DOUBLE" and self.family == "real":  # said outright, for engines that spell doubles otherwise
+        if (
+            self.type == "DOUBLE" and self.family == "real"
+        ):  # an explicit cast, for engines that spell doubles otherwise
             column = sql.text("cast({it} as double)", it=column)
         return sql.text("cast({it} as varchar)", it=self.as_key(column) if self.family == "whole" else column)
 
     def as_number(self, column: Sql) -> Sql:
-        """A finite double or NULL; a date counts days since 1970."""
+        """Return SQL for the column as a finite double or NULL. A date counts days since 1970."""
         number = sql.text("try_cast({it} as double)", it=column)
         if self.family == "date":
             number = sql.text("epoch(cast({it} as timestamp)) / 86400", it=column)
         return number if "INT" in self.type else sql.text("case when isfinite({it}) then {it} end", it=number)
 
     def as_items(self, column: Sql, separator: str | None) -> Sql:
-        """A list of the items between separators; without a separator, of the lower-case words."""
+        """Return SQL for the list of items between separators or, without a separator, of lower-case words."""
         if self.family == "list":
             return sql.text("cast({it} as varchar[])", it=column)
         if separator is None:
@@ -65,6 +70,7 @@ class Profile:
 
 
 def profile(engine: Engine, table: Sql, name: str, column_type: str) -> Profile:
+    """Compute the profile of one column."""
     column = sql.name(name)
     if re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\d\)", column_type):
         largest = sql.literal(
@@ -92,7 +98,7 @@ def _family(column_type: str) -> Family:
 
 
 def key_value(columns: Sequence[Sql], profiles: Sequence[Profile], against: Sequence[Profile] = ()) -> Sql:
-    r"""One value for a key of any number of columns, comparable with that of the columns it is joined `against`.
+    r"""Return SQL for a key of any number of columns as one value, comparable with the key it is joined `against`.
 
     A composite key is its parts as text, joined by "|", with any "\" or "|" in a part escaped by "\".
     """

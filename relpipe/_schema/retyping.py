@@ -1,4 +1,4 @@
-"""Giving each text column the type that all of it fits. Nothing is lost or guessed without a word."""
+"""Giving each text column the type that all of its values fit. Whatever is lost or guessed is reported."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,6 +25,8 @@ _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 
 @dataclass(frozen=True)
 class Conversion:
+    """The SQL expression that gives a text column its type, and what was found in choosing it."""
+
     value: Sql
     exact: bool = False  # whether casting back to text gives what was written
     integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
@@ -38,6 +40,8 @@ class Conversion:
 
 @dataclass(frozen=True)
 class _Shapes:
+    """How many cells of a text column are written in each way, such as "whole" or "date", with an example of each."""
+
     cells: Mapping[str, int]
     examples: Mapping[str, str]
     untidy: int
@@ -52,11 +56,12 @@ class _Shapes:
         return sum(self.cells.values()) - self.count("blank", "marker")
 
     def mostly(self, count: int) -> bool:
+        """Return whether `count` is at least 3, and is all of the filled cells but for a few strays."""
         return count >= 3 and self.filled - count <= max(1, _STRAY_SHARE * self.filled)
 
 
 def tidied(column: Sql) -> Sql:
-    """Without padding, with one spelling for each accent and space, and NULL if nothing is left."""
+    """Return SQL for text without padding and with one spelling for each accent and space, or NULL if it is empty."""
     return sql.text(
         "nullif(case when strlen({it}) = length({it}) then trim({it}, {padding}) "
         "else trim(nfc_normalize(replace(replace({it}, chr(160), ' '), chr(8239), ' ')), {padding}) end, '')",
@@ -66,7 +71,7 @@ def tidied(column: Sql) -> Sql:
 
 
 def _digits(value: Sql) -> Sql:
-    """A number without its unit sign, and with a plain minus in front however the file marks a negative."""
+    """Return SQL for a number without its unit sign, and with a plain minus however the file marks a negative."""
     digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
     for negative in _NEGATIVES:
         digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=sql.literal(negative))
@@ -78,7 +83,7 @@ def _digits(value: Sql) -> Sql:
 def conversions(
     engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool
 ) -> dict[str, Conversion]:
-    """How to read each text column. `keys` are declared keys; a typed source's keys stay exactly as they are."""
+    """Decide how to convert each text column. `keys` are the declared keys, which a typed source keeps as they are."""
     relation = sql.table(table)
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
@@ -93,7 +98,7 @@ def conversions(
         declared = rules.get(name, ColumnRules())
         patterns, readable = date_fits[name]
         if patterns:
-            # A file spells its dates one way, so another column can settle 01/02/2024.
+            # A file spells its dates one way, so another column can decide 01/02/2024.
             patterns = [pattern for pattern in patterns if pattern in unambiguous] or patterns
             result[name] = _as_date(engine, table, name, shapes[name], patterns, readable, declared)
         else:
@@ -102,6 +107,7 @@ def conversions(
 
 
 def report_losses(engine: Engine, table: str, name: str, conversion: Conversion, *, from_model: bool) -> None:
+    """Warn of the values that a conversion turns into NULL."""
     column = sql.name(name)
     select = sql.step(
         "columns/unread", table=sql.table(table), value=tidied(column), markers=_MARKERS, typed=conversion.value
@@ -143,11 +149,12 @@ def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
 
 
 def _decimal_marks(shapes: _Shapes) -> set[str]:
-    """The decimal marks of which the column leaves no doubt."""
+    """Return the decimal marks that some value of the column uses beyond doubt."""
     return {mark for mark, sure in ((".", ("point", "whole_with_point")), (",", ("comma",))) if shapes.count(*sure)}
 
 
 def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: ColumnRules) -> tuple[list[str], int]:
+    """Return the date patterns that fit a column best and the number of cells they read, or none for other data."""
     if declared.kind not in (None, "date") or not shapes.filled:
         return [], 0
     if declared.format:
@@ -167,6 +174,7 @@ def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: 
 def _as_date(
     engine: Engine, table: str, name: str, shapes: _Shapes, patterns: list[str], readable: int, declared: ColumnRules
 ) -> Conversion:
+    """Return the conversion of a date column, which has a doubt if more than one pattern fits."""
     value = tidied(sql.name(name))
     if len(patterns) > 1:
         line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
@@ -193,6 +201,7 @@ def _as_date(
 
 
 def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
+    """Return the conversion of a column that holds no dates: to integers, booleans, numbers or tidied text."""
     column = sql.name(name)
     value = tidied(column) if shapes.untidy or shapes.count("blank") else column
     as_text = Conversion(value, exact=value == column)
@@ -227,7 +236,8 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
 
 
 def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
-    # The column's own values settle its decimal mark if they can, and the rest of the file otherwise.
+    """Return the conversion to doubles, which has a doubt if the decimal mark is ambiguous."""
+    # The column's own values decide its decimal mark if they can, and the rest of the file otherwise.
     options = {decimal} if decimal else _decimal_marks(shapes) or (marks if len(marks) == 1 else set())
     if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
         example = shapes.examples["comma" if options else "comma_or_thousands"]

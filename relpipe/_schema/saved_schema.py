@@ -19,6 +19,8 @@ from relpipe._schema.staging import StagedTable
 
 @dataclass(frozen=True)
 class SavedTable:
+    """What a model file keeps about one table, so that it can be read again as in the fit."""
+
     name: str
     columns: Sequence[Column]
     needed: Sequence[str]  # the columns that a model cannot do without
@@ -29,6 +31,7 @@ class SavedTable:
 
 
 def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None) -> SavedTable:
+    """Describe a table for a model file. `target` is the target column, if it is in this table."""
     columns = database.columns[table.name]
     keyed = {*table.primary_key, target, *key_columns(table.name, database.keys)}
     declared = key_columns(table.name, [key for key in database.keys if key.origin == "declared"])
@@ -59,7 +62,10 @@ def stage_as_saved(
     keys: Sequence[ForeignKey],
     target: tuple[str, str],
 ) -> StagedDatabase:
-    """`layouts` are those that the user gives today, by the source's names."""
+    """Copy a model's tables into the engine, with the kinds and keys of the fit.
+
+    Of today's `rules`, which go by the source's table names, only the layouts are used.
+    """
     tables = {}
     for saved in log.track(saved_tables, "Reading tables"):
         source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
@@ -75,7 +81,7 @@ def stage_as_saved(
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
-    """A model of one table takes a source of one table under any name."""
+    """Find the source's table for a saved one. A model of one table accepts a lone table under any name."""
     names = [each.name for each in sources]
     found = match_name(name, names) or (names[0] if alone and len(names) == 1 else None)
     if found is None:
@@ -84,6 +90,7 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
 
 
 def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> StagedTable:
+    """Copy and type one saved table, and raise if a column that the model needs no longer fits its kind."""
     forced = {
         each.name: ColumnRules(each.kind, each.separator, each.format, each.decimal)
         for each in saved.columns
@@ -108,7 +115,10 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
 
 
 def _copy_as_saved(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> None:
-    """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
+    """Copy a table with the columns of the fit, under their names and in their order.
+
+    A column that the model does not need may be missing, and is then blank.
+    """
     relation = sql.table(saved.name)
     source.copy(engine, relation, layout)
     present, wanted = list(engine.columns(relation)), [each.name for each in saved.columns]

@@ -21,6 +21,8 @@ REASON = "declared in the schema file"
 
 @dataclass(frozen=True)
 class ColumnRules:
+    """What is declared about one column: its kind, and how its text is to be read."""
+
     kind: ColumnKind | None = None
     separator: str | None = None
     format: str | None = None
@@ -29,7 +31,7 @@ class ColumnRules:
 
 @dataclass(frozen=True)
 class TableRules:
-    """None leaves a fact to the source and to discovery."""
+    """What is declared about one table. None leaves a fact to the source and to discovery."""
 
     entry: str = ""  # how a message names this table's section
     primary_key: tuple[str, ...] | None = None
@@ -46,15 +48,17 @@ class TableRules:
 
 
 def key(name: str) -> str:
+    """Spell a name as a TOML key, in quotes if it needs them."""
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
 
 
 def column_line(table: str, column: str, setting: str) -> str:
-    """How a message tells the user what to write."""
+    """Return the words by which a message tells the user what to write for a column in the schema file."""
     return f"`{key(column)} = {setting}` under [tables.{key(table)}.columns] in {FILE_NAME}"
 
 
 def read_rules(path: Path) -> dict[str, TableRules]:
+    """Read and check a schema file, and return the rules of each table."""
     try:
         document = tomllib.loads(read_text(path, None))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -83,6 +87,7 @@ class _Section:
                 raise DataError(f"{prefix}{key(name)} is not a known entry. {suggestion(name, list(allowed))}")
 
     def refusal(self, name: str, expected: str) -> DataError:
+        """Return the error for an entry whose value is not what is `expected`."""
         return DataError(f"{self._prefix}{name} must be {expected}.")
 
     def get(self, name: str, kind: type, expected: str) -> Any:
@@ -98,6 +103,7 @@ class _Section:
         return value
 
     def names(self, name: str) -> tuple[str, ...] | None:
+        """Return an entry that is one column name or a list of them, as a tuple."""
         value = self._values.get(name)
         if value is None or isinstance(value, str):
             return None if value is None else (value,)
@@ -160,7 +166,10 @@ def _column_rules(values: Any, entry: str) -> ColumnRules:
 
 
 def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
-    """The schema with each reason as a comment, keeping what the present file says of layout, time and ignoring."""
+    """Return a schema as TOML, with each reason as a comment.
+
+    What the present schema file says of layout, time and ignored tables is kept.
+    """
     lines = ["# Edit freely: whatever stands here overrides a guess, and what is left out is guessed again.", ""]
     lines.append(f"version = {VERSION}")
     for table in schema.tables:
@@ -182,6 +191,7 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
 
 
 def key_entry(foreign: ForeignKey) -> str:
+    """Spell a foreign key as an item of `foreign_keys`."""
     return (
         f"{{ columns = {_string(foreign.columns)}, references = {_string(foreign.references)}, "
         f"referenced_columns = {_string(foreign.referenced_columns)} }}"
@@ -192,7 +202,7 @@ def _column_entry(column: Column) -> str:
     options = {name: getattr(column, name) for name in ("separator", "format", "decimal")}
     extra = "".join(f", {name} = {_string(value)}" for name, value in options.items() if value is not None)
     entry = f"{key(column.name)} = " + (f'{{ kind = "{column.kind}"{extra} }}' if extra else f'"{column.kind}"')
-    # A column that is constant today may not be tomorrow, so that guess is not pinned.
+    # A column that is constant today may not be tomorrow, so that guess is written as a comment.
     return f"# {entry}" if column.kind == "ignored" and column.origin == "discovered" else entry
 
 

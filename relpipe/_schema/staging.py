@@ -1,4 +1,4 @@
-"""Copying one table into the engine, typing it and profiling it."""
+"""Typing and profiling one table that has been copied into the engine."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -45,6 +45,7 @@ class StagedTable:
 
     @property
     def written_relation(self) -> Sql:
+        """The table that keeps the original text of the columns in `written`."""
         return sql.name(WRITTEN_SCHEMA, self.name)
 
     @property
@@ -53,12 +54,15 @@ class StagedTable:
         return self.source.complete or self.rules.foreign_keys is not None
 
     def find(self, column: str, entry: str = "") -> str:
+        """Return the exact name of a column, or raise an error that starts with `entry`."""
         return _find_column(column, self.name, list(self.profiles), entry)
 
     def is_unique(self, column: str) -> bool:
+        """Return whether a column has a different value in every row. One of real numbers never counts."""
         return self.profiles[column].family != "real" and self.profiles[column].distinct == self.rows > 0
 
     def key(self, columns: Sequence[str], alias: str | None = None, against: Sequence[Profile] = ()) -> Sql:
+        """Return SQL for the columns as one key value, comparable with that of the columns it is joined `against`."""
         names = [sql.name(alias, column) if alias else sql.name(column) for column in columns]
         return key_value(names, self.profiles_of(columns), against)
 
@@ -73,6 +77,7 @@ def _find_column(column: str, table: str, columns: Sequence[str], entry: str) ->
 def stage(
     engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
 ) -> StagedTable:
+    """Type and profile a table that was just copied. `referenced` are its columns that declared foreign keys name."""
     relation = sql.table(source.name)
     columns = list(engine.columns(relation))
     _refuse_predictions(source, columns)
@@ -104,7 +109,7 @@ def stage(
 
 
 def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
-    """Apply the conversions that waited, except to the columns that turned out to be keys."""
+    """Apply the conversions that waited for key discovery, except to the columns that turned out to be keys."""
     waiting = [
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
     ]
@@ -116,6 +121,7 @@ def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
 
 
 def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_model: bool) -> None:
+    """Rewrite the table with the named columns converted, and warn of any values that are lost."""
     changed = {name: table.conversions[name] for name in names if table.conversions[name].value != sql.name(name)}
     for name, conversion in changed.items():
         if conversion.tentative and name not in table.ignored:
@@ -126,7 +132,7 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
-    """Predictions give keys and classes as the source wrote them, so text that may be either is kept."""
+    """Keep the original text of possible keys and classes, which predictions give as the source wrote them."""
     for name, conversion in table.conversions.items():
         if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
             continue
@@ -139,6 +145,6 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
 
 
 def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:
-    """Yesterday's output, saved beside the tables, would otherwise become today's evidence."""
+    """Raise on a table of relpipe's own predictions, which would otherwise become evidence for the next run."""
     if {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2:
         raise NotATable(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")

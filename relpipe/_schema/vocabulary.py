@@ -31,6 +31,7 @@ _AFFIXES = _set("tbl table dim fact raw stg data dataset")
 
 
 def is_id(column: str) -> bool:
+    """Return whether a column is named like a key, as id, customer_no and customerid are."""
     parts = words(column)
     if not parts or (parts[0] in ("no", "num", "number") and len(parts) > 1):  # num_children counts something
         return False
@@ -38,7 +39,7 @@ def is_id(column: str) -> bool:
 
 
 def _glued(word: str) -> str | None:
-    """The "customer" of "customerid"; None for ordinary words such as "paid" and "monkey"."""
+    """Return the "customer" of "customerid", or None for ordinary words such as "paid" and "monkey"."""
     for ending in ("id", "key"):
         if (
             word.endswith(ending)
@@ -51,7 +52,7 @@ def _glued(word: str) -> str | None:
 
 @lru_cache(maxsize=10_000)
 def stem(column: str) -> tuple[str, ...]:
-    """What a column is about, without the words that only say "key": home_team_id gives home, team."""
+    """Return the words of a column's name without those that only say "key": home_team_id gives home, team."""
     parts = [part for part in words(column) if part not in ID]
     if parts and (glued := _glued(parts[-1])):
         parts[-1:] = words(glued)
@@ -59,14 +60,14 @@ def stem(column: str) -> tuple[str, ...]:
 
 
 def subject(table: str) -> tuple[str, ...]:
-    """What a table is about: dim_customers gives customer."""
+    """Return the words that say what a table is about: dim_customers gives customer."""
     parts = words(table.rpartition(".")[2])
     return tuple(part for part in parts if part not in _AFFIXES) or parts
 
 
 @lru_cache(maxsize=10_000)
 def is_own_id(table: str, column: str) -> bool:
-    """Whether the column is named as this table's key: id, or paper_id in paper."""
+    """Return whether a column is named as this table's key: id, or paper_id in paper."""
     if not is_id(column):
         return False
     about = "".join(stem(column))
@@ -76,16 +77,18 @@ def is_own_id(table: str, column: str) -> bool:
 
 
 def mentions(column: str, vocabulary: frozenset[str]) -> bool:
+    """Return whether any word of a name is in the vocabulary."""
     return not vocabulary.isdisjoint(words(column))
 
 
 def ends_with(column: str, vocabulary: frozenset[str]) -> bool:
+    """Return whether the last word of a name is in the vocabulary."""
     return not vocabulary.isdisjoint(words(column)[-1:])
 
 
 @lru_cache(maxsize=10_000)
 def is_pair_end(column: str) -> bool:
-    """source, from_id, id1: one end of a link."""
+    """Return whether a column is named like one end of a link, as source, from_id and id1 are."""
     about, numbered = stem(column), any(map(str.isdigit, column))
     if not about:
         return numbered and is_id(column)
@@ -93,12 +96,12 @@ def is_pair_end(column: str) -> bool:
 
 
 def is_bare_end(column: str) -> bool:
-    """home and from_node are the end itself; home_crowd may be anything about it."""
+    """Return whether a name is the end of a link itself, as home and from_node are, unlike home_crowd."""
     return is_pair_end(column) and (is_id(column) or PAIR.issuperset(words(column)))
 
 
 def is_measure(column: str) -> bool:
-    """score, num_replies, home_shots: named like an amount of something."""
+    """Return whether a column is named like an amount, as score, num_replies and home_shots are."""
     parts = words(column)
     if not parts or is_id(column):
         return False
@@ -107,7 +110,7 @@ def is_measure(column: str) -> bool:
 
 
 def naming(column: str, parent: str) -> int:
-    """How plainly a column names a table: 3 for team_id and team, 2 for home_team_id, 1 for dept_id, else 0."""
+    """Score how plainly a column names a table: 3 for team_id and team, 2 for home_team_id, 1 for dept_id, else 0."""
     about, table = stem(column), subject(parent)
     if not about or not table:
         return 0
@@ -119,7 +122,7 @@ def naming(column: str, parent: str) -> int:
 
 
 def abbreviates(column: str, parent: str) -> bool:
-    """Whether the column's last word is the table's in short, as dept is department."""
+    """Return whether a column's last word is short for a table's, as dept is for department."""
     short, full = "".join(stem(column)[-1:]), "".join(subject(parent)[-1:])
     letters = iter(full)
     return len(short) > 2 and short[:2] == full[:2] and all(each in letters for each in short)

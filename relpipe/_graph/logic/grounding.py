@@ -1,4 +1,7 @@
-"""From rules, or from the schema, to ground clauses about the target. No label is read: they serve every fold."""
+"""Grounding rules, given or generated from the schema, into clauses about the target.
+
+No label is read, so the same clauses serve every fold.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,6 +29,7 @@ from relpipe._task.paths import DirectPath
 
 
 def read_rules(views: Namespace, options: MethodOptions) -> Rules:
+    """Read the rules file, if there is one, and compute the ranges in which numbers become facts."""
     path = Path(options.rules or "").expanduser()
     text = read_text(path, None) if options.rules else None
     bins = views.engine.rows(sql.step("logic/bins", named_cells=views["_named_cells"], catalog=views["_catalog"]))
@@ -33,6 +37,7 @@ def read_rules(views: Namespace, options: MethodOptions) -> Rules:
 
 
 def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
+    """Ground the rules against the task's tables. Raise first if there would be more clauses than the limit."""
     if plan.timing.columns:
         raise UsageError("mln cannot keep to a time, since its clauses work both ways. Use ica, gibbs or rdn.")
     engine, predicates = views.engine, Predicates(views, plan, pairs, rules)
@@ -71,6 +76,7 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
 
 
 def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Rules) -> list[Formula]:
+    """Return the formulas about the target: the user's if there is a rules file, and otherwise generated ones."""
     label = column if column.isidentifier() else quoted(column)
     prior = f"{label}(x, +c)"
     if rules.text is not None:
@@ -90,6 +96,7 @@ def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Ru
 
 
 def _from_schema(label: str, evidence: Evidence, hops: int) -> Iterator[str]:
+    """Yield the default rules: one for the features, and up to two for each relation."""
     yield f"has_feature(x, +f) => {label}(x, +c)"
     for relation in evidence.relations:
         if isinstance(relation, Memberships) or relation.direction == "forward":
@@ -102,6 +109,7 @@ def _from_schema(label: str, evidence: Evidence, hops: int) -> Iterator[str]:
 
 
 def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterator[Formula]:
+    """Resolve the predicates of the formulas, and yield those formulas that mention the target."""
     for formula in formulas:
         clauses = tuple(tuple(predicates.resolve(it, formula.where) for it in clause) for clause in formula.clauses)
         if any(literal.predicate == TARGET for clause in clauses for literal in clause):
@@ -109,6 +117,7 @@ def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterat
 
 
 def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
+    """Return the join that grounds each clause of a formula."""
     literals = formula.literals
     domains: dict[str, Sql] = {}
     for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
@@ -121,7 +130,10 @@ def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
 
 
 def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int | None:
-    """The relation of a clause with `shares`, whose pairs are counted for each entity and never listed."""
+    """Return the index of the relation that a clause names in `shares`, or None if it has no such atom.
+
+    The pairs of such a relation are counted for each entity, and never listed.
+    """
     atom = next((literal for literal in clause if literal.predicate == SHARES), None)
     if atom is None:
         return None
@@ -136,7 +148,7 @@ def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int |
 
 
 def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mapping[str, str]) -> Template:
-    """With what selection must know in order to drop it."""
+    """Build a formula's template, with the paths and features that feature selection needs in order to drop it."""
     literals = formula.literals
     paths = frozenset(it.terms[0].text for it in literals if it.predicate == LINKED and not it.terms[0].variable)
     features: list[str | None] = []
@@ -147,7 +159,7 @@ def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mappin
 
 
 def _fetch(views: Namespace, formula: Formula, joins: Sequence[Join]) -> tuple[list[tuple[str, ...]], list[Clauses]]:
-    """The values of the + variables for each of the formula's weights, and the groundings of each of its clauses."""
+    """Return the values of the + variables for each of a formula's weights, and the groundings of each clause."""
     engine = views.engine
     width, table = max(len(join.targets) for join in joins), views["_groundings"]
     each = sql.commas(sql.name(f"each{at}") for at in range(len(formula.each))) or sql.text("cast(0 as integer)")

@@ -1,4 +1,4 @@
-"""One clause as a join. A grounding matters only where every literal of evidence is false."""
+"""Grounding one clause by a SQL join. A grounding matters only where every literal of evidence is false."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,14 @@ from relpipe._graph.logic.syntax import EQUALS, Clause, Term
 
 @dataclass(frozen=True)
 class _Source:
+    """One relation of a join, and the term that each of its columns stands for."""
+
     select: Sql
     terms: Mapping[str, Term]  # by column
 
 
 class Join:
-    """`domains` has the constants of each variable, and `each` names the + variables."""
+    """The join that grounds a clause. `domains` has each variable's constants, and `each` names the + variables."""
 
     def __init__(self, clause: Clause, domains: Mapping[str, Sql], each: Sequence[str], predicates: Predicates) -> None:
         self.targets = [literal for literal in clause if literal.predicate == TARGET]
@@ -41,7 +43,7 @@ class Join:
             self._sources.append(_Source(domains[term.text], {"value": term}))
 
     def estimate(self, engine: Engine) -> float:
-        """The rows of the join, from each source's fan-out on the terms that earlier ones have bound."""
+        """Estimate the rows of the join, from each source's fan-out on the terms that earlier ones have bound."""
         pending, bound, size = list(self._sources), set[Term](), 1.0
         while pending:
             source = max(pending, key=lambda each: not bound.isdisjoint(each.terms.values()))
@@ -55,7 +57,10 @@ class Join:
         return size
 
     def select(self, number: int, width: int) -> Sql:
-        """With the columns clause, each0, ..., row0, class0, ... (-1 past its own atoms) and count."""
+        """Return the SELECT of the groundings, with the columns clause, each0, ..., row0, class0, ... and count.
+
+        There are `width` pairs of row and class. Those past the clause's own atoms hold -1.
+        """
         values: dict[Term, Sql] = {}
         conditions = []
         for at, source in enumerate(self._sources):
@@ -78,6 +83,7 @@ class Join:
         )
 
     def _false_evidence(self, values: Mapping[Term, Sql]) -> Iterator[Sql]:
+        """Yield the conditions under which the equalities and the positive literals of evidence are false."""
         for literal in self._tests:
             terms = [values[term] if term.variable else sql.literal(term.text) for term in literal.terms]
             if literal.predicate == EQUALS:

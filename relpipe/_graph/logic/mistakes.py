@@ -1,4 +1,4 @@
-"""Rules that are valid, and hardly what their writer meant."""
+"""Warning of rules that are valid, but are unlikely to mean what their author intended."""
 
 from collections import defaultdict
 
@@ -13,6 +13,7 @@ _SHOWN = 5
 
 
 def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -> None:
+    """Warn of misspelled constants, and of a variable that stands for the keys of two different tables."""
     literals = dict.fromkeys(literal._replace(positive=True) for literal in formula.literals)
     mentions = [term for literal in literals for term in literal.terms]
     tables: dict[str, dict[str, None]] = defaultdict(dict)
@@ -33,7 +34,7 @@ def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -
 
 
 def _check_spelling(engine: Engine, where: str, term: Term, domain: sql.Sql) -> None:
-    """A constant should be one of its argument's values, and a variable should not."""
+    """Warn of a constant that is not one of its argument's values, and of a variable that is."""
     select = sql.step("logic/nearest_constants", domain=domain, text=sql.literal(term.text), most=sql.literal(_SHOWN))
     nearest = [value for (value,) in engine.rows(select)]
     if term.variable and term.text in nearest:

@@ -26,6 +26,8 @@ _Domains = Mapping[int, Sql | None]  # by position: a SELECT of the argument's c
 
 @dataclass(frozen=True)
 class Predicate:
+    """The true atoms of a predicate and the domains of its arguments, as SQL."""
+
     facts: Sql  # the true atoms, as text in the columns a0, a1, ...
     domains: tuple[Sql, ...]  # for each argument, a SELECT of its constants as `value`
     arguments: tuple[str, ...]  # their names
@@ -33,6 +35,8 @@ class Predicate:
 
 
 class Predicates:
+    """All the predicates of one task. Index it with a resolved literal to get that literal's predicate."""
+
     def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], rules: Rules) -> None:
         self._views, self._plan = views, plan
         self.classes = list(plan.target.classes["label"])
@@ -41,7 +45,7 @@ class Predicates:
             "select * from {it} as classes (value, position)",
             it=sql.values((label, number) for number, label in enumerate(self.classes)),
         )
-        bins = sql.values([("", "", 0.0), *rules.bins])  # the first, of no feature, types the columns
+        bins = sql.values([("", "", 0.0), *rules.bins])  # the first row only gives the columns their types
         self._features = features = sql.step(
             "logic/features", bins=bins, named_cells=views["_named_cells"], catalog=views["_catalog"]
         )
@@ -61,12 +65,12 @@ class Predicates:
         return self._target if literal.predicate == TARGET else self._named[literal.predicate][len(literal.terms)]
 
     def whole_features(self) -> dict[str, str]:
-        """For each constant of `has_feature`, as it is written, the feature that it is or is a part of."""
+        """Map each constant of `has_feature`, as it is written, to the feature that it is or is a range of."""
         select = sql.text("select distinct feature, whole from ({it}) as features", it=self._features)
         return {written(part): whole for part, whole in self._views.engine.rows(select)}
 
     def resolve(self, literal: Literal, where: str) -> Literal:
-        """The literal under its predicate's own name; one of the target always has a row and a class."""
+        """Return a literal under its predicate's exact name. One of the target always gets a row and a class."""
         target = self._plan.target.column
         if literal.predicate == EQUALS:
             return literal
@@ -92,7 +96,7 @@ class Predicates:
         return Literal(TARGET, (row, label), literal.positive)
 
     def _offered(self) -> Iterator[tuple[str, Predicate]]:
-        """Where two have one name and number of arguments, the first has it."""
+        """Yield the predicates of tables and columns. Of two with the same name and arity, the first is used."""
         home = self._plan.target.table
         others = [table for table in self._plan.database.tables.values() if table is not home]
         own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
@@ -114,6 +118,7 @@ class Predicates:
                     yield name, predicate
 
     def _columns(self, table: StagedTable, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
+        """Yield column(key, value) for each column of a table, and also column(key) for a boolean one."""
         keys = sql.text("select cast({key} as varchar) as value from {it}", key=key, it=relation)
         for name, profile in table.profiles.items():
             if table is self._plan.target.table and name == self._plan.target.column:
@@ -131,10 +136,11 @@ class Predicates:
                 yield name, _predicate(relation, [true], {0: keys}, {"key": self._row_key(table)})
 
     def _row_key(self, table: StagedTable) -> str | None:
+        """Return the table whose rows are identified by this table's key."""
         return self._identified(table.name, table.primary_key[0]) if len(table.primary_key) == 1 else table.name
 
     def _identified(self, table: str, column: str) -> str | None:
-        """The table whose key the column is, at the end of its foreign keys."""
+        """Follow a column's foreign keys to their end, and return the table whose primary key that is, if any."""
         parents = {(it.table, it.columns): (it.references, it.referenced_columns) for it in self._plan.paths.keys}
         place: tuple[str, tuple[str, ...]] = table, (column,)
         while place in parents:
@@ -142,6 +148,7 @@ class Predicates:
         return place[0] if place[1] == self._plan.database.tables[place[0]].primary_key else None
 
     def _parent_keys(self, table: StagedTable, column: str) -> Sql | None:
+        """Return a SELECT of the values that a column refers to, or None if it is not a foreign key."""
         for key in self._plan.paths.keys:
             if (key.table, key.columns) == (table.name, (column,)):
                 parent, [name] = self._plan.database.tables[key.references], key.referenced_columns

@@ -1,4 +1,4 @@
-"""Formulas in a subset of Alchemy's syntax, one a line, turned into clauses. docs/markov-logic.md gives the subset."""
+"""Parsing formulas, one a line, into clauses. docs/markov-logic.md gives the subset of Alchemy's syntax."""
 
 import itertools
 import json
@@ -25,11 +25,15 @@ _DECLARATION = re.compile(r"\*?(\w[\w-]*)\s*\(\s*([a-z]\w*!?(?:\s*,\s*[a-z]\w*!?
 
 
 class Term(NamedTuple):
+    """A variable or a constant."""
+
     text: str
     variable: bool
 
 
 class Literal(NamedTuple):
+    """An atom, or the negation of one."""
+
     predicate: str
     terms: tuple[Term, ...]
     positive: bool = True
@@ -42,6 +46,8 @@ _Parsed = Callable[[bool], list[Clause]]
 
 @dataclass(frozen=True)
 class Formula:
+    """One rule, in conjunctive normal form."""
+
     where: str
     template: str  # its text, with a numbered gap for the value of each + variable
     clauses: tuple[Clause, ...]
@@ -54,14 +60,17 @@ class Formula:
 
 
 def written(constant: str) -> str:
+    """Spell a constant as a rule must, which is in quotes unless it is a capitalized word or a whole number."""
     return constant if re.fullmatch(r"[A-Z][A-Za-z0-9_]*|[0-9]+", constant) else quoted(constant)
 
 
 def unwritten(constant: str) -> str:
+    """Undo `written`."""
     return str(json.loads(constant)) if constant.startswith('"') else constant
 
 
 def parse(text: str, name: str) -> list[Formula]:
+    """Parse the formulas of a rules file, and skip its declarations. `name` names the file in messages."""
     formulas: list[Formula] = []
     seen: set[str] = set()
     text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
@@ -77,7 +86,7 @@ def parse(text: str, name: str) -> list[Formula]:
 
 
 class _Parser:
-    """Recursive descent. From the tightest: ! ^ v => <=>."""
+    """A recursive descent parser of one formula. The operators, from the tightest, are ! ^ v => <=>."""
 
     def __init__(self, line: str, where: str) -> None:
         self._where, self._weight, self._depth = where, None, 0
@@ -192,9 +201,12 @@ class _Parser:
             self._refuse(f"{token} has a stray backslash; write it twice")
 
     def _all(self, parts: list[_Parsed]) -> _Parsed:
+        """Return the conjunction of the parts."""
         return parts[0] if len(parts) == 1 else _negated(self._any([_negated(part) for part in parts]))
 
     def _any(self, parts: list[_Parsed]) -> _Parsed:
+        """Return the disjunction of the parts."""
+
         def clauses(truth: bool) -> list[Clause]:
             lists = [part(truth) for part in parts]
             if (math.prod if truth else sum)(map(len, lists)) > _MOST_CLAUSES:

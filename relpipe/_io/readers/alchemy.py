@@ -1,4 +1,4 @@
-"""Alchemy's form: .db files of ground facts, and perhaps a .mln file that declares the predicates' types."""
+"""Reading Alchemy's format: .db files of ground facts, and perhaps a .mln file that declares the predicates' types."""
 
 import os
 import re
@@ -22,6 +22,8 @@ _TRUTH = {"": "true", "!": "false", "?": "?"}
 
 
 class _Fact(NamedTuple):
+    """One ground fact, and the place where it is stated."""
+
     predicate: str
     constants: tuple[str, ...]
     truth: str
@@ -30,6 +32,7 @@ class _Fact(NamedTuple):
 
 
 def alchemy_tables(databases: Sequence[Path], programs: Sequence[Path], encoding: str | None) -> list[SourceTable]:
+    """Read the facts as one table for each type, and one for each predicate of two or more arguments."""
     facts = [fact for path in databases for fact in _facts(path, encoding)]
     declared: dict[str, tuple[str, ...]] = {}
     for path in programs:
@@ -59,6 +62,7 @@ def alchemy_tables(databases: Sequence[Path], programs: Sequence[Path], encoding
 
 
 def _statements(path: Path, encoding: str | None) -> list[tuple[str, str]]:
+    """Return the place and the text of each line that holds more than a comment."""
     text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), read_text(path, encoding))
     return [(where, line.strip()) for where, line in filled_lines(text, path)]
 
@@ -73,6 +77,7 @@ def _facts(path: Path, encoding: str | None) -> Iterator[_Fact]:
 
 
 def _check(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> None:
+    """Raise if a fact has the wrong number of arguments, or contradicts an earlier one."""
     arity = {predicate: len(signature) for predicate, signature in declared.items()}
     earlier: dict[tuple[str, tuple[str, ...]], _Fact] = {}
     for fact in facts:
@@ -85,7 +90,10 @@ def _check(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> None
 
 
 def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-    """Undeclared argument places that share a constant have one type, named after its constants if they agree."""
+    """Return the argument types of each predicate.
+
+    Undeclared arguments that share a constant have one type, which is named after its constants if they start alike.
+    """
     constants: dict[tuple[str, int], set[str]] = defaultdict(set)
     for fact in facts:
         for place, constant in enumerate(fact.constants):
@@ -111,8 +119,9 @@ def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -
 
 
 def _type_table(name: str, files: dict[str, str], unary: dict[str, dict[tuple[str, ...], str]]) -> SourceTable:
+    """Build the table of a type's constants, with a column for each predicate of one argument."""
     header = distinct_names(["id", "source", *unary])
-    # Without a negated fact, the only way to say "false" is to say nothing; with one, silence leaves a target open.
+    # An unstated fact is false, unless the predicate has a negated fact: then it is unknown, and can be predicted.
     unstated = [None if "false" in stated.values() else "false" for stated in unary.values()]
     rows = [
         [
@@ -133,6 +142,7 @@ def _type_table(name: str, files: dict[str, str], unary: dict[str, dict[tuple[st
 
 
 def _relation_table(name: str, parents: Sequence[str], stated: dict[tuple[str, ...], str]) -> SourceTable:
+    """Build the table of a predicate's true facts, with a foreign key for each argument."""
     header = distinct_names(
         f"{parent}{parents[: at + 1].count(parent)}" if parents.count(parent) > 1 else parent
         for at, parent in enumerate(parents)

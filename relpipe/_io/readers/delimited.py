@@ -1,4 +1,4 @@
-"""Delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is settled here first."""
+"""Reading delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is found here first."""
 
 import codecs
 import csv
@@ -30,6 +30,7 @@ _LONGEST_LINE = 8_000_000
 
 
 def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Load a delimited file, or a folder of part files, as a table of text columns."""
     if path.is_dir():
         _load_parts(path, engine, relation, layout)
         return
@@ -65,7 +66,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
-    """Each part has the header."""
+    """Load a folder's part files as one table. Each part must have the header."""
     first, *others = _parts(folder)
     load_delimited(first, engine, relation, layout)
     more = sql.name("main", f"{folder.name}/part")
@@ -79,13 +80,17 @@ def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> 
 
 
 def dialect_of_file(path: Path, layout: Layout) -> Delimited:
+    """Find the dialect of a local file, or of the first part file in a folder."""
     first = _parts(path)[0] if path.is_dir() else path
     with gzip.open(first) if first.suffix.lower() == ".gz" else first.open("rb") as file:
         return dialect_of(file.read(HEAD_BYTES), path.name, layout)
 
 
 def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
-    """For files that an engine reads in place. It takes nothing but a header and rows, so anything else is refused."""
+    """Find the dialect of a file from its first bytes, for an engine that reads the file in place.
+
+    Such an engine takes nothing but a header and rows, so any other layout is refused.
+    """
     encoding = layout.encoding or "utf-8"
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
@@ -104,7 +109,7 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
 
 
 def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
-    """Stage all lines after the first `skip` as text, or fail on the first that does not fit."""
+    """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
     body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
     columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(each)) for each in grid.placeholders(width))
 
@@ -129,6 +134,7 @@ def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: 
 
 
 def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> str:
+    """Rewrite the rows as strict CSV, without empty rows and blank extra fields. Raise on a row that does not fit."""
     result = io.StringIO()
     writer = csv.writer(result, delimiter=separator, lineterminator="\n")
     line = 1
@@ -165,12 +171,13 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
 
 
 def _head(text: str, separator: str) -> list[Row]:
+    """Parse the first rows of the text, leaving out a last one that may be cut short."""
     rows = list(itertools.islice(_rows(text[:_HEAD_CHARACTERS], separator, strict=False), grid.HEAD_ROWS))
     return rows[:-1] if len(text) > _HEAD_CHARACTERS and len(rows) > 2 else rows
 
 
 def _regularity(head: list[Row]) -> float:
-    """The share of rows that have the most common number of fields, counting only rows that split at all."""
+    """Return the share of rows that have the most common number of fields. Rows of one field never count."""
     widths = [len(row.cells) for row in head if row.filled]
     return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
 
@@ -180,6 +187,7 @@ def _is_regular(head: list[Row]) -> bool:
 
 
 def _find_separator(text: str, doubtful: bool) -> str:
+    """Return the separator that splits the first rows most regularly. A `doubtful` file may use spaces."""
     scores = {}
     for separator in (each for each in _SEPARATORS if each in text[:_HEAD_CHARACTERS]):
         head = [row for row in _head(text, separator) if row.filled]

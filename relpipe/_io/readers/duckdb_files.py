@@ -1,4 +1,4 @@
-"""A DuckDB file or a caller's DuckDB connection. No lock outlasts a copy."""
+"""Reading a DuckDB file or a caller's DuckDB connection. A file is locked only while it is being read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -25,6 +25,8 @@ MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made 
 
 
 def duckdb_file_source(path: Path) -> Source:
+    """Open a DuckDB file."""
+
     def copy(original: Sql, engine: Engine, relation: Sql) -> None:
         with _attached(engine, path):
             engine.materialize(relation, sql.select_all(original))
@@ -37,12 +39,15 @@ def duckdb_file_source(path: Path) -> Source:
 
 @contextmanager
 def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
+    """Attach the file during the block, and yield the qualified names of its tables and views."""
     with _attached(engine, path):
         found = engine.rows(sql.step("io/duckdb_tables", catalog=sql.literal(_ALIAS)))
         yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
 
 
 def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
+    """Open the current database of the caller's DuckDB connection."""
+
     def fetch(statement: Sql) -> list[tuple[Any, ...]]:
         with translated_errors():
             return connection.execute(statement).fetchall()
@@ -63,6 +68,7 @@ def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
 
 @contextmanager
 def _attached(engine: Engine, path: Path) -> Iterator[None]:
+    """Attach a DuckDB file, read-only, during the block."""
     parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
     try:
         engine.run(sql.text("attach {path} as {alias} (read_only, type duckdb)", **parts))
@@ -78,6 +84,7 @@ def _attached(engine: Engine, path: Path) -> Iterator[None]:
 
 
 def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tuple[SourceTable, ...]:
+    """List the tables and views of a DuckDB database, with their declared keys."""
     found = fetch(sql.step("io/duckdb_tables", catalog=sql.literal(catalog)))
     catalogs = {(schema, table): database for database, schema, table in found}
     if MANIFEST in catalogs:  # a workspace: its tasks' views hold the labels, and are not data

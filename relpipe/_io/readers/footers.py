@@ -1,4 +1,4 @@
-"""The last rows of a file or sheet that are not data: totals, and remarks such as "Source: ..."."""
+"""Finding the last rows of a file or sheet that are not data: totals, and remarks such as "Source: ..."."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _REMARK = re.compile(r"\w[\w ]*: .*|\(.* .*\)|[*©].* .*")
 
 
 def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
-    """Leave out the last rows that are plainly no data, and name one that may not be."""
+    """Drop the last rows that are plainly not data, and warn of one that may not be."""
     rows, names = engine.count(relation), list(engine.columns(relation))
     start = sql.literal(max(rows - _MOST_ROWS, 2))
     tail = [
@@ -61,7 +61,7 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
 
 
 def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
-    """Where rows have no order, a row of totals cannot be told by its place."""
+    """Warn of a row that looks like totals. It is kept, since the rows have no order to show that it is the last."""
     names = list(engine.columns(relation))
     parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
     found = engine.rows(sql.step("io/total_rows", table=relation, **parts))
@@ -71,11 +71,12 @@ def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
 
 
 def _words(cells: Mapping[str, str]) -> list[str]:
-    """The columns in which a row has neither a figure nor a mark for a missing one."""
+    """Return the columns in which a row has neither a figure nor a marker for a missing one."""
     return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MISSING_MARKERS]
 
 
 def _is_total(cells: Mapping[str, str]) -> bool:
+    """Return whether a row starts with a word such as "Total", and has no other words."""
     words = _words(cells)
     return len(words) == 1 and words[0] == next(iter(cells)) and bool(_TOTAL.fullmatch(cells[words[0]]))
 

@@ -1,4 +1,4 @@
-"""Sources that are already typed and at hand: DataFrames and Parquet files."""
+"""Reading DataFrames and Parquet files, whose columns already have types."""
 
 import glob
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ KINDS_ENTRY = "_relpipe_kinds"
 
 
 def frames_source(frames: Mapping[Any, Any]) -> Source:
+    """Open a dict that maps table names to pandas DataFrames."""
     tables = []
     for name, frame in frames.items():
         if not isinstance(name, str) or not name or not isinstance(frame, pd.DataFrame):
@@ -30,7 +31,10 @@ def frames_source(frames: Mapping[Any, Any]) -> Source:
 
 
 def _kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
-    """The generator's tables carry their kinds, since nothing in a column's values says that it is a direct group."""
+    """Return the column kinds that a DataFrame carries in its `attrs`.
+
+    The data generator puts them there, since nothing in a column's values says that it is a direct group.
+    """
     return {column: kind for column, kind in frame.attrs.get(KINDS_ENTRY, {}).items() if column in frame.columns}
 
 
@@ -51,7 +55,7 @@ def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, l
 
 
 def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
-    """One file, or a folder of parts as Spark writes it."""
+    """Load one Parquet file, or a folder of part files as Spark writes it."""
     pattern = glob.escape(str(path.resolve())) + ("/**/*.parquet" if path.is_dir() else "")
     select = sql.text(
         "select * from read_parquet({pattern}, hive_partitioning = {parts})",

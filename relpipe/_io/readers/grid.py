@@ -20,11 +20,14 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a file or sheet, as text."""
+
     line: int  # where it starts, counted from 1
     cells: tuple[str, ...]
 
     @property
     def filled(self) -> int:
+        """The number of cells that are not blank."""
         return sum(bool(cell.strip()) for cell in self.cells)
 
     def cell(self, at: int) -> str:
@@ -34,12 +37,14 @@ class Row:
 
 @dataclass(frozen=True)
 class Header:
+    """The column names of a table, and where its data starts."""
+
     cells: tuple[str, ...]  # blank where a column has no name
     first_data_row: int  # an index into the rows that were searched
 
 
 def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header:
-    """The header among the first rows of a file or sheet, saying what was skipped to reach it."""
+    """Find the header among the first rows of a file or sheet, and warn of what is skipped to reach it."""
     filled = [index for index, row in enumerate(rows) if row.filled]
     if not filled:
         raise NotATable(f"{where} is empty. Save it with at least a header row.")
@@ -75,6 +80,7 @@ def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header
 
 
 def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    """Return the index of the first row that is not a title or a remark above the table."""
     # The most common width, so that one row with a stray field does not make the header look like a title.
     widths = Counter(len(rows[index].cells) for index in filled)
     width = max(widths, key=lambda each: (widths[each] if each > 1 else 0, -each))
@@ -96,6 +102,7 @@ def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
 
 
 def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
+    """Return whether the first row is data and not a header. If it only may be, warn and return False."""
     cells = [cell.strip() for cell in first.cells if cell.strip()]
     if not body or (len(cells) > 2 and cells == [str(at) for at in range(len(cells))]):  # as pandas numbers columns
         return False
@@ -122,7 +129,10 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
 
 
 def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
-    """The cells that recur below themselves, unless more cells stand out from a column of repeated values."""
+    """Return the first row's cells that recur in their own columns.
+
+    Return none if at least as many of its cells stand out from a column of repeated values.
+    """
     recurring, outliers = [], 0
     for at, cell in enumerate(map(str.strip, first.cells)):
         column = [row.cell(at) for row in body if row.cell(at)]
@@ -134,15 +144,17 @@ def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
 
 
 def _titles(cells: Sequence[str]) -> list[str]:
+    """Return the cells with their white space normalized, and without NULs and byte order marks."""
     return [" ".join(cell.replace("\0", "").replace("\ufeff", "").split()) for cell in cells]
 
 
 def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
+    """Return the positions of the columns in which every row holds a number."""
     return [at for at in range(width) if all(_NUMBER.fullmatch(row.cell(at)) for row in rows)]
 
 
 def _gives_units(first: Row, body: Sequence[Row]) -> bool:
-    """Words such as "kg" or "-" over columns of numbers, and nothing over any other."""
+    """Return whether a row has words such as "kg" or "-" over columns of numbers, and nothing over any other."""
     cells = {at: cell.strip() for at, cell in enumerate(first.cells) if cell.strip()}
     numbers = _number_columns(body, len(first.cells))
     words = [cell for at, cell in cells.items() if at in numbers and not _NUMBER.fullmatch(cell)]
@@ -153,7 +165,7 @@ def _gives_units(first: Row, body: Sequence[Row]) -> bool:
 
 
 def placeholders(width: int) -> list[str]:
-    """The names under which cells are staged until `finish` names them."""
+    """Return the names under which columns are staged until `finish` names them."""
     return [f"c{at}" for at in range(width)]
 
 

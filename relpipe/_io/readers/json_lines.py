@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON files that hold one array of objects."""
+"""Reading JSON Lines, and JSON files that hold one array of objects."""
 
 import json
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).d
 
 
 def load_json(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Load the objects of a file as a table of text columns."""
     records = list(_records(path, read_text(path, layout.encoding)))
     # Objects may spell one name in several letter cases; only within one object does that make two columns.
     spellings = {name.casefold(): name for record in reversed(records) for name in record}
@@ -53,6 +54,7 @@ def _records(path: Path, text: str) -> Iterator[dict[str, str | None]]:
 
 
 def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str | None]]:
+    """Yield (column, text) for each value of an object. The names of nested objects are joined by "_"."""
     for name, value in record.items():
         column = prefix + _storable(name).replace("\0", "").strip()
         if isinstance(value, dict):
@@ -64,5 +66,5 @@ def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str |
 
 
 def _storable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which is not text."""
+    """Replace any half of a surrogate pair, which JSON can spell but which is not valid text."""
     return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""Tables that only a cluster can reach: those of its catalog, its DataFrames, and folders on its file systems."""
+"""Reading tables that only a cluster can reach: its catalog, its DataFrames, and folders on its file systems."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -21,10 +21,12 @@ _CATALOG = "catalog:"
 
 
 def is_lakehouse(source: object) -> bool:
+    """Return whether a source is a catalog, a folder's URL, a Spark session or a dict of Spark DataFrames."""
     return is_url(source) or (isinstance(source, str) and source.startswith(_CATALOG)) or bool(session_in(source))
 
 
 def open_lakehouse(source: Any, session: Any) -> Source:
+    """List the tables of a lakehouse source through a Spark session."""
     if session is None:
         raise UsageError(f"a catalog, or a folder given by its URL, needs {option('engine', 'spark')}.")
     with spark_errors("Spark cannot list the source", "Check its name, and the rights."):
@@ -36,6 +38,7 @@ def open_lakehouse(source: Any, session: Any) -> Source:
 
 
 def _cluster_only(engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Refuse to load a table on this machine."""
     raise DataError("this table is read by the cluster alone.")
 
 
@@ -48,7 +51,10 @@ def _frames_source(frames: Mapping[Any, Any]) -> Source:
 
 
 def _catalog_source(session: Any, database: str) -> Source:
-    """Without a name, the current database and the session's temporary views, which hide tables of their names."""
+    """List the tables of one database of the catalog.
+
+    Without a name, list the current database and the session's temporary views, which hide tables of the same name.
+    """
     namespace = database.split(".") if database else [session.catalog.currentDatabase()]
     tables = {}
     for name, _, frame in catalog_tables(session, namespace, views=not database):
@@ -78,6 +84,7 @@ def _folder_source(url: str, session: Any) -> Source:
 
 
 def _dialect(system: Any, path: Any, layout: Layout) -> Delimited:
+    """Find the dialect of a delimited table from the start of its first part file."""
     parts = [it.getPath() for it in system.listStatus(path) if it.getLen() and it.getPath().getName()[0] not in "._"]
     if not parts:
         raise DataError(f"{path.getName()} is empty. Fill it, or move it away.")

@@ -1,4 +1,4 @@
-"""The LINQS form of citation data: NAME.content (id, word flags, label) and NAME.cites (cited, citing)."""
+"""Reading the LINQS format of citation data: NAME.content (id, word flags, label) and NAME.cites (cited, citing)."""
 
 from pathlib import Path
 
@@ -13,6 +13,7 @@ _REASON = "part of the LINQS format"
 
 
 def linqs_tables(content: Path, cites: Path | None, encoding: str | None) -> list[SourceTable]:
+    """Read a LINQS data set as the tables node, node_word and cites."""
     nodes, node_words = _read_content(content, encoding)
 
     def to_node(table: str, *columns: str) -> tuple[ForeignKey, ...]:
@@ -43,6 +44,7 @@ def _fields(line: str) -> list[str]:
 
 
 def _read_content(path: Path, encoding: str | None) -> tuple[list[list[str | None]], list[list[str | None]]]:
+    """Return the rows of node and of node_word."""
     lines = filled_lines(read_text(path, encoding), path)
     if not lines:
         raise DataError(f"{path.name} is empty. Each line needs an id, a 0 or 1 for each word, and a label.")
@@ -71,7 +73,7 @@ def _read_content(path: Path, encoding: str | None) -> tuple[list[list[str | Non
 
 
 def _present(flags: list[str], where: str) -> dict[int, float]:
-    """The value of each column that is not zero."""
+    """Return the value of each word flag that is not zero, by its position."""
     ones = flags.count("1")
     if ones + flags.count("0") == len(flags):  # list.index searches far faster than a loop in Python
         column = -1

@@ -1,4 +1,4 @@
-"""NetKit's form: a schema file that declares node and edge types, and a headerless data file for each."""
+"""Reading NetKit's format: a schema file that declares node and edge types, and a headerless data file for each."""
 
 import re
 from dataclasses import dataclass, field
@@ -25,6 +25,8 @@ _ARGUMENTS = {"@nodetype": 1, "@attribute": 2, "@nodedata": 1, "@edgetype": 3, "
 
 @dataclass
 class _Type:
+    """A node type or an edge type, as the schema file declares it."""
+
     name: str
     ends: tuple[str, ...] = ()  # the node types that an edge type joins
     columns: dict[str, ColumnKind] = field(default_factory=dict)
@@ -36,11 +38,12 @@ class _Type:
 
 
 def is_netkit_schema(path: Path, encoding: str | None) -> bool:
+    """Return whether an .arff file declares a node type."""
     return re.search(r"(?im)^\s*@nodetype\b", read_text(path, encoding)) is not None
 
 
 def netkit_tables(path: Path, encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
-    """The tables, and the data files that they are read from."""
+    """Return the tables that a schema file declares, and the data files that they are read from."""
     types = _read_schema(path, encoding)
     nodes = {each.name: each for each in types if not each.ends}
     tables = []
@@ -62,6 +65,7 @@ def netkit_tables(path: Path, encoding: str | None) -> tuple[list[SourceTable], 
 
 
 def _lines(path: Path, encoding: str | None) -> list[tuple[str, str]]:
+    """Return the place and the text of each line that is neither empty nor a comment."""
     lines = ((where, line.strip()) for where, line in filled_lines(read_text(path, encoding), path))
     return [(where, line) for where, line in lines if line.strip(",") and not line.startswith(("%", "#"))]
 

@@ -1,4 +1,4 @@
-"""SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
+"""Reading SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
 
 import datetime
 import json
@@ -41,6 +41,8 @@ _TYPES: list[tuple[type[Any] | tuple[type[Any], ...], Sql]] = [
 
 
 def sqlite_source(path: Path) -> Source:
+    """Open a SQLite file. It is read through a read-only connection."""
+
     def opened(mode: str) -> sa.Engine:
         def connect() -> sqlite3.Connection:
             return sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
@@ -54,7 +56,7 @@ def sqlite_source(path: Path) -> Source:
 
 
 def open_server(address: Any) -> Source:
-    """From a URL, as text or as an object, or from a caller's engine."""
+    """Open a database from a URL, given as text or as an object, or from the caller's SQLAlchemy engine."""
     if isinstance(address, sa.Engine):
         return _reflect(address)
     try:
@@ -81,6 +83,7 @@ def open_server(address: Any) -> Source:
 
 
 def _reflect(database: sa.Engine) -> Source:
+    """List a database's tables with their columns and declared keys, without reading any rows."""
     with connected(database) as connection, warnings.catch_warnings():
         warnings.simplefilter("ignore", sa.exc.SAWarning)  # about column types that it does not know
         inspector = sa.inspect(connection)
@@ -128,7 +131,10 @@ def _reflect(database: sa.Engine) -> Source:
 def _stream(
     database: sa.Engine, original: sa.TableClause, types: dict[str, Any], engine: Engine, relation: Sql, layout: Layout
 ) -> None:
-    """Rows arrive as text, because SQLite lets any column hold anything; then columns that fit get their types."""
+    """Copy a table in chunks of text, and then cast each column whose values all fit its declared type.
+
+    The rows arrive as text because SQLite lets any column hold anything.
+    """
     load_text_rows(engine, relation, list(types), [])
     fix = f"Check the connection and the rights, or leave it out with {option('ignore', original.name)}"
     with connected(database, f'read "{original.name}" from', fix) as connection:

@@ -1,4 +1,4 @@
-"""Turning a file, packed with gzip or not, into text."""
+"""Reading a file as text, whether or not it is compressed with gzip."""
 
 import gzip
 import zlib
@@ -11,11 +11,12 @@ from relpipe._core.names import option, quoted
 
 
 def ending(path: Path) -> str:
-    """The ending that says what a file holds: ".csv" for both a.CSV and a.csv.gz."""
+    """Return the ending that says what a file holds: ".csv" for both a.CSV and a.csv.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def stem(path: Path) -> str:
+    """Return a file's name without its ending: "a" for both a.csv and a.csv.gz."""
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
@@ -25,7 +26,7 @@ def filled_lines(text: str, path: Path) -> list[tuple[str, str]]:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """The file's text, with every line ending in a line feed."""
+    """Return a file's text, with every line ending in a line feed. Without an `encoding`, guess it."""
     try:
         data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
         text = data.decode(encoding) if encoding else ftfy.guess_bytes(data)[0]

@@ -1,4 +1,4 @@
-"""Workbooks: each sheet is a table."""
+"""Reading workbooks, in which each sheet is a table."""
 
 import datetime
 import re
@@ -19,6 +19,7 @@ _UNNAMED_SHEET = re.compile(r"(sheet|tabelle|feuil|feuille|hoja|foglio|blad|plan
 
 
 def workbook_tables(path: Path) -> list[SourceTable]:
+    """Return a table for each sheet that is not empty. A lone sheet with a default name takes the file's name."""
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             sheets = {

@@ -20,6 +20,8 @@ Fetch = Callable[[Sql], list[tuple[Any, ...]]]
 
 @dataclass(frozen=True)
 class DuckDBSink:
+    """Writes a table to a DuckDB database, by way of a temporary Parquet file."""
+
     connected: Callable[[], AbstractContextManager[Fetch]]  # with the database as the current one
 
     def contents(self) -> Contents:
@@ -41,6 +43,7 @@ class DuckDBSink:
 
 @contextmanager
 def writable_file(path: Path) -> Iterator[Fetch]:
+    """Attach a DuckDB file for writing, and yield a function that runs statements in it."""
     with closing(DuckDB()) as engine:
         attach = "attach {path} as relpipe_source (type duckdb); use relpipe_source"
         engine.run(sql.text(attach, path=sql.literal(str(path.resolve()))))
@@ -49,6 +52,7 @@ def writable_file(path: Path) -> Iterator[Fetch]:
 
 @contextmanager
 def _named_errors(what: str) -> Iterator[None]:
+    """Turn an engine's error into one that says what could not be written."""
     try:
         yield
     except EngineError as error:

@@ -16,7 +16,7 @@ from relpipe._io.source import Contents
 
 @dataclass(frozen=True)
 class CatalogSink:
-    """As atomic as the catalog's table format makes it."""
+    """Writes a table to a Spark catalog. The write is as atomic as the catalog's table format makes it."""
 
     session: Any
     namespace: list[str]
@@ -25,7 +25,7 @@ class CatalogSink:
         schema = self.namespace[-1]
         objects: dict[tuple[str, str], str | None] = {}
         for name, temporary, table in catalog_tables(self.session, self.namespace, views=True):
-            plan = table._jdf.queryExecution().analyzed().toString()  # of a view, it names the tables that are read
+            plan = table._jdf.queryExecution().analyzed().toString()  # a view's plan names the tables it reads
             objects[schema, name] = plan if temporary or "+- View (" in plan else None
         return Contents(schema, [schema], objects)
 
@@ -35,6 +35,7 @@ class CatalogSink:
         self._save(lambda: from_pandas(self.session, frame), table, replace)
 
     def write_select(self, engine: Any, select: Sql, schema: str, table: str, *, replace: bool) -> None:
+        """Write the result of a SELECT without fetching it."""
         self._save(lambda: engine.handed_to(self.session, select), table, replace)
 
     def _save(self, make: Any, table: str, replace: bool) -> None:
@@ -43,7 +44,7 @@ class CatalogSink:
 
 
 class FolderSink:
-    """A folder of parts, which takes the place of an earlier one once it is whole."""
+    """Writes a folder of part files, which replaces an earlier folder of predictions only once it is complete."""
 
     def __init__(self, session: Any, url: str, form: str) -> None:
         self._session, self._form = session, form
@@ -59,6 +60,7 @@ class FolderSink:
         self._save(from_pandas(self._session, frame))
 
     def write_select(self, engine: Any, select: Sql) -> None:
+        """Write the result of a SELECT without fetching it."""
         self._save(engine.handed_to(self._session, select))
 
     def _save(self, frame: Any) -> None:

@@ -25,6 +25,8 @@ _TYPES = {"b": sa.Boolean, "i": sa.BigInteger, "u": sa.BigInteger, "f": sa.Doubl
 
 @dataclass(frozen=True)
 class ServerSink:
+    """Writes a table to SQLite, PostgreSQL or MySQL."""
+
     database: sa.Engine
 
     def contents(self) -> Contents:
@@ -72,7 +74,11 @@ class ServerSink:
 
 
 def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool) -> None:
-    """MySQL commits each CREATE and DROP, but renames several tables at once. The next run clears a killed one's."""
+    """Write a MySQL table under a temporary name, and then rename it into place.
+
+    MySQL commits each CREATE and DROP, but renames several tables at once. The next run drops the temporary tables of
+    one that was killed.
+    """
     stem = TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
     temporary, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
     final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
@@ -91,6 +97,7 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool)
 
 @contextmanager
 def _named_lock(connection: Any, lock: str, table: str) -> Iterator[None]:
+    """Hold a MySQL named lock during the block, so that only one run writes the table."""
     if not connection.scalar(sa.select(sa.func.get_lock(lock, _WAIT))):
         raise DataError(f"{option('into')}: another run is writing {quoted(table)}. Wait until it has finished.")
     try:
@@ -114,6 +121,7 @@ def _type(column: "pd.Series[Any]") -> Any:
 
 
 def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame) -> None:
+    """Create a table, and insert the frame's rows in chunks."""
     connection.execute(sa.schema.CreateTable(table))
     frame = frame.astype({each.name: "str" for each in table.columns if isinstance(each.type, sa.Text)})
     frame = frame.set_axis([each.key for each in table.columns], axis="columns")

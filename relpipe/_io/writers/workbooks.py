@@ -1,4 +1,4 @@
-"""A table as a workbook. Text is written as text, so that none becomes a formula, a link or a number."""
+"""Writing a table as a workbook. Text is written as text, so that none becomes a formula, a link or a number."""
 
 import datetime
 import io
@@ -19,6 +19,7 @@ _EXACT = 10**15  # a spreadsheet keeps 15 digits
 
 
 def write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    """Write a DataFrame as an .xlsx file of one sheet, or raise if it does not fit in one."""
     if len(frame) > _MOST_ROWS or frame.shape[1] > _MOST_COLUMNS:
         raise DataError(
             f"a sheet holds {_MOST_ROWS:,} rows of {_MOST_COLUMNS:,} columns, and the result has {len(frame):,} of "

@@ -1,4 +1,4 @@
-"""--into: the only write to a source, and what it must never replace."""
+"""The `into` option, which is the only write to a source, and the checks on what it must never replace."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from relpipe._io.source import Contents, Sink, Source, mentions_table
 
 @dataclass(frozen=True)
 class WriteBack:
+    """A table of the source that is to receive the results, and has passed the checks."""
+
     sink: Sink
     schema: str
     table: str
@@ -23,10 +25,12 @@ class WriteBack:
         self.report(len(frame))
 
     def report(self, rows: int) -> None:
+        """Note how many rows were written."""
         log.note(f"Wrote {counted(rows, 'row')} to the table {quoted(self.table)}.")
 
 
 def check_options(into: object, *, replace: bool) -> None:
+    """Raise a `UsageError` unless `into` and `replace` make sense, whatever the source."""
     if into is None and replace:
         raise UsageError(
             f"{option('replace', True)} goes with {option('into', 'TABLE')}. "
@@ -37,7 +41,7 @@ def check_options(into: object, *, replace: bool) -> None:
 
 
 def plan_write_back(source: Source, into: str | None, read: Collection[str], *, replace: bool) -> WriteBack | None:
-    """Checked before the work. `read` are the tables that the task reads."""
+    """Check, before any work is done, that the table `into` may be written. `read` names the task's tables."""
     if into is None:
         return None
     if source.sink is None:
@@ -67,6 +71,7 @@ def plan_write_back(source: Source, into: str | None, read: Collection[str], *, 
 
 
 def _split(into: str, contents: Contents) -> tuple[str, str]:
+    """Split TABLE or SCHEMA.TABLE into its schema and its table."""
     prefix, dot, table = into.partition(".")
     if not dot:
         return contents.default_schema, into
@@ -76,7 +81,10 @@ def _split(into: str, contents: Contents) -> tuple[str, str]:
 
 
 def _with_view_inputs(read: set[tuple[str, str]], contents: Contents) -> set[tuple[str, str]]:
-    """Judged by the names in their definitions, which errs on the safe side."""
+    """Add the tables and views that the given views read, directly or not.
+
+    Any name that occurs in a view's definition counts, which errs on the safe side.
+    """
     pending = list(read)
     while pending:
         definition = contents.objects.get(pending.pop()) or ""
