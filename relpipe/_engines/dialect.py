@@ -52,7 +52,7 @@ _FUNCTIONS = {
 def parse(script: str) -> list[Node]:
     """Parse a script in DuckDB's dialect into its statements."""
     try:
-        return [each for each in sqlglot.parse(script, "duckdb") if each and not isinstance(each, exp.Semicolon)]
+        return [node for node in sqlglot.parse(script, "duckdb") if node and not isinstance(node, exp.Semicolon)]
     except sqlglot.errors.SqlglotError as error:
         raise EngineError(re.sub(r"\x1b\[\d*m", "", str(error))) from error
 
@@ -117,7 +117,7 @@ def _anonymous(node: Node) -> Node:
     if name == "try_strptime":
         patterns = arguments[1].expressions if isinstance(arguments[1], exp.Array) else arguments[1:]
         return exp.Coalesce(
-            this=exp.Null(), expressions=[_date(arguments[0], _constant(it, "a format")) for it in patterns]
+            this=exp.Null(), expressions=[_date(arguments[0], _constant(pattern, "a format")) for pattern in patterns]
         )
     return _spark(_FUNCTIONS[name], a=arguments[0]) if name in _FUNCTIONS and len(arguments) == 1 else node
 
@@ -169,7 +169,7 @@ def _select(node: Node) -> Node:
     """Drop LIMIT NULL, and turn a positional join into a join on row numbers."""
     if (limit := node.args.get("limit")) and isinstance(limit.expression, exp.Null):
         node.set("limit", None)
-    for join in (each for each in node.args.get("joins") or () if each.method.upper() == "POSITIONAL"):
+    for join in (join for join in node.args.get("joins") or () if join.method.upper() == "POSITIONAL"):
         # Both sides are projections of one stored table, so their rows lie alike in the same partitions.
         sides = [node.args["from_"].this, join.this]
         names = [side.alias_or_name for side in sides]

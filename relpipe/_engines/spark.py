@@ -85,24 +85,24 @@ class Spark(Engine):
 
     def run(self, statement: Sql) -> None:
         """Run CREATE and DROP statements. A schema is only a prefix here, so creating one does nothing."""
-        for each in dialect.parse(statement):
-            kind = each.args.get("kind")
-            if isinstance(each, exp.Drop):
-                [table] = each.find_all(exp.Table)
+        for node in dialect.parse(statement):
+            kind = node.args.get("kind")
+            if isinstance(node, exp.Drop):
+                [table] = node.find_all(exp.Table)
                 schema = (table.db or table.name).casefold()
-                for name in [it for it in self._views if it[0] == schema] if kind == "SCHEMA" else [_name(table)]:
+                for name in [name for name in self._views if name[0] == schema] if kind == "SCHEMA" else [_name(table)]:
                     self._forget(name)
-            elif isinstance(each, exp.Create) and kind in ("TABLE", "VIEW") and each.expression:
-                self._define(_name(each.this), self._select(each.expression), keep=kind == "TABLE")
-            elif not (isinstance(each, exp.Create) and kind == "SCHEMA"):
-                raise EngineError(f"On Spark, relpipe runs no {each.key.upper()} statement")
+            elif isinstance(node, exp.Create) and kind in ("TABLE", "VIEW") and node.expression:
+                self._define(_name(node.this), self._select(node.expression), keep=kind == "TABLE")
+            elif not (isinstance(node, exp.Create) and kind == "SCHEMA"):
+                raise EngineError(f"On Spark, relpipe runs no {node.key.upper()} statement")
 
     def rows(self, select: Sql) -> list[tuple[Any, ...]]:
         return list(zip(*(column.to_pylist() for column in self._fetch(select).columns), strict=True))
 
     def record(self, select: Sql) -> dict[str, Any]:
         [row] = self._fetch(select).to_pylist()
-        return {name: tuple(it.values()) if isinstance(it, dict) else it for name, it in row.items()}
+        return {name: tuple(value.values()) if isinstance(value, dict) else value for name, value in row.items()}
 
     def arrays(self, select: Sql) -> dict[str, npt.NDArray[Any]]:
         found = self._fetch(select)
@@ -187,14 +187,14 @@ class Spark(Engine):
             self._search = ["main"]
 
     def statement_kinds(self, script: str) -> list[str]:
-        return ["SELECT" if isinstance(each, exp.Query) else each.key.upper() for each in dialect.parse(script)]
+        return ["SELECT" if isinstance(node, exp.Query) else node.key.upper() for node in dialect.parse(script)]
 
     def in_own_dialect(self, select: Sql) -> str:
         [statement] = dialect.parse(select)
         for table in statement.find_all(exp.Table):
             table.set("db", None)
         # A session replaces ${name} even inside quotes, and only a text has a way to escape it.
-        for name in (it.name for it in statement.find_all(exp.Identifier) if "${" in it.name):
+        for name in (node.name for node in statement.find_all(exp.Identifier) if "${" in node.name):
             raise DataError(f"Spark SQL would take the name {quoted(name)} for a variable. Rename it.")
         return dialect.for_spark(statement).replace("${", "$\\{")
 
@@ -218,13 +218,13 @@ class Spark(Engine):
 
     def _select(self, statement: Any) -> Any:
         """Return the DataFrame of a parsed SELECT, with macros expanded and names replaced by their views."""
-        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Anonymous)]:
+        for table in [node for node in statement.find_all(exp.Table) if isinstance(node.this, exp.Anonymous)]:
             if (macro := self._macros.get(table.this.name.lower())) and len(table.this.expressions) == 3:
-                source, *columns = (each.name for each in table.this.expressions)
+                source, *columns = (argument.name for argument in table.this.expressions)
                 [body] = dialect.parse(macro(sql.name(*source.split(".")), *map(sql.name, columns)))
                 table.replace(exp.Subquery(this=body, alias=table.args.get("alias")))
-        defined = {each.alias.casefold() for each in statement.find_all(exp.CTE)}
-        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Identifier)]:
+        defined = {cte.alias.casefold() for cte in statement.find_all(exp.CTE)}
+        for table in [node for node in statement.find_all(exp.Table) if isinstance(node.this, exp.Identifier)]:
             if table.db or table.name.casefold() not in defined:
                 names = [_name(table)] if table.db else [(schema, table.name.casefold()) for schema in self._search]
                 view = next((self._views[name] for name in names if name in self._views), None)
@@ -270,7 +270,7 @@ class Spark(Engine):
         names = [f"`{name.replace('`', '``')}`" for name in how.columns]
         options = {"sep": how.separator, "encoding": how.encoding, "multiLine": True, "enforceSchema": False}
         options |= {**_PLAIN_CSV, "ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}
-        rows = self._session.read.csv(path, ", ".join(f"{it} string" for it in names), mode="FAILFAST", **options)
+        rows = self._session.read.csv(path, ", ".join(f"{name} string" for name in names), mode="FAILFAST", **options)
         return rows.where(f"coalesce({', '.join(names)}) is not null")
 
 

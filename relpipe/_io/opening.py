@@ -58,7 +58,7 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
         if not path.exists():
             if "@" in str(path) and ":" in str(path):  # a mistyped URL, which may hold a password
                 raise DataError("the source is neither a path nor a URL. Write dialect://user:password@host/database.")
-            beside = sorted(each.name for each in path.parent.iterdir()) if path.parent.is_dir() else []
+            beside = sorted(file.name for file in path.parent.iterdir()) if path.parent.is_dir() else []
             fix = suggestion(path.name, beside)
             raise DataError(f"there is no file or folder {quoted(path)}. {fix if '?' in fix else 'Check the path.'}")
         return _file_source(path, encoding)
@@ -90,7 +90,7 @@ def _file_source(path: Path, encoding: str | None) -> Source:
 
         return servers.sqlite_source(path)
     companions = {".content": ".cites", ".cites": ".content", ".db": ".mln"}.get(ending(path))
-    files = [path, *(each for each in _listing(path.parent) if ending(each) == companions and stem(each) == stem(path))]
+    files = [path, *(file for file in _listing(path.parent) if ending(file) == companions and stem(file) == stem(path))]
     tables, read = _tables_in(files, encoding)
     if not tables:
         raise DataError(
@@ -102,15 +102,15 @@ def _file_source(path: Path, encoding: str | None) -> Source:
 
 def _listing(folder: Path) -> list[Path]:
     """List a folder, without hidden files and the lock files that spreadsheet programs leave."""
-    return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "~$")))
+    return sorted(file for file in folder.iterdir() if not file.name.startswith((".", "~$")))
 
 
 def _folder_source(folder: Path, encoding: str | None) -> Source:
     """Open the tables of a folder, or its one database file if no other file is certain to be a table."""
-    files = [each for each in _listing(folder) if each.is_file() or _is_in_parts(each)]
-    databases = [each for each in files if ending(each) in _DATABASE_ENDINGS and _database_kind(each)]
-    tables, read = _tables_in([each for each in files if each not in databases], encoding)
-    certain = [each for each in read if ending(each) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
+    files = [file for file in _listing(folder) if file.is_file() or _is_in_parts(file)]
+    databases = [file for file in files if ending(file) in _DATABASE_ENDINGS and _database_kind(file)]
+    tables, read = _tables_in([file for file in files if file not in databases], encoding)
+    certain = [file for file in read if ending(file) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
     if len(databases) == 1 and not certain:
         return replace(_file_source(databases[0], encoding), folder=folder)
     names = listed(file.name for file in databases)
@@ -126,7 +126,7 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
     """Return the tables that the files hold, and the files that hold them."""
 
     def unread(*endings: str) -> list[Path]:
-        return [each for each in files if ending(each) in endings and each not in read]
+        return [file for file in files if ending(file) in endings and file not in read]
 
     tables: list[SourceTable] = []
     read: set[Path] = set()
@@ -138,12 +138,12 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
     if contents := unread(".content"):
         cites = unread(".cites")
         if len(contents) > 1 or len(cites) > 1:
-            raise DataError(f"there are several LINQS sets: {listed(each.name for each in contents)}. Name one file.")
+            raise DataError(f"there are several LINQS sets: {listed(file.name for file in contents)}. Name one file.")
         if not cites:
             log.warn(f"{contents[0].name} has no .cites file beside it, so there are no links.")
         tables += linqs_tables(contents[0], cites[0] if cites else None, encoding)
         read |= {*contents, *cites}
-    if facts := [each for each in unread(".db") if each.name.lower() != "thumbs.db"]:
+    if facts := [file for file in unread(".db") if file.name.lower() != "thumbs.db"]:
         tables += alchemy_tables(facts, unread(".mln"), encoding)
         read |= {*facts, *unread(".mln")}
     for path in unread(*workbooks.ENDINGS):

@@ -189,7 +189,7 @@ class Catalog:
     def refuse_to_overwrite(self, path: FilePath) -> None:
         """Raise if a path is a file of the source. One that holds earlier predictions, or no table, is not."""
         try:
-            in_source = Path(path).exists() and any(Path(path).samefile(each) for each in self.source.files)
+            in_source = Path(path).exists() and any(Path(path).samefile(file) for file in self.source.files)
             if in_source and stem(Path(path)) not in self.stage().passed_over:
                 raise DataError(f"{quoted(path)} is part of the source, which is only read. Name another file.")
         except OSError as error:

@@ -29,7 +29,7 @@ class StagedDatabase:
 
     def notes_on_reading(self) -> list[log.Note]:
         """Return the notes and warnings about the source and all of its tables, each once."""
-        of_tables = (each for table in self.tables.values() for each in table.notes)
+        of_tables = (note for table in self.tables.values() for note in table.notes)
         return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
 
     def is_unused(self, table_name: str, column: Column) -> bool:

@@ -36,7 +36,7 @@ def discover(
         each for each in places if each.unique or (each.own_id and each.profile.distinct * 2 >= each.table.rows > 0)
     ]
     options: dict[ColumnName, list[Match]] = defaultdict(list)
-    for match in sorted(find_matches(engine, children, parents), key=lambda each: each.rank):
+    for match in sorted(find_matches(engine, children, parents), key=lambda match: match.rank):
         options[match.child].append(match)
     _confirm_pairs(options)
 
@@ -45,19 +45,19 @@ def discover(
     accepted: list[ForeignKey] = []
     misspelled: list[ForeignKey] = []
     doubtful = []
-    for child in (each for each in children if options[each]):
+    for child in (child for child in children if options[child]):
         best = options[child][0]
         convincing = best.grade > Grade.SPANS or _span_convinces(options, child)
         if convincing and (child.table.name not in declaring or best.grade >= Grade.SAME_NAME):
             (misspelled if best.loose else accepted).append(best.as_key())
         else:
-            doubtful += [each for each in options[child] if not each.loose][:3]
+            doubtful += [match for match in options[child] if not match.loose][:3]
     # Any two counters look alike; that is worth a mention only for a table that no other key connects.
     tied = {name for key in [*declared, *accepted] for name in (key.table, key.references)}
     candidates = [
-        each.as_key()
-        for each in doubtful
-        if not (each.child.own_id and {each.child.table.name, each.parent.table.name} <= tied)
+        match.as_key()
+        for match in doubtful
+        if not (match.child.own_id and {match.child.table.name, match.parent.table.name} <= tied)
     ]
     return accepted, candidates, misspelled
 
@@ -87,13 +87,13 @@ def _leading_pair(table: StagedTable) -> list[str]:
 def _span_convinces(options: Mapping[ColumnName, Sequence[Match]], child: ColumnName) -> bool:
     """Return whether to accept a column whose only evidence is that its values span the range of a key."""
     best, *others = options[child]
-    if best.grade != Grade.SPANS or child.own_id or any(each.grade == Grade.SPANS for each in others):
+    if best.grade != Grade.SPANS or child.own_id or any(match.grade == Grade.SPANS for match in others):
         return False
     # Beside a column that plainly refers to that table, a number of the same range is more likely a coincidence.
     beside_key = any(
-        each.child.table is child.table and each.parent is best.parent and each.grade > Grade.SPANS
+        match.child.table is child.table and match.parent is best.parent and match.grade > Grade.SPANS
         for matches in options.values()
-        for each in matches[:1]
+        for match in matches[:1]
     )
     likely = not beside_key or child.column in _leading_pair(child.table)
     return vocabulary.is_id(child.column) or (child.profile.distinct >= 200 and likely)
@@ -101,13 +101,13 @@ def _span_convinces(options: Mapping[ColumnName, Sequence[Match]], child: Column
 
 def _link_ends(fitting: Sequence[Match]) -> list[Match]:
     """Of one table's columns that fit the same key, return those that look like the ends of a link together."""
-    named = [each for each in fitting if each.grade == Grade.LINK_END or vocabulary.is_id(each.child.column)]
+    named = [match for match in fitting if match.grade == Grade.LINK_END or vocabulary.is_id(match.child.column)]
     if len(named) >= 2:
         return named
     # Any two numbers may span a key. Ends also come first, and in a table with an id of its own one is named so.
     table = fitting[0].child.table
-    leading = [each for each in fitting if each.child.column in _leading_pair(table)]
-    hinted = any(_is_named_as_key(each.child.column) for each in leading)
+    leading = [match for match in fitting if match.child.column in _leading_pair(table)]
+    hinted = any(_is_named_as_key(match.child.column) for match in leading)
     has_id = any(ColumnName(table, name).own_id for name in table.profiles)
     return leading if len(leading) == 2 and (hinted or not has_id) else []
 
@@ -124,12 +124,12 @@ def _confirm_pairs(options: dict[ColumnName, list[Match]]) -> None:
         if matches[0].grade <= Grade.LINK_END:  # user_id may span the movies too, but it has a better match
             for match in filter(is_end, matches):
                 fitting[match.child.table.name, match.parent].append(match)
-    ends = {each for matches in fitting.values() for each in _link_ends(matches)}
+    ends = {match for matches in fitting.values() for match in _link_ends(matches)}
     keyed = Counter(child.table.name for child in options)
     for child, matches in options.items():
-        paired = [each for each in matches if each in ends]
-        rest = [each for each in matches if each not in ends]
+        paired = [match for match in matches if match in ends]
+        rest = [match for match in matches if match not in ends]
         if paired or keyed[child.table.name] < 2:  # "target" alone, or beside a better reading, is just a word
-            rest = [each for each in rest if not (is_end(each) and each.grade == Grade.LINK_END)]
-        promoted = [replace(each, grade=Grade.LINK_END, reason=_PAIRED) for each in paired]
-        options[child] = sorted([*promoted, *rest], key=lambda each: each.rank)
+            rest = [match for match in rest if not (is_end(match) and match.grade == Grade.LINK_END)]
+        promoted = [replace(match, grade=Grade.LINK_END, reason=_PAIRED) for match in paired]
+        options[child] = sorted([*promoted, *rest], key=lambda match: match.rank)

@@ -142,7 +142,7 @@ def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequen
                 # Without its zeros a code is no longer too particular to fit by chance.
                 if grade is not None and not (grade == Grade.VALUES and child.profile.padded):
                     yield Match(child, parent, grade, found_loosely / sampled, loose=True)
-        for child in (each for each in children if not each.profile.filled):  # an empty table has only its names
+        for child in (child for child in children if not child.profile.filled):  # an empty table has only its names
             if (grade := _by_name(child, parent)) is not None and grade >= Grade.SAME_NAME:
                 yield Match(child, parent, grade, 1.0)
     engine.run(sql.text("drop schema {it} cascade", it=sql.name("_keys")))

@@ -88,7 +88,7 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedT
     """Explain why values miss their parent if letter case or leading zeros are to blame, or return None."""
     child, parent = tables[key.table], tables[key.references]
     profiles = [*child.profiles_of(key.columns), *parent.profiles_of(key.referenced_columns)]
-    if all(each.family != "text" for each in profiles):
+    if all(profile.family != "text" for profile in profiles):
         return None
     select = sql.step(
         "keys/respelled",
@@ -233,7 +233,7 @@ def _composite_candidates(
     """
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
     others = [{words(name) for name in other.profiles} for other in tables.values() if other is not table]
-    for columns in (each for size in (2, 3) for each in itertools.combinations(complete, size)):
+    for columns in (subset for size in (2, 3) for subset in itertools.combinations(complete, size)):
         combinations = math.prod(table.profiles[name].distinct for name in columns)
         keys = [name for name in columns if name in referring or vocabulary.is_id(name)]
         named = keys and all(name in keys or vocabulary.mentions(name, vocabulary.SEQUENCE) for name in columns)

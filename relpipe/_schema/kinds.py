@@ -158,7 +158,7 @@ def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
     profile = table.profiles[name]
     if profile.bracketed > 0.9:
         return ","
-    for separator in (each for each, share in profile.separators.items() if share >= 0.2):
+    for separator in (mark for mark, share in profile.separators.items() if share >= 0.2):
         items = profile.as_items(sql.name(name), separator)
         found = engine.record(sql.step("columns/item_profile", table=table.relation, items=items))
         per_cell = found["items"] / profile.filled

@@ -106,7 +106,7 @@ def key_value(columns: Sequence[Sql], profiles: Sequence[Profile], against: Sequ
         alike = not against or against[0].family == profiles[0].family
         return profiles[0].as_key(columns[0]) if alike else profiles[0].as_text(columns[0])
     parts = (
-        sql.text(r"replace(replace({it}, '\', '\\'), '|', '\|')", it=each.as_text(column))
-        for column, each in zip(columns, profiles, strict=True)
+        sql.text(r"replace(replace({it}, '\', '\\'), '|', '\|')", it=part.as_text(column))
+        for column, part in zip(columns, profiles, strict=True)
     )
     return sql.subquery(sql.joined(" || '|' || ", parts))

@@ -88,8 +88,8 @@ def conversions(
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
     shapes = {name: _shapes(engine, relation, sql.name(name)) for name in names}
-    numeric = [each for each in shapes.values() if each.filled and each.count(*_NUMBER) >= 0.9 * each.filled]
-    marks = {mark for each in numeric for mark in _decimal_marks(each)}
+    numeric = [found for found in shapes.values() if found.filled and found.count(*_NUMBER) >= 0.9 * found.filled]
+    marks = {mark for found in numeric for mark in _decimal_marks(found)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
     unambiguous = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
 

@@ -76,13 +76,13 @@ def stage_as_saved(
             if not tables[saved.name].rows:
                 log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
         tables[saved.name].notes += messages
-    columns = {it.name: {each.name: each for each in it.columns} for it in saved_tables}
+    columns = {saved.name: {column.name: column for column in saved.columns} for saved in saved_tables}
     return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
     """Find the source's table for a saved one. A model of one table accepts a lone table under any name."""
-    names = [each.name for each in sources]
+    names = [source.name for source in sources]
     found = match_name(name, names) or (names[0] if alone and len(names) == 1 else None)
     if found is None:
         raise DataError(f"the model needs the table {quoted(name)}, which the source lacks. Add it, or fit again.")
@@ -92,11 +92,11 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
 def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> StagedTable:
     """Copy and type one saved table, and raise if a column that the model needs no longer fits its kind."""
     forced = {
-        each.name: ColumnRules(each.kind, each.separator, each.format, each.decimal)
-        for each in saved.columns
-        if each.name in saved.forced
+        column.name: ColumnRules(column.kind, column.separator, column.format, column.decimal)
+        for column in saved.columns
+        if column.name in saved.forced
     }
-    names = {each.name for each in saved.columns}
+    names = {column.name for column in saved.columns}
     _copy_as_saved(engine, source, layout, saved, target)
     plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
     rules = TableRules(columns=forced, layout=layout, from_model=True)
@@ -121,7 +121,7 @@ def _copy_as_saved(engine: Engine, source: SourceTable, layout: Layout, saved: S
     """
     relation = sql.table(saved.name)
     source.copy(engine, relation, layout)
-    present, wanted = list(engine.columns(relation)), [each.name for each in saved.columns]
+    present, wanted = list(engine.columns(relation)), [column.name for column in saved.columns]
     found = {name: match_name(name, present) for name in wanted}
     if missing := [name for name in saved.needed if found[name] is None and name != target]:
         raise DataError(

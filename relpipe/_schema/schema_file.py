@@ -126,8 +126,8 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         primary_key=section.names("primary_key"),
         foreign_keys=None
         if keys is None
-        else tuple(_foreign_key(name, each, f"{entry}.foreign_keys[{at}]") for at, each in enumerate(keys, start=1)),
-        columns={column: _column_rules(each, f"{entry}.columns.{key(column)}") for column, each in columns.items()},
+        else tuple(_foreign_key(name, value, f"{entry}.foreign_keys[{at}]") for at, value in enumerate(keys, start=1)),
+        columns={column: _column_rules(value, f"{entry}.columns.{key(column)}") for column, value in columns.items()},
         time=section.get("time", str, 'a column name, or "" for none'),
         ignore=bool(section.get("ignore", bool, "true or false")),
         layout=Layout(

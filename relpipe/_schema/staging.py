@@ -82,18 +82,18 @@ def stage(
     columns = list(engine.columns(relation))
     _refuse_predictions(source, columns)
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
-    for name, each in rules.columns.items():
-        declared[_find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
+    for name, rule in rules.columns.items():
+        declared[_find_column(name, source.name, columns, f"{rules.entry}.columns")] = rule
     unused = {_find_column(name, source.name, columns, option("ignore")) for name in ignored}
-    unused |= {name for name, each in declared.items() if each.kind == "ignored"}
+    unused |= {name for name, rule in declared.items() if rule.kind == "ignored"}
     table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 
     named = {*referenced, *(rules.primary_key or source.primary_key)}
     named.update(*(key.columns for key in rules.declared_keys(source)))
     keys = frozenset(column for column in columns if match_name(column, list(named)))
-    hints = {name: each for name, each in declared.items() if each.kind != "ignored"}
+    hints = {name: rule for name, rule in declared.items() if rule.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type
-        hints = {name: each for name, each in hints.items() if name not in keys or each.kind == "date"}
+        hints = {name: rule for name, rule in hints.items() if name not in keys or rule.kind == "date"}
     table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed)
     for name in source.closed_world:
         table.conversions[name] = Conversion(

@@ -125,4 +125,4 @@ def abbreviates(column: str, parent: str) -> bool:
     """Return whether a column's last word is short for a table's, as dept is for department."""
     short, full = "".join(stem(column)[-1:]), "".join(subject(parent)[-1:])
     letters = iter(full)
-    return len(short) > 2 and short[:2] == full[:2] and all(each in letters for each in short)
+    return len(short) > 2 and short[:2] == full[:2] and all(letter in letters for letter in short)

@@ -42,7 +42,7 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
         raise UsageError("mln cannot keep to a time, since its clauses work both ways. Use ica, gibbs or rdn.")
     engine, predicates = views.engine, Predicates(views, plan, pairs, rules)
     formulas = _formulas(plan.target.column, predicates, evidence, rules)
-    shared = {each.name: at for at, each in enumerate(evidence.relations) if isinstance(each, Memberships)}
+    shared = {relation.name: at for at, relation in enumerate(evidence.relations) if isinstance(relation, Memberships)}
     paths = [[_shared_path(clause, shared, formula.where) for clause in formula.clauses] for formula in formulas]
     joins = [_joins(formula, predicates) for formula in formulas]
     classes = len(evidence.classes)
@@ -55,7 +55,7 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
         raise DataError(
             f"the rules would make about {sum(sizes):,.0f} ground clauses, past the limit of "
             f"{rules.max_groundings:,}; "
-            f"most come from {largest.where}: {largest.template.format(*('+' + it for it in largest.each))}. "
+            f"most come from {largest.where}: {largest.template.format(*('+' + name for name in largest.each))}. "
             f"Write narrower {option('rules')}, raise {option('max_groundings')}, or use ica."
         )
     for formula in formulas if rules.text else ():
@@ -65,13 +65,13 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
     blocks: dict[int | None, list[Clauses]] = {None: []}
     for formula, its_joins, its_paths in log.track(list(zip(formulas, joins, paths, strict=True)), "Grounding"):
         constants, found = _fetch(views, formula, its_joins)
-        if rules.text and not any(len(each.count) for each in found):
+        if rules.text and not any(len(clauses.count) for clauses in found):
             log.warn(f"{formula.where} applies to no row. Check its constants, and the order of its arguments.")
-        first = sum(len(each.constants) for each in templates)
+        first = sum(len(template.constants) for template in templates)
         templates.append(_template(formula, constants, wholes))
         for at, clauses in zip(its_paths, found, strict=True):
             blocks.setdefault(at, []).append(replace(clauses, weight=clauses.weight + first))
-    lifted = {at: Clauses.stack(each) for at, each in blocks.items() if at is not None}
+    lifted = {at: Clauses.stack(block) for at, block in blocks.items() if at is not None}
     return Logic(tuple(templates), Clauses.stack(blocks[None]).simplified(), lifted, generated=not rules.text)
 
 
@@ -120,7 +120,7 @@ def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
     """Return the join that grounds each clause of a formula."""
     literals = formula.literals
     domains: dict[str, Sql] = {}
-    for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
+    for literal in (literal for literal in literals if literal.predicate not in (EQUALS, SHARES)):
         for term, domain in zip(literal.terms, predicates[literal].domains, strict=True):
             if term.variable:
                 domains.setdefault(term.text, domain)
@@ -152,7 +152,7 @@ def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mappin
     literals = formula.literals
     paths = frozenset(it.terms[0].text for it in literals if it.predicate == LINKED and not it.terms[0].variable)
     features: list[str | None] = []
-    for term in (it.terms[1] for it in literals if it.predicate == HAS_FEATURE and wholes):
+    for term in (literal.terms[1] for literal in literals if literal.predicate == HAS_FEATURE and wholes):
         if term.variable and term.text in formula.each:
             features = [wholes.get(values[formula.each.index(term.text)]) for values in constants]
     return Template(formula.template, constants, formula.weight, paths, features)

@@ -46,7 +46,7 @@ class Join:
         """Estimate the rows of the join, from each source's fan-out on the terms that earlier ones have bound."""
         pending, bound, size = list(self._sources), set[Term](), 1.0
         while pending:
-            source = max(pending, key=lambda each: not bound.isdisjoint(each.terms.values()))
+            source = max(pending, key=lambda source: not bound.isdisjoint(source.terms.values()))
             pending.remove(source)
             terms = {sql.name(column): term for column, term in source.terms.items()}
             constants = [_equal(column, sql.literal(term.text)) for column, term in terms.items() if not term.variable]

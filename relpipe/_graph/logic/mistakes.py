@@ -17,7 +17,7 @@ def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -
     literals = dict.fromkeys(literal._replace(positive=True) for literal in formula.literals)
     mentions = [term for literal in literals for term in literal.terms]
     tables: dict[str, dict[str, None]] = defaultdict(dict)
-    for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
+    for literal in (literal for literal in literals if literal.predicate not in (EQUALS, SHARES)):
         predicate = predicates[literal]
         for term, domain, table in zip(literal.terms, predicate.domains, predicate.keys, strict=True):
             if term.variable and table:

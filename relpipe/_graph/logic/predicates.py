@@ -77,12 +77,12 @@ class Predicates:
         name = find_name(
             literal.predicate, [*dict.fromkeys([target, SHARES, *self._named])], f"{where}: no predicate is named"
         )
-        truthy = [each for each in self.classes if each.lower() in _TRUE] if len(self.classes) == 2 else []
+        truthy = [label for label in self.classes if label.lower() in _TRUE] if len(self.classes) == 2 else []
         fixed: dict[str, list[tuple[str, ...]]] = {
             target: [("row", "class"), *[("row",)] * bool(truthy)],
             SHARES: [("path", "x", "y")],
         }
-        forms = fixed.get(name) or [each.arguments for each in self._named[name].values()]
+        forms = fixed.get(name) or [form.arguments for form in self._named[name].values()]
         if len(literal.terms) not in map(len, forms):
             raise DataError(
                 f"{where}: {quoted(name)} takes {counted(len(forms[0]), 'argument')}: {', '.join(forms[0])}. "
@@ -102,7 +102,7 @@ class Predicates:
         own = list(self._columns(home, self._views["_rows"], sql.name(self._plan.id_column)))
         yield from own
         for table in others:
-            texts = [each.as_text(sql.name(name)) for name, each in table.profiles.items()]
+            texts = [profile.as_text(sql.name(name)) for name, profile in table.profiles.items()]
             parents = {at: self._parent_keys(table, name) for at, name in enumerate(table.profiles)}
             keys = {name: self._identified(table.name, name) for name in table.profiles}
             yield table.name, _predicate(table.relation, texts, parents, keys)
@@ -114,7 +114,7 @@ class Predicates:
         for table, columns in [(home, own), *keyed]:
             for name, predicate in columns:
                 yield f"{table.name}_{name}", predicate
-                if sum(name in each.profiles and (name,) != each.primary_key for each in [home, *others]) == 1:
+                if sum(name in other.profiles and (name,) != other.primary_key for other in [home, *others]) == 1:
                     yield name, predicate
 
     def _columns(self, table: StagedTable, relation: Sql, key: Sql) -> Iterator[tuple[str, Predicate]]:
@@ -141,7 +141,7 @@ class Predicates:
 
     def _identified(self, table: str, column: str) -> str | None:
         """Follow a column's foreign keys to their end, and return the table whose primary key that is, if any."""
-        parents = {(it.table, it.columns): (it.references, it.referenced_columns) for it in self._plan.paths.keys}
+        parents = {(key.table, key.columns): (key.references, key.referenced_columns) for key in self._plan.paths.keys}
         place: tuple[str, tuple[str, ...]] = table, (column,)
         while place in parents:
             place = parents.pop(place)
@@ -169,12 +169,12 @@ def _predicate(relation: Sql, values: list[Sql], domains: _Domains, arguments: _
     facts = sql.step(
         "logic/facts",
         values=sql.commas(
-            sql.text("cast({it} as varchar) as {name}", it=it, name=name)
-            for it, name in zip(values, names, strict=True)
+            sql.text("cast({it} as varchar) as {name}", it=value, name=name)
+            for value, name in zip(values, names, strict=True)
         ),
         table=relation,
-        filled=sql.joined(" and ", (sql.text("{it} is not null", it=each) for each in names)),
+        filled=sql.joined(" and ", (sql.text("{it} is not null", it=name) for name in names)),
     )
-    seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=each, facts=facts) for each in names]
+    seen = [sql.text("select distinct {it} as value from ({facts}) as facts", it=name, facts=facts) for name in names]
     ranges = tuple(domains.get(at) or select for at, select in enumerate(seen))
     return Predicate(facts, ranges, tuple(arguments), tuple(arguments.values()))

@@ -102,7 +102,7 @@ def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -
     for argument, seen in constants.items():
         touching = [group for group in groups if not group[1].isdisjoint(seen)]
         groups = [group for group in groups if group not in touching]
-        places = [each for group in touching for each in group[0]]
+        places = [member for group in touching for member in group[0]]
         groups.append(([*places, argument], seen.union(*(group[1] for group in touching))))
 
     type_of = {}

@@ -111,7 +111,7 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
 def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
     """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
     body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
-    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(each)) for each in grid.placeholders(width))
+    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(name)) for name in grid.placeholders(width))
 
     def stage(content: str) -> None:
         with engine.scratch(".csv") as copy:
@@ -189,7 +189,7 @@ def _is_regular(head: list[Row]) -> bool:
 def _find_separator(text: str, doubtful: bool) -> str:
     """Return the separator that splits the first rows most regularly. A `doubtful` file may use spaces."""
     scores = {}
-    for separator in (each for each in _SEPARATORS if each in text[:_HEAD_CHARACTERS]):
+    for separator in (mark for mark in _SEPARATORS if mark in text[:_HEAD_CHARACTERS]):
         head = [row for row in _head(text, separator) if row.filled]
         # A list such as "a|b" in every row is regular too, but only the true separator also splits the header.
         scores[separator] = (_regularity(head), max((len(row.cells) for row in head[:1]), default=0) > 1)

@@ -65,7 +65,7 @@ def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
     names = list(engine.columns(relation))
     parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
     found = engine.rows(sql.step("io/total_rows", table=relation, **parts))
-    totals = [row[0] for row in found if _is_total({name: it for name, it in zip(names, row, strict=True) if it})]
+    totals = [row[0] for row in found if _is_total({name: cell for name, cell in zip(names, row, strict=True) if cell})]
     if totals and len(found) <= _MOST_ROWS:
         log.warn(f"{where}: the row that starts with {quoted(min(totals))} is read as data. Remove it if it is totals.")
 

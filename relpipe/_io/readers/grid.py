@@ -83,7 +83,7 @@ def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
     """Return the index of the first row that is not a title or a remark above the table."""
     # The most common width, so that one row with a stray field does not make the header look like a title.
     widths = Counter(len(rows[index].cells) for index in filled)
-    width = max(widths, key=lambda each: (widths[each] if each > 1 else 0, -each))
+    width = max(widths, key=lambda size: (widths[size] if size > 1 else 0, -size))
     used = sorted({at for index in filled for at, cell in enumerate(rows[index].cells[:width]) if cell.strip()})
 
     def all_names(row: Row) -> bool:
@@ -160,7 +160,7 @@ def _gives_units(first: Row, body: Sequence[Row]) -> bool:
     words = [cell for at, cell in cells.items() if at in numbers and not _NUMBER.fullmatch(cell)]
     has_blank = len(cells) < min(row.filled for row in body)
     return (
-        has_blank and len(words) == len(cells) and any(each.lower() not in ("na", "nan", "null", "?") for each in words)
+        has_blank and len(words) == len(cells) and any(word.lower() not in ("na", "nan", "null", "?") for word in words)
     )
 
 
@@ -171,7 +171,7 @@ def placeholders(width: int) -> list[str]:
 
 def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
     """Name the staged columns, and drop empty rows, blank margins, repeated headers and a footer."""
-    staged = [sql.name(each) for each in placeholders(len(header))]
+    staged = [sql.name(name) for name in placeholders(len(header))]
     blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
     titles = _titles(header)
     _drop_repeated_headers(engine, relation, titles, where)

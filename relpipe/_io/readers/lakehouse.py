@@ -46,7 +46,7 @@ def _frames_source(frames: Mapping[Any, Any]) -> Source:
     if not all(isinstance(name, str) and session_in({name: frame}) for name, frame in frames.items()):
         raise UsageError("a dict source maps table names to DataFrames that are all pandas' or all Spark's.")
     return Source(
-        tuple(SourceTable(name, _cluster_only, True, stored=Stored("frame", it)) for name, it in frames.items())
+        tuple(SourceTable(name, _cluster_only, True, stored=Stored("frame", frame)) for name, frame in frames.items())
     )
 
 
@@ -68,7 +68,7 @@ def _catalog_source(session: Any, database: str) -> Source:
 def _folder_source(url: str, session: Any) -> Source:
     system, folder = hadoop_path(session, url)
     tables = []
-    for entry in sorted(system.listStatus(folder), key=lambda each: each.getPath().getName()):
+    for entry in sorted(system.listStatus(folder), key=lambda status: status.getPath().getName()):
         path = entry.getPath()
         name, place = PurePosixPath(path.getName()), path.toString()
         if name.name[0] in "._" or system.exists(path.suffix(f"/{MARKER}")):

@@ -45,23 +45,23 @@ def is_netkit_schema(path: Path, encoding: str | None) -> bool:
 def netkit_tables(path: Path, encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
     """Return the tables that a schema file declares, and the data files that they are read from."""
     types = _read_schema(path, encoding)
-    nodes = {each.name: each for each in types if not each.ends}
+    nodes = {declared.name: declared for declared in types if not declared.ends}
     tables = []
-    for each in types:
-        if each.data is None:
-            raise DataError(f"{path.name} names no data file for {quoted(each.name)}. Add @nodedata or @edgedata.")
+    for declared in types:
+        if declared.data is None:
+            raise DataError(f"{path.name} names no data file for {quoted(declared.name)}. Add @nodedata or @edgedata.")
         keys = []
-        for column, end in zip(("source", "target"), each.ends, strict=False):
+        for column, end in zip(("source", "target"), declared.ends, strict=False):
             node = nodes[find_name(end, list(nodes), f"{path.name} has no @nodetype")]
             if len(node.key) != 1:
                 raise DataError(f"{path.name}: {quoted(node.name)} has edges, so give it one @attribute of type KEY.")
-            keys.append(ForeignKey(each.name, (column,), node.name, node.key, reason=f"declared in {path.name}"))
-        if not each.ends and not each.columns:
-            raise DataError(f"{path.name} declares no @attribute for {quoted(each.name)}. Add its columns.")
-        kinds: dict[str, ColumnKind] = {"weight": "weight"} if each.ends else each.columns
-        load = partial(_load, each, each.data)
-        tables.append(SourceTable(each.name, load, False, each.key, tuple(keys), complete=True, kinds=kinds))
-    return tables, {each.data for each in types if each.data}
+            keys.append(ForeignKey(declared.name, (column,), node.name, node.key, reason=f"declared in {path.name}"))
+        if not declared.ends and not declared.columns:
+            raise DataError(f"{path.name} declares no @attribute for {quoted(declared.name)}. Add its columns.")
+        kinds: dict[str, ColumnKind] = {"weight": "weight"} if declared.ends else declared.columns
+        load = partial(_load, declared, declared.data)
+        tables.append(SourceTable(declared.name, load, False, declared.key, tuple(keys), complete=True, kinds=kinds))
+    return tables, {declared.data for declared in types if declared.data}
 
 
 def _lines(path: Path, encoding: str | None) -> list[tuple[str, str]]:

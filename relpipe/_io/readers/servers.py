@@ -116,11 +116,11 @@ def _reflect(database: sa.Engine) -> Source:
         keys = tuple(
             ForeignKey(
                 name,
-                tuple(each["constrained_columns"]),
-                names.get((each["referred_schema"] or default, each["referred_table"]), each["referred_table"]),
-                tuple(each["referred_columns"]),
+                tuple(found["constrained_columns"]),
+                names.get((found["referred_schema"] or default, found["referred_table"]), found["referred_table"]),
+                tuple(found["referred_columns"]),
             )
-            for each in foreign.get(key, [])
+            for found in foreign.get(key, [])
         )
         original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
         load = partial(_stream, database, original, types)

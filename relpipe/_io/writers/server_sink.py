@@ -50,7 +50,7 @@ class ServerSink:
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
         dialect = self.database.dialect.name
-        for name in (each for each in [table, *frame.columns] if len(each.encode()) > _LONGEST_NAME[dialect]):
+        for name in (name for name in [table, *frame.columns] if len(name.encode()) > _LONGEST_NAME[dialect]):
             raise DataError(
                 f"{option('into')}: the name {quoted(name)} is too long for {dialect}. "
                 f"Shorten it, or use {option('output', 'FILE')}."
@@ -83,8 +83,8 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool)
     temporary, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
     final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
     with _named_lock(connection, stem, table):
-        for each in (temporary, old):
-            connection.execute(sa.schema.DropTable(each, if_exists=True))
+        for leftover in (temporary, old):
+            connection.execute(sa.schema.DropTable(leftover, if_exists=True))
         try:
             _fill(connection, temporary, frame)
             connection.commit()
@@ -123,7 +123,7 @@ def _type(column: "pd.Series[Any]") -> Any:
 def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame) -> None:
     """Create a table, and insert the frame's rows in chunks."""
     connection.execute(sa.schema.CreateTable(table))
-    frame = frame.astype({each.name: "str" for each in table.columns if isinstance(each.type, sa.Text)})
-    frame = frame.set_axis([each.key for each in table.columns], axis="columns")
+    frame = frame.astype({column.name: "str" for column in table.columns if isinstance(column.type, sa.Text)})
+    frame = frame.set_axis([column.key for column in table.columns], axis="columns")
     for rows in parallel.blocks(len(frame), _CHUNK_CELLS // frame.shape[1] + 1) if len(frame) else ():
         connection.execute(table.insert(), frame[rows].to_dict("records"))
