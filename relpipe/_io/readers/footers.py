@@ -32,7 +32,6 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
         if not (_is_total(cells) or (_words(cells) and len(cells) * 2 <= len(names))):
             break
         suspects.append(cells)
-    body = sql.text("(select * from {it} limit {count})", it=relation, count=sql.literal(rows - len(suspects)))
 
     dropped = 0
     for cells in suspects:
@@ -43,7 +42,7 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
             log.warn(f"{where}: the row at the end that starts with {quoted(text)} is left out as a row of totals.")
             dropped += 1
             continue
-        strays = [name for name in _words(cells) if _holds_only_figures(engine, body, name)]
+        strays = [name for name in _words(cells) if _holds_only_figures(engine, relation, name, rows - len(suspects))]
         # A lone 7a may be the id of a row to predict, but no id among numbers is a phrase.
         if strays == list(cells) == names[:1] and len(names) > 2 and re.search("[ :]", text):
             log.warn(f"{where}: the row at the end that holds only {quoted(text[:40])} is left out as a footnote.")
@@ -81,8 +80,9 @@ def _is_total(cells: Mapping[str, str]) -> bool:
     return len(words) == 1 and words[0] == next(iter(cells)) and bool(_TOTAL.fullmatch(cells[words[0]]))
 
 
-def _holds_only_figures(engine: Engine, body: Sql, name: str) -> bool:
+def _holds_only_figures(engine: Engine, relation: Sql, name: str, rows: int) -> bool:
+    """Return whether the first `rows` rows of a column hold some numbers or dates, and no words."""
     markers = sql.commas(map(sql.literal, ("", *MISSING_MARKERS)))
-    figure = sql.literal(_FIGURE.pattern)
-    select = sql.step("io/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
+    parts = {"column": sql.name(name), "rows": sql.literal(rows), "figure": sql.literal(_FIGURE.pattern)}
+    select = sql.step("io/only_figures", table=relation, markers=markers, **parts)
     return bool(engine.record(select)["only_figures"])

@@ -15,7 +15,7 @@ from relpipe._core.names import option, quoted
 from relpipe._io.connections import connected, schema_names
 from relpipe._io.source import Contents
 
-TEMPORARY_PREFIX = "_relpipe_draft_"
+TEMPORARY_PREFIX = "_relpipe_draft_"  # stored in databases, where a killed run may leave such a table
 _CHUNK_CELLS = 100_000
 _MYSQL = ("mysql", "mariadb")
 _LONGEST_NAME = {"postgresql": 63, "mysql": 64, "mariadb": 64, "sqlite": 10_000}  # PostgreSQL would cut it silently
@@ -91,8 +91,8 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool)
             exists = replace and sa.inspect(connection).has_table(table)
             connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
         finally:
-            for each in () if connection.invalidated else (temporary, old):
-                connection.execute(sa.schema.DropTable(each, if_exists=True))
+            for leftover in () if connection.invalidated else (temporary, old):
+                connection.execute(sa.schema.DropTable(leftover, if_exists=True))
 
 
 @contextmanager
