@@ -207,3 +207,13 @@ def test_a_large_parent_is_never_multiplied_out(tmp_path):
     )
     sql = """select distinct "count(shop.sale)", (select max(neighbors) from neighbor_count) from universal"""
     assert rows(save(tmp_path, tables), sql, "customer.y") == [(count, count // 2)]
+
+
+def test_an_identifier_is_unused_only_if_it_has_no_part_in_a_key():
+    table = pd.DataFrame(
+        {"id": range(40), "serial": [f"s{at}" for at in range(40)], "same": 1, "label": ["a", "b"] * 20}
+    )
+    with relpipe.connect({"node": table}) as connected:
+        database = connected._catalog.stage()
+        unused = [name for name, column in database.columns["node"].items() if database.is_unused("node", column)]
+    assert unused == ["serial", "same"]
