@@ -1,5 +1,5 @@
-from collections import Counter
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,20 +16,24 @@ settings.load_profile("seeded")
 
 EVERYTHING = os.environ.get("RELPIPE_TESTS") == "all"
 
-# A test that uses one of these fixtures is outside the quick tier, as is one that is marked `slow` or `needs`.
-NEEDS = {"data": "public data", "spark": "Spark"}
+# A test with one of these fixtures or parameters is outside the quick tier, as is one marked `slow` or `needs`.
+NEEDS = {"data": "public data", "spark": "Spark", "chromium": "a browser"}
+NEEDS |= dict.fromkeys(["postgresql", "mariadb"], "a database server")
 
 
 def pytest_collection_modifyitems(items):
     for item in [] if EVERYTHING else items:
-        needs = [NEEDS[name] for name in item.fixturenames if name in NEEDS]
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        needs = [NEEDS[name] for name in [*item.fixturenames, *parameters] if isinstance(name, str) and name in NEEDS]
         needs += [mark.args[0] for mark in item.iter_markers("needs")]
         if needs or item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason=f"needs {needs[0]}" if needs else "slow"))
 
 
 def pytest_terminal_summary(terminalreporter):
-    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", []))
+    reasons = Counter(
+        report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", [])
+    )
     for reason, count in reasons.most_common():
         terminalreporter.write_line(f"Skipped {count}: {reason}")
     if reasons:
@@ -64,7 +68,7 @@ def spark(tmp_path_factory):
     session.stop()
 
 
-@pytest.fixture(scope="session", params=["duckdb", pytest.param("spark", marks=[clusters.on_spark, pytest.mark.needs("Spark")])])
+@pytest.fixture(scope="session", params=["duckdb", pytest.param("spark", marks=clusters.on_spark)])
 def engine(request):
     """Each engine's name in turn. On Spark, relpipe finds the session that is running."""
     if request.param == "spark":

@@ -11,7 +11,7 @@ from relpipe._core.files import is_url
 from relpipe._core.names import option
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
-from relpipe._io.readers.lakehouse import CatalogSink, FolderSink
+from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
 from relpipe._reporting.destination import Destination, format_of
 from relpipe._schema.catalog import Catalog

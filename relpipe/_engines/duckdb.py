@@ -12,8 +12,9 @@ import pandas as pd
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, EngineError
+from relpipe._core.names import option
 from relpipe._engines import sql
-from relpipe._engines.base import Engine, Macro, Stored
+from relpipe._engines.base import Engine, Macro, Stored, select_columns, text_casts
 from relpipe._engines.sql import Sql
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
@@ -31,26 +32,27 @@ def _memory() -> int:
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Raise the DuckDB errors of the block as relpipe's own."""
     try:
         yield
     except duckdb.InterruptException as error:
         raise KeyboardInterrupt from error
     except duckdb.OutOfMemoryException as error:
         raise DataError(
-            "the SQL ran out of memory or of disk to spill to. Raise --memory-limit, lower --threads, or set TMPDIR "
-            "to a folder with more room."
+            f"the SQL ran out of memory or of disk to spill to. Raise {option('memory_limit')}, "
+            f"lower {option('threads')}, or set TMPDIR to a folder with more room."
         ) from error
     except duckdb.Error as error:
         raise EngineError(str(error)) from error
 
 
 class DuckDB(Engine):
-    """Every result is read whole: in DuckDB 2 a half-read one makes the next statement fail."""
+    """The default engine. It reads every result whole: in DuckDB 2 a half-read one makes the next statement fail."""
 
     def __init__(
         self, threads: int | None = None, memory_limit: int | str | None = None, collect_limit: int | str | None = None
     ) -> None:
-        """The limits are in bytes. Without `threads`, as many as the work at hand may use."""
+        """Open the database. The limits are in bytes, and `threads` defaults to as many as the current work may use."""
         super().__init__()
         self.collect_limit = int(collect_limit or _memory() // _WORKING_COPIES)
         self._connection = duckdb.connect(
@@ -98,11 +100,9 @@ class DuckDB(Engine):
         self.run(sql.text(copy, select=select, path=sql.literal(str(path)), form=_FORMS[form]))
 
     def macro(self, name: str, body: Macro) -> None:
-        """In the schema main of the current database."""
-        columns = (
-            sql.text("columns(lambda name: lower(name) = lower({it}))", it=it)
-            for it in (sql.text("first"), sql.text("second"))
-        )
+        """Define a table function in the schema main of the current database."""
+        column = "columns(lambda name: lower(name) = lower({parameter}))"
+        columns = (sql.text(column, parameter=parameter) for parameter in (sql.text("first"), sql.text("second")))
         create = "create or replace macro {it}(table_name, first, second) as table\n{body}"
         self.run(sql.text(create, it=sql.name("main", name), body=body(sql.text("query_table(table_name)"), *columns)))
 
@@ -129,14 +129,11 @@ class DuckDB(Engine):
             self._connection.unregister(alias)
 
     def write_parquet(self, frame: pd.DataFrame, path: Path) -> None:
+        """Write a DataFrame as a Parquet file."""
         # An empty column of text would be guessed to hold integers.
-        texts = frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]]
-        columns = sql.commas(
-            sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(name)), name) if name in texts else sql.name(name)
-            for name in frame.columns
-        )
+        casts = text_casts(frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]])
         with self.registered(frame) as relation:
-            self.export(sql.text("select {columns} from {it}", columns=columns, it=relation), path, "parquet")
+            self.export(select_columns(relation, frame.columns, casts), path, "parquet")
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[None]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError, first_line
+from relpipe._core.names import option
 from relpipe._core.options import SourceOptions
 from relpipe._engines.base import LEAST_RESULT
 
@@ -21,7 +22,7 @@ _DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
 
 
 def session_for(given: Any, options: SourceOptions) -> Any:
-    """A caller's own, or one that is already running, is used as it is. One of ours lasts until the process ends."""
+    """Return the caller's session or a running one as it is, or start one that lasts until the process ends."""
     if missing := [name for name in ("pyspark", "sqlglot", "pyarrow") if find_spec(name) is None]:
         raise DataError(f'Spark needs {", ".join(missing)}. In relpipe\'s folder, run: pip install ".[spark]"')
     from pyspark.sql import SparkSession
@@ -34,11 +35,13 @@ def session_for(given: Any, options: SourceOptions) -> Any:
     if session.sparkContext._jsc is None:
         raise UsageError("this SparkSession is stopped. Pass one that is running.")
     if options.master not in (None, running := session.sparkContext.master):
-        raise UsageError(f"Spark is already running on {running}, so --master {options.master} cannot apply. Drop it.")
+        master = option("master", options.master)
+        raise UsageError(f"Spark is already running on {running}, so {master} cannot apply. Drop it.")
     return session
 
 
 def _start(options: SourceOptions) -> Any:
+    """Start Spark, with the JVM's output sent to a log file."""
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
     from pyspark.sql import SparkSession
@@ -61,20 +64,20 @@ def _start(options: SourceOptions) -> Any:
         return SparkSession.builder.config(conf=_settings(SparkConf(), options, scratch)).getOrCreate()
     except Exception as error:  # Py4J, the launcher and the JVM each raise their own
         cause = getattr(error, "java_exception", None)
-        said = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
-        why = cause.getMessage() if cause else said[0] if said else error
+        logged = re.search(r"(?m)^(?:Error|Exception|Unrecognized).*", log.read_text(errors="replace"))
+        why = cause.getMessage() if cause else logged[0] if logged else error
+        master = option("master")
         if "Master URL" in str(why):
-            raise UsageError(f"{why}. --master takes local[N], yarn, or a URL of spark:// or k8s://.") from error
-        raise DataError(
-            f"cannot start Spark: {first_line(Exception(why))}. Check --master, and that Java is 17 or later."
-        ) from error
+            raise UsageError(f"{why}. {master} takes local[N], yarn, or a URL of spark:// or k8s://.") from error
+        fix = f"Check {master}, and that Java is 17 or later."
+        raise DataError(f"cannot start Spark: {first_line(Exception(why))}. {fix}") from error
     finally:
         if signal.getsignal(signal.SIGINT) is not interrupt:  # PySpark's would turn Ctrl-C into a failed job
             signal.signal(signal.SIGINT, interrupt)
 
 
 def _settings(stated: Any, options: SourceOptions, scratch: Path) -> Any:
-    """What spark-submit and spark-defaults.conf have stated is kept."""
+    """Add relpipe's settings to a SparkConf, keeping what spark-submit and spark-defaults.conf have stated."""
     master = stated.get("spark.master", "local[*]")
     master = options.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
     ours = {"spark.driver.maxResultSize": f"{max(int(options.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}

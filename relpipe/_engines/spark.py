@@ -19,9 +19,9 @@ from pyspark.logger import PySparkLogger
 from sqlglot import exp
 
 from relpipe._core.errors import DataError, EngineError
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._engines import dialect, sql
-from relpipe._engines.base import Delimited, Engine, Macro, Stored
+from relpipe._engines.base import Delimited, Engine, Macro, Stored, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sessions import DEFAULT_COLLECT
 from relpipe._engines.sql import Sql
@@ -39,6 +39,7 @@ _SETTINGS = {
     "spark.sql.execution.arrow.localRelationThreshold": "1MB",
 }
 _TYPES = {"int": "INTEGER", "string": "VARCHAR", "binary": "BLOB", "timestamp_ntz": "TIMESTAMP", "void": "VARCHAR"}
+_SENT_AS_TEXT = "U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON"
 _FORMS = {"parquet": ("parquet", ","), "csv": ("csv", ","), "tsv": ("csv", "\t"), "jsonl": ("json", ",")}
 _PLAIN_CSV = {"escape": '"', "ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False, "header": True}
 
@@ -47,20 +48,23 @@ Name = tuple[str, str]
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Raise the Spark errors of the block as relpipe's own."""
     try:
         yield
     except (PySparkException, Py4JError) as error:
         text = str(error)
         if "maxResultSize" in text:
             raise DataError(
-                "the result is larger than the driver may collect. Raise --max-collect (in your own session, "
-                "spark.driver.maxResultSize), or ask for less."
+                f"the result is larger than the driver may collect. Raise {option('max_collect')} "
+                "(in your own session, spark.driver.maxResultSize), or ask for less."
             ) from error
         causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)
         raise EngineError((causes[-1] if causes else text).partition("SQLSTATE")[0]) from error
 
 
 class Spark(Engine):
+    """The engine that runs statements on Spark, after translating them from DuckDB's dialect."""
+
     distributed = True
 
     def __init__(self, session: Any, collect_limit: int | str | None) -> None:
@@ -73,47 +77,46 @@ class Spark(Engine):
             self._session.conf.set(name, value)
         self._views: dict[Name, str] = {}
         self._stored: dict[str, Any] = {}  # by view, the RDDs that hold tables
-        self._borrowed: list[str] = []
+        self._global_views: list[str] = []
         self._macros: dict[str, Macro] = {}
         self._search = ["main"]
         for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):  # they print what is also raised
             PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
 
     def run(self, statement: Sql) -> None:
-        """A schema is only a prefix, so there is nothing to create but a relation."""
-        for each in dialect.parse(statement):
-            kind = each.args.get("kind")
-            if isinstance(each, exp.Drop):
-                [table] = each.find_all(exp.Table)
+        """Run CREATE and DROP statements. A schema is only a prefix here, so creating one does nothing."""
+        for node in dialect.parse(statement):
+            kind = node.args.get("kind")
+            if isinstance(node, exp.Drop):
+                [table] = node.find_all(exp.Table)
                 schema = (table.db or table.name).casefold()
-                for name in [it for it in self._views if it[0] == schema] if kind == "SCHEMA" else [_name(table)]:
+                for name in [name for name in self._views if name[0] == schema] if kind == "SCHEMA" else [_name(table)]:
                     self._forget(name)
-            elif isinstance(each, exp.Create) and kind in ("TABLE", "VIEW") and each.expression:
-                self._define(_name(each.this), self._select(each.expression), keep=kind == "TABLE")
-            elif not (isinstance(each, exp.Create) and kind == "SCHEMA"):
-                raise EngineError(f"On Spark, relpipe runs no {each.key.upper()} statement")
+            elif isinstance(node, exp.Create) and kind in ("TABLE", "VIEW") and node.expression:
+                self._define(_name(node.this), self._select(node.expression), keep=kind == "TABLE")
+            elif not (isinstance(node, exp.Create) and kind == "SCHEMA"):
+                raise EngineError(f"On Spark, relpipe runs no {node.key.upper()} statement")
 
     def rows(self, select: Sql) -> list[tuple[Any, ...]]:
         return list(zip(*(column.to_pylist() for column in self._fetch(select).columns), strict=True))
 
     def record(self, select: Sql) -> dict[str, Any]:
         [row] = self._fetch(select).to_pylist()
-        return {name: tuple(it.values()) if isinstance(it, dict) else it for name, it in row.items()}
+        return {name: tuple(value.values()) if isinstance(value, dict) else value for name, value in row.items()}
 
     def arrays(self, select: Sql) -> dict[str, npt.NDArray[Any]]:
         found = self._fetch(select)
         return {name: found[name].to_numpy() for name in found.column_names}
 
     def frame(self, select: Sql) -> pd.DataFrame:
-        """Through DuckDB, so that a result has the same pandas types on either engine."""
+        """Fetch a result through DuckDB, so that it has the same pandas types on either engine."""
         found = self._fetch(select)
         fields = (it.with_type(pa.timestamp("us")) if pa.types.is_timestamp(it.type) else it for it in found.schema)
         with closing(DuckDB()) as local, local.registered(found.cast(pa.schema(fields))) as relation:
             return local.frame(sql.select_all(relation))
 
     def columns(self, relation: Sql) -> dict[str, str]:
-        types = self._query(sql.select_all(relation)).dtypes
-        return {name: _type(kind) for name, kind in types}
+        return {name: _type(kind) for name, kind in self._query(sql.select_all(relation)).dtypes}
 
     def view(self, relation: Sql, select: Sql) -> None:
         self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=False)
@@ -122,32 +125,25 @@ class Spark(Engine):
         self._define(_name(exp.to_table(relation, "duckdb")), self._query(select), keep=True)
 
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
-        """What the executors cannot read themselves is read here, and sent to them."""
+        """Create a source's table. What the executors cannot read themselves is read here, and sent to them."""
         name = _name(exp.to_table(relation, "duckdb"))
         if stored:
-            try:
-                with translated_errors():
-                    how = stored.delimited and stored.delimited()
-                    self._define(name, self._read(stored, how), keep=True)
-            except EngineError as error:
-                raise DataError(f"Spark cannot read the table {quoted(name[1])}: {error} Check it.") from error
+            with explained(f"Spark cannot read the table {quoted(name[1])}", "Check it."), translated_errors():
+                how = stored.delimited and stored.delimited()
+                self._define(name, self._read(stored, how), keep=True)
             if how:
                 how.inspect(self, relation)
             return
-        with closing(DuckDB()) as local, local.scratch(".parquet") as carrier:
+        with closing(DuckDB()) as local, local.scratch(".parquet") as file:
             read(local)
-            columns = (
-                sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(it)), it)
-                if re.match("U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON", kind)
-                else sql.name(it)
-                for it, kind in local.columns(relation).items()
-            )
-            local.export(sql.text("select {them} from {it}", them=sql.commas(columns), it=relation), carrier, "parquet")
+            types = local.columns(relation)
+            casts = text_casts(column for column, kind in types.items() if re.match(_SENT_AS_TEXT, kind))
+            local.export(select_columns(relation, types, casts), file, "parquet")
             with translated_errors():
-                self._define(name, self._session.createDataFrame(parquet.read_table(carrier)), keep=True)
+                self._define(name, self._session.createDataFrame(parquet.read_table(file)), keep=True)
 
     def export(self, select: Sql, path: Path, form: str) -> None:
-        """One executor writes it all."""
+        """Write a result as one file, which a single executor writes."""
         folder = Path(self._folder.name) / f"export_{next(self._serial)}"
         save(self._query(select).coalesce(1), str(folder), form)
         with next(folder.glob("part-*")).open("rb") as part, path.open("wb") as file:
@@ -155,8 +151,8 @@ class Spark(Engine):
         shutil.rmtree(folder)
 
     def handed_to(self, session: Any, select: Sql) -> Any:
-        """A result as a DataFrame of the caller's session."""
-        return self._lent(self._query(select), session)
+        """Return a result as a DataFrame of the caller's session."""
+        return self._share_with(self._query(select), session)
 
     def macro(self, name: str, body: Macro) -> None:
         self._macros[name] = body
@@ -165,9 +161,7 @@ class Spark(Engine):
     def registered(self, frame: pd.DataFrame) -> Iterator[Sql]:
         name = ("main", f"relpipe_frame_{next(self._serial)}")
         with translated_errors():
-            self._define(
-                name, self._session.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False)), keep=False
-            )
+            self._define(name, from_pandas(self._session, frame), keep=False)
         try:
             yield sql.name(*name)
         finally:
@@ -193,14 +187,14 @@ class Spark(Engine):
             self._search = ["main"]
 
     def statement_kinds(self, script: str) -> list[str]:
-        return ["SELECT" if isinstance(each, exp.Query) else each.key.upper() for each in dialect.parse(script)]
+        return ["SELECT" if isinstance(node, exp.Query) else node.key.upper() for node in dialect.parse(script)]
 
     def in_own_dialect(self, select: Sql) -> str:
         [statement] = dialect.parse(select)
         for table in statement.find_all(exp.Table):
             table.set("db", None)
         # A session replaces ${name} even inside quotes, and only a text has a way to escape it.
-        for name in (it.name for it in statement.find_all(exp.Identifier) if "${" in it.name):
+        for name in (node.name for node in statement.find_all(exp.Identifier) if "${" in node.name):
             raise DataError(f"Spark SQL would take the name {quoted(name)} for a variable. Rename it.")
         return dialect.for_spark(statement).replace("${", "$\\{")
 
@@ -208,8 +202,8 @@ class Spark(Engine):
         with suppress(Exception):  # the caller may have stopped Spark already
             for view in list(self._stored):
                 self._free(view)
-            while self._borrowed:
-                self._session.catalog.dropGlobalTempView(self._borrowed.pop())
+            while self._global_views:
+                self._session.catalog.dropGlobalTempView(self._global_views.pop())
         super().close()
 
     def _fetch(self, select: Sql) -> pa.Table:
@@ -223,13 +217,14 @@ class Spark(Engine):
         return self._select(last)
 
     def _select(self, statement: Any) -> Any:
-        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Anonymous)]:
+        """Return the DataFrame of a parsed SELECT, with macros expanded and names replaced by their views."""
+        for table in [node for node in statement.find_all(exp.Table) if isinstance(node.this, exp.Anonymous)]:
             if (macro := self._macros.get(table.this.name.lower())) and len(table.this.expressions) == 3:
-                source, *columns = (each.name for each in table.this.expressions)
+                source, *columns = (argument.name for argument in table.this.expressions)
                 [body] = dialect.parse(macro(sql.name(*source.split(".")), *map(sql.name, columns)))
                 table.replace(exp.Subquery(this=body, alias=table.args.get("alias")))
-        defined = {each.alias.casefold() for each in statement.find_all(exp.CTE)}
-        for table in [it for it in statement.find_all(exp.Table) if isinstance(it.this, exp.Identifier)]:
+        defined = {cte.alias.casefold() for cte in statement.find_all(exp.CTE)}
+        for table in [node for node in statement.find_all(exp.Table) if isinstance(node.this, exp.Identifier)]:
             if table.db or table.name.casefold() not in defined:
                 names = [_name(table)] if table.db else [(schema, table.name.casefold()) for schema in self._search]
                 view = next((self._views[name] for name in names if name in self._views), None)
@@ -241,7 +236,7 @@ class Spark(Engine):
             return self._session.sql(dialect.for_spark(statement))
 
     def _define(self, name: Name, frame: Any, *, keep: bool) -> None:
-        """A table is a checkpoint, which also cuts its lineage: reliable if the context has a folder for that."""
+        """Name a DataFrame. With `keep`, checkpoint it to cut its lineage: reliably if the context has a folder."""
         view = f"relpipe_{next(self._serial)}"
         with translated_errors():
             if keep:
@@ -260,27 +255,32 @@ class Spark(Engine):
         rdd = self._stored.pop(view)
         rdd.context().unpersistRDD(rdd.id(), False)  # rdd.unpersist would log a warning for each
 
-    def _lent(self, frame: Any, session: Any) -> Any:
-        """Two sessions share only global views."""
-        self._borrowed.append(name := f"relpipe_{uuid.uuid4().hex}")
+    def _share_with(self, frame: Any, session: Any) -> Any:
+        """Pass a DataFrame to another session through a global view, which is all that two sessions share."""
+        self._global_views.append(name := f"relpipe_{uuid.uuid4().hex}")
         frame.createGlobalTempView(name)
         return session.table(f"global_temp.{name}")
 
     def _read(self, stored: Stored, how: Delimited | None) -> Any:
         if stored.form == "frame":
-            return self._lent(stored.place, self._session)
+            return self._share_with(stored.place, self._session)
         path = re.sub(r"([][{}*?\\])", r"\\\1", str(stored.place))  # a path is a pattern to Spark
         if how is None:
             return self._session.read.parquet(path)
         names = [f"`{name.replace('`', '``')}`" for name in how.columns]
         options = {"sep": how.separator, "encoding": how.encoding, "multiLine": True, "enforceSchema": False}
         options |= {**_PLAIN_CSV, "ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}
-        rows = self._session.read.csv(path, ", ".join(f"{it} string" for it in names), mode="FAILFAST", **options)
+        rows = self._session.read.csv(path, ", ".join(f"{name} string" for name in names), mode="FAILFAST", **options)
         return rows.where(f"coalesce({', '.join(names)}) is not null")
 
 
+def from_pandas(session: Any, frame: pd.DataFrame) -> Any:
+    """Send a pandas DataFrame to a session, as Arrow."""
+    return session.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False))
+
+
 def save(frame: Any, folder: str, form: str) -> None:
-    """As parts, which the executors write."""
+    """Save a DataFrame as a folder of part files, which the executors write."""
     kind, separator = _FORMS[form]
     with translated_errors():
         frame.write.save(folder, kind, sep=separator, **_PLAIN_CSV)

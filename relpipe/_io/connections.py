@@ -1,4 +1,4 @@
-"""A SQLAlchemy connection whose errors name the database, and never its password."""
+"""SQLAlchemy connections whose errors name the database and never show its password."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from relpipe._core.errors import DataError, first_line
 
 @contextmanager
 def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the address and the rights") -> Iterator[Any]:
+    """Open a connection, and turn any failure into a `DataError` that says what it was `doing` and gives the `fix`."""
     url = database.url
     try:
         with database.connect() as connection:
@@ -28,3 +29,8 @@ def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the ad
         elif "locked" in detail:
             fix = "Close the program that is using it, or wait until it has finished"
         raise DataError(f"cannot {doing} {shown}: {detail}. {fix}.") from None  # the cause may show the password
+
+
+def schema_names(inspector: sa.Inspector) -> list[str]:
+    """Return the schemas of a database that may hold a user's tables."""
+    return [name for name in inspector.get_schema_names() if name != "information_schema"]

@@ -1,4 +1,4 @@
-"""Telling what kind of source the user gave, and handing it to its reader."""
+"""Recognizing what kind of source the user gave, and passing it to its reader."""
 
 import os
 import sys
@@ -28,8 +28,11 @@ _DATABASE_ENDINGS = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
 
 
 def open_source(source: object, encoding: str | None, session: Any = None) -> Source:
-    """`session` is that of a cluster, through which its catalog and its file systems are read."""
-    if lakehouse.names_one(source):
+    """Open a path, a URL, a connection or a dict of DataFrames as a `Source`.
+
+    `session` is the Spark session, if any, through which a cluster's catalog and file systems are read.
+    """
+    if lakehouse.is_lakehouse(source):
         return lakehouse.open_lakehouse(source, session)
     if isinstance(source, Mapping):
         return frames_source(source)
@@ -55,7 +58,7 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
         if not path.exists():
             if "@" in str(path) and ":" in str(path):  # a mistyped URL, which may hold a password
                 raise DataError("the source is neither a path nor a URL. Write dialect://user:password@host/database.")
-            beside = sorted(each.name for each in path.parent.iterdir()) if path.parent.is_dir() else []
+            beside = sorted(file.name for file in path.parent.iterdir()) if path.parent.is_dir() else []
             fix = suggestion(path.name, beside)
             raise DataError(f"there is no file or folder {quoted(path)}. {fix if '?' in fix else 'Check the path.'}")
         return _file_source(path, encoding)
@@ -64,11 +67,12 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
 
 
 def _is_in_parts(folder: Path) -> bool:
-    """Whether it is one table, as Spark writes it."""
+    """Return whether a folder is one table in several part files, as Spark writes it."""
     return ending(folder) in (*PARQUET_ENDINGS, *delimited.CERTAIN_ENDINGS)
 
 
 def _database_kind(path: Path) -> str | None:
+    """Return "sqlite" or "duckdb" if the file's first bytes show it to be such a database, and otherwise None."""
     if path.is_dir():
         return None
     with path.open("rb") as file:
@@ -77,6 +81,7 @@ def _database_kind(path: Path) -> str | None:
 
 
 def _file_source(path: Path, encoding: str | None) -> Source:
+    """Open one file, along with the file of the same stem that its format needs."""
     kind = _database_kind(path)
     if kind == "duckdb":
         return duckdb_file_source(path)
@@ -85,7 +90,7 @@ def _file_source(path: Path, encoding: str | None) -> Source:
 
         return servers.sqlite_source(path)
     companions = {".content": ".cites", ".cites": ".content", ".db": ".mln"}.get(ending(path))
-    files = [path, *(each for each in _listing(path.parent) if ending(each) == companions and stem(each) == stem(path))]
+    files = [path, *(file for file in _listing(path.parent) if ending(file) == companions and stem(file) == stem(path))]
     tables, read = _tables_in(files, encoding)
     if not tables:
         raise DataError(
@@ -96,52 +101,52 @@ def _file_source(path: Path, encoding: str | None) -> Source:
 
 
 def _listing(folder: Path) -> list[Path]:
-    """Without hidden files, and the lock files that spreadsheet programs leave."""
-    return sorted(each for each in folder.iterdir() if not each.name.startswith((".", "~$")))
+    """List a folder, without hidden files and the lock files that spreadsheet programs leave."""
+    return sorted(file for file in folder.iterdir() if not file.name.startswith((".", "~$")))
 
 
 def _folder_source(folder: Path, encoding: str | None) -> Source:
-    files = [each for each in _listing(folder) if each.is_file() or _is_in_parts(each)]
-    databases = [each for each in files if ending(each) in _DATABASE_ENDINGS and _database_kind(each)]
-    tables, read = _tables_in([each for each in files if each not in databases], encoding)
-    certain = [each for each in read if ending(each) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
+    """Open the tables of a folder, or its one database file if no other file is certain to be a table."""
+    files = [file for file in _listing(folder) if file.is_file() or _is_in_parts(file)]
+    databases = [file for file in files if ending(file) in _DATABASE_ENDINGS and _database_kind(file)]
+    tables, read = _tables_in([file for file in files if file not in databases], encoding)
+    certain = [file for file in read if ending(file) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
     if len(databases) == 1 and not certain:
         return replace(_file_source(databases[0], encoding), folder=folder)
+    names = listed(file.name for file in databases)
     if not tables:
-        fix = (
-            f"Name one of {listed(each.name for each in databases)}" if databases else "Put CSV or Parquet files there"
-        )
+        fix = f"Name one of {names}" if databases else "Put CSV or Parquet files there"
         raise DataError(f"the folder {quoted(folder)} holds no tables. {fix}.")
     if databases:
-        log.note(f"Passed over {listed(each.name for each in databases)}: name a database file to read it.")
+        log.note(f"Passed over {names}: name a database file to read it.")
     return Source(tuple(tables), folder=folder, files=frozenset(read))
 
 
 def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTable], set[Path]]:
-    """The tables that the files hold, and the files that hold them."""
+    """Return the tables that the files hold, and the files that hold them."""
 
-    def having(*endings: str) -> list[Path]:
-        return [each for each in files if ending(each) in endings and each not in read]
+    def unread(*endings: str) -> list[Path]:
+        return [file for file in files if ending(file) in endings and file not in read]
 
     tables: list[SourceTable] = []
     read: set[Path] = set()
-    for schema in having(".arff"):
+    for schema in unread(".arff"):
         if is_netkit_schema(schema, encoding):
             found, data = netkit_tables(schema, encoding)
             tables += found
             read |= {schema, *data}
-    if contents := having(".content"):
-        cites = having(".cites")
+    if contents := unread(".content"):
+        cites = unread(".cites")
         if len(contents) > 1 or len(cites) > 1:
-            raise DataError(f"there are several LINQS sets: {listed(each.name for each in contents)}. Name one file.")
+            raise DataError(f"there are several LINQS sets: {listed(file.name for file in contents)}. Name one file.")
         if not cites:
             log.warn(f"{contents[0].name} has no .cites file beside it, so there are no links.")
         tables += linqs_tables(contents[0], cites[0] if cites else None, encoding)
         read |= {*contents, *cites}
-    if facts := [each for each in having(".db") if each.name.lower() != "thumbs.db"]:
-        tables += alchemy_tables(facts, having(".mln"), encoding)
-        read |= {*facts, *having(".mln")}
-    for path in having(*workbooks.ENDINGS):
+    if facts := [file for file in unread(".db") if file.name.lower() != "thumbs.db"]:
+        tables += alchemy_tables(facts, unread(".mln"), encoding)
+        read |= {*facts, *unread(".mln")}
+    for path in unread(*workbooks.ENDINGS):
         tables += workbooks.workbook_tables(path)
         read.add(path)
     for endings, load, typed in (
@@ -149,14 +154,17 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
         (json_lines.ENDINGS, json_lines.load_json, False),
         (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
     ):
-        for path in having(*endings):
+        for path in unread(*endings):
             tables.append(SourceTable(stem(path), partial(load, path), typed=typed, stored=_stored(path)))
             read.add(path)
     return tables, read
 
 
 def _stored(path: Path) -> Stored | None:
-    """A small text file is better read here, where titles, footers and encodings are dealt with."""
+    """Describe a file that a cluster should read in place, or return None.
+
+    A small text file is better read on this machine, where titles, footers and encodings are dealt with.
+    """
     if ending(path) in PARQUET_ENDINGS:
         return Stored("parquet", path.resolve())
     if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):

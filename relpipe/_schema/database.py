@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.names import listed, match_name, quoted
+from relpipe._core.names import listed, match_name, option, quoted
 from relpipe._core.schema import Column, ForeignKey, Schema, Table
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -17,6 +17,8 @@ from relpipe._schema.staging import StagedTable
 
 @dataclass(frozen=True)
 class StagedDatabase:
+    """The tables of a source after they were copied into an engine, with their column kinds and their keys."""
+
     engine: Engine
     tables: Mapping[str, StagedTable]
     columns: Mapping[str, Mapping[str, Column]]
@@ -26,23 +28,29 @@ class StagedDatabase:
     notes: Sequence[log.Note]  # about the source as a whole; each table has its own
 
     def notes_on_reading(self) -> list[log.Note]:
-        of_tables = (each for table in self.tables.values() for each in table.notes)
+        """Return the notes and warnings about the source and all of its tables, each once."""
+        of_tables = (note for table in self.tables.values() for note in table.notes)
         return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
 
+    def is_unused(self, table_name: str, column: Column) -> bool:
+        """Return whether a column is ignored, or was found to be an identifier although it has no part in a key."""
+        if column.kind == "identifier" and column.origin == "discovered":
+            return kinds.key_kind(self.tables[table_name], column.name, self.keys) is None
+        return column.kind == "ignored"
+
     def schema(self) -> Schema:
-        """The public description. It says all that there is to say about every table."""
-        with log.recorded([]) as said:
+        """Return the public `Schema`, and log the notes and warnings about every table."""
+        with log.recorded([]) as messages:
             log.replay(self.notes_on_reading())
             for table in self.tables.values():
                 if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
                     log.warn(fault[0].upper() + fault[1:])
+        columns = {name: tuple(self.columns[name].values()) for name in self.tables}
         tables = tuple(
-            Table(
-                name, each.rows, tuple(self.columns[name].values()), each.primary_key, each.key_origin, each.key_reason
-            )
-            for name, each in self.tables.items()
+            Table(name, table.rows, columns[name], table.primary_key, table.key_origin, table.key_reason)
+            for name, table in self.tables.items()
         )
-        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(said))
+        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(messages))
 
 
 def stage_database(
@@ -56,7 +64,7 @@ def stage_database(
     with log.recorded([], silent=True) as notes:
         tables, passed_over = _stage_all(engine, wanted, rules, ignored)
     foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
-    used = settle_keys(engine, tables, foreign)
+    used = apply_keys(engine, tables, foreign)
     columns = {}
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
@@ -64,15 +72,13 @@ def stage_database(
     return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 
 
-def settle_keys(
+def apply_keys(
     engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
 ) -> dict[ForeignKey, keys.Usage]:
-    """Finish the typing that waited for the keys, and measure each key."""
+    """Finish the typing that waited for the keys, measure each foreign key, and warn of dangling rows."""
     for table in tables.values():
-        in_keys = {name for key in foreign if key.table == table.name for name in key.columns}
-        in_keys |= {name for key in foreign if key.references == table.name for name in key.referenced_columns}
         with log.recorded(table.notes, silent=True):
-            staging.settle(engine, table, in_keys | set(table.primary_key))
+            staging.finish_typing(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
 
     used = {}
     for key in foreign:
@@ -94,6 +100,7 @@ def settle_keys(
 def _stage_all(
     engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
 ) -> tuple[dict[str, StagedTable], dict[str, NotATable]]:
+    """Copy and type each table. Return the tables, and the error of each file that turned out to hold none."""
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
     tables: dict[str, StagedTable] = {}
     passed_over = {}
@@ -104,16 +111,17 @@ def _stage_all(
             name for key in declared if match_name(key.references, [source.name]) for name in key.referenced_columns
         }
         try:
-            with log.recorded([], silent=True) as said:
+            with log.recorded([], silent=True) as messages:
                 source.copy(engine, sql.table(source.name), rules[source.name].layout)
                 table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
         except NotATable as error:
             engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
             passed_over[source.name] = error
-            log.note(f"Passed over: {error}")
+            log.note(f"Passed over: {error.note}")
         else:
-            table.notes += said
+            table.notes += messages
             tables[source.name] = table
     if not tables:
-        raise next(iter(passed_over.values()), DataError("the source has no tables to read. Check it, and --ignore."))
+        empty = DataError(f"the source has no tables to read. Check it, and {option('ignore')}.")
+        raise next(iter(passed_over.values()), empty)
     return tables, passed_over

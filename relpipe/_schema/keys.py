@@ -1,7 +1,8 @@
-"""Settling all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
+"""Finding all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from relpipe._core import log
@@ -16,6 +17,8 @@ from relpipe._schema.staging import StagedTable
 
 @dataclass(frozen=True)
 class Usage:
+    """How many rows of a foreign key name no parent, and how many share one."""
+
     dangling: int
     fan_out: float  # the rows that share a typical row's parent
 
@@ -23,7 +26,7 @@ class Usage:
 def find_keys(
     engine: Engine, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> tuple[list[ForeignKey], list[ForeignKey]]:
-    """Sets each table's primary key, and returns the foreign keys and the doubtful ones."""
+    """Set each table's primary key, and return the foreign keys and the doubtful ones."""
     for table in tables.values():
         _declare_primary(table)
     declared = [key for table in tables.values() for key in _declared_foreign(table, tables, left_out)]
@@ -45,7 +48,14 @@ def find_keys(
     return sorted(keys, key=lambda key: (key.table, key.columns, key.references)), doubtful
 
 
+def key_columns(table: str, keys: Collection[ForeignKey]) -> set[str]:
+    """Return the columns of a table that are at either end of one of the foreign keys."""
+    referring = {name for key in keys if key.table == table for name in key.columns}
+    return referring | {name for key in keys if key.references == table for name in key.referenced_columns}
+
+
 def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> Usage:
+    """Measure the dangling rows and the fan-out of a foreign key."""
     child, parent = tables[key.table], tables[key.references]
     select = sql.step(
         "keys/references",
@@ -59,7 +69,7 @@ def usage(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) ->
 
 
 def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[str, StagedTable]) -> int:
-    """For several keys between the same two tables."""
+    """Count the rows in which any of several keys between the same two tables names no parent."""
     child, parent = tables[keys[0].table], tables[keys[0].references]
     conditions = (
         sql.text(
@@ -75,10 +85,10 @@ def dangling_rows(engine: Engine, keys: Sequence[ForeignKey], tables: Mapping[st
 
 
 def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedTable]) -> str | None:
-    """Why values miss their parent, if letter case or leading zeros are to blame."""
+    """Explain why values miss their parent if letter case or leading zeros are to blame, or return None."""
     child, parent = tables[key.table], tables[key.references]
     profiles = [*child.profiles_of(key.columns), *parent.profiles_of(key.referenced_columns)]
-    if all(each.family != "text" for each in profiles):
+    if all(profile.family != "text" for profile in profiles):
         return None
     select = sql.step(
         "keys/respelled",
@@ -100,28 +110,31 @@ def spelling_fault(engine: Engine, key: ForeignKey, tables: Mapping[str, StagedT
 def key_fault(
     engine: Engine, table: StagedTable, columns: Sequence[str], *, blanks_allowed: bool = False
 ) -> str | None:
-    """Why these columns cannot identify the table's rows, if they cannot."""
+    """Explain why these columns cannot identify the table's rows, or return None if they can."""
     if _is_key(engine, table, columns):
         return None
-    value = table.key(columns)
-    rows = sql.text("(select * from {it} where {value} is not null)", it=table.relation, value=value)
-    found = engine.rows(sql.step("keys/repeated", value=value, table=rows if blanks_allowed else table.relation))
+    value, allowed = table.key(columns), sql.literal(blanks_allowed)
+    found = engine.rows(sql.step("keys/repeated", value=value, table=table.relation, blanks_allowed=allowed))
     if not found:
         return None
     [(repeated, count)] = found
     problem = (
-        f"is blank in {counted(count, 'row')}" if repeated is None else f"has the duplicate value {quoted(repeated)}"
+        f"is blank in {counted(count, 'row')}"
+        if repeated is None
+        else f"has the duplicate value {quoted(repeated)} ({count} rows)"
     )
     return (
-        f"the key {listed(columns)} of table {quoted(table.name)} "
-        f"{problem}{f' ({count} rows)' * (repeated is not None)}. "
+        f"the key {listed(columns)} of table {quoted(table.name)} {problem}. "
         f"Correct those rows, or set `primary_key` under [tables.{schema_file.key(table.name)}] in "
         f"{schema_file.FILE_NAME}."
     )
 
 
 def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
-    """Several times quicker than comparing the joined texts. A small part of the rows usually shows a repeat."""
+    """Return whether the columns are filled and unique together.
+
+    This is several times quicker than comparing their joined text, and a small part of the rows usually shows a repeat.
+    """
     if any(table.profiles[column].filled < table.rows for column in columns):
         return False
     values = [table.key([column]) for column in columns]
@@ -133,9 +146,8 @@ def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
 
 def _declare_primary(table: StagedTable) -> None:
     if table.rules.primary_key is not None:
-        table.primary_key = tuple(
-            table.find(name, f"{table.rules.entry}.primary_key") for name in table.rules.primary_key
-        )
+        entry = f"{table.rules.entry}.primary_key"
+        table.primary_key = tuple(table.find(name, entry) for name in table.rules.primary_key)
         table.key_origin, table.key_reason = "declared", schema_file.REASON
     elif table.source.primary_key:
         table.primary_key = tuple(map(table.find, table.source.primary_key))
@@ -145,8 +157,9 @@ def _declare_primary(table: StagedTable) -> None:
 def _declared_foreign(
     table: StagedTable, tables: Mapping[str, StagedTable], left_out: Sequence[str]
 ) -> Iterator[ForeignKey]:
+    """Yield a table's declared foreign keys under exact names, except for those on what is ignored."""
     from_file = table.rules.foreign_keys is not None
-    for at, key in enumerate(table.rules.foreign_keys or () if from_file else table.source.foreign_keys, start=1):
+    for at, key in enumerate(table.rules.declared_keys(table.source), start=1):
         entry = f"{table.rules.entry}.foreign_keys[{at}]" if from_file else f"a foreign key of {quoted(table.name)}"
         if match_name(key.references, left_out):
             continue
@@ -165,6 +178,7 @@ def _declared_foreign(
 
 
 def _with_parent_key(key: ForeignKey, tables: Mapping[str, StagedTable]) -> ForeignKey:
+    """Fill in the parent's primary key where a foreign key names no referenced columns."""
     referenced = key.referenced_columns or tables[key.references].primary_key
     if len(referenced) != len(key.columns):
         raise DataError(
@@ -178,38 +192,30 @@ def _discover_primary(
     engine: Engine, table: StagedTable, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> None:
     usable = [name for name, profile in table.profiles.items() if profile.family in ("whole", "text", "date")]
-    pointing = {column for key in keys if key.table == table.name for column in key.columns}
+    referring = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
     own = [name for name in usable if vocabulary.is_own_id(table.name, name)]
-    first = [name for name in usable[:1] if name == next(iter(table.profiles))]
     plausible_first = [
         name
-        for name in first
-        if name in pointing
-        or vocabulary.is_id(name)
-        or (table.profiles[name].family == "text" and table.profiles[name].words < 4)
+        for name, profile in itertools.islice(table.profiles.items(), 1)
+        if name in usable
+        and (name in referring or vocabulary.is_id(name) or (profile.family == "text" and profile.words < 4))
     ]
+    ids = [name for name in usable if words(name)[-1:] == ("id",) and name not in referring]
     for names, reason in (
         (own, "unique, and named like the table's key"),
         ([name for name in usable if name in referenced], "unique, and other rows refer to it"),
         ([] if own else plausible_first, "unique, and the first column"),
-        (
-            []
-            if own
-            else [name for name in usable if vocabulary.ends_with(name, frozenset(["id"])) and name not in pointing][
-                :1
-            ],
-            "unique, and named like a key",
-        ),
+        ([] if own else ids[:1], "unique, and named like a key"),
     ):
         if found := next(filter(table.is_unique, names), None):
             return _set_primary(table, (found,), reason)
-    for columns in _composite_candidates(table, usable, pointing, tables):
+    for columns in _composite_candidates(table, usable, referring, tables):
         if _is_key(engine, table, columns):
             return _set_primary(table, columns, "unique together, and each is part of a key")
     # An id with a few repeats is a key with a fault, which a task then reports, and not a table without a key.
     for name in own:
-        if name not in pointing and table.profiles[name].distinct * 2 >= table.rows:
+        if name not in referring and table.profiles[name].distinct * 2 >= table.rows:
             return _set_primary(table, (name,), "named like the table's key")
     return None
 
@@ -219,23 +225,24 @@ def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> N
 
 
 def _composite_candidates(
-    table: StagedTable, usable: Sequence[str], pointing: set[str], tables: Mapping[str, StagedTable]
+    table: StagedTable, usable: Sequence[str], referring: set[str], tables: Mapping[str, StagedTable]
 ) -> Iterator[tuple[str, ...]]:
-    """Any two columns may be unique by accident, so they must look like keys or recur together in another table."""
+    """Yield the sets of two or three columns that may be a primary key.
+
+    Any two may be unique by accident, so they must look like keys or recur together in another table.
+    """
     complete = [name for name in usable if table.profiles[name].filled == table.rows and not table.is_unique(name)][:6]
     others = [{words(name) for name in other.profiles} for other in tables.values() if other is not table]
-    for columns in (each for size in (2, 3) for each in itertools.combinations(complete, size)):
-        combinations = 1
-        for name in columns:
-            combinations *= table.profiles[name].distinct
-        keys = [name for name in columns if name in pointing or vocabulary.is_id(name)]
+    for columns in (subset for size in (2, 3) for subset in itertools.combinations(complete, size)):
+        combinations = math.prod(table.profiles[name].distinct for name in columns)
+        keys = [name for name in columns if name in referring or vocabulary.is_id(name)]
         named = keys and all(name in keys or vocabulary.mentions(name, vocabulary.SEQUENCE) for name in columns)
         shared = any(all(words(name) in other for name in columns) for other in others)
         # An id that is nearly unique alone has duplicates; a second column would only hide them.
         faulty = any(
             words(name) == ("id",) or (vocabulary.is_own_id(table.name, name) and not shared)
             for name in columns
-            if table.profiles[name].distinct * 2 > table.rows and name not in pointing
+            if table.profiles[name].distinct * 2 > table.rows and name not in referring
         )
         if table.rows and combinations >= table.rows and (named or shared) and not faulty:
             yield columns
@@ -244,6 +251,7 @@ def _composite_candidates(
 def _composite_foreign(
     engine: Engine, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> list[ForeignKey]:
+    """Discover the foreign keys whose columns are named like those of a composite primary key."""
     found: list[ForeignKey] = []
     for parent in sorted(tables.values(), key=lambda table: (-table.rows, table.name)):
         ends = [
@@ -261,13 +269,7 @@ def _composite_foreign(
                 {key.table, key.references} == {child.name, parent.name} and len(key.columns) > 1
                 for key in [*keys, *found]
             )
-            if (
-                child is parent
-                or not all(columns)
-                or joined
-                or child.source.complete
-                or child.rules.foreign_keys is not None
-            ):
+            if child is parent or not all(columns) or joined or child.lists_all_keys:
                 continue
             key = ForeignKey(
                 child.name, columns, parent.name, parent.primary_key, "discovered", "named like the composite key"

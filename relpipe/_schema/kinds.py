@@ -1,6 +1,6 @@
 """Deciding what each column is for: a number, a category, free text, a shared entity, or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
@@ -14,17 +14,11 @@ from relpipe._schema.staging import StagedTable
 
 FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
 _TOKENS_PER_ROW = 10
-NEVER_REPEATED = "hardly ever repeated"
 
 
 def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
+    """Return each column of a table with its kind, declared or discovered, and the reason for that kind."""
     own = [key for key in keys if key.table == table.name]
-    referenced = {
-        name
-        for key in keys
-        if key.references == table.name and len(key.columns) == 1
-        for name in key.referenced_columns
-    }
     columns = []
     for name, profile in table.profiles.items():
         conversion, declared = table.conversions.get(name), table.rules.columns.get(name)
@@ -34,7 +28,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
         if name in table.ignored:
             column = Column(name, "ignored", "declared", "ignored on request")
         elif conversion and conversion.doubt:
-            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}.")
+            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}. {conversion.fix}.")
             column = Column(name, "ignored", "discovered", "ambiguous")
         else:
             if conversion and conversion.caveat:
@@ -42,7 +36,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
             if declared and declared.kind:
                 kind, reason = _checked(table, name, declared.kind), "declared"
             else:
-                kind, reason = _key_kind(table, name, own, referenced) or _kind(table, name, own, separator)
+                kind, reason = key_kind(table, name, keys) or _kind(table, name, own, separator)
             column = Column(
                 name,
                 kind,
@@ -57,6 +51,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
 
 
 def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
+    """Warn that a column has values that differ only in letter case."""
     select = sql.step("columns/case_variants", table=table.relation, column=sql.name(name), folded=sql.name("value"))
     [(spellings,), *_] = engine.rows(select)
     log.warn(
@@ -66,11 +61,13 @@ def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
 
 
 def can_hold(profile: Profile, kind: ColumnKind) -> bool:
+    """Return whether a column's type allows it to be of the given kind."""
     needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
     return not needs or not profile.filled or profile.family in needs
 
 
 def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
+    """Return a declared kind, or raise if the column's values do not allow it."""
     profile = table.profiles[name]
     where = f"{table.rules.entry or quoted(table.name)}.columns.{schema_file.key(name)}"
     if not can_hold(profile, kind):
@@ -80,23 +77,22 @@ def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
     return kind
 
 
-def _key_kind(
-    table: StagedTable, name: str, keys: Sequence[ForeignKey], referenced: set[str]
-) -> tuple[ColumnKind, str] | None:
+def key_kind(table: StagedTable, name: str, keys: Collection[ForeignKey]) -> tuple[ColumnKind, str] | None:
+    """Return the kind that a column has from its part in a key, with the reason, or None if the keys do not say."""
     if table.primary_key == (name,):
         return "identifier", "the primary key"
-    for key in (each for each in keys if each.columns == (name,)):
+    own = [key for key in keys if key.table == table.name and name in key.columns]
+    for key in (key for key in own if len(key.columns) == 1):
         if vocabulary.ends_with(key.references, vocabulary.TOKEN):
             return "category", f"a token, listed in {key.references}"
         return "entity", f"refers to {key.references}"
-    if name in referenced:
+    if any(key.references == table.name and key.referenced_columns == (name,) for key in keys):
         return "identifier", "other rows refer to it"
-    if any(name in key.columns for key in keys):
-        return "identifier", "part of a composite foreign key"
-    return None
+    return ("identifier", "part of a composite foreign key") if own else None
 
 
 def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[ColumnKind, str]:
+    """Guess the kind of a column that is no key, with the reason. `keys` are the table's own foreign keys."""
     profile = table.profiles[name]
     if profile.family == "other":
         return "ignored", f"of type {profile.type.partition('(')[0]}"
@@ -112,34 +108,31 @@ def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: 
     if profile.family == "boolean":
         return "boolean", "true or false"
     if profile.family == "text":
-        return _text_kind(table, name, profile, keys)
+        varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
+        repeats = 1 - profile.distinct / profile.filled
+        fewest_words = 1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8
+        if varied and not vocabulary.is_id(name) and profile.words >= fewest_words:
+            return "text", "several words, seldom repeated"
+        return _repeated_kind(table, name, keys, "text")
     parents = [key.references for key in keys]
     if len(parents) > len(set(parents)) and vocabulary.ends_with(name, vocabulary.WEIGHT) and profile.low >= 0:
         return "weight", "named like a link's weight"
     if profile.family == "real":
         return "number", "numbers"
-    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.high - profile.low + 1 == table.rows
+    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.span + 1 == table.rows
     if counts_rows and (table.rows >= FEW_VALUES or words(name) in (("unnamed",), ("index",), ("column",))):
         return "ignored", "a row index"
     if vocabulary.is_id(name) or vocabulary.ends_with(name, vocabulary.CODE | vocabulary.TOKEN):
-        return _repeated_kind(table, name, profile, keys, "numbers named like codes")
+        return _repeated_kind(table, name, keys, "numbers named like codes")
     return ("boolean", "0 or 1") if (profile.low, profile.high) == (0, 1) else ("number", "numbers")
 
 
-def _text_kind(table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey]) -> tuple[ColumnKind, str]:
-    varied = profile.distinct > FEW_VALUES or profile.distinct == profile.filled
-    repeats = 1 - profile.distinct / profile.filled
-    if varied and not vocabulary.is_id(name) and profile.words >= (1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8):
-        return "text", "several words, seldom repeated"
-    return _repeated_kind(table, name, profile, keys, "text")
-
-
-def _repeated_kind(
-    table: StagedTable, name: str, profile: Profile, keys: Sequence[ForeignKey], what: str
-) -> tuple[ColumnKind, str]:
+def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], what: str) -> tuple[ColumnKind, str]:
+    """Tell an identifier, a category and an entity apart, by the column's name and how often its values repeat."""
+    profile = table.profiles[name]
     listing = len(keys) == 1 and len(table.profiles) == len(keys[0].columns) + 1  # as in node_word(node_id, word)
     if not listing and (table.is_unique(name) or profile.distinct > max(0.97 * profile.filled, FEW_VALUES)):
-        return "identifier", f"{what}, {NEVER_REPEATED}"
+        return "identifier", f"{what}, hardly ever repeated"
     if vocabulary.ends_with(name, vocabulary.TOKEN):
         return "category", "tokens"
     if listing:
@@ -157,11 +150,14 @@ def _repeated_kind(
 
 
 def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
-    """A mark separates items if splitting by it leaves short ones that recur more than the whole values do."""
+    """Return the mark that separates the items in a column's cells, or None.
+
+    A mark does so if splitting by it leaves short items that recur more than the whole values do.
+    """
     profile = table.profiles[name]
     if profile.bracketed > 0.9:
         return ","
-    for separator in (each for each, share in profile.separators.items() if share >= 0.2):
+    for separator in (mark for mark, share in profile.separators.items() if share >= 0.2):
         items = profile.as_items(sql.name(name), separator)
         found = engine.record(sql.step("columns/item_profile", table=table.relation, items=items))
         per_cell = found["items"] / profile.filled

@@ -1,4 +1,4 @@
-"""Giving each text column the type that all of it fits. Nothing is lost or guessed without a word."""
+"""Giving each text column the type that all of its values fit. Whatever is lost or guessed is reported."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,17 +25,23 @@ _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 
 @dataclass(frozen=True)
 class Conversion:
+    """The SQL expression that gives a text column its type, and what was found in choosing it."""
+
     value: Sql
     exact: bool = False  # whether casting back to text gives what was written
+    integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
     format: str | None = None
     decimal: str | None = None
     tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
     doubt: str | None = None  # why the column cannot be used as it is
+    fix: str | None = None  # how to remove the doubt
     caveat: str | None = None  # what was assumed in reading it
 
 
 @dataclass(frozen=True)
 class _Shapes:
+    """How many cells of a text column are written in each way, such as "whole" or "date", with an example of each."""
+
     cells: Mapping[str, int]
     examples: Mapping[str, str]
     untidy: int
@@ -50,11 +56,12 @@ class _Shapes:
         return sum(self.cells.values()) - self.count("blank", "marker")
 
     def mostly(self, count: int) -> bool:
+        """Return whether `count` is at least 3, and is all of the filled cells but for a few strays."""
         return count >= 3 and self.filled - count <= max(1, _STRAY_SHARE * self.filled)
 
 
 def tidied(column: Sql) -> Sql:
-    """Without padding, with one spelling for each accent and space, and NULL if nothing is left."""
+    """Return SQL for text without padding and with one spelling for each accent and space, or NULL if it is empty."""
     return sql.text(
         "nullif(case when strlen({it}) = length({it}) then trim({it}, {padding}) "
         "else trim(nfc_normalize(replace(replace({it}, chr(160), ' '), chr(8239), ' ')), {padding}) end, '')",
@@ -64,7 +71,7 @@ def tidied(column: Sql) -> Sql:
 
 
 def _digits(value: Sql) -> Sql:
-    """A number without its unit sign, and with a plain minus in front however the file marks a negative."""
+    """Return SQL for a number without its unit sign, and with a plain minus however the file marks a negative."""
     digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
     for negative in _NEGATIVES:
         digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=sql.literal(negative))
@@ -76,30 +83,31 @@ def _digits(value: Sql) -> Sql:
 def conversions(
     engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool
 ) -> dict[str, Conversion]:
-    """How to read each text column. `keys` are declared keys; a typed source's keys stay exactly as they are."""
+    """Decide how to convert each text column. `keys` are the declared keys, which a typed source keeps as they are."""
     relation = sql.table(table)
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
     shapes = {name: _shapes(engine, relation, sql.name(name)) for name in names}
-    numeric = [each for each in shapes.values() if each.filled and each.count(*_NUMBER) >= 0.9 * each.filled]
-    marks = {mark for each in numeric for mark in _decimal_marks(each)}
+    numeric = [found for found in shapes.values() if found.filled and found.count(*_NUMBER) >= 0.9 * found.filled]
+    marks = {mark for found in numeric for mark in _decimal_marks(found)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
-    settled = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
+    unambiguous = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
 
     result = {}
     for name in names:
         declared = rules.get(name, ColumnRules())
         patterns, readable = date_fits[name]
         if patterns:
-            # A file spells its dates one way, so another column can settle 01/02/2024.
-            patterns = [pattern for pattern in patterns if pattern in settled] or patterns
+            # A file spells its dates one way, so another column can decide 01/02/2024.
+            patterns = [pattern for pattern in patterns if pattern in unambiguous] or patterns
             result[name] = _as_date(engine, table, name, shapes[name], patterns, readable, declared)
         else:
             result[name] = _as_other(table, name, shapes[name], declared, marks, name in keys)
     return result
 
 
-def report_losses(engine: Engine, table: str, name: str, conversion: Conversion) -> None:
+def report_losses(engine: Engine, table: str, name: str, conversion: Conversion, *, from_model: bool) -> None:
+    """Warn of the values that a conversion turns into NULL."""
     column = sql.name(name)
     select = sql.step(
         "columns/unread", table=sql.table(table), value=tidied(column), markers=_MARKERS, typed=conversion.value
@@ -107,9 +115,10 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion)
     lost = engine.record(select)
     if lost["cells"]:
         line = column_line(table, name, '"category"')
+        refit = " and fit again" if from_model else ""  # a model keeps its kinds, whatever relpipe.toml says today
         log.warn(
             f"{quoted(f'{table}.{name}')} has {counted(lost['cells'], 'value')} unlike the rest, such as "
-            f"{quoted(lost['example'][:40])}, read as missing. Correct the data, or write {line}."
+            f"{quoted(lost['example'][:40])}, read as missing. Correct the data, or write {line}{refit}."
         )
 
 
@@ -140,11 +149,12 @@ def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
 
 
 def _decimal_marks(shapes: _Shapes) -> set[str]:
-    """The decimal marks of which the column leaves no doubt."""
+    """Return the decimal marks that some value of the column uses beyond doubt."""
     return {mark for mark, sure in ((".", ("point", "whole_with_point")), (",", ("comma",))) if shapes.count(*sure)}
 
 
 def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: ColumnRules) -> tuple[list[str], int]:
+    """Return the date patterns that fit a column best and the number of cells they read, or none for other data."""
     if declared.kind not in (None, "date") or not shapes.filled:
         return [], 0
     if declared.format:
@@ -164,12 +174,12 @@ def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: 
 def _as_date(
     engine: Engine, table: str, name: str, shapes: _Shapes, patterns: list[str], readable: int, declared: ColumnRules
 ) -> Conversion:
+    """Return the conversion of a date column, which has a doubt if more than one pattern fits."""
     value = tidied(sql.name(name))
     if len(patterns) > 1:
         line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
-        return Conversion(
-            value, doubt=f"{quoted(shapes.examples['date'])} may be day first or month first. Write {line}"
-        )
+        doubt = f"{quoted(shapes.examples['date'])} may be day first or month first"
+        return Conversion(value, doubt=doubt, fix=f"Write {line}")
     moment = dates.parsed(value, patterns[0])
     try:
         found = engine.record(sql.step("columns/moments", table=sql.table(table), value=value, moment=moment))
@@ -191,6 +201,7 @@ def _as_date(
 
 
 def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
+    """Return the conversion of a column that holds no dates: to integers, booleans, numbers or tidied text."""
     column = sql.name(name)
     value = tidied(column) if shapes.untidy or shapes.count("blank") else column
     as_text = Conversion(value, exact=value == column)
@@ -199,17 +210,15 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     if shapes.enclosed == shapes.filled and not must_be_number:
         return as_text
     if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
-        line = column_line(table, name, '"number"')
-        doubt = (
-            f"{listed(shapes.units)} may be in different units. Spell them alike or, to drop the signs, write {line}"
-        )
-        return as_text if declared.kind or key else replace(as_text, doubt=doubt)
+        doubt = f"{listed(shapes.units)} may be in different units"
+        fix = "Spell them alike or, to drop the signs, write " + column_line(table, name, '"number"')
+        return as_text if declared.kind or key else replace(as_text, doubt=doubt, fix=fix)
     if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
         digits = _digits(value) if shapes.untidy else value
         if shapes.count("whole_with_point"):
             digits = sql.text("split_part({it}, '.', 1)", it=digits)
         exact = as_text.exact and not shapes.count("whole_with_point", "marker")
-        return Conversion(sql.text("try_cast({it} as bigint)", it=digits), exact=exact)
+        return Conversion(sql.text("try_cast({it} as bigint)", it=digits), exact=exact, integer=True)
     if shapes.count("boolean") == shapes.filled and declared.kind in (None, "boolean"):
         return Conversion(sql.text("case lower({it}) when 'true' then true when 'false' then false end", it=value))
 
@@ -227,14 +236,14 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
 
 
 def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
-    # The column's own values settle its decimal mark if they can, and the rest of the file otherwise.
+    """Return the conversion to doubles, which has a doubt if the decimal mark is ambiguous."""
+    # The column's own values decide its decimal mark if they can, and the rest of the file otherwise.
     options = {decimal} if decimal else _decimal_marks(shapes) or (marks if len(marks) == 1 else set())
     if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
         example = shapes.examples["comma" if options else "comma_or_thousands"]
         line = column_line(table, name, '{ kind = "number", decimal = "," }')
-        return Conversion(
-            value, doubt=f'the comma in {quoted(example)} may mark decimals or not. Write {line} (or ".")'
-        )
+        doubt = f"the comma in {quoted(example)} may mark decimals or not"
+        return Conversion(value, doubt=doubt, fix=f'Write {line} (or ".")')
     comma = options == {","}
     digits = _digits(value) if shapes.untidy else value
     if comma or shapes.count("point", "comma_or_thousands", "spaced"):

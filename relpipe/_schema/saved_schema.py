@@ -8,17 +8,19 @@ from relpipe._core.errors import DataError
 from relpipe._core.names import listed, match_name, quoted
 from relpipe._core.schema import Column, ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
-from relpipe._engines.sql import Sql
+from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
-from relpipe._schema.database import StagedDatabase, settle_keys
+from relpipe._schema.database import StagedDatabase, apply_keys
+from relpipe._schema.keys import key_columns
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
 
 
 @dataclass(frozen=True)
 class SavedTable:
+    """What a model file keeps about one table, so that it can be read again as in the fit."""
+
     name: str
     columns: Sequence[Column]
     needed: Sequence[str]  # the columns that a model cannot do without
@@ -29,12 +31,12 @@ class SavedTable:
 
 
 def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None) -> SavedTable:
-    columns, keyed = database.columns[table.name], {*table.primary_key, target}
-    declared = set(table.primary_key) if table.key_origin == "declared" else set()
-    for key in database.keys:
-        for end, names in ((key.table, key.columns), (key.references, key.referenced_columns)):
-            keyed |= set(names) if end == table.name else set()
-            declared |= set(names) if end == table.name and key.origin == "declared" else set()
+    """Describe a table for a model file. `target` is the target column, if it is in this table."""
+    columns = database.columns[table.name]
+    keyed = {*table.primary_key, target, *key_columns(table.name, database.keys)}
+    declared = key_columns(table.name, [key for key in database.keys if key.origin == "declared"])
+    if table.key_origin == "declared":
+        declared.update(table.primary_key)
 
     def is_forced(column: Column) -> bool:
         could_change = column.kind in ("number", "weight", "date") or table.profiles[column.name].family == "text"
@@ -55,35 +57,32 @@ def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[
 def stage_as_saved(
     engine: Engine,
     sources: Sequence[SourceTable],
-    layouts: Mapping[str, Layout],
+    rules: Mapping[str, TableRules],
     saved_tables: Sequence[SavedTable],
     keys: Sequence[ForeignKey],
     target: tuple[str, str],
 ) -> StagedDatabase:
-    """`layouts` are those that the user gives today, by the source's names."""
+    """Copy a model's tables into the engine, with the kinds and keys of the fit.
+
+    Of today's `rules`, which go by the source's table names, only the layouts are used.
+    """
     tables = {}
     for saved in log.track(saved_tables, "Reading tables"):
         source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
-        layout = Layout(
-            **{name: vars(saved.layout)[name] if it is None else it for name, it in vars(layouts[source.name]).items()}
-        )
-        with log.recorded([], silent=True) as said:
+        given = {name: value for name, value in vars(rules[source.name].layout).items() if value is not None}
+        layout = replace(saved.layout, **given)
+        with log.recorded([], silent=True) as messages:
             tables[saved.name] = _stage(engine, source, layout, saved, target[1] if target[0] == saved.name else None)
             if not tables[saved.name].rows:
                 log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
-        tables[saved.name].notes += map(_for_a_model, said)
-    columns = {it.name: {each.name: each for each in it.columns} for it in saved_tables}
-    return StagedDatabase(engine, tables, columns, settle_keys(engine, tables, keys), (), {}, ())
-
-
-def _for_a_model(said: log.Note) -> log.Note:
-    """A model keeps its kinds, whatever relpipe.toml says today."""
-    return replace(said, text=f"{said.text[:-1]} and fit again.") if ", or write " in said.text else said
+        tables[saved.name].notes += messages
+    columns = {saved.name: {column.name: column for column in saved.columns} for saved in saved_tables}
+    return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
-    """A model of one table takes a source of one table under any name."""
-    names = [each.name for each in sources]
+    """Find the source's table for a saved one. A model of one table accepts a lone table under any name."""
+    names = [source.name for source in sources]
     found = match_name(name, names) or (names[0] if alone and len(names) == 1 else None)
     if found is None:
         raise DataError(f"the model needs the table {quoted(name)}, which the source lacks. Add it, or fit again.")
@@ -91,37 +90,38 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
 
 
 def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> StagedTable:
+    """Copy and type one saved table, and raise if a column that the model needs no longer fits its kind."""
     forced = {
-        each.name: ColumnRules(each.kind, each.separator, each.format, each.decimal)
-        for each in saved.columns
-        if each.name in saved.forced
+        column.name: ColumnRules(column.kind, column.separator, column.format, column.decimal)
+        for column in saved.columns
+        if column.name in saved.forced
     }
-    names = {each.name for each in saved.columns}
-    _load(source, saved, target, engine, sql.table(saved.name), layout)
+    names = {column.name for column in saved.columns}
+    _copy_as_saved(engine, source, layout, saved, target)
     plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
-    table = staging.stage(engine, plain, TableRules(columns=forced, layout=layout), (), set(saved.declared_keys))
+    rules = TableRules(columns=forced, layout=layout, from_model=True)
+    table = staging.stage(engine, plain, rules, (), set(saved.declared_keys))
     table.primary_key = saved.primary_key
-    for name in saved.needed:
-        if (conversion := table.conversions.get(name)) and conversion.doubt and name in forced:
-            doubt = conversion.doubt.partition(". ")[0]
+    for name in (name for name in saved.needed if name in forced):
+        where, profile = quoted(f"{saved.name}.{name}"), table.profiles[name]
+        if (conversion := table.conversions.get(name)) and conversion.doubt:
+            raise DataError(f"{where} cannot be read as in the fit: {conversion.doubt}. Spell it as then.")
+        if (kind := forced[name].kind) and not kinds.can_hold(profile, kind):
             raise DataError(
-                f"{quoted(f'{saved.name}.{name}')} cannot be read as in the fit: {doubt}. Spell it as then."
-            )
-        if name in forced and (kind := forced[name].kind) and not kinds.can_hold(table.profiles[name], kind):
-            raise DataError(
-                f"{quoted(f'{saved.name}.{name}')} was a {kind} in the fit, and is now of type "
-                f"{table.profiles[name].type}. Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or "
-                "fit again."
+                f"{where} was a {kind} in the fit, and is now of type {profile.type}. "
+                f"Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or fit again."
             )
     return table
 
 
-def _load(
-    source: SourceTable, saved: SavedTable, target: str | None, engine: Engine, relation: Sql, layout: Layout
-) -> None:
-    """With the columns of the fit, under their names and in their order. One that is not needed may be gone."""
+def _copy_as_saved(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> None:
+    """Copy a table with the columns of the fit, under their names and in their order.
+
+    A column that the model does not need may be missing, and is then blank.
+    """
+    relation = sql.table(saved.name)
     source.copy(engine, relation, layout)
-    present, wanted = list(engine.columns(relation)), [each.name for each in saved.columns]
+    present, wanted = list(engine.columns(relation)), [column.name for column in saved.columns]
     found = {name: match_name(name, present) for name in wanted}
     if missing := [name for name in saved.needed if found[name] is None and name != target]:
         raise DataError(
@@ -132,5 +132,5 @@ def _load(
         log.warn(f"Table {quoted(source.name)} has no column {quoted(target)}, so all its rows are predicted.")
     if present != wanted:
         blank = sql.text("cast(null as varchar)")
-        columns = sql.commas(sql.aliased(sql.name(it) if it else blank, name) for name, it in found.items())
-        engine.materialize(relation, sql.text("select {columns} from {it}", columns=columns, it=relation))
+        values = {name: sql.name(spelling) if spelling else blank for name, spelling in found.items()}
+        engine.materialize(relation, select_columns(relation, wanted, values))

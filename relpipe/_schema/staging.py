@@ -1,13 +1,13 @@
-"""Copying one table into the engine, typing it and profiling it."""
+"""Typing and profiling one table that has been copied into the engine."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from relpipe._core import log
-from relpipe._core.names import find_name, match_name, quoted
+from relpipe._core.names import find_name, match_name, option, quoted
 from relpipe._core.schema import Origin
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import retyping
@@ -45,15 +45,24 @@ class StagedTable:
 
     @property
     def written_relation(self) -> Sql:
+        """The table that keeps the original text of the columns in `written`."""
         return sql.name(WRITTEN_SCHEMA, self.name)
 
+    @property
+    def lists_all_keys(self) -> bool:
+        """Whether the source or the schema file gives all of its foreign keys, so that none is to be discovered."""
+        return self.source.complete or self.rules.foreign_keys is not None
+
     def find(self, column: str, entry: str = "") -> str:
-        return find_column(column, self.name, list(self.profiles), entry)
+        """Return the exact name of a column, or raise an error that starts with `entry`."""
+        return _find_column(column, self.name, list(self.profiles), entry)
 
     def is_unique(self, column: str) -> bool:
+        """Return whether a column has a different value in every row. One of real numbers never counts."""
         return self.profiles[column].family != "real" and self.profiles[column].distinct == self.rows > 0
 
     def key(self, columns: Sequence[str], alias: str | None = None, against: Sequence[Profile] = ()) -> Sql:
+        """Return SQL for the columns as one key value, comparable with that of the columns it is joined `against`."""
         names = [sql.name(alias, column) if alias else sql.name(column) for column in columns]
         return key_value(names, self.profiles_of(columns), against)
 
@@ -61,35 +70,31 @@ class StagedTable:
         return [self.profiles[column] for column in columns]
 
 
-def find_column(column: str, table: str, columns: Sequence[str], entry: str = "") -> str:
+def _find_column(column: str, table: str, columns: Sequence[str], entry: str) -> str:
     return find_name(column, columns, f"{entry}{': ' * bool(entry)}table {quoted(table)} has no column")
 
 
 def stage(
     engine: Engine, source: SourceTable, rules: TableRules, ignored: Sequence[str], referenced: set[str]
 ) -> StagedTable:
-    """Of a table that was just copied. `referenced` are the columns that other tables' declared keys name."""
+    """Type and profile a table that was just copied. `referenced` are its columns that declared foreign keys name."""
     relation = sql.table(source.name)
     columns = list(engine.columns(relation))
     _refuse_predictions(source, columns)
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
-    for name, each in rules.columns.items():
-        declared[find_column(name, source.name, columns, f"{rules.entry}.columns")] = each
-    unused = {find_column(name, source.name, columns, "--ignore") for name in ignored}
-    unused |= {name for name, each in declared.items() if each.kind == "ignored"}
+    for name, rule in rules.columns.items():
+        declared[_find_column(name, source.name, columns, f"{rules.entry}.columns")] = rule
+    unused = {_find_column(name, source.name, columns, option("ignore")) for name in ignored}
+    unused |= {name for name, rule in declared.items() if rule.kind == "ignored"}
     table = StagedTable(source, replace(rules, columns=declared), engine.count(relation), unused)
 
-    foreign = source.foreign_keys if rules.foreign_keys is None else rules.foreign_keys
-    named = {
-        *referenced,
-        *(rules.primary_key or source.primary_key),
-        *(name for key in foreign for name in key.columns),
-    }
+    named = {*referenced, *(rules.primary_key or source.primary_key)}
+    named.update(*(key.columns for key in rules.declared_keys(source)))
     keys = frozenset(column for column in columns if match_name(column, list(named)))
-    steering = {name: each for name, each in declared.items() if each.kind != "ignored"}
+    hints = {name: rule for name, rule in declared.items() if rule.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type
-        steering = {name: each for name, each in steering.items() if name not in keys or each.kind == "date"}
-    table.conversions = retyping.conversions(engine, source.name, steering, keys, typed=source.typed)
+        hints = {name: rule for name, rule in hints.items() if name not in keys or rule.kind == "date"}
+    table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed)
     for name in source.closed_world:
         table.conversions[name] = Conversion(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
@@ -97,57 +102,49 @@ def stage(
 
     _keep_written(engine, table)
     # A date or number that the user declared is no guess, so it need not wait for key discovery.
-    _convert(
-        engine, table, [name for name, each in table.conversions.items() if not each.tentative or name in steering]
-    )
+    ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in hints]
+    _convert(engine, table, ready, from_model=rules.from_model)
     table.profiles = {name: profile(engine, relation, name, kind) for name, kind in engine.columns(relation).items()}
     return table
 
 
-def settle(engine: Engine, table: StagedTable, keys: set[str]) -> None:
-    """Apply the conversions that waited, except to the columns that turned out to be keys."""
+def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
+    """Apply the conversions that waited for key discovery, except to the columns that turned out to be keys."""
     waiting = [
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
     ]
     for name in keys.intersection(waiting):
         table.conversions[name] = Conversion(retyping.tidied(sql.name(name)))
-    _convert(engine, table, waiting)
+    _convert(engine, table, waiting, from_model=False)
     types = engine.columns(table.relation) if waiting else {}
     table.profiles |= {name: profile(engine, table.relation, name, types[name]) for name in waiting}
 
 
-def _convert(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:
+def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_model: bool) -> None:
+    """Rewrite the table with the named columns converted, and warn of any values that are lost."""
     changed = {name: table.conversions[name] for name in names if table.conversions[name].value != sql.name(name)}
     for name, conversion in changed.items():
         if conversion.tentative and name not in table.ignored:
-            retyping.report_losses(engine, table.name, name, conversion)
+            retyping.report_losses(engine, table.name, name, conversion, from_model=from_model)
     if changed:
-        columns = (
-            sql.aliased(changed[it].value, it) if it in changed else sql.name(it)
-            for it in engine.columns(table.relation)
-        )
-        engine.materialize(
-            table.relation, sql.text("select {them} from {it}", them=sql.commas(columns), it=table.relation)
-        )
+        values = {name: conversion.value for name, conversion in changed.items()}
+        engine.materialize(table.relation, select_columns(table.relation, engine.columns(table.relation), values))
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
-    """Predictions give keys and classes as the source wrote them, so text that may be either is kept."""
+    """Keep the original text of possible keys and classes, which predictions give as the source wrote them."""
     for name, conversion in table.conversions.items():
         if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
             continue
         select = sql.text("select approx_count_distinct({it}) from {table}", it=sql.name(name), table=table.relation)
-        if "bigint" in conversion.value or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
+        if conversion.integer or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
             table.written.add(name)
     if table.written:
         engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
-        columns = sql.commas(map(sql.name, sorted(table.written)))
-        engine.materialize(
-            table.written_relation, sql.text("select {columns} from {it}", columns=columns, it=table.relation)
-        )
+        engine.materialize(table.written_relation, select_columns(table.relation, sorted(table.written), {}))
 
 
 def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:
-    """Yesterday's output, saved beside the tables, would otherwise become today's evidence."""
+    """Raise on a table of relpipe's own predictions, which would otherwise become evidence for the next run."""
     if {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2:
         raise NotATable(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")

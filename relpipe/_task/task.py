@@ -125,7 +125,7 @@ def _report(task: Task, options: TaskOptions) -> None:
         if column.origin == "discovered"
         and (name, column.name) != (home, task.target.column)
         and database.tables[name].rows
-        and (column.kind == "ignored" or column.reason.endswith(kinds.NEVER_REPEATED))
+        and database.is_unused(name, column)
     ]
     if dropped:
         more = f" and {len(dropped) - 8} more" * (len(dropped) > 8)

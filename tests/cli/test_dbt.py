@@ -1,6 +1,5 @@
 """The dbt model of docs/etl.md, under real dbt."""
 
-import pytest
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+import pytest
 
 import relpipe
 from helpers import ROOT, write

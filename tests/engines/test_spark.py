@@ -22,7 +22,7 @@ from relpipe._engines.duckdb import DuckDB
 from relpipe._io.readers.lakehouse import open_lakehouse
 from relpipe._io.writers.write_back import plan_write_back
 
-pytestmark = clusters.on_spark
+pytestmark = [clusters.on_spark, pytest.mark.needs("Spark")]
 
 
 def alike(found, expected, within=1e-9):

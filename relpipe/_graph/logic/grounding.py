@@ -1,4 +1,7 @@
-"""From rules, or from the schema, to ground clauses about the target. No label is read: they serve every fold."""
+"""Grounding rules, given or generated from the schema, into clauses about the target.
+
+No label is read, so the same clauses serve every fold.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +14,7 @@ from relpipe._core import log
 from relpipe._core.clauses import Clauses, Logic, Rules, Template
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Evidence, Links, Memberships
-from relpipe._core.names import counted, find_name, quoted
+from relpipe._core.names import counted, find_name, option, quoted
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
@@ -26,6 +29,7 @@ from relpipe._task.paths import DirectPath
 
 
 def read_rules(views: Namespace, options: MethodOptions) -> Rules:
+    """Read the rules file, if there is one, and compute the ranges in which numbers become facts."""
     path = Path(options.rules or "").expanduser()
     text = read_text(path, None) if options.rules else None
     bins = views.engine.rows(sql.step("logic/bins", named_cells=views["_named_cells"], catalog=views["_catalog"]))
@@ -33,26 +37,26 @@ def read_rules(views: Namespace, options: MethodOptions) -> Rules:
 
 
 def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
+    """Ground the rules against the task's tables. Raise first if there would be more clauses than the limit."""
     if plan.timing.columns:
         raise UsageError("mln cannot keep to a time, since its clauses work both ways. Use ica, gibbs or rdn.")
     engine, predicates = views.engine, Predicates(views, plan, pairs, rules)
     formulas = _formulas(plan.target.column, predicates, evidence, rules)
-    shared = {each.name: at for at, each in enumerate(evidence.relations) if isinstance(each, Memberships)}
+    shared = {relation.name: at for at, relation in enumerate(evidence.relations) if isinstance(relation, Memberships)}
     paths = [[_shared_path(clause, shared, formula.where) for clause in formula.clauses] for formula in formulas]
     joins = [_joins(formula, predicates) for formula in formulas]
+    classes = len(evidence.classes)
     sizes = [
-        sum(
-            join.estimate(engine) * (1 if at is None else len(evidence.classes)) for join, at in zip(*each, strict=True)
-        )
-        for each in zip(joins, paths, strict=True)
+        sum(join.estimate(engine) * (1 if at is None else classes) for join, at in zip(*pair, strict=True))
+        for pair in zip(joins, paths, strict=True)
     ]
     if sum(sizes) > rules.max_groundings:
         largest = formulas[int(np.argmax(sizes))]
         raise DataError(
             f"the rules would make about {sum(sizes):,.0f} ground clauses, past the limit of "
             f"{rules.max_groundings:,}; "
-            f"most come from {largest.where}: {largest.template.format(*('+' + it for it in largest.each))}. "
-            "Write narrower --rules, raise --max-groundings, or use ica."
+            f"most come from {largest.where}: {largest.template.format(*('+' + name for name in largest.each))}. "
+            f"Write narrower {option('rules')}, raise {option('max_groundings')}, or use ica."
         )
     for formula in formulas if rules.text else ():
         warn_of_mistakes(engine, formula, predicates)
@@ -61,17 +65,18 @@ def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], eviden
     blocks: dict[int | None, list[Clauses]] = {None: []}
     for formula, its_joins, its_paths in log.track(list(zip(formulas, joins, paths, strict=True)), "Grounding"):
         constants, found = _fetch(views, formula, its_joins)
-        if rules.text and not any(len(each.count) for each in found):
+        if rules.text and not any(len(clauses.count) for clauses in found):
             log.warn(f"{formula.where} applies to no row. Check its constants, and the order of its arguments.")
-        first = sum(len(each.constants) for each in templates)
+        first = sum(len(template.constants) for template in templates)
         templates.append(_template(formula, constants, wholes))
         for at, clauses in zip(its_paths, found, strict=True):
             blocks.setdefault(at, []).append(replace(clauses, weight=clauses.weight + first))
-    lifted = {at: Clauses.stack(each) for at, each in blocks.items() if at is not None}
+    lifted = {at: Clauses.stack(block) for at, block in blocks.items() if at is not None}
     return Logic(tuple(templates), Clauses.stack(blocks[None]).simplified(), lifted, generated=not rules.text)
 
 
 def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Rules) -> list[Formula]:
+    """Return the formulas about the target: the user's if there is a rules file, and otherwise generated ones."""
     label = column if column.isidentifier() else quoted(column)
     prior = f"{label}(x, +c)"
     if rules.text is not None:
@@ -84,14 +89,14 @@ def _formulas(column: str, predicates: Predicates, evidence: Evidence, rules: Ru
     if len(formulas) < len(stated):
         log.note(f"Passed over {counted(len(stated) - len(formulas), 'rule')} without the target, as mere evidence.")
     # As in Alchemy, learning gets a unit clause, so that no other weight has to stand for the class shares.
-    if any(each.weight is None for each in formulas) and not any(
-        len(it) == 1 for each in formulas for it in each.clauses
-    ):
+    learns = any(formula.weight is None for formula in formulas)
+    if learns and not any(len(clause) == 1 for formula in formulas for clause in formula.clauses):
         return [*_about_target(parse(prior, "the class prior"), predicates), *formulas]
     return formulas
 
 
 def _from_schema(label: str, evidence: Evidence, hops: int) -> Iterator[str]:
+    """Yield the default rules: one for the features, and up to two for each relation."""
     yield f"has_feature(x, +f) => {label}(x, +c)"
     for relation in evidence.relations:
         if isinstance(relation, Memberships) or relation.direction == "forward":
@@ -104,6 +109,7 @@ def _from_schema(label: str, evidence: Evidence, hops: int) -> Iterator[str]:
 
 
 def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterator[Formula]:
+    """Resolve the predicates of the formulas, and yield those formulas that mention the target."""
     for formula in formulas:
         clauses = tuple(tuple(predicates.resolve(it, formula.where) for it in clause) for clause in formula.clauses)
         if any(literal.predicate == TARGET for clause in clauses for literal in clause):
@@ -111,9 +117,10 @@ def _about_target(formulas: Sequence[Formula], predicates: Predicates) -> Iterat
 
 
 def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
-    literals = [literal for clause in formula.clauses for literal in clause]
+    """Return the join that grounds each clause of a formula."""
+    literals = formula.literals
     domains: dict[str, Sql] = {}
-    for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
+    for literal in (literal for literal in literals if literal.predicate not in (EQUALS, SHARES)):
         for term, domain in zip(literal.terms, predicates[literal].domains, strict=True):
             if term.variable:
                 domains.setdefault(term.text, domain)
@@ -123,14 +130,16 @@ def _joins(formula: Formula, predicates: Predicates) -> list[Join]:
 
 
 def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int | None:
-    """The relation of a clause with `shares`, whose pairs are counted for each entity and never listed."""
-    others = [literal for literal in clause if literal.predicate != SHARES]
-    if len(others) == len(clause):
+    """Return the index of the relation that a clause names in `shares`, or None if it has no such atom.
+
+    The pairs of such a relation are counted for each entity, and never listed.
+    """
+    atom = next((literal for literal in clause if literal.predicate == SHARES), None)
+    if atom is None:
         return None
-    [atom, *_] = [literal for literal in clause if literal.predicate == SHARES]
     path, *rows = atom.terms
     fits = len(clause) == 3 and not atom.positive and not path.variable and all(term.variable for term in rows)
-    if not fits or {it.terms[0] for it in others if it.predicate == TARGET} != set(rows) or rows[0] == rows[1]:
+    if not fits or {it.terms[0] for it in clause if it.predicate == TARGET} != set(rows) or rows[0] == rows[1]:
         raise DataError(
             f'{where}: shares has one form, shares("path", x, y) ^ target(x, c) => target(y, d). '
             "For another, join the tables."
@@ -139,18 +148,18 @@ def _shared_path(clause: Clause, shared: Mapping[str, int], where: str) -> int |
 
 
 def _template(formula: Formula, constants: list[tuple[str, ...]], wholes: Mapping[str, str]) -> Template:
-    """With what selection must know in order to drop it."""
-    literals = [literal for clause in formula.clauses for literal in clause]
+    """Build a formula's template, with the paths and features that feature selection needs in order to drop it."""
+    literals = formula.literals
     paths = frozenset(it.terms[0].text for it in literals if it.predicate == LINKED and not it.terms[0].variable)
     features: list[str | None] = []
-    for term in (it.terms[1] for it in literals if it.predicate == HAS_FEATURE and wholes):
+    for term in (literal.terms[1] for literal in literals if literal.predicate == HAS_FEATURE and wholes):
         if term.variable and term.text in formula.each:
             features = [wholes.get(values[formula.each.index(term.text)]) for values in constants]
     return Template(formula.template, constants, formula.weight, paths, features)
 
 
 def _fetch(views: Namespace, formula: Formula, joins: Sequence[Join]) -> tuple[list[tuple[str, ...]], list[Clauses]]:
-    """The values of the + variables for each of the formula's weights, and the groundings of each of its clauses."""
+    """Return the values of the + variables for each of a formula's weights, and the groundings of each clause."""
     engine = views.engine
     width, table = max(len(join.targets) for join in joins), views["_groundings"]
     each = sql.commas(sql.name(f"each{at}") for at in range(len(formula.each))) or sql.text("cast(0 as integer)")

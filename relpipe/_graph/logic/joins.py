@@ -1,4 +1,4 @@
-"""One clause as a join. A grounding matters only where every literal of evidence is false."""
+"""Grounding one clause by a SQL join. A grounding matters only where every literal of evidence is false."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +12,14 @@ from relpipe._graph.logic.syntax import EQUALS, Clause, Term
 
 @dataclass(frozen=True)
 class _Source:
+    """One relation of a join, and the term that each of its columns stands for."""
+
     select: Sql
     terms: Mapping[str, Term]  # by column
 
 
 class Join:
-    """`domains` has the constants of each variable, and `each` names the + variables."""
+    """The join that grounds a clause. `domains` has each variable's constants, and `each` names the + variables."""
 
     def __init__(self, clause: Clause, domains: Mapping[str, Sql], each: Sequence[str], predicates: Predicates) -> None:
         self.targets = [literal for literal in clause if literal.predicate == TARGET]
@@ -41,22 +43,24 @@ class Join:
             self._sources.append(_Source(domains[term.text], {"value": term}))
 
     def estimate(self, engine: Engine) -> float:
-        """The rows of the join, from each source's fan-out on the terms that earlier ones have bound."""
+        """Estimate the rows of the join, from each source's fan-out on the terms that earlier ones have bound."""
         pending, bound, size = list(self._sources), set[Term](), 1.0
         while pending:
-            source = max(pending, key=lambda each: not bound.isdisjoint(each.terms.values()))
+            source = max(pending, key=lambda source: not bound.isdisjoint(source.terms.values()))
             pending.remove(source)
-            constants = [
-                _equal(sql.name(it), sql.literal(term.text)) for it, term in source.terms.items() if not term.variable
-            ]
-            facts = sql.text("select * from ({it}) as facts where {only}", it=source.select, only=_all(constants))
-            joined = sql.commas(sql.name(column) for column, term in source.terms.items() if term in bound)
-            size *= engine.rows(sql.step("logic/fan_out", facts=facts, joined=joined or sql.text("()")))[0][0]
+            terms = {sql.name(column): term for column, term in source.terms.items()}
+            constants = [_equal(column, sql.literal(term.text)) for column, term in terms.items() if not term.variable]
+            joined = sql.commas(column for column, term in terms.items() if term in bound) or sql.text("()")
+            select = sql.step("logic/fan_out", facts=source.select, constants=_all(constants), joined=joined)
+            size *= engine.record(select)["fan_out"]
             bound |= {term for term in source.terms.values() if term.variable}
         return size
 
     def select(self, number: int, width: int) -> Sql:
-        """With the columns clause, each0, ..., row0, class0, ... (-1 past its own atoms) and count."""
+        """Return the SELECT of the groundings, with the columns clause, each0, ..., row0, class0, ... and count.
+
+        There are `width` pairs of row and class. Those past the clause's own atoms hold -1.
+        """
         values: dict[Term, Sql] = {}
         conditions = []
         for at, source in enumerate(self._sources):
@@ -75,10 +79,11 @@ class Join:
             sources=sql.commas(
                 sql.aliased(sql.subquery(source.select), f"s{at}") for at, source in enumerate(self._sources)
             ),
-            conditions=_all([*conditions, *self._falsities(values)]),
+            conditions=_all([*conditions, *self._false_evidence(values)]),
         )
 
-    def _falsities(self, values: Mapping[Term, Sql]) -> Iterator[Sql]:
+    def _false_evidence(self, values: Mapping[Term, Sql]) -> Iterator[Sql]:
+        """Yield the conditions under which the equalities and the positive literals of evidence are false."""
         for literal in self._tests:
             terms = [values[term] if term.variable else sql.literal(term.text) for term in literal.terms]
             if literal.predicate == EQUALS:

@@ -1,4 +1,4 @@
-"""Rules that are valid, and hardly what their writer meant."""
+"""Warning of rules that are valid, but are unlikely to mean what their author intended."""
 
 from collections import defaultdict
 
@@ -13,10 +13,11 @@ _SHOWN = 5
 
 
 def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -> None:
-    literals = dict.fromkeys(it._replace(positive=True) for clause in formula.clauses for it in clause)
+    """Warn of misspelled constants, and of a variable that stands for the keys of two different tables."""
+    literals = dict.fromkeys(literal._replace(positive=True) for literal in formula.literals)
     mentions = [term for literal in literals for term in literal.terms]
     tables: dict[str, dict[str, None]] = defaultdict(dict)
-    for literal in (each for each in literals if each.predicate not in (EQUALS, SHARES)):
+    for literal in (literal for literal in literals if literal.predicate not in (EQUALS, SHARES)):
         predicate = predicates[literal]
         for term, domain, table in zip(literal.terms, predicate.domains, predicate.keys, strict=True):
             if term.variable and table:
@@ -33,14 +34,8 @@ def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -
 
 
 def _check_spelling(engine: Engine, where: str, term: Term, domain: sql.Sql) -> None:
-    """A constant should be one of its argument's values, and a variable should not."""
-    select = sql.text(
-        "select value from ({domain}) as constants group by value "
-        "order by value = {text} desc, jaro_winkler_similarity(lower(value), lower({text})) desc, value limit {most}",
-        domain=domain,
-        text=sql.literal(term.text),
-        most=sql.literal(_SHOWN),
-    )
+    """Warn of a constant that is not one of its argument's values, and of a variable that is."""
+    select = sql.step("logic/nearest_constants", domain=domain, text=sql.literal(term.text), most=sql.literal(_SHOWN))
     nearest = [value for (value,) in engine.rows(select)]
     if term.variable and term.text in nearest:
         log.warn(

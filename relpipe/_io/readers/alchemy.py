@@ -1,8 +1,8 @@
-"""Alchemy's form: .db files of ground facts, and perhaps a .mln file that declares the predicates' types."""
+"""Reading Alchemy's format: .db files of ground facts, and perhaps a .mln file that declares the predicates' types."""
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import counted, distinct_names, quoted
 from relpipe._core.schema import ForeignKey
-from relpipe._io.readers.text_files import read_text
+from relpipe._io.readers.text_files import filled_lines, read_text
 from relpipe._io.source import SourceTable, rows_loader
 
 _COMMENT_OR_STRING = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -22,6 +22,8 @@ _TRUTH = {"": "true", "!": "false", "?": "?"}
 
 
 class _Fact(NamedTuple):
+    """One ground fact, and the place where it is stated."""
+
     predicate: str
     constants: tuple[str, ...]
     truth: str
@@ -30,6 +32,7 @@ class _Fact(NamedTuple):
 
 
 def alchemy_tables(databases: Sequence[Path], programs: Sequence[Path], encoding: str | None) -> list[SourceTable]:
+    """Read the facts as one table for each type, and one for each predicate of two or more arguments."""
     facts = [fact for path in databases for fact in _facts(path, encoding)]
     declared: dict[str, tuple[str, ...]] = {}
     for path in programs:
@@ -58,11 +61,10 @@ def alchemy_tables(databases: Sequence[Path], programs: Sequence[Path], encoding
     return tables
 
 
-def _statements(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
+def _statements(path: Path, encoding: str | None) -> list[tuple[str, str]]:
+    """Return the place and the text of each line that holds more than a comment."""
     text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), read_text(path, encoding))
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            yield f"{path.name}, line {number}", line.strip()
+    return [(where, line.strip()) for where, line in filled_lines(text, path)]
 
 
 def _facts(path: Path, encoding: str | None) -> Iterator[_Fact]:
@@ -75,6 +77,7 @@ def _facts(path: Path, encoding: str | None) -> Iterator[_Fact]:
 
 
 def _check(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> None:
+    """Raise if a fact has the wrong number of arguments, or contradicts an earlier one."""
     arity = {predicate: len(signature) for predicate, signature in declared.items()}
     earlier: dict[tuple[str, tuple[str, ...]], _Fact] = {}
     for fact in facts:
@@ -87,7 +90,10 @@ def _check(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> None
 
 
 def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-    """Undeclared argument places that share a constant have one type, named after its constants if they agree."""
+    """Return the argument types of each predicate.
+
+    Undeclared arguments that share a constant have one type, which is named after its constants if they start alike.
+    """
     constants: dict[tuple[str, int], set[str]] = defaultdict(set)
     for fact in facts:
         for place, constant in enumerate(fact.constants):
@@ -96,7 +102,7 @@ def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -
     for argument, seen in constants.items():
         touching = [group for group in groups if not group[1].isdisjoint(seen)]
         groups = [group for group in groups if group not in touching]
-        places = [each for group in touching for each in group[0]]
+        places = [member for group in touching for member in group[0]]
         groups.append(([*places, argument], seen.union(*(group[1] for group in touching))))
 
     type_of = {}
@@ -113,8 +119,9 @@ def _infer_types(facts: Sequence[_Fact], declared: dict[str, tuple[str, ...]]) -
 
 
 def _type_table(name: str, files: dict[str, str], unary: dict[str, dict[tuple[str, ...], str]]) -> SourceTable:
+    """Build the table of a type's constants, with a column for each predicate of one argument."""
     header = distinct_names(["id", "source", *unary])
-    # Without a negated fact, the only way to say "false" is to say nothing; with one, silence leaves a target open.
+    # An unstated fact is false, unless the predicate has a negated fact: then it is unknown, and can be predicted.
     unstated = [None if "false" in stated.values() else "false" for stated in unary.values()]
     rows = [
         [
@@ -135,12 +142,11 @@ def _type_table(name: str, files: dict[str, str], unary: dict[str, dict[tuple[st
 
 
 def _relation_table(name: str, parents: Sequence[str], stated: dict[tuple[str, ...], str]) -> SourceTable:
-    uses: Counter[str] = Counter()
-    header = []
-    for parent in parents:
-        uses[parent] += 1
-        header.append(f"{parent}{uses[parent]}" if parents.count(parent) > 1 else parent)
-    header = distinct_names(header)
+    """Build the table of a predicate's true facts, with a foreign key for each argument."""
+    header = distinct_names(
+        f"{parent}{parents[: at + 1].count(parent)}" if parents.count(parent) > 1 else parent
+        for at, parent in enumerate(parents)
+    )
     rows = [constants for constants, truth in stated.items() if truth == "true"]
     if unknown := sum(truth == "?" for truth in stated.values()):
         log.warn(f"{counted(unknown, 'unknown fact')} of {quoted(name)} read as false: only a column can be missing.")

@@ -1,4 +1,4 @@
-"""Delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is settled here first."""
+"""Reading delimited text. DuckDB's sniffer drops and retypes rows silently, so the dialect is found here first."""
 
 import codecs
 import csv
@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from relpipe._core.errors import DataError, EngineError, first_line
-from relpipe._core.names import distinct_names, quoted
+from relpipe._core.names import distinct_names, option, quoted
 from relpipe._engines import sql
-from relpipe._engines.base import Delimited, Engine
+from relpipe._engines.base import Delimited, Engine, explained
 from relpipe._engines.sql import Sql
 from relpipe._io.readers import footers, grid
 from relpipe._io.readers.grid import Row
@@ -30,15 +30,18 @@ _LONGEST_LINE = 8_000_000
 
 
 def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Load a delimited file, or a folder of part files, as a table of text columns."""
     if path.is_dir():
         _load_parts(path, engine, relation, layout)
         return
     text = read_text(path, layout.encoding)
     doubtful = ending(path) not in CERTAIN_ENDINGS
     if "\0" in text[:20]:
-        raise (NotATable if doubtful else DataError)(
-            f"{path.name} is not plain text. Save it as CSV, or name its --encoding (such as utf-16-le)."
+        message, note = (
+            f"{path.name} is not plain text. Save it as CSV, or name its {encoding} (such as utf-16-le)."
+            for encoding in (option("encoding"), "--encoding")
         )
+        raise NotATable(message, note) if doubtful else DataError(message)
     hint = re.match(r'"?sep=(.)"?\n', text)  # Excel's way of naming the separator
     if hint:
         text = text[hint.end() - 1 :]
@@ -51,7 +54,7 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     header = grid.find_header(head, path.name, layout.header)
     body = head[header.first_data_row :]
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
-    load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
+    _load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
     grid.finish(engine, relation, header.cells, path.name)
 
 
@@ -63,7 +66,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
-    """Each part has the header."""
+    """Load a folder's part files as one table. Each part must have the header."""
     first, *others = _parts(folder)
     load_delimited(first, engine, relation, layout)
     more = sql.name("main", f"{folder.name}/part")
@@ -77,18 +80,22 @@ def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> 
 
 
 def dialect_of_file(path: Path, layout: Layout) -> Delimited:
+    """Find the dialect of a local file, or of the first part file in a folder."""
     first = _parts(path)[0] if path.is_dir() else path
     with gzip.open(first) if first.suffix.lower() == ".gz" else first.open("rb") as file:
         return dialect_of(file.read(HEAD_BYTES), path.name, layout)
 
 
 def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
-    """For files that an engine reads in place. It takes nothing but a header and rows, so anything else is refused."""
+    """Find the dialect of a file from its first bytes, for an engine that reads the file in place.
+
+    Such an engine takes nothing but a header and rows, so any other layout is refused.
+    """
     encoding = layout.encoding or "utf-8"
     try:
         text = codecs.getincrementaldecoder(encoding)().decode(start).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its --encoding.") from error
+        raise DataError(f"cannot decode {where}: {first_line(error)}. Name its {option('encoding')}.") from error
     text = re.sub("\r\n?", "\n", text)
     text = text[: text.rfind("\n") + 1] if len(start) == HEAD_BYTES else text
     separator = layout.separator or _find_separator(text, doubtful=False)
@@ -101,16 +108,16 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
     return Delimited(separator, encoding, header.cells, partial(footers.warn_of_totals, where=where))
 
 
-def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int = 0) -> None:
-    """Stage all lines after the first `skip` as text, or fail on the first that does not fit."""
+def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
+    """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
     body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
-    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(each)) for each in grid.placeholders(width))
+    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(name)) for name in grid.placeholders(width))
 
     def stage(content: str) -> None:
         with engine.scratch(".csv") as copy:
             copy.write_text(content, encoding="utf-8", errors="replace", newline="\n")
             select = sql.step(
-                "columns/delimited_text",
+                "io/delimited_text",
                 path=sql.literal(str(copy)),
                 separator=sql.literal(separator),
                 columns=columns,
@@ -122,13 +129,12 @@ def load_body(engine: Engine, relation: Sql, text: str, separator: str, width: i
         stage(body)
     except EngineError:
         # DuckDB is strict and fast. Python's reader then either mends what is harmless or finds the line at fault.
-        try:
+        with explained(f"cannot read {where}", "Save it again as CSV."):
             stage(_rewritten(body, separator, width, where, skip))
-        except EngineError as error:
-            raise DataError(f"cannot read {where}: {first_line(error)}. Save it again as CSV.") from error
 
 
 def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> str:
+    """Rewrite the rows as strict CSV, without empty rows and blank extra fields. Raise on a row that does not fit."""
     result = io.StringIO()
     writer = csv.writer(result, delimiter=separator, lineterminator="\n")
     line = 1
@@ -165,12 +171,13 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
 
 
 def _head(text: str, separator: str) -> list[Row]:
+    """Parse the first rows of the text, leaving out a last one that may be cut short."""
     rows = list(itertools.islice(_rows(text[:_HEAD_CHARACTERS], separator, strict=False), grid.HEAD_ROWS))
     return rows[:-1] if len(text) > _HEAD_CHARACTERS and len(rows) > 2 else rows
 
 
 def _regularity(head: list[Row]) -> float:
-    """The share of rows that have the most common number of fields, counting only rows that split at all."""
+    """Return the share of rows that have the most common number of fields. Rows of one field never count."""
     widths = [len(row.cells) for row in head if row.filled]
     return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
 
@@ -180,8 +187,9 @@ def _is_regular(head: list[Row]) -> bool:
 
 
 def _find_separator(text: str, doubtful: bool) -> str:
+    """Return the separator that splits the first rows most regularly. A `doubtful` file may use spaces."""
     scores = {}
-    for separator in (each for each in _SEPARATORS if each in text[:_HEAD_CHARACTERS]):
+    for separator in (mark for mark in _SEPARATORS if mark in text[:_HEAD_CHARACTERS]):
         head = [row for row in _head(text, separator) if row.filled]
         # A list such as "a|b" in every row is regular too, but only the true separator also splits the header.
         scores[separator] = (_regularity(head), max((len(row.cells) for row in head[:1]), default=0) > 1)

@@ -1,4 +1,4 @@
-"""A DuckDB file or a caller's DuckDB connection. No lock outlasts a copy."""
+"""Reading a DuckDB file or a caller's DuckDB connection. A file is locked only while it is being read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -9,23 +9,25 @@ from typing import Any
 import duckdb
 
 from relpipe._core.errors import DataError, EngineError, first_line
-from relpipe._core.names import quoted
+from relpipe._core.names import on_command_line, option, quoted
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB, translated_errors
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, Source, SourceTable, bare_names
 from relpipe._io.writers.duckdb_sink import DuckDBSink, Fetch, writable_file
 
-Copy = Callable[[Sql, Engine, Sql, Layout], None]
+Copy = Callable[[Sql, Engine, Sql], None]
 
 _ALIAS = "relpipe_source"
 MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made in it
 
 
 def duckdb_file_source(path: Path) -> Source:
-    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+    """Open a DuckDB file."""
+
+    def copy(original: Sql, engine: Engine, relation: Sql) -> None:
         with _attached(engine, path):
             engine.materialize(relation, sql.select_all(original))
 
@@ -37,38 +39,36 @@ def duckdb_file_source(path: Path) -> Source:
 
 @contextmanager
 def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
+    """Attach the file during the block, and yield the qualified names of its tables and views."""
     with _attached(engine, path):
-        found = engine.rows(sql.step("keys/duckdb_tables", catalog=sql.literal(_ALIAS)))
+        found = engine.rows(sql.step("io/duckdb_tables", catalog=sql.literal(_ALIAS)))
         yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
 
 
 def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
+    """Open the current database of the caller's DuckDB connection."""
+
     def fetch(statement: Sql) -> list[tuple[Any, ...]]:
         with translated_errors():
             return connection.execute(statement).fetchall()
 
-    def copy(original: Sql, engine: Engine, relation: Sql, layout: Layout) -> None:
+    def copy(original: Sql, engine: Engine, relation: Sql) -> None:
         # Parquet carries a table between two databases in bounded memory, but would round 128-bit integers.
-        columns = sql.commas(
-            sql.aliased(sql.text("cast({it} as varchar)", it=sql.name(name)), name)
-            if "HUGEINT" in kind
-            else sql.name(name)
-            for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))
-        )
-        with engine.scratch(".parquet") as carrier:
-            path = sql.literal(str(carrier))
-            fetch(sql.text("copy (select {columns} from {it}) to {path}", columns=columns, it=original, path=path))
+        types = {name: kind for name, kind, *_ in fetch(sql.text("describe select * from {it}", it=original))}
+        select = select_columns(original, types, text_casts(name for name in types if "HUGEINT" in types[name]))
+        with engine.scratch(".parquet") as file:
+            path = sql.literal(str(file))
+            fetch(sql.text("copy ({select}) to {path}", select=select, path=path))
             engine.materialize(relation, sql.text("select * from read_parquet({path})", path=path))
 
-    try:
+    with explained("cannot read the DuckDB connection", "Pass one that is open."):
         [(catalog, schema)] = fetch(sql.text("select current_database(), current_schema()"))
         return Source(_tables(fetch, catalog, schema, copy), sink=DuckDBSink(lambda: nullcontext(fetch)))
-    except EngineError as error:
-        raise DataError(f"cannot read the DuckDB connection: {first_line(error)}. Pass one that is open.") from error
 
 
 @contextmanager
 def _attached(engine: Engine, path: Path) -> Iterator[None]:
+    """Attach a DuckDB file, read-only, during the block."""
     parts = {"path": sql.literal(str(path.resolve())), "alias": sql.name(_ALIAS)}
     try:
         engine.run(sql.text("attach {path} as {alias} (read_only, type duckdb)", **parts))
@@ -84,38 +84,29 @@ def _attached(engine: Engine, path: Path) -> Iterator[None]:
 
 
 def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tuple[SourceTable, ...]:
-    found = fetch(sql.step("keys/duckdb_tables", catalog=sql.literal(catalog)))
+    """List the tables and views of a DuckDB database, with their declared keys."""
+    found = fetch(sql.step("io/duckdb_tables", catalog=sql.literal(catalog)))
     catalogs = {(schema, table): database for database, schema, table in found}
     if MANIFEST in catalogs:  # a workspace: its tasks' views hold the labels, and are not data
-        made = fetch(
-            sql.text("select schema_name from {it} where schema_name <> 'main'", it=sql.name(catalog, *MANIFEST))
-        )
+        made = fetch(sql.step("io/workspace_schemas", manifest=sql.name(catalog, *MANIFEST)))
         catalogs = {key: database for key, database in catalogs.items() if (key[0],) not in [*made, MANIFEST[:1]]}
     names = bare_names(list(catalogs), default_schema)
-    constraints = fetch(sql.step("keys/duckdb_constraints", catalog=sql.literal(catalog)))
+    constraints = fetch(sql.step("io/duckdb_constraints", catalog=sql.literal(catalog)))
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
-        try:
-            copy(sql.name(catalogs[key], *key), engine, relation, layout)
-        except EngineError as error:
-            name = quoted(names[key])
-            raise DataError(f"cannot read {name}: {first_line(error)}. Leave it out with --ignore {name}.") from error
+        name = quoted(names[key])
+        ignore = option("ignore", name if on_command_line.get() else names[key])  # quoted once, in either spelling
+        with explained(f"cannot read {name}", f"Leave it out with {ignore}."):
+            copy(sql.name(catalogs[key], *key), engine, relation)
 
     tables = []
     for key, name in names.items():
         own = [row[2:] for row in constraints if row[:2] == key]
-        tables.append(
-            SourceTable(
-                name,
-                partial(load, key),
-                typed=True,
-                primary_key=next((tuple(columns) for columns, parent, _ in own if parent is None), ()),
-                foreign_keys=tuple(
-                    ForeignKey(name, tuple(columns), names.get((key[0], parent), str(parent)), tuple(referenced))
-                    for columns, parent, referenced in own
-                    if parent is not None
-                ),
-                qualified=key,
-            )
+        primary_key = next((tuple(columns) for columns, parent, _ in own if parent is None), ())
+        foreign_keys = tuple(
+            ForeignKey(name, tuple(columns), names.get((key[0], parent), str(parent)), tuple(referenced))
+            for columns, parent, referenced in own
+            if parent is not None
         )
+        tables.append(SourceTable(name, partial(load, key), True, primary_key, foreign_keys, qualified=key))
     return tuple(tables)

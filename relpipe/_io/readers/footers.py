@@ -1,4 +1,4 @@
-"""The last rows of a file or sheet that are not data: totals, and remarks such as "Source: ..."."""
+"""Finding the last rows of a file or sheet that are not data: totals, and remarks such as "Source: ..."."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _REMARK = re.compile(r"\w[\w ]*: .*|\(.* .*\)|[*©].* .*")
 
 
 def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
-    """Leave out the last rows that are plainly no data, and name one that may not be."""
+    """Drop the last rows that are plainly not data, and warn of one that may not be."""
     rows, names = engine.count(relation), list(engine.columns(relation))
     start = sql.literal(max(rows - _MOST_ROWS, 2))
     tail = [
@@ -32,7 +32,6 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
         if not (_is_total(cells) or (_words(cells) and len(cells) * 2 <= len(names))):
             break
         suspects.append(cells)
-    body = sql.text("(select * from {it} limit {count})", it=relation, count=sql.literal(rows - len(suspects)))
 
     dropped = 0
     for cells in suspects:
@@ -43,7 +42,7 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
             log.warn(f"{where}: the row at the end that starts with {quoted(text)} is left out as a row of totals.")
             dropped += 1
             continue
-        strays = [name for name in _words(cells) if _holds_only_figures(engine, body, name)]
+        strays = [name for name in _words(cells) if _holds_only_figures(engine, relation, name, rows - len(suspects))]
         # A lone 7a may be the id of a row to predict, but no id among numbers is a phrase.
         if strays == list(cells) == names[:1] and len(names) > 2 and re.search("[ :]", text):
             log.warn(f"{where}: the row at the end that holds only {quoted(text[:40])} is left out as a footnote.")
@@ -61,28 +60,29 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
 
 
 def warn_of_totals(engine: Engine, relation: Sql, where: str) -> None:
-    """Where rows have no order, a row of totals cannot be told by its place."""
+    """Warn of a row that looks like totals. It is kept, since the rows have no order to show that it is the last."""
     names = list(engine.columns(relation))
-    select = "select * from {it} where regexp_full_match(lower({first}), {total}) limit {most}"
     parts = {"first": sql.name(names[0]), "total": sql.literal(_TOTAL.pattern), "most": sql.literal(_MOST_ROWS + 1)}
-    found = engine.rows(sql.text(select, it=relation, **parts))
-    totals = [row[0] for row in found if _is_total({name: it for name, it in zip(names, row, strict=True) if it})]
+    found = engine.rows(sql.step("io/total_rows", table=relation, **parts))
+    totals = [row[0] for row in found if _is_total({name: cell for name, cell in zip(names, row, strict=True) if cell})]
     if totals and len(found) <= _MOST_ROWS:
         log.warn(f"{where}: the row that starts with {quoted(min(totals))} is read as data. Remove it if it is totals.")
 
 
 def _words(cells: Mapping[str, str]) -> list[str]:
-    """The columns in which a row has neither a figure nor a mark for a missing one."""
+    """Return the columns in which a row has neither a figure nor a marker for a missing one."""
     return [name for name, cell in cells.items() if not _FIGURE.fullmatch(cell) and cell.lower() not in MISSING_MARKERS]
 
 
 def _is_total(cells: Mapping[str, str]) -> bool:
+    """Return whether a row starts with a word such as "Total", and has no other words."""
     words = _words(cells)
     return len(words) == 1 and words[0] == next(iter(cells)) and bool(_TOTAL.fullmatch(cells[words[0]]))
 
 
-def _holds_only_figures(engine: Engine, body: Sql, name: str) -> bool:
+def _holds_only_figures(engine: Engine, relation: Sql, name: str, rows: int) -> bool:
+    """Return whether the first `rows` rows of a column hold some numbers or dates, and no words."""
     markers = sql.commas(map(sql.literal, ("", *MISSING_MARKERS)))
-    figure = sql.literal(_FIGURE.pattern)
-    select = sql.step("columns/only_figures", table=body, column=sql.name(name), markers=markers, figure=figure)
+    parts = {"column": sql.name(name), "rows": sql.literal(rows), "figure": sql.literal(_FIGURE.pattern)}
+    select = sql.step("io/only_figures", table=relation, markers=markers, **parts)
     return bool(engine.record(select)["only_figures"])

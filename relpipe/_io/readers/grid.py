@@ -20,22 +20,31 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a file or sheet, as text."""
+
     line: int  # where it starts, counted from 1
     cells: tuple[str, ...]
 
     @property
     def filled(self) -> int:
+        """The number of cells that are not blank."""
         return sum(bool(cell.strip()) for cell in self.cells)
+
+    def cell(self, at: int) -> str:
+        """Return a cell without its padding, or "" past the end of the row."""
+        return self.cells[at].strip() if at < len(self.cells) else ""
 
 
 @dataclass(frozen=True)
 class Header:
+    """The column names of a table, and where its data starts."""
+
     cells: tuple[str, ...]  # blank where a column has no name
     first_data_row: int  # an index into the rows that were searched
 
 
 def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header:
-    """The header among the first rows of a file or sheet, saying what was skipped to reach it."""
+    """Find the header among the first rows of a file or sheet, and warn of what is skipped to reach it."""
     filled = [index for index, row in enumerate(rows) if row.filled]
     if not filled:
         raise NotATable(f"{where} is empty. Save it with at least a header row.")
@@ -48,36 +57,37 @@ def find_header(rows: Sequence[Row], where: str, declared: int | None) -> Header
         return Header(rows[index].cells, index + 1)
 
     index = _first_row_of_table(rows, filled)
-    if above := [rows[each] for each in filled if each < index]:
+    header, body = rows[index], [row for row in rows[index + 1 :] if row.filled]
+    if above := [row for row in rows[:index] if row.filled]:
         title = next(cell.strip() for cell in above[0].cells if cell.strip())
         log.warn(
-            f"{where}: the table starts on line {rows[index].line}; {counted(len(above), 'line')} above it "
+            f"{where}: the table starts on line {header.line}; {counted(len(above), 'line')} above it "
             f"({quoted(title[:40])}) left out. Set `header` in the schema file to change that."
         )
-    if _looks_like_data(rows[index], [rows[each] for each in filled if each > index], where):
+    if _looks_like_data(header, body, where):
         log.warn(
             f"{where} seems to have no header, so its columns are named column1, column2, ... "
-            f"Set `header = {rows[index].line}` in the schema file if line {rows[index].line} is one."
+            f"Set `header = {header.line}` in the schema file if line {header.line} is one."
         )
-        return Header(("",) * len(rows[index].cells), index)
-    body = [each for each in filled if each > index]
-    if len(body) > 2 and _gives_units(rows[body[0]], [rows[each] for each in body[1:]]):
+        return Header(("",) * len(header.cells), index)
+    if len(body) > 2 and _gives_units(body[0], body[1:]):
         log.warn(
-            f"{where}: line {rows[body[0]].line} seems to give units, and is left out. "
-            f"Set `header = {rows[index].line}` in the schema file if it is data."
+            f"{where}: line {body[0].line} seems to give units, and is left out. "
+            f"Set `header = {header.line}` in the schema file if it is data."
         )
-        return Header(rows[index].cells, body[0] + 1)
-    return Header(rows[index].cells, index + 1)
+        return Header(header.cells, rows.index(body[0]) + 1)
+    return Header(header.cells, index + 1)
 
 
 def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
+    """Return the index of the first row that is not a title or a remark above the table."""
     # The most common width, so that one row with a stray field does not make the header look like a title.
     widths = Counter(len(rows[index].cells) for index in filled)
-    width = max(widths, key=lambda each: (widths[each] if each > 1 else 0, -each))
+    width = max(widths, key=lambda size: (widths[size] if size > 1 else 0, -size))
     used = sorted({at for index in filled for at, cell in enumerate(rows[index].cells[:width]) if cell.strip()})
 
     def all_names(row: Row) -> bool:
-        cells = [row.cells[at].strip() if at < len(row.cells) else "" for at in used]
+        cells = [row.cell(at) for at in used]
         return all(cells[1:]) and len(set(cells)) == len(cells) and not any(map(_NUMBER.fullmatch, cells))
 
     full = [index for index in filled if rows[index].filled * 2 > len(used) or all_names(rows[index])]
@@ -92,6 +102,7 @@ def _first_row_of_table(rows: Sequence[Row], filled: Sequence[int]) -> int:
 
 
 def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
+    """Return whether the first row is data and not a header. If it only may be, warn and return False."""
     cells = [cell.strip() for cell in first.cells if cell.strip()]
     if not body or (len(cells) > 2 and cells == [str(at) for at in range(len(cells))]):  # as pandas numbers columns
         return False
@@ -103,7 +114,7 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
     if len(numbers) + len(recurring) == len(cells) > 1 or (numbers and recurring):
         return True
     number_columns = _number_columns(body, len(first.cells))
-    if not all(_NUMBER.fullmatch(first.cells[at].strip()) for at in number_columns):
+    if not all(_NUMBER.fullmatch(first.cell(at)) for at in number_columns):
         return False
     values = _values_of_own_columns(first, body)
     if len(values) > 1:
@@ -118,48 +129,49 @@ def _looks_like_data(first: Row, body: Sequence[Row], where: str) -> bool:
 
 
 def _values_of_own_columns(first: Row, body: Sequence[Row]) -> list[str]:
-    """The cells that recur below themselves, unless more cells stand out from a column of repeated values."""
-    recurring, foreign = [], 0
-    for at, cell in enumerate(each.strip() for each in first.cells):
-        column = [row.cells[at].strip() for row in body if at < len(row.cells) and row.cells[at].strip()]
+    """Return the first row's cells that recur in their own columns.
+
+    Return none if at least as many of its cells stand out from a column of repeated values.
+    """
+    recurring, outliers = [], 0
+    for at, cell in enumerate(map(str.strip, first.cells)):
+        column = [row.cell(at) for row in body if row.cell(at)]
         if cell in column:
             recurring.append(cell)
         elif cell and 0 < len(set(column)) * 2 <= len(column):
-            foreign += 1
-    return recurring if len(recurring) > foreign else []
+            outliers += 1
+    return recurring if len(recurring) > outliers else []
 
 
 def _titles(cells: Sequence[str]) -> list[str]:
+    """Return the cells with their white space normalized, and without NULs and byte order marks."""
     return [" ".join(cell.replace("\0", "").replace("\ufeff", "").split()) for cell in cells]
 
 
 def _number_columns(rows: Sequence[Row], width: int) -> list[int]:
-    return [
-        at
-        for at in range(width)
-        if all(at < len(row.cells) and _NUMBER.fullmatch(row.cells[at].strip()) for row in rows)
-    ]
+    """Return the positions of the columns in which every row holds a number."""
+    return [at for at in range(width) if all(_NUMBER.fullmatch(row.cell(at)) for row in rows)]
 
 
 def _gives_units(first: Row, body: Sequence[Row]) -> bool:
-    """Words such as "kg" or "-" over columns of numbers, and nothing over any other."""
+    """Return whether a row has words such as "kg" or "-" over columns of numbers, and nothing over any other."""
     cells = {at: cell.strip() for at, cell in enumerate(first.cells) if cell.strip()}
     numbers = _number_columns(body, len(first.cells))
     words = [cell for at, cell in cells.items() if at in numbers and not _NUMBER.fullmatch(cell)]
     has_blank = len(cells) < min(row.filled for row in body)
     return (
-        has_blank and len(words) == len(cells) and any(each.lower() not in ("na", "nan", "null", "?") for each in words)
+        has_blank and len(words) == len(cells) and any(word.lower() not in ("na", "nan", "null", "?") for word in words)
     )
 
 
 def placeholders(width: int) -> list[str]:
-    """The names under which cells are staged until `finish` names them."""
+    """Return the names under which columns are staged until `finish` names them."""
     return [f"c{at}" for at in range(width)]
 
 
 def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
     """Name the staged columns, and drop empty rows, blank margins, repeated headers and a footer."""
-    staged = [sql.name(each) for each in placeholders(len(header))]
+    staged = [sql.name(name) for name in placeholders(len(header))]
     blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
     titles = _titles(header)
     _drop_repeated_headers(engine, relation, titles, where)
@@ -172,15 +184,8 @@ def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> 
     names = distinct_names(wanted)
     if renamed := [new for old, new in zip(wanted, names, strict=True) if old != new]:
         log.warn(f"{where} repeats a column name; the later ones are named {listed(renamed)}.")
-    engine.materialize(
-        relation,
-        sql.text(
-            "select {columns} from {relation} where coalesce({cells}) is not null",
-            columns=sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True)),
-            relation=relation,
-            cells=sql.commas(blanked),
-        ),
-    )
+    columns = sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True))
+    engine.materialize(relation, sql.step("io/filled_rows", columns=columns, table=relation, cells=sql.commas(blanked)))
     drop_footer(engine, relation, where)
 
 
@@ -197,12 +202,12 @@ def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str],
         for name, title in named.items()
     )
     copies = sql.text("{it} where {same}", it=relation, same=sql.joined(" and ", same))
-    # A glance at one column spares most tables the full comparison.
+    # A look at one column spares most tables the full comparison.
     name, title = next(iter(named.items()))
-    glance = sql.text(
+    first_word = sql.text(
         "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=sql.literal(title.split()[0])
     )
-    if engine.count(glance) and (count := engine.count(copies)):
+    if engine.count(first_word) and (count := engine.count(copies)):
         engine.run(sql.text("delete from {copies}", copies=copies))
         log.warn(
             f"{where} repeats its header further down, as joined exports do; {counted(count, 'such row')} left out. "

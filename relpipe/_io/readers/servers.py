@@ -1,4 +1,4 @@
-"""SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
+"""Reading SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
 
 import datetime
 import json
@@ -11,15 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.engine import ObjectKind
 
 from relpipe._core.errors import DataError
+from relpipe._core.names import option
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine
+from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
-from relpipe._io.connections import connected
+from relpipe._io.connections import connected, schema_names
 from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
-from relpipe._io.writers.server_sink import DRAFT, ServerSink
+from relpipe._io.writers.server_sink import TEMPORARY_PREFIX, ServerSink
 
 _CHUNK_CELLS = 500_000
 _DRIVERS = {  # for a URL that names no driver: the one that our extra installs
@@ -39,6 +41,8 @@ _TYPES: list[tuple[type[Any] | tuple[type[Any], ...], Sql]] = [
 
 
 def sqlite_source(path: Path) -> Source:
+    """Open a SQLite file. It is read through a read-only connection."""
+
     def opened(mode: str) -> sa.Engine:
         def connect() -> sqlite3.Connection:
             return sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True)
@@ -52,7 +56,7 @@ def sqlite_source(path: Path) -> Source:
 
 
 def open_server(address: Any) -> Source:
-    """From a URL, as text or as an object, or from a caller's engine."""
+    """Open a database from a URL, given as text or as an object, or from the caller's SQLAlchemy engine."""
     if isinstance(address, sa.Engine):
         return _reflect(address)
     try:
@@ -79,6 +83,7 @@ def open_server(address: Any) -> Source:
 
 
 def _reflect(database: sa.Engine) -> Source:
+    """List a database's tables with their columns and declared keys, without reading any rows."""
     with connected(database) as connection, warnings.catch_warnings():
         warnings.simplefilter("ignore", sa.exc.SAWarning)  # about column types that it does not know
         inspector = sa.inspect(connection)
@@ -87,23 +92,23 @@ def _reflect(database: sa.Engine) -> Source:
             raise DataError("the URL names no database. Add one: mysql://user:password@host/database.")
         # In MySQL a schema is another database, and the URL has named the one that is meant.
         several = database.dialect.name not in ("sqlite", "mysql", "mariadb")
-        schemas = [s for s in inspector.get_schema_names() if s != "information_schema"] if several else [default]
-        columns, primary, foreign = {}, {}, {}
-        for schema in schemas:
-            options: dict[str, Any] = {
-                "schema": None if schema == default else schema,
-                "kind": sa.engine.ObjectKind.ANY,
+        schemas = schema_names(inspector) if several else [default]
+
+        def reflected(read: Any) -> dict[tuple[str, str], Any]:
+            return {
+                (schema, table): found
+                for schema in schemas
+                for (_, table), found in read(None if schema == default else schema, kind=ObjectKind.ANY).items()
+                if found
             }
-            columns.update(
-                {(schema, t): each for (_, t), each in inspector.get_multi_columns(**options).items() if each}
-            )
-            primary.update({(schema, t): each for (_, t), each in inspector.get_multi_pk_constraint(**options).items()})
-            foreign.update({(schema, t): each for (_, t), each in inspector.get_multi_foreign_keys(**options).items()})
+
+        columns = reflected(inspector.get_multi_columns)
+        primary, foreign = reflected(inspector.get_multi_pk_constraint), reflected(inspector.get_multi_foreign_keys)
         if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
-            for schema, table in connection.execute(sa.text(sql.step("keys/postgresql_partitions"))):
+            for schema, table in connection.execute(sa.text(sql.step("io/postgresql_partitions"))):
                 columns.pop((schema, table), None)
 
-    names = bare_names(sorted(key for key in columns if not key[1].startswith(DRAFT)), default)
+    names = bare_names(sorted(key for key in columns if not key[1].startswith(TEMPORARY_PREFIX)), default)
     tables = []
     for key, name in names.items():
         types = {column["name"]: column["type"] for column in columns[key]}
@@ -111,11 +116,11 @@ def _reflect(database: sa.Engine) -> Source:
         keys = tuple(
             ForeignKey(
                 name,
-                tuple(each["constrained_columns"]),
-                names.get((each["referred_schema"] or default, each["referred_table"]), each["referred_table"]),
-                tuple(each["referred_columns"]),
+                tuple(found["constrained_columns"]),
+                names.get((found["referred_schema"] or default, found["referred_table"]), found["referred_table"]),
+                tuple(found["referred_columns"]),
             )
-            for each in foreign.get(key, [])
+            for found in foreign.get(key, [])
         )
         original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
         load = partial(_stream, database, original, types)
@@ -126,9 +131,12 @@ def _reflect(database: sa.Engine) -> Source:
 def _stream(
     database: sa.Engine, original: sa.TableClause, types: dict[str, Any], engine: Engine, relation: Sql, layout: Layout
 ) -> None:
-    """Rows arrive as text, because SQLite lets any column hold anything; then columns that fit get their types."""
+    """Copy a table in chunks of text, and then cast each column whose values all fit its declared type.
+
+    The rows arrive as text because SQLite lets any column hold anything.
+    """
     load_text_rows(engine, relation, list(types), [])
-    fix = f"Check the connection and the rights, or leave it out with --ignore {original.name}"
+    fix = f"Check the connection and the rights, or leave it out with {option('ignore', original.name)}"
     with connected(database, f'read "{original.name}" from', fix) as connection:
         if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
             connection.execution_options(isolation_level="READ COMMITTED")
@@ -136,7 +144,7 @@ def _stream(
         for chunk in streaming.execute(sa.select(original)).partitions():
             append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
 
-    selected = []
+    casts = {}
     for name, declared in types.items():
         column = sql.name(name)
         kind = next((kind for classes, kind in _TYPES if isinstance(declared, classes)), None)
@@ -144,12 +152,9 @@ def _stream(
             kind = sql.text("timestamp")
         elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
             kind = sql.text("bigint")
-        if kind and not engine.count(
-            sql.subquery(sql.step("columns/misfits", table=relation, column=column, type=kind))
-        ):
-            column = sql.text("cast({column} as {kind})", column=column, kind=kind)
-        selected.append(sql.aliased(column, name))
-    engine.materialize(relation, sql.text("select {columns} from {it}", columns=sql.commas(selected), it=relation))
+        if kind and not engine.rows(sql.step("io/misfits", table=relation, column=column, type=kind)):
+            casts[name] = sql.text("cast({column} as {kind})", column=column, kind=kind)
+    engine.materialize(relation, select_columns(relation, types, casts))
 
 
 def _as_text(value: object) -> str | None:

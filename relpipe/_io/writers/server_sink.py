@@ -11,11 +11,11 @@ import sqlalchemy as sa
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import quoted
-from relpipe._io.connections import connected
+from relpipe._core.names import option, quoted
+from relpipe._io.connections import connected, schema_names
 from relpipe._io.source import Contents
 
-DRAFT = "_relpipe_draft_"
+TEMPORARY_PREFIX = "_relpipe_draft_"  # stored in databases, where a killed run may leave such a table
 _CHUNK_CELLS = 100_000
 _MYSQL = ("mysql", "mariadb")
 _LONGEST_NAME = {"postgresql": 63, "mysql": 64, "mariadb": 64, "sqlite": 10_000}  # PostgreSQL would cut it silently
@@ -25,31 +25,36 @@ _TYPES = {"b": sa.Boolean, "i": sa.BigInteger, "u": sa.BigInteger, "f": sa.Doubl
 
 @dataclass(frozen=True)
 class ServerSink:
+    """Writes a table to SQLite, PostgreSQL or MySQL."""
+
     database: sa.Engine
 
     def contents(self) -> Contents:
         if self.database.dialect.name not in _LONGEST_NAME:
-            raise UsageError("--into writes to DuckDB, SQLite, PostgreSQL and MySQL only. Use -o FILE.")
+            raise UsageError(
+                f"{option('into')} writes to DuckDB, SQLite, PostgreSQL and MySQL only. Use {option('output', 'FILE')}."
+            )
         with connected(self.database) as connection:
             inspector = sa.inspect(connection)
             default = inspector.default_schema_name or "main"
             several = self.database.dialect.name == "postgresql"
-            schemas = (
-                [it for it in inspector.get_schema_names() if it != "information_schema"] if several else [default]
-            )
+            schemas = schema_names(inspector) if several else [default]
             objects: dict[tuple[str, str], str | None] = {}
             for schema in schemas:
-                views = inspector.get_view_names(schema) + (
-                    (several and inspector.get_materialized_view_names(schema)) or []
-                )
+                views = inspector.get_view_names(schema)
+                if several:
+                    views = views + inspector.get_materialized_view_names(schema)
                 objects |= {(schema, name): None for name in inspector.get_table_names(schema)}
                 objects |= {(schema, name): inspector.get_view_definition(name, schema) or "" for name in views}
         return Contents(default, schemas, objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
         dialect = self.database.dialect.name
-        for name in (each for each in [table, *frame.columns] if len(each.encode()) > _LONGEST_NAME[dialect]):
-            raise DataError(f"--into: the name {quoted(name)} is too long for {dialect}. Shorten it, or use -o FILE.")
+        for name in (name for name in [table, *frame.columns] if len(name.encode()) > _LONGEST_NAME[dialect]):
+            raise DataError(
+                f"{option('into')}: the name {quoted(name)} is too long for {dialect}. "
+                f"Shorten it, or use {option('output', 'FILE')}."
+            )
         fix = "Check the rights, and the room on disk"
         with connected(self.database, f"write {quoted(table)} to", fix) as connection:
             if dialect != "sqlite":  # a caller's engine may commit each statement
@@ -69,27 +74,32 @@ class ServerSink:
 
 
 def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool) -> None:
-    """MySQL commits each CREATE and DROP, but renames several tables at once. The next run clears a killed one's."""
-    stem = DRAFT + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
-    draft, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
-    final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, draft.name, old.name))
-    with _alone(connection, stem, table):
-        for each in (draft, old):
-            connection.execute(sa.schema.DropTable(each, if_exists=True))
+    """Write a MySQL table under a temporary name, and then rename it into place.
+
+    MySQL commits each CREATE and DROP, but renames several tables at once. The next run drops the temporary tables of
+    one that was killed.
+    """
+    stem = TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
+    temporary, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
+    final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
+    with _named_lock(connection, stem, table):
+        for leftover in (temporary, old):
+            connection.execute(sa.schema.DropTable(leftover, if_exists=True))
         try:
-            _fill(connection, draft, frame)
+            _fill(connection, temporary, frame)
             connection.commit()
-            atomic_file = replace and sa.inspect(connection).has_table(table)
-            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * atomic_file}{new} to {final}")
+            exists = replace and sa.inspect(connection).has_table(table)
+            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
         finally:
-            for each in () if connection.invalidated else (draft, old):
-                connection.execute(sa.schema.DropTable(each, if_exists=True))
+            for leftover in () if connection.invalidated else (temporary, old):
+                connection.execute(sa.schema.DropTable(leftover, if_exists=True))
 
 
 @contextmanager
-def _alone(connection: Any, lock: str, table: str) -> Iterator[None]:
+def _named_lock(connection: Any, lock: str, table: str) -> Iterator[None]:
+    """Hold a MySQL named lock during the block, so that only one run writes the table."""
     if not connection.scalar(sa.select(sa.func.get_lock(lock, _WAIT))):
-        raise DataError(f"--into: another run is writing {quoted(table)}. Wait until it has finished.")
+        raise DataError(f"{option('into')}: another run is writing {quoted(table)}. Wait until it has finished.")
     try:
         yield
     finally:
@@ -111,8 +121,9 @@ def _type(column: "pd.Series[Any]") -> Any:
 
 
 def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame) -> None:
+    """Create a table, and insert the frame's rows in chunks."""
     connection.execute(sa.schema.CreateTable(table))
-    frame = frame.astype({each.name: "str" for each in table.columns if isinstance(each.type, sa.Text)})
-    frame = frame.set_axis([each.key for each in table.columns], axis="columns")
+    frame = frame.astype({column.name: "str" for column in table.columns if isinstance(column.type, sa.Text)})
+    frame = frame.set_axis([column.key for column in table.columns], axis="columns")
     for rows in parallel.blocks(len(frame), _CHUNK_CELLS // frame.shape[1] + 1) if len(frame) else ():
         connection.execute(table.insert(), frame[rows].to_dict("records"))
