@@ -97,7 +97,7 @@ class DuckDB(Engine):
 
     def export(self, select: Sql, path: Path, form: str) -> None:
         copy = "copy ({select}) to {path} ({form}, use_tmp_file false)"
-        self.run(sql.text(copy, select=select, path=sql.literal(str(path)), form=_FORMS[form]))
+        self.run(sql.text(copy, select=select, path=str(path), form=_FORMS[form]))
 
     def macro(self, name: str, body: Macro) -> None:
         """Define a table function in the schema main of the current database."""
@@ -109,7 +109,7 @@ class DuckDB(Engine):
     @contextmanager
     def searching(self, schema: str | None) -> Iterator[None]:
         if schema:
-            self.run(sql.text("set search_path = {it}", it=sql.literal(f"{sql.name(schema)},main")))
+            self.run(sql.text("set search_path = {it}", it=f"{sql.name(schema)},main"))
         try:
             yield
         finally:

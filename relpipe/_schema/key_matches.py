@@ -119,9 +119,7 @@ def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequen
     samples, most = sql.name("_keys", "samples"), sql.literal(_SAMPLE)
     engine.run(sql.text("create schema if not exists {it}", it=sql.name("_keys")))
     selects = [
-        sql.step(
-            "keys/samples", table=it.table.relation, child=sql.literal(at), value=it.table.key([it.column]), most=most
-        )
+        sql.step("keys/samples", table=it.table.relation, child=at, value=it.table.key([it.column]), most=most)
         for at, it in enumerate(children)
     ]
     for start in range(0, len(selects), _AT_ONCE):

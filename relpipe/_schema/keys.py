@@ -140,7 +140,7 @@ def _is_key(engine: Engine, table: StagedTable, columns: Sequence[str]) -> bool:
     values = [table.key([column]) for column in columns]
     parts = {"table": table.relation, "columns": sql.commas(values), "first": values[0]}
     return any(map(table.is_unique, columns)) or not any(
-        engine.rows(sql.step("keys/repeats", parts=sql.literal(count), **parts)) for count in (16, 1)
+        engine.rows(sql.step("keys/repeats", parts=count, **parts)) for count in (16, 1)
     )
 
 

@@ -65,7 +65,7 @@ class Profile:
         return sql.text(
             """list_transform(string_split({it}, {separator}), lambda item: trim(item, ' []"'''))""",
             it=self.as_text(column),
-            separator=sql.literal(separator),
+            separator=separator,
         )
 
 

@@ -66,7 +66,7 @@ def tidied(column: Sql) -> Sql:
         "nullif(case when strlen({it}) = length({it}) then trim({it}, {padding}) "
         "else trim(nfc_normalize(replace(replace({it}, chr(160), ' '), chr(8239), ' ')), {padding}) end, '')",
         it=column,
-        padding=sql.literal(" \t\n\r\0"),
+        padding=" \t\n\r\0",
     )
 
 
@@ -74,10 +74,8 @@ def _digits(value: Sql) -> Sql:
     """Return SQL for a number without its unit sign, and with a plain minus however the file marks a negative."""
     digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
     for negative in _NEGATIVES:
-        digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=sql.literal(negative))
-    return sql.text(
-        "case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=sql.literal(_MARKED), digits=digits
-    )
+        digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=negative)
+    return sql.text("case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=_MARKED, digits=digits)
 
 
 def conversions(

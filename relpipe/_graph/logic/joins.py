@@ -74,7 +74,7 @@ class Join:
             columns.append(sql.aliased(sql.text("cast({it} as integer)", it=value), name))
         return sql.step(
             "logic/groundings",
-            clause=sql.literal(number),
+            clause=number,
             columns=sql.commas(columns),
             sources=sql.commas(
                 sql.aliased(sql.subquery(source.select), f"s{at}") for at, source in enumerate(self._sources)

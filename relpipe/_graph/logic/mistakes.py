@@ -35,7 +35,7 @@ def warn_of_mistakes(engine: Engine, formula: Formula, predicates: Predicates) -
 
 def _check_spelling(engine: Engine, where: str, term: Term, domain: sql.Sql) -> None:
     """Warn of a constant that is not one of its argument's values, and of a variable that is."""
-    select = sql.step("logic/nearest_constants", domain=domain, text=sql.literal(term.text), most=sql.literal(_SHOWN))
+    select = sql.step("logic/nearest_constants", domain=domain, text=term.text, most=_SHOWN)
     nearest = [value for (value,) in engine.rows(select)]
     if term.variable and term.text in nearest:
         log.warn(

@@ -111,17 +111,13 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
 def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
     """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
     body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
-    columns = sql.commas(sql.text("{it}: 'varchar'", it=sql.literal(name)) for name in grid.placeholders(width))
+    columns = sql.commas(sql.text("{it}: 'varchar'", it=name) for name in grid.placeholders(width))
 
     def stage(content: str) -> None:
         with engine.scratch(".csv") as copy:
             copy.write_text(content, encoding="utf-8", errors="replace", newline="\n")
             select = sql.step(
-                "io/delimited_text",
-                path=sql.literal(str(copy)),
-                separator=sql.literal(separator),
-                columns=columns,
-                longest_line=sql.literal(_LONGEST_LINE),
+                "io/delimited_text", path=str(copy), separator=separator, columns=columns, longest_line=_LONGEST_LINE
             )
             engine.materialize(relation, select)
 

@@ -41,7 +41,7 @@ def duckdb_file_source(path: Path) -> Source:
 def _stored_views(path: Path, engine: Engine) -> Iterator[dict[tuple[str, str], Sql]]:
     """Attach the file during the block, and yield the qualified names of its tables and views."""
     with _attached(engine, path):
-        found = engine.rows(sql.step("io/duckdb_tables", catalog=sql.literal(_ALIAS)))
+        found = engine.rows(sql.step("io/duckdb_tables", catalog=_ALIAS))
         yield {(schema, name): sql.name(catalog, schema, name) for catalog, schema, name in found if catalog == _ALIAS}
 
 
@@ -85,13 +85,13 @@ def _attached(engine: Engine, path: Path) -> Iterator[None]:
 
 def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tuple[SourceTable, ...]:
     """List the tables and views of a DuckDB database, with their declared keys."""
-    found = fetch(sql.step("io/duckdb_tables", catalog=sql.literal(catalog)))
+    found = fetch(sql.step("io/duckdb_tables", catalog=catalog))
     catalogs = {(schema, table): database for database, schema, table in found}
     if MANIFEST in catalogs:  # a workspace: its tasks' views hold the labels, and are not data
         made = fetch(sql.step("io/workspace_schemas", manifest=sql.name(catalog, *MANIFEST)))
         catalogs = {key: database for key, database in catalogs.items() if (key[0],) not in [*made, MANIFEST[:1]]}
     names = bare_names(list(catalogs), default_schema)
-    constraints = fetch(sql.step("io/duckdb_constraints", catalog=sql.literal(catalog)))
+    constraints = fetch(sql.step("io/duckdb_constraints", catalog=catalog))
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
         name = quoted(names[key])

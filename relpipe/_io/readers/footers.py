@@ -37,7 +37,7 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
     for cells in suspects:
         first, text = next(iter(cells.items()))
         # A word that other rows use too, as in a table of tokens, is data.
-        same = sql.text("{it} where trim({name}) = {text}", it=relation, name=sql.name(first), text=sql.literal(text))
+        same = sql.text("{it} where trim({name}) = {text}", it=relation, name=sql.name(first), text=text)
         if _is_total(cells) and engine.count(same) == 1:
             log.warn(f"{where}: the row at the end that starts with {quoted(text)} is left out as a row of totals.")
             dropped += 1

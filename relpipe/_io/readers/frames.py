@@ -58,9 +58,7 @@ def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> N
     """Load one Parquet file, or a folder of part files as Spark writes it."""
     pattern = glob.escape(str(path.resolve())) + ("/**/*.parquet" if path.is_dir() else "")
     select = sql.text(
-        "select * from read_parquet({pattern}, hive_partitioning = {parts})",
-        pattern=sql.literal(pattern),
-        parts=sql.literal(path.is_dir()),
+        "select * from read_parquet({pattern}, hive_partitioning = {parts})", pattern=pattern, parts=path.is_dir()
     )
     with explained(f"cannot read {path.name} as Parquet", "Export it again."):
         engine.materialize(relation, select)

@@ -194,18 +194,14 @@ def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str],
     if len(named) < 2 or all(map(_NUMBER.fullmatch, named.values())):  # such a row may well be data
         return
     same = (
-        sql.text(
-            r"trim(regexp_replace({cell}, '[\s\pZ\pC]+', ' ', 'g')) = {title}",
-            cell=sql.name(name),
-            title=sql.literal(title),
-        )
+        sql.text(r"trim(regexp_replace({cell}, '[\s\pZ\pC]+', ' ', 'g')) = {title}", cell=sql.name(name), title=title)
         for name, title in named.items()
     )
     copies = sql.text("{it} where {same}", it=relation, same=sql.joined(" and ", same))
     # A look at one column spares most tables the full comparison.
     name, title = next(iter(named.items()))
     first_word = sql.text(
-        "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=sql.literal(title.split()[0])
+        "{it} where contains({cell}, {word})", it=relation, cell=sql.name(name), word=title.split()[0]
     )
     if engine.count(first_word) and (count := engine.count(copies)):
         engine.run(sql.text("delete from {copies}", copies=copies))

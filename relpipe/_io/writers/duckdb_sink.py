@@ -46,7 +46,7 @@ def writable_file(path: Path) -> Iterator[Fetch]:
     """Attach a DuckDB file for writing, and yield a function that runs statements in it."""
     with closing(DuckDB()) as engine:
         attach = "attach {path} as relpipe_source (type duckdb); use relpipe_source"
-        engine.run(sql.text(attach, path=sql.literal(str(path.resolve()))))
+        engine.run(sql.text(attach, path=str(path.resolve())))
         yield engine.rows
 
 
