@@ -1,6 +1,7 @@
 """Where predictions go besides the caller: a file, a cluster's folder, or a table of the source."""
 
 from collections.abc import Collection
+from typing import Any
 
 import pandas as pd
 
@@ -8,7 +9,7 @@ from relpipe._backends.base import Predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import is_url
-from relpipe._core.names import option
+from relpipe._core.names import counted, option, quoted
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
@@ -21,7 +22,9 @@ class Outputs:
     """Each output is checked before the work. It is written by the engine if that can, and else from the DataFrame."""
 
     def __init__(self, catalog: Catalog, options: OutputOptions) -> None:
-        self._source, self._options, output = catalog.source, options, options.output
+        self._source, self._session, self._options, output = catalog.source, catalog.session, options, options.output
+        self._in_catalog = options.into is not None and isinstance(catalog.source.sink, CatalogSink)
+        self._returned = output is None and not self._in_catalog
         self._file: Destination | None = None
         self._folder: FolderSink | None = None
         self._table: WriteBack | None = None
@@ -42,37 +45,25 @@ class Outputs:
 
     def need_rows(self, engine: Engine) -> bool:
         """Return whether the predictions must be fetched, even from an engine that can write them."""
-        return (
-            self._returned or bool(self._table and not self._catalog) or bool(self._file and not self._exports(engine))
+        return bool(
+            self._returned or (self._table and not self._in_catalog) or (self._file and not self._exports(engine))
         )
 
-    def write(self, predictions: Predictions, engine: Engine) -> pd.DataFrame:
+    def write(self, predictions: Predictions, engine: Any) -> pd.DataFrame:
         """Write every output, and return what the caller gets: the predictions, or only their header."""
-        frame, select, table = predictions.frame, predictions.select, self._table
-        if table and select and self._catalog:
-            self._catalog.write_select(engine, select, table.schema, table.table, replace=table.replace)
-            table.report(predictions.rows)
-        elif table:
-            table.write(frame)
+        frame, select = predictions.frame, predictions.select
+        in_cluster = engine.handed_to(self._session, select) if select and (self._folder or self._in_catalog) else frame
+        if self._table:
+            self._table.write(in_cluster if self._in_catalog else frame)
+            log.note(f"Wrote {counted(predictions.rows, 'row')} to the table {quoted(self._table.table)}.")
         if self._folder:
-            if select:
-                self._folder.write_select(engine, select)
-            else:
-                self._folder.write(frame)
+            self._folder.write(in_cluster)
             log.note(f"Wrote {self._options.output}.")
         elif self._file and select and self._exports(engine):
             self._file.export(engine, select)
         elif self._file:
             self._file.write(frame)
         return frame if self._returned else frame.head(0)
-
-    @property
-    def _catalog(self) -> CatalogSink | None:
-        return self._table.sink if self._table and isinstance(self._table.sink, CatalogSink) else None
-
-    @property
-    def _returned(self) -> bool:
-        return self._options.output is None and not self._catalog
 
     def _exports(self, engine: Engine) -> bool:
         return self._file is not None and engine.writes_here and self._file.form in EXPORTED_FORMS

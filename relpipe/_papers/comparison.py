@@ -1,7 +1,8 @@
 """What the experiments of Dhurandhar and Dobra share: their splits, and an evaluation as the cells of their tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from relpipe._core.options import EvaluationOptions, SourceOptions, TaskOptions
 from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import MethodSpec
-from relpipe._papers.published import KNOWN, Errors
+from relpipe._papers.published import KNOWN
 from relpipe._papers.results import MapPoint, ResultRow
 from relpipe._schema.catalog import Catalog
 from relpipe._task.splits import Split
@@ -47,20 +48,20 @@ def error_rows(
     setting: str,
     evaluation: Evaluation,
     specs: Sequence[MethodSpec],
-    published: Errors | None = None,
+    published: Mapping[str, Any] | None = None,
     **facts: str | None,
 ) -> Iterator[ResultRow]:
     """Yield each method's error beside the published one."""
     learners = {spec.name: spec.options.learner for spec in specs}
     p_values = {(each.method, each.known): each.p_value for each in evaluation.comparisons if each.against == "ic"}
     for result in evaluation.results:
-        stated = getattr(published, result.method, None)
+        stated: Any = (published or {}).get(result.method)
         yield ResultRow(
             setting=setting,
             method=result.method,
             known=result.known,
             measure="error",
-            published=(stated[KNOWN.index(result.known)] if stated else None) if isinstance(stated, tuple) else stated,
+            published=stated[KNOWN.index(result.known)] if isinstance(stated, list) else stated,
             measured=1 - result.accuracy,
             standard_error=result.standard_error,
             p_value=p_values.get((result.method, result.known)),
@@ -74,14 +75,14 @@ def table_line(
     diagnosis: Diagnosis,
     evaluation: Evaluation,
     specs: Sequence[MethodSpec],
-    published: Errors,
+    published: Mapping[str, Any],
     split: str | None,
 ) -> tuple[list[ResultRow], MapPoint]:
     """Return one line of Tables IV and V, and its point on the map of Figure 7."""
     direct, indirect = diagnosis.direct, diagnosis.indirect
     rows = [
-        ResultRow(setting=setting, measure="AD", published=published.ad, measured=direct.coefficient),
-        ResultRow(setting=setting, measure="AID", published=published.aid, measured=indirect.coefficient),
+        ResultRow(setting=setting, measure="AD", published=published["ad"], measured=direct.coefficient),
+        ResultRow(setting=setting, measure="AID", published=published["aid"], measured=indirect.coefficient),
         *error_rows(setting, evaluation, specs, published, split=split),
     ]
     gains = [it for it in evaluation.comparisons if it.against == "ic" and it.method in ("mln", "rdn") and it.known]

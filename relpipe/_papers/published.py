@@ -1,55 +1,7 @@
-"""The figures that the papers report."""
+"""The figures that the papers report, read from published.toml."""
 
-from typing import NamedTuple
+import tomllib
+from pathlib import Path
 
-KNOWN = (0.0, 30.0, 90.0)
-
-
-class Errors(NamedTuple):
-    """A line of Tables IV and V of Dhurandhar and Dobra. The collective methods have one error for each of KNOWN."""
-
-    ad: float
-    aid: float
-    ic: float
-    mln: tuple[float, ...]
-    rdn: tuple[float, ...]
-    drn: tuple[float, ...]
-
-
-ERRORS = {
-    "VI": Errors(0.67, 0.67, 0.04, (0.05, 0.04, 0.04), (0.06, 0.04, 0.04), (0.05, 0.05, 0.05)),
-    "VII": Errors(0.81, 0.68, 0.08, (0.07, 0.03, 0.02), (0.06, 0.04, 0.02), (0.41, 0.04, 0.05)),
-    "X": Errors(0.67, 0.3, 0.36, (0.23, 0.15, 0.13), (0.25, 0.14, 0.13), (0.31, 0.17, 0.15)),
-    "XI": Errors(0.71, 0.5, 0.24, (0.13, 0.08, 0.09), (0.12, 0.07, 0.08), (0.21, 0.09, 0.07)),
-    "XIV": Errors(0.75, 0.15, 0.44, (0.27, 0.13, 0.11), (0.31, 0.12, 0.14), (0.42, 0.19, 0.18)),
-    "XV": Errors(0.64, 0.15, 0.45, (0.34, 0.31, 0.32), (0.33, 0.29, 0.3), (0.41, 0.35, 0.32)),
-    "VIII": Errors(0.42, 0.67, 0.05, (0.09, 0.08, 0.09), (0.06, 0.05, 0.07), (0.3, 0.27, 0.26)),
-    "XII": Errors(0.45, 0.45, 0.27, (0.25, 0.23, 0.24), (0.28, 0.27, 0.25), (0.31, 0.29, 0.29)),
-    "XVI": Errors(0.45, 0.16, 0.4, (0.36, 0.33, 0.34), (0.38, 0.35, 0.34), (0.41, 0.32, 0.33)),
-    "IX": Errors(0.0, 0.67, 0.06, (0.06, 0.07, 0.06), (0.08, 0.08, 0.06), (0.47, 0.51, 0.48)),
-    "XIII": Errors(0.12, 0.45, 0.26, (0.25, 0.27, 0.25), (0.27, 0.26, 0.24), (0.41, 0.38, 0.39)),
-    "XVII": Errors(0.06, 0.06, 0.47, (0.49, 0.51, 0.47), (0.51, 0.48, 0.49), (0.51, 0.48, 0.48)),
-    "Cora": Errors(0.81, 0.51, 0.45, (0.15, 0.1, 0.08), (0.13, 0.09, 0.09), (0.5, 0.35, 0.2)),
-    "IMDb": Errors(0.0, 0.76, 0.22, (0.17, 0.15, 0.14), (0.15, 0.13, 0.11), ()),
-    "UW-CSE": Errors(0.89, 0.78, 0.1, (0.15, 0.09, 0.09), (0.2, 0.09, 0.08), (0.15, 0.12, 0.11)),
-}
-
-# Tables I to III of Senliol, Aral and Cataltepe, each with one figure for each of these percentages of the words.
-PERCENTAGES = (1, 5, 10, 20, 35, 100)
-WORDS = {"cora": (14, 72, 143, 287, 502, 1433), "citeseer": (37, 185, 370, 741, 1296, 3703)}  # 1443 is a misprint
-ACCURACIES = {
-    ("cora", "kfold", "ic"): (0.6022, 0.6899, 0.7146, 0.7416, 0.7506, 0.7588),
-    ("cora", "kfold", "ica"): (0.8689, 0.8719, 0.8801, 0.8734, 0.8764, 0.8779),
-    ("cora", "snowball", "ic"): (0.3807, 0.5296, 0.577, 0.5333, 0.5874, 0.5956),
-    ("cora", "snowball", "ica"): (0.4044, 0.5474, 0.62, 0.5719, 0.6222, 0.623),
-    ("citeseer", "kfold", "ic"): (0.6537, 0.7024, 0.7, 0.7293, 0.7146, 0.7232),
-    ("citeseer", "kfold", "ica"): (0.7591, 0.7811, 0.7738, 0.7726, 0.7841, 0.7744),
-    ("citeseer", "snowball", "ic"): (0.6743, 0.7112, 0.7142, 0.7251, 0.7227, 0.7353),
-    ("citeseer", "snowball", "ica"): (0.7565, 0.7843, 0.7879, 0.7789, 0.7837, 0.7867),
-}
-SECONDS = {
-    ("cora", "ic"): (6.102, 8.059, 10.503, 18.259, 22.412, 67.785),
-    ("cora", "ica"): (8.298, 8.248, 10.655, 11.523, 18.493, 28.938),
-    ("citeseer", "ic"): (4.296, 6.583, 10.919, 25.481, 32.753, 92.533),
-    ("citeseer", "ica"): (8.838, 11.967, 16.555, 24.311, 33.969, 82.741),
-}
+PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text(encoding="utf-8"))
+KNOWN, ERRORS = PUBLISHED["known"], PUBLISHED["errors"]

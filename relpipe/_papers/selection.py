@@ -18,17 +18,19 @@ from relpipe._learners.linear import LinearModel
 from relpipe._learners.selection.mrmr import rank_content
 from relpipe._methods import collective
 from relpipe._papers.comparison import quiet_dataset
-from relpipe._papers.published import ACCURACIES, PERCENTAGES, SECONDS, WORDS
+from relpipe._papers.published import PUBLISHED
 from relpipe._papers.results import Reproduction, ResultRow, Weights
 from relpipe._task.splits import make_splits
 
-FOLDERS = tuple(WORDS)
+_PAPER = PUBLISHED["selection"]
+_PERCENTAGES, _WORDS = _PAPER["percentages"], _PAPER["words"]
+FOLDERS = tuple(_WORDS)
 _METHODS, _FOLDS = ("ic", "ica"), 5
 _NOTES = (
     "Words are selected inside each split, from its training rows. The paper does not say that it did so.",
     "Seconds are for fitting and inferring all five folds, without the selection. The paper's are from its own "
     "machine.",
-    *(f"{name}: the shares are {', '.join(map(str, counts))} words." for name, counts in WORDS.items()),
+    *(f"{name}: the shares are {', '.join(map(str, counts))} words." for name, counts in _WORDS.items()),
 )
 
 
@@ -53,22 +55,22 @@ def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -
     found = defaultdict(list)
     for each in log.track(splits, f"{name}, {split}"):
         trial = evidence.hiding(each.test)
-        ranking = rank_content(trial, WORDS[name][-2], "difference").columns
-        for (at, count), method in itertools.product(enumerate(WORDS[name]), _METHODS):
-            fewer, began = trial if PERCENTAGES[at] == 100 else trial.only(ranking[:count]), time.perf_counter()
+        ranking = rank_content(trial, _WORDS[name][-2], "difference").columns
+        for (at, count), method in itertools.product(enumerate(_WORDS[name]), _METHODS):
+            fewer, began = trial if _PERCENTAGES[at] == 100 else trial.only(ranking[:count]), time.perf_counter()
             guesses = _methods.fit(method, fewer, method_options).infer(fewer).argmax(axis=1)
             found[at, method].append((np.mean(guesses == evidence.labels[trial.hidden]), time.perf_counter() - began))
     for (at, method), runs in found.items():
         accuracy, seconds = t_test(np.array(runs)[:, 0], 1 / (_FOLDS - 1)), float(np.array(runs)[:, 1].sum() / repeats)
-        cells = [("accuracy", ACCURACIES[name, split, method][at], accuracy.mean, accuracy.standard_error)]
-        cells += [("seconds", SECONDS[name, method][at], seconds, None)] if split == "kfold" else []
+        cells = [("accuracy", _PAPER["accuracies"][name][split][method][at], accuracy.mean, accuracy.standard_error)]
+        cells += [("seconds", _PAPER["seconds"][name][method][at], seconds, None)] if split == "kfold" else []
         for measure, published, measured, error in cells:
             yield ResultRow(
                 setting=name,
                 method=method,
                 known=100 - 100 / _FOLDS,
                 split=split,
-                features=f"{PERCENTAGES[at]}%",
+                features=f"{_PERCENTAGES[at]}%",
                 measure=measure,
                 published=published,
                 measured=measured,

@@ -3,11 +3,9 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
@@ -26,8 +24,8 @@ from relpipe._schema.saved_schema import SavedTable, stage_as_saved
 from relpipe._schema.schema_file import TableRules
 
 
-class Database:
-    """What `relpipe.connect` returns. Pass it in place of a source; close it, or use it in a `with` block."""
+class Database(AbstractContextManager["Database"]):
+    """An open source, from `relpipe.connect`. Pass it in place of one; close it, or use it in a `with` block."""
 
     def __init__(self, catalog: "Catalog") -> None:
         self._catalog = catalog
@@ -36,12 +34,7 @@ class Database:
         """Free the copies of the tables. A connection or engine that was the source stays open."""
         self._catalog.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def __repr__(self) -> str:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
-from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
 from relpipe._io.source import Contents
 
@@ -29,18 +28,11 @@ class CatalogSink:
             objects[schema, name] = plan if temporary or "+- View (" in plan else None
         return Contents(schema, [schema], objects)
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
-        from relpipe._engines.spark import from_pandas
-
-        self._save(lambda: from_pandas(self.session, frame), table, replace)
-
-    def write_select(self, engine: Any, select: Sql, schema: str, table: str, *, replace: bool) -> None:
-        """Write the result of a SELECT without fetching it."""
-        self._save(lambda: engine.handed_to(self.session, select), table, replace)
-
-    def _save(self, make: Any, table: str, replace: bool) -> None:
+    def write(self, frame: Any, schema: str, table: str, *, replace: bool) -> None:
+        """Write a DataFrame of pandas, or of the session."""
         with spark_errors(f"{option('into')}: cannot write {quoted(table)}", "Check the name, and the rights."):
-            make().write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
+            writer = _in_session(self.session, frame).write
+            writer.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
 
 
 class FolderSink:
@@ -54,16 +46,8 @@ class FolderSink:
             if self._system.exists(self._folder) and not self._system.exists(self._folder.suffix(f"/{MARKER}")):
                 raise DataError(f"{quoted(url)} exists, and holds no predictions of relpipe's. Name another folder.")
 
-    def write(self, frame: pd.DataFrame) -> None:
-        from relpipe._engines.spark import from_pandas
-
-        self._save(from_pandas(self._session, frame))
-
-    def write_select(self, engine: Any, select: Sql) -> None:
-        """Write the result of a SELECT without fetching it."""
-        self._save(engine.handed_to(self._session, select))
-
-    def _save(self, frame: Any) -> None:
+    def write(self, frame: Any) -> None:
+        """Write a DataFrame of pandas, or of the session."""
         from relpipe._engines.spark import save
 
         system, folder = self._system, self._folder
@@ -71,7 +55,7 @@ class FolderSink:
             temporary = folder.getParent().suffix(f"/.relpipe-{secrets.token_hex(6)}.part")
             old = temporary.suffix(".old")
             try:
-                save(frame, temporary.toString(), self._form)
+                save(_in_session(self._session, frame), temporary.toString(), self._form)
                 system.create(temporary.suffix(f"/{MARKER}")).close()
                 if system.exists(folder) and not system.rename(folder, old):
                     raise EngineError("the earlier folder cannot be moved.")
@@ -81,3 +65,9 @@ class FolderSink:
                 system.delete(old, True)
             finally:
                 system.delete(temporary, True)
+
+
+def _in_session(session: Any, frame: Any) -> Any:
+    from relpipe._engines.spark import from_pandas
+
+    return from_pandas(session, frame) if isinstance(frame, pd.DataFrame) else frame

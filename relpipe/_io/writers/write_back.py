@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import counted, find_name, match_name, option, quoted
+from relpipe._core.names import find_name, match_name, option, quoted
 from relpipe._io.source import Contents, Sink, Source, mentions_table
 
 
@@ -22,11 +21,6 @@ class WriteBack:
 
     def write(self, frame: pd.DataFrame) -> None:
         self.sink.write(frame, self.schema, self.table, replace=self.replace)
-        self.report(len(frame))
-
-    def report(self, rows: int) -> None:
-        """Note how many rows were written."""
-        log.note(f"Wrote {counted(rows, 'row')} to the table {quoted(self.table)}.")
 
 
 def check_options(into: object, *, replace: bool) -> None:
