@@ -82,8 +82,8 @@ def kinds(schema, table):
     return {column.name: column.kind for each in schema.tables if each.name == table for column in each.columns}
 
 
-def dataset_of(source, target, schema=None, engine="duckdb", **scope):
-    catalog, options = Catalog(source, SourceOptions(schema, engine=engine)), TaskOptions(**scope)
+def dataset_of(source, target, schema=None, engine="duckdb", **keywords):
+    catalog, options = Catalog(source, SourceOptions(schema, engine=engine)), TaskOptions(**keywords)
     return Dataset(plan_features(make_task(catalog, target, options), options.max_cells), options)
 
 

@@ -33,7 +33,7 @@ def cora():
     from mrmr import mrmr_classif
 
     evidence = dataset_of(protocol.DATA / "cora", "node.label").evidence
-    words, labels = evidence.features.marks, evidence.labels
+    words, labels = evidence.features.indicators, evidence.labels
     frame = pd.DataFrame(words.toarray()).add_prefix("w")
     began = time.perf_counter()
     mrmr_classif(frame, pd.Series(labels), 143, n_jobs=1, show_progress=False)

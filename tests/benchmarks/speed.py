@@ -24,7 +24,7 @@ def main():
     task = dataset_of(cora, "node.label")
     evidence = task.evidence
     train, test = next(StratifiedKFold(5, shuffle=True, random_state=0).split(evidence.labels, evidence.labels))
-    fold, words = evidence.hiding(test), evidence.features.marks.astype(np.float64)
+    fold, words = evidence.hiding(test), evidence.features.indicators.astype(np.float64)
     with threadpool_limits(1):
         content = fastest(lambda: LogisticRegression().fit(words[train], evidence.labels[train]))
         ica = fastest(lambda: _methods.fit("ica", fold, MethodOptions()).infer(fold))

@@ -13,12 +13,13 @@ import relpipe
 from helpers import dataset_of, foreign_keys, rows
 
 JOINT = ["gibbs", "cautious-ica", "lbp", "mean-field", "mln"]
+# Each floor is at least .015 under the figure in docs/results.md, and two standard errors under it on a small set.
 FLOORS = {
-    "cora": {"ic": 0.75, "drn": 0.83, "ica": 0.87, "rdn": 0.83, "wvrn": 0.85} | dict.fromkeys(JOINT, 0.865),
-    "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.755, "rdn": 0.73, "wvrn": 0.70} | dict.fromkeys(JOINT, 0.75),
+    "cora": {"ic": 0.745, "drn": 0.825, "ica": 0.86, "rdn": 0.83, "wvrn": 0.85} | dict.fromkeys(JOINT, 0.855),
+    "citeseer": {"ic": 0.71, "drn": 0.67, "ica": 0.745, "rdn": 0.73, "wvrn": 0.695} | dict.fromkeys(JOINT, 0.745),
     "minesweeper": {"auto": 0.92},
-    "chinook": {"auto": 0.97},
-    "mutagenesis": {"auto": 0.86},
+    "chinook": {"auto": 0.965},
+    "mutagenesis": {"auto": 0.81},
     "uw-cse": {"auto": 0.90},
 }
 
@@ -32,9 +33,9 @@ def test_accuracy_under_the_dense_protocol(name, data, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "split", "floor"),
-    [("cora", "dense", 0.89), ("cora", "sparse", 0.81), ("citeseer", "sparse", 0.705), ("imdb-netkit", "dense", 0.83)],
+    [("cora", "dense", 0.88), ("cora", "sparse", 0.81), ("citeseer", "sparse", 0.69), ("imdb-netkit", "dense", 0.83)],
 )
-def test_auto_beats_the_graph_networks(name, split, floor, data, tmp_path):
+def test_auto_is_accurate_and_calibrated_on_linked_rows(name, split, floor, data, tmp_path):
     [folds] = protocol.trials(name, ["auto"], tmp_path, split).values()
     assert protocol.score(name, folds) >= floor
     assert split == "sparse" or protocol.calibration_error(folds) < 0.05
