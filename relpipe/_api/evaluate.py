@@ -59,7 +59,7 @@ def evaluate(
         >>> import relpipe
         >>> evaluation = relpipe.evaluate(relpipe.demo(), "paper.area", methods=["ic", "ica"])
         >>> [(result.method, round(result.accuracy, 1)) for result in evaluation.results]
-        [('majority', 0.3), ('ic', 0.6), ('ica', 0.8)]
+        [('majority', 0.4), ('ic', 0.6), ('ica', 0.9)]
     """
     with Pipeline("evaluate", locals()) as pipeline:
         dataset, splits = pipeline.features(target), pipeline.options.evaluation

@@ -34,8 +34,8 @@ METHODS = {
     "stacked": Registration("stacked", *_COLLECTIVE),
 }
 _REFUSALS = {
-    "reasons": "{} does not say what each feature contributes. To explain, use another.",
-    "saving": "a model with {} cannot be saved, since a model file holds no pickle. Use another, or pass the model to "
+    "reasons": "{} does not say what each feature contributes. To explain, use {}.",
+    "saving": "a model with {} cannot be saved, since a model file holds no pickle. Use {}, or pass the model to "
     "predict without saving it.",
 }
 
@@ -77,10 +77,12 @@ def supports(method: str, ability: Ability, learner: object = None) -> bool:
 
 def require(method: str, ability: Ability, learner: object) -> None:
     """Raise a UsageError unless a method and its learner support "reasons" or "saving"."""
+    name, refusal = learner_name(learner), _REFUSALS[ability]
+    if not supports(method, ability):
+        raise UsageError(refusal.format(f"the method {method}", "another method"))
     if not supports(method, ability, learner):
-        name = learner_name(learner)
-        of_learner = f"the learner {name}" if name in LEARNERS else f"the scikit-learn learner {name}"
-        raise UsageError(_REFUSALS[ability].format(of_learner if supports(method, ability) else f"the method {method}"))
+        kind, instead = ("learner", "another") if name in LEARNERS else ("scikit-learn learner", "a built-in learner")
+        raise UsageError(refusal.format(f"the {kind} {name}", instead))
 
 
 def load(method: str) -> Callable[[Evidence, MethodOptions], Fitted]:

@@ -18,6 +18,7 @@ def _recipe(recipe: Any) -> bool:
         and {path for path, _ in recipe.attributes} <= set(ends)
         and all(ends[path.name] == path.table for path in recipe.paths.indirect)
         and linked <= {path.name for path in recipe.paths.direct}
+        and all((path.source is None) == (path.table == recipe.table) for path in recipe.paths.direct)
     )
 
 

@@ -25,7 +25,7 @@ _SCALARS: dict[str, Check] = {
 
 
 @dataclass(frozen=True)
-class Part:
+class PartSchema:
     """One kind of object in a model file. The head of model_format.toml explains the keys."""
 
     code: str
@@ -42,7 +42,7 @@ class Part:
 
 _SCHEMA = tomllib.loads(Path(__file__).with_name("model_format.toml").read_text(encoding="utf-8"))
 VERSION: int = _SCHEMA["version"]
-PARTS = {tag: Part(**entry) for tag, entry in _SCHEMA["parts"].items()}
+PARTS = {tag: PartSchema(**entry) for tag, entry in _SCHEMA["parts"].items()}
 _TAGS = {part.code: tag for tag, part in PARTS.items()}
 
 

@@ -72,6 +72,7 @@ def test_links_between_opposite_classes_show_their_sign_and_help():
 
 @pytest.mark.parametrize("shares", [(0.4, 0.35, 0.25), (0.98, 0.02)])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_labels_that_nothing_predicts_are_low_on_both_sides_however_skewed(shares, seed):
     found = relpipe.diagnose(network(1500, shares=shares, homophily=0, signal=0, seed=seed)[0], "node.label")
     assert (found.direct.level, found.indirect.level, found.verdict) == ("low", "low", "independent")
@@ -90,6 +91,7 @@ def test_links_add_nothing_where_an_attribute_decides():
 
 
 @pytest.mark.parametrize(("size", "features"), [(30, None), (30, 3), (600, None), (600, 3)])
+@pytest.mark.slow
 def test_many_values_small_samples_and_selection_inflate_nothing(size, features):
     """Each level rests on a test at 1%, so one in ten may be off by chance."""
     cells = ""
@@ -125,6 +127,7 @@ def test_the_sentence_owns_up_to_disagreeing_with_the_papers_rule():
     assert "although the paper's rule expects no clear gain" in found.summary
 
 
+@pytest.mark.slow
 def test_the_json_has_the_promised_keys_and_a_next_command_that_runs(tmp_path):
     source = save(tmp_path / "my data", network()[0])
     found = json.loads(run("diagnose", source, "node.label", "--ignore", "node.x", "--format", "json").stdout)
@@ -139,12 +142,14 @@ def test_the_json_has_the_promised_keys_and_a_next_command_that_runs(tmp_path):
 
 
 @pytest.mark.parametrize("homophily, verdict", [(1, "collective"), (0, "independent")])
+@pytest.mark.slow
 def test_links_that_find_a_rare_class_help_although_accuracy_hardly_moves(homophily, verdict):
     found = relpipe.diagnose(network(6000, shares=(0.99, 0.01), homophily=homophily, signal=0)[0], "node.label")
     assert found.gain.estimate < 0.015 and found.verdict == verdict
     assert "ROC AUC" in found.summary
 
 
+@pytest.mark.slow
 def test_the_ranking_is_roc_auc_with_an_interval_like_the_bootstraps():
     random = np.random.default_rng(0)
     truth = (np.arange(1000) < 80).astype(int)

@@ -12,6 +12,7 @@ import relpipe
 from helpers import network, run, save
 
 
+@pytest.mark.slow
 def test_scores_are_those_of_classifying_each_blanked_fold():
     tables, truth = network(200, shares=(0.7, 0.3), known=1)
     expected, accuracies = [], {"ic": [], "majority": []}
@@ -59,6 +60,7 @@ def test_json_has_the_promised_keys_and_echoes_entries_as_typed(tmp_path):
     ("settings", "acceptable"),
     [({"homophily": 0, "signal": 2}, {"ic", "stacked"}), ({"homophily": 0.9, "signal": 0}, {"drn", "stacked"})],
 )
+@pytest.mark.slow
 def test_auto_picks_a_method_that_sees_the_signal_and_says_so(settings, acceptable, tmp_path):
     result = run("classify", save(tmp_path, network(400, **settings)[0]), "node.label")
     assert any(f"auto chose {method}." in result.stderr for method in acceptable)

@@ -29,6 +29,7 @@ def test_a_vote_is_given_in_words():
     ]
 
 
+@pytest.mark.slow
 def test_the_counts_are_those_of_the_view(demo):
     found = relpipe.classify(demo, "paper.area", method="lbp", explain=True)
     counts = pd.DataFrame(
@@ -47,6 +48,7 @@ def test_the_counts_are_those_of_the_view(demo):
 @pytest.mark.parametrize(
     ("method", "learner"), [*(("ic", it) for it in LEARNERS), ("stacked", None), ("mln", None), ("lbp", None)]
 )
+@pytest.mark.slow
 def test_the_word_that_decides_is_the_first_reason(method, learner):
     random = np.random.default_rng(0)
     truth = random.integers(2, size=400)
@@ -66,6 +68,7 @@ def test_the_word_that_decides_is_the_first_reason(method, learner):
     ("method", "learner"),
     [*((it, None) for it in METHODS if it not in ("majority", "ic")), *(("ica", it) for it in LEARNERS)],
 )
+@pytest.mark.slow
 def test_where_only_links_tell_they_are_the_first_reason(method, learner):
     tables, _ = network(400, homophily=0.9, signal=0, degree=10)
     found = relpipe.classify(tables, "node.label", method=method, learner=learner, explain=True, samples=50)
@@ -120,6 +123,7 @@ def test_a_group_that_agrees_with_the_prediction_is_named_by_that_class():
     assert said.tolist() == [f"9 of 9 tracks that share its album_id are g{genre[at]}" for at in said.index]
 
 
+@pytest.mark.slow
 def test_the_inputs_of_boosted_trees_add_up_to_their_score():
     random = np.random.default_rng(0)
     inputs = random.normal(size=(500, 4))

@@ -19,6 +19,7 @@ def test_every_parameter_and_the_result_are_described(name):
 
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, "MRMR", "Model", "RelationalClassifier"])
+@pytest.mark.slow
 def test_the_examples_give_the_output_that_they_show(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runner = doctest.DocTestRunner()

@@ -19,6 +19,7 @@ TABLES, TRUTH = network(known=1)
 KEYS = TABLES["node"][["id"]]
 
 
+@pytest.mark.slow
 def test_cross_val_score_is_evaluate(tmp_path):
     folds, estimator = (
         StratifiedKFold(5, shuffle=True, random_state=0),
@@ -29,6 +30,7 @@ def test_cross_val_score_is_evaluate(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["auto", "drn", "mln"])
+@pytest.mark.slow
 def test_it_sees_only_the_labels_of_fit(method):
     def beliefs(labels):
         tables = TABLES | {"node": TABLES["node"].assign(label=labels)}

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import relpipe
 from helpers import accuracy, frames, network, run, save, shop
 from relpipe._backends.sql import columns, evidence
+from relpipe._engines import sql
 
 TARGET = "customer.segment"
 IN_SQL = {"max_collect": "1kB"}
@@ -41,6 +42,7 @@ def weighted_shop():
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_probabilities_are_those_in_memory(options):
     tables = weighted_shop()
     assert_close(
@@ -72,6 +74,7 @@ def test_where_no_two_hidden_rows_are_linked_ica_equals_that_in_memory(aggregate
     [{"known": 0.1}, {"homophily": -0.8}, {"shares": (0.7, 0.3), "degree": 30, "homophily": 0.2, "known": 0.1}],
     ids=str,
 )
+@pytest.mark.slow
 def test_ica_is_as_accurate_as_in_memory(network_of):
     tables, truth = network(3000, **network_of)
     found, expected = (
@@ -105,6 +108,7 @@ def test_models_are_fitted_on_a_bounded_and_seeded_sample(monkeypatch, caplog):
 
 
 @pytest.mark.parametrize("method", ["ica", "wvrn"])
+@pytest.mark.slow
 def test_neither_row_order_nor_threads_change_a_bit(method):
     tables = weighted_shop()
     shuffled = {name: frame.sample(frac=1, random_state=0) for name, frame in tables.items()}
@@ -114,7 +118,7 @@ def test_neither_row_order_nor_threads_change_a_bit(method):
 
 @given(st.lists(st.floats(-100, 100), min_size=2, max_size=30))
 def test_rounded_terms_add_up_in_any_order(terms):
-    select = f"select {columns.exact('x')} from (select unnest(?::double[]) as x)"
+    select = f"select {columns.exact(sql.name('x'))} from (select unnest(?::double[]) as x)"
     rounded = [it for (it,) in duckdb.execute(select, [terms]).fetchall()]
     assert sum(rounded) == sum(sorted(rounded)) == pytest.approx(sum(terms), abs=1e-8)
 
@@ -151,6 +155,7 @@ def test_what_needs_memory_is_refused_past_the_limit(words, named, demo):
 
 
 @pytest.mark.parametrize("method", ["drn", "wvrn", "ica", "auto"])
+@pytest.mark.slow
 def test_a_saved_model_equals_classify_and_takes_other_data(method, tmp_path):
     tables, (later, truth), options = shop()[0], shop(seed=1), {"method": method, "iterations": 8, **IN_SQL}
     relpipe.fit(tables, TARGET, output=tmp_path / "m", **options)
@@ -173,6 +178,7 @@ def test_the_engine_writes_what_classify_returns(ending, tmp_path):
     assert returned.empty and list(returned) == list(expected)
 
 
+@pytest.mark.slow
 def test_evaluate_diagnose_and_select_work_past_the_limit():
     tables = shop(900)[0]
     large, small = (relpipe.evaluate(tables, TARGET, **it) for it in (IN_SQL, {}))

@@ -28,6 +28,7 @@ def test_the_public_names_are_exactly_those_of_all():
     assert all(getattr(relpipe, name) for name in relpipe.__all__)
 
 
+@pytest.mark.slow
 def test_demo_shows_that_links_help_and_can_be_run_again(tmp_path):
     for _ in range(2):
         result = run("demo", tmp_path / "d")

@@ -45,4 +45,4 @@ def test_the_documented_model_builds_and_a_drop_in_quality_keeps_the_old_table(d
     shuffled = np.random.default_rng(0).permutation(tables["paper"]["area"])
     tables["paper"].assign(area=shuffled).to_csv(tmp_path / "paper.csv", index=False)
     done, second = build()
-    assert done.returncode == 1 and "--min-accuracy 0.7" in done.stdout and second.equals(first)
+    assert done.returncode == 1 and "`min_accuracy` 0.7" in done.stdout and second.equals(first)

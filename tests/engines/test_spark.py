@@ -184,7 +184,7 @@ def test_other_methods_collect_within_the_limit_and_are_refused_past_it(spark, c
             relpipe.evaluate(it, "node.label", methods="gibbs", samples=20) for it in (database, catalog)
         )
     assert [it.log_loss for it in found.results] == pytest.approx([it.log_loss for it in expected.results])
-    with pytest.raises(relpipe.DataError, match="past --max-collect 2kB, and the method gibbs needs them in memory"):
+    with pytest.raises(relpipe.DataError, match="past `max_collect` 2kB, and the method gibbs needs them in memory"):
         relpipe.classify("catalog:net", "node.label", method="gibbs", engine="spark", max_collect="2kB")
 
 
@@ -215,7 +215,11 @@ def test_the_command_runs_on_a_cluster_with_separate_executors(tmp_path):
     assert "with ica" in said and "warn" not in said.lower()
     found = pd.read_parquet(output)
     assert len(found) == tables["node"]["label"].isna().sum() and accuracy(found, truth) > 0.9
-    [events] = (tmp_path / "events").glob("app-*")
+    for _ in range(300):  # the JVM outlives the command for a moment, and renames its log as it ends
+        [events] = (tmp_path / "events").glob("app-*")
+        if events.suffix != ".inprogress":
+            break
+        time.sleep(0.1)
     assert set(re.findall(r'"SparkListenerTaskEnd".*?"Executor ID":"(\w+)"', events.read_text())) == {"0", "1"}
     assert '"spark.ui.enabled":"false"' in events.read_text()
     assert set(re.findall(r'"Host":"([^"]+)"', events.read_text())) == {"127.0.0.1"}

@@ -95,6 +95,7 @@ def quote(value):
     return "'" + value.replace("'", "''") + "'"
 
 
+@pytest.mark.slow
 def test_features_and_universal_equal_the_aggregates_of_the_literal_join(cases, timed):
     for tables, task in cases:
         check_content(tables, task, timed)

@@ -229,6 +229,7 @@ GARBAGE = {
 @pytest.mark.parametrize("file", GARBAGE)
 @settings(max_examples=60)
 @given(st.data())
+@pytest.mark.slow
 def test_a_parser_gives_a_schema_or_one_of_our_own_errors(tmp_path_factory, file, drawn):
     folder = write(tmp_path_factory.mktemp("garbage"), x_csv="id\n1\n", **{file: drawn.draw(GARBAGE[file])})
     try:

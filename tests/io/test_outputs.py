@@ -72,6 +72,7 @@ def wait_for(child, found):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda it: it.name)
 @pytest.mark.parametrize("moment", ["reading", "writing"])
+@pytest.mark.slow
 def test_a_signal_leaves_the_old_file(how, moment, large, tmp_path):
     (folder := tmp_path / "out").mkdir()
     (scratch := tmp_path / "scratch").mkdir()
@@ -94,6 +95,7 @@ def test_the_draft_of_a_killed_run_goes_after_a_day(demo, tmp_path):
 
 
 @pytest.mark.parametrize(("command", "name"), [*(("classify", f"out.{it}") for it in READERS), ("fit", "model")])
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_old_file(command, name, large, tmp_path):
     (path := tmp_path / name).write_text("old")
     with started(
@@ -121,6 +123,7 @@ def rows_in(workspace):
 
 @pytest.mark.parametrize("existing", [False, True])
 @pytest.mark.parametrize("fault", ["kill", "full disk"])
+@pytest.mark.slow
 def test_a_workspace_is_the_old_or_the_new(existing, fault, large, tmp_path):
     path = tmp_path / "work.duckdb"
     if existing:

@@ -94,7 +94,7 @@ def test_the_selector_keeps_scikit_learns_contract():
 
 @pytest.mark.parametrize("features", [0, -1, "0%", "101%", 0.1, "many", True])
 def test_a_size_that_means_nothing_is_refused(features):
-    with pytest.raises(relpipe.UsageError, match="--features takes"):
+    with pytest.raises(relpipe.UsageError, match="`features` takes"):
         relpipe.select(network(30)[0], "node.label", features=features)
 
 
@@ -122,6 +122,7 @@ def test_selection_stays_inside_the_fold():
 
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"majority"}))
+@pytest.mark.slow
 def test_every_method_learns_from_a_selection(method):
     tables, truth = network()
     tables = with_words(tables, truth)

@@ -85,6 +85,7 @@ def worlds(weigh):
     ("theory", "inference"),
     [each for each in itertools.product(THEORIES, ["mc-sat", "gibbs"]) if each != ("hard", "gibbs")],
 )
+@pytest.mark.slow
 def test_sampling_gives_the_exact_marginals(theory, inference, classify):
     rules, weigh = THEORIES[theory]
     odds = {world: math.exp(weight) for world, weight in worlds(weigh).items()}
@@ -94,6 +95,7 @@ def test_sampling_gives_the_exact_marginals(theory, inference, classify):
 
 
 @pytest.mark.parametrize("theory", THEORIES)
+@pytest.mark.slow
 def test_map_finds_the_exact_optimum(theory, classify):
     rules, weigh = THEORIES[theory]
     weights = worlds(weigh)
@@ -101,6 +103,7 @@ def test_map_finds_the_exact_optimum(theory, classify):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_map_finds_the_optimum_of_a_frustrated_network(seed, classify):
     random = np.random.default_rng(seed)
     pairs = {pair: round(random.normal(), 2) for pair in itertools.combinations(range(12), 2) if random.random() < 0.4}
@@ -159,6 +162,7 @@ def test_discriminative_learning_maximizes_the_joint_likelihood_and_generative_t
         assert weights_of(classify(rule, tables, weight_learning=learning))[rule] == pytest.approx(expected, abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_printed_model_is_a_file_of_rules_that_predicts_the_same(classify):
     tables, truth = network(200)
     tables["node"]["team_id"] = truth.map(ord) * 10 + truth.index % 7
@@ -246,7 +250,7 @@ def test_a_variable_that_joins_the_keys_of_two_tables_gets_a_warning(classify):
 
 
 def test_rules_need_the_method_and_the_method_refuses_time(tmp_path):
-    with pytest.raises(relpipe.UsageError, match="Add --method mln"):
+    with pytest.raises(relpipe.UsageError, match='Add `method="mln"`'):
         relpipe.classify(TABLES, "node.label", rules=tmp_path / "any.mln")
     with pytest.raises(relpipe.UsageError, match="cannot keep to a time"):
         relpipe.classify(network()[0], "node.label", method="mln", time="x")

@@ -55,6 +55,7 @@ def test_scrambling_the_hidden_labels_changes_nothing(method, evidence):
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.slow
 def test_random_labels_score_at_chance(method):
     tables = with_teams(network(600, known=1)[0])
     tables["node"]["label"] = np.random.default_rng(2).permutation(["a", "b"] * 300)
@@ -83,6 +84,7 @@ def test_it_leaves_its_evidence_as_it_was(method, evidence):
 @pytest.mark.parametrize(
     "case", ["no links", "no attributes", "nothing", "no known neighbor", "class of one", "two labels"]
 )
+@pytest.mark.slow
 def test_it_copes_with(method, case):
     tables, _ = network(60)
     node, link = tables["node"], tables["link"]
@@ -100,6 +102,7 @@ def test_it_copes_with(method, case):
     assert_valid(relpipe.classify(tables, "node.label", method=method), tables["node"]["label"].isna().sum())
 
 
+@pytest.mark.slow
 def test_row_order_and_column_order_change_nothing(method):
     tables = with_teams(network(150)[0])
     tables["visit"] = pd.DataFrame(
@@ -111,6 +114,7 @@ def test_row_order_and_column_order_change_nothing(method):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
+@pytest.mark.slow
 def test_hash_seed_and_threads_change_nothing(method, tmp_path):
     save(tmp_path, with_teams(network(150)[0]))
     command = [

@@ -82,6 +82,7 @@ def test_what_trees_find_in_content_is_not_put_down_to_links():
 
 @pytest.mark.parametrize("homophily", [0.7, 0, -0.7])
 @pytest.mark.parametrize(("signal", "known"), [(None, 0.5), (0.7, 0.5), (3, 0.05), (0.7, 0.03)])
+@pytest.mark.slow
 def test_auto_is_not_meaningfully_worse_than_ic_or_drn(homophily, signal, known):
     scores = []
     for seed in range(3):
@@ -157,7 +158,7 @@ def test_the_sql_keeps_to_its_limits_and_spills_to_disk(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     engine = Catalog(network()[0], SourceOptions(threads=1, memory_limit=64 * 2**20)).stage().engine
     assert engine.rows("select current_setting('threads'), current_setting('memory_limit')") == [(1, "64.0 MiB")]
-    engine.materialize(sql.name("large"), "select random() as x, random() as y from range(6000000)")  # 96 MB
+    engine.materialize(sql.name("large"), sql.text("select random() x, random() y from range(6000000)"))  # 96 MB
     assert any(each.stat().st_size for each in tmp_path.glob("relpipe-*/spill/*"))
 
 

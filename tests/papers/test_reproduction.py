@@ -28,6 +28,7 @@ CELLS = dict(zip(PUBLISHED, ["HH", "MH", "LH", "HM", "HM", "MM", "LM", "HL", "HL
 
 
 @pytest.mark.parametrize("setting", PUBLISHED)
+@pytest.mark.slow
 def test_exact_cell_counts_give_the_published_autocorrelation_and_cell(setting):
     tables, cells = relpipe.synthetic(setting, rows=1, paired=True), probabilities(setting)
     x, y, clique, area = np.unravel_index(
@@ -86,6 +87,7 @@ def test_shared_entities_become_direct_links():
     assert not [each for each in evidence.features.names if each.attribute == "team_id"]
 
 
+@pytest.mark.slow
 def test_the_synthetic_experiment_reaches_the_floors(tmp_path):
     """Two repeats score 1,400 rows at 30% known, so 0.04 is three standard errors or more."""
     result = run("reproduce", "synthetic", "--repeats", 2, "--format", "json", "--figure", tmp_path / "map.png")
@@ -110,6 +112,7 @@ def test_a_transformation_moves_the_signal_from_one_method_to_the_other():
         assert [error[setting, f"after {transform}", each] for each in (after, before)] == [best, blind]
 
 
+@pytest.mark.slow
 def test_uninformative_attributes_hurt_all_but_the_vote():
     found = relpipe.reproduce("attributes", repeats=6).rows
     ic, drn = ([each.measured for each in found if each.method == method] for method in ("ic", "drn"))

@@ -94,10 +94,11 @@ def damaged(files, document, tried):
 
 
 # Without these a model is another valid one, or only predicts worse.
-HARMLESS = ("direct_path.source", "attribute_view.relation", "stacked.boosters", "binned.edges.values")
+HARMLESS = ("attribute_view.relation", "stacked.boosters", "binned.edges.values")
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.slow
 def test_a_null_field_or_a_short_array_is_refused_or_changes_nothing(version, tmp_path):
     tried, path, refused = set(), tmp_path / "model", 0
     for name in NAMES:

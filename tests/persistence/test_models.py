@@ -39,7 +39,7 @@ def saved(folder, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("case", CASES, ids=named)
+@pytest.mark.parametrize("case", [CASES[0], *(pytest.param(it, marks=pytest.mark.slow) for it in CASES[1:])], ids=named)
 def test_a_saved_model_equals_classify_and_scores_new_rows(case, folder, tmp_path):
     relpipe.fit(folder, TARGET, output=tmp_path / "model", **case, **QUICK)
     expected = relpipe.classify(folder, TARGET, explain=True, **case, **QUICK)
@@ -74,6 +74,7 @@ def test_new_links_and_new_labels_are_used(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_few_rows_without_labels_or_related_rows_are_predicted(method, folder, tmp_path):
     """Nothing could be discovered from so little, so this rests on the recipe."""
     model, tables = relpipe.fit(folder, TARGET, method=method, **QUICK), shop()[0]

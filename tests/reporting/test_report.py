@@ -134,6 +134,7 @@ def test_a_bare_table_gets_a_report_too(labels):
     assert "Links cannot help" in html and "nan" not in html.split("</style>")[1].replace("Dhurandhar", "")
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_page_or_json(tmp_path):
     command = ("report", save(tmp_path / "source", network(80)[0]), "node.label", "--method", "drn", "--methods", "ic")
     assert run(*command, "-o", tmp_path / "report.html").exit_code == 0

@@ -189,7 +189,7 @@ def test_past_a_limit_it_says_what_was_cut_and_the_option_that_lifts_it(option, 
 
 
 def test_too_many_classes_are_refused():
-    with pytest.raises(relpipe.DataError, match="--max-classes"):
+    with pytest.raises(relpipe.DataError, match="max_classes"):
         relpipe.classify(network(50)[0], "node.label", max_classes=2)
 
 

@@ -65,8 +65,8 @@ def test_many_groups_are_packed_into_folds_and_never_divided():
 @pytest.mark.parametrize(
     ("options", "error", "said"),
     [
-        ({"split": "temporal"}, relpipe.UsageError, "--split-by"),
-        ({"split_by": "year"}, relpipe.UsageError, "--split-by"),
+        ({"split": "temporal"}, relpipe.UsageError, "split_by"),
+        ({"split_by": "year"}, relpipe.UsageError, "split_by"),
         ({"split": "group", "split_by": "yaer"}, relpipe.DataError, '"year"'),
         ({"known": "0.3"}, relpipe.UsageError, "percentages"),
         ({"known": [30, 100]}, relpipe.UsageError, "percentages"),
