@@ -60,6 +60,7 @@ def test_drn_goes_by_role_as_in_memory():
 
 
 @pytest.mark.parametrize("aggregate", ["count", "mode", "exists", "proportion"])
+@pytest.mark.slow
 def test_where_no_two_hidden_rows_are_linked_ica_equals_that_in_memory(aggregate):
     """There the order of the updates cannot matter."""
     tables = network(400, known=0.8, signal=2)[0]
@@ -148,6 +149,7 @@ def test_auto_chooses_among_them_and_says_so(network_of, chosen, tmp_path):
         (["report"], "this work"),
     ],
 )
+@pytest.mark.slow
 def test_what_needs_memory_is_refused_past_the_limit(words, named, demo):
     done = run(words[0], demo, "paper.area", *words[1:], "--max-collect", "10kB", "-q")
     assert done.exit_code == 1 and done.stderr.count("\n") == 1
@@ -165,15 +167,17 @@ def test_a_saved_model_equals_classify_and_takes_other_data(method, tmp_path):
     assert_close(relpipe.predict(unlinked, tmp_path / "m", **IN_SQL), relpipe.predict(unlinked, tmp_path / "m"), 1e-6)
 
 
+def read_parquet(path):
+    return duckdb.read_parquet(str(path)).df()
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl", "xlsx"])
 def test_the_engine_writes_what_classify_returns(ending, tmp_path):
     tables, path = shop()[0], tmp_path / f"out.{ending}"
     tables["customer"]["segment"] = tables["customer"]["segment"].replace({"a": 'it\'s, "a"', "b": "C"})
     expected = relpipe.classify(tables, TARGET, method="drn")
     returned = relpipe.classify(tables, TARGET, method="drn", output=path, **IN_SQL)
-    read = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": partial(pd.read_excel, engine="openpyxl")}.get(
-        ending
-    )
+    read = {"csv": pd.read_csv, "parquet": read_parquet, "xlsx": partial(pd.read_excel, engine="openpyxl")}.get(ending)
     assert_close(read(path) if read else pd.read_json(path, lines=True), expected)
     assert returned.empty and list(returned) == list(expected)
 
@@ -221,6 +225,7 @@ def test_the_exported_query_of_ica_uses_the_links(tmp_path):
 
 
 @pytest.mark.parametrize("all_varchar", [False, True])
+@pytest.mark.slow
 def test_the_query_of_files_runs_however_the_warehouse_loaded_them(all_varchar, tmp_path):
     tables = shop()[0]
     customer = tables["customer"]
@@ -237,6 +242,7 @@ def test_the_query_of_files_runs_however_the_warehouse_loaded_them(all_varchar, 
 
 
 @pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.slow
 def test_the_query_reads_types_and_slips_that_came_after_the_fit(saved, tmp_path):
     tables = shop()[0]
     customer = tables["customer"].assign(x=lambda it: it["x"].fillna(0).round().astype(int))

@@ -101,11 +101,13 @@ def test_features_and_universal_equal_the_aggregates_of_the_literal_join(cases, 
         check_content(tables, task, timed)
 
 
+@pytest.mark.slow
 def test_neighbor_views_equal_listed_pairs_and_the_in_memory_aggregates(cases, timed):
     for tables, task in cases:
         check_neighbors(tables["t0"], task, timed)
 
 
+@pytest.mark.slow
 def test_the_totals_of_a_round_equal_those_in_memory(cases):
     for _, task in cases:
         evidence = task.evidence

@@ -36,6 +36,7 @@ def conditions(predictions):
 
 @pytest.mark.parametrize("method", ["ic", "ica", "cautious-ica", "gibbs", "rdn", "lbp", "mean-field"])
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.slow
 def test_every_learner_works_in_every_method(learner, method, linked):
     database, truth = linked
     predictions = relpipe.classify(database, "node.label", method=method, learner=learner, burn_in=10, samples=30)
@@ -52,6 +53,7 @@ def linked():
 
 @pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize("case", ["nothing", "class of one", "two labels", "gaps"])
+@pytest.mark.slow
 def test_every_learner_copes_with(case, learner):
     tables, _ = network(60)
     node = tables["node"]

@@ -49,6 +49,7 @@ def with_words(tables, truth, words=60, telling=6):
 
 @pytest.mark.parametrize("selection", ["difference", "quotient", "relevance"])
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_the_picks_are_those_of_brute_force(seed, selection):
     frame, label = small_table(seed)
     expected = brute_force(frame, label, selection)
@@ -130,6 +131,7 @@ def test_every_method_learns_from_a_selection(method):
     assert accuracy(found, truth) > 0.7
 
 
+@pytest.mark.slow
 def test_auto_keeps_the_few_words_that_matter_or_else_all():
     tables, truth = network(400, homophily=0, known=1)
     few = relpipe.select(with_words(tables, truth, 600), "node.label", features="auto")["name"]
@@ -139,6 +141,7 @@ def test_auto_keeps_the_few_words_that_matter_or_else_all():
     assert len(relpipe.select({"node": node}, "node.label", features="auto")) == 8
 
 
+@pytest.mark.slow
 def test_link_selection_drops_a_random_path_and_says_so(tmp_path):
     tables = network(500)[0]
     tables["chance"] = network(500, homophily=0, seed=1)[0]["link"]

@@ -13,6 +13,7 @@ from relpipe._methods.sweeper import Sweeper
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("known", [0.1, 0.3, 0.8])
+@pytest.mark.slow
 def test_one_class_does_not_flood_a_dense_graph_with_weak_attributes(known, seed):
     tables, truth = network(1200, shares=(0.6, 0.4), degree=60, homophily=0.25, signal=0.2, known=known, seed=seed)
     with relpipe.connect(tables) as database:
@@ -22,6 +23,7 @@ def test_one_class_does_not_flood_a_dense_graph_with_weak_attributes(known, seed
 
 
 @pytest.mark.parametrize("method", ["cautious-ica", "gibbs", "rdn", "lbp", "mean-field"])
+@pytest.mark.slow
 def test_nor_does_it_under_the_other_schedules(method):
     tables, truth = network(1200, shares=(0.6, 0.4), degree=60, homophily=0.25, signal=0.2, known=0.3)
     predictions = relpipe.classify(tables, "node.label", method=method, samples=200)

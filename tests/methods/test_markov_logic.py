@@ -177,6 +177,7 @@ def test_the_printed_model_is_a_file_of_rules_that_predicts_the_same(classify):
     np.testing.assert_allclose(again.filter(like="p_"), learned.filter(like="p_"), atol=0.01)
 
 
+@pytest.mark.slow
 def test_the_command_prints_weights_beside_clauses(tmp_path):
     arguments = ("classify", save(tmp_path, network()[0]), "node.label", "--method", "mln", "--samples", 10)
     brief, whole = run(*arguments).stderr, run(*arguments, "--show-model").stderr

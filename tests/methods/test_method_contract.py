@@ -41,6 +41,7 @@ def assert_valid(predictions, count):
     assert ("p_" + predictions["prediction"]).tolist() == probabilities.idxmax(axis=1).tolist()
 
 
+@pytest.mark.slow
 def test_scrambling_the_hidden_labels_changes_nothing(method, evidence):
     """From the source on: two databases differ only in the labels of the rows that are then hidden."""
     tables = with_teams(network(known=1)[0])

@@ -71,6 +71,7 @@ def test_the_neighbors_attributes_are_used_and_diagnose_says_so():
     assert (diagnosis.verdict, diagnosis.method) == ("collective", "auto")
 
 
+@pytest.mark.slow
 def test_what_trees_find_in_content_is_not_put_down_to_links():
     tables, _ = network(1500, homophily=0, known=1)
     y = np.random.default_rng(1).normal(size=1500)
@@ -110,6 +111,7 @@ def test_probabilities_are_calibrated():
     assert protocol.calibration_error([found.assign(expected=found["id"].map(truth))]) < 0.05
 
 
+@pytest.mark.slow
 def test_five_positives_in_two_thousand_rows_still_rank_the_others():
     scores = []
     for seed in range(4):

@@ -100,6 +100,7 @@ def test_the_synthetic_experiment_reaches_the_floors(tmp_path):
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_transformation_moves_the_signal_from_one_method_to_the_other():
     found = relpipe.reproduce("transformations", repeats=2).rows
     error = {(each.setting, each.variant, each.method): each.measured for each in found}

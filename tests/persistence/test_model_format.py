@@ -36,7 +36,7 @@ def entries(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [1, *(pytest.param(it, marks=pytest.mark.slow) for it in range(2, VERSION + 1))])
 def test_the_files_of_every_format_version_still_predict_the_same(version):
     """fixtures/README.md says how they were made. They are never made again."""
     for name, expected in EXPECTED.groupby("model"):

@@ -63,6 +63,7 @@ def test_nothing_is_fitted_again():
 
 
 @pytest.mark.parametrize("method", ["drn", "ica", "stacked", "mln"])
+@pytest.mark.slow
 def test_new_links_and_new_labels_are_used(method):
     tables, _ = network(400, homophily=0.9, signal=0.1)
     model = relpipe.fit(tables, "node.label", method=method)
@@ -173,6 +174,7 @@ def test_a_fully_labeled_target_fits_and_leaves_only_a_header(tmp_path):
         assert "Nothing to predict" in result.stderr and output.read_text() == "id,prediction,probability,p_a,p_b,p_c\n"
 
 
+@pytest.mark.slow
 def test_rules_are_kept_in_the_model(folder, tmp_path):
     rules = tmp_path / "own.mln"
     rules.write_text("link(x, y) ^ segment(x, c) => segment(y, c)\ncolor(x, +k) => segment(x, +c)\n")
@@ -183,6 +185,7 @@ def test_rules_are_kept_in_the_model(folder, tmp_path):
     assert expected["reasons"].str.contains("link(x, y)", regex=False).any()
 
 
+@pytest.mark.slow
 def test_a_very_deep_tree_is_saved(tmp_path):
     node = pd.DataFrame({"id": range(9000), "x": np.arange(9000) / 2, "label": np.tile(np.repeat(["a", "b"], 30), 150)})
     node.loc[::50, "label"] = None

@@ -83,6 +83,7 @@ def test_the_page_shows_the_reports_numbers(found, chromium, tmp_path):
     assert set(texts(chromium, "pre")) == set(found.sql.values())
 
 
+@pytest.mark.slow
 def test_the_numbers_are_those_of_the_other_commands(found, database):
     target = "customer.segment"
     assert found.diagnosis.summary == relpipe.diagnose(database, target).summary
@@ -99,6 +100,7 @@ def test_the_numbers_are_those_of_the_other_commands(found, database):
     assert votes == sorted(votes) and len(votes) == 5
 
 
+@pytest.mark.slow
 def test_the_sql_runs_and_gives_the_numbers(found, database):
     results = {name: rows(database, sql, "customer.segment") for name, sql in found.sql.items()}
     assert all(results.values())

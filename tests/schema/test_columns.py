@@ -125,6 +125,7 @@ def test_labels_that_spell_one_number_in_two_ways_are_reported(one, other, tmp_p
 
 
 @pytest.mark.parametrize("leak", ["category", "number", "blank", "rows"])
+@pytest.mark.slow
 def test_a_column_that_gives_the_target_away_is_named(leak):
     tables, truth = network(300, shares=(0.7, 0.3))
     assert said(tables, "node.label") == ""
@@ -183,6 +184,7 @@ def test_a_time_that_is_no_time_is_refused():
 
 
 @pytest.mark.parametrize(("option", "value"), [("max_paths", 1), ("max_features", 10), ("max_cells", 2000)])
+@pytest.mark.slow
 def test_past_a_limit_it_says_what_was_cut_and_the_option_that_lifts_it(option, value, demo):
     assert f"--{option.replace('_', '-')}" in said(demo, "paper.area", **{option: value})
     assert len(features(demo, "paper.area", **{option: value})) < len(features(demo, "paper.area"))

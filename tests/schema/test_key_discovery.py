@@ -175,6 +175,7 @@ def test_the_ids_of_a_table_that_is_not_there_are_no_candidates_for_larger_ones(
         ("handler", "c{}", "C{}", "letter case"),
     ],
 )
+@pytest.mark.slow
 def test_a_key_that_is_spelled_in_two_ways_is_not_followed_and_the_cause_is_given(
     column, child, parent, cause, tmp_path
 ):

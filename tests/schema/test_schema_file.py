@@ -20,6 +20,7 @@ def declare(source, text):
     return write(source, relpipe_toml=f"version = 1\n{text}")
 
 
+@pytest.mark.slow
 def test_a_written_schema_reads_back_to_the_same_predictions(demo, tmp_path):
     source = shutil.copytree(demo, tmp_path / "s")
     assert run("schema", source, "-o", source / "relpipe.toml").exit_code == 0

@@ -141,6 +141,7 @@ def test_empty_tables_are_harmless(tmp_path):
     assert relpipe.classify(tmp_path, "node.label", method="ica")["prediction"].tolist() == ["a"]
 
 
+@pytest.mark.slow
 def test_a_table_without_a_key_counts_its_rows_from_1(tmp_path):
     size = 300_000  # several of DuckDB's row groups, which it may read in parallel
     hidden = [1, 150_000, size - 1]
