@@ -15,6 +15,7 @@ from relpipe._cli.main import main
 from relpipe._core.options import SourceOptions, TaskOptions
 from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
+from relpipe._methods import METHODS
 from relpipe._papers.generator import probabilities
 from relpipe._schema.catalog import Catalog
 from relpipe._task.classes import ClassTarget
@@ -151,3 +152,8 @@ def floor(setting, method):
     """The error of the best classifier that sees what the method sees of the first paper's X, Y and L."""
     unseen = {"ic": (2,), "drn": (0, 1)}.get(method, ())
     return 1 - probabilities(setting).sum(axis=unseen).max(axis=-1).sum()
+
+
+def able_to(*abilities, among=METHODS):
+    """The names of the methods, or learners, that are registered with all of these abilities."""
+    return [name for name, registration in among.items() if registration.abilities >= set(abilities)]

@@ -74,6 +74,7 @@ class Features(Cached):
         return (*self.number_names, *self.indicator_names)
 
     def matrix(self) -> sparse.csr_array:
+        """Return all columns as one sparse matrix, in which an unknown number is still NaN."""
         return sparse.hstack([sparse.csr_array(self.numbers), self.indicators], format="csr")
 
     def only(self, columns: Ints) -> Features:

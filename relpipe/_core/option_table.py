@@ -33,8 +33,10 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         """Return the value in the form that the code reads, or raise a UsageError."""
-        if value is None and self.default in (None, []):
+        if value is None and (self.default is None or self.repeatable):
             return None
+        if self.default is False:
+            return bool(value)
         if self.choices:
             return checks.check_choice(self.name, value, self.choices)
         if self.repeatable:

@@ -27,8 +27,8 @@ class Attribute:
     category: Sql = sql.NULL
     number: Sql = sql.NULL
     unit: float = 1.0  # in which its sums are kept
-    distinct: float = 1  # about how many categories there are, and the next how many a row has
-    per_row: float = 1
+    distinct: float = 1  # about how many categories there are
+    per_row: float = 1  # about how many of them a row has
     links: bool = False  # whether rows that share a value are neighbors
     content: bool = True
     flag: bool = False  # whether being true or not says it all

@@ -12,7 +12,8 @@ from relpipe._features.attributes import Attribute
 from relpipe._features.wording import describe_calendar, describe_date
 from relpipe._schema.profiles import Profile
 
-# A feature kind gets a column's plain attribute, which has no SQL yet, and yields changed copies of it.
+# A feature kind gets a column's plain attribute (its name and path, the form "category" and no SQL yet), and yields
+# changed copies of it.
 FeatureKind = Callable[[Attribute, Column, Profile], Iterator[Attribute]]
 
 _ITEMS_GUESSED_PER_LIST = 5

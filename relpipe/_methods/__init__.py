@@ -35,8 +35,8 @@ METHODS = {
 }
 _REFUSALS = {
     "reasons": "{} does not say what each feature contributes. To explain, use {}.",
-    "saving": "a model with {} cannot be saved, since a model file holds no pickle. Use {}, or pass the model to "
-    "predict without saving it.",
+    "saving": "a model with {} cannot be saved, since a model file holds only what its schema describes, and no pickle. "
+    "Use {}, or pass the model to predict without saving it.",
 }
 
 

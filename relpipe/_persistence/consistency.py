@@ -10,13 +10,13 @@ from relpipe._methods import supports
 def _recipe(recipe: Any) -> bool:
     """Every feature is made from an attribute, every attribute lies on a path, and every listed link has a path."""
     features = (*recipe.numbers, *recipe.indicators)
-    ends = {path.name: path.hops[-1].far[0] if path.hops else recipe.table for path in recipe.paths.indirect}
+    indirect = recipe.paths.indirect
     linked = {relation.name for relation in recipe.relations if relation.direction == "both"}
     return (
         {(feature.path, feature.attribute) for feature in features} <= set(recipe.attributes)
         and all(feature.category is not None for feature in features if feature.aggregate in _OF_A_CATEGORY)
-        and {path for path, _ in recipe.attributes} <= set(ends)
-        and all(ends[path.name] == path.table for path in recipe.paths.indirect)
+        and {path for path, _ in recipe.attributes} <= {path.name for path in indirect}
+        and all(path.table == (path.hops[-1].far[0] if path.hops else recipe.table) for path in indirect)
         and linked <= {path.name for path in recipe.paths.direct}
         and all((path.source is None) == (path.table == recipe.table) for path in recipe.paths.direct)
     )

@@ -27,6 +27,8 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
     if tag == "recipe":
         names = ("$", "name", "direction", "direct")
         new["relations"] = [dict(zip(names, ["relation", *triple], strict=True)) for triple in old["relations"]]
+    elif tag == "drn" and old["exact_hops"] in (0, 1):  # it was saved as the caller gave it
+        new["exact_hops"] = bool(old["exact_hops"])
     elif tag == "test":
         new["kind"] = _WORDS_OF_1.get(old["kind"], old["kind"])
     elif tag == "tree_inputs":

@@ -9,10 +9,11 @@ import pytest
 from sklearn.svm import SVC
 
 import relpipe
-from helpers import frames, network, rows, run, save
+from helpers import able_to, frames, network, rows, run, save
 from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._learners import LEARNERS
-from relpipe._methods import METHODS
+
+EXPLAINED = able_to("reasons", among=LEARNERS)
 
 
 def first(predictions):
@@ -46,7 +47,7 @@ def test_the_counts_are_those_of_the_view(demo):
 
 
 @pytest.mark.parametrize(
-    ("method", "learner"), [*(("ic", it) for it in LEARNERS), ("stacked", None), ("mln", None), ("lbp", None)]
+    ("method", "learner"), [*(("ic", it) for it in EXPLAINED), ("stacked", None), ("mln", None), ("lbp", None)]
 )
 @pytest.mark.slow
 def test_the_word_that_decides_is_the_first_reason(method, learner):
@@ -66,7 +67,7 @@ def test_the_word_that_decides_is_the_first_reason(method, learner):
 
 @pytest.mark.parametrize(
     ("method", "learner"),
-    [*((it, None) for it in METHODS if it not in ("majority", "ic")), *(("ica", it) for it in LEARNERS)],
+    [*((it, None) for it in able_to("links", "reasons")), *(("ica", it) for it in EXPLAINED)],
 )
 @pytest.mark.slow
 def test_where_only_links_tell_they_are_the_first_reason(method, learner):

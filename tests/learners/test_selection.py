@@ -9,8 +9,7 @@ from sklearn.metrics import mutual_info_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import relpipe
-from helpers import accuracy, network, run, save
-from relpipe._methods import METHODS
+from helpers import able_to, accuracy, network, run, save
 
 
 def small_table(seed, rows=80):
@@ -122,7 +121,7 @@ def test_selection_stays_inside_the_fold():
     assert relpipe.evaluate(tables, "node.label", methods="ic", features=10).results[1].accuracy < 0.65
 
 
-@pytest.mark.parametrize("method", sorted(set(METHODS) - {"majority"}))
+@pytest.mark.parametrize("method", ["ic", *able_to("links")])
 @pytest.mark.slow
 def test_every_method_learns_from_a_selection(method):
     tables, truth = network()

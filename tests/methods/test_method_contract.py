@@ -68,7 +68,8 @@ def test_it_learns_and_its_probabilities_are_valid(method):
     tables, truth = network()
     predictions = relpipe.classify(tables, "node.label", method=method)
     assert_valid(predictions, tables["node"]["label"].isna().sum())
-    assert accuracy(predictions, truth) > {"majority": 0.3, "ic": 0.48}.get(method, 0.8)
+    floor = 0.8 if _methods.supports(method, "links") else 0.48 if _methods.supports(method, "content") else 0.3
+    assert accuracy(predictions, truth) > floor
 
 
 def test_it_leaves_its_evidence_as_it_was(method, evidence):

@@ -60,9 +60,10 @@ def test_an_old_file_is_saved_as_the_current_fixture(name, tmp_path):
     assert found == expected
 
 
-def test_every_part_of_the_schema_is_in_a_fixture():
+def test_every_part_of_the_schema_is_in_a_fixture_that_loads():
     tags = {"model"}
     for path in (FIXTURES / f"models-{VERSION}").glob("*.relpipe"):
+        relpipe.Model.load(path)
         json.loads(entries(path)["model.json"], object_hook=lambda each: tags.add(each.get("$")))
     assert set(PARTS) - tags == set()
 
@@ -167,3 +168,9 @@ def test_a_file_names_no_code_of_its_own_choice(saved, tmp_path):
     other = rewritten(saved, tmp_path / "other", lambda text: text.replace('"$":"ica"', '"$":"collections.Counter"'))
     with pytest.raises(relpipe.DataError, match="damaged"):
         relpipe.Model.load(other)
+
+
+def test_a_switch_that_was_given_as_a_number_is_saved_and_loaded(folder, tmp_path):
+    relpipe.fit(folder, TARGET, method="drn", hops=2, exact_hops=1, output=tmp_path / "new")
+    old = rewritten(OLDEST / "drn.relpipe", tmp_path / "old", lambda it: it.replace('hops":false', 'hops":1'))
+    assert [relpipe.Model.load(path)._fitted.exact_hops for path in (tmp_path / "new", old)] == [True, True]

@@ -7,14 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import relpipe
-from helpers import accuracy, network, run, save, shop
+from helpers import able_to, accuracy, network, run, save, shop
 from relpipe._learners import LEARNERS
-from relpipe._methods import METHODS
 
 QUICK = {"samples": 20, "burn_in": 5}
 CASES = [
-    *({"method": method} for method in METHODS),
-    *({"method": "ica", "learner": learner} for learner in LEARNERS),
+    *({"method": method} for method in able_to("saving", "reasons")),
+    *({"method": "ica", "learner": learner} for learner in able_to("saving", "reasons", among=LEARNERS)),
     {"method": "ica", "features": 8, "select_links": True, "balance": True, "hops": 2, "aggregate": "proportion"},
     {"method": "mln", "features": "50%"},
     {"method": "auto", "time": "joined"},
@@ -54,6 +53,13 @@ def test_a_saved_model_equals_classify_and_scores_new_rows(case, folder, tmp_pat
     assert accuracy(later, truth) > accuracy(refitted, truth) - 0.15
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", able_to("content", "saving"))
+def test_a_model_of_selected_features_is_saved(method, folder, tmp_path):
+    model = relpipe.fit(folder, TARGET, method=method, features=5, output=tmp_path / "model", **QUICK)
+    pd.testing.assert_frame_equal(relpipe.predict(folder, tmp_path / "model"), relpipe.predict(folder, model))
+
+
 def test_nothing_is_fitted_again():
     """Today x means the opposite, and a model that learned today would know."""
     tables, truth = network(400, signal=3)
@@ -74,7 +80,7 @@ def test_new_links_and_new_labels_are_used(method):
         assert relpipe.predict(today, model).set_index("id")["prediction"][1000] == label
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", able_to("reasons"))
 @pytest.mark.slow
 def test_a_few_rows_without_labels_or_related_rows_are_predicted(method, folder, tmp_path):
     """Nothing could be discovered from so little, so this rests on the recipe."""

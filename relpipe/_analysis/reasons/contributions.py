@@ -52,7 +52,11 @@ class Contributions:
         self._of_features += sparse.csr_array((cells.data, places), self._of_features.shape)
 
     def add_linear(self, inputs: Floats | sparse.sparray, weights: Floats, columns: Ints, direction: Floats) -> None:
-        """Add the contributions to the scores `inputs @ weights`, where each input is made from one feature."""
+        """Add the contributions to the scores `inputs @ weights`, where each input is made from one feature.
+
+        `inputs` is of the hidden rows, `columns` has each input's place in `features.names`, and `direction` is
+        usually `self.direction`.
+        """
         cells = sparse.coo_array(inputs)
         cells.data = cells.data * sum(
             weights[cells.col, at] * direction[cells.row, at] for at in range(weights.shape[1])

@@ -43,7 +43,7 @@ def credit_content(model: object, contributions: Contributions, direction: Float
 @singledispatch
 def credit_model(model: object, contributions: Contributions, inputs: NeighborInputs) -> None:
     """Record what each input of a fitted learner contributes to the hidden rows' predictions."""
-    raise NotImplementedError(type(model))
+    raise NotImplementedError(f"no function is registered with credit_model for {type(model)}")
 
 
 @credit_model.register

@@ -18,7 +18,7 @@ from relpipe._methods.stacked.model import Stacked
 @singledispatch
 def credit_method(method: object, contributions: Contributions) -> None:
     """Record what each part of a fitted method contributes to the hidden rows' predictions."""
-    raise NotImplementedError(type(method))
+    raise NotImplementedError(f"no function is registered with credit_method for {type(method)}")
 
 
 credit_method.register(mln.MarkovLogic, credit_clauses)
