@@ -35,7 +35,7 @@ METHODS = {
 }
 _REFUSALS = {
     "reasons": "{} does not say what each feature contributes. To explain, use {}.",
-    "saving": "a model with {} cannot be saved, since a model file holds only what its schema describes, and no pickle. "
+    "saving": "a model with {} cannot be saved, since a model file holds only its schema's parts, and no pickle. "
     "Use {}, or pass the model to predict without saving it.",
 }
 
