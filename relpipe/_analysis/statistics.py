@@ -12,7 +12,6 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.macros import as_cells, contingency_table
 from relpipe._graph.dataset import Dataset
-from relpipe._graph.views import feature_cells
 
 Cells = dict[str, dict[str, int]]  # counts by value and class
 
@@ -37,7 +36,7 @@ class CrossTable(NamedTuple):
 
 def relevance(dataset: Dataset) -> dict[str, float]:
     """Return each feature's mutual information with the class, from its table in the view `contingency`."""
-    margins = sql.step("statistics/margins", contingency=feature_cells(dataset.views, dataset.views["known"]))
+    margins = sql.step("statistics/margins", contingency=dataset.views.step("statistics/feature_cells"))
     return dict(dataset.views.engine.rows(sql.step("statistics/relevance", margins=margins)))
 
 
@@ -75,16 +74,15 @@ class Counts:
 
     def groups(self, null: str) -> dict[str, ChiSquare]:
         """Test the class against the group, for each direct group."""
-        views = self._views
-        cells = views.step("statistics/group_cells")
+        cells = self._views.step("statistics/group_cells")
         return {each.path: each.test for each in self._crossed(cells, null, most=0)}
 
     def attributes(self, most: int, most_rows: int) -> list[CrossTable]:
         """Cross the class with each attribute on a sample of the known rows, and return the strongest."""
         views = self._views
-        sample = views.step("statistics/known_sample", most=most_rows)
-        self._engine.materialize(views["_sample"], sample)
-        cells = views.step("statistics/attribute_cells", feature_cells=feature_cells(views, views["_sample"]))
+        self._engine.materialize(views["_sample"], views.step("statistics/known_sample", most=most_rows))
+        sampled = views.step("statistics/feature_cells", known=views["_sample"])
+        cells = views.step("statistics/attribute_cells", feature_cells=sampled)
         return self._crossed(cells, "independence", most)[:most]
 
     def of_values(self, values: Ints, labels: Ints, null: str) -> ChiSquare:

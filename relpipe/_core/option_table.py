@@ -45,14 +45,15 @@ class Option:
 
 
 OPTIONS = {heading: [Option(**row) for row in rows] for heading, rows in _TABLE["headings"].items()}
-DEFAULTS = {row.name: row.default for rows in OPTIONS.values() for row in rows}
-_CHOICES = {row.name: row.choices for rows in OPTIONS.values() for row in rows}
+_ROWS = [row for rows in OPTIONS.values() for row in rows]
+DEFAULTS = {row.name: row.default for row in _ROWS}
+_CHOICES = {row.name: row.choices for row in _ROWS}
 AGGREGATES, SELECTIONS = _CHOICES["aggregate"], _CHOICES["selection"]
 
 
 def keywords_of(command: str) -> dict[str, Option]:
     """Return the options that a command's function takes, by name."""
-    return {row.name: row for rows in OPTIONS.values() for row in rows if row.keyword and row.is_for(command)}
+    return {row.name: row for row in _ROWS if row.keyword and row.is_for(command)}
 
 
 def _members(names: Sequence[str]) -> set[str]:

@@ -23,7 +23,7 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
             summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
 
     nothing = views.step("aggregates/nothing")
-    everything = views.view("_summaries", sql.union([nothing, *(sql.select_all(it) for it in summaries.values())]))
+    everything = views.view("_summaries", sql.union([nothing, *map(sql.select_all, summaries.values())]))
     views.view("_single", _single(views, plan))
     views.view("_many", views.step("aggregates/many", summaries=everything))
     views.view("_cells", aggregate(views["_single"], views["_many"]))

@@ -33,7 +33,7 @@ def feature_bytes(views: Namespace, plan: Plan) -> int:
 
 def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
     """Fetch the features of the rows to which `index` gives a position."""
-    own = sql.literal(sum(not each.path.hops for each in plan.attributes))  # they come first
+    own = sum(not each.path.hops for each in plan.attributes)  # they come first
     catalog = views.engine.rows(views.step("aggregates/feature_list", own=own))
     numeric = [entry for entry in catalog if entry[0]]
     indicated = [entry for entry in catalog if not entry[0]]

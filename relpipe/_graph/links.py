@@ -75,7 +75,7 @@ def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
         sources=sources,
         target=target,
         targets=targets,
-        weight=weight or sql.literal(1),
+        weight=weight or 1,
         total=sql.text("sum" if weight else "max"),
         time=plan.timing.of_related(path.table) if path.source else NO_TIME,
         sees_forward=sees("source", "target"),

@@ -29,19 +29,14 @@ def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[DirectPa
     views.view("features", views.step("aggregates/features"))
 
     views.view("links", listed_links(views, pairs))
-    timed = sql.literal(bool(plan.timing.columns))
-    views.view("neighbor_count", views.step("graph/neighbor_count", timed=timed))
+    views.view("neighbor_count", views.step("graph/neighbor_count", timed=bool(plan.timing.columns)))
     views.view("neighbor_exists", views.step("graph/neighbor_exists"))
-    views.view("neighbor_mode", views.step("graph/neighbor_mode", neighbor_count=views["neighbor_count"]))
-    pair_cells = views.step("statistics/pair_cells", neighbor_count=views["neighbor_count"])
-    cells = views.view("contingency", sql.union([feature_cells(views, views["known"]), pair_cells]))
+    views.view("neighbor_mode", views.step("graph/neighbor_mode"))
+    cells = views.view(
+        "contingency", sql.union([views.step("statistics/feature_cells"), views.step("statistics/pair_cells")])
+    )
     margins = sql.step("statistics/margins", contingency=sql.select_all(cells))
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
-
-
-def feature_cells(views: Namespace, known: Sql) -> Sql:
-    """Return a SELECT of each feature's contingency table over the labeled rows in `known`."""
-    return views.step("statistics/feature_cells", known=known)
 
 
 def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:

@@ -116,7 +116,7 @@ def find_matches(engine: Engine, children: Sequence[ColumnName], parents: Sequen
     """Look up a sample of each child's values in each parent, and yield the pairs that earn a grade."""
     if not children or not parents:
         return
-    samples, most = sql.name("_keys", "samples"), sql.literal(_SAMPLE)
+    samples, most = sql.name("_keys", "samples"), _SAMPLE
     engine.run(sql.text("create schema if not exists {it}", it=sql.name("_keys")))
     selects = [
         sql.step("keys/samples", table=it.table.relation, child=at, value=it.table.key([it.column]), most=most)

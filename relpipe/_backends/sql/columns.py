@@ -53,13 +53,13 @@ def exact(term: Sql, unit: Sql | None = None) -> Sql:
 
     Adding a large number and taking it away again does that without a decimal type, which is slow on Spark.
     """
-    large = sql.text("{unit} * {large}", unit=unit or sql.literal(1), large=1.5 * 2**20)
+    large = sql.text("{unit} * {large}", unit=unit or 1, large=1.5 * 2**20)
     return sql.text("(({term} + {large}) - {large})", term=term, large=large)
 
 
 def draw(*seeds: int) -> Sql:
     """Return a seeded pseudo-random number in [0, 1) for each position, the same on every engine."""
-    a, b, c = (sql.literal(int(it)) for it in np.random.default_rng(seeds).integers(2**30, _PRIME, size=3))
+    a, b, c = np.random.default_rng(seeds).integers(2**30, _PRIME, size=3).tolist()
     mixed = sql.text("((cast(position as bigint) * {a} + {b}) % {p})", a=a, b=b, p=_PRIME)
     return sql.text("((({it} * {it}) % {p} * {c}) % {p} / {p})", it=mixed, c=c, p=_PRIME)
 

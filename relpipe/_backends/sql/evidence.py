@@ -85,8 +85,7 @@ class SqlEvidence:
 
     def fold(self, number: int, folds: int, seed: int) -> Sql:
         """Return a table of one of several random parts of the known rows."""
-        numbers = {"folds": sql.literal(folds), "number": sql.literal(number)}
-        select = sql.step("inference/fold", known=self.known, draw=columns.draw(seed, 4), **numbers)
+        select = sql.step("inference/fold", known=self.known, draw=columns.draw(seed, 4), folds=folds, number=number)
         return self.scratch.table("fold", select)
 
     def hiding(self, rows: Sql) -> "SqlEvidence":

@@ -13,8 +13,6 @@ from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.links import directed
 
-_ONE = sql.literal(1.0)
-
 
 @dataclass(frozen=True)
 class SqlNeighbors:
@@ -96,7 +94,7 @@ class SqlGraph:
         if kind in self._links:
             rows, position = sql.union(self._links[kind][0]), "source"
         else:
-            mine, position = sql.literal(self._entities[kind][0]), "position"
+            mine, position = self._entities[kind][0], "position"
             rows = sql.text("select * from {members} where attribute = {mine}", members=self._members, mine=mine)
         select = sql.step("inference/coverage", relation=rows, position=sql.name(position))
         return self._scratch.engine.rows(select)[0]
@@ -110,8 +108,8 @@ class SqlGraph:
                 relation=at,
                 directed=sql.union(ways),
                 rows=rows,
-                weight=sql.text("max(link.weight)") if weighted else _ONE,
-                unit=sql.literal(unit) if weighted else _ONE,
+                weight=sql.text("max(link.weight)") if weighted else 1.0,
+                unit=unit if weighted else 1.0,
             )
             for at, (ways, unit) in links.items()
         ]
@@ -122,7 +120,7 @@ class SqlGraph:
                 "inference/followed_members",
                 members=self._members,
                 followed=sql.values((it, at, unit if weighted else 1.0) for at, (it, unit) in shared.items()),
-                weight=sql.name("members", "weight") if weighted else _ONE,
+                weight=sql.name("members", "weight") if weighted else 1.0,
             )
         return SqlNeighbors(
             rows, self._scratch.table("edges", sql.union(edges)) if edges else None, members, self._timed

@@ -90,7 +90,7 @@ def infer_ica(fitted: ica.Iterative, tables: SqlEvidence, *, early: bool = True)
         unsettled = sql.text("({wanted}) as wanted where best <> held", wanted=wanted)
         if early and scratch.engine.count(unsettled) <= _SETTLED * tables.hidden_count:
             break
-        draw, share = columns.draw(models.seed, 1, number), sql.literal(_UPDATED if number else 1.0)
+        draw, share = columns.draw(models.seed, 1, number), _UPDATED if number else 1.0
         guesses = scratch.view("guesses", sql.step("inference/relabeled", scores=wanted, draw=draw, share=share))
     assert scores is not None
     return columns.softmax(count, scores)
@@ -117,7 +117,7 @@ def _bootstrap(local: ic.Independent, tables: SqlEvidence, seed: int) -> Sql:
 
 
 def _state(tables: SqlEvidence, guesses: Sql) -> Sql:
-    trust = sql.literal(collective.trust(int(tables.class_sizes.sum()), tables.hidden_count))
+    trust = collective.trust(int(tables.class_sizes.sum()), tables.hidden_count)
     return sql.subquery(sql.step("inference/state", labels=tables.labels, trust=trust, guesses=guesses))
 
 
@@ -153,7 +153,7 @@ class _Balancer:
         return columns.best(count, select)
 
     def _sample(self, scores: Sql, values: list[Sql]) -> Floats:
-        draw, rate = columns.draw(self._seed, 3), sql.literal(_BALANCING_ROWS / self._tables.hidden_count)
+        draw, rate = columns.draw(self._seed, 3), _BALANCING_ROWS / self._tables.hidden_count
         select = sql.step(
             "inference/sampled_scores", columns=columns.named(values), scores=scores, draw=draw, rate=rate
         )

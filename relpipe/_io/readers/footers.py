@@ -22,7 +22,7 @@ _REMARK = re.compile(r"\w[\w ]*: .*|\(.* .*\)|[*©].* .*")
 def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
     """Drop the last rows that are plainly not data, and warn of one that may not be."""
     rows, names = engine.count(relation), list(engine.columns(relation))
-    start = sql.literal(max(rows - _MOST_ROWS, 2))
+    start = max(rows - _MOST_ROWS, 2)
     tail = [
         {name: cell.strip() for name, cell in zip(names, row, strict=True) if cell and cell.strip()}
         for row in engine.rows(sql.text("select * from {it} offset {start}", it=relation, start=start))
@@ -55,7 +55,7 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
             )
         break
     if dropped:
-        kept = sql.literal(rows - dropped)
+        kept = rows - dropped
         engine.materialize(relation, sql.text("select * from {it} limit {count}", it=relation, count=kept))
 
 
