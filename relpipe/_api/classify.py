@@ -19,6 +19,7 @@ def classify(
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
+    metric: str = "accuracy",
     explain: bool = False,
     output: FilePath | None = None,
     into: str | None = None,
@@ -46,7 +47,8 @@ def classify(
         One row for each row that had no label, in key order: its key, `prediction`, `probability`, `p_<class>` for
         each class and, with `explain`, `reasons`. With `output`, or `into` a Spark catalog, the rows are written and
         the result has only its columns. `attrs["method"]` names the method that made them, `attrs["model"]` holds its
-        rules or weighted clauses if it has any, and `attrs["warnings"]` lists what was odd in the data.
+        rules or weighted clauses if it has any, `attrs["warnings"]` lists what was odd in the data, and
+        `attrs["expected"]` says how right the predictions will be.
 
     Examples:
         >>> import relpipe

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._core import log
 from relpipe._core.options import FilePath, SelectionKeywords
 from relpipe._methods import MethodSpec
 
@@ -21,6 +22,7 @@ def diagnose(
     features: int | str | None = None,
     learner: Any = None,
     seed: int = 0,
+    metric: str = "accuracy",
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -52,4 +54,7 @@ def diagnose(
         dataset, learning = pipeline.features(target), pipeline.options.learning
         backend = pipeline.backend(dataset, "statistics", methods=[MethodSpec("ica", "ica", learning)])
         diagnosis = diagnose_dataset(dataset, backend, learning, null)
+        if diagnosis.verdict == "independent":
+            with log.working("Choosing a method"), log.recorded([], silent=True):
+                diagnosis = recommending(diagnosis, backend.fit("auto", learning))
     return replace(diagnosis, warnings=pipeline.warnings)

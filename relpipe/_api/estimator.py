@@ -1,7 +1,6 @@
 """relpipe as a scikit-learn classifier, whose samples are the keys of the target table's rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from relpipe import _methods
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.memory.backend import MemoryBackend
-from relpipe._core import parallel
+from relpipe._core import log, parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
-from relpipe._methods import infer_rows
 from relpipe._task.folds import stratified_folds
 
-_PARTS = 10  # in which the rows of the fit are hidden, when they are asked for
+_PARTS = 5  # in which the rows of the fit are hidden, when they are asked for
 
 
 class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,14 +92,15 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         with pipeline:
             dataset = pipeline.features(self.target, pd.DataFrame({"label": [str(each) for each in classes]}))
             # None of the source's labels is read, so these are the keys of all rows.
-            keys, evidence = dataset.hidden_keys(), pipeline.backend(dataset, "estimator").evidence
+            keys, backend = dataset.hidden_keys(), pipeline.backend(dataset, "estimator")
+            assert isinstance(backend, MemoryBackend), "this goal is always given this backend"
             self._table, self._key_names, self._keys = dataset.plan.target.table.name, list(keys), _as_index(keys)
-            self._threads, labels, places = pipeline.options.source.threads, evidence.labels.copy(), self._places(X)
+            self._options, labels, places = pipeline.options, backend.evidence.labels.copy(), self._places(X)
             labels[places] = codes
             if (labels[places] != codes).any():
                 raise DataError("X has a key twice, with different labels. Give each row one label.")
-            self._evidence = replace(evidence, labels=labels)
-            self._fitted = pipeline.fit(MemoryBackend(self._evidence))
+            self._backend = backend.labeled(labels)
+            self._method, self._fitted = pipeline.method, pipeline.fit(self._backend)
         self._beliefs = np.full((len(labels), len(classes)), np.nan)
         self.classes_ = classes
         return self
@@ -108,15 +108,19 @@ class RelationalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def predict_proba(self, X: Any) -> Floats:
         """Return the class probabilities of the rows whose keys are in `X`.
 
-        A row of the fit is predicted with its own label hidden, along with a tenth of the others.
+        A row of the fit is predicted by a model that is fitted again without its label, and a fifth of the others.
         """
         check_is_fitted(self, "classes_")
-        places, evidence = self._places(X), self._evidence
-        parts = [evidence.known[it] for it in stratified_folds(evidence.labels[evidence.known], _PARTS, self.seed)]
-        for rows in (evidence.hidden, *parts):
-            if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
-                with parallel.single_threaded_blas(), parallel.limited(self._threads):
-                    self._beliefs[rows] = infer_rows(self._fitted, evidence.hiding(rows), rows)
+        places, whole = self._places(X), self._backend.whole
+        parts = [whole.known[it] for it in stratified_folds(whole.labels[whole.known], _PARTS, self.seed)]
+        threads = parallel.limited(self._options.source.threads)
+        with parallel.single_threaded_blas(), threads, log.recorded([], silent=True):
+            for rows in (whole.hidden, *parts):
+                if np.isnan(self._beliefs[np.intersect1d(rows, places)]).any():
+                    fitted = self._fitted
+                    if rows is not whole.hidden:
+                        fitted = _methods.fit(self._method, self._backend.evidence.hiding(rows), self._options.learning)
+                    self._beliefs[rows] = _methods.infer_rows(fitted, whole.hiding(rows), rows)
         return self._beliefs[places]
 
     def predict(self, X: Any) -> np.ndarray:

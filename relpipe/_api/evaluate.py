@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from relpipe._analysis.evaluation.comparison import compare
-from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._analysis.evaluation.results import Evaluation, MethodScores
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline, note_if_idle
+from relpipe._core import log
 from relpipe._core.errors import QualityError
 from relpipe._core.names import option
-from relpipe._core.options import FilePath, LearningKeywords
+from relpipe._core.options import EvaluationKeywords, FilePath
+from relpipe._task.metrics import METRICS
 
 
 @documented
@@ -20,12 +22,14 @@ def evaluate(
     *,
     methods: str | Sequence[str] = ("ic", "drn", "ica"),
     folds: int = 5,
-    split: str = "kfold",
+    split: str = "auto",
     split_by: str | None = None,
     repeats: int = 1,
     known: str | float | Sequence[float] | None = None,
     test: str = "corrected",
+    metric: str = "accuracy",
     min_accuracy: float | None = None,
+    min_score: float | None = None,
     learner: Any = None,
     seed: int = 0,
     schema: FilePath | None = None,
@@ -37,7 +41,7 @@ def evaluate(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningKeywords],
+    **options: Unpack[EvaluationKeywords],
 ) -> Evaluation:
     """Score methods side by side, and the majority baseline, on the same hidden rows.
 
@@ -50,10 +54,10 @@ def evaluate(
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
 
     Returns:
-        An `Evaluation`, with each method's scores and a test of each difference in accuracy.
+        An `Evaluation`, with each method's scores and a test of each difference in `metric`.
 
     Raises:
-        QualityError: If none of the methods reaches `min_accuracy`.
+        QualityError: If none of the methods reaches `min_accuracy`, or none `min_score`.
 
     Examples:
         >>> import relpipe
@@ -66,18 +70,34 @@ def evaluate(
         backend = pipeline.backend(dataset, "scores")
         for spec in pipeline.methods:
             note_if_idle(backend, spec.method, spec.options.learner)
-        evaluation = compare(dataset.plan.name, backend.validate(splits, seed), pipeline.methods, splits)
+        evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits)
+        gates = {"min_accuracy": ("accuracy", min_accuracy), "min_score": (metric, min_score)}
+        failures = [_gate(evaluation, name, its, bar) for name, (its, bar) in gates.items() if bar is not None]
     evaluation = replace(evaluation, warnings=pipeline.warnings)
-    if min_accuracy is not None:
-        _check_quality(evaluation, min_accuracy)
+    for failure in filter(None, failures):
+        raise QualityError(failure, evaluation)
     return evaluation
 
 
-def _check_quality(evaluation: Evaluation, least: float) -> None:
-    """Raise a QualityError unless a method reaches `least`. The baseline counts only if it is alone."""
-    results = [result for result in evaluation.results if result.method != "majority"] or evaluation.results
-    for known in dict.fromkeys(result.known for result in results):
-        best = max((result for result in results if result.known == known), key=lambda result: result.accuracy)
-        if best.accuracy < least - 1e-12:
-            found = f"the best accuracy, {best.accuracy:.4f} by {best.method} with {known:g}% known"
-            raise QualityError(f"{found}, is below {option('min_accuracy')} {least:g}.", evaluation)
+def _gate(evaluation: Evaluation, name: str, metric_name: str, bar: float) -> str | None:
+    """Return why no method reaches the bar, or None if one does. The baseline counts only if it is alone."""
+    metric, warning = METRICS[metric_name], None
+
+    def score(result: MethodScores) -> float:
+        return result.accuracy if metric_name == "accuracy" else result.score
+
+    for known in dict.fromkeys(result.known for result in evaluation.results):
+        results = {result.method: result for result in evaluation.results if result.known == known}
+        baseline = results.pop("majority")
+        best = max(results.values(), key=lambda result: metric.gain(score(result), 0), default=baseline)
+        if metric.gain(score(best), bar) < -1e-12:
+            found = f"the best {metric.words}, {score(best):.4f} by {best.method} with {known:g}% known"
+            return f"{found}, is {'above' if metric.is_loss else 'below'} {option(name)} {bar:g}."
+        if metric.gain(bar, score(baseline)) <= 1e-12:
+            warning = (
+                f"{option(name)} {bar:g} shows little: the same answer to every row would pass it too, with "
+                f"{metric.words} {score(baseline):.3f}. {best.method} has {score(best):.3f}."
+            )
+    if warning:
+        log.warn(warning)
+    return None

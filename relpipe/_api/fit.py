@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from relpipe import _methods
+from relpipe._analysis.drift import take_profile
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.sql.backend import SqlBackend
@@ -28,6 +29,7 @@ def fit(
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
+    metric: str = "accuracy",
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -62,7 +64,12 @@ def fit(
         model_path, query_path = pipeline.writable(output), pipeline.writable(sql)
         dataset = pipeline.features(target)
         backend = pipeline.backend(dataset, "model")
-        fitted, evidence = pipeline.fit(backend), backend.evidence
+        evidence = backend.evidence
+        recipe = FeatureRecipe.of(dataset.plan, evidence.features, backend.kinds, pipeline.options.task, dataset.rules)
+        with log.working("Profiling"):
+            profile = take_profile(dataset, recipe)
+        pipeline.release(backend)
+        fitted = pipeline.fit(backend)
         if query_path:
             assert isinstance(backend, SqlBackend), "an export is always given this backend"
             write_text_file(query_path, scoring_query(fitted, backend.tables, pipeline.options.learning.iterations))
@@ -77,7 +84,9 @@ def fit(
         features=len(evidence.features.names),
         paths=tuple(kind.name for kind in backend.kinds if kind.is_path),
         warnings=pipeline.warnings,
-        _recipe=FeatureRecipe.of(dataset.plan, evidence.features, backend.kinds, pipeline.options.task, dataset.rules),
+        expected=pipeline.expected,
+        _recipe=recipe,
+        _profile=profile,
         _fitted=fitted,
     )
     log.note(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")

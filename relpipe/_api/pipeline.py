@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,7 @@ from relpipe._core.errors import UsageError
 from relpipe._core.files import check_folder
 from relpipe._core.names import counted, option, quoted
 from relpipe._core.options import FilePath, Options
+from relpipe._features.leaks import time_that_leaks
 from relpipe._features.plan import plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
@@ -27,6 +29,7 @@ from relpipe._learners.base import describe
 from relpipe._persistence.workspace import publish
 from relpipe._schema.catalog import Catalog, Database
 from relpipe._schema.database import StagedDatabase
+from relpipe._task.expectation import Expected, expect
 from relpipe._task.task import make_task
 
 
@@ -39,6 +42,7 @@ class Pipeline(ExitStack):
         self.options, self._source = Options(command, arguments), arguments["source"]
         self.method: str = self.options.values.get("method", "")
         self.methods = _check_methods(self.options)
+        self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.messages: list[log.Note] = []
         self._engines = ExitStack()  # closed early where the rest of the work is in memory
         write_back.check_options(self.options.outputs.into, replace=self.options.outputs.replace)
@@ -80,7 +84,12 @@ class Pipeline(ExitStack):
     def features(self, target: str, classes: pd.DataFrame | None = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
         task = make_task(self.catalog, target, self.options.task, classes)
-        return Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
+        dataset = Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
+        compares = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
+        if compares and (time := time_that_leaks(dataset.views, dataset.plan)):
+            self.options.task = replace(self.options.task, time=time)
+            return self.features(target, classes)
+        return dataset
 
     def saved_features(self, recipe: FeatureRecipe) -> Dataset:
         """Create the views that a model was fitted on, over today's tables."""
@@ -107,18 +116,29 @@ class Pipeline(ExitStack):
         self.enter_context(parallel.single_threaded_blas())
         job = {"methods": self.methods, "method": self.method} | job
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
-        if not backend.uses_engine and goal not in ("statistics", "report"):
-            self._engines.close()  # the copies of the tables can be most of the memory
+        if goal not in ("model", "statistics", "report"):
+            self.release(backend)
         return backend
 
+    def release(self, backend: Backend) -> None:
+        """Close the engine unless the backend runs in it. The copies of the tables can be most of the memory."""
+        if not backend.uses_engine:
+            self._engines.close()
+
     def fit(self, backend: Backend) -> _methods.Fitted:
-        """Fit the call's method, and log what it chose."""
+        """Fit the call's method, and log what it chose. Work out what to expect of it."""
         note_if_idle(backend, self.method, self.options.learning.learner)
         with log.working("Learning"):
             fitted = backend.fit(self.method, self.options.learning)
         for layer in _methods.layers(fitted):
             for line in getattr(layer, "notes", lambda _: [])(backend.evidence):
                 log.note(line)
+        if found := _methods.validated(fitted):
+            self.expected = expect(
+                backend.evidence.target, self.options.learning.metric, found, backend.evidence.holdout
+            )
+        if self.expected or self.method == "auto":
+            log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
         return fitted
 
     def predict(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, *, explain: bool) -> Predictions:
@@ -139,7 +159,7 @@ class Pipeline(ExitStack):
         else:
             self.keep_workspace(dataset)
             predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, explain)
-        predictions.frame.attrs["warnings"] = list(self.warnings)
+        predictions.frame.attrs.update(warnings=list(self.warnings), expected=self.expected and dict(self.expected))
         return outputs.write(predictions, engine)
 
 

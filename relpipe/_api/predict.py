@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from relpipe import _methods
+from relpipe._analysis.drift import find_drift
 from relpipe._api.docstrings import documented
 from relpipe._api.outputs import Outputs
 from relpipe._api.pipeline import Pipeline
+from relpipe._core import log
+from relpipe._core.errors import QualityError
+from relpipe._core.names import option
 from relpipe._core.options import FilePath
+from relpipe._graph.dataset import Dataset
 from relpipe._persistence.model import Model
 
 
@@ -18,6 +23,7 @@ def predict(
     model: Model | FilePath,
     *,
     explain: bool = False,
+    strict: bool = False,
     output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
@@ -43,6 +49,9 @@ def predict(
     Returns:
         The same table as `classify` returns.
 
+    Raises:
+        QualityError: With `strict`, if today's data is unlike that of the fit.
+
     Examples:
         >>> import relpipe
         >>> source = relpipe.demo()
@@ -59,4 +68,24 @@ def predict(
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)
             outputs.check_table(dataset.plan.database.tables)
+            _check_data(dataset, model, strict=strict)
+            pipeline.expected = model.expected
             return pipeline.fill_in(dataset, outputs, model._fitted)
+
+
+def _check_data(dataset: Dataset, model: Model, *, strict: bool) -> None:
+    """Warn, or fail, where today's data is unlike the fit's. Then say what can be expected."""
+    with log.working("Checking the data"):
+        found = find_drift(dataset, model._recipe, model._profile)
+    if strict and found:
+        raise QualityError(f"today's data is unlike the fit's, so {option('strict')} wrote nothing. {' '.join(found)}")
+    if strict and model._profile is None:
+        log.warn(
+            f"This model has no profile of its data, since an earlier release saved it, so {option('strict')} can only "
+            "check its categories. Fit it again."
+        )
+    for change in found:
+        log.warn(change)
+    if model.expected and dataset.missing:
+        doubt = "today's data is unlike it, so do not rely on this" if found else "it holds for rows like those"
+        log.close_with(f"{model.expected} That was at the fit, and {doubt}.")

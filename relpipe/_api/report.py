@@ -9,7 +9,7 @@ import numpy as np
 
 from relpipe import _methods
 from relpipe._analysis import statistics
-from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.curve import learning_curve
 from relpipe._analysis.evaluation.results import Evaluation
@@ -17,11 +17,7 @@ from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
 from relpipe._core.evidence import Floats, Ints
-from relpipe._core.options import (
-    EvaluationOptions,
-    FilePath,
-    LearningKeywords,
-)
+from relpipe._core.options import FilePath, LearningKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
 from relpipe._reporting.report import page, queries
@@ -41,6 +37,7 @@ def report(
     methods: str | Sequence[str] = ("ic", "drn", "ica"),
     learner: Any = None,
     seed: int = 0,
+    metric: str = "accuracy",
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -84,7 +81,9 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> Report:
     diagnosis = diagnose_dataset(dataset, backend, options, "independence")
     evaluation, confusion = _evaluate(pipeline, dataset, backend)
     curve = learning_curve(evidence, pipeline.methods, options.seed)
-    uncertain = _least_certain(pipeline, dataset, backend) if dataset.missing else []
+    fitted = pipeline.fit(backend)
+    diagnosis = recommending(diagnosis, fitted)
+    uncertain = _least_certain(pipeline, dataset, backend, fitted) if dataset.missing else []
     ranked = sorted(statistics.relevance(dataset).items(), key=lambda pair: (-round(pair[1], 9), pair[0]))
     return Report(
         target=dataset.plan.name,
@@ -100,6 +99,7 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> Report:
         warnings=pipeline.warnings,
         notes=tuple(message.text for message in pipeline.messages if message.level < logging.WARNING),
         sql=queries.queries(dataset, diagnosis),
+        expected=pipeline.expected,
     )
 
 
@@ -112,16 +112,15 @@ def _evaluate(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[E
         if spec.name == pipeline.method:
             np.add.at(counts, (truth, beliefs.argmax(axis=1)), 1)
 
-    splits = EvaluationOptions(folds=min(_FOLDS, backend.known))
-    validation = backend.validate(splits, pipeline.options.learning.seed)
-    evaluation = compare(dataset.plan.name, validation, pipeline.methods, splits, observe)
+    splits = replace(pipeline.options.evaluation, folds=min(_FOLDS, backend.known))
+    evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits, observe)
     rows = (dict(zip(classes, row, strict=True)) for row in counts.tolist())
     return evaluation, dict(zip(classes, rows, strict=True))
 
 
-def _least_certain(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> list[Uncertain]:
+def _least_certain(pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> list[Uncertain]:
     explain = _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner)
-    found = pipeline.predict(dataset, backend, pipeline.fit(backend), explain=explain).frame
+    found = pipeline.predict(dataset, backend, fitted, explain=explain).frame
     keys, classes, result = len(dataset.plan.rows.key_names), backend.evidence.classes, []
     beliefs = found.iloc[:, keys + 2 :].iloc[:, : len(classes)].to_numpy()
     for row in np.argsort(beliefs.max(axis=1), kind="stable")[:_MOST_UNCERTAIN]:

@@ -7,12 +7,15 @@ from typing import Literal, NamedTuple, Protocol
 import pandas as pd
 
 from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind, TargetType
+from relpipe._core.holdout import Validated
 from relpipe._core.names import distinct_names
 from relpipe._core.options import EvaluationOptions, MethodOptions, Options
 from relpipe._engines.sql import Sql
+from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
+from relpipe._task.holdout import Splitter
 
-# The last two need all rows in memory, and "statistics" and "report" go on reading the views.
+# The last two need all rows in memory, and "model", "statistics" and "report" go on reading the views.
 Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator"]
 Explain = Callable[[Evidence, Floats], list[str]]  # gives the reasons for the hidden rows' probabilities
 
@@ -43,9 +46,10 @@ class HeldOut(NamedTuple):
     known: float  # the percentage of the labels that stay visible
     truth: Ints
     predict: Callable[[Fitted], Floats]
+    weights: Floats | None = None  # of the rows, where they are weighted to look like the rows to predict
 
 
-class Fold(NamedTuple):
+class Trial(NamedTuple):
     """One split: how to fit on its training rows, and its test rows for each share of known labels."""
 
     fit: Callable[[str, MethodOptions], Fitted]
@@ -57,18 +61,18 @@ class Validation(NamedTuple):
 
     target: TargetType
     class_sizes: Ints
-    folds: Iterator[Fold]
+    folds: Iterator[Trial]
     fold_count: int  # over all repeats
     repeats: int
     test_to_train: float  # the ratio of their numbers of labeled rows
+    split: str = "kfold"
 
 
 class LinkTrial(NamedTuple):
     """The probabilities that an independent and a collective method give to the same held-out rows."""
 
-    truth: Ints
-    independent: Floats
-    collective: Floats
+    independent: Validated
+    collective: Validated
     known: float  # the percentage of all rows whose label they saw
     method: str = "ica"
 
@@ -87,7 +91,7 @@ class Backend(Protocol):
 
     @property
     def evidence(self) -> Evidence:
-        """What is in memory: everything, or the features and labels of a sample of the known rows."""
+        """What is in memory to learn from, with its holdout: everything, or a sample of the known rows."""
 
     @property
     def kinds(self) -> Sequence[RelationKind]:
@@ -103,7 +107,7 @@ class Backend(Protocol):
     def predict(self, fitted: Fitted, explain: Explain | None) -> Predictions:
         """Predict the rows that have no label."""
 
-    def validate(self, options: EvaluationOptions, seed: int) -> Validation:
+    def validate(self, options: EvaluationOptions) -> Validation:
         """Split the known rows for an evaluation."""
 
     def try_links(self, options: MethodOptions) -> LinkTrial:
@@ -114,6 +118,15 @@ class Backend(Protocol):
 
     def linkage(self) -> float | None:
         """Return the linkage of the direct paths, if it can be computed here."""
+
+
+def make_splitter(dataset: Dataset, job: Job, index: Sql, rows: Ints | None = None) -> Splitter:
+    """Fetch what it takes to split the rows of `index`, which are all rows or those at some positions."""
+    splits, by = job.options.evaluation, None
+    if splits.split_by is not None:
+        by = dataset.split_values(splits.split_by, ordered=splits.split == "temporal")
+        by = by if rows is None else by[rows]
+    return Splitter(splits, job.options.learning.seed, dataset.time_order(index), by)
 
 
 def column_names(keys: Sequence[str], target: TargetType, *extra: str) -> list[str]:

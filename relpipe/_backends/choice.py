@@ -26,8 +26,6 @@ def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
             advice = "use auto, drn, wvrn, or ic or ica with a linear learner, which also run as SQL"
             raise _too_large(dataset, hindrance, advice)
         log.note(f"The {_excess(dataset, '--max-collect')}, so the rows stay in the engine.")
-    if dataset.recipe:
-        dataset.recipe.warn_unseen_categories(dataset.views)
     in_sql = too_large or job.options.outputs.sql or (prefers_engine and not hindrance)
     return open_in_sql(dataset, job) if in_sql else nullcontext(open_in_memory(dataset, job))
 

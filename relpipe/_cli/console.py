@@ -87,8 +87,13 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
+    closing: list[str] = []
+
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
+            if getattr(record, "closing", False):
+                closing[:] = [record.getMessage()]
+                return
             start = Text("Warning: ", style="yellow") if record.levelno >= logging.WARNING else Text()
             console.print(start + plain(record.getMessage()), soft_wrap=True)
 
@@ -109,6 +114,8 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     log.logger.setLevel(logging.INFO)
     try:
         yield
+        for line in closing:
+            console.print(Text(plain(line)), soft_wrap=True)
     finally:
         if progress.live.is_started:
             progress.stop()

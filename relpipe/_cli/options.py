@@ -10,7 +10,7 @@ from relpipe._learners import LEARNERS
 from relpipe._methods import METHODS
 
 _REGISTERED: dict[str, Collection[str]] = {"method": METHODS, "learner": LEARNERS}
-_TYPES = {"N": int, "SHARE": float, "FILE": click.Path(dir_okay=False, readable=False)}  # by metavar
+_TYPES = {"N": int, "SHARE": float, "X": float, "FILE": click.Path(dir_okay=False, readable=False)}  # by metavar
 
 
 class TableCommand(click.Command):

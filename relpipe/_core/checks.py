@@ -1,5 +1,6 @@
 """Checks of single option values. Each takes the option's name and value, and returns the value to use."""
 
+import math
 import numbers
 import re
 from collections.abc import Collection, Sequence
@@ -31,6 +32,13 @@ def check_share(name: str, value: Any) -> Any:
     """Accept a number from 0 to 1."""
     if not (isinstance(value, numbers.Real) and 0 <= float(value) <= 1):
         raise UsageError(f"{option(name)} takes a share from 0 to 1, such as 0.85, not {value!r}.")
+    return value
+
+
+def check_number(name: str, value: Any) -> Any:
+    """Accept a finite number."""
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and math.isfinite(value)):
+        raise UsageError(f"{option(name)} takes a number, such as 0.85, not {value!r}.")
     return value
 
 

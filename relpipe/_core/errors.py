@@ -16,7 +16,7 @@ class UsageError(RelpipeError, ValueError):
 
 
 class QualityError(DataError):
-    """No method reached `min_accuracy`. `evaluation` has the scores."""
+    """A gate failed: `min_accuracy` or `min_score`, where `evaluation` has the scores, or `strict`."""
 
     def __init__(self, message: str, evaluation: Any = None) -> None:
         super().__init__(message)

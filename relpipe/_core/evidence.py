@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
@@ -13,9 +13,11 @@ import pandas as pd
 from scipy import sparse
 
 from relpipe._core.clauses import Logic
+from relpipe._core.holdout import Holdout
 
 Floats = npt.NDArray[np.floating[Any]]
 Ints = npt.NDArray[np.integer[Any]]
+Mask = npt.NDArray[np.bool_]
 
 HIDDEN = -1
 # A total is a difference of sums, so "nothing" can come out as a few units in the last place.
@@ -199,7 +201,10 @@ class TargetType(Protocol):
     def losses(self, truth: Ints, predictions: Floats) -> Floats:
         """Return each row's loss. It is smoother than the error, so methods and features are chosen by it."""
 
-    def scores(self, truth: Ints, predictions: Floats) -> dict[str, float]:
+    def score(self, metric: str, truth: Ints, predictions: Floats, weights: Floats) -> float:
+        """Return one metric of weighted rows, or NaN where they do not define it."""
+
+    def scores(self, truth: Ints, predictions: Floats, weights: Floats) -> dict[str, float]:
         """Return the scores that `evaluate` reports for one fold, by name."""
 
     def column_names(self) -> list[str]:
@@ -218,6 +223,7 @@ class Evidence:
     labels: Ints
     target: TargetType
     logic: Logic | None = None  # grounded only for mln
+    holdout: Holdout = field(default_factory=Holdout)  # how a method is to validate itself
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -252,10 +258,10 @@ class Evidence:
         """Return the same evidence without the labels of some rows."""
         labels = self.labels.copy()
         labels[rows] = HIDDEN
-        return replace(self, labels=labels)
+        return replace(self, labels=labels, holdout=self.holdout.without(labels != HIDDEN))
 
     def among(self, rows: Ints) -> Evidence:
-        """Return some rows as a graph of their own."""
+        """Return some rows as a graph of their own, which is validated on random folds."""
         logic = self.logic and self.logic.among(rows, len(self.labels))
         relations = tuple(each.among(rows) for each in self.relations)
         return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic)

@@ -22,15 +22,25 @@ class Note:
 
     level: int
     text: str
+    closing: bool = False  # the command line prints it after all else
 
 
-_listener: ContextVar[Callable[[Note], None]] = ContextVar("listener", default=lambda n: logger.log(n.level, n.text))
+def _log(message: Note) -> None:
+    logger.log(message.level, message.text, extra={"closing": message.closing})
+
+
+_listener: ContextVar[Callable[[Note], None]] = ContextVar("listener", default=_log)
 bars: ContextVar[Bars] = ContextVar("bars", default=lambda description, total: nullcontext(lambda: None))
 
 
 def note(text: str) -> None:
     """Log what was guessed, chosen or left out."""
     replay([Note(logging.INFO, text)])
+
+
+def close_with(text: str) -> None:
+    """Log the line that sums up a run."""
+    replay([Note(logging.INFO, text, closing=True)])
 
 
 def warn(text: str) -> None:

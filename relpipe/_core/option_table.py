@@ -19,7 +19,7 @@ class Option:
     commands: Sequence[str]  # and groups of them
     help: str
     default: Any = None  # false makes it a switch
-    metavar: str | None = None  # N is a whole number, SHARE any number, and FILE a path
+    metavar: str | None = None  # N is a whole number, SHARE and X any number, and FILE a path
     choices: Sequence[str] = ()
     check: str | None = None  # "whole" for `checks.check_whole`, and so on
     bounds: Sequence[int | str] = ()  # the further arguments of that check

@@ -65,6 +65,7 @@ class MethodOptions:
     selection: str = DEFAULTS["selection"]
     select_links: bool = False
     balance: bool = False
+    metric: str = DEFAULTS["metric"]
 
     @property
     def selects(self) -> bool:
@@ -74,7 +75,7 @@ class MethodOptions:
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    """Which rows an evaluation hides, and how it compares methods."""
+    """Which known rows are held out, and how an evaluation compares methods."""
 
     split: str = DEFAULTS["split"]
     split_by: str | None = None
@@ -116,6 +117,8 @@ class Options:
         self.values = {name: row.checked(given.get(name, row.default)) for name, row in table.items()}
         if self.values.get("master") is not None:
             self.values["engine"] = "spark"
+        if self.values.get("known") and self.values["split"] == "auto":
+            self.values["split"] = "kfold"  # test rows that form their own graph cannot look like the rows to predict
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
         self.learning = self._group(MethodOptions)
@@ -139,13 +142,22 @@ class TaskKeywords(TypedDict, total=False):
     max_cells: int | None
 
 
-class SelectionKeywords(TaskKeywords, total=False):
+class _LinkKeywords(TaskKeywords, total=False):
     aggregate: str | None
     selection: str
     select_links: bool
 
 
-class LearningKeywords(SelectionKeywords, total=False):
+class _SplitKeywords(TypedDict, total=False):
+    split: str
+    split_by: str | None
+
+
+class SelectionKeywords(_LinkKeywords, _SplitKeywords, total=False):
+    pass
+
+
+class EvaluationKeywords(_LinkKeywords, total=False):
     hops: int
     exact_hops: bool
     iterations: int | None
@@ -157,3 +169,7 @@ class LearningKeywords(SelectionKeywords, total=False):
     max_groundings: int
     features: int | str | None
     balance: bool
+
+
+class LearningKeywords(EvaluationKeywords, _SplitKeywords, total=False):
+    pass

@@ -1,13 +1,16 @@
-"""Warning of columns that give the target away."""
+"""Finding what gives the target away in known rows: a column that equals it, or events from a row's future."""
 
 from relpipe._core import log
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
+from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._features.plan import Plan
+from relpipe._task.holdout.differences import shares_differ
 
 _LEAK_SAMPLE = 2000
 _LEAK_CELLS = 400_000
 _LEAK_SHARE = 0.06  # of the disagreements that chance would give
+_RARER, _LEAST_DIFFERENCE = 0.7, 0.15  # of later events, in the rows to predict
 
 
 def warn_of_leaks(views: Namespace, plan: Plan) -> None:
@@ -28,3 +31,33 @@ def warn_of_leaks(views: Namespace, plan: Plan) -> None:
                 f"{quoted(name)} predicts the target almost perfectly. If it is only known once the target is, "
                 f"leave it out with --ignore {name if name.replace('.', '').isidentifier() else quoted(name)}"
             )
+
+
+def time_that_leaks(views: Namespace, plan: Plan) -> str | None:
+    """Return a date column after which known rows have events that the rows to predict do not have yet, and warn.
+
+    No split can imitate that, since the features of every known row would hold its future.
+    """
+    dates = {at: it for at, it in enumerate(plan.attributes) if it.form == "date"}
+    own, row = {at: it for at, it in dates.items() if not it.path.hops}, sql.name(plan.rows.id_column)
+    if plan.timing.columns or plan.target.given or not own or not any(it.many for it in dates.values()):
+        return None
+    select = 'select {row} as "row", {at} as attribute, {day} as day from {rows}'
+    days = sql.union([sql.text(select, row=row, at=at, day=it.number, rows=views["_rows"]) for at, it in own.items()])
+    found = views.engine.rows(views.step("task/later_events", days=days))
+    shares = {(date, events, is_asked): (int(later) / rows, rows) for date, events, is_asked, rows, later in found}
+    leaks = []
+    for (date, events, is_asked), (asked, rows) in shares.items():
+        known, known_rows = shares.get((date, events, False), (0.0, 1))
+        rarer = is_asked and asked <= min(_RARER * known, known - _LEAST_DIFFERENCE)
+        if rarer and shares_differ(asked, rows, known, known_rows, len(shares)):
+            leaks.append((asked - known, str(own[date].column), dates[events].path.table, known, asked))
+    if not leaks:
+        return None
+    _, column, table, known, asked = min(leaks)
+    log.warn(
+        f"{known:.0%} of the known rows have rows of {quoted(table)} that are later than their {quoted(column)}, but "
+        f"{asked:.0%} of the rows to predict do. So that no row learns from its future, this runs as with "
+        f"{option('time', column)}. {option('split', 'kfold')} learns from everything."
+    )
+    return column

@@ -13,7 +13,7 @@ from relpipe._core import log
 from relpipe._core.clauses import Rules
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Feature, Features, RelationKind
-from relpipe._core.names import listed, quoted
+from relpipe._core.names import quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
 from relpipe._features.plan import Plan, attributes_of
@@ -105,8 +105,8 @@ class FeatureRecipe:
             log.replay([*database.notes_on_reading(), *messages])
             yield plan
 
-    def warn_unseen_categories(self, views: Namespace) -> None:
-        """Warn of attributes whose categories are all new. A few are to be expected, but all means another spelling."""
+    def unseen_attributes(self, views: Namespace) -> list[str]:
+        """Return the attributes whose categories are all new, which means another spelling."""
         known = {(each.path, each.name) for each in self.indicators}
         unseen = {each.attribute: 0 for each in self.indicators if each.category is not None}
         for path, name, attribute, rows in views.engine.rows(views.step("aggregates/categories")):
@@ -114,8 +114,7 @@ class FeatureRecipe:
                 unseen.pop(attribute, None)
             elif attribute in unseen:
                 unseen[attribute] += rows
-        if names := [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]:
-            log.warn(f"No value of {listed(names)} is one that the model knows. Check its spelling, or fit again.")
+        return [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]
 
     def _plan(self, database: StagedDatabase, options: TaskOptions) -> Plan:
         if not database.tables[self.table].rows:

@@ -9,6 +9,7 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.holdout import Order
 from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions, TaskOptions
 from relpipe._engines import sql
@@ -91,6 +92,14 @@ class Dataset:
         found = self.views.engine.frame(sql.text(select, keys=self.keys, wanted=not empty))
         return found.drop(columns="row").set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
 
+    def time_order(self, index: Sql) -> Order | None:
+        """Fetch the time of the rows to which `index` gives a position, if the task has one."""
+        table = self.plan.target.table
+        if (column := self.plan.timing.columns.get(table.name)) is None:
+            return None
+        values = self.views.engine.arrays(self.views.step("task/times", index=index))["moment"]
+        return Order(f"days({column})" if table.profiles[column].family == "date" else column, "time", values)
+
     def split_values(self, column_name: str, *, ordered: bool) -> Floats:
         """Return each row's period or group as a number, or NaN. Dates are cut by the longest unit that splits well."""
         table, flag = self.plan.target.table, option("split_by")
@@ -106,7 +115,8 @@ class Dataset:
             places = self.views.engine.arrays(
                 self.views.step("task/split_values", value=value, id=sql.name(self.plan.rows.id_column))
             )["place"]
-            sizes = np.bincount(places[self.evidence.known], minlength=2)[1:]
+            known = self.evidence.known
+            sizes = np.bincount(places[known] if len(known) else places, minlength=2)[1:]
             if unit and sizes.max() <= _LARGEST_PERIOD * sizes.sum():
                 log.note(f"Splitting {quoted(column)} by {unit}.")
                 break

@@ -14,6 +14,7 @@ from relpipe._learners import LEARNERS, SCIKIT_LEARN, check_learner, learner_nam
 
 if TYPE_CHECKING:
     from relpipe._core.evidence import Evidence, Floats, Ints
+    from relpipe._core.holdout import Validated
 
 _COLLECTIVE: tuple[Ability, ...] = ("content", "links", "learner", "reasons", "saving")
 
@@ -112,6 +113,11 @@ def layers(fitted: Fitted) -> list[Fitted]:
     """Return a fitted method's wrappers (class weights, auto's choice, a selection) and last the method itself."""
     inner = getattr(fitted, "fitted", None)
     return [fitted, *(layers(inner) if inner else [])]
+
+
+def validated(fitted: Fitted) -> Validated | None:
+    """Return what a method predicted for held-out rows while it was fitted, or None if it validates nothing."""
+    return getattr(fitted, "validated", None)
 
 
 def chosen(fitted: Fitted) -> str | None:

@@ -1,19 +1,25 @@
 """Choosing a method by validation inside the known rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from relpipe import _methods
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Floats, Ints, TargetType
+from relpipe._core.evidence import Evidence, Floats, TargetType
+from relpipe._core.holdout import Fold, Validated
 from relpipe._core.options import MethodOptions
+from relpipe._methods import ic, reweighting
 from relpipe._methods.stacked.training import Training
+from relpipe._task.expectation import score
 from relpipe._task.folds import validation_folds
+from relpipe._task.metrics import METRICS, titled
 
 _STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
 # Weights that are fitted on a handful of rows can lose more than links can add to content that is this accurate.
 _HANDFUL, _LITTLE_TO_GAIN = 30, 0.8
+_BOOSTED = "ic:boosted"
 
 
 @dataclass(frozen=True)
@@ -22,18 +28,18 @@ class Chosen:
 
     chosen: str
     fitted: _methods.Fitted
-    accuracies: dict[str, float]
+    scores: dict[str, float]  # of each candidate
+    metric: str = "accuracy"
+    validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
         return self.fitted.infer(evidence)
 
     def notes(self, evidence: Evidence) -> list[str]:
         """Say what was chosen, and why."""
-        scores = ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in self.accuracies.items())
-        why = (
-            f"Accuracy on held-out known rows: {scores}." if scores else "Too few labels are known to compare methods."
-        )
-        return [f"auto chose {self.chosen}. {why}"]
+        scores = ", ".join(f"{name} {score:.3f}" for name, score in self.scores.items())
+        why = f"{titled(self.metric)} on held-out known rows: {scores}."
+        return [f"auto chose {self.chosen}. {why if scores else 'Too few labels are known to compare methods.'}"]
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
@@ -50,51 +56,99 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
         folds = validation_folds(evidence, options.seed)
     else:  # stacking has validated itself, and ic on the way
         training = Training(evidence, options)
-        fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each)]
+        fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each.tested)]
         trusted = training.solved or training.content_follows_links
         if folds:
             beliefs["stacked"] = training.validated()
         if training.solved:
             candidates = ["majority", "stacked"]
         elif folds and "ic" in candidates:
-            beliefs["ic"] = training.independent
-    chosen, accuracies = candidates[-1] if trusted else simplest(candidates), {}
-    if folds:
-        for name in log.track([name for name in candidates if name not in beliefs], "Choosing a method"):
-            beliefs[name] = np.concatenate([_held_out(name, evidence, fold, options) for fold in folds])
-        truth = evidence.labels[np.concatenate(folds)]
-        accuracies = {name: float(np.mean(beliefs[name].argmax(axis=1) == truth)) for name in candidates}
-        if len(truth) < _HANDFUL and accuracies.get("ic", 0) >= _LITTLE_TO_GAIN:
-            chosen = "ic"
-        fullest = "stacked" if evidence.relations else None
-        chosen = best(evidence.target, {name: beliefs[name] for name in candidates}, truth, chosen, fullest)
-    return Chosen(chosen, fitted.get(chosen) or _methods.fit(chosen, evidence, options), accuracies)
+            learners = {"ic": options.learner, _BOOSTED: "boosted"}
+            beliefs |= {name: training.independent(it) for name, it in learners.items() if name in candidates}
+    presumed = candidates[-1] if trusted else simplest(candidates)
+    for name in log.track([name for name in candidates if folds and name not in beliefs], "Choosing a method"):
+        beliefs[name] = np.concatenate([_held_out(name, evidence, fold, options) for fold in folds])
+    found = {name: Validated.of(evidence, folds, beliefs[name]) for name in candidates if folds}
+    if "ic" in found and len(found["ic"].truth) < _HANDFUL and options.metric == "accuracy":
+        presumed = "ic" if score(evidence.target, "accuracy", found["ic"]) >= _LITTLE_TO_GAIN else presumed
+    winner = choose(evidence, options, found, presumed, "stacked" if evidence.relations else None)
+    return winner.of(fitted.get(winner.name) or _fit(winner.name, evidence, options))
 
 
-def _held_out(method: str, evidence: Evidence, fold: Ints, options: MethodOptions) -> Floats:
-    trial = evidence.hiding(fold)
-    return _methods.infer_rows(_methods.fit(method, trial, options), trial, fold)
+def _fit(name: str, evidence: Evidence, options: MethodOptions) -> _methods.Fitted:
+    spec = _methods.parse_methods([name], options)[0]
+    return _methods.fit(spec.method, evidence, spec.options)
 
 
-def simplest(candidates: list[str]) -> str:
+def _held_out(name: str, evidence: Evidence, fold: Fold, options: MethodOptions) -> Floats:
+    trial = evidence.hiding(fold.hidden)
+    return _methods.infer_rows(_fit(name, trial, options), trial, fold.tested)
+
+
+def simplest(candidates: Sequence[str]) -> str:
     """Return the candidate to presume before any validation."""
     return next(name for name in ("ic", "drn", "majority") if name in candidates)
 
 
-def best(target: TargetType, beliefs: dict[str, Floats], truth: Ints, presumed: str, fullest: str | None) -> str:
+@dataclass(frozen=True)
+class Winner:
+    """The candidate that won, and how its probabilities are to be adjusted."""
+
+    name: str
+    scores: dict[str, float]
+    metric: str
+    adjustment: reweighting.Adjustment | None = None
+    validated: Validated | None = None
+
+    def of(self, fitted: _methods.Fitted) -> Chosen:
+        """Return the result of `auto`, given the winner fitted on all known rows."""
+        adjusted = reweighting.Reweighted(fitted, *self.adjustment) if self.adjustment else fitted
+        return Chosen(self.name, adjusted, self.scores, self.metric, self.validated)
+
+
+def choose(
+    evidence: Evidence, options: MethodOptions, found: Mapping[str, Validated], presumed: str, fullest: str | None
+) -> Winner:
+    """Choose among validated candidates by the options' metric. `presumed` and `fullest` are as for `best`."""
+    target, metric = evidence.target, METRICS[options.metric]
+    adjustments = {name: _adjustment(evidence, options, name, each) for name, each in found.items()}
+    found = {name: it.applied(found[name]) if it else found[name] for name, it in adjustments.items()}
+    scores = {name: score(target, options.metric, each) for name, each in found.items()}
+    if not found or np.isnan(scores[presumed]):
+        return Winner(presumed, {}, options.metric)
+    if options.metric == "accuracy":
+        name = best(target, found, presumed, None if evidence.holdout.by_fold else fullest)
+    else:
+        name = max([presumed, *found], key=lambda name: round(metric.gain(scores[name], 0), 9))
+    return Winner(name, scores, options.metric, adjustments[name], found[name])
+
+
+def _adjustment(
+    evidence: Evidence, options: MethodOptions, name: str, found: Validated
+) -> reweighting.Adjustment | None:
+    """Calibrate a method that will meet rows unlike those it learned from, and weight the classes for the metric."""
+    calibrates = name not in ("stacked", "majority") and (evidence.holdout.folds or options.metric == "log-loss")
+    plain = reweighting.calibration(found) if calibrates else None
+    if (powers := METRICS[options.metric].balancing) == (0.0,) or name == "majority":
+        return plain
+    tried = [reweighting.balancing(evidence.prior, power, plain) for power in powers]
+    return max(tried, key=lambda it: round(score(evidence.target, options.metric, it.applied(found)), 9))
+
+
+def best(target: TargetType, found: Mapping[str, Validated], presumed: str, fullest: str | None) -> str:
     """Return the presumed method, unless another has a lower error or loss by more than luck.
 
     With links, the `fullest` method alone sees all the evidence, so it needs less to win than to lose.
     """
-    wrong = {name: target.errors(truth, predictions) for name, predictions in beliefs.items()}
-    losses = {name: target.losses(truth, predictions) for name, predictions in beliefs.items()}
+    wrong = {name: it.by_cluster(target.errors(it.truth, it.predictions)) for name, it in found.items()}
+    losses = {name: it.by_cluster(target.losses(it.truth, it.predictions)) for name, it in found.items()}
 
     def wins(name: str) -> bool:
         errors = _TO_WIN if name == fullest else _STANDARD_ERRORS
         gains = (loss[presumed] - loss[name] for loss in (wrong, losses))
         return any(each.sum() > errors * np.sqrt(np.square(each).sum()) + 1e-9 for each in gains)
 
-    return min(filter(wins, beliefs), key=lambda name: round(losses[name].mean(), 9), default=presumed)
+    return min(filter(wins, found), key=lambda name: round(losses[name].mean(), 9), default=presumed)
 
 
 def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
@@ -103,6 +157,7 @@ def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
     applies = {
         "majority": True,
         "ic": content,
+        _BOOSTED: "boosted" in ic.learners_to_try(evidence, options)[1:],
         "drn": any(relation.direct for relation in evidence.relations),
         "ica": linked and bool(options.aggregate or options.iterations or options.hops > 1),  # its options
         "stacked": content or linked,

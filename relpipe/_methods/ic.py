@@ -9,6 +9,8 @@ from relpipe._core.options import MethodOptions
 from relpipe._learners import find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
 
+_MOST_BOOSTED_CLASSES, _FEWEST_BOOSTED, _MOST_BOOSTED = 10, 100, 600_000  # the last is known rows times classes
+
 
 @dataclass(frozen=True)
 class Independent:
@@ -26,6 +28,17 @@ class Independent:
 
     def describe(self) -> list[str]:
         return describe(self.model)
+
+
+def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
+    """Return the options' learner and, where they can win and cost little, boosted trees.
+
+    On random folds, a stack's own boosters learn from every known row and leave them nothing to add to its accuracy.
+    """
+    classes, may_win = len(evidence.classes), bool(evidence.holdout.folds) or options.metric != "accuracy"
+    affordable = classes <= _MOST_BOOSTED_CLASSES and _FEWEST_BOOSTED <= len(evidence.known) <= _MOST_BOOSTED / classes
+    boosts = options.learner is None and may_win and affordable and bool(evidence.features.number_names)
+    return [options.learner, *["boosted"] * boosts]
 
 
 def fit(evidence: Evidence, options: MethodOptions) -> Independent:

@@ -9,6 +9,7 @@ from scipy import sparse
 from relpipe import _methods
 from relpipe._core.checks import feature_count
 from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.holdout import Fold, Validated
 from relpipe._core.option_table import AGGREGATES
 from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
@@ -79,16 +80,16 @@ def resolve_feature_count(method: str, evidence: Evidence, options: MethodOption
     folds = validation_folds(evidence, options.seed)
     if not sizes or not folds:
         return replace(options, features=total or None)
-    trials = [evidence.hiding(fold) for fold in folds]
+    trials = [evidence.hiding(fold.hidden) for fold in folds]
     rankings = [mrmr.rank_content(trial, sizes[-1], options.selection).columns for trial in trials]
-    truth = evidence.labels[np.concatenate(folds)]
-    found = {total: _validated(method, folds, plain, trials)}
+    found = {total: _validated(method, evidence, folds, plain, trials)}
     for size in sizes:
-        found[size] = _validated(
-            method, folds, plain, (it.only(best[:size]) for it, best in zip(trials, rankings, strict=True))
-        )
-    errors = {size: evidence.target.errors(truth, beliefs).sum() for size, beliefs in found.items()}
-    losses = {size: round(evidence.target.losses(truth, beliefs).mean(), 9) for size, beliefs in found.items()}
+        narrowed = (it.only(best[:size]) for it, best in zip(trials, rankings, strict=True))
+        found[size] = _validated(method, evidence, folds, plain, narrowed)
+    errors, losses = (
+        {size: round(it.mean(measure(it.truth, it.predictions)), 9) for size, it in found.items()}
+        for measure in (evidence.target.errors, evidence.target.losses)
+    )
     return replace(
         options, features=min((size for size in found if errors[size] <= errors[total]), key=losses.__getitem__)
     )
@@ -124,14 +125,14 @@ def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tu
     folds = validation_folds(evidence, options.seed)
     if not folds:
         return tuple(evidence.paths), options
-    trials, truth = [evidence.hiding(fold) for fold in folds], evidence.labels[np.concatenate(folds)]
+    trials = [evidence.hiding(fold.hidden) for fold in folds]
 
     def losses(paths: tuple[str, ...], trying: MethodOptions) -> Floats:
-        narrowed = (trial.only(paths=paths) for trial in trials)
-        return evidence.target.losses(truth, _validated(method, folds, trying, narrowed))
+        found = _validated(method, evidence, folds, trying, (trial.only(paths=paths) for trial in trials))
+        return found.by_cluster(evidence.target.losses(found.truth, found.predictions))
 
     def better(new: Floats, old: Floats) -> bool:
-        return bool((old - new).mean() > _STANDARD_ERRORS * (old - new).std() / np.sqrt(len(truth)) + 1e-9)
+        return bool((old - new).mean() > _STANDARD_ERRORS * (old - new).std() / np.sqrt(len(old)) + 1e-9)
 
     kept: tuple[str, ...] = ()
     least = losses(kept, options)
@@ -149,9 +150,10 @@ def _plain(options: MethodOptions) -> MethodOptions:
     return replace(options, features=None, select_links=False)
 
 
-def _validated(method: str, folds: Sequence[Ints], options: MethodOptions, trials: Iterable[Evidence]) -> Floats:
+def _validated(
+    method: str, evidence: Evidence, folds: Sequence[Fold], options: MethodOptions, trials: Iterable[Evidence]
+) -> Validated:
     scorer = method if method in _DIRECT_SCORERS else "ica"
     pairs = zip(folds, trials, strict=True)
-    return np.concatenate(
-        [_methods.infer_rows(_methods.fit(scorer, trial, options), trial, fold) for fold, trial in pairs]
-    )
+    beliefs = [_methods.infer_rows(_methods.fit(scorer, trial, options), trial, fold.tested) for fold, trial in pairs]
+    return Validated.of(evidence, folds, np.concatenate(beliefs))

@@ -20,6 +20,7 @@ from relpipe._papers.comparison import quiet_dataset, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
 from relpipe._schema.catalog import Catalog
+from relpipe._task.holdout import Splitter
 
 FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
 _NOTES = (
@@ -87,7 +88,9 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
                     study.split, study.split_by, study.folds, repeats or study.repeats, KNOWN, "paired"
                 )
                 by = dataset.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
-                evaluation = compare(study.name, cross_validation(evidence, protocol, by, seed), specs, protocol)
+                evaluation = compare(
+                    study.name, cross_validation(evidence, Splitter(protocol, seed, by=by)), specs, protocol
+                )
                 diagnosis = diagnose_dataset(
                     dataset, MemoryBackend(dataset.evidence), MethodOptions(study.learner, seed), "independence"
                 )

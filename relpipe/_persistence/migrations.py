@@ -36,11 +36,20 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
     return new
 
 
-STEPS: dict[int, Step] = {1: _from_1_to_2}  # by the version that each reads
+def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 has an estimate, a profile of the data, a metric and calibration. Older models have none of them."""
+    if old["$"] == "auto":
+        return old | {"scores": old["accuracies"], "metric": "accuracy"}
+    added: dict[str, Any] = {"model": {"expected": None, "profile": None}, "balanced": {"power": 1.0}}
+    return old | dict(added.get(old["$"], {}))
+
+
+STEPS: dict[int, Step] = {1: _from_1_to_2, 2: _from_2_to_3}  # by the version that each reads
 
 
 def migrate(document: dict[str, Any]) -> dict[str, Any]:
     """Return the content of model.json as the current version would have it."""
+    document = document | {"$": "model"}
     for version in range(document["version"], VERSION):
         document = _rewritten(document, STEPS[version])
     return document

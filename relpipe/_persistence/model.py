@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from relpipe._analysis.drift import DataProfile
 from relpipe._core.errors import DataError, RelpipeError, first_line
 from relpipe._core.files import atomic_file
 from relpipe._core.names import listed, quoted
@@ -24,9 +25,11 @@ from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import VERSION
+from relpipe._task.expectation import Expected
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
+_PARTS = ("recipe", "fitted", "expected", "profile")  # its keys besides "about"
 _LARGEST = 8 * 2**30  # bytes, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 _NONSENSE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -46,6 +49,8 @@ class Model(Result):
         features: How many content features it has.
         paths: The paths that link rows.
         warnings: What was odd in the data.
+        expected: How right it will be on the rows that had no label: `metric`, `estimate`, `low`, `high`, `baseline`,
+            `split` and `reason`. It is None if the labels were too few, or if the method validates nothing.
     """
 
     target: str
@@ -59,15 +64,20 @@ class Model(Result):
     warnings: tuple[str, ...]
     _recipe: FeatureRecipe = field(repr=False)
     _fitted: Fitted = field(repr=False)
+    expected: Expected | None = None
+    _profile: DataProfile | None = field(default=None, repr=False)
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe fit --format json`."""
         public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
+        public["expected"] = self.expected and dict(self.expected)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in public.items()}
 
     def _main_table(self) -> pd.DataFrame:
-        return pd.DataFrame([self.to_dict()])
+        facts = self.to_dict()
+        expected = facts.pop("expected") or {}
+        return pd.DataFrame([facts | {f"expected_{name}": value for name, value in expected.items()}])
 
     def _sections(self) -> list[Section]:
         facts = {
@@ -77,6 +87,7 @@ class Model(Result):
             "known rows": f"{self.known:,}",
             "features": f"{self.features:,}",
             "paths": listed(self.paths, 12),
+            "expected": self.expected and str(self.expected).removeprefix("Expect "),
         }
         return [Section(pd.DataFrame([it for it in facts.items() if it[1]], columns=["model of", self.target]))]
 
@@ -95,7 +106,8 @@ class Model(Result):
         require(self.method, "saving", self.learner)
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
-        document |= {"recipe": encode(self._recipe, arrays), "fitted": encode(self._fitted, arrays)}
+        parts = (self._recipe, self._fitted, self.expected, self._profile)
+        document |= {name: encode(part, arrays) for name, part in zip(_PARTS, parts, strict=True)}
         with atomic_file(Path(path).expanduser()) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))
             for number, array in enumerate(arrays):
@@ -170,6 +182,6 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         return np.asarray(np.load(io.BytesIO(archive.read(f"arrays/{number}.npy")), allow_pickle=False))
 
     document = migrate(document)
-    parts = {TAG: "model", **document["about"], "recipe": document["recipe"], "fitted": document["fitted"]}
+    parts = {TAG: "model", **document["about"], **{name: document[name] for name in _PARTS}}
     model: Model = decode(parts, array, {})
     return replace(model, _file=path)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from relpipe._core.evidence import Floats, Ints
+from relpipe._task.metrics import METRICS, f1_by_class
 
 F1_PREFIX = "f1 of "  # before the number of each class that a fold holds or predicts
-_LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
 
 
 class ClassTarget:
@@ -19,6 +19,8 @@ class ClassTarget:
     def __init__(self, table: pd.DataFrame) -> None:
         """`table` has a row for each class: its `label` as text, its typed `value`, and its number of `members`."""
         self._table, self.classes = table, tuple(table["label"])
+        # Classes that were given, and not read, have no members.
+        self._positive = positive_class(np.asarray(table.get("members", np.zeros(len(table), int))))
 
     def errors(self, truth: Ints, predictions: Floats) -> Floats:
         """Return 1 where the likeliest class is wrong, and 0 elsewhere."""
@@ -28,22 +30,15 @@ class ClassTarget:
         """Return the Brier score of each row."""
         return np.asarray(np.square(predictions - np.eye(len(self.classes))[truth]).sum(axis=1))
 
-    def scores(self, truth: Ints, predictions: Floats) -> dict[str, float]:
-        """Return accuracy, log loss and each class's F1. A fold with both of two classes also gets ranking scores."""
-        from sklearn import metrics
+    def score(self, metric: str, truth: Ints, predictions: Floats, weights: Floats) -> float:
+        return METRICS[metric].score(truth, predictions, weights, self._positive)
 
-        predicted, of_truth = predictions.argmax(axis=1), predictions[np.arange(len(truth)), truth]
-        scores = {
-            "accuracy": np.mean(predicted == truth),
-            "log_loss": -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean(),
-        }
-        f1 = metrics.f1_score(truth, predicted, average=None, zero_division=0)
-        scores |= {f"{F1_PREFIX}{label}": value for label, value in zip(np.union1d(truth, predicted), f1, strict=True)}
-        positive = positive_class(self._table["members"].to_numpy())
-        if positive is not None and len(np.unique(truth)) == 2:
-            scores["roc_auc"] = metrics.roc_auc_score(truth == positive, predictions[:, positive])
-            scores["average_precision"] = metrics.average_precision_score(truth == positive, predictions[:, positive])
-        return {name: float(value) for name, value in scores.items()}
+    def scores(self, truth: Ints, predictions: Floats, weights: Floats) -> dict[str, float]:
+        """Return accuracy, log loss and each class's F1. A fold with both of two classes also gets ranking scores."""
+        ranked = self._positive is not None and len(np.unique(truth)) == 2
+        names = ["accuracy", "log-loss", *(["roc-auc", "average-precision"] if ranked else [])]
+        scores = {name.replace("-", "_"): self.score(name, truth, predictions, weights) for name in names}
+        return scores | {f"{F1_PREFIX}{at}": f1 for at, f1 in f1_by_class(truth, predictions, weights).items()}
 
     def column_names(self) -> list[str]:
         return ["prediction", "probability", *(f"p_{name}" for name in self._table["value"].astype("str"))]

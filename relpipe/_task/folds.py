@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Ints
+from relpipe._core.holdout import Fold
 
 _ENOUGH_ROWS = 2000  # validated rows, after which further folds would hardly change a choice
 _ENOUGH_UNCOMMON = 100  # of them, outside the commonest class
@@ -30,10 +31,16 @@ def stratified_folds(labels: Ints, parts: int, seed: int) -> list[Ints]:
     return [np.sort(order[at::parts]) for at in range(min(parts, len(labels)))]
 
 
-def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Ints]:
-    """Return as many folds as it takes to judge a choice, and none where too few labels are known to spare any."""
-    if len(evidence.known) < 2 * len(evidence.classes):
-        return []
+def can_validate(evidence: Evidence) -> bool:
+    """Return whether enough labels are known to spare some."""
+    return len(evidence.known) >= 2 * len(evidence.classes)
+
+
+def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Fold]:
+    """Return the folds of the evidence's holdout, or else as many random ones as it takes to judge a choice."""
+    if evidence.holdout.folds or not can_validate(evidence):
+        return list(evidence.holdout.folds)
     folds = known_row_folds(evidence, parts, seed)
     uncommon = len(folds[0]) * (1 - np.bincount(evidence.labels[evidence.known]).max() / len(evidence.known))
-    return folds[: math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))]
+    enough = math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))
+    return [Fold.of(rows) for rows in folds[:enough]]

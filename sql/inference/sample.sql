@@ -1,11 +1,13 @@
--- A seeded sample of the known rows, at a rate for each class, numbered in key order.
+-- A seeded sample of the rows, at a rate for each class and one for the rows without a label, numbered in key order.
 -- One row per sampled row.
-select place."row", known.position as origin, known.class,
-    cast(row_number() over (order by known.position) - 1 as integer) as position
+select "row", position as origin, class, cast(row_number() over (order by position) - 1 as integer) as position
 from (
-    select position, known.class
-    from {known} as known
-    join {rates} as rates (class, rate) on rates.class = known.class
+    select "row", position, labeled.class
+    from (
+        select place."row", place.position, coalesce(known.class, {hidden}) as class
+        from {_index} as place
+        left join {known} as known on known.position = place.position
+    ) as labeled
+    join {rates} as rates (class, rate) on rates.class = labeled.class
     where {draw} < rates.rate
-) as known
-join {_index} as place on place.position = known.position
+) as drawn

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,8 @@ from relpipe._core.evidence import Evidence, Ints, RelationKind
 from relpipe._core.options import MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._learners.selection.levels import Levels
-from relpipe._methods import selecting
+from relpipe._methods import Fitted, chosen, layers, selecting
+from relpipe._methods.reweighting import Reweighted
 
 _MOST_ATTRIBUTES = 5000
 _MOST_ROWS = 20_000  # known rows in the attributes' tables
@@ -30,6 +32,8 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
     whole, missing = backend.evidence, dataset.missing
     relations = {kind.name: kind for kind in backend.kinds if kind.is_path}
     dataset.build_statistics_views()
+    if whole.holdout.folds:
+        log.note(whole.holdout.reason)
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
         # Where it can, the engine counts neighbors while this thread learns.
         count: Callable[[], Counts] = partial(stack.enter_context, counting(dataset, relations))
@@ -57,7 +61,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         kept = {name for feature in evidence.features.names for name in (feature.name, feature.attribute)}
         attributes = [each for each in attributes if each.feature in kept]
     cell, measured = rule.cell(direct, indirect), gain.measure(trial)
-    ranked = ranking.compare(trial.truth, trial.independent, trial.collective)
+    ranked = ranking.compare(trial.independent.truth, trial.independent.predictions, trial.collective.predictions)
     verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations))
     if verdict == "independent" and (stacked := gain.through_attributes(whole, options)):
         measured, ranked = gain.measure(stacked), None
@@ -78,9 +82,15 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         ranking=ranked,
         verdict=verdict,
         summary=summary,
-        method="auto" if verdict == "collective" else "ic",
+        method="auto",
         warnings=(),
     )
+
+
+def recommending(diagnosis: Diagnosis, automatic: Fitted) -> Diagnosis:
+    """Name `ic` as the method to use if that is just what `auto` chose. Otherwise only `auto` gives the same result."""
+    is_plain = chosen(automatic) == "ic" and not isinstance(layers(automatic)[1], Reweighted)
+    return replace(diagnosis, method="ic") if is_plain and diagnosis.verdict == "independent" else diagnosis
 
 
 def _path(
@@ -115,9 +125,9 @@ def _indirect(counts: Counts, evidence: Evidence, trial: LinkTrial, null: str, *
     tests: dict[str, tuple[ChiSquare, float]] = {}
     if evidence.features.names and not selected and (lines := _lines(evidence)) is not None:
         tests["all content features together"] = counts.of_values(lines, evidence.labels[evidence.known], null), 1
-    elif evidence.features.names and len(trial.truth):
+    elif evidence.features.names and len((found := trial.independent).truth):
         tests["what content predicts for a held-out row"] = (
-            counts.of_values(trial.independent.argmax(axis=1), trial.truth, null),
+            counts.of_values(found.predictions.argmax(axis=1), found.truth, null),
             1,
         )
     return rule.strongest(tests, len(evidence.classes), null)

@@ -9,20 +9,27 @@ from relpipe._core.options import MethodOptions
 
 _WORTHWHILE = 0.015
 _Z = 1.96
+_STILL = " This says nothing against the other tables: their columns are used either way."
 
 
 def measure(trial: LinkTrial) -> Gain:
     """Return the collective method's gain in accuracy, with its 95% interval."""
-    if not len(trial.truth):
+    found = trial.independent
+    if not len(found.truth):
         return Gain(None, None, None, trial.known, None, None)
-    alone, together = (each.argmax(axis=1) == trial.truth for each in (trial.independent, trial.collective))
-    estimate, rows = float(together.mean() - alone.mean()), len(alone)
+    alone, together = (each.predictions.argmax(axis=1) == each.truth for each in (found, trial.collective))
+    gains = together.astype(float) - alone
+    estimate, rows = found.mean(gains), float(len(gains))
+    if plain := found.mean(np.square(gains - estimate)):  # weights and clusters make the rows worth fewer
+        rows = min(
+            plain * found.weights.sum() ** 2 / max(np.square(found.by_cluster(gains - estimate)).sum(), 1e-9), rows
+        )
     # Agresti and Min's interval for paired proportions, which stays honest when few rows differ.
-    wins, losses = (together > alone).sum() + 0.5, (together < alone).sum() + 0.5
+    wins, losses = rows * found.mean(gains > 0) + 0.5, rows * found.mean(gains < 0) + 0.5
     center = (wins - losses) / (rows + 2)
     reach = _Z * np.sqrt(wins + losses - (wins - losses) ** 2 / (rows + 2)) / (rows + 2)
     low, high = float(max(center - reach, -1)), float(min(center + reach, 1))
-    return Gain(estimate, low, high, trial.known, float(alone.mean()), float(together.mean()), trial.method)
+    return Gain(estimate, low, high, trial.known, found.mean(alone), found.mean(together), trial.method)
 
 
 def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial | None:
@@ -35,14 +42,15 @@ def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial 
     if not len(linked.rows):
         return None
     linked.model()
-    truth = evidence.labels[linked.rows]
-    known = round(100 * (len(evidence.known) - len(linked.folds[0])) / len(evidence.labels), 1)
-    found = LinkTrial(truth, linked.independent, linked.validated(), known, "stacked")
+    known = round(100 * (len(evidence.known) - len(linked.folds[0].hidden)) / len(evidence.labels), 1)
+    tested = linked.tested.predicting
+    found = LinkTrial(tested(linked.independent(options.learner)), tested(linked.validated()), known, "stacked")
     if (measure(found).low or 0) < _WORTHWHILE:
         return None
     alone = Training(evidence.only(paths=()), options)  # or the trees' gain on content would be put down to links
     alone.model()
-    found = min(found, found._replace(independent=alone.validated()), key=lambda each: measure(each).estimate or 0)
+    other = found._replace(independent=tested(alone.validated()))
+    found = min(found, other, key=lambda each: measure(each).estimate or 0)
     return found if (measure(found).low or 0) >= _WORTHWHILE else None
 
 
@@ -50,12 +58,12 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
     """Return the verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
     if not linked:
-        return "independent", "Links cannot help: no path joins the target's rows."
+        return "independent", f"Links cannot help through neighbors' labels: no path joins the target's rows.{_STILL}"
     if gain.estimate is None or gain.low is None or gain.high is None:
-        answer = "may help" if by_rule else "are unlikely to help"
+        answer = "links may help" if by_rule else "the labels of linked rows are unlikely to help"
         return (
             "collective" if by_rule else "independent",
-            f"Too few labels are known to measure a gain; by the paper's rule alone, links {answer}.",
+            f"Too few labels are known to measure a gain; by the paper's rule alone, {answer}.",
         )
     helps = round(gain.estimate, 3) >= max(_WORTHWHILE, (gain.high - gain.low) / (2 * _Z))
     sure = gain.low > 0 if helps else gain.high < 2 * _WORTHWHILE
@@ -63,7 +71,8 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
         helps = sure = True
     elif ranking and not helps:
         sure = sure and ranking.high < 2 * _WORTHWHILE
-    answer = f"Links {'' if sure else 'probably '}{'help' if helps else 'do not help enough to matter'}"
+    maybe = "" if sure else "probably "
+    answer = f"Links {maybe}help" if helps else f"The labels of linked rows {maybe}add too little to matter"
     answer += " through the neighbors' attributes" if gain.method == "stacked" else ""
     figures = (
         f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
@@ -74,4 +83,4 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
     against = (
         "" if helps == by_rule else f", although the paper's rule expects {'a' if by_rule else 'no clear'} gain here"
     )
-    return "collective" if helps else "independent", f"{answer}: {figures}{against}."
+    return "collective" if helps else "independent", f"{answer}: {figures}{against}.{_STILL * (not helps)}"

@@ -88,7 +88,7 @@ class Diagnosis(Result):
     ranking: RankingGain | None  # only where one class has nine tenths of the rows
     verdict: str
     summary: str  # the verdict as a sentence
-    method: str  # the one to classify with
+    method: str  # the one to classify with, which predicts just what `classify` does by default
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from relpipe._analysis.evaluation.results import Comparison, Evaluation, MethodS
 from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
 from relpipe._backends.base import Validation
 from relpipe._core import log
+from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Ints
-from relpipe._core.names import counted
+from relpipe._core.names import counted, option
 from relpipe._core.options import EvaluationOptions
 from relpipe._learners import find_learner
 from relpipe._methods import MethodSpec
@@ -31,8 +32,9 @@ def compare(
     options: EvaluationOptions,
     observe: Observer | None = None,
 ) -> Evaluation:
-    """Score each method on every fold, and test the differences in accuracy."""
-    scores, choices = _run(validation, methods, observe)
+    """Score each method on every fold, and test the differences in their options' metric."""
+    metric = methods[0].options.metric
+    scores, choices = _run(validation, methods, metric, observe)
     positive, first = positive_class(validation.class_sizes), methods[0].name
     unranked = max(sum("roc_auc" not in fold for fold in found[first]) for found in scores)
     if positive is not None and unranked:
@@ -40,20 +42,29 @@ def compare(
             f"ROC AUC and average precision leave out {unranked} of {counted(validation.fold_count, 'split')}, where "
             "the test rows have one class."
         )
-    # Periods are the only splits whose training rows do not overlap.
+    # The periods that a user asks for are the only splits whose training rows do not overlap.
     overlap = validation.test_to_train if options.test == "corrected" and options.split != "temporal" else 0
 
-    def estimate(values: Floats) -> Estimate:
-        """Test a mean over the folds. Repeats of the same groups or periods are no new evidence."""
-        return t_test(values.reshape(validation.repeats, -1).mean(axis=0) if options.split_by else values, overlap)
+    def estimate(values: Floats, weights: Floats) -> Estimate:
+        """Test a weighted mean over the folds. Repeats of the same groups or periods are no new evidence."""
+        if options.split_by and not np.isnan(values).any():
+            values, weights = (each.reshape(validation.repeats, -1).mean(axis=0) for each in (values, weights))
+        values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
+        if not len(values):
+            raise DataError(f"no split's test rows have two classes, as {metric} needs. Lower {option('folds')}.")
+        if np.ptp(weights):
+            mean = np.average(values, weights=weights)
+            values = mean + (values - mean) * weights / weights.mean()
+        return t_test(values, overlap)
 
     results, comparisons = [], []
     for found in scores:
-        accuracy = {name: np.array([fold["accuracy"] for fold in folds]) for name, folds in found.items()}
-        known = round(float(np.mean([fold["known"] for fold in found[first]])), 1)
-        results += [_result(name, known, found[name], choices[name], estimate(accuracy[name])) for name in found]
+        accuracy, score = ({name: _column(found[name], it) for name in found} for it in ("accuracy", "score"))
+        weights, known = _column(found[first], "weight"), round(float(_column(found[first], "known").mean()), 1)
+        for name, folds in found.items():
+            results.append(_result(name, known, folds, choices[name], estimate(accuracy[name], weights), metric))
         for against, name in itertools.combinations(found, 2):
-            gap = estimate(accuracy[name] - accuracy[against])
+            gap = estimate(score[name] - score[against], weights)
             comparisons.append(Comparison(name, against, known, gap.mean, gap.p_value, gap.low, gap.high))
     if options.test == "corrected":
         corrected = holm([each.p_value for each in comparisons])
@@ -66,15 +77,16 @@ def compare(
         results=tuple(results),
         comparisons=tuple(comparisons),
         warnings=(),
-        split=options.split,
+        split=validation.split,
         repeats=validation.repeats,
         test=options.test,
         own_graph=bool(options.known),
+        metric=metric,
     )
 
 
 def _run(
-    validation: Validation, methods: Sequence[MethodSpec], observe: Observer | None
+    validation: Validation, methods: Sequence[MethodSpec], metric: str, observe: Observer | None
 ) -> tuple[list[Scores], dict[str, Counter[str]]]:
     """Return the scores for each share of known labels, and how often `auto` chose each method."""
     scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
@@ -92,25 +104,34 @@ def _run(
                 began = time.perf_counter()
                 predictions = test.predict(fitted)
                 facts = {"seconds": fitting + time.perf_counter() - began, "known": test.known}
-                scores[share][spec.name].append(validation.target.scores(test.truth, predictions) | facts)
+                weights = np.ones(len(test.truth)) if test.weights is None else test.weights
+                facts["weight"] = 1.0 if test.weights is None else float(weights.sum())
+                facts["score"] = validation.target.score(metric, test.truth, predictions, weights)
+                scores[share][spec.name].append(validation.target.scores(test.truth, predictions, weights) | facts)
                 if observe:
                     observe(spec, test.truth, predictions)
             advance()
     return list(scores.values()), choices
 
 
+def _column(folds: list[dict[str, float]], measure: str) -> Floats:
+    return np.array([fold.get(measure, np.nan) for fold in folds])
+
+
 def _result(
-    name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], accuracy: Estimate
+    name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], accuracy: Estimate, metric: str
 ) -> MethodScores:
     def mean(measure: str) -> float | None:
-        values = [each[measure] for each in scores if measure in each]
-        return float(np.mean(values)) if values else None
+        values, weights = _column(scores, measure), _column(scores, "weight")
+        defined = ~np.isnan(values)
+        return float(np.average(values[defined], weights=weights[defined])) if defined.any() else None
 
     by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1_PREFIX)})
     macro_f1 = float(np.mean([mean(each) or 0.0 for each in by_class]))
     log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
     chosen = choices.most_common(1)[0][0] if choices else None
     ranking = mean("roc_auc"), mean("average_precision")
+    score = {"accuracy": accuracy.mean, "macro-f1": macro_f1}.get(metric, mean("score") or 0.0)
     return MethodScores(
-        name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error
+        name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error, score
     )

@@ -1,6 +1,7 @@
 """Accuracy against the share of the labels that are known."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from relpipe import _methods
 from relpipe._analysis.evaluation.results import Point
 from relpipe._core import log
 from relpipe._core.evidence import Evidence
+from relpipe._core.holdout import Holdout
 from relpipe._methods import MethodSpec
 
 _SHARES = (5, 10, 20, 40, 80)
@@ -17,6 +19,7 @@ _ENOUGH_ROWS, _MOST_REPEATS = 1500, 5  # scored for each point
 def learning_curve(evidence: Evidence, specs: Sequence[MethodSpec], seed: int) -> list[Point]:
     """Score methods with ever more labels known. Each class keeps at least one, and all rows and links stay."""
     known, random, points = evidence.known, np.random.default_rng(seed), []
+    evidence = replace(evidence, holdout=Holdout())  # the rows to predict are random ones here
     members = [known[evidence.labels[known] == label] for label in range(len(evidence.classes))]
     for share in log.track(_SHARES, "Hiding labels"):
         right: dict[str, list[bool]] = {spec.name: [] for spec in specs}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from relpipe._core.names import counted
 from relpipe._core.results import Result, Section, as_dict
+from relpipe._task.metrics import METRICS
 
 _LEVEL = 0.05
 _HEADERS = {"macro_f1": "macro F1", "log_loss": "log loss", "roc_auc": "ROC AUC", "average_precision": "avg. precision"}
@@ -26,11 +27,12 @@ class MethodScores:
     roc_auc: float | None
     average_precision: float | None
     standard_error: float | None  # of the accuracy
+    score: float  # in the evaluation's metric
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The accuracy of `method` less that of `against`, on the same hidden rows."""
+    """The score of `method` less that of `against`, on the same hidden rows."""
 
     method: str
     against: str
@@ -65,6 +67,7 @@ class Evaluation(Result):
     repeats: int
     test: str
     own_graph: bool  # whether the test rows formed their own graph, and `known` is of their labels
+    metric: str = "accuracy"  # of each `score`, and of the comparisons
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe evaluate --format json`."""
@@ -76,6 +79,9 @@ class Evaluation(Result):
     def _sections(self) -> list[Section]:
         unshown = [] if self.own_graph else ["known"]
         scores = self._main_table().drop(columns=unshown).dropna(axis="columns", how="all")
+        metric, score = METRICS[self.metric], scores.pop("score")
+        if self.metric.replace("-", "_") not in scores:
+            scores.insert(list(scores).index("accuracy"), metric.words, score)
         if "standard_error" in scores:
             scores.insert(list(scores).index("accuracy") + 1, "±", scores.pop("standard_error"))
         if self.own_graph:
@@ -97,12 +103,12 @@ class Evaluation(Result):
                 "": ""
                 if each.p_value is None or each.p_value >= _LEVEL
                 else "better"
-                if each.difference > 0
+                if metric.gain(each.difference, 0) > 0
                 else "worse",
             }
             for each in self.comparisons
         )
         return [
             Section(scores, title, remark),
-            *([Section(comparisons, "Differences in accuracy")] if len(comparisons) else []),
+            *([Section(comparisons, f"Differences in {metric.words}")] if len(comparisons) else []),
         ]

@@ -1,7 +1,7 @@
 """The backend over Evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _methods
-from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Predictions, Validation, as_frame
+from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Predictions, Validation, as_frame, make_splitter
 from relpipe._backends.memory import validation
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Floats, Links, Relation, RelationKind
+from relpipe._core.evidence import Evidence, Ints, Links, Relation, RelationKind
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.matrices import size_of
+from relpipe._task.holdout import Splitter
 
 
 def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
@@ -26,28 +27,43 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
             f"Features and links take {size / 1e6:,.0f} MB in memory, past --memory-limit, which bounds only the "
             "SQL. Use --ignore or --max-features to take fewer."
         )
-    needs_rules, split = any(_methods.supports(spec.method, "rules") for spec in job.methods), job.options.evaluation
+    needs_rules = any(_methods.supports(spec.method, "rules") for spec in job.methods)
     evidence = dataset.grounded(job.options.learning) if needs_rules or dataset.rules else dataset.evidence
-    groups = None if split.split_by is None else dataset.split_values(split.split_by, ordered=split.split == "temporal")
-    return MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None, groups)
+    backend = MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None)
+    if job.fitted:
+        return backend
+    backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
+    return backend.labeled(evidence.labels) if len(evidence.known) else backend
 
 
 @dataclass(frozen=True)
 class MemoryBackend:
     """The `Backend` that holds everything. It never runs SQL."""
 
-    evidence: Evidence
+    whole: Evidence  # which predictions are made from
     keys: pd.DataFrame | None = None  # of the rows to predict, indexed by position
-    groups: Floats | None = None  # each row's period or group, for splitting by it
+    splitter: Splitter = field(default_factory=lambda: Splitter(EvaluationOptions("kfold")))
+    training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
     uses_engine = False
+
+    def labeled(self, labels: Ints) -> "MemoryBackend":
+        """Return the backend for these labels, having worked out how the rows without one differ from the others."""
+        whole = replace(self.whole, labels=labels)
+        blanks, splitter = self.splitter.find_blanks(whole, whole.hidden)
+        whole = whole if blanks.columns is None else whole.only(blanks.columns)
+        return replace(self, whole=whole, splitter=splitter, training=splitter.applied(blanks.training, whole.hidden))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.training or self.whole
 
     @property
     def kinds(self) -> Sequence[RelationKind]:
-        return self.evidence.kinds
+        return self.whole.kinds
 
     @property
     def known(self) -> int:
-        return len(self.evidence.known)
+        return len(self.whole.known)
 
     def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
         return _methods.fit(method, self.evidence, options)
@@ -55,12 +71,12 @@ class MemoryBackend:
     def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
         assert self.keys is not None
         # A row of a class that a saved model never saw is hidden too, but is not one to predict.
-        wanted, predicted = np.searchsorted(self.evidence.hidden, self.keys.index), fitted.infer(self.evidence)
-        reasons = explain and np.array(explain(self.evidence, predicted), object)[wanted].tolist()
+        wanted, predicted = np.searchsorted(self.whole.hidden, self.keys.index), fitted.infer(self.whole)
+        reasons = explain and np.array(explain(self.whole, predicted), object)[wanted].tolist()
         return Predictions(as_frame(self.keys, self.evidence.target, predicted[wanted], reasons), len(wanted))
 
-    def validate(self, options: EvaluationOptions, seed: int) -> Validation:
-        return validation.cross_validation(self.evidence, options, self.groups, seed)
+    def validate(self, options: EvaluationOptions) -> Validation:
+        return validation.cross_validation(self.evidence, replace(self.splitter, options=options))
 
     def try_links(self, options: MethodOptions) -> LinkTrial:
         return validation.try_links(self.evidence, options)
@@ -87,5 +103,5 @@ class MemoryBackend:
 
     @property
     def _direct(self) -> list[Relation]:
-        pairs = zip(self.evidence.relations, self.kinds, strict=True)
+        pairs = zip(self.whole.relations, self.kinds, strict=True)
         return [relation for relation, kind in pairs if kind.direct and kind.is_path]

@@ -2,48 +2,99 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from relpipe import _methods
-from relpipe._backends.base import Fold, HeldOut, LinkTrial, Validation
+from relpipe._backends.base import HeldOut, LinkTrial, Trial, Validation
 from relpipe._core import log
-from relpipe._core.evidence import HIDDEN, Evidence, Floats
+from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.holdout import Holdout, Validated
 from relpipe._core.names import listed
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._methods import collective, ica, infer_rows, selecting
 from relpipe._task.folds import validation_folds
+from relpipe._task.holdout import Splitter
 from relpipe._task.splits import Split, make_splits
 
 _TRIAL_SWEEPS = 4  # later ones change few labels
 
 
-def cross_validation(evidence: Evidence, options: EvaluationOptions, groups: Floats | None, seed: int) -> Validation:
-    """Make the splits that the options ask for. `groups` has each row's period or group, if they split by one."""
-    repeats = [make_splits(evidence, options, groups, (seed + number) % 2**32) for number in range(options.repeats)]
-    sizes = np.bincount(evidence.labels[evidence.known])
-    if rare := [name for name, size in zip(evidence.classes, sizes, strict=True) if size < len(repeats[0])]:
+def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
+    """Make the splits of an evaluation."""
+    options, validation = splitter.options, None
+    seeds = [(splitter.seed + number) % 2**32 for number in range(options.repeats)]
+    if options.split == "auto":
+        plans = [replace(splitter, seed=seed).applied(evidence, evidence.hidden, options.folds) for seed in seeds]
+        if all(each.holdout.folds for each in plans):
+            log.note(plans[0].holdout.reason)
+            validation = _over_holdouts(evidence, [each.holdout for each in plans], splitter)
+        options = replace(options, split="kfold")
+    if validation is None:
+        repeats = [make_splits(evidence, options, splitter.by, seed) for seed in seeds]
+        inner = None if options.split == "kfold" else splitter
+        validation = over_splits(replace(evidence, holdout=Holdout()), repeats, options.known, splitter.seed, inner)
+        validation = validation._replace(split=options.split)
+    sizes = zip(evidence.classes, validation.class_sizes, strict=True)
+    if rare := [name for name, size in sizes if size < validation.fold_count // options.repeats]:
         log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
     if options.split_by and options.repeats > 1 and not options.known:
         log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
-    return over_splits(evidence, repeats, options.known, seed)
+    return validation
+
+
+def _over_holdouts(evidence: Evidence, holdouts: Sequence[Holdout], splitter: Splitter) -> Validation:
+    """Turn the holdout of each repeat into trials."""
+    count = min(len(holdout.folds) for holdout in holdouts)
+    folds, known = [fold for holdout in holdouts for fold in holdout.folds[:count]], len(evidence.known)
+
+    def trials() -> Iterator[Trial]:
+        for fold in folds:
+            training = evidence.hiding(fold.hidden)
+            # Methods that validate themselves do so for rows like the tested ones.
+            typical = np.random.default_rng(0).random(len(fold.tested)) * fold.weights.max() <= fold.weights
+            training, predict = (
+                _planned(training, fold.tested[typical], splitter),
+                partial(_infer, training, fold.tested),
+            )
+            test = HeldOut(100 * len(training.known) / known, evidence.labels[fold.tested], predict, fold.weights)
+            yield Trial(partial(_fit, training), [test])
+
+    ratio = sum(len(fold.tested) for fold in folds) / sum(known - len(fold.hidden) for fold in folds)
+    sizes = np.bincount(evidence.labels[evidence.known])
+    return Validation(evidence.target, sizes, trials(), len(folds), len(holdouts), ratio, holdouts[0].split)
+
+
+def _planned(evidence: Evidence, asked: Ints, splitter: Splitter) -> Evidence:
+    return replace(splitter, options=EvaluationOptions("auto"), by=None).applied(evidence, asked)
 
 
 def over_splits(
-    evidence: Evidence, repeats: Sequence[Sequence[Split]], shares: Sequence[float], seed: int
+    evidence: Evidence,
+    repeats: Sequence[Sequence[Split]],
+    shares: Sequence[float],
+    seed: int,
+    splitter: Splitter | None = None,
 ) -> Validation:
-    """Turn the splits of each repeat into folds. `shares` are as for `hide_labels`."""
+    """Turn the splits of each repeat into trials. `shares` are as for `hide_labels`.
+
+    With a splitter, methods that validate themselves do so for rows like the test rows, and else on random folds.
+    """
     splits, labeled = list(itertools.chain(*repeats)), evidence.labels != HIDDEN
 
-    def folds() -> Iterator[Fold]:
+    def trials() -> Iterator[Trial]:
         for number, split in enumerate(splits):
             training, tests = hide_labels(evidence, split, shares, seed + number)
-            yield Fold(partial(_fit, training), tests)
+            if splitter and not shares:
+                rows = np.union1d(split.train, split.test)
+                training = _planned(training, np.searchsorted(rows, split.test), splitter.among(rows))
+            yield Trial(partial(_fit, training), tests)
 
     ratio = sum(labeled[split.test].sum() for split in splits) / sum(labeled[split.train].sum() for split in splits)
     sizes = np.bincount(evidence.labels[labeled])
-    return Validation(evidence.target, sizes, folds(), len(splits), len(repeats), float(ratio))
+    return Validation(evidence.target, sizes, trials(), len(splits), len(repeats), float(ratio))
 
 
 def hide_labels(evidence: Evidence, split: Split, shares: Sequence[float], seed: int) -> tuple[Evidence, list[HeldOut]]:
@@ -57,12 +108,12 @@ def hide_labels(evidence: Evidence, split: Split, shares: Sequence[float], seed:
         whole = evidence if len(rows) == len(evidence.labels) else evidence.among(rows)
         test = np.searchsorted(rows, split.test[evidence.labels[split.test] != HIDDEN])
         training, known = whole.hiding(test), 100 * (1 - len(test) / len(whole.known))
-        return training, [HeldOut(known, whole.labels[test], partial(infer_rows, evidence=training, rows=test))]
+        return training, [HeldOut(known, whole.labels[test], partial(_infer, training, test))]
     apart, tests = evidence.among(split.test), []
     order = np.random.default_rng(seed).permutation(apart.known)
     for share in shares:
         test = order[min(round(len(order) * share / 100), len(order) - 1) :]
-        tests.append(HeldOut(share, apart.labels[test], partial(infer_rows, evidence=apart.hiding(test), rows=test)))
+        tests.append(HeldOut(share, apart.labels[test], partial(_infer, apart.hiding(test), test)))
     return evidence.among(split.train), tests
 
 
@@ -70,22 +121,26 @@ def _fit(evidence: Evidence, method: str, options: MethodOptions) -> _methods.Fi
     return _methods.fit(method, evidence, options)
 
 
+def _infer(evidence: Evidence, rows: Ints, fitted: _methods.Fitted) -> Floats:
+    return infer_rows(fitted, evidence, rows)
+
+
 def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
     """Run `ic` and `ica` on held-out known rows.
 
-    With all labels known, a fifth is held out. Otherwise a tenth of the known is, to stay near their real share.
+    A random fold is a fifth of them if all labels are known, and else a tenth, to stay near their real share.
     """
     folds = validation_folds(evidence, options.seed, 10 if len(evidence.hidden) else 5)
-    alone, together = [], []
+    alone: list[Floats] = [np.zeros((0, len(evidence.classes)))]
+    together = alone.copy()
     for fold in log.track(folds, "Validating"):
-        trial = evidence.hiding(fold)
+        trial = evidence.hiding(fold.hidden)
         selection = selecting.select("ica", trial, options)
         trial = selection.of(trial)
         models = collective.fit(trial, selection.options)
-        alone.append(models.local.predict(trial, fold))
+        alone.append(models.local.predict(trial, fold.tested))
         fitted = ica.Iterative(models, options.iterations or _TRIAL_SWEEPS)
-        together.append(infer_rows(fitted, trial, fold) if models.followed else alone[-1])
-    known = round(100 * (len(evidence.known) - (len(folds[0]) if folds else 0)) / len(evidence.labels), 1)
-    rows, nothing = np.concatenate([np.zeros(0, int), *folds]), np.zeros((0, len(evidence.classes)))
-    independent, joint = (np.concatenate([nothing, *each]) for each in (alone, together))
-    return LinkTrial(evidence.labels[rows], independent, joint, known)
+        together.append(infer_rows(fitted, trial, fold.tested) if models.followed else alone[-1])
+    known = round(100 * (len(evidence.known) - (len(folds[0].hidden) if folds else 0)) / len(evidence.labels), 1)
+    independent, joint = (Validated.of(evidence, folds, np.concatenate(each)) for each in (alone, together))
+    return LinkTrial(independent, joint, known)

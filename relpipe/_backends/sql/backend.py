@@ -12,7 +12,8 @@ from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
 from relpipe._backends.sql.predictions import select_predictions
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, Floats, RelationKind
+from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind
+from relpipe._core.holdout import Fold
 from relpipe._core.names import in_bytes, option
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._engines import sql
@@ -20,7 +21,6 @@ from relpipe._engines.base import LEAST_RESULT
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted
-from relpipe._task.folds import validation_folds
 
 
 def obstacle(job: base.Job) -> str | None:
@@ -29,7 +29,7 @@ def obstacle(job: base.Job) -> str | None:
     obstacles = [
         options.outputs.explain and option("explain"),
         options.evaluation.known and option("known"),
-        options.evaluation.split != "kfold" and option("split", options.evaluation.split),
+        options.evaluation.split not in ("auto", "kfold") and option("split", options.evaluation.split),
         *(methods.obstacle(spec.method, spec.options) for spec in job.methods),
         job.fitted and not methods.runs(job.fitted) and "this model",
         options.learning.features == "auto" and option("features", "auto"),
@@ -49,7 +49,7 @@ def open_in_sql(dataset: Dataset, job: base.Job) -> Iterator["SqlBackend"]:
             f"with {option('into', 'TABLE')} or {option('output')} and a URL such as s3a://bucket/predictions.parquet, "
             "or raise it."
         )
-    with open_evidence(dataset, job.options.learning.seed) as tables:
+    with open_evidence(dataset, job) as tables:
         yield SqlBackend(tables, job)
 
 
@@ -89,21 +89,23 @@ class SqlBackend:
         )
         return base.Predictions(frame, dataset.missing, select_predictions(tables, beliefs))
 
-    def validate(self, options: EvaluationOptions, seed: int) -> base.Validation:
+    def validate(self, options: EvaluationOptions) -> base.Validation:
         """Each fold is hidden whole, and scored on those of its rows that are in the sample."""
         self._note_limits()
-        folds, count = self._folds(options, seed), options.repeats * options.folds
+        target, sizes, holdout = self.evidence.target, self.tables.class_sizes, self.evidence.holdout
         ratio = 1 / (options.folds - 1)
-        return base.Validation(self.evidence.target, self.tables.class_sizes, folds, count, options.repeats, ratio)
+        if not holdout.folds:
+            trials = self._random_trials(options, self._job.options.learning.seed)
+            return base.Validation(target, sizes, trials, options.repeats * options.folds, options.repeats, ratio)
+        log.note(holdout.reason + " The folds are made once." * (options.repeats > 1))
+        return base.Validation(target, sizes, self._trials(holdout.folds), len(holdout.folds), 1, ratio, holdout.split)
 
     def try_links(self, options: MethodOptions) -> base.LinkTrial:
-        """One part of the sample is held out."""
-        fold = next(iter(validation_folds(self.evidence, options.seed)), np.zeros(0, int))
-        beliefs: dict[str, Floats] = dict.fromkeys(methods.LINEAR, np.zeros((0, self.tables.classes)))
-        if len(fold):
-            beliefs = methods.validate(list(methods.LINEAR), self.tables, options, fold)[1]
-        known = round(100 * (self.known - len(fold)) / self.tables.dataset.plan.rows.count, 1)
-        return base.LinkTrial(self.evidence.labels[fold], beliefs["ic"], beliefs["ica"], known)
+        folds = methods.folds_of(self.tables, options.seed)
+        found = methods.validate(methods.LINEAR, self.tables, options, folds)[1]
+        hidden = len(folds[0].hidden) if folds else 0
+        known = round(100 * (self.known - hidden) / self.tables.dataset.plan.rows.count, 1)
+        return base.LinkTrial(found["ic"], found["ica"], known)
 
     def coverage(self) -> dict[str, base.Coverage]:
         found, rows = {}, self.tables.dataset.plan.rows.count
@@ -116,7 +118,7 @@ class SqlBackend:
     def linkage(self) -> None:
         """Connected components would take a round of SQL for each step across the graph."""
 
-    def _folds(self, options: EvaluationOptions, seed: int) -> Iterator[base.Fold]:
+    def _random_trials(self, options: EvaluationOptions, seed: int) -> Iterator[base.Trial]:
         tables, folds = self.tables, options.folds
         for number in range(options.repeats * folds):
             rows = tables.fold(number % folds, folds, seed + number // folds)
@@ -125,13 +127,20 @@ class SqlBackend:
                 advice = f"Lower {option('folds')}, or raise {option('max_collect')}"
                 raise DataError(f"too few labels are known for {folds} folds. {advice}.")
             with tables.scratch.temporary():
-                trial, truth = (
-                    tables.hiding(rows),
-                    self.evidence.labels[np.searchsorted(tables.sample.positions, tested)],
-                )
-                known = 100 * float(trial.class_sizes.sum() / self.known)
-                test = base.HeldOut(known, truth, partial(_predict, trial, tables.rows_at(tested)))
-                yield base.Fold(partial(methods.fit, trial), [test])
+                yield self._trial(rows, np.searchsorted(tables.sample.positions, tested), None)
+
+    def _trials(self, folds: Sequence[Fold]) -> Iterator[base.Trial]:
+        _ = self.tables.sampled  # now, so that it is not dropped with the first fold's tables
+        for fold in folds:
+            with self.tables.scratch.temporary():
+                yield self._trial(self.tables.hidden_by(fold), fold.tested, fold.weights)
+
+    def _trial(self, hidden: Sql, tested: Ints, weights: Floats | None) -> base.Trial:
+        tables = self.tables.hiding(hidden)
+        predict = partial(_predict, tables, tables.rows_at(self.tables.sample.positions[tested]))
+        known = 100 * float(tables.class_sizes.sum() / self.known)
+        test = base.HeldOut(known, self.evidence.labels[tested], predict, weights)
+        return base.Trial(partial(methods.fit, tables), [test])
 
     def _note_limits(self) -> None:
         if any(spec.method == "auto" for spec in self._job.methods):

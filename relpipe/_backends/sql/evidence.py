@@ -9,33 +9,22 @@ from typing import LiteralString
 import numpy as np
 import pandas as pd
 
+from relpipe._backends.base import Job
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.content import Content
 from relpipe._backends.sql.graph import SqlGraph, SqlNeighbors
+from relpipe._backends.sql.sample import Sample, draw_sample
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core import log
-from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
+from relpipe._core.evidence import NOTHING, Floats, Ints
+from relpipe._core.holdout import Fold
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._features import matrices
 from relpipe._features.leaks import warn_of_leaks
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import relevance
 
-_FEWEST_SAMPLED, _MOST_SAMPLED = 5_000, 50_000
-_FEWEST_OF_A_CLASS = 20
-_SAMPLE_SHARE = 0.25  # of what may be collected
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The known rows that are fetched to fit on."""
-
-    evidence: Evidence  # features and labels, without relations
-    positions: Ints  # in the task, ascending
-
-    def among(self, places: Ints) -> "Sample":
-        return Sample(self.evidence.among(places), self.positions[places])
+_ONE_LABEL = sql.text("0 as class, cast(1 as double) as c0")
 
 
 @dataclass(frozen=True)
@@ -88,6 +77,42 @@ class SqlEvidence:
         select = sql.step("inference/fold", known=self.known, draw=columns.draw(seed, 4), folds=folds, number=number)
         return self.scratch.table("fold", select)
 
+    def hidden_by(self, fold: Fold) -> Sql:
+        """Return a table of the rows that a fold of the sample hides, and of the unsampled ones that go with them."""
+        positions, outside = self.sample.positions, list[Sql]()
+        rows = self.rows_at(positions[fold.hidden])
+        if len(positions) == self.class_sizes.sum():
+            return rows
+        if fold.after is not None:
+            outside.append(self._later(fold.after))
+        for at, kind in enumerate(self.graph.kinds):
+            if kind.is_path and kind.name in fold.isolated:
+                apart = columns.beside_position(_ONE_LABEL, self.rows_at(positions[fold.isolated[kind.name]]))
+                totals = replace(self.graph.neighbors(self.known, [at], weighted=False), timed=False).totals
+                reached = "select position from ({totals}) as totals where c0 > {nothing}"
+                outside.append(sql.text(reached, totals=totals(sql.subquery(apart)), nothing=NOTHING))
+        if not outside:
+            return rows
+        unsampled = _without("own.position", sql.subquery(sql.union(outside)), self.sampled)
+        return self.scratch.table("fold", sql.union([sql.select_all(rows), unsampled]))
+
+    def _later(self, after: float) -> Sql:
+        """Return a SELECT of the rows that lie past a value of the holdout's order."""
+        order, views, features = self.sample.evidence.holdout.order, self.dataset.views, self.sample.evidence.features
+        assert order is not None
+        sign, names = order.sign, [order.name]
+        if order.source in ("time", "key"):
+            column = sql.name("moment" if order.source == "time" else "position")
+            after = after if order.source == "time" else float(max(sign * self.sample.positions[order.values <= after]))
+            select = "select position from {index} where {sign} * {column} > {after}"
+            return sql.text(select, index=views["_index"], sign=sign, column=column, after=after)
+        if order.source == "category":
+            later = np.unique(features.indicators[np.flatnonzero(order.values > after)].indices)
+            names = [it.name for at in later if (it := features.indicator_names[at]).attribute == order.name]
+            sign, after = 1, 0.0
+        listed = sql.commas(map(sql.literal, names or [order.name]))
+        return views.step("inference/later_rows", features=listed, sign=sign, after=after)
+
     def hiding(self, rows: Sql) -> "SqlEvidence":
         """Return the same evidence without the labels of some rows."""
         known = self.scratch.table("known", _without("own.position, own.class", self.known, rows))
@@ -139,7 +164,7 @@ class SqlEvidence:
 
 
 @contextmanager
-def open_evidence(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
+def open_evidence(dataset: Dataset, job: Job) -> Iterator[SqlEvidence]:
     """Number the known labels and find the relations. Unless a saved model is to predict, draw the sample too."""
     views, recipe, scratch = dataset.views, dataset.recipe, Scratch(dataset.views.engine)
     numbered = views.step("task/label_numbers")
@@ -151,7 +176,7 @@ def open_evidence(dataset: Dataset, seed: int) -> Iterator[SqlEvidence]:
     else:
         with log.working("Sampling"):
             warn_of_leaks(views, dataset.plan)
-            sample = _sample(dataset, scratch, known, class_sizes, len(graph.kinds), seed)
+            sample = draw_sample(dataset, scratch, graph, known, class_sizes, job)
         features = sample.evidence.features
         content = Content(dataset, scratch, features.number_names, features.indicator_names)
     yield SqlEvidence(dataset, scratch, graph, content, known, class_sizes, sample)
@@ -165,19 +190,3 @@ def _without(names: LiteralString, relation: Sql, unwanted: Sql) -> Sql:
 def _class_sizes(scratch: Scratch, known: Sql, classes: int) -> Ints:
     found = dict(scratch.engine.rows(sql.step("inference/class_sizes", known=known)))
     return np.array([found.get(at, 0) for at in range(classes)])
-
-
-def _sample(dataset: Dataset, scratch: Scratch, known: Sql, class_sizes: Ints, relations: int, seed: int) -> Sample:
-    """Sample every class at the same rate, except that a very rare one keeps a few rows."""
-    views, plan, engine = dataset.views, dataset.plan, scratch.engine
-    per_row = matrices.feature_bytes(views, plan) / plan.rows.count
-    per_row += matrices.CELL_BYTES * (relations + 1) * len(class_sizes)
-    size = np.clip(_SAMPLE_SHARE * engine.collect_limit / per_row, _FEWEST_SAMPLED, _MOST_SAMPLED)
-    rates = np.maximum(size / class_sizes.sum(), _FEWEST_OF_A_CLASS / class_sizes.clip(1))
-    select = views.step(
-        "inference/sample", known=known, rates=sql.values(enumerate(rates.tolist())), draw=columns.draw(seed)
-    )
-    index = scratch.table("sample", select)
-    found = engine.arrays(sql.text("select origin, class from {it} order by position", it=index))
-    features = matrices.fetch_features(views, plan, index, len(found["origin"]))
-    return Sample(Evidence(features, (), found["class"], plan.target.type), found["origin"])

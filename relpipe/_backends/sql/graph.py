@@ -3,13 +3,18 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from scipy import sparse
 
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.columns import each, exact, listed, named
 from relpipe._backends.sql.scratch import Scratch
-from relpipe._core.evidence import RelationKind
+from relpipe._core.evidence import Links, Memberships, Relation, RelationKind
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._features.matrices import sorted_matrix
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.links import directed
 
@@ -67,20 +72,44 @@ class SqlGraph:
         self._scratch, self._timed = scratch, bool(dataset.plan.timing.columns)
         self._links: dict[RelationKind, tuple[list[Sql], float]] = {}  # its directions, and its unit
         self._entities: dict[RelationKind, tuple[int, float]] = {}  # its attribute, and its unit
+        self._unlinked: set[RelationKind] = set()
         self._find_links(dataset)
         self._members = self._find_entities(dataset)
         self.kinds = [*self._links, *self._entities] if kinds is None else list(kinds)
 
     def neighbors(self, rows: Sql, relations: Collection[int], *, weighted: bool = True) -> SqlNeighbors:
         """Return the neighbors of some rows along some relations."""
+        relations = [at for at in relations if self.kinds[at] not in self._unlinked]
         links = {at: self._links[kind] for at in relations if (kind := self.kinds[at]) in self._links}
         return self._neighbors(rows, links, relations, weighted=weighted)
 
     def voters(self, rows: Sql) -> SqlNeighbors:
         """Return the neighbors that vote in `drn`: all listed links as one relation, and each direct group."""
-        both = [way for it in self.kinds if it.direction == "both" and it in self._links for way in self._links[it][0]]
-        direct = [at for at, it in enumerate(self.kinds) if it.direct]
+        direct = {at: it for at, it in enumerate(self.kinds) if it.direct and it not in self._unlinked}
+        listed = [it for it in direct.values() if it.direction == "both" and it in self._links]
+        both = [way for it in listed for way in self._links[it][0]]
         return self._neighbors(rows, {-1: (both, 1.0)} if both else {}, direct, weighted=False)
+
+    def unlink(self, relations: Collection[int]) -> None:
+        """From now on, let these relations link nobody."""
+        self._unlinked |= {self.kinds[at] for at in relations}
+
+    def among(self, sample: Sql, rows: int) -> tuple[Relation, ...]:
+        """Fetch the relations among the rows of a sample, without weights. One direction of a path has no links."""
+        engine, found = self._scratch.engine, list[Relation]()
+        for kind, (ways, _) in self._links.items():
+            matrix = sparse.csr_array((rows, rows))
+            if kind.is_path:
+                links = engine.arrays(sql.step("inference/sampled_links", directed=sql.union(ways), sample=sample))
+                matrix = sorted_matrix(np.ones(len(links["source"])), links["source"], links["target"], (rows, rows))
+            found.append(Links(kind.name, matrix, cast(Any, kind.direction)))
+        if self._entities:
+            members = engine.arrays(sql.step("inference/sampled_members", members=self._members, sample=sample))
+            for kind, (attribute, _) in self._entities.items():
+                position, entity = (members[name][members["attribute"] == attribute] for name in ("position", "entity"))
+                matrix = sorted_matrix(np.ones(len(entity)), position, entity, (rows, int(entity.max(initial=0)) + 1))
+                found.append(Memberships(kind.name, matrix, kind.direct))
+        return tuple(found)
 
     def unit(self, relations: Collection[int]) -> float:
         """Return a power of two that bounds every neighbor's weight along these relations."""

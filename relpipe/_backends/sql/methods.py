@@ -1,7 +1,8 @@
 """Fitting and inference as SQL, for each method that supports it, and auto's choice among them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, LiteralString
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from relpipe import _methods
 from relpipe._backends.sql import columns, iterative, votes
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core.evidence import Floats
+from relpipe._core.holdout import Fold, Validated
 from relpipe._core.names import option
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
@@ -52,7 +54,7 @@ def runs(fitted: Fitted) -> bool:
 def fit(tables: SqlEvidence, method: str, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
     """Fit a method on the sample. `among` are the candidates of `auto`."""
     if options.balance and method != "majority":
-        return reweighting.balanced(fit(tables, method, replace(options, balance=False), among), tables.prior)
+        return reweighting.balanced(fit(tables, method, replace(options, balance=False), among), tables.prior, options)
     return _choose(tables, options, among) if method == "auto" else _fit_all([method], tables, options)[method]
 
 
@@ -60,7 +62,8 @@ def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
     """Return a SELECT of the position and the probabilities of each hidden row."""
     match fitted:
         case reweighting.Reweighted():
-            weighted = columns.listed(tables.classes, "{c} * {value}", fitted.weights)
+            template: LiteralString = "{c} * {value}" if fitted.power == 1 else "power({c}, {power}) * {value}"
+            weighted = columns.listed(tables.classes, template, fitted.weights, power=sql.literal(fitted.power))
             inner = sql.subquery(infer(fitted.fitted, tables, early=early))
             return columns.normalized(tables.classes, columns.beside_position(weighted, inner))
         case auto.Chosen():
@@ -78,20 +81,28 @@ def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
     return votes.constant(tables, fitted.prior)
 
 
+def folds_of(tables: SqlEvidence, seed: int) -> list[Fold]:
+    """Return the folds of the sample's holdout. Where random ones will do, one is enough."""
+    sample = tables.sample.evidence
+    return list(sample.holdout.folds) or validation_folds(sample, seed)[:1]
+
+
 def validate(
-    names: list[str], tables: SqlEvidence, options: MethodOptions, fold: Ints
-) -> tuple[dict[str, Fitted], dict[str, Floats]]:
-    """Fit methods without one fold of the sample. Return them, and their probabilities there after a few rounds."""
-    rows = tables.rows_at(tables.sample.positions[fold])
-    trial, beliefs = tables.hiding(rows), {}
-    with tables.scratch.temporary(kept="content"):  # the chosen model needs its scores again
-        fitted = _fit_all(names, trial, options)
-        for name, each in fitted.items():
-            if isinstance(each, ic.Independent):  # the features of the sample are at hand
-                beliefs[name] = each.predict(tables.sample.evidence, fold)
-            else:
-                beliefs[name] = trial.fetched(infer(_brief(each), trial), rows)
-    return fitted, beliefs
+    names: Sequence[str], tables: SqlEvidence, options: MethodOptions, folds: Sequence[Fold]
+) -> tuple[dict[str, Fitted], dict[str, Validated]]:
+    """Fit methods without each fold of the sample. Return the last fits, and the probabilities after a few rounds."""
+    sample, fitted = tables.sample.evidence, dict[str, Fitted]()
+    beliefs: dict[str, list[Floats]] = {name: [np.zeros((0, tables.classes))] for name in names}
+    for fold in folds:
+        trial, rows = tables.hiding(tables.hidden_by(fold)), tables.rows_at(tables.sample.positions[fold.tested])
+        with tables.scratch.temporary(kept="content"):  # the chosen model needs its scores again
+            fitted = _fit_all(names, trial, options)
+            for name, each in fitted.items():
+                if isinstance(each, ic.Independent):  # the features of the sample are at hand
+                    beliefs[name].append(each.predict(sample, fold.tested))
+                else:
+                    beliefs[name].append(trial.fetched(infer(_brief(each), trial), rows))
+    return fitted, {name: Validated.of(sample, folds, np.concatenate(each)) for name, each in beliefs.items()}
 
 
 def _brief(fitted: Fitted) -> Fitted:
@@ -102,7 +113,7 @@ def _brief(fitted: Fitted) -> Fitted:
     )
 
 
-def _fit_all(names: list[str], tables: SqlEvidence, options: MethodOptions) -> dict[str, Fitted]:
+def _fit_all(names: Sequence[str], tables: SqlEvidence, options: MethodOptions) -> dict[str, Fitted]:
     fitted: dict[str, Fitted] = {"majority": majority.Majority(tables.prior)}
     if set(names) & set(LINEAR):
         fitted["ic"] = local = ic.fit(tables.sample.evidence, options)
@@ -116,7 +127,7 @@ def _fit_all(names: list[str], tables: SqlEvidence, options: MethodOptions) -> d
 
 
 def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...]) -> auto.Chosen:
-    """Choose a method on one held-out part of the sample."""
+    """Choose a method on held-out rows of the sample."""
     sample, kinds = tables.sample.evidence, tables.graph.kinds
     applies = {
         "majority": True,
@@ -126,15 +137,12 @@ def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...])
         "ica": bool(kinds),
     }
     candidates = [name for name in among if applies[name]]
-    chosen, accuracies, fitted = auto.simplest(candidates), {}, dict[str, Fitted]()
-    if len(candidates) > 1 and (folds := validation_folds(sample, options.seed)):
+    fitted, found = dict[str, Fitted](), dict[str, Validated]()
+    if folds := folds_of(tables, options.seed):
         with log.working("Choosing a method"):
-            fitted, beliefs = validate(candidates, tables, options, folds[0])
-        truth = sample.labels[folds[0]]
-        accuracies = {name: float(np.mean(each.argmax(axis=1) == truth)) for name, each in beliefs.items()}
-        chosen = auto.best(sample.target, beliefs, truth, chosen, "ica")
-    if (
-        chosen not in fitted or len(sample.labels) == tables.class_sizes.sum()
-    ):  # with rows to spare, the trial's will do
-        fitted = _fit_all([chosen], tables, options)
-    return auto.Chosen(chosen, fitted[chosen], accuracies)
+            fitted, found = validate(candidates, tables, options, folds)
+    winner = auto.choose(sample, options, found, auto.simplest(candidates), "ica")
+    # With rows to spare, a fit without a random fold will do.
+    if winner.name not in fitted or sample.holdout.folds or len(sample.labels) == tables.class_sizes.sum():
+        fitted = _fit_all([winner.name], tables, options)
+    return winner.of(fitted[winner.name])

@@ -1,5 +1,7 @@
 """Stacking: many cheap base models, called views, each predicted out of fold, and a small model that blends them."""
 
+from dataclasses import replace
+
 from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
 from relpipe._methods.stacked.model import Stacked
@@ -8,4 +10,6 @@ from relpipe._methods.stacked.training import Training
 
 def fit(evidence: Evidence, options: MethodOptions) -> Stacked:
     """Train a stack on the known rows."""
-    return Training(evidence, options).model()
+    training = Training(evidence, options)
+    model = training.model()
+    return replace(model, validated=training.tested.predicting(training.validated()) if len(training.rows) else None)

@@ -52,8 +52,10 @@ def size(scores: Floats) -> float:
     return float(np.sqrt(sample.var(axis=-1).mean()))
 
 
-def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], labels: Ints, prior: Floats) -> Blend:
-    """Fit a blend to views of shape (rows, classes).
+def fit(
+    views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], labels: Ints, prior: Floats, counts: Floats
+) -> Blend:
+    """Fit a blend to views of shape (rows, classes). Each row has the weight of its entry in `counts`.
 
     Views that are not `crossed` predict the class itself, so their weights are never negative. In units of the views'
     sizes every parameter has a standard normal prior, which also suits the optimizer.
@@ -83,8 +85,9 @@ def fit(views: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int],
         whole = error.sum(axis=0)
         error /= whole
         error[cells] -= 1
+        error *= counts
         slopes = np.concatenate([flat @ error.ravel(), 2 * error.sum(axis=1), (across @ error.T).ravel()])
-        return float(np.log(whole).sum() - scores[cells].sum() + packed @ packed / 2), slopes + packed
+        return float(counts @ (np.log(whole) - scores[cells]) + packed @ packed / 2), slopes + packed
 
     lowest = np.full(count + classes + len(across) * classes, -np.inf)
     lowest[[at for at in range(count) if at not in crossed]] = -expected

@@ -69,16 +69,21 @@ def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
     return columns
 
 
-def train(inputs: Floats, scores: Floats, labels: Ints, held: Ints, seed: int) -> tuple[lightgbm.Booster, Floats]:
+def train(
+    inputs: Floats, scores: Floats, labels: Ints, weights: Floats, used: Ints, held: Ints, seed: int
+) -> tuple[lightgbm.Booster, Floats]:
     """Train a booster on top of `scores`, stopping early on the `held` rows. Return it and their corrections."""
-    classes, used = scores.shape[1], np.setdiff1d(np.arange(len(labels)), held)
+    classes = scores.shape[1]
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
     parameters = common_parameters(classes, seed) | {
         **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
     }
-    training, stopping = (lightgbm.Dataset(inputs[rows], labels[rows], init_score=start[rows]) for rows in (used, held))
+    training, stopping = (
+        lightgbm.Dataset(inputs[rows], labels[rows], weight=weights[rows], init_score=start[rows])
+        for rows in (used, held)
+    )
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
     return booster, _scores(booster, inputs[held])

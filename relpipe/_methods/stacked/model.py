@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.holdout import Validated
 from relpipe._learners.base import describe, softmax
 from relpipe._methods import ic
 from relpipe._methods.stacked.blending import Blend
@@ -40,6 +41,7 @@ class Stacked:
     stages: tuple[Stage, ...]
     learner: ic.Independent | None  # the last stage's blend then has a weight for it, after those of the views
     boosters: Boosters | None
+    validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
         data = FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])

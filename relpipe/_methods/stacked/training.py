@@ -6,15 +6,16 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from relpipe._core import log, parallel
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints, Mask
+from relpipe._core.holdout import Fold, Validated
 from relpipe._core.options import MethodOptions
+from relpipe._learners import learner_name
 from relpipe._learners.base import softmax
 from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
@@ -22,7 +23,7 @@ from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.model import Stacked, Stage, learner_scores, to_beliefs
 from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, is_own, total
-from relpipe._task.folds import stratified_folds
+from relpipe._task.folds import can_validate, stratified_folds
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -49,9 +50,11 @@ class Training:
         self._prior = evidence.prior.astype(np.float32)
         self._entropy = float(special.entr(evidence.prior).sum())
         self.folds = _folds(evidence, options.seed)
-        self.rows = np.concatenate(self.folds)
-        self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold) for fold in self.folds])
-        self._truth = evidence.labels[self.rows]
+        self.rows = np.concatenate([fold.tested for fold in self.folds])
+        self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold.tested) for fold in self.folds])
+        self.tested = Validated.of(evidence, self.folds, np.tile(self._prior, (len(self.rows), 1)))
+        self._truth, self._weights = self.tested.truth, self.tested.weights
+        self._independent: dict[str | None, Floats] = {}
 
         relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
         ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes)
@@ -62,7 +65,8 @@ class Training:
             if ample and relations[at].matrix.nnz < relations[both].matrix.nnz
         ]
         used = tuple(sorted({*self._followed, *one_way}))
-        self._data = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, self.folds)
+        hidden = [fold.hidden for fold in self.folds]
+        self._data = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, hidden)
         self._undirected = [at for at, kind in enumerate(evidence.kinds) if at in used and kind.direct and kind.is_path]
         self._stages: list[Stage] = []
         self._views: list[View] = []  # of all stages
@@ -99,31 +103,32 @@ class Training:
     @property
     def solved(self) -> bool:
         """Whether the held-out loss is so low that further stages would not be worth their time."""
-        return len(self.rows) >= _LEAST_ROWS and _log_losses(self.scores, self._truth).mean() < _SOLVED * self._entropy
+        return len(self.rows) >= _LEAST_ROWS and self._loss(self.scores) < _SOLVED * self._entropy
 
     def validated(self) -> Floats:
         """Return the class probabilities of the held-out rows.
 
-        A blend overfits when these are few, so it is then refitted without each fold in turn.
+        A blend overfits when these are few, or come in groups or periods. It is then refitted without each fold.
         """
         scores = self.scores.astype(np.float64)
-        if len(self.rows) < _LEAST_ROWS:
+        if len(self.rows) < _LEAST_ROWS or self._evidence.holdout.folds:
             scores -= self._stages[-1].blend.scores(self._held, scores.shape)
             for mine in (self._fold_of == at for at in range(len(self.folds))):
-                others = [view[~mine] for view in self._held]
-                blend = blending.fit(others, self._sizes, self._crossed, self._truth[~mine], self._prior)
+                blend = self._blend(self._held, self._sizes, self._crossed, ~np.isin(self.rows, self.rows[mine]))
                 scores[mine] += blend.scores([view[mine] for view in self._held], scores[mine].shape)
         return softmax(scores)
 
-    @cached_property
-    def independent(self) -> Floats:
-        """The out-of-fold probabilities that `ic` gives the held-out rows."""
+    def independent(self, learner: object) -> Floats:
+        """Return the out-of-fold probabilities that `ic` gives the held-out rows."""
 
-        def predict(fold: Ints) -> Floats:
-            return ic.fit(self._evidence.hiding(fold), self._options).predict(self._evidence, fold)
+        def predict(fold: Fold) -> Floats:
+            fitted = ic.fit(self._evidence.hiding(fold.hidden), replace(self._options, learner=learner))
+            return fitted.predict(self._evidence, fold.tested)
 
-        with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
-            return np.concatenate(parallel.each(predict, self.folds))
+        if (key := learner_name(learner)) not in self._independent:
+            with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
+                self._independent[key] = np.concatenate(parallel.each(predict, self.folds))
+        return self._independent[key]
 
     @property
     def content_follows_links(self) -> bool:
@@ -175,9 +180,9 @@ class Training:
         sizes = [*self._sizes, *(blending.size(output.scores) for output in outputs)]
         near = [at for at, view in enumerate(views) if not isinstance(view, Attributes) and view.reach == "near"]
         crossed = self._crossed + [len(self._views) + at for at in near]
-        blend = blending.fit(held, sizes, crossed, self._truth, self._prior)
+        blend = self._blend(held, sizes, crossed)
         scores = blend.scores(held, self.scores.shape)
-        if if_better and not self._improves(self.scores, scores, self._truth):
+        if if_better and not self._improves(scores):
             return False
         self._stages.append(Stage(tuple(views), blend))
         self._views += views
@@ -185,20 +190,30 @@ class Training:
         self._held, self._sizes, self._crossed, self.scores = held, sizes, crossed, scores
         return True
 
+    def _blend(
+        self, held: Sequence[Floats], sizes: Sequence[float], crossed: Sequence[int], rows: Mask | None = None
+    ) -> blending.Blend:
+        """Fit a blend on the held-out rows, or on some of them."""
+        some = slice(None) if rows is None else rows
+        views = [view[some] for view in held]
+        return blending.fit(views, sizes, crossed, self._truth[some], self._prior, self._weights[some])
+
     def _add_learner(self) -> ic.Independent | None:
-        """Add the content learner's predictions to the last blend, and return the learner, or None if unused."""
+        """Add the best content learner's predictions to the last blend, and return it, or None if it is unused."""
         if self.solved or not self._evidence.features.names or not len(self.rows):
             return None
-        own = learner_scores(self.independent, self._prior)
-        held, sizes = [*self._held, own], [*self._sizes, blending.size(own)]
-        blend = blending.fit(held, sizes, self._crossed, self._truth, self._prior)
-        scores = blend.scores(held, self.scores.shape)
-        needs_gain = len(self.rows) >= _ENOUGH_ROWS
-        if not blend.uses(len(self._held)) or (needs_gain and not self._improves(self.scores, scores, self._truth)):
+        trials = []
+        for learner in ic.learners_to_try(self._evidence, self._options):
+            own = learner_scores(self.independent(learner), self._prior)
+            held, sizes = [*self._held, own], [*self._sizes, blending.size(own)]
+            blend = self._blend(held, sizes, self._crossed)
+            trials.append((blend.scores(held, self.scores.shape), blend, held, sizes, learner))
+        scores, blend, held, sizes, learner = min(trials, key=lambda trial: self._loss(trial[0]))
+        if not blend.uses(len(self._held)) or (len(self.rows) >= _ENOUGH_ROWS and not self._improves(scores)):
             return None
         self._stages[-1] = replace(self._stages[-1], blend=blend)
         self._held, self._sizes, self.scores = held, sizes, scores
-        return ic.fit(self._evidence, self._options)
+        return ic.fit(self._evidence, replace(self._options, learner=learner))
 
     def _boost(self) -> Boosters | None:
         """Train boosted corrections, and return them if they lower the held-out loss."""
@@ -208,42 +223,62 @@ class Training:
         from relpipe._methods.stacked import boosting
 
         sample = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[: _MOST_BOOSTED_CELLS // classes])
+        if not (parts := self._boosting_parts(sample)):
+            return None
         inputs = boosting.BoosterInputs(data, self._views, self._outputs).of(self.rows[sample], self._fold_of[sample])
-        scores, truth = self.scores[sample], self._truth[sample]
-        parts = stratified_folds(truth, _FOLDS, seed + 1)
-        parts = parts[: math.ceil(_ENOUGH_BOOSTED / len(parts[0]))]
+        given = inputs, self.scores[sample], self._truth[sample], self._weights[sample]
         trained: list[tuple[boosting.Booster, Floats]] = []
         for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
-            trained += parallel.each(lambda part: boosting.train(inputs, scores, truth, part, seed), batch)
-            held = np.concatenate(parts[: len(trained)])
-            corrected = scores[held] + np.concatenate([corrections for _, corrections in trained])
-            if not self._improves(scores[held], corrected, truth[held], least_z=_LEAST_Z):
+            trained += parallel.each(lambda part: boosting.train(*given, *part, seed), batch)
+            held = sample[np.concatenate([part for _, part in parts[: len(trained)]])]
+            corrected = self.scores[held] + np.concatenate([corrections for _, corrections in trained])
+            if not self._improves(corrected, held, _LEAST_Z):
                 return None
-        self.scores[sample[held]] = corrected
+        self.scores[held] = corrected
         return boosting.Boosters(tuple(booster for booster, _ in trained))
 
-    def _improves(self, before: Floats, after: Floats, truth: Ints, least_z: float = 0) -> bool:
-        """Return whether the log loss falls by a worthwhile amount, and by over `least_z` standard errors."""
-        gains = _log_losses(before, truth) - _log_losses(after, truth)
-        if not len(gains):
+    def _boosting_parts(self, sample: Ints) -> list[tuple[Ints, Ints]]:
+        """Return the places in the sample that each booster trains on, and those on which it stops.
+
+        Where the folds are not random, a booster stops on one of them, and trains on rows that are visible in it.
+        """
+        if not self._evidence.holdout.folds:
+            parts = stratified_folds(self._truth[sample], _FOLDS, self._options.seed + 1)
+            enough = math.ceil(_ENOUGH_BOOSTED / len(parts[0]))
+            return [(np.delete(np.arange(len(sample)), part), part) for part in parts[:enough]]
+        visible, fold_of = self._data.visible[self.rows[sample], :, 0], self._fold_of[sample]
+        pairs = ((np.flatnonzero(visible[:, at]), np.flatnonzero(fold_of == at)) for at in range(len(self.folds)))
+        return [(used, held) for used, held in pairs if len(used) >= _LEAST_BOOSTED and len(held)]
+
+    def _loss(self, scores: Floats) -> float:
+        return self.tested.mean(_log_losses(scores, self._truth))
+
+    def _improves(self, scores: Floats, rows: Ints | None = None, least_z: float = 0) -> bool:
+        """Return whether these scores lower the log loss by a worthwhile amount, and by `least_z` standard errors."""
+        some = slice(None) if rows is None else rows
+        truth, weights = self._truth[some], self._weights[some]
+        if not len(truth):
             return False
-        return bool(gains.mean() > max(_WORTHWHILE * self._entropy, least_z * gains.std() / np.sqrt(len(gains))))
+        gains = _log_losses(self.scores[some], truth) - _log_losses(scores, truth)
+        gain = np.average(gains, weights=weights)
+        error = np.linalg.norm(np.bincount(self.tested.clusters[some], weights * (gains - gain))) / weights.sum()
+        return bool(gain > max(_WORTHWHILE * self._entropy, least_z * float(error)))
 
 
 def _log_losses(scores: Floats, truth: Ints) -> Floats:
     return np.asarray(-special.log_softmax(scores.astype(np.float64), axis=1)[np.arange(len(truth)), truth])
 
 
-def _folds(evidence: Evidence, seed: int) -> list[Ints]:
-    """Return as many folds of the known rows as the blend needs, or one empty fold if too few are known to spare.
+def _folds(evidence: Evidence, seed: int) -> list[Fold]:
+    """Return the folds of the evidence's holdout, or else as many random ones as the blend needs.
 
-    A fold is a fifth of the known rows, or less if those are very many.
+    A random fold is a fifth of the known rows, or less if those are very many, or empty if none can be spared.
     """
     known, labels = evidence.known, evidence.labels[evidence.known]
-    if len(known) < 2 * len(evidence.classes):
-        return [known[:0]]
+    if evidence.holdout.folds or not can_validate(evidence):
+        return list(evidence.holdout.folds) or [Fold.of(known[:0])]
     folds = [known[part] for part in stratified_folds(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
     size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
     wanted = math.ceil(max(_ENOUGH_ROWS / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
     affordable = max(_MOST_CELLS // (len(evidence.labels) * len(evidence.classes)), math.ceil(_LEAST_ROWS / size))
-    return folds[: min(wanted, affordable)]
+    return [Fold.of(rows) for rows in folds[: min(wanted, affordable)]]

@@ -18,6 +18,7 @@ from relpipe._reporting.report import diagram
 from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
 from relpipe._reporting.terminal import plain
+from relpipe._task.metrics import METRICS
 
 _MOST_LINES = 10  # of a heat map, each way
 _COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")
@@ -90,6 +91,7 @@ def render(report: Report, plan: Plan) -> str:
         report=report,
         diagnosis=diagnosis,
         result=report.evaluation.results[names.index(report.method)],
+        metric=METRICS[report.evaluation.metric].words,
         schema=diagram.lay_out(plan),
         box=(diagram.WIDTH, diagram.HEIGHT),
         indirect=[path.name for path in plan.paths.indirect[1:]],

@@ -12,6 +12,7 @@ from relpipe._analysis.evaluation.results import Evaluation, Point
 from relpipe._core.files import write_text_file
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section, as_dict
+from relpipe._task.expectation import Expected
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,12 @@ class Report(Result):
     notes: tuple[str, ...]
     sql: dict[str, str]  # by what it gives; each runs with `query(source, sql, target=target)`
     html: str = field(default="", repr=False)
+    expected: Expected | None = None  # of `method`, as `classify` states it
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe report --format json`."""
-        return {name: value for name, value in as_dict(self).items() if name != "html"}
+        found = {name: value for name, value in as_dict(self).items() if name != "html"}
+        return found | {"expected": self.expected and dict(self.expected)}
 
     def save(self, path: FilePath) -> None:
         """Write the page to `path`, whole or not at all."""

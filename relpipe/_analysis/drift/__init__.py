@@ -1,0 +1,21 @@
+"""Whether the data that a model is applied to is still like the data that it was fitted on."""
+
+from relpipe._analysis.drift.changes import changes
+from relpipe._analysis.drift.profile import DataProfile, take_profile
+from relpipe._core.names import listed
+from relpipe._features.recipe import FeatureRecipe
+from relpipe._graph.dataset import Dataset
+
+__all__ = ["DataProfile", "find_drift", "take_profile"]
+
+
+def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | None) -> list[str]:
+    """Return a sentence for each way in which today's data is unlike a fit's. Without a profile, few can be seen."""
+    unseen, paths = recipe.unseen_attributes(dataset.views), dataset.plan.paths
+    found = [f"No value of {listed(unseen)} is one that the model knows. Check its spelling, or fit again."]
+    found = found if unseen else []
+    if profile is None:
+        return found
+    feeds = [path.table for path in paths.indirect if path.hops and path.hops[-1].many]
+    feeds += [path.table for path in paths.direct if path.source]
+    return [*changes(profile, take_profile(dataset, recipe, profile), recipe.table, feeds, unseen), *found]

@@ -1,0 +1,132 @@
+"""The score to expect on the rows to predict, with its interval, from what was predicted for held-out rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from relpipe._core.evidence import Floats, Ints, Mask, TargetType
+from relpipe._core.holdout import Holdout, Validated, effective_size
+from relpipe._core.names import quoted
+from relpipe._task.metrics import METRICS
+
+_FEWEST_TESTED = 10
+_JACKKNIFE_GROUPS = 20
+_DRIFT = 0.025  # the standard deviation between periods or regions that is presumed, with the weight of two of them
+_LEAST_DOUBT = 0.15
+_KEYS = ("metric", "estimate", "low", "high", "baseline", "split", "reason")
+
+
+@dataclass(frozen=True, eq=False)
+class Expected(Mapping[str, Any]):
+    """How right the predictions will be. Its fields can be read as attributes or as keys."""
+
+    metric: str
+    estimate: float
+    low: float  # of the 95% interval for the score on the rows to predict
+    high: float
+    baseline: float  # the score of the best constant
+    split: str
+    reason: str
+    _constant: str | None = None  # the class of that constant, where accuracy is the metric
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in _KEYS:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_KEYS)
+
+    def __len__(self) -> int:
+        return len(_KEYS)
+
+    def __str__(self) -> str:
+        if self.metric == "accuracy":
+            low, high = math.floor(100 * self.low + 1e-9), math.ceil(100 * self.high - 1e-9)
+            figures = f"about {_percent(self.estimate)} right ({low} to {high})"
+            against = f"{_percent(self.baseline)} for always {quoted(self._constant)}"
+        else:
+            words = METRICS[self.metric].words
+            figures = f"{words} of about {self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
+            against = f"{self.baseline:.2f} for the same answer to every row"
+        return f"Expect {figures}, against {against}. {self.reason}"
+
+
+def _percent(share: float) -> str:
+    """Round a share, but never up to all."""
+    return f"{math.floor(1000 * share) / 10:g}%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def score(target: TargetType, metric: str, found: Validated, rows: Mask | None = None) -> float:
+    """Score the held-out rows, or some of them. A ranking is scored within each fold, whose models differ."""
+    rows = np.ones(len(found.truth), bool) if rows is None else rows
+    parts = [rows & (found.periods == at) for at in np.unique(found.periods[rows])] if METRICS[metric].ranks else [rows]
+    scores = np.array([target.score(metric, found.truth[it], found.predictions[it], found.weights[it]) for it in parts])
+    weights, defined = np.array([found.weights[it].sum() for it in parts]), ~np.isnan(scores)
+    return float(np.average(scores[defined], weights=weights[defined])) if defined.any() else math.nan
+
+
+def expect(target: TargetType, metric: str, found: Validated, holdout: Holdout) -> Expected | None:
+    """Return what to expect of a method that predicted this for the held-out rows, or None if they are too few."""
+    if len(found.truth) < _FEWEST_TESTED or math.isnan(estimate := score(target, metric, found)):
+        return None
+    shares = found.by_cluster(np.ones(len(found.truth))) / found.weights.sum()
+    tested = effective_size(shares)
+    # Both the tested rows and the rows to predict are samples, so the error of each counts.
+    both = 1 / (1 / tested + 1 / holdout.asked_clusters)
+    sampling = _sampling_variance(target, metric, found, estimate) * tested / max(tested - 1, 1)
+    variance, freedom = sampling * tested / both, max(tested - 1, 2)
+    scale = estimate if METRICS[metric].is_loss else 2 * math.sqrt(max(estimate * (1 - estimate), 0))
+    if holdout.by_fold:
+        variance += _drift_variance(target, metric, found, estimate, sampling, _DRIFT * scale)
+    errors = float(special.stdtrit(freedom, 0.975))
+    low, high = _interval(estimate, variance, both, errors, is_loss=METRICS[metric].is_loss)
+
+    prior = np.bincount(found.truth, found.weights, len(target.classes)) / found.weights.sum()
+    baseline = score(target, metric, found.predicting(np.tile(prior, (len(found.truth), 1))))
+    # Rows that no tested row is like may do no better than the baseline.
+    doubt = holdout.unmatched * max(abs(estimate - baseline), _LEAST_DOUBT)
+    low, high = (low - doubt / 2, high + doubt) if METRICS[metric].is_loss else (low - doubt, min(high + doubt / 2, 1))
+    if metric == "accuracy" and holdout.asked:  # only whole rows can be right
+        low, high = (whole(it * holdout.asked) / holdout.asked for whole, it in ((math.floor, low), (math.ceil, high)))
+    constant = target.classes[prior.argmax()] if metric == "accuracy" else None
+    return Expected(metric, estimate, max(low, 0.0), high, baseline, holdout.split, holdout.reason, constant)
+
+
+def _sampling_variance(target: TargetType, metric: str, found: Validated, estimate: float) -> float:
+    """Return the variance of the score over samples of clusters: exactly for a mean, and else by the jackknife."""
+    if of_rows := METRICS[metric].of_rows:
+        deviations = found.by_cluster(of_rows(found.truth, found.predictions) - estimate)
+        return float(np.square(deviations / found.weights.sum()).sum())
+    groups: Ints = np.random.default_rng(0).permutation(found.clusters.max() + 1)[found.clusters] % _JACKKNIFE_GROUPS
+    if len(distinct := np.unique(groups)) < 2:
+        return 0.0
+    scores: Floats = np.array([score(target, metric, found, groups != group) for group in distinct])
+    return float((len(distinct) - 1) * np.nanvar(scores))
+
+
+def _drift_variance(
+    target: TargetType, metric: str, found: Validated, estimate: float, sampling: float, presumed: float
+) -> float:
+    """Return the variance that comes of the rows to predict being yet another period or region."""
+    scores = np.array([score(target, metric, found, found.periods == at) for at in np.unique(found.periods)])
+    count = np.count_nonzero(~np.isnan(scores))
+    beyond_sampling = max(np.nansum(np.square(scores - estimate)) - (count - 1) * count * sampling, 0)
+    return float((2 * presumed**2 + beyond_sampling) / (count + 1) * (1 + 1 / count))
+
+
+def _interval(estimate: float, variance: float, rows: float, errors: float, *, is_loss: bool) -> tuple[float, float]:
+    """Return Wilson's interval of a share with this variance. A loss gets a symmetric one of its logarithm."""
+    if is_loss:
+        factor = math.exp(min(errors * math.sqrt(variance) / max(estimate, 1e-12), 5))
+        return estimate / factor, estimate * factor
+    if variance > 1e-12 and 0 < estimate < 1:
+        rows = estimate * (1 - estimate) / variance
+    pull = errors**2 / rows
+    reach = math.sqrt(max(pull * estimate * (1 - estimate), 0) + pull**2 / 4)
+    low, high = ((estimate + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return min(low, estimate), min(max(high, estimate), 1.0)

@@ -1,0 +1,95 @@
+"""The metrics that `auto` can optimize and that relpipe states. Each scores weighted rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from relpipe._core.evidence import Floats, Ints
+
+_LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
+
+# Takes the truth, the probabilities, the rows' weights and any positive class. It gives NaN where it is undefined.
+Scorer = Callable[[Ints, Floats, Floats, int | None], float]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A way to score predictions. One that is a mean over the rows has `of_rows`, and any other `of_all`."""
+
+    words: str
+    of_rows: Callable[[Ints, Floats], Floats] | None = None
+    of_all: Scorer | None = None
+    is_loss: bool = False  # lower is better, and there is no upper bound
+    ranks: bool = False  # it compares rows with each other, so only within one fold
+    balancing: tuple[float, ...] = (0.0,)  # class weights that may suit it, as powers of the inverse class shares
+
+    def score(self, truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+        if self.of_rows:
+            return float(np.average(self.of_rows(truth, predictions), weights=weights))
+        assert self.of_all
+        return self.of_all(truth, predictions, weights, positive)
+
+    def gain(self, score: float, over: float) -> float:
+        """Return by how much one score is better than another."""
+        return over - score if self.is_loss else score - over
+
+
+def _right(truth: Ints, predictions: Floats) -> Floats:
+    return np.asarray(predictions.argmax(axis=1) == truth, float)
+
+
+def _log_losses(truth: Ints, predictions: Floats) -> Floats:
+    return -np.log(np.maximum(predictions[np.arange(len(truth)), truth], _LEAST_PROBABILITY))
+
+
+def _by_class(truth: Ints, predictions: Floats, weights: Floats) -> Floats:
+    """Return the weight of each class's rows that are right, of all its rows, and of the rows predicted as it."""
+    predicted, classes = predictions.argmax(axis=1), predictions.shape[1]
+    pairs = (truth, weights * (predicted == truth)), (truth, weights), (predicted, weights)
+    return np.array([np.bincount(labels, its, classes) for labels, its in pairs], float)
+
+
+def _balanced_accuracy(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    right, true, _ = _by_class(truth, predictions, weights)
+    return float(np.mean(right[true > 0] / true[true > 0]))
+
+
+def f1_by_class(truth: Ints, predictions: Floats, weights: Floats) -> dict[int, float]:
+    """Return the F1 of each class that occurs or is predicted."""
+    right, true, predicted = _by_class(truth, predictions, weights)
+    return {int(at): float(2 * right[at] / (true + predicted)[at]) for at in np.flatnonzero(true + predicted)}
+
+
+def _macro_f1(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    return float(np.mean(list(f1_by_class(truth, predictions, weights).values())))
+
+
+def _ranking(name: str) -> Scorer:
+    """Return scikit-learn's score of the positive class or, among more classes, its mean over each against the rest."""
+
+    def score(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+        from sklearn import metrics
+
+        if len(present := np.unique(truth)) < 2:
+            return np.nan
+        labels, of_class = present if positive is None else [positive], getattr(metrics, name)
+        return float(np.mean([of_class(truth == at, predictions[:, at], sample_weight=weights) for at in labels]))
+
+    return score
+
+
+METRICS = {
+    "accuracy": Metric("accuracy", _right),
+    "balanced-accuracy": Metric("balanced accuracy", of_all=_balanced_accuracy, balancing=(1.0, 0.75)),
+    "macro-f1": Metric("macro F1", of_all=_macro_f1, balancing=(0.0, 0.25, 0.5, 0.75, 1.0)),
+    "roc-auc": Metric("ROC AUC", of_all=_ranking("roc_auc_score"), ranks=True),
+    "average-precision": Metric("average precision", of_all=_ranking("average_precision_score"), ranks=True),
+    "log-loss": Metric("log loss", _log_losses, is_loss=True),
+}
+
+
+def titled(metric: str) -> str:
+    """Return a metric's name as a sentence starts with it."""
+    words = METRICS[metric].words
+    return words[0].upper() + words[1:]
