@@ -87,7 +87,19 @@ def test_links_add_nothing_where_an_attribute_decides():
     tables, truth = network(600, homophily=0.9)
     tables["node"]["code"] = truth.str.upper()
     found = relpipe.diagnose(tables, "node.label")
-    assert (found.cell, found.verdict, found.method) == ("HH", "independent", "ic")
+    assert (found.cell, found.verdict) == ("HH", "independent")
+    assert found.summary.startswith("The labels of linked rows") and "columns are used either way" in found.summary
+
+
+@pytest.mark.parametrize(("crossed", "method"), [(False, "ic"), (True, "auto")])
+def test_the_method_that_is_recommended_predicts_what_classify_does(crossed, method):
+    """Only trees find the label in the product of two columns."""
+    node = network(500, seed=1)[0]["node"]
+    if crossed:
+        node["y"] = np.random.default_rng(1).normal(size=500)
+        node["label"] = ((node["x"] - 0.6) * node["y"] > 0).mask(node["label"].isna())
+    assert relpipe.diagnose({"node": node}, "node.label").method == method
+    assert relpipe.classify({"node": node}, "node.label").attrs["method"] == ("stacked" if crossed else "ic")
 
 
 @pytest.mark.parametrize(("size", "features"), [(30, None), (30, 3), (600, None), (600, 3)])

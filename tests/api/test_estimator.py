@@ -82,3 +82,14 @@ def test_mistakes_are_named():
         estimator.fit([1, 999], ["a", "b"])
     with pytest.raises(relpipe.UsageError, match="label is missing"):
         estimator.fit([1, 2], ["a", None])
+
+
+@pytest.mark.parametrize("method", ["ica", "auto"])
+def test_its_own_training_rows_score_no_better_than_chance_on_random_labels(method):
+    """With more words than rows, each row is easy to memorize."""
+    random = np.random.default_rng(1)
+    words = [" ".join(f"w{at}x" for at in random.integers(400, size=12)) for _ in range(300)]
+    tables = {"note": pd.DataFrame({"id": range(300), "text": words, "label": None})}
+    keys, labels = tables["note"][["id"]], random.choice(["a", "b"], 300)
+    classifier = relpipe.RelationalClassifier(tables, "note.label", method=method).fit(keys, labels)
+    assert classifier.score(keys, labels) < 0.6

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import relpipe
 from helpers import accuracy, frames, network, run, save, shop
-from relpipe._backends.sql import columns, evidence
+from relpipe._backends.sql import columns, sample
 from relpipe._engines import sql
 
 TARGET = "customer.segment"
@@ -96,7 +96,7 @@ def test_linked_rows_do_not_swap_their_classes_for_ever():
 
 
 def test_models_are_fitted_on_a_bounded_and_seeded_sample(monkeypatch, caplog):
-    monkeypatch.setattr(evidence, "_FEWEST_SAMPLED", 400)
+    monkeypatch.setattr(sample, "_FEWEST_SAMPLED", 400)
     tables, truth = network(4000, shares=(0.597, 0.4, 0.003))
     with caplog.at_level(logging.INFO, "relpipe"):
         first, again, other = (

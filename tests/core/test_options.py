@@ -73,7 +73,7 @@ def test_a_function_has_the_keywords_and_defaults_of_the_table(name):
 def test_help_lists_everyday_options_first_and_each_option_once():
     text = run("classify", "--help").stdout
     headings = re.findall(r"(?m)^([A-Z][\w ]+):$", text)
-    assert headings[0] == "Everyday" and {"Limits", "Machine"} <= set(headings) and "Validation" not in headings
+    assert headings[0] == "Everyday" and {"Limits", "Machine"} <= set(headings) and "--folds" not in text
     assert text.index("--explain") < text.index("--learner") < text.index("--max-paths")
     flags = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", text)
     declared = [max(each.opts, key=len) for each in main.commands["classify"].params[2:]]

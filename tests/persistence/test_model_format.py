@@ -46,6 +46,16 @@ def test_the_files_of_every_format_version_still_predict_the_same(version):
         assert found["p_a"].to_numpy() == pytest.approx(expected["p_a"], abs=1e-4), name
 
 
+def test_a_file_with_a_profile_and_an_estimate_keeps_both():
+    model = relpipe.Model.load(FIXTURES / "models-3" / "profiled.relpipe")
+    found, expected = (
+        relpipe.predict(OLDEST / "shop", model, strict=True),
+        pd.read_csv(FIXTURES / "models-3" / "profiled.csv"),
+    )
+    assert found["p_a"].to_numpy() == pytest.approx(expected["p_a"], abs=1e-4)
+    assert found.attrs["warnings"] == [] and found.attrs["expected"]["metric"] == "log-loss"
+
+
 def test_every_older_version_has_a_migration():
     assert sorted(migrations.STEPS) == list(range(1, VERSION))
 

@@ -11,6 +11,7 @@ from helpers import network, rows, run, save, shop
 
 SECTIONS = [
     "verdict",
+    "gain",
     "schema",
     "map",
     "contingency",
