@@ -76,7 +76,7 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
     answer += " through the neighbors' attributes" if gain.method == "stacked" else ""
     figures = (
         f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
-        f"({100 * gain.estimate:+.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        f"({100 * gain.estimate:+z.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
     )
     if ranking:
         figures += f", and ROC AUC for the rare rows from {ranking.independent:.3f} to {ranking.collective:.3f}"
