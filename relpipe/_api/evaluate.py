@@ -9,7 +9,7 @@ from relpipe._analysis.evaluation.results import Evaluation, MethodScores
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline, note_if_idle
 from relpipe._core import log
-from relpipe._core.errors import QualityError
+from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.names import option
 from relpipe._core.options import EvaluationKeywords, FilePath
 from relpipe._task.metrics import METRICS
@@ -66,6 +66,8 @@ def evaluate(
         [('majority', 0.4), ('ic', 0.6), ('ica', 0.9)]
     """
     with Pipeline("evaluate", locals()) as pipeline:
+        if min_score is not None and min_score > 1 and not METRICS[pipeline.options.learning.metric].is_loss:
+            raise UsageError(f"{option('min_score')} cannot be reached, since no {metric} is above 1. Give a share.")
         dataset, splits = pipeline.features(target), pipeline.options.evaluation
         backend = pipeline.backend(dataset, "scores")
         for spec in pipeline.methods:

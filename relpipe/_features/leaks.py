@@ -58,6 +58,6 @@ def time_that_leaks(views: Namespace, plan: Plan) -> str | None:
     log.warn(
         f"{known:.0%} of the known rows have rows of {quoted(table)} that are later than their {quoted(column)}, but "
         f"{asked:.0%} of the rows to predict do. So that no row learns from its future, this runs as with "
-        f"{option('time', column)}. {option('split', 'kfold')} learns from everything."
+        f"{option('time', column)}. If that is mistaken, {option('split', 'kfold')} turns it off."
     )
     return column

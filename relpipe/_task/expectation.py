@@ -1,7 +1,7 @@
 """The score to expect on the rows to predict, with its interval, from what was predicted for held-out rows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,8 @@ class Expected(Mapping[str, Any]):
             words = METRICS[self.metric].words
             figures = f"{words} of about {self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
             against = f"{self.baseline:.2f} for the same answer to every row"
-        return f"Expect {figures}, against {against}. {self.reason}"
+        no_gain = ", which is no worse" * (METRICS[self.metric].gain(self.estimate, self.baseline) <= 0)
+        return f"Expect {figures}, against {against}{no_gain}. {self.reason}"
 
 
 def _percent(share: float) -> str:
@@ -102,10 +103,15 @@ def _sampling_variance(target: TargetType, metric: str, found: Validated, estima
     if of_rows := METRICS[metric].of_rows:
         deviations = found.by_cluster(of_rows(found.truth, found.predictions) - estimate)
         return float(np.square(deviations / found.weights.sum()).sum())
+    return jackknife(found, lambda rows: score(target, metric, found, rows))
+
+
+def jackknife(found: Validated, statistic: Callable[[Mask], float]) -> float:
+    """Return the variance of a statistic of the held-out rows, from leaving out one group of clusters at a time."""
     groups: Ints = np.random.default_rng(0).permutation(found.clusters.max() + 1)[found.clusters] % _JACKKNIFE_GROUPS
     if len(distinct := np.unique(groups)) < 2:
         return 0.0
-    scores: Floats = np.array([score(target, metric, found, groups != group) for group in distinct])
+    scores: Floats = np.array([statistic(groups != group) for group in distinct])
     return float((len(distinct) - 1) * np.nanvar(scores))
 
 

@@ -83,6 +83,12 @@ def test_the_papers_null_mistakes_imbalance_for_autocorrelation():
     assert relpipe.diagnose(tables, "node.label", null="uniform").direct.level == "high"
 
 
+def test_the_gain_is_in_the_metric_that_is_asked_for():
+    found = relpipe.diagnose(network()[0], "node.label", metric="log-loss")
+    assert found.verdict == "collective" and "log loss goes from" in found.summary
+    assert 0 < found.gain.low < found.gain.estimate == pytest.approx(found.gain.independent - found.gain.collective)
+
+
 def test_links_add_nothing_where_an_attribute_decides():
     tables, truth = network(600, homophily=0.9)
     tables["node"]["code"] = truth.str.upper()

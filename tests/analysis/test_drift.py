@@ -79,13 +79,15 @@ def test_growth_and_noise_are_no_change(model, today):
     [
         ("orders", lambda it: it[~since_the_fit(it)], '"orders" has no row after 2025-02-03'),
         ("orders", lambda it: it.iloc[::5], "77% fewer"),
+        ("orders", lambda it: it[it["order_id"] % 9 < 5], "44% fewer"),
+        ("orders", lambda it: pd.concat([it, it.assign(order_id=it["order_id"] + 9000)]), "loaded twice"),
         ("customer", lambda it: it.iloc[::4], '"customer" has 213 rows'),
         ("orders", lambda it: it.assign(day=pd.NaT), '"orders.day" is blank in 100% of its rows'),
         ("orders", lambda it: it.assign(price=it["price"] * 100), '"orders.price" is about 100 times larger'),
         (
             "orders",
             lambda it: it.assign(price=it["price"].mask(since_the_fit(it), it["price"] / 100)),
-            "times smaller in the rows since",
+            "times smaller than it was, in the rows since",
         ),
         ("orders", lambda it: it.assign(price=it["price"].mask(since_the_fit(it))), "blank in 100% of the rows since"),
         ("orders", lambda it: it.assign(price=0.0), "blank or zero in 100%"),

@@ -56,6 +56,7 @@ def test_later_rows_are_tested_after_the_same_gap():
     "spelled",
     [
         lambda day: day.dt.strftime("%YQ") + day.dt.quarter.astype(str),
+        lambda day: day.dt.strftime("%Y-%m"),
         lambda day: -day.dt.day_of_year - 365 * day.dt.year,
     ],
 )
@@ -153,6 +154,45 @@ def test_a_saved_model_leaves_out_the_same_column(method, options, tmp_path):
     model = relpipe.fit(tables, "node.label", method=method, output=tmp_path / "model", **options)
     found = relpipe.predict(tables, tmp_path / "model", strict=True)
     assert model.features == 4 and (found["prediction"].to_numpy() == truth[found["id"]]).mean() > 0.7
+
+
+@pytest.mark.parametrize("change", ["no closing event", "a word", "zero"])
+def test_a_related_table_that_is_unfinished_in_the_rows_to_predict_is_not_learned_from(change):
+    tables, truth = network(600)
+    node, blank = tables["node"], tables["node"]["label"].isna()
+    event = pd.DataFrame({"node_id": node["id"], "kind": "closed " + truth})
+    if change == "no closing event":
+        event = pd.concat([event.assign(kind="opened"), event[~blank]])
+    elif change == "a word":
+        event = pd.concat([event.assign(kind=event["kind"].mask(blank, "awaiting review"))] * 2)
+    else:
+        event = pd.concat(
+            [event.assign(kind=(truth.map({"a": 0, "b": 5, "c": 9}) * np.arange(600) / 7).mask(blank, 0))] * 2
+        )
+    found = relpipe.classify({"node": node, "event": event}, "node.label")
+    expected = found.attrs["expected"]
+    assert (found["prediction"].to_numpy() == truth[found["id"]]).mean() > 0.5 and expected["high"] < 0.72
+
+
+def test_a_count_that_has_hardly_begun_in_the_newest_rows_is_not_learned_from():
+    random, (tables, truth) = np.random.default_rng(0), network(900, known=1)
+    year = random.integers(1990, 2020, 900)
+    votes = np.where(
+        year >= 2015, random.integers(40, size=900), random.integers(100, 9000, 900) * (1 + 9 * (truth == "a"))
+    )
+    _, training, holdout = planned(
+        {"node": tables["node"].assign(year=year, votes=votes, label=truth.mask(year >= 2015))}, "node.label"
+    )
+    assert '"year"' in holdout.reason and "votes" not in [it.name for it in training.features.names]
+
+
+def test_a_few_rows_that_lack_a_column_get_a_true_estimate_and_the_model_keeps_the_column():
+    tables, truth = network(600, known=1)
+    few = tables["node"]["id"] % 150 == 7
+    node = tables["node"].assign(shelf="shelf " + truth, label=truth.mask(few))
+    model = relpipe.fit({"node": node.assign(shelf=node["shelf"].mask(few))}, "node.label")
+    later = relpipe.predict({"node": node.assign(label=None)}, model)
+    assert model.expected.estimate < 0.7 and (later["prediction"] == truth).mean() > 0.95
 
 
 def test_a_rare_column_that_only_one_class_has_is_blank_too():

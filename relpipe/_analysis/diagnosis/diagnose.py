@@ -29,7 +29,7 @@ _MOST_JOINED = 200  # features; the combinations of more do not recur
 
 def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions, null: str) -> Diagnosis:
     """Measure each path's autocorrelation, apply the first paper's rule, and validate the gain from links."""
-    whole, missing = backend.evidence, dataset.missing
+    whole, missing, metric = backend.evidence, dataset.missing, options.metric
     relations = {kind.name: kind for kind in backend.kinds if kind.is_path}
     dataset.build_statistics_views()
     if whole.holdout.folds:
@@ -60,12 +60,13 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
     if selected:
         kept = {name for feature in evidence.features.names for name in (feature.name, feature.attribute)}
         attributes = [each for each in attributes if each.feature in kept]
-    cell, measured = rule.cell(direct, indirect), gain.measure(trial)
-    ranked = ranking.compare(trial.independent.truth, trial.independent.predictions, trial.collective.predictions)
-    verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations))
+    cell, measured = rule.cell(direct, indirect), gain.measure(trial, whole.target, metric)
+    alone, together = trial.independent, trial.collective
+    ranked = ranking.compare(alone.truth, alone.predictions, together.predictions) if metric == "accuracy" else None
+    verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations), metric)
     if verdict == "independent" and (stacked := gain.through_attributes(whole, options)):
-        measured, ranked = gain.measure(stacked), None
-        verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], linked=True)
+        measured, ranked = gain.measure(stacked, whole.target, metric), None
+        verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], True, metric)
     return Diagnosis(
         target=dataset.plan.name,
         missing=missing,

@@ -1,22 +1,34 @@
 """How much collective classification gains, measured on held-out known rows, and the verdict that follows."""
 
+from functools import partial
+
 import numpy as np
 
 from relpipe._analysis.diagnosis.results import Gain, RankingGain
 from relpipe._backends.base import LinkTrial
-from relpipe._core.evidence import Evidence
+from relpipe._core.evidence import Evidence, Mask, TargetType
 from relpipe._core.options import MethodOptions
+from relpipe._task.expectation import jackknife, score
+from relpipe._task.metrics import METRICS
 
 _WORTHWHILE = 0.015
 _Z = 1.96
 _STILL = " This says nothing against the other tables: their columns are used either way."
 
 
-def measure(trial: LinkTrial) -> Gain:
-    """Return the collective method's gain in accuracy, with its 95% interval."""
+def measure(trial: LinkTrial, target: TargetType, metric: str) -> Gain:
+    """Return the collective method's gain in a metric, with its 95% interval."""
     found = trial.independent
-    if not len(found.truth):
+    if not len(found.truth) or np.isnan(score(target, metric, found)):
         return Gain(None, None, None, trial.known, None, None)
+    if metric != "accuracy":
+
+        def gain(rows: Mask | None = None) -> float:
+            return METRICS[metric].gain(*(score(target, metric, it, rows) for it in (trial.collective, found)))
+
+        middle, margin = gain(), _Z * float(np.sqrt(jackknife(found, gain)))
+        before, after = (score(target, metric, it) for it in (found, trial.collective))
+        return Gain(middle, middle - margin, middle + margin, trial.known, before, after, trial.method)
     alone, together = (each.predictions.argmax(axis=1) == each.truth for each in (found, trial.collective))
     gains = together.astype(float) - alone
     estimate, rows = found.mean(gains), float(len(gains))
@@ -38,23 +50,23 @@ def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial 
 
     if options.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
         return None
-    linked = Training(evidence, options)
+    linked, measured = Training(evidence, options), partial(measure, target=evidence.target, metric=options.metric)
     if not len(linked.rows):
         return None
     linked.model()
     known = round(100 * (len(evidence.known) - len(linked.folds[0].hidden)) / len(evidence.labels), 1)
     tested = linked.tested.predicting
     found = LinkTrial(tested(linked.independent(options.learner)), tested(linked.validated()), known, "stacked")
-    if (measure(found).low or 0) < _WORTHWHILE:
+    if (measured(found).low or 0) < _WORTHWHILE:
         return None
     alone = Training(evidence.only(paths=()), options)  # or the trees' gain on content would be put down to links
     alone.model()
     other = found._replace(independent=tested(alone.validated()))
-    found = min(found, other, key=lambda each: measure(each).estimate or 0)
-    return found if (measure(found).low or 0) >= _WORTHWHILE else None
+    found = min(found, other, key=lambda each: measured(each).estimate or 0)
+    return found if (measured(found).low or 0) >= _WORTHWHILE else None
 
 
-def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: bool) -> tuple[str, str]:
+def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: bool, metric: str) -> tuple[str, str]:
     """Return the verdict, and a sentence that gives it."""
     by_rule = expectation == "better"
     if not linked:
@@ -73,10 +85,15 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
         sure = sure and ranking.high < 2 * _WORTHWHILE
     maybe = "" if sure else "probably "
     answer = f"Links {maybe}help" if helps else f"The labels of linked rows {maybe}add too little to matter"
+    answer = "The labels of linked rows mislead here" if gain.high < -_WORTHWHILE / 2 and not helps else answer
     answer += " through the neighbors' attributes" if gain.method == "stacked" else ""
+    start = f"with {gain.known:g}% of the labels known, {METRICS[metric].words} goes from"
     figures = (
-        f"with {gain.known:g}% of the labels known, accuracy goes from {gain.independent:.1%} to {gain.collective:.1%} "
+        f"{start} {gain.independent:.1%} to {gain.collective:.1%} "
         f"({100 * gain.estimate:+z.1f} points, 95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f})"
+        if metric == "accuracy"
+        else f"{start} {gain.independent:z.3f} to {gain.collective:z.3f} "
+        f"(a gain of {gain.estimate:+z.3f}, 95% interval {gain.low:+z.3f} to {gain.high:+z.3f})"
     )
     if ranking:
         figures += f", and ROC AUC for the rare rows from {ranking.independent:.3f} to {ranking.collective:.3f}"

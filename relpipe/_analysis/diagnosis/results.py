@@ -48,13 +48,13 @@ class AttributeStatistics:
 
 @dataclass(frozen=True)
 class Gain:
-    """The accuracy of `ica` less that of `ic` on held-out known rows, with its 95% interval; None without enough."""
+    """How much better `ica` scores than `ic` on held-out known rows, with its 95% interval; None without enough."""
 
     estimate: float | None
     low: float | None
     high: float | None
     known: float  # the percentage of all rows whose label they saw
-    independent: float | None  # the two accuracies
+    independent: float | None  # the two scores
     collective: float | None
     method: str = "ica"  # or "stacked", where only that gains; the other is then the best model of content
 

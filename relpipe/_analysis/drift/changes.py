@@ -15,6 +15,7 @@ _MOST = 0.5
 _LESS_FILLED = 0.7  # of the earlier share
 _LEAST_FACTOR, _STANDARD_ERRORS = 2.5, 5.0
 _LEAST_SILENCE, _LEAST_MISSED_ROWS = 7.0, 20  # days without a row, and the rows that they would have had
+_DOUBLED = 1.6
 _MORE_NOVEL = 0.3
 _MOST_OF_A_KIND = 5  # columns of one table that are named
 
@@ -29,7 +30,9 @@ def changes(then: DataProfile, now: DataProfile, home: str, feeds: Sequence[str]
     for name, before in then.tables.items():
         if today := now.tables.get(name):
             whole = _lost_rows(name, before, today, then.tables[home], now.tables[home])
-            whole = whole or (_stopped(name, then, now, home) if name in feeds else None)
+            if name in feeds:
+                growth = now.tables[home].whole.count / then.tables[home].whole.count
+                whole = whole or _stopped(name, then, now, home) or _changed_past(name, before, today, growth)
             columns = [] if not today.whole.count else list(_columns(name, before, today))
             if len(columns) > _MOST_OF_A_KIND:
                 more = counted(len(columns) - _MOST_OF_A_KIND, "more column")
@@ -47,7 +50,7 @@ def changes(then: DataProfile, now: DataProfile, home: str, feeds: Sequence[str]
         if novel:
             found.append(
                 f"{min(novel.values()):.0%} of the values of {listed(novel)} in the rows to predict are new to the "
-                "model. Check their spelling, or fit again."
+                "model, which knows no label for them. Fit again, unless they are misspelled."
             )
     return found
 
@@ -65,6 +68,21 @@ def _lost_rows(
             f"{quoted(name)} has {fall}: {1 - today.whole.count / before.whole.count:.0%} fewer. Check what fills it."
         )
     return None
+
+
+def _changed_past(name: str, before: TableProfile, today: TableProfile, growth: float) -> str | None:
+    """Say if the time that the fit covered has lost or gained many rows, beyond the `growth` of the target's table."""
+    then, now = before.dates, today.dates
+    if not then or not now or abs(now.first - then.first) > 3 * then.latest_days:  # old rows may be purged
+        return None
+    rows, usual = today.whole.count - today.latest.count, before.whole.count
+    if _LESS_FILLED * min(growth, 1) <= rows / usual <= _DOUBLED * max(growth, 1) or growth < _MOST or usual < 100:
+        return None
+    change = f"{abs(rows / usual - 1):.0%} {'more' if rows > usual else 'fewer'}"
+    advice = "Check whether it was loaded twice" if rows > usual else "Check what fills it"
+    return (
+        f"{quoted(name)} has {rows:,} rows from the time that the fit covered, which had {usual:,}: {change}. {advice}."
+    )
 
 
 def _stopped(name: str, then: DataProfile, now: DataProfile, home: str) -> str | None:
@@ -140,7 +158,7 @@ def _change(found: Sums, references: Sequence[Sums], worth: float, rows: str) ->
     if abs(shift) < max(math.log(_LEAST_FACTOR), _STANDARD_ERRORS * error):
         return None
     factor = f"{float(f'{math.exp(min(abs(found.mean - sized[0].mean), 700)):.2g}'):,g}"
-    return f"is about {factor} times {'larger' if shift > 0 else 'smaller'} in {rows} than at the fit. Check its unit."
+    return f"is about {factor} times {'larger' if shift > 0 else 'smaller'} than it was, in {rows}. Check its unit."
 
 
 def _unreached(then: DataProfile, now: DataProfile, home: str) -> list[str]:

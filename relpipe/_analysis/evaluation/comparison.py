@@ -47,7 +47,7 @@ def compare(
 
     def estimate(values: Floats, weights: Floats) -> Estimate:
         """Test a weighted mean over the folds. Repeats of the same groups or periods are no new evidence."""
-        if options.split_by and not np.isnan(values).any():
+        if (options.split_by or validation.split in ("temporal", "mixed")) and not np.isnan(values).any():
             values, weights = (each.reshape(validation.repeats, -1).mean(axis=0) for each in (values, weights))
         values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
         if not len(values):

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.holdout import Fold, Holdout, Order, effective_size
 from relpipe._core.names import listed, option, quoted
 from relpipe._core.options import EvaluationOptions
 from relpipe._task.folds import can_validate, stratified_folds
 from relpipe._task.holdout import isolation, neighbors, periods, weights
-from relpipe._task.holdout.blanks import Blanks, find_blanks, plain_names
+from relpipe._task.holdout.blanks import Blanks, find_blanks
 from relpipe._task.holdout.matching import MatchedFolds, Matcher
+from relpipe._task.holdout.periods import plain_names
 from relpipe._task.holdout.weights import Trait
 
 _MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each view
@@ -34,15 +35,19 @@ class Splitter:
     time: Order | None = None  # that of the option `time`
     by: Floats | None = None  # each row's value of the option `split_by`, as a number or NaN
     blanked: tuple[str, ...] = ()  # what was made as blank as in the rows to predict
+    alike: Mask | None = None  # the rows that were, if only some
 
     def among(self, rows: Ints) -> "Splitter":
         time = self.time and replace(self.time, values=self.time.values[rows])
-        return replace(self, time=time, by=None if self.by is None else self.by[rows])
+        by = None if self.by is None else self.by[rows]
+        return replace(self, time=time, by=by, alike=None if self.alike is None else self.alike[rows])
 
     def find_blanks(self, evidence: Evidence, asked: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Splitter"]:
         """Return what the rows to predict lack, and a splitter that says so. Asking for kfold turns the search off."""
-        blanks = find_blanks(evidence, asked[:0] if self.options.split == "kfold" else asked, self.seed, can_blank)
-        return blanks, replace(self, blanked=blanks.names)
+        blanks = find_blanks(
+            evidence, asked[:0] if self.options.split == "kfold" else asked, self.seed, self.time, can_blank=can_blank
+        )
+        return blanks, replace(self, blanked=blanks.names, alike=blanks.alike)
 
     def applied(self, evidence: Evidence, asked: Ints, most: int | None = None) -> Evidence:
         """Return the evidence with a holdout for these rows to predict, of at most so many folds."""
@@ -84,6 +89,8 @@ class Splitter:
         folds, unmatched = [], share * short
         for found, its_share in kinds:
             said += found.in_words(its_share)
+            if self.alike is not None:
+                found.traits.append(Trait("", self.alike[np.concatenate([it.tested for it in found.folds])], 1.0))
             splits |= {"group" if way.along.is_partition else "snowball" for way in found.ways}
             raked, off = weights.rake(found.traits, np.concatenate([fold.weights for fold in found.folds]))
             folds += weights.weighted(found.folds, raked * its_share / raked.sum())
@@ -110,16 +117,18 @@ class Splitter:
 
     def _reason(self, said: list[tuple[str, str]], splits: set[str], traits: list[Trait], unmatched: float) -> str:
         if said:
-            held = [f"{what}, because {why}" for what, why in said] + ["random rows"] * ("kfold" in splits)
-            reason = f"Checked by holding out {'; and '.join(held)}."
-        elif traits:
-            names = listed(plain_names([trait.name for trait in traits]), 3)
+            reason = f"Checked by holding out {'; and '.join(f'{what}, because {why}' for what, why in said)}."
+            reason += " Random rows stand for the rest." * ("kfold" in splits)
+        elif any(trait.name for trait in traits):
+            names = listed(plain_names([trait.name for trait in traits if trait.name]), 3)
             reason = f"Checked on known rows weighted to be like the rows to predict, which differ in {names}."
         elif unmatched:
             reason = "Checked on known rows held out at random."
         elif self.blanked:
             names = listed(plain_names(self.blanked), 3)
-            return f"Checked on known rows held out at random, with {names} as blank as in the rows to predict."
+            return (
+                f"Checked on known rows held out at random, which were made to lack {names} as the rows to predict do."
+            )
         else:
             reason = "Checked on known rows held out at random, because the rows to predict look like them."
         return reason + " No known rows differ quite as the rows to predict do, so the range is widened." * (
@@ -131,7 +140,8 @@ class Splitter:
         split, known, name = self.options.split, evidence.known, quoted(self.options.split_by)
         because = f"because {option('split', split)} asks for that"
         if split == "kfold" or not can_validate(evidence):
-            return replace(holdout, reason=f"Checked on known rows held out at random, {because}.")
+            caveat = " That holds only if the rows to predict look like them." * bool(len(asked))
+            return replace(holdout, reason=f"Checked on known rows held out at random, {because}.{caveat}")
         plain, random, ways = self._random_folds(evidence), np.random.default_rng(self.seed), []
         if self.by is None:
             paths = sorted(neighbors.of_paths(evidence), key=lambda it: it.shared)

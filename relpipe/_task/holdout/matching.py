@@ -10,10 +10,10 @@ from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._core.holdout import Fold, effective_size
 from relpipe._core.names import quoted
 from relpipe._task.holdout import isolation, neighbors
-from relpipe._task.holdout.blanks import plain_names
 from relpipe._task.holdout.differences import sampled, share_in_words, shares_differ
 from relpipe._task.holdout.isolation import Isolation
 from relpipe._task.holdout.neighbors import Adjacency
+from relpipe._task.holdout.periods import plain_names
 from relpipe._task.holdout.weights import Trait
 
 _LEAST_LACK = 0.05

@@ -1,25 +1,27 @@
 """Rows to predict that are later than the known ones, and folds that test later rows after the same gap."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Evidence, Feature, Floats, Ints
 from relpipe._core.holdout import Fold, Order
-from relpipe._core.names import quoted
-from relpipe._task.holdout.blanks import plain_names
+from relpipe._core.names import quoted, words
 from relpipe._task.holdout.differences import is_significant, sampled, share_in_words, shares_differ
 
 # The least share of the rows to predict that must lie beyond the known ones, by the source of the order.
 _LEAST_BEYOND = {"time": 0.1, "date": 0.1, "category": 0.5, "number": 0.8, "key": 0.3}
+_DATED = ("time", "date", "category")
 _STRAGGLERS = 0.02  # of the known rows, which may lie among the rows to predict
 _SLACK = 0.1  # months differ in length
 LEAST_VISIBLE = 0.35  # of the known rows, in any fold
 _ENOUGH_TESTED, _MOST_TESTED_SHARE = 300, 0.08  # a shorter period is stretched to the smaller of these
 _ROWS_PER_PERIOD = 10  # at least, on average
+_PERIOD = r"(19|20)\d\d(\D{0,2}\d\d?)?"
+_TIME_WORDS = frozenset({"year", "month", "week", "quarter", "period", "date", "time", "timestamp", "season"})
 _KEY_PARTS, _MOST_COLUMNS = 6, 200
 
 
@@ -68,8 +70,8 @@ def find_later(evidence: Evidence, asked: Ints, time: Order | None) -> Later | N
             enough = share >= _LEAST_BEYOND[order.source] and np.nanmin(sign * mine) < edge
             if enough and shares_differ(share, len(some), in_known, len(known), 2 * len(orders)):
                 found.append((order, sign, edge, share))
-    dated = max((share for order, *_, share in found if order.source in ("time", "date")), default=0)
-    found = [it for it in found if it[0].source in ("time", "date") or it[3] > dated + 0.3]
+    dated = max((share for order, *_, share in found if order.source in _DATED), default=0)
+    found = [it for it in found if it[0].source in _DATED or it[3] > dated + 0.3]
     for order, sign, edge, _ in sorted(found, key=lambda it: (it[0].source == "key", -round(it[3], 1))):
         if order.source != "key" or _changes_along_the_key(evidence):
             return beyond(replace(order, values=sign * order.values, sign=sign), evidence.known, asked, edge)
@@ -98,19 +100,32 @@ def _orders(evidence: Evidence, known: Ints, asked: Ints) -> Iterator[Order]:
     low, high = np.sort(np.nan_to_num(mine), axis=0)[[len(mine) // 10, -1 - len(mine) // 10]]
     apart = np.maximum((theirs > high).mean(axis=0), (theirs < low).mean(axis=0)) > 0.6
     for at, feature in enumerate(features.number_names):
-        is_date = feature.attribute.startswith("days(")
+        is_date = is_time(feature, mine[:, at])
         if feature.aggregate == "value" and (is_date or apart[at]):
             yield Order(feature.name, "date" if is_date else "number", features.numbers[:, at])
     for name, columns in new_categories(evidence, asked).items():
         texts = [str(features.indicator_names[at].category) for at in columns]
         # Years, "2024-06" and "2024Q2" are periods. The numbers of a key are not.
-        repeats = len(texts) * _ROWS_PER_PERIOD <= len(features) and name not in evidence.paths
-        if repeats and all(re.fullmatch(r"\d+|\d{4}\D{1,2}\d\d?", it) for it in texts):
+        pattern = _PERIOD if name in evidence.paths else rf"\d+|{_PERIOD}"
+        if len(texts) * _ROWS_PER_PERIOD <= len(features) and all(re.fullmatch(pattern, it) for it in texts):
             ranked = sorted(texts, key=lambda text: [int(it) for it in re.findall(r"\d+", text)])
             place = {text: at + 1.0 for at, text in enumerate(ranked)}
             values = features.indicators[:, columns] @ np.array([place[it] for it in texts])
             yield Order(name, "category", np.where(values > 0, values, np.nan))
     yield Order("key", "key", np.arange(len(evidence.labels), dtype=float))
+
+
+def is_time(feature: Feature, values: Floats) -> bool:
+    """Return whether a number is a date, a year, or named as a time is."""
+    values = values[np.isfinite(values)]
+    are_years = bool(len(values)) and values.min() >= 1800 and values.max() <= 2200 and not (values % 1).any()
+    return feature.attribute.startswith("days(") or are_years or bool(_TIME_WORDS & set(words(feature.attribute)[-1:]))
+
+
+def plain_names(attributes: Iterable[str]) -> list[str]:
+    """Name a date once, and not by its days, its month and its weekday."""
+    parts = (name.partition("(") for name in attributes)
+    return list(dict.fromkeys(c[:-1] if b and a in ("days", "month", "weekday") else a + b + c for a, b, c in parts))
 
 
 def new_categories(evidence: Evidence, asked: Ints) -> dict[str, list[int]]:
