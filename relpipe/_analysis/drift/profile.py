@@ -10,10 +10,12 @@ import numpy as np
 
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._features.content import cells_without
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 
 _MOST_COLUMNS = 500  # of one table
+_MOST_REACHING = 20_000  # about so many known rows, and so many to predict, are followed along each path
 _LATEST = 0.03  # of the time that a table covers
 _STEPS = 100  # to a unit of the logarithm
 
@@ -158,7 +160,10 @@ def _reach(dataset: Dataset) -> dict[str, tuple[int, int]]:
         for end in ("source", "target"):
             select = "select {path} as path, {end} as position from {pairs}"
             ends.append(sql.text(select, path=path.name, end=sql.name(end), pairs=pairs))
-    found = dataset.views.engine.rows(dataset.views.step("profile/reach", linked=sql.union(ends)))
+    # An odd step does not keep time with keys that alternate.
+    asked, known = (rows // _MOST_REACHING | 1 for rows in (dataset.missing, dataset.plan.rows.count - dataset.missing))
+    select = dataset.views.step("profile/reach", linked=sql.union(ends), asked_step=asked, known_step=known)
+    found = dataset.views.engine.rows(select)
     return {path: (int(rows), int(asked)) for path, rows, asked in sorted(found)}
 
 
@@ -170,7 +175,9 @@ def _novelty(dataset: Dataset, recipe: FeatureRecipe, *, fitted: bool) -> dict[s
     seen = {(it.path, it.name) for it in recipe.indicators}
     used = {it.attribute for it in recipe.indicators if not it.attribute.startswith(("month(", "weekday("))}
     cells, single, asked, new = (Counter[str]() for _ in range(4))
-    for path, name, attribute, rows, to_predict in dataset.views.engine.rows(dataset.views.step("profile/categories")):
+    numbers = [at for at, it in enumerate(dataset.plan.attributes) if it.form in ("number", "date")]
+    select = dataset.views.step("profile/categories", cells=cells_without(dataset.views, dataset.plan, numbers))
+    for path, name, attribute, rows, to_predict in dataset.views.engine.rows(select) if used else ():
         if attribute in used:
             cells[attribute] += rows
             single[attribute] += rows == 1
