@@ -12,11 +12,12 @@ if _typing.TYPE_CHECKING:
     from relpipe._api.connect import connect
     from relpipe._api.demo import demo
     from relpipe._api.diagnose import diagnose
-    from relpipe._api.estimator import RelationalClassifier
+    from relpipe._api.estimator import RelationalClassifier, RelationalRegressor
     from relpipe._api.evaluate import evaluate
     from relpipe._api.fit import fit
     from relpipe._api.predict import predict
     from relpipe._api.query import query
+    from relpipe._api.regress import regress
     from relpipe._api.report import report
     from relpipe._api.reproduce import reproduce
     from relpipe._api.schema import schema
@@ -38,6 +39,7 @@ __all__ = [
     "Model",
     "QualityError",
     "RelationalClassifier",
+    "RelationalRegressor",
     "RelpipeError",
     "Report",
     "Reproduction",
@@ -51,6 +53,7 @@ __all__ = [
     "fit",
     "predict",
     "query",
+    "regress",
     "report",
     "reproduce",
     "schema",
@@ -66,6 +69,7 @@ _CLASS_MODULES = {
     "MRMR": "_learners.selection.estimator",
     "Model": "_persistence.model",
     "RelationalClassifier": "_api.estimator",
+    "RelationalRegressor": "_api.estimator",
     "Report": "_reporting.report.results",
     "Reproduction": "_papers.results",
     "Schema": "_core.schema",

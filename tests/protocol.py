@@ -9,8 +9,9 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
+import pandas as pd
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import ShuffleSplit, StratifiedKFold, StratifiedShuffleSplit
 
 import relpipe
 
@@ -29,6 +30,7 @@ TARGETS = {
     "twitch": "ENGB_target.mature",
     "financial": "loan.status",
 }
+COUNTY_TARGETS = {"income": 0.785, "education": 0.71, "unemployment": 0.785, "election": 0.74}  # the R² to reach
 IGNORED = {"uw-cse": ["person.student"]}
 RANKED = ("minesweeper", "tolokers")  # scored by ROC AUC
 
@@ -79,6 +81,18 @@ def score(name, folds):
     if name in RANKED:
         return float(np.mean([roc_auc_score(each["expected"] == "1", each["p_1"]) for each in folds]))
     return float(np.mean([_right(each).mean() for each in folds]))
+
+
+def county_scores(column, method="auto", splits=5):
+    """R² and the coverage of the intervals on each split of the counties, with 60% of the values known."""
+    county, border = (pd.read_csv(DATA / "county" / f"{name}.csv") for name in ("county", "border"))
+    valued, (method, _, learner), found = county.index[county[column].notna()], method.partition(":"), []
+    for _, test in ShuffleSplit(splits, train_size=0.6, random_state=0).split(valued):
+        tables = {"county": county.assign(**{column: county[column].mask(county.index.isin(valued[test]))}), "border": border}
+        predictions = relpipe.regress(tables, f"county.{column}", method=method, learner=learner or None)
+        rows = county.loc[valued[test]].merge(predictions, on="id")
+        found.append((r2_score(rows[column], rows["prediction"]), rows[column].between(rows["low"], rows["high"]).mean()))
+    return found
 
 
 def calibration_error(folds):

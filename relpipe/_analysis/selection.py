@@ -33,7 +33,8 @@ def rank_features(dataset: Dataset, evidence: Evidence, options: MethodOptions) 
 
 def _rank_links(evidence: Evidence, options: MethodOptions) -> list[dict[str, Any]]:
     selection = selecting.select("ica", evidence, options)
-    kept = {(path, selection.options.aggregate or "count") for path in selection.paths or ()}
+    usual = "count" if evidence.values is None else "mean"
+    kept = {(path, selection.options.aggregate or usual) for path in selection.paths or ()}
     return [
         {"path": path, "aggregate": aggregate, "relevance": value, "kept": (path, aggregate) in kept}
         for (path, aggregate), value in selecting.rank_links(evidence).items()

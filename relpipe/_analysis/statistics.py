@@ -66,6 +66,10 @@ class Counts:
         """Count the rows to predict that have a known neighbor, for each path."""
         return dict(self._engine.rows(self._views.step("statistics/reached", neighbor_count=self._around)))
 
+    def morans_i(self, *, timed: bool) -> dict[str, float]:
+        """Return the autocorrelation of a target's numbers, for each path."""
+        return dict(self._engine.rows(self._views.step("statistics/morans_i", timed=timed)))
+
     def modes(self, null: str) -> dict[str, ChiSquare]:
         """Test the class against the Mode of the neighbors, for each path."""
         modes = self._views.step("graph/neighbor_mode", neighbor_count=self._around)
@@ -80,8 +84,10 @@ class Counts:
     def attributes(self, most: int, most_rows: int) -> list[CrossTable]:
         """Cross the class with each attribute on a sample of the known rows, and return the strongest."""
         views = self._views
-        self._engine.materialize(views["_sample"], views.step("statistics/known_sample", most=most_rows))
-        sampled = views.step("statistics/feature_cells", known=views["_sample"])
+        self._engine.materialize(
+            views["_sample"], views.step("statistics/known_sample", known=views["_known_classes"], most=most_rows)
+        )
+        sampled = views.step("statistics/feature_cells", _known_classes=views["_sample"])
         cells = views.step("statistics/attribute_cells", feature_cells=sampled)
         return self._crossed(cells, "independence", most)[:most]
 

@@ -19,7 +19,7 @@ def classify(
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
-    metric: str = "accuracy",
+    metric: str | None = None,
     explain: bool = False,
     output: FilePath | None = None,
     into: str | None = None,

@@ -27,7 +27,9 @@ def evaluate(
     repeats: int = 1,
     known: str | float | Sequence[float] | None = None,
     test: str = "corrected",
-    metric: str = "accuracy",
+    metric: str | None = None,
+    task: str | None = None,
+    coverage: float = 0.9,
     min_accuracy: float | None = None,
     min_score: float | None = None,
     learner: Any = None,
@@ -73,7 +75,7 @@ def evaluate(
         for spec in pipeline.methods:
             note_if_idle(backend, spec.method, spec.options.learner)
         evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits)
-        gates = {"min_accuracy": ("accuracy", min_accuracy), "min_score": (metric, min_score)}
+        gates = {"min_accuracy": ("accuracy", min_accuracy), "min_score": (evaluation.metric, min_score)}
         failures = [_gate(evaluation, name, its, bar) for name, (its, bar) in gates.items() if bar is not None]
     evaluation = replace(evaluation, warnings=pipeline.warnings)
     for failure in filter(None, failures):
@@ -86,7 +88,7 @@ def _gate(evaluation: Evaluation, name: str, metric_name: str, bar: float) -> st
     metric, warning = METRICS[metric_name], None
 
     def score(result: MethodScores) -> float:
-        return result.accuracy if metric_name == "accuracy" else result.score
+        return (result.accuracy or 0.0) if metric_name == "accuracy" else result.score
 
     for known in dict.fromkeys(result.known for result in evaluation.results):
         results = {result.method: result for result in evaluation.results if result.known == known}

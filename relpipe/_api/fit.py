@@ -29,7 +29,9 @@ def fit(
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
-    metric: str = "accuracy",
+    metric: str | None = None,
+    task: str | None = None,
+    coverage: float = 0.9,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -41,7 +43,7 @@ def fit(
     max_collect: int | str | None = None,
     **options: Unpack[LearningKeywords],
 ) -> Model:
-    """Learn as `classify` does, and return the model for `predict`.
+    """Learn as `classify` or `regress` does, and return the model for `predict`.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
@@ -79,7 +81,7 @@ def fit(
         method=method,
         chosen=_methods.chosen(fitted),
         learner=learner_name(learner),
-        classes=evidence.classes,
+        classes=() if dataset.plan.target.numbers else evidence.classes,
         known=backend.known,
         features=len(evidence.features.names),
         paths=tuple(kind.name for kind in backend.kinds if kind.is_path),

@@ -11,26 +11,24 @@ import numpy as np
 import pandas as pd
 
 from relpipe import _methods
+from relpipe._api.method_options import check_methods
 from relpipe._api.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
 from relpipe._core import log, parallel
-from relpipe._core.checks import check_choice
-from relpipe._core.errors import UsageError
 from relpipe._core.files import check_folder
-from relpipe._core.names import counted, option, quoted
+from relpipe._core.names import counted, quoted
 from relpipe._core.options import FilePath, Options
 from relpipe._features.leaks import time_that_leaks
 from relpipe._features.plan import plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
-from relpipe._learners import check_learner
 from relpipe._learners.base import describe
 from relpipe._persistence.workspace import publish
 from relpipe._schema.catalog import Catalog, Database
 from relpipe._schema.database import StagedDatabase
 from relpipe._task.expectation import Expected, expect
-from relpipe._task.task import make_task
+from relpipe._task.task import Given, make_task
 
 
 class Pipeline(ExitStack):
@@ -41,7 +39,9 @@ class Pipeline(ExitStack):
         super().__init__()
         self.options, self._source = Options(command, arguments), arguments["source"]
         self.method: str = self.options.values.get("method", "")
-        self.methods = _check_methods(self.options)
+        self.methods = check_methods(
+            self.options, numbers={"classify": False, "regress": True}.get(self.options.task.task or "")
+        )
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.messages: list[log.Note] = []
         self._engines = ExitStack()  # closed early where the rest of the work is in memory
@@ -81,14 +81,15 @@ class Pipeline(ExitStack):
             self.catalog.refuse_to_overwrite(path)
         return path
 
-    def features(self, target: str, classes: pd.DataFrame | None = None) -> Dataset:
+    def features(self, target: str, given: Given = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
-        task = make_task(self.catalog, target, self.options.task, classes)
+        task = make_task(self.catalog, target, self.options.task, given)
+        self.methods = check_methods(self.options, numbers=bool(task.target.numbers))
         dataset = Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
         compares = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
         if compares and (time := time_that_leaks(dataset.views, dataset.plan)):
             self.options.task = replace(self.options.task, time=time)
-            return self.features(target, classes)
+            return self.features(target, given)
         return dataset
 
     def saved_features(self, recipe: FeatureRecipe) -> Dataset:
@@ -114,7 +115,7 @@ class Pipeline(ExitStack):
 
         self.keep_workspace(dataset)
         self.enter_context(parallel.single_threaded_blas())
-        job = {"methods": self.methods, "method": self.method} | job
+        job = {"methods": self.methods, "method": self.method, "numbers": bool(dataset.plan.target.numbers)} | job
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         if goal not in ("model", "statistics", "report"):
             self.release(backend)
@@ -168,30 +169,11 @@ def note_if_idle(backend: Backend, method: str, learner: object) -> None:
     if learner is not None and method != "majority" and not _methods.supports(method, "learner"):
         log.note(f"{method} has no learner, so --learner does not change it.")
     if method == "drn" and not any(kind.direct for kind in backend.kinds):
-        log.note("No direct link joins the target's rows, so drn gives every row the class priors.")
+        log.note("No direct link joins the target's rows, so drn gives every row the same answer.")
     if method == "wvrn" and not backend.kinds:
-        log.note("No path joins the target's rows, so wvrn gives every row the class priors.")
+        log.note("No path joins the target's rows, so wvrn gives every row the same answer.")
     if method == "ic" and not backend.evidence.features.names:
-        log.note("The target's rows have no content features, so ic gives every row the class priors.")
-
-
-def _check_methods(options: Options) -> list[_methods.MethodSpec]:
-    """Return the call's methods. Where several are compared, the majority baseline comes first unless it is listed."""
-    values, learner = options.values, options.learning.learner
-    check_learner(learner)
-    names = [name.strip() for group in values.get("methods", ()) for name in group.split(",") if name.strip()]
-    if "method" in values:
-        names.append(check_choice("method", values["method"], _methods.METHODS))
-        if options.outputs.explain:
-            _methods.require(values["method"], "reasons", learner)
-    if "methods" in values and not names:
-        raise UsageError(f"{option('methods')} is empty. List some, as in {option('methods', 'ic,drn,ica')}.")
-    baseline = ["majority"] if "methods" in values and "majority" not in names else []
-    methods = _methods.parse_methods([*baseline, *names], options.learning)
-    if options.learning.rules is not None and not any(_methods.supports(spec.method, "rules") for spec in methods):
-        listing = "method" if "method" in values else "methods"
-        raise UsageError(f"{option('rules')} is for the method mln. Add {option(listing, 'mln')}.")
-    return methods
+        log.note("The target's rows have no content features, so ic gives every row the same answer.")
 
 
 def _explainer(dataset: Dataset, fitted: _methods.Fitted) -> Explain:

@@ -47,7 +47,7 @@ def predict(
         model: A `Model` from `fit`, or the path of its file.
 
     Returns:
-        The same table as `classify` returns.
+        The same table as `classify` or `regress` returns.
 
     Raises:
         QualityError: With `strict`, if today's data is unlike that of the fit.

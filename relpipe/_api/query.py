@@ -18,6 +18,7 @@ def query(
     sql: str,
     *,
     target: str | None = None,
+    task: str | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

@@ -19,6 +19,7 @@ def select(
     features: int | str = 20,
     learner: Any = None,
     seed: int = 0,
+    task: str | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import pandas as pd
 
-from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind, TargetType
+from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind, TargetType, Values
 from relpipe._core.holdout import Validated
 from relpipe._core.names import distinct_names
 from relpipe._core.options import EvaluationOptions, MethodOptions, Options
@@ -29,6 +29,7 @@ class Job:
     methods: Sequence[MethodSpec] = ()
     method: str = ""  # the one that is to be fitted or to predict, if there is one
     fitted: Fitted | None = None  # of a saved model
+    numbers: bool = False  # whether the target is a number
     fetches: bool = True  # whether predictions are needed in this process, or only where the engine writes them
 
 
@@ -44,7 +45,7 @@ class HeldOut(NamedTuple):
     """Known rows whose labels are hidden, on which a fitted method is scored."""
 
     known: float  # the percentage of the labels that stay visible
-    truth: Ints
+    truth: Values
     predict: Callable[[Fitted], Floats]
     weights: Floats | None = None  # of the rows, where they are weighted to look like the rows to predict
 

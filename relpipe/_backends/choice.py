@@ -22,6 +22,10 @@ def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
     if too_large := dataset.size > engine.collect_limit:
         if job.goal in ("report", "estimator"):
             raise _too_large(dataset, "this work", f"take fewer with {option('ignore')} or {option('max_features')}")
+        if job.numbers:
+            raise _too_large(
+                dataset, "predicting numbers", f"take fewer with {option('ignore')} or {option('max_features')}"
+            )
         if hindrance:
             advice = "use auto, drn, wvrn, or ic or ica with a linear learner, which also run as SQL"
             raise _too_large(dataset, hindrance, advice)

@@ -39,6 +39,15 @@ def classify(source: str, target: str, **given: Any) -> None:
 
 
 @command("source", "target")
+def regress(source: str, target: str, **given: Any) -> None:
+    """Predict the number TARGET where it is missing.
+
+    Learns from the rows where it is known. Gives each predicted row's key, its number and an interval.
+    """
+    predicting(relpipe.regress, source, target, given)
+
+
+@command("source", "target")
 def fit(source: str, target: str, **given: Any) -> None:
     """Learn TARGET, and save the model for predict."""
     if not (given["output"] or given["sql"]):

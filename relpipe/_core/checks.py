@@ -35,6 +35,13 @@ def check_share(name: str, value: Any) -> Any:
     return value
 
 
+def check_probability(name: str, value: Any) -> Any:
+    """Accept a number between 0 and 1."""
+    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+        raise UsageError(f"{option(name)} takes a share between 0 and 1, such as 0.9, not {value!r}.")
+    return value
+
+
 def check_number(name: str, value: Any) -> Any:
     """Accept a finite number."""
     if isinstance(value, bool) or not (isinstance(value, numbers.Real) and math.isfinite(value)):

@@ -17,6 +17,7 @@ from relpipe._core.holdout import Holdout
 
 Floats = npt.NDArray[np.floating[Any]]
 Ints = npt.NDArray[np.integer[Any]]
+Values = npt.NDArray[Any]  # of a target: class numbers, or the numbers themselves
 Mask = npt.NDArray[np.bool_]
 
 HIDDEN = -1
@@ -125,6 +126,8 @@ class Links(Cached):
         """Return for each row the weighted sum of its neighbors' beliefs."""
         return np.asarray(self.matrix @ beliefs)
 
+    sums = totals  # values may be negative
+
     def among(self, rows: Ints) -> Links:
         return replace(self, matrix=self.matrix[rows][:, rows])
 
@@ -193,19 +196,22 @@ class TargetType(Protocol):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The names of the classes, in the order of their numbers."""
+        """The names of the classes, in the order of their numbers. Those of a number are ranges of it."""
 
-    def errors(self, truth: Ints, predictions: Floats) -> Floats:
+    def errors(self, truth: Values, predictions: Floats) -> Floats:
         """Return each row's error as a user would count it."""
 
-    def losses(self, truth: Ints, predictions: Floats) -> Floats:
+    def losses(self, truth: Values, predictions: Floats) -> Floats:
         """Return each row's loss. It is smoother than the error, so methods and features are chosen by it."""
 
-    def score(self, metric: str, truth: Ints, predictions: Floats, weights: Floats) -> float:
+    def score(self, metric: str, truth: Values, predictions: Floats, weights: Floats) -> float:
         """Return one metric of weighted rows, or NaN where they do not define it."""
 
-    def scores(self, truth: Ints, predictions: Floats, weights: Floats) -> dict[str, float]:
+    def scores(self, truth: Values, predictions: Floats, weights: Floats) -> dict[str, float]:
         """Return the scores that `evaluate` reports for one fold, by name."""
+
+    def best_constant(self, metric: str, truth: Values, weights: Floats) -> tuple[Floats, str]:
+        """Return the one prediction that scores best for all of these rows, and how a sentence names it."""
 
     def column_names(self) -> list[str]:
         """Return the names of the output columns that follow the key."""
@@ -224,10 +230,16 @@ class Evidence:
     target: TargetType
     logic: Logic | None = None  # grounded only for mln
     holdout: Holdout = field(default_factory=Holdout)  # how a method is to validate itself
+    values: Floats | None = None  # of a target that is a number, NaN where hidden; `labels` then has their ranges
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.target.classes
+
+    @property
+    def truth(self) -> Values:
+        """What is to be learned of each row: its number or its class."""
+        return self.labels if self.values is None else self.values
 
     @cached_property
     def known(self) -> Ints:
@@ -254,17 +266,23 @@ class Evidence:
         labels = self.labels if labels is None else labels
         return np.asarray(labels[:, None] == np.arange(len(self.classes)), dtype=np.float64)
 
+    def outputs(self, rows: Ints) -> Floats:
+        """Return what a perfect method would predict for some known rows: their one-hot labels, or their numbers."""
+        return self.one_hot(self.labels[rows]) if self.values is None else self.values[rows, None]
+
     def hiding(self, rows: Ints) -> Evidence:
         """Return the same evidence without the labels of some rows."""
         labels = self.labels.copy()
         labels[rows] = HIDDEN
-        return replace(self, labels=labels, holdout=self.holdout.without(labels != HIDDEN))
+        values = None if self.values is None else np.where(labels == HIDDEN, np.nan, self.values)
+        return replace(self, labels=labels, values=values, holdout=self.holdout.without(labels != HIDDEN))
 
     def among(self, rows: Ints) -> Evidence:
         """Return some rows as a graph of their own, which is validated on random folds."""
         logic = self.logic and self.logic.among(rows, len(self.labels))
         relations = tuple(each.among(rows) for each in self.relations)
-        return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic)
+        values = None if self.values is None else self.values[rows]
+        return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic, values=values)
 
     @property
     def paths(self) -> dict[str, tuple[int, ...]]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from relpipe._core.evidence import Evidence, Floats, Ints, Mask
+    from relpipe._core.evidence import Evidence, Floats, Ints, Mask, Values
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,12 @@ class Holdout:
 class Validated:
     """What a method predicted for the tested rows of some folds, each while its fold was hidden."""
 
-    truth: Ints
+    truth: Values
     predictions: Floats
     weights: Floats
     clusters: Ints  # numbered from 0
     periods: Ints  # the same number for folds that hide the same rows
+    folds: Sequence[Fold] = ()
 
     @classmethod
     def of(cls, evidence: Evidence, folds: Sequence[Fold], predictions: Floats) -> Validated:
@@ -102,7 +103,7 @@ class Validated:
         first = [next(at for at, it in enumerate(folds) if np.array_equal(it.hidden, fold.hidden)) for fold in folds]
         periods = np.repeat(np.array(first, int), [len(fold.tested) for fold in folds])
         numbered = np.unique(rows if clusters is None else clusters[rows], return_inverse=True)[1]
-        return cls(evidence.labels[rows], predictions, weights, numbered, periods)
+        return cls(evidence.truth[rows], predictions, weights, numbered, periods, folds)
 
     def predicting(self, predictions: Floats) -> Validated:
         """Return the same rows with other predictions."""

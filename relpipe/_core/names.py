@@ -86,6 +86,12 @@ def _singular(word: str) -> str:
     return word if word.endswith(("ss", "us")) else word.removesuffix("s")
 
 
+def in_figures(number: float, digits: int = 3) -> str:
+    """Round a number for a sentence: 52,800 or 0.0413."""
+    rounded = float(f"{number:.{digits}g}")
+    return f"{rounded:,.0f}" if 1000 <= abs(rounded) < 1e15 else f"{rounded:zg}"
+
+
 def in_bytes(size: float) -> str:
     """Return a size as text, such as "1.5GB"."""
     power = min(max((len(str(int(size))) - 1) // 3, 1), 4)

@@ -43,6 +43,7 @@ class TaskOptions:
     max_features: int = DEFAULTS["max_features"]
     max_classes: int = DEFAULTS["max_classes"]
     max_cells: int | None = None
+    task: str | None = None  # "classify" or "regress"; None leaves it to the target
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class MethodOptions:
     selection: str = DEFAULTS["selection"]
     select_links: bool = False
     balance: bool = False
-    metric: str = DEFAULTS["metric"]
+    metric: str = "accuracy"
+    coverage: float = DEFAULTS["coverage"]
 
     @property
     def selects(self) -> bool:
@@ -102,6 +104,7 @@ class OutputOptions:
     sql: FilePath | None = None
 
 
+_TASKS = {"classify": "classify", "estimator": "classify", "regress": "regress", "regressor": "regress"}  # by command
 _Group = TypeVar("_Group", SourceOptions, TaskOptions, MethodOptions, EvaluationOptions, OutputOptions)
 
 
@@ -119,6 +122,7 @@ class Options:
             self.values["engine"] = "spark"
         if self.values.get("known") and self.values["split"] == "auto":
             self.values["split"] = "kfold"  # test rows that form their own graph cannot look like the rows to predict
+        self.values.setdefault("task", _TASKS.get(command))
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
         self.learning = self._group(MethodOptions)
@@ -155,6 +159,13 @@ class _SplitKeywords(TypedDict, total=False):
 
 class SelectionKeywords(_LinkKeywords, _SplitKeywords, total=False):
     pass
+
+
+class RegressionKeywords(TaskKeywords, _SplitKeywords, total=False):
+    selection: str
+    select_links: bool
+    features: int | str | None
+    iterations: int | None
 
 
 class EvaluationKeywords(_LinkKeywords, total=False):

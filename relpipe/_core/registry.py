@@ -9,6 +9,7 @@ Ability = Literal[
     "learner",  # it has a learner inside
     "aggregate",  # it sums up neighbors' labels by the option `aggregate`
     "rules",  # it needs the ground clauses of Markov logic
+    "numbers",  # it predicts numbers too
     "sql",  # _backends/sql runs it
     "export",  # its scoring query can be exported
     "reasons",  # _analysis/reasons explains its predictions
@@ -19,9 +20,12 @@ Ability = Literal[
 class Registration:
     """Names a module that has a function `fit`. It is imported on first use, which keeps --help quick."""
 
-    def __init__(self, module: str, *abilities: Ability) -> None:
-        self._module, self.abilities = module, frozenset(abilities)
+    def __init__(self, module: str, *abilities: Ability, numbers: str | None = None) -> None:
+        """`numbers` is the "module.function" that fits it to numbers, if it can predict those."""
+        self._functions = {False: f"{module}.fit", True: numbers}
+        self.abilities = frozenset[Ability]([*abilities, "numbers"] if numbers else abilities)
 
-    def load(self, package: str) -> Any:
-        """Return the module's `fit`."""
-        return importlib.import_module(f"{package}.{self._module}").fit
+    def load(self, package: str, *, numbers: bool = False) -> Any:
+        """Return the function that fits it to classes, or to numbers."""
+        module, _, function = str(self._functions[numbers]).rpartition(".")
+        return getattr(importlib.import_module(f"{package}.{module}"), function)

@@ -20,6 +20,7 @@ from relpipe._features.plan import Plan, attributes_of
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import SavedTable, save_table
+from relpipe._task.number_target import read_number_target
 from relpipe._task.paths import Paths
 from relpipe._task.target import read_saved_target
 from relpipe._task.task import check_keys, table_task
@@ -52,7 +53,7 @@ class FeatureRecipe:
 
     table: str
     column: str
-    classes: SavedClasses
+    classes: SavedClasses | None  # None for a number
     missing: Sequence[str] | None
     tables: Sequence[SavedTable]
     paths: Paths
@@ -74,10 +75,16 @@ class FeatureRecipe:
         return cls(
             home.name,
             plan.target.column,
-            SavedClasses.of(plan.target.classes),
+            None if plan.target.numbers else SavedClasses.of(plan.target.classes),
             options.missing,
             [
-                save_table(database, it, needed[name], plan.target.column if it is home else None)
+                save_table(
+                    database,
+                    it,
+                    needed[name],
+                    plan.target.column if it is home else None,
+                    numbers=bool(plan.target.numbers),
+                )
                 for name, it in database.tables.items()
                 if name in needed
             ],
@@ -119,7 +126,10 @@ class FeatureRecipe:
     def _plan(self, database: StagedDatabase, options: TaskOptions) -> Plan:
         if not database.tables[self.table].rows:
             raise DataError(f"table {quoted(self.table)} has no rows. Check what filled it.")
-        target = read_saved_target(database, self.table, self.column, self.classes.frame(), options)
+        if self.classes:
+            target = read_saved_target(database, self.table, self.column, self.classes.frame(), options)
+        else:
+            target = read_number_target(database, self.table, self.column, options.missing, given=True)
         check_keys(database, self.paths)
         for table, column in self.times.items():
             if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":

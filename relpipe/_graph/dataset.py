@@ -127,9 +127,20 @@ def _separate_labels(views: Namespace, plan: Plan) -> None:
     """Create `_rows`, which has no target column, and `known`, the only way for a label to reach anything else."""
     target = plan.target
     views.table("_index", plan.rows.index(views.view("_rows", plan.rows.select())))
-    views.table("known", sql.step("task/known", labels=target.labels, missing=target.missing))
+    if target.numbers:
+        known, numbers = views.table("known", sql.step("task/known_numbers", labels=target.labels)), target.numbers
+        cases = (
+            sql.text("when label >= {start} then {name}", start=a, name=b)
+            for a, b in zip(numbers.starts, numbers.classes, strict=True)
+        )
+        select = 'select "row", case {cases} else {lowest} end as label from {known}'
+        ranges = sql.text(select, cases=sql.joined(" ", reversed(list(cases))), lowest=numbers.classes[0], known=known)
+    else:
+        known = views.table("known", sql.step("task/known", labels=target.labels, missing=target.missing))
+        ranges = sql.select_all(known)
+    views.view("_known_classes", ranges)  # for contingency tables, in which a number counts by its range
     classes = sql.step("task/classes", labels=target.labels, missing=target.missing)
-    if target.given:
+    if target.given or target.numbers:
         listed = sql.values((label, at, 0) for at, label in enumerate(target.classes["label"]))
         classes = sql.text("select * from {listed} as classes (label, value, members)", listed=listed)
     views.table("_classes", classes)

@@ -18,14 +18,20 @@ from relpipe._task.paths import DirectPath
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
     """Fetch the labels, features and relations of all rows."""
     rows = plan.rows.count
-    known = views.engine.arrays(views.step("task/label_numbers"))
-    labels = np.full(rows, HIDDEN, dtype=np.int32)
-    labels[known["position"]] = known["class"]
+    labels, values = np.full(rows, HIDDEN, dtype=np.int32), None
+    if plan.target.numbers:
+        known, values = views.engine.arrays(views.step("task/placed_numbers")), np.full(rows, np.nan)
+        values[known["position"]] = known["value"]
+        labels[:] = plan.target.numbers.ranges_of(values)
+    else:
+        known = views.engine.arrays(views.step("task/label_numbers"))
+        labels[known["position"]] = known["class"]
     relations: tuple[Relation, ...] = (
         *(each for path, relation in pairs.items() for each in _links(views, plan, path, relation)),
         *_memberships(views, plan, rows),
     )
-    return Evidence(fetch_features(views, plan, views["_index"], rows), relations, labels, plan.target.type)
+    features = fetch_features(views, plan, views["_index"], rows)
+    return Evidence(features, relations, labels, plan.target.type, values=values)
 
 
 def aligned_relations(evidence: Evidence, kinds: Sequence[RelationKind]) -> tuple[Relation, ...]:

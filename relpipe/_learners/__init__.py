@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
+from relpipe._core.names import option
 from relpipe._core.registry import Registration
 
 if TYPE_CHECKING:
@@ -21,27 +22,46 @@ LEARNERS = {
     "rpt": Registration("rpt", "reasons", "saving"),
     "c45": Registration("c45", "reasons", "saving"),
     "svm": Registration("svm", "sql", "export", "reasons", "saving"),
-    "boosted": Registration("boosted", "reasons", "saving"),
+    "boosted": Registration("boosted", "reasons", "saving", numbers="regressors.fit_boosted"),
 }
-SCIKIT_LEARN = Registration("scikit_learn")
+SCIKIT_LEARN = Registration("scikit_learn", numbers="regressors.fit_scikit_learn")
+_DEFAULT = Registration("logistic", numbers="regressors.fit_linear")
 
 
 def check_learner(learner: object) -> None:
-    """Accept None, the name of a learner, or a scikit-learn classifier."""
+    """Accept None, the name of a learner, or a scikit-learn classifier or regressor."""
     if isinstance(learner, str):
         check_choice("learner", learner, LEARNERS)
     elif learner is not None:
-        from sklearn.base import BaseEstimator, is_classifier
+        from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-        if not (isinstance(learner, BaseEstimator) and is_classifier(learner)):
-            raise UsageError(f"a learner is a name or a scikit-learn classifier, such as SVC(), and not {learner!r}.")
+        if not (isinstance(learner, BaseEstimator) and (is_classifier(learner) or is_regressor(learner))):
+            raise UsageError(
+                f"a learner is a name or a scikit-learn classifier or regressor, such as SVC(), and not {learner!r}."
+            )
 
 
-def find_learner(learner: object) -> Learner:
-    """Return the function that fits a learner. None stands for logistic."""
+def check_suits(learner: object, *, numbers: bool) -> None:
+    """Refuse a learner of classes for numbers, and the reverse."""
+    name = learner_name(learner)
     if learner is None or isinstance(learner, str):
-        return cast("Learner", LEARNERS[learner or "logistic"].load(__name__))
-    return partial(SCIKIT_LEARN.load(__name__), learner)
+        suits = not (numbers and learner) or "numbers" in LEARNERS[str(learner)].abilities
+    else:
+        from sklearn.base import is_regressor
+
+        suits = is_regressor(learner) == numbers
+    if not suits and numbers:
+        instead = f"Leave out {option('learner')} for a linear one, or use boosted or a scikit-learn regressor"
+        raise UsageError(f"the learner {name} has no meaning for numbers. {instead}.")
+    if not suits:
+        raise UsageError(f"{name} is a regressor, and the target has classes. Pass a scikit-learn classifier.")
+
+
+def find_learner(learner: object, *, numbers: bool = False) -> Learner:
+    """Return the function that fits a learner. None stands for logistic regression, or for numbers ridge regression."""
+    if learner is None or isinstance(learner, str):
+        return cast("Learner", (LEARNERS[learner] if learner else _DEFAULT).load(__name__, numbers=numbers))
+    return partial(SCIKIT_LEARN.load(__name__, numbers=numbers), learner)
 
 
 def learner_name(learner: object) -> str | None:

@@ -21,6 +21,7 @@ class Examples:
     neighbors: Floats  # (rows, relations, classes): aggregates of the neighbors' labels; no relations for content only
     relation_names: tuple[str, ...] = ()
     aggregate: str = "count"
+    values: Floats | None = None  # of a target that is a number, whose `labels` are its ranges
 
     @cached_property
     def truth(self) -> Floats:

@@ -37,21 +37,27 @@ def fit(examples: Examples, seed: int) -> Classifier:
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
-    parameters = common_parameters(len(present), seed) | {
-        "num_leaves": int(np.clip(len(labels) // 200, 4, 31)),
-        "min_data_in_leaf": int(np.clip(len(labels) // 200, 1, 20)),
-        "min_data_in_bin": 1,
-        "lambda_l2": 3.0,
-        "feature_fraction": 0.5 if matrix.shape[1] > 20 else 1.0,
-    }
+    parameters = sized_parameters(len(present), matrix.shape, seed)
     booster = lightgbm.train(parameters, lightgbm.Dataset(matrix, labels), _ROUNDS)
     return Boosted(booster, present, len(examples.classes))
 
 
+def sized_parameters(classes: int, shape: tuple[int, int], seed: int) -> dict[str, object]:
+    """Return the LightGBM parameters for inputs of this shape."""
+    return common_parameters(classes, seed) | {
+        "num_leaves": int(np.clip(shape[0] // 200, 4, 31)),
+        "min_data_in_leaf": int(np.clip(shape[0] // 200, 1, 20)),
+        "min_data_in_bin": 1,
+        "lambda_l2": 3.0,
+        "feature_fraction": 0.5 if shape[1] > 20 else 1.0,
+    }
+
+
 def common_parameters(classes: int, seed: int) -> dict[str, object]:
-    """Return the LightGBM parameters that set the objective and make training reproducible."""
+    """Return the parameters that set the objective and make training reproducible. A number has one class."""
+    objective = {1: {"objective": "regression"}, 2: {"objective": "binary"}}.get(classes)
     return {
-        **({"objective": "multiclass", "num_class": classes} if classes > 2 else {"objective": "binary"}),
+        **(objective or {"objective": "multiclass", "num_class": classes}),
         "feature_pre_filter": False,
         # One thread, so that the trees are the same on any machine.
         **{"seed": seed, "num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1},

@@ -25,7 +25,7 @@ class SklearnLearner:
 
     def given(self, features: Features) -> Conditional:
         def conditional(rows: Ints, neighbors: Floats) -> Floats:
-            matrix = _as_accepted(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
+            matrix = as_accepted(self.inputs.matrix(features.take(rows), neighbors), self.classifier)
             return spread_over(self._probabilities(matrix), self.classifier.classes_, self.classes)
 
         return conditional
@@ -40,27 +40,35 @@ class SklearnLearner:
 
 
 def fit(template: Any, examples: Examples, seed: int) -> Classifier:
-    """Fit a clone of the caller's classifier, with every `random_state` that it leaves as None set to the seed."""
+    """Fit a clone of the caller's classifier."""
     inputs = Inputs.fit(examples)
     matrix = inputs.matrix(examples.features, examples.neighbors)
     if len(np.unique(examples.labels)) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
-    classifier = clone(template)
-    parameters = classifier.get_params().items()
-    unseeded = [name for name, value in parameters if name.endswith("random_state") and value is None]
     weights = {
         name: _weights_by_number(value, examples)
-        for name, value in parameters
+        for name, value in template.get_params().items()
         if name.endswith("class_weight") and isinstance(value, dict)
     }
-    classifier.set_params(**dict.fromkeys(unseeded, seed), **weights)
+    return SklearnLearner(
+        inputs, fitted_clone(template, matrix, examples.labels, seed, **weights), len(examples.classes)
+    )
+
+
+def fitted_clone(template: Any, matrix: Any, truth: Any, seed: int, **parameters: Any) -> Any:
+    """Fit a clone of the caller's estimator, with every `random_state` that it leaves as None set to the seed."""
+    estimator = clone(template)
+    unseeded = [
+        name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
+    ]
+    estimator.set_params(**dict.fromkeys(unseeded, seed), **parameters)
     try:
-        classifier.fit(_as_accepted(matrix, classifier), examples.labels)
+        estimator.fit(as_accepted(matrix, estimator), truth)
     except ValueError as error:
         raise DataError(
             f"{type(template).__name__} cannot learn from these rows: {first_line(error)}. Try another learner."
         ) from error
-    return SklearnLearner(inputs, classifier, len(examples.classes))
+    return estimator
 
 
 def _weights_by_number(weights: dict[Any, float], examples: Examples) -> dict[int, float]:
@@ -82,7 +90,7 @@ def _equals(text: str, number: Any) -> bool:
         return False
 
 
-def _as_accepted(matrix: Any, classifier: Any) -> Any:
+def as_accepted(matrix: Any, classifier: Any) -> Any:
     """Convert a sparse array to a format that the classifier accepts."""
     if not sparse.issparse(matrix):
         return matrix

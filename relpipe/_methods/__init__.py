@@ -1,4 +1,4 @@
-"""Methods: from Evidence to class probabilities for its hidden rows."""
+"""Methods: from Evidence to class probabilities, or numbers, for its hidden rows."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from relpipe._learners import LEARNERS, SCIKIT_LEARN, check_learner, learner_nam
 
 if TYPE_CHECKING:
     from relpipe._core.evidence import Evidence, Floats, Ints
-    from relpipe._core.holdout import Validated
+    from relpipe._core.holdout import Fold, Validated
 
 _COLLECTIVE: tuple[Ability, ...] = ("content", "links", "learner", "reasons", "saving")
 
 # Each module has `fit(evidence, options)`, which returns a `Fitted`.
 METHODS = {
-    "auto": Registration("auto", *_COLLECTIVE, "sql", "export"),
-    "majority": Registration("majority", "sql", "reasons", "saving"),
-    "ic": Registration("ic", "content", "learner", "sql", "export", "reasons", "saving"),
-    "drn": Registration("drn", "links", "sql", "reasons", "saving"),
-    "wvrn": Registration("wvrn", "links", "sql", "reasons", "saving"),
+    "auto": Registration("auto", *_COLLECTIVE, "sql", "export", numbers="auto.fit"),
+    "majority": Registration("majority", "sql", "reasons", "saving", numbers="numbers.means.fit_constant"),
+    "ic": Registration("ic", "content", "learner", "sql", "export", "reasons", "saving", numbers="ic.fit"),
+    "drn": Registration("drn", "links", "sql", "reasons", "saving", numbers="numbers.means.fit_drn"),
+    "wvrn": Registration("wvrn", "links", "sql", "reasons", "saving", numbers="numbers.means.fit_wvrn"),
     "ica": Registration("ica", *_COLLECTIVE, "aggregate", "sql", "export"),
     "cautious-ica": Registration("cautious_ica", *_COLLECTIVE, "aggregate"),
     "gibbs": Registration("gibbs", *_COLLECTIVE, "aggregate"),
@@ -32,7 +32,7 @@ METHODS = {
     "mln": Registration("mln", "content", "links", "rules", "reasons", "saving"),
     "lbp": Registration("markov.lbp", *_COLLECTIVE),
     "mean-field": Registration("markov.mean_field", *_COLLECTIVE),
-    "stacked": Registration("stacked", *_COLLECTIVE),
+    "stacked": Registration("stacked", *_COLLECTIVE, numbers="stacked.fit"),
 }
 _REFUSALS = {
     "reasons": "{} does not say what each feature contributes. To explain, use {}.",
@@ -45,7 +45,7 @@ class Fitted(Protocol):
     """A fitted method."""
 
     def infer(self, evidence: Evidence) -> Floats:
-        """Return probabilities of shape (hidden rows, classes). Any evidence with the fit's columns will do."""
+        """Return (hidden rows, classes) probabilities, or a column of numbers. Any evidence of the fit's form will do."""
         ...
 
 
@@ -86,9 +86,9 @@ def require(method: str, ability: Ability, learner: object) -> None:
         raise UsageError(refusal.format(f"the {kind} {name}", instead))
 
 
-def load(method: str) -> Callable[[Evidence, MethodOptions], Fitted]:
+def load(method: str, *, numbers: bool = False) -> Callable[[Evidence, MethodOptions], Fitted]:
     """Import a method, and return its own `fit`."""
-    return cast("Callable[[Evidence, MethodOptions], Fitted]", METHODS[method].load(__name__))
+    return cast("Callable[[Evidence, MethodOptions], Fitted]", METHODS[method].load(__name__, numbers=numbers))
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
@@ -101,7 +101,22 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
         from relpipe._methods import selecting
 
         return selecting.fit(method, evidence, options)
-    return load(method)(evidence, options)
+    return load(method, numbers=evidence.values is not None)(evidence, options)
+
+
+def fit_in_full(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+    """Fit a method as a user gets it. For numbers, that is on a fitting scale and with intervals."""
+    if evidence.values is None:
+        return fit(method, evidence, options)
+    from relpipe._methods import numbers
+
+    return numbers.fit(method, evidence, options)
+
+
+def held_out(name: str, evidence: Evidence, fold: Fold, options: MethodOptions) -> Floats:
+    """Fit a METHOD or METHOD:LEARNER without a fold's labels, and predict the rows that the fold tests."""
+    trial, [spec] = evidence.hiding(fold.hidden), parse_methods([name], options)
+    return infer_rows(fit(spec.method, trial, spec.options), trial, fold.tested)
 
 
 def infer_rows(fitted: Fitted, evidence: Evidence, rows: Ints) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, TargetType
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.holdout import Validated
 from relpipe._core.options import MethodOptions
 from relpipe._methods import ic, reweighting
 from relpipe._methods.stacked.training import Training
@@ -37,7 +37,7 @@ class Chosen:
 
     def notes(self, evidence: Evidence) -> list[str]:
         """Say what was chosen, and why."""
-        scores = ", ".join(f"{name} {score:.3f}" for name, score in self.scores.items())
+        scores = ", ".join(f"{name} {score:z.3f}" for name, score in self.scores.items())
         why = f"{titled(self.metric)} on held-out known rows: {scores}."
         return [f"auto chose {self.chosen}. {why if scores else 'Too few labels are known to compare methods.'}"]
 
@@ -67,7 +67,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
             beliefs |= {name: training.independent(it) for name, it in learners.items() if name in candidates}
     presumed = candidates[-1] if trusted else simplest(candidates)
     for name in log.track([name for name in candidates if folds and name not in beliefs], "Choosing a method"):
-        beliefs[name] = np.concatenate([_held_out(name, evidence, fold, options) for fold in folds])
+        beliefs[name] = np.concatenate([_methods.held_out(name, evidence, fold, options) for fold in folds])
     found = {name: Validated.of(evidence, folds, beliefs[name]) for name in candidates if folds}
     if "ic" in found and len(found["ic"].truth) < _HANDFUL and options.metric == "accuracy":
         presumed = "ic" if score(evidence.target, "accuracy", found["ic"]) >= _LITTLE_TO_GAIN else presumed
@@ -78,11 +78,6 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
 def _fit(name: str, evidence: Evidence, options: MethodOptions) -> _methods.Fitted:
     spec = _methods.parse_methods([name], options)[0]
     return _methods.fit(spec.method, evidence, spec.options)
-
-
-def _held_out(name: str, evidence: Evidence, fold: Fold, options: MethodOptions) -> Floats:
-    trial = evidence.hiding(fold.hidden)
-    return _methods.infer_rows(_fit(name, trial, options), trial, fold.tested)
 
 
 def simplest(candidates: Sequence[str]) -> str:
@@ -118,6 +113,8 @@ def choose(
         return Winner(presumed, {}, options.metric)
     if options.metric == "accuracy":
         name = best(target, found, presumed, None if evidence.holdout.by_fold else fullest)
+    elif metric.of_numbers:  # so that noise gets the mean
+        name = best(target, found, "majority", max(scores, key=lambda name: round(metric.gain(scores[name], 0), 9)))
     else:
         name = max([presumed, *found], key=lambda name: round(metric.gain(scores[name], 0), 9))
     return Winner(name, scores, options.metric, adjustments[name], found[name])
@@ -127,6 +124,8 @@ def _adjustment(
     evidence: Evidence, options: MethodOptions, name: str, found: Validated
 ) -> reweighting.Adjustment | None:
     """Calibrate a method that will meet rows unlike those it learned from, and weight the classes for the metric."""
+    if evidence.values is not None:
+        return None
     calibrates = name not in ("stacked", "majority") and (evidence.holdout.folds or options.metric == "log-loss")
     plain = reweighting.calibration(found) if calibrates else None
     if (powers := METRICS[options.metric].balancing) == (0.0,) or name == "majority":
@@ -159,7 +158,9 @@ def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
         "ic": content,
         _BOOSTED: "boosted" in ic.learners_to_try(evidence, options)[1:],
         "drn": any(relation.direct for relation in evidence.relations),
-        "ica": linked and bool(options.aggregate or options.iterations or options.hops > 1),  # its options
+        "ica": linked
+        and evidence.values is None
+        and bool(options.aggregate or options.iterations or options.hops > 1),  # its options
         "stacked": content or linked,
     }
     return [name for name in applies if applies[name]]

@@ -22,7 +22,7 @@ class Independent:
         return self.predict(evidence, evidence.hidden)
 
     def predict(self, evidence: Evidence, rows: Ints) -> Floats:
-        """Return the class probabilities of any rows, known or hidden."""
+        """Return the predictions for any rows, known or hidden."""
         conditional = self.model.given(evidence.features.take(rows))
         return conditional(np.arange(len(rows)), no_neighbors(len(rows), len(evidence.classes)))
 
@@ -35,7 +35,8 @@ def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
 
     On random folds, a stack's own boosters learn from every known row and leave them nothing to add to its accuracy.
     """
-    classes, may_win = len(evidence.classes), bool(evidence.holdout.folds) or options.metric != "accuracy"
+    classes = len(evidence.classes) if evidence.values is None else _MOST_BOOSTED_CLASSES  # numbers take more rounds
+    may_win = bool(evidence.holdout.folds) or options.metric != "accuracy"
     affordable = classes <= _MOST_BOOSTED_CLASSES and _FEWEST_BOOSTED <= len(evidence.known) <= _MOST_BOOSTED / classes
     boosts = options.learner is None and may_win and affordable and bool(evidence.features.number_names)
     return [options.learner, *["boosted"] * boosts]
@@ -45,5 +46,6 @@ def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     """Fit the learner on the features of the known rows."""
     known, classes = evidence.known, evidence.classes
     neighbors = no_neighbors(len(known), len(classes))
-    examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors)
-    return Independent(find_learner(options.learner)(examples, options.seed))
+    values = None if evidence.values is None else evidence.values[known]
+    examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors, values=values)
+    return Independent(find_learner(options.learner, numbers=values is not None)(examples, options.seed))

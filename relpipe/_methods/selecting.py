@@ -8,20 +8,21 @@ from scipy import sparse
 
 from relpipe import _methods
 from relpipe._core.checks import feature_count
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
 from relpipe._core.holdout import Fold, Validated
 from relpipe._core.option_table import AGGREGATES
 from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._learners.selection import mrmr
 from relpipe._learners.selection.levels import Levels
+from relpipe._methods.numbers.means import known_sums
 from relpipe._methods.relevance import relevant_relations
 from relpipe._task.folds import validation_folds
 
 _SHARES = ("1%", "5%", "10%", "20%", "35%", "50%")
 _MOST_TRIED = 2000
 _STANDARD_ERRORS = 1.65
-_DIRECT_SCORERS = ("ic", "drn", "wvrn")  # these validate a choice themselves; ica stands in for the others
+_DIRECT_SCORERS = ("ic", "drn", "wvrn")  # these validate a choice themselves; ica, or stacked, stands in for the others
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,12 @@ def rank_links(evidence: Evidence) -> dict[tuple[str, str], float]:
     """Rank each path and aggregate by the mean mutual information between the class and the aggregate's columns."""
     found = {}
     for name, (at, *_) in evidence.paths.items():
+        if evidence.values is not None:
+            total, weight = known_sums(evidence.relations[at], evidence, 0.0)[evidence.known].T
+            means = (total / np.where(weight > NOTHING, weight, np.nan)).round(9)[:, None]
+            relevance = mrmr.relevance_to(evidence.labels[evidence.known], Levels.of(sparse.csr_array(means)))
+            found[name, "mean"] = float(relevance[0])
+            continue
         totals = label_totals([evidence.relations[at]], evidence.one_hot(), evidence.known)
         for aggregate in AGGREGATES:
             levels = Levels.of(sparse.csr_array(aggregated(totals, aggregate)[:, 0].round(9)))
@@ -139,7 +146,7 @@ def _select_links(method: str, evidence: Evidence, options: MethodOptions) -> tu
     for path in dict.fromkeys(path for path, _ in ranked):
         if better(found := losses((*kept, path), options), least):
             kept, least = (*kept, path), found
-    if kept and options.aggregate is None and _methods.supports(method, "aggregate"):
+    if kept and options.aggregate is None and _methods.supports(method, "aggregate") and evidence.values is None:
         trying = replace(options, aggregate=next(aggregate for path, aggregate in ranked if path in kept))
         if trying.aggregate != "count" and better(losses(kept, trying), least):
             return kept, trying
@@ -153,7 +160,7 @@ def _plain(options: MethodOptions) -> MethodOptions:
 def _validated(
     method: str, evidence: Evidence, folds: Sequence[Fold], options: MethodOptions, trials: Iterable[Evidence]
 ) -> Validated:
-    scorer = method if method in _DIRECT_SCORERS else "ica"
+    scorer = method if method in _DIRECT_SCORERS else "ica" if evidence.values is None else "stacked"
     pairs = zip(folds, trials, strict=True)
     beliefs = [_methods.infer_rows(_methods.fit(scorer, trial, options), trial, fold.tested) for fold, trial in pairs]
     return Validated.of(evidence, folds, np.concatenate(beliefs))

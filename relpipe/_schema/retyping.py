@@ -32,6 +32,7 @@ class Conversion:
     integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
     format: str | None = None
     decimal: str | None = None
+    numeric: bool = False  # whether its doubt is about how to read numbers
     tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
     doubt: str | None = None  # why the column cannot be used as it is
     fix: str | None = None  # how to remove the doubt
@@ -102,6 +103,12 @@ def conversions(
         else:
             result[name] = _as_other(table, name, shapes[name], declared, marks, name in keys)
     return result
+
+
+def as_number(engine: Engine, table: str, name: str, column: Sql) -> Conversion:
+    """Return the conversion of a text column to numbers, whatever it was taken for. `column` is its SQL."""
+    shapes = _shapes(engine, sql.table(table), sql.text("cast({it} as varchar)", it=sql.name(name)))
+    return _as_number(table, name, shapes, tidied(sql.text("cast({it} as varchar)", it=column)), None, set())
 
 
 def report_losses(engine: Engine, table: str, name: str, conversion: Conversion, *, from_model: bool) -> None:
@@ -210,7 +217,7 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
         doubt = f"{listed(shapes.units)} may be in different units"
         fix = "Spell them alike or, to drop the signs, write " + column_line(table, name, '"number"')
-        return as_text if declared.kind or key else replace(as_text, doubt=doubt, fix=fix)
+        return as_text if declared.kind or key else replace(as_text, numeric=True, doubt=doubt, fix=fix)
     if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
         digits = _digits(value) if shapes.untidy else value
         if shapes.count("whole_with_point"):
@@ -241,7 +248,7 @@ def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str 
         example = shapes.examples["comma" if options else "comma_or_thousands"]
         line = column_line(table, name, '{ kind = "number", decimal = "," }')
         doubt = f"the comma in {quoted(example)} may mark decimals or not"
-        return Conversion(value, doubt=doubt, fix=f'Write {line} (or ".")')
+        return Conversion(value, numeric=True, doubt=doubt, fix=f'Write {line} (or ".")')
     comma = options == {","}
     digits = _digits(value) if shapes.untidy else value
     if comma or shapes.count("point", "comma_or_thousands", "spaced"):

@@ -30,9 +30,15 @@ class SavedTable:
     layout: Layout
 
 
-def save_table(database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None) -> SavedTable:
-    """Describe a table for a model file. `target` is the target column, if it is in this table."""
-    columns = database.columns[table.name]
+def save_table(
+    database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None, *, numbers: bool = False
+) -> SavedTable:
+    """Describe a table for a model file. `target` is the target column if it is in this table, and may hold `numbers`."""
+    columns = dict(database.columns[table.name])
+    if target and numbers:  # later values keep the decimal mark of these, even if they do not show it
+        columns[target] = replace(
+            columns[target], kind="number", origin="declared", decimal=columns[target].decimal or "."
+        )
     keyed = {*table.primary_key, target, *key_columns(table.name, database.keys)}
     declared = key_columns(table.name, [key for key in database.keys if key.origin == "declared"])
     if table.key_origin == "declared":

@@ -132,12 +132,12 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
-    """Keep the original text of possible keys and classes, which predictions give as the source wrote them."""
+    """Keep the original text of possible keys and classes, and of columns that may lose a value."""
     for name, conversion in table.conversions.items():
         if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
             continue
         select = sql.text("select approx_count_distinct({it}) from {table}", it=sql.name(name), table=table.relation)
-        if conversion.integer or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
+        if conversion.integer or conversion.tentative or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
             table.written.add(name)
     if table.written:
         engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
@@ -146,5 +146,6 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
 
 def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:
     """Raise on a table of relpipe's own predictions, which would otherwise become evidence for the next run."""
-    if {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2:
+    of_classes = {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2
+    if of_classes or [name for name in columns if name != "reasons"][-3:] == ["prediction", "low", "high"]:
         raise NotATable(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints, Values
+from relpipe._core.names import quoted
 from relpipe._task.metrics import METRICS, f1_by_class
 
 F1_PREFIX = "f1 of "  # before the number of each class that a fold holds or predicts
@@ -22,23 +23,27 @@ class ClassTarget:
         # Classes that were given, and not read, have no members.
         self._positive = positive_class(np.asarray(table.get("members", np.zeros(len(table), int))))
 
-    def errors(self, truth: Ints, predictions: Floats) -> Floats:
+    def errors(self, truth: Values, predictions: Floats) -> Floats:
         """Return 1 where the likeliest class is wrong, and 0 elsewhere."""
         return np.asarray(predictions.argmax(axis=1) != truth, dtype=float)
 
-    def losses(self, truth: Ints, predictions: Floats) -> Floats:
+    def losses(self, truth: Values, predictions: Floats) -> Floats:
         """Return the Brier score of each row."""
         return np.asarray(np.square(predictions - np.eye(len(self.classes))[truth]).sum(axis=1))
 
-    def score(self, metric: str, truth: Ints, predictions: Floats, weights: Floats) -> float:
+    def score(self, metric: str, truth: Values, predictions: Floats, weights: Floats) -> float:
         return METRICS[metric].score(truth, predictions, weights, self._positive)
 
-    def scores(self, truth: Ints, predictions: Floats, weights: Floats) -> dict[str, float]:
+    def scores(self, truth: Values, predictions: Floats, weights: Floats) -> dict[str, float]:
         """Return accuracy, log loss and each class's F1. A fold with both of two classes also gets ranking scores."""
         ranked = self._positive is not None and len(np.unique(truth)) == 2
         names = ["accuracy", "log-loss", *(["roc-auc", "average-precision"] if ranked else [])]
         scores = {name.replace("-", "_"): self.score(name, truth, predictions, weights) for name in names}
         return scores | {f"{F1_PREFIX}{at}": f1 for at, f1 in f1_by_class(truth, predictions, weights).items()}
+
+    def best_constant(self, metric: str, truth: Values, weights: Floats) -> tuple[Floats, str]:
+        shares = np.bincount(truth, weights, len(self.classes)) / weights.sum()
+        return shares, quoted(self.classes[shares.argmax()])
 
     def column_names(self) -> list[str]:
         return ["prediction", "probability", *(f"p_{name}" for name in self._table["value"].astype("str"))]

@@ -10,7 +10,7 @@ from scipy import special
 
 from relpipe._core.evidence import Floats, Ints, Mask, TargetType
 from relpipe._core.holdout import Holdout, Validated, effective_size
-from relpipe._core.names import quoted
+from relpipe._core.names import in_figures
 from relpipe._task.metrics import METRICS
 
 _FEWEST_TESTED = 10
@@ -31,7 +31,7 @@ class Expected(Mapping[str, Any]):
     baseline: float  # the score of the best constant
     split: str
     reason: str
-    _constant: str | None = None  # the class of that constant, where accuracy is the metric
+    _constant: str | None = None  # that constant, as a sentence names it
 
     def __getitem__(self, key: str) -> Any:
         if key not in _KEYS:
@@ -48,11 +48,15 @@ class Expected(Mapping[str, Any]):
         if self.metric == "accuracy":
             low, high = math.floor(100 * self.low + 1e-9), math.ceil(100 * self.high - 1e-9)
             figures = f"about {_percent(self.estimate)} right ({low} to {high})"
-            against = f"{_percent(self.baseline)} for always {quoted(self._constant)}"
+            against = f"{_percent(self.baseline)} for always {self._constant}"
+        elif self.metric in ("rmse", "mae"):
+            ends = f"{in_figures(self.low)} to {in_figures(self.high)}"
+            figures = f"{METRICS[self.metric].words} of about {in_figures(self.estimate)} ({ends})"
+            against = f"{in_figures(self.baseline)} for always {self._constant}"
         else:
             words = METRICS[self.metric].words
-            figures = f"{words} of about {self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
-            against = f"{self.baseline:.2f} for the same answer to every row"
+            figures = f"{words} of about {self.estimate:z.2f} ({self.low:z.2f} to {self.high:z.2f})"
+            against = f"{self.baseline:z.2f} for the same answer to every row"
         no_gain = ", which is no worse" * (METRICS[self.metric].gain(self.estimate, self.baseline) <= 0)
         return f"Expect {figures}, against {against}{no_gain}. {self.reason}"
 
@@ -81,21 +85,26 @@ def expect(target: TargetType, metric: str, found: Validated, holdout: Holdout) 
     both = 1 / (1 / tested + 1 / holdout.asked_clusters)
     sampling = _sampling_variance(target, metric, found, estimate) * tested / max(tested - 1, 1)
     variance, freedom = sampling * tested / both, max(tested - 1, 2)
-    scale = estimate if METRICS[metric].is_loss else 2 * math.sqrt(max(estimate * (1 - estimate), 0))
+    prediction, constant = target.best_constant(metric, found.truth, found.weights)
+    baseline = score(target, metric, found.predicting(np.tile(prediction, (len(found.truth), 1))))
+    # R² has no lower bound, but what it leaves unexplained is a loss.
+    loss = 1 - estimate if metric == "r2" else estimate if METRICS[metric].is_loss else None
     if holdout.by_fold:
+        scale = 2 * (math.sqrt(max(estimate * (1 - estimate), 0)) if loss is None else loss)
         variance += _drift_variance(target, metric, found, estimate, sampling, _DRIFT * scale)
     errors = float(special.stdtrit(freedom, 0.975))
-    low, high = _interval(estimate, variance, both, errors, is_loss=METRICS[metric].is_loss)
-
-    prior = np.bincount(found.truth, found.weights, len(target.classes)) / found.weights.sum()
-    baseline = score(target, metric, found.predicting(np.tile(prior, (len(found.truth), 1))))
     # Rows that no tested row is like may do no better than the baseline.
-    doubt = holdout.unmatched * max(abs(estimate - baseline), _LEAST_DOUBT)
-    low, high = (low - doubt / 2, high + doubt) if METRICS[metric].is_loss else (low - doubt, min(high + doubt / 2, 1))
+    doubt = holdout.unmatched * max(abs(estimate - baseline), _LEAST_DOUBT * (1 if loss is None else loss))
+    if loss is None:
+        low, high = _wilson(estimate, variance, both, errors)
+        low, high = max(low - doubt, 0.0), min(high + doubt / 2, 1.0)
+    else:  # symmetric on the scale of its logarithm
+        factor = math.exp(min(errors * math.sqrt(variance) / max(loss, 1e-300), 5))
+        low, high = max(loss / factor - doubt / 2, 0.0), loss * factor + doubt
+        low, high = (1 - high, 1 - low) if metric == "r2" else (low, high)
     if metric == "accuracy" and holdout.asked:  # only whole rows can be right
         low, high = (whole(it * holdout.asked) / holdout.asked for whole, it in ((math.floor, low), (math.ceil, high)))
-    constant = target.classes[prior.argmax()] if metric == "accuracy" else None
-    return Expected(metric, estimate, max(low, 0.0), high, baseline, holdout.split, holdout.reason, constant)
+    return Expected(metric, estimate, low, high, baseline, holdout.split, holdout.reason, constant)
 
 
 def _sampling_variance(target: TargetType, metric: str, found: Validated, estimate: float) -> float:
@@ -125,11 +134,8 @@ def _drift_variance(
     return float((2 * presumed**2 + beyond_sampling) / (count + 1) * (1 + 1 / count))
 
 
-def _interval(estimate: float, variance: float, rows: float, errors: float, *, is_loss: bool) -> tuple[float, float]:
-    """Return Wilson's interval of a share with this variance. A loss gets a symmetric one of its logarithm."""
-    if is_loss:
-        factor = math.exp(min(errors * math.sqrt(variance) / max(estimate, 1e-12), 5))
-        return estimate / factor, estimate * factor
+def _wilson(estimate: float, variance: float, rows: float, errors: float) -> tuple[float, float]:
+    """Return Wilson's interval of a share with this variance, or without any, of a share of so many rows."""
     if variance > 1e-12 and 0 < estimate < 1:
         rows = estimate * (1 - estimate) / variance
     pull = errors**2 / rows

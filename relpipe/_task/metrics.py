@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Values
 
 _LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
 
-# Takes the truth, the probabilities, the rows' weights and any positive class. It gives NaN where it is undefined.
-Scorer = Callable[[Ints, Floats, Floats, int | None], float]
+# Takes the truth, the predictions, the rows' weights and any positive class. It gives NaN where it is undefined.
+Scorer = Callable[[Values, Floats, Floats, int | None], float]
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,14 @@ class Metric:
     """A way to score predictions. One that is a mean over the rows has `of_rows`, and any other `of_all`."""
 
     words: str
-    of_rows: Callable[[Ints, Floats], Floats] | None = None
+    of_rows: Callable[[Values, Floats], Floats] | None = None
     of_all: Scorer | None = None
     is_loss: bool = False  # lower is better, and there is no upper bound
+    of_numbers: bool = False
     ranks: bool = False  # it compares rows with each other, so only within one fold
     balancing: tuple[float, ...] = (0.0,)  # class weights that may suit it, as powers of the inverse class shares
 
-    def score(self, truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    def score(self, truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
         if self.of_rows:
             return float(np.average(self.of_rows(truth, predictions), weights=weights))
         assert self.of_all
@@ -35,40 +36,40 @@ class Metric:
         return over - score if self.is_loss else score - over
 
 
-def _right(truth: Ints, predictions: Floats) -> Floats:
+def _right(truth: Values, predictions: Floats) -> Floats:
     return np.asarray(predictions.argmax(axis=1) == truth, float)
 
 
-def _log_losses(truth: Ints, predictions: Floats) -> Floats:
+def _log_losses(truth: Values, predictions: Floats) -> Floats:
     return -np.log(np.maximum(predictions[np.arange(len(truth)), truth], _LEAST_PROBABILITY))
 
 
-def _by_class(truth: Ints, predictions: Floats, weights: Floats) -> Floats:
+def _by_class(truth: Values, predictions: Floats, weights: Floats) -> Floats:
     """Return the weight of each class's rows that are right, of all its rows, and of the rows predicted as it."""
     predicted, classes = predictions.argmax(axis=1), predictions.shape[1]
     pairs = (truth, weights * (predicted == truth)), (truth, weights), (predicted, weights)
     return np.array([np.bincount(labels, its, classes) for labels, its in pairs], float)
 
 
-def _balanced_accuracy(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+def _balanced_accuracy(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
     right, true, _ = _by_class(truth, predictions, weights)
     return float(np.mean(right[true > 0] / true[true > 0]))
 
 
-def f1_by_class(truth: Ints, predictions: Floats, weights: Floats) -> dict[int, float]:
+def f1_by_class(truth: Values, predictions: Floats, weights: Floats) -> dict[int, float]:
     """Return the F1 of each class that occurs or is predicted."""
     right, true, predicted = _by_class(truth, predictions, weights)
     return {int(at): float(2 * right[at] / (true + predicted)[at]) for at in np.flatnonzero(true + predicted)}
 
 
-def _macro_f1(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+def _macro_f1(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
     return float(np.mean(list(f1_by_class(truth, predictions, weights).values())))
 
 
 def _ranking(name: str) -> Scorer:
     """Return scikit-learn's score of the positive class or, among more classes, its mean over each against the rest."""
 
-    def score(truth: Ints, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    def score(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
         from sklearn import metrics
 
         if len(present := np.unique(truth)) < 2:
@@ -79,6 +80,28 @@ def _ranking(name: str) -> Scorer:
     return score
 
 
+def _absolute_errors(truth: Values, predictions: Floats) -> Floats:
+    return np.asarray(np.abs(predictions[:, 0] - truth))
+
+
+def _root_mean_square(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    return float(np.sqrt(np.average(np.square(predictions[:, 0] - truth), weights=weights)))
+
+
+def _explained(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
+    if not np.ptp(truth):
+        return np.nan
+    variance = np.average(np.square(truth - np.average(truth, weights=weights)), weights=weights)
+    return float(1 - _root_mean_square(truth, predictions, weights, None) ** 2 / variance)
+
+
+def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    """Return the least value that at least a share of the weight does not exceed."""
+    order = np.argsort(values, kind="stable")
+    place = np.searchsorted(np.cumsum(weights[order]), (share - 1e-12) * weights.sum())
+    return float(values[order[min(place, len(values) - 1)]])
+
+
 METRICS = {
     "accuracy": Metric("accuracy", _right),
     "balanced-accuracy": Metric("balanced accuracy", of_all=_balanced_accuracy, balancing=(1.0, 0.75)),
@@ -86,6 +109,9 @@ METRICS = {
     "roc-auc": Metric("ROC AUC", of_all=_ranking("roc_auc_score"), ranks=True),
     "average-precision": Metric("average precision", of_all=_ranking("average_precision_score"), ranks=True),
     "log-loss": Metric("log loss", _log_losses, is_loss=True),
+    "rmse": Metric("RMSE", of_all=_root_mean_square, is_loss=True, of_numbers=True),
+    "mae": Metric("mean absolute error", _absolute_errors, is_loss=True, of_numbers=True),
+    "r2": Metric("R²", of_all=_explained, of_numbers=True),
 }
 
 

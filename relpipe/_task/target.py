@@ -21,12 +21,17 @@ from relpipe._schema.database import StagedDatabase
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.staging import StagedTable
 from relpipe._task.classes import ClassTarget
+from relpipe._task.numbers import NumberTarget
 from relpipe._task.rows import as_written, row_id, with_written
 
 _WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
 _NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+|\d*\.\d+|\d+,\d\d?)")  # not 1,000, which may be a thousand
 _FEW_CLASSES = 20
+
+
+class ContinuousTarget(DataError):
+    """The target cannot be classified, since it is a number."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,14 @@ class Target:
     missing: Sql  # the labels that stand for no label
     classes: pd.DataFrame  # (label, value, members), in class order
     given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
+    numbers: NumberTarget | None = None  # for a number, whose `classes` are its ranges
 
     @property
     def type(self) -> TargetType:
-        return ClassTarget(self.classes)
+        return self.numbers or ClassTarget(self.classes)
 
 
-def _find(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str, str]:
+def find_column(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str, str]:
     """Return the table, the column, and both as a message names them."""
     if table_name in database.passed_over:
         raise database.passed_over[table_name]
@@ -59,25 +65,26 @@ def _find(database: StagedDatabase, table_name: str, column_name: str) -> tuple[
     return table, column, name
 
 
-def _labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
+def select_labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
+    """Return a SELECT of each row's id, label and value."""
     select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
     return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=with_written(table))
 
 
 def blank_target(database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
     """Return a target with the caller's classes, none of whose labels is read from the source."""
-    table, column, _ = _find(database, table_name, column_name)
+    table, column, _ = find_column(database, table_name, column_name)
     nothing = sql.text("cast(null as varchar)")
-    return Target(table, column, _labels(table, nothing, nothing), sql.literal(""), classes, given=True)
+    return Target(table, column, select_labels(table, nothing, nothing), sql.literal(""), classes, given=True)
 
 
 def read_saved_target(
     database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame, options: TaskOptions
 ) -> Target:
     """Read today's labels for a model that knows these classes. Perhaps none is known, or some are new."""
-    table, column, name = _find(database, table_name, column_name)
+    table, column, name = find_column(database, table_name, column_name)
     text, known = as_written(database, table, column)[0], list(classes["label"])
-    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, text), missing=""))
+    found = database.engine.frame(sql.step("task/classes", labels=select_labels(table, text, text), missing=""))
     members = {
         label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
     }
@@ -96,7 +103,7 @@ def read_saved_target(
         cases = (sql.text("when {it} then {to}", it=it, to=to) for it, to in same.items())
         text = sql.text("case {it} {cases} else {it} end", it=text, cases=sql.joined(" ", cases))
     excluded = sql.commas(map(sql.literal, ["", *missing]))
-    return Target(table, column, _labels(table, text, text), excluded, classes, given=True)
+    return Target(table, column, select_labels(table, text, text), excluded, classes, given=True)
 
 
 def _meaning(label: str) -> object:
@@ -107,13 +114,13 @@ def _meaning(label: str) -> object:
 
 def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
     """Read the labels, decide which stand for "missing", and check that the classes can be learned."""
-    table, column, name = _find(database, table_name, column_name)
+    table, column, name = find_column(database, table_name, column_name)
     text, value = as_written(database, table, column)
-    found = database.engine.frame(sql.step("task/classes", labels=_labels(table, text, value), missing=""))
+    found = database.engine.frame(sql.step("task/classes", labels=select_labels(table, text, value), missing=""))
     missing = _missing_labels(name, dict(zip(found["label"], found["members"], strict=True)), options.missing)
     if found["value"][~found["label"].isin(missing)].isna().any():  # a class such as NA that the type cannot hold
         value = text
-    labels, excluded = _labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
+    labels, excluded = select_labels(table, text, value), sql.commas(map(sql.literal, ["", *missing]))
     classes = database.engine.frame(sql.step("task/classes", labels=labels, missing=excluded))
     _check_classes(database, table, column, classes, options)
     _report_spellings(database, table, column)
@@ -164,9 +171,15 @@ def _check_classes(
             or (fractional and count * 2 > known)
         ):
             what = "a continuous number" if not seldom_repeats or fractional else "an id or a continuous number"
-            raise DataError(
-                f"the target {name} is {what} ({count:,} different values). Cut it into classes first, {override}."
-            )
+            found = f"the target {name} is {what} ({count:,} different values)."
+            if described.kind == "date":
+                raise DataError(f"{found} Cut it into classes first, {override}.")
+            raise ContinuousTarget(f"{found} Use `relpipe regress`, cut it into classes, {override}.")
+    conversion = table.conversions.get(column)
+    if not vouched_for and conversion and conversion.numeric and (seldom_repeats or count > options.max_classes):
+        raise ContinuousTarget(
+            f"the target {name} holds {count:,} different numbers. Use `relpipe regress`, {override}."
+        )
     if not vouched_for and seldom_repeats:
         raise DataError(
             f"the target {name} is an id: {count:,} different values in {known:,} rows. "

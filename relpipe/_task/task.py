@@ -6,16 +6,20 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
+from relpipe._core.evidence import Floats
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.sql import Sql
 from relpipe._schema import keys, kinds, schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._task.number_target import blank_number_target, read_number_target
 from relpipe._task.paths import Hop, Paths, find_paths
 from relpipe._task.rows import RowSource, TableRows
-from relpipe._task.target import Target, blank_target, read_target
+from relpipe._task.target import ContinuousTarget, Target, blank_target, read_target
 from relpipe._task.timing import Timing, find_timing
+
+Given = pd.DataFrame | Floats | None  # a caller's own classes or values
 
 
 @dataclass(frozen=True)
@@ -41,22 +45,38 @@ class Task:
         )
 
 
-def make_task(catalog: Catalog, name: str, options: TaskOptions, classes: pd.DataFrame | None = None) -> Task:
-    """Read the tables around the target "table.column". With `classes`, the source's own labels are not read."""
+def make_task(catalog: Catalog, name: str, options: TaskOptions, given: Given = None) -> Task:
+    """Read the tables around the target "table.column". With `given` classes or values, the source's are not read."""
     table_name, column_name = catalog.split_target(name)
     database = catalog.stage(table_name, options.depth)
     # Whatever can fail does so before anything is logged, so that an error stands alone.
     with log.recorded([], silent=True) as messages:
-        if classes is None:
-            target = read_target(database, table_name, column_name, options)
-        else:
-            target = blank_target(database, table_name, column_name, classes)
+        target = _read_target(database, table_name, column_name, options, given)
         paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
         check_keys(database, paths)
         task = table_task(target, paths, find_timing(database, target.table, target.column, paths.tables, options.time))
     _report(task, options)
     log.replay(messages)
     return task
+
+
+def _read_target(database: StagedDatabase, table: str, column: str, options: TaskOptions, given: Given) -> Target:
+    """Read the target as the task asks. Where that is open, it is a number just if it is too continuous for classes."""
+    if isinstance(given, pd.DataFrame):
+        return blank_target(database, table, column, given)
+    if given is not None:
+        return blank_number_target(database, table, column, given)
+    if options.task != "regress":
+        try:
+            with log.recorded([], silent=True) as messages:
+                target = read_target(database, table, column, options)
+        except ContinuousTarget:
+            if options.task:
+                raise
+        else:
+            log.replay(messages)
+            return target
+    return read_number_target(database, table, column, options.missing)
 
 
 def table_task(target: Target, paths: Paths, timing: Timing) -> Task:

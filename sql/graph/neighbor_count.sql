@@ -7,7 +7,7 @@ with members as (
         case when {timed} then place.moment else 0 end as moment
     from {memberships} as memberships
     join {_index} as place on place."row" = memberships."row"
-    left join {known} as known on known."row" = memberships."row"
+    left join {_known_classes} as known on known."row" = memberships."row"
 ),
 labels as (
     select distinct path, entity, label from members where label is not null
@@ -33,7 +33,7 @@ visible as (
 around as (
     select links.path, links.source as "row", known.label, 1 as neighbors, links.weight
     from {links} as links
-    join {known} as known on known."row" = links.target
+    join {_known_classes} as known on known."row" = links.target
     union all
     select
         members.path, members."row", visible.label,

@@ -1,12 +1,12 @@
 -- Counts of known rows by class and by the value of each feature. A number with many values is cut at its quintiles.
 -- One row per (path, feature, value, label) that is not empty.
 with sizes as (
-    select label, count(*) as members from {known} group by label
+    select label, count(*) as members from {_known_classes} group by label
 ),
 present as (
     select cells.serial, cells.value, known.label, count(*) as members
     from {_named_cells} as cells
-    join {known} as known on known."row" = cells."row"
+    join {_known_classes} as known on known."row" = cells."row"
     group by cells.serial, cells.value, known.label
 ),
 absent as (

@@ -2,6 +2,6 @@
 -- One row per (path, value, label) that is not empty.
 select members.path, null as feature, members.entity as value, known.label, count(*) as count
 from {memberships} as members
-join {known} as known on known."row" = members."row"
+join {_known_classes} as known on known."row" = members."row"
 where members.path in (select name from {_attributes} where links and not content)
 group by members.path, members.entity, known.label

@@ -2,7 +2,7 @@
 -- class. An attribute that gives the class away leaves almost no such pair. A sample of the rows is enough to see it.
 -- One row per attribute.
 with sample as (
-    select "row", label, md5(cast("row" as varchar)) as shuffled from {known} order by shuffled limit {most}
+    select "row", label, md5(cast("row" as varchar)) as shuffled from {_known_classes} order by shuffled limit {most}
 ),
 seen as (
     select "row", attribute, category, number from {_single} where "row" in (select "row" from sample)

@@ -7,8 +7,9 @@ from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
 from relpipe._analysis.reasons.learners import credit_content
 from relpipe._core.evidence import Floats
 from relpipe._methods.stacked.boosting import BoosterInputs
+from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stacked
-from relpipe._methods.stacked.views import Attributes, FoldInputs, View, is_own
+from relpipe._methods.stacked.views import Attributes, View, is_own
 
 
 def credit_stack(method: Stacked, contributions: Contributions) -> None:

@@ -12,7 +12,7 @@ from relpipe import _methods
 from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Predictions, Validation, as_frame, make_splitter
 from relpipe._backends.memory import validation
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Ints, Links, Relation, RelationKind
+from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.matrices import size_of
@@ -33,7 +33,7 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     if job.fitted:
         return backend
     backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
-    return backend.labeled(evidence.labels) if len(evidence.known) else backend
+    return backend.labeled(evidence.labels, evidence.values) if len(evidence.known) else backend
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class MemoryBackend:
     training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
     uses_engine = False
 
-    def labeled(self, labels: Ints) -> "MemoryBackend":
+    def labeled(self, labels: Ints, values: Floats | None) -> "MemoryBackend":
         """Return the backend for these labels, having worked out how the rows without one differ from the others."""
-        whole = replace(self.whole, labels=labels)
+        whole = replace(self.whole, labels=labels, values=values)
         blanks, splitter = self.splitter.find_blanks(whole, whole.hidden)
         whole = whole if blanks.columns is None else whole.only(blanks.columns)
         return replace(self, whole=whole, splitter=splitter, training=splitter.applied(blanks.training, whole.hidden))
@@ -66,7 +66,7 @@ class MemoryBackend:
         return len(self.whole.known)
 
     def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
-        return _methods.fit(method, self.evidence, options)
+        return _methods.fit_in_full(method, self.evidence, options)
 
     def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
         assert self.keys is not None

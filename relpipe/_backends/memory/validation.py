@@ -38,7 +38,9 @@ def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
         validation = over_splits(replace(evidence, holdout=Holdout()), repeats, options.known, splitter.seed, inner)
         validation = validation._replace(split=options.split)
     sizes = zip(evidence.classes, validation.class_sizes, strict=True)
-    if rare := [name for name, size in sizes if size < validation.fold_count // options.repeats]:
+    if evidence.values is None and (
+        rare := [name for name, size in sizes if size < validation.fold_count // options.repeats]
+    ):
         log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
     if options.split_by and options.repeats > 1 and not options.known:
         log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
@@ -59,7 +61,7 @@ def _over_holdouts(evidence: Evidence, holdouts: Sequence[Holdout], splitter: Sp
                 _planned(training, fold.tested[typical], splitter),
                 partial(_infer, training, fold.tested),
             )
-            test = HeldOut(100 * len(training.known) / known, evidence.labels[fold.tested], predict, fold.weights)
+            test = HeldOut(100 * len(training.known) / known, evidence.truth[fold.tested], predict, fold.weights)
             yield Trial(partial(_fit, training), [test])
 
     ratio = sum(len(fold.tested) for fold in folds) / sum(known - len(fold.hidden) for fold in folds)
@@ -108,17 +110,17 @@ def hide_labels(evidence: Evidence, split: Split, shares: Sequence[float], seed:
         whole = evidence if len(rows) == len(evidence.labels) else evidence.among(rows)
         test = np.searchsorted(rows, split.test[evidence.labels[split.test] != HIDDEN])
         training, known = whole.hiding(test), 100 * (1 - len(test) / len(whole.known))
-        return training, [HeldOut(known, whole.labels[test], partial(_infer, training, test))]
+        return training, [HeldOut(known, whole.truth[test], partial(_infer, training, test))]
     apart, tests = evidence.among(split.test), []
     order = np.random.default_rng(seed).permutation(apart.known)
     for share in shares:
         test = order[min(round(len(order) * share / 100), len(order) - 1) :]
-        tests.append(HeldOut(share, apart.labels[test], partial(_infer, apart.hiding(test), test)))
+        tests.append(HeldOut(share, apart.truth[test], partial(_infer, apart.hiding(test), test)))
     return evidence.among(split.train), tests
 
 
 def _fit(evidence: Evidence, method: str, options: MethodOptions) -> _methods.Fitted:
-    return _methods.fit(method, evidence, options)
+    return _methods.fit_in_full(method, evidence, options)
 
 
 def _infer(evidence: Evidence, rows: Ints, fitted: _methods.Fitted) -> Floats:
@@ -126,10 +128,12 @@ def _infer(evidence: Evidence, rows: Ints, fitted: _methods.Fitted) -> Floats:
 
 
 def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
-    """Run `ic` and `ica` on held-out known rows.
+    """Run `ic` and `ica` on held-out known rows, or for numbers `stacked` without links and with them.
 
     A random fold is a fifth of them if all labels are known, and else a tenth, to stay near their real share.
     """
+    if evidence.values is not None:
+        return try_stacks(selecting.select("stacked", evidence, options).of(evidence), options)
     folds = validation_folds(evidence, options.seed, 10 if len(evidence.hidden) else 5)
     alone: list[Floats] = [np.zeros((0, len(evidence.classes)))]
     together = alone.copy()
@@ -144,3 +148,15 @@ def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
     known = round(100 * (len(evidence.known) - (len(folds[0].hidden) if folds else 0)) / len(evidence.labels), 1)
     independent, joint = (Validated.of(evidence, folds, np.concatenate(each)) for each in (alone, together))
     return LinkTrial(independent, joint, known)
+
+
+def try_stacks(evidence: Evidence, options: MethodOptions) -> LinkTrial:
+    """Validate `stacked` for numbers without links and with them."""
+    options = replace(options, features=None, select_links=False, metric="r2")
+    with log.recorded([], silent=True):
+        alone, together = (
+            _methods.validated(_fit(each, "stacked", options)) for each in (evidence.only(paths=()), evidence)
+        )
+    assert alone and together
+    hidden = len(together.folds[0].hidden) if together.folds else 0
+    return LinkTrial(alone, together, round(100 * (len(evidence.known) - hidden) / len(evidence.labels), 1), "stacked")

@@ -27,6 +27,7 @@ def obstacle(job: base.Job) -> str | None:
     """Name the first part of a job that needs all rows in memory, if any does."""
     options = job.options
     obstacles = [
+        job.numbers and "predicting numbers",
         options.outputs.explain and option("explain"),
         options.evaluation.known and option("known"),
         options.evaluation.split not in ("auto", "kfold") and option("split", options.evaluation.split),

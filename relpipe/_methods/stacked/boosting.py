@@ -7,10 +7,11 @@ import lightgbm
 import numpy as np
 
 from relpipe._core import parallel
-from relpipe._core.evidence import Floats, Ints, Links
+from relpipe._core.evidence import Floats, Ints, Links, Values
 from relpipe._learners.boosted import common_parameters
 from relpipe._methods.stacked.content import dense
-from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores
+from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
+from relpipe._methods.stacked.views import Attributes, View
 
 Booster = lightgbm.Booster
 
@@ -31,7 +32,7 @@ class Boosters:
 
         def correct(block: slice) -> Floats:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
-            return np.asarray(np.mean([_scores(booster, inputs) for booster in self.boosters], axis=0))
+            return np.asarray(np.mean([_scores(booster, inputs, len(data.prior)) for booster in self.boosters], axis=0))
 
         return np.concatenate(parallel.each(correct, parallel.blocks(len(rows), _BLOCK)))
 
@@ -70,11 +71,11 @@ def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
 
 
 def train(
-    inputs: Floats, scores: Floats, labels: Ints, weights: Floats, used: Ints, held: Ints, seed: int
+    inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int
 ) -> tuple[lightgbm.Booster, Floats]:
     """Train a booster on top of `scores`, stopping early on the `held` rows. Return it and their corrections."""
     classes = scores.shape[1]
-    start = scores[:, 1] - scores[:, 0] if classes == 2 else scores
+    start = scores[:, 1] - scores[:, 0] if classes == 2 else scores.squeeze(axis=1) if classes == 1 else scores
     parameters = common_parameters(classes, seed) | {
         **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
@@ -86,10 +87,10 @@ def train(
     )
     stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
     booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
-    return booster, _scores(booster, inputs[held])
+    return booster, _scores(booster, inputs[held], classes)
 
 
-def _scores(booster: lightgbm.Booster, inputs: Floats) -> Floats:
+def _scores(booster: lightgbm.Booster, inputs: Floats, classes: int) -> Floats:
     """Return a booster's raw scores as (rows, classes), also for two classes."""
     found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
-    return found if found.ndim == 2 else np.column_stack([-found / 2, found / 2])
+    return np.column_stack([-found / 2, found / 2]) if classes == 2 else found.reshape(len(inputs), classes)

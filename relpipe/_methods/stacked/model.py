@@ -11,16 +11,16 @@ import numpy as np
 from relpipe._core import parallel
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.holdout import Validated
-from relpipe._learners.base import describe, softmax
+from relpipe._learners.base import describe
 from relpipe._methods import ic
 from relpipe._methods.stacked.blending import Blend
 from relpipe._methods.stacked.content import ContentScaling
-from relpipe._methods.stacked.views import Attributes, FoldInputs, View, ViewScores, total
+from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
+from relpipe._methods.stacked.objectives import objective_for
+from relpipe._methods.stacked.views import Attributes, View
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
-
-_DOUBT = 0.01  # of the prior, added to a learner's probabilities before their logarithm is taken
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Stacked:
     """A fitted stack: stages of blended views, and optionally a content learner and boosted corrections."""
 
     recipe: ContentScaling
-    prior: Floats
+    prior: Floats  # the classes' shares, or the mean of a number
     relations: tuple[int, ...]
     stages: tuple[Stage, ...]
     learner: ic.Independent | None  # the last stage's blend then has a weight for it, after those of the views
@@ -49,7 +49,7 @@ class Stacked:
         scores = self.stages[-1].blend.scores(self.inputs(data, outputs), (len(hidden), len(self.prior)))
         if self.boosters:
             scores = scores + self.boosters.corrections(data, self.views, outputs)
-        return softmax(scores.astype(np.float64))
+        return objective_for(self.prior).predictions(scores)
 
     @property
     def views(self) -> list[View]:
@@ -63,7 +63,7 @@ class Stacked:
             wanted = [view if self._reads(at) else None for at, view in enumerate(stage.views, len(outputs))]
             outputs += parallel.each(lambda view, beliefs=beliefs: view and view.score(data, beliefs), wanted)  # type: ignore[misc]
             if stage is not self.stages[-1]:
-                beliefs = to_beliefs(
+                beliefs = objective_for(self.prior).beliefs(
                     stage.blend.scores([output and output.scores for output in outputs], beliefs.shape)
                 )
         return outputs
@@ -71,7 +71,9 @@ class Stacked:
     def inputs(self, data: FoldInputs, outputs: Sequence[ViewScores | None]) -> list[Floats | None]:
         """Return the inputs of the last blend for the hidden rows."""
         inputs = [output and output.scores[data.evidence.hidden, 0] for output in outputs]
-        return [*inputs, learner_scores(self.learner.infer(data.evidence), self.prior)] if self.learner else inputs
+        if not self.learner:
+            return inputs
+        return [*inputs, objective_for(self.prior).scores(self.learner.infer(data.evidence), self.prior)]
 
     def _reads(self, at: int) -> bool:
         boosted = self.boosters is not None and not isinstance(self.views[at], Attributes)
@@ -79,16 +81,3 @@ class Stacked:
 
     def describe(self) -> list[str]:
         return describe(self.learner)
-
-
-def to_beliefs(scores: Floats) -> Floats:
-    """Apply the softmax in place, and return the array."""
-    scores -= total(scores) / scores.shape[-1]
-    np.exp(np.clip(scores, -60, 60, out=scores), out=scores)
-    scores /= total(scores)
-    return scores
-
-
-def learner_scores(beliefs: Floats, prior: Floats) -> Floats:
-    """Turn a learner's probabilities into scores: their smoothed log ratio to the prior."""
-    return np.log((beliefs + _DOUBT * prior + 1e-12) / (prior + 1e-12)).astype(np.float32)

@@ -9,20 +9,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import special
 
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.holdout import Fold, Validated
 from relpipe._core.options import MethodOptions
 from relpipe._learners import learner_name
-from relpipe._learners.base import softmax
 from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending
 from relpipe._methods.stacked.content import ContentScaling
-from relpipe._methods.stacked.model import Stacked, Stage, learner_scores, to_beliefs
-from relpipe._methods.stacked.views import Attributes, Beliefs, FoldInputs, Labels, View, ViewScores, is_own, total
+from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
+from relpipe._methods.stacked.model import Stacked, Stage
+from relpipe._methods.stacked.objectives import objective_for
+from relpipe._methods.stacked.views import Attributes, Beliefs, View, is_own, total
 from relpipe._task.folds import can_validate, stratified_folds
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ _MOST_HELD = 50_000
 _ROWS_FOR_DIRECTIONS = 50  # known, for each class
 _FURTHER_ROUNDS = 2
 _MANY_LINKS = 1_500_000  # past which the cheap views go first, and may be enough
-# Shares of the classes' entropy:
+# Shares of the classes' entropy, or of a number's variance:
 _WORTHWHILE, _SOLVED = 0.002, 0.01
 _LEAST_BOOSTED, _ENOUGH_BOOSTED = 100, 5000  # rows to train on, and to stop on
 _MOST_BOOSTED_CELLS = 400_000  # rows times classes
@@ -47,8 +47,9 @@ class Training:
 
     def __init__(self, evidence: Evidence, options: MethodOptions) -> None:
         self._evidence, self._options = evidence, options
-        self._prior = evidence.prior.astype(np.float32)
-        self._entropy = float(special.entr(evidence.prior).sum())
+        self._prior = evidence.outputs(evidence.known).mean(axis=0).astype(np.float32)
+        self._objective = objective_for(self._prior)
+        self._whole_loss = self._objective.loss_of_prior(evidence)
         self.folds = _folds(evidence, options.seed)
         self.rows = np.concatenate([fold.tested for fold in self.folds])
         self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold.tested) for fold in self.folds])
@@ -74,7 +75,7 @@ class Training:
         self._held: list[Floats] = []  # each view's scores of the held-out rows, as is the next
         self._sizes: list[float] = []
         self._crossed: list[int] = []
-        self.scores: Floats = np.tile(np.log(self._prior + 1e-12), (len(self.rows), 1))
+        self.scores: Floats = np.zeros((len(self.rows), len(self._prior)))
 
     def model(self) -> Stacked:
         """Train all stages, and return the fitted stack."""
@@ -103,10 +104,10 @@ class Training:
     @property
     def solved(self) -> bool:
         """Whether the held-out loss is so low that further stages would not be worth their time."""
-        return len(self.rows) >= _LEAST_ROWS and self._loss(self.scores) < _SOLVED * self._entropy
+        return len(self.rows) >= _LEAST_ROWS and self._loss(self.scores) < _SOLVED * self._whole_loss
 
     def validated(self) -> Floats:
-        """Return the class probabilities of the held-out rows.
+        """Return the predictions for the held-out rows.
 
         A blend overfits when these are few, or come in groups or periods. It is then refitted without each fold.
         """
@@ -116,7 +117,7 @@ class Training:
             for mine in (self._fold_of == at for at in range(len(self.folds))):
                 blend = self._blend(self._held, self._sizes, self._crossed, ~np.isin(self.rows, self.rows[mine]))
                 scores[mine] += blend.scores([view[mine] for view in self._held], scores[mine].shape)
-        return softmax(scores)
+        return self._objective.predictions(scores)
 
     def independent(self, learner: object) -> Floats:
         """Return the out-of-fold probabilities that `ic` gives the held-out rows."""
@@ -151,8 +152,7 @@ class Training:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
         return views, [
-            *(Labels(at, "near") for at in data.relations),
-            *(view for at in undirected for view in (Labels(at, "far"), Beliefs(at, "around"))),
+            *self._objective.label_views(data.relations, self._followed, undirected),
             *(Beliefs(at, "near") for at in self._followed),
         ]
 
@@ -174,10 +174,12 @@ class Training:
         """Add a stage of these views, with `if_better` only if it lowers the loss. Return whether it was added."""
         beliefs = np.broadcast_to(self._prior, self._data.labels.shape)
         if self._stages:
-            beliefs = to_beliefs(self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape))
+            beliefs = self._objective.beliefs(
+                self._stages[-1].blend.scores([each.scores for each in self._outputs], beliefs.shape)
+            )
         outputs = parallel.each(lambda view: view.score(self._data, beliefs), views)
         held = [*self._held, *(output.scores[self.rows, self._fold_of] for output in outputs)]
-        sizes = [*self._sizes, *(blending.size(output.scores) for output in outputs)]
+        sizes = [*self._sizes, *(self._objective.size(output.scores) for output in outputs)]
         near = [at for at, view in enumerate(views) if not isinstance(view, Attributes) and view.reach == "near"]
         crossed = self._crossed + [len(self._views) + at for at in near]
         blend = self._blend(held, sizes, crossed)
@@ -196,7 +198,7 @@ class Training:
         """Fit a blend on the held-out rows, or on some of them."""
         some = slice(None) if rows is None else rows
         views = [view[some] for view in held]
-        return blending.fit(views, sizes, crossed, self._truth[some], self._prior, self._weights[some])
+        return self._objective.blend(views, sizes, crossed, self._truth[some], self._prior, self._weights[some])
 
     def _add_learner(self) -> ic.Independent | None:
         """Add the best content learner's predictions to the last blend, and return it, or None if it is unused."""
@@ -204,8 +206,8 @@ class Training:
             return None
         trials = []
         for learner in ic.learners_to_try(self._evidence, self._options):
-            own = learner_scores(self.independent(learner), self._prior)
-            held, sizes = [*self._held, own], [*self._sizes, blending.size(own)]
+            own = self._objective.scores(self.independent(learner), self._prior)
+            held, sizes = [*self._held, own], [*self._sizes, self._objective.size(own)]
             blend = self._blend(held, sizes, self._crossed)
             trials.append((blend.scores(held, self.scores.shape), blend, held, sizes, learner))
         scores, blend, held, sizes, learner = min(trials, key=lambda trial: self._loss(trial[0]))
@@ -243,7 +245,7 @@ class Training:
         Where the folds are not random, a booster stops on one of them, and trains on rows that are visible in it.
         """
         if not self._evidence.holdout.folds:
-            parts = stratified_folds(self._truth[sample], _FOLDS, self._options.seed + 1)
+            parts = stratified_folds(self._evidence.labels[self.rows[sample]], _FOLDS, self._options.seed + 1)
             enough = math.ceil(_ENOUGH_BOOSTED / len(parts[0]))
             return [(np.delete(np.arange(len(sample)), part), part) for part in parts[:enough]]
         visible, fold_of = self._data.visible[self.rows[sample], :, 0], self._fold_of[sample]
@@ -251,22 +253,18 @@ class Training:
         return [(used, held) for used, held in pairs if len(used) >= _LEAST_BOOSTED and len(held)]
 
     def _loss(self, scores: Floats) -> float:
-        return self.tested.mean(_log_losses(scores, self._truth))
+        return self.tested.mean(self._objective.losses(scores, self._truth))
 
     def _improves(self, scores: Floats, rows: Ints | None = None, least_z: float = 0) -> bool:
-        """Return whether these scores lower the log loss by a worthwhile amount, and by `least_z` standard errors."""
+        """Return whether these scores lower the loss by a worthwhile amount, and by `least_z` standard errors."""
         some = slice(None) if rows is None else rows
         truth, weights = self._truth[some], self._weights[some]
         if not len(truth):
             return False
-        gains = _log_losses(self.scores[some], truth) - _log_losses(scores, truth)
+        gains = self._objective.losses(self.scores[some], truth) - self._objective.losses(scores, truth)
         gain = np.average(gains, weights=weights)
         error = np.linalg.norm(np.bincount(self.tested.clusters[some], weights * (gains - gain))) / weights.sum()
-        return bool(gain > max(_WORTHWHILE * self._entropy, least_z * float(error)))
-
-
-def _log_losses(scores: Floats, truth: Ints) -> Floats:
-    return np.asarray(-special.log_softmax(scores.astype(np.float64), axis=1)[np.arange(len(truth)), truth])
+        return bool(gain > max(_WORTHWHILE * self._whole_loss, least_z * float(error)))
 
 
 def _folds(evidence: Evidence, seed: int) -> list[Fold]:
@@ -280,5 +278,7 @@ def _folds(evidence: Evidence, seed: int) -> list[Fold]:
     folds = [known[part] for part in stratified_folds(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
     size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
     wanted = math.ceil(max(_ENOUGH_ROWS / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
-    affordable = max(_MOST_CELLS // (len(evidence.labels) * len(evidence.classes)), math.ceil(_LEAST_ROWS / size))
+    affordable = max(
+        _MOST_CELLS // (len(evidence.labels) * evidence.outputs(known[:1]).shape[1]), math.ceil(_LEAST_ROWS / size)
+    )
     return [Fold.of(rows) for rows in folds[: min(wanted, affordable)]]

@@ -1,73 +1,22 @@
 """The views, or base models, of a stack. Each scores every class once per fold, from that fold's visible labels."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from relpipe._core.evidence import Evidence, Floats, Ints
+from relpipe._core.evidence import Floats
 from relpipe._learners.base import flattened
 from relpipe._methods.stacked import ridge
-from relpipe._methods.stacked.content import ContentScaling, Matrix, dense
-from relpipe._methods.stacked.walks import Reach, Walk
+from relpipe._methods.stacked.content import Matrix, dense
+from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
+from relpipe._methods.stacked.numbers import Means
+from relpipe._methods.stacked.walks import Reach
 
 _OWN_PENALTY, _AVERAGED_PENALTY = 0.5, 2.0
 _FORMED = 128  # attributes, up to which their averages are computed rather than implied
 _REMEMBERED_CELLS = 5_000_000
 _PRIOR_VOTES = {"near": 2.0, "far": 0.05}
-
-
-@dataclass(frozen=True)
-class FoldInputs:
-    """The evidence as the views read it, once per fold. Labels and beliefs are (all rows, folds, classes)."""
-
-    evidence: Evidence
-    recipe: ContentScaling
-    prior: Floats
-    relations: tuple[int, ...]  # those in use
-    folds: Sequence[Ints]  # the known rows that each fold hides
-
-    @property
-    def content(self) -> Matrix:
-        return self.recipe.matrix(self.evidence.features)
-
-    def walk(self, relation: int) -> Walk:
-        return Walk.of(self.evidence.relations[relation])
-
-    @cached_property
-    def degrees(self) -> Floats:
-        degrees = np.hstack([self.walk(at).degree for at in self.relations])
-        return np.hstack([np.log1p(degrees), degrees > 0])
-
-    @cached_property
-    def visible(self) -> np.ndarray:
-        """A (rows, folds, 1) mask of the labels that each fold may read."""
-        visible = np.zeros((len(self.evidence.labels), len(self.folds), 1), bool)
-        visible[self.evidence.known] = True
-        for at, fold in enumerate(self.folds):
-            visible[fold, at] = False
-        return visible
-
-    @cached_property
-    def labels(self) -> Floats:
-        one_hot = self.evidence.labels[:, None, None] == np.arange(len(self.prior))
-        return np.asarray(one_hot & self.visible, np.float32)
-
-    def held_fixed(self, beliefs: Floats) -> Floats:
-        """Return the beliefs with the visible labels put in their place."""
-        return np.where(self.visible, self.labels, beliefs)
-
-    def averaged(self, relation: int, reach: Reach, values: Floats) -> Floats:
-        return self.walk(relation).averaged(reach, flattened(values)).reshape(values.shape)
-
-
-class ViewScores(NamedTuple):
-    """A view's output, as (rows, folds, classes)."""
-
-    scores: Floats
-    votes: Floats | None = None  # the label counts behind the scores, scaled up as if all labels were known
 
 
 @dataclass(frozen=True)
@@ -86,7 +35,7 @@ class Attributes:
     def fitted(self, data: FoldInputs) -> "Attributes":
         """Return a copy with a model fitted for each fold, and one more on all known rows."""
         known = data.evidence.known
-        truth = data.evidence.one_hot(data.evidence.labels[known]).astype(np.float32)[:, None]
+        truth = data.evidence.outputs(known).astype(np.float32)[:, None]
         visible = np.concatenate([data.visible[known], np.ones((len(known), 1, 1), bool)], axis=1)
         used = np.repeat(visible, truth.shape[2], axis=2).astype(np.float32)
         penalty = _OWN_PENALTY if self.relation is None else _AVERAGED_PENALTY
@@ -172,7 +121,7 @@ class Beliefs:
         return ViewScores(np.log((smoothed + 0.1 * data.prior + 1e-9) / (1.1 * data.prior + 1e-9)))
 
 
-View = Attributes | Labels | Beliefs
+View = Attributes | Labels | Beliefs | Means
 
 
 def total(values: Floats) -> Floats:

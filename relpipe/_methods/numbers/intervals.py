@@ -1,0 +1,188 @@
+"""Conformal intervals, from a method's errors on held-out rows.
+
+Errors are measured in units of each row's difficulty, which boosted trees learn from those rows (Lei et al.,
+"Distribution-Free Predictive Inference for Regression"). Their quantiles in each range of predictions give an interval
+its shape, and one common factor then stretches all intervals until they hold the share of the rows that was asked for.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from relpipe import _methods
+from relpipe._core import log, parallel
+from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
+from relpipe._core.holdout import Fold, Validated, effective_size
+from relpipe._core.options import MethodOptions
+from relpipe._learners.base import column_support
+from relpipe._methods.numbers.scales import Scale, knee_of
+from relpipe._methods.relevance import relevant_relations
+from relpipe._task.metrics import weighted_quantile
+
+_MOST_COLUMNS, _MOST_RELATIONS = 40, 6  # of each kind, that may tell a row's difficulty
+_FEWEST_FOR_DIFFICULTY, _PARTS = 150, 4
+_ROWS_PER_TAIL, _MOST_RANGES = 20, 10  # a range of predictions is large enough to have so many rows past each bound
+_HEAPED = 0.02  # of the known values, at the lowest or the highest, which is then a limit
+_LARGEST_STRETCH = 1e6
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    """Predicts the typical size of a row's error from its prediction, its features and its known neighbors."""
+
+    numbers: Ints
+    indicators: Ints
+    relations: tuple[int, ...]
+    boosters: tuple[Any, ...]
+
+    def inputs(self, evidence: Evidence, scale: Scale, rows: Ints, predicted: Floats) -> Floats:
+        features, is_known = evidence.features, evidence.labels >= 0
+        columns = [
+            predicted,
+            features.numbers[:, self.numbers][rows],
+            features.indicators[rows][:, self.indicators].toarray(),
+        ]
+        values = np.where(is_known, scale.forward(evidence.truth), 0)
+        for at in self.relations:
+            weight, total, squares = evidence.relations[at].sums(np.column_stack([is_known, values, values**2]))[rows].T
+            share = np.where(weight > NOTHING, weight, np.nan)
+            spread, distance = squares / share - (total / share) ** 2, np.abs(total / share - predicted)
+            columns += [each.round(6) for each in (weight, spread, distance)]
+        return np.column_stack(columns).astype(np.float32)
+
+    def of(self, inputs: Floats) -> Floats:
+        def predict(rows: slice) -> Floats:
+            return np.asarray(np.mean([it.predict(inputs[rows], num_threads=1) for it in self.boosters], axis=0))
+
+        return np.concatenate(parallel.each(predict, parallel.blocks(len(inputs), 50_000)))
+
+
+@dataclass(frozen=True)
+class WithIntervals:
+    """A method whose predictions stay within the target's limits, and come with a low and a high bound."""
+
+    fitted: _methods.Fitted
+    scale: Scale  # on which errors are measured
+    floor: float
+    ceiling: float
+    difficulty: Difficulty | None
+    knots: Floats  # predictions on that scale
+    below: Floats  # how far each one's bounds lie from it, in units of difficulty
+    above: Floats
+    floored: float = -np.inf  # predictions up to this often have the lowest value, which is then their low bound
+    validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
+
+    def infer(self, evidence: Evidence) -> Floats:
+        predicted = np.clip(self.fitted.infer(evidence)[:, 0], self.floor, self.ceiling)
+        units: Floats = np.ones(len(predicted))
+        if self.difficulty and len(predicted):
+            inputs = self.difficulty.inputs(evidence, self.scale, evidence.hidden, self.scale.forward(predicted))
+            units = self.difficulty.of(inputs)
+        return self.around(predicted, units)
+
+    def around(self, predicted: Floats, units: Floats) -> Floats:
+        """Return predictions with their bounds, as (rows, 3)."""
+        scaled = self.scale.forward(predicted)
+        low = self.scale.back(scaled - units * np.interp(scaled, self.knots, self.below))
+        high = self.scale.back(scaled + units * np.interp(scaled, self.knots, self.above))
+        low = np.where(scaled <= self.floored, self.floor, low)
+        return np.column_stack([predicted, np.clip(low, self.floor, predicted), np.clip(high, predicted, self.ceiling)])
+
+
+def fit(
+    fitted: _methods.Fitted, folds: Sequence[Fold], found: Validated, evidence: Evidence, options: MethodOptions
+) -> WithIntervals:
+    """Give a method the intervals that hold `options.coverage` of its held-out rows, which are `found`."""
+    values, tail = evidence.truth[evidence.known], (1 - options.coverage) / 2
+    scaled = Scale(knee := knee_of(values)).forward(values)
+    scale, limits = Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0), _limits(values)
+    rows = effective_size(found.weights)
+    if (rows + 1) * options.coverage > rows:
+        log.warn(f"Too few values are known for intervals of {options.coverage:.0%}, so theirs assume a normal spread.")
+        reach = np.array([special.stdtrit(max(len(values) - 1, 1), 1 - tail) * np.sqrt(2)])
+        plain = WithIntervals(fitted, scale, *limits, None, np.zeros(1), reach, reach)
+        predicted = np.clip(found.predictions[:, 0], *limits)
+        return replace(plain, validated=found.predicting(plain.around(predicted, np.ones(len(predicted)))))
+
+    predicted, weights = np.clip(found.predictions[:, 0], *limits), found.weights
+    scaled, errors = scale.forward(predicted), scale.forward(found.truth) - scale.forward(predicted)
+    difficulty, units = _difficulty(evidence, folds, found, scale, scaled, np.abs(errors), options.seed)
+    ranges = int(np.clip(rows * tail // _ROWS_PER_TAIL, 1, _MOST_RANGES))
+    part = np.searchsorted(np.unique(np.quantile(scaled, np.linspace(0, 1, ranges + 1)[1:-1])), scaled)
+    masks, least = [part == at for at in np.unique(part)], 1e-3 * found.mean(np.abs(errors) / units) + 1e-12
+    knots = np.array([scaled[it].mean() for it in masks])
+    below, above = (
+        np.maximum([weighted_quantile(side * (errors / units)[it], weights[it], 1 - tail) for it in masks], least)
+        for side in (-1, 1)
+    )
+    heaped = [it for it in masks if np.average(found.truth[it] == limits[0], weights=weights[it]) > tail]
+    floored = -np.inf if not heaped else np.inf if heaped[-1] is masks[-1] else float(scaled[heaped[-1]].max())
+    shape = WithIntervals(fitted, scale, *limits, difficulty, knots, below, above, floored)
+
+    # A row's score is the least stretch of its interval that would hold its truth.
+    stretches = np.where(
+        errors > 0, errors / np.interp(scaled, knots, above), -errors / np.interp(scaled, knots, below)
+    )
+    stretches = np.where((errors < 0) & (scaled <= floored), 0, stretches / units)
+    stretch = min(weighted_quantile(stretches, weights, options.coverage * (rows + 1) / rows), _LARGEST_STRETCH)
+    stretch = stretch * (1 + 1e-9) + 1e-9  # so that rounding never puts a tied value just outside
+    result = replace(shape, below=stretch * below, above=stretch * above)
+    return replace(result, validated=found.predicting(result.around(predicted, units)))
+
+
+def _limits(values: Floats) -> tuple[float, float]:
+    """Return what no value seems to pass: zero, the end of a share, or a value at which many are heaped."""
+    low, high = float(values.min()), float(values.max())
+    floor, ceiling = (0.0 if low >= 0 else -np.inf), (0.0 if high <= 0 else np.inf)
+    ceiling = next((whole for whole in (1.0, 100.0) if low >= 0 and 0.95 * whole < high <= whole), ceiling)
+    least = max(_HEAPED * len(values), 3)
+    return low if np.sum(values == low) >= least else floor, high if np.sum(values == high) >= least else ceiling
+
+
+def _difficulty(
+    evidence: Evidence,
+    folds: Sequence[Fold],
+    found: Validated,
+    scale: Scale,
+    predicted: Floats,
+    sizes: Floats,
+    seed: int,
+) -> tuple[Difficulty | None, Floats]:
+    """Learn the sizes of the held-out errors. Return the model, if it helps, and each row's size as others tell it."""
+    nothing: tuple[None, Floats] = None, np.ones(len(sizes))
+    part = np.random.default_rng(seed).permutation(found.clusters.max() + 1)[found.clusters] % _PARTS
+    if np.bincount(part, minlength=_PARTS).min() < _FEWEST_FOR_DIFFICULTY / _PARTS or not sizes.any():
+        return nothing
+    import lightgbm
+
+    from relpipe._learners.boosted import common_parameters
+
+    features = evidence.features
+    numbers = np.argsort([not it.own for it in features.number_names], kind="stable")[:_MOST_COLUMNS]
+    indicators = np.argsort(-column_support(features.indicators), kind="stable")[:_MOST_COLUMNS]
+    followed = [at for at in relevant_relations(evidence.among(evidence.known)) if evidence.kinds[at].is_path]
+    model = Difficulty(np.sort(numbers), np.sort(indicators), tuple(followed[:_MOST_RELATIONS]), ())
+    pieces = np.split(predicted, np.cumsum([len(fold.tested) for fold in folds])[:-1])
+    inputs = np.vstack(
+        [model.inputs(evidence.hiding(it.hidden), scale, it.tested, its) for it, its in zip(folds, pieces, strict=True)]
+    )
+    # The floor keeps a row that happens to be exact from teaching that its like can never be wrong.
+    sizes, weights = np.minimum(sizes, np.quantile(sizes, 0.995) + 1e-12) / found.mean(sizes) + 0.05, found.weights
+    parameters = common_parameters(1, seed) | {"objective": "gamma", "metric": "gamma", "learning_rate": 0.1}
+    parameters |= {"num_leaves": 6, "min_data_in_leaf": 25, "max_bin": 31, "feature_fraction": 0.8}
+
+    def train(at: int) -> Any:
+        used, held = (lightgbm.Dataset(inputs[it], sizes[it], weight=weights[it]) for it in (part != at, part == at))
+        return lightgbm.train(parameters, used, 100, [held], callbacks=[lightgbm.early_stopping(10, verbose=False)])
+
+    boosters, units = parallel.each(train, range(_PARTS)), np.ones(len(sizes))
+    for at, booster in enumerate(boosters):
+        units[part == at] = booster.predict(inputs[part == at], num_threads=1)
+    usual = found.mean(sizes)
+    gains = found.by_cluster(sizes / usual + np.log(usual) - sizes / units - np.log(units))
+    if gains.sum() <= np.sqrt(np.square(gains).sum()):
+        return nothing
+    return replace(model, boosters=tuple(boosters)), units

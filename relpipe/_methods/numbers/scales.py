@@ -1,0 +1,110 @@
+"""The scale on which a method learns numbers, and the way back to means or medians in their own unit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+
+from relpipe import _methods
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.holdout import Validated, effective_size
+from relpipe._task.metrics import weighted_quantile
+
+_SKEWED = 1.5  # the skewness from which a logarithmic scale is tried too
+_ROWS_PER_KNOT, _MOST_KNOTS = 120, 20
+_WORTHWHILE = 0.01  # of the absolute error
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Values are compressed past any `knee`, where arcsinh turns from linear to logarithmic, and then standardized."""
+
+    knee: float | None = None
+    center: float = 0.0
+    spread: float = 1.0
+
+    def forward(self, values: Floats) -> Floats:
+        return ((values if self.knee is None else np.arcsinh(values / self.knee)) - self.center) / self.spread
+
+    def back(self, scaled: Floats) -> Floats:
+        if self.knee is None:
+            return self.center + self.spread * scaled
+        return np.asarray(self.knee * np.sinh(np.clip(self.center + self.spread * scaled, -300, 300)))
+
+    def applied(self, evidence: Evidence) -> Evidence:
+        return replace(evidence, values=self.forward(evidence.truth))
+
+
+def knee_of(values: Floats) -> float | None:
+    """Return a small typical size of skewed values, or None if they are not skewed."""
+    if not values.std() or abs(np.mean(((values - values.mean()) / values.std()) ** 3)) < _SKEWED:
+        return None
+    return float(np.quantile(np.abs(values[values != 0]), 0.1))
+
+
+def to_try(evidence: Evidence, learner: object) -> list[Scale]:
+    """Return the plain scale and, for skewed values, a logarithmic one. A caller's own regressor gets them as they are."""
+    if not isinstance(learner, str | None):
+        return [Scale()]
+    values, found = evidence.truth[evidence.known], []
+    for knee in dict.fromkeys([None, knee_of(values)]):
+        scaled = Scale(knee).forward(values)
+        found.append(Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0))
+    return found
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """A method that learned on another scale. Its predictions are scaled back, and then follow any curve."""
+
+    fitted: _methods.Fitted
+    scale: Scale
+    # Of a rising curve through (predicted, corrected) points. It is level before the first, and goes on with `slope`.
+    predicted: Floats
+    corrected: Floats
+    slope: float = 1.0
+
+    def infer(self, evidence: Evidence) -> Floats:
+        return self.restored(self.fitted.infer(self.scale.applied(evidence)))
+
+    def restored(self, scaled: Floats) -> Floats:
+        plain = self.scale.back(scaled.astype(np.float64))
+        if not len(self.predicted):
+            return plain
+        beyond = self.slope * np.maximum(plain - self.predicted[-1], 0)
+        return np.asarray(np.interp(plain, self.predicted, self.corrected) + beyond)
+
+    def notes(self, evidence: Evidence) -> list[str]:
+        return ["The target is skewed, so it is learned on a logarithmic scale."] if self.scale.knee else []
+
+
+def rescaled(fitted: _methods.Fitted, scale: Scale, found: Validated, *, medians: bool) -> Rescaled:
+    """Wrap a method, whose held-out predictions are `found`, so that it predicts means or medians.
+
+    What is learned on a logarithmic scale comes back as neither, so each range of predictions is moved to the mean or
+    the median of its held-out rows.
+    """
+    plain = Rescaled(fitted, scale, np.zeros(0), np.zeros(0))
+    if not (medians or scale.knee) or not len(found.truth):
+        return plain
+    predicted, weights = plain.restored(found.predictions)[:, 0], found.weights
+    parts = int(np.clip(effective_size(weights) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
+    cuts = np.unique(np.quantile(predicted, np.linspace(0, 1, parts + 1)[1:-1]))
+    part = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)[1]
+
+    def middles(values: Floats) -> Floats:
+        if medians:
+            return np.array([weighted_quantile(values[part == at], weights[part == at], 0.5) for at in np.unique(part)])
+        return np.asarray(np.bincount(part, values * weights) / np.bincount(part, weights))
+
+    knots, levels = (
+        middles(predicted),
+        optimize.isotonic_regression(middles(found.truth), weights=np.bincount(part, weights)).x,
+    )
+    slope = float(np.clip(levels[-1] / knots[-1], 0, 3)) if scale.knee and knots[-1] > 0 else 1.0
+    if (lowest := min(predicted.min(), found.truth.min())) < knots[0]:  # the curve goes on down, to the lowest value
+        below = levels[0] - (knots[0] - lowest) * (levels[0] / knots[0] if scale.knee and knots[0] > 0 else 1)
+        knots, levels = np.r_[lowest, knots], np.r_[min(max(below, found.truth.min()), levels[0]), levels]
+    curved = Rescaled(fitted, scale, knots, levels, slope)
+    errors = [found.mean(np.abs(it.restored(found.predictions)[:, 0] - found.truth)) for it in (curved, plain)]
+    return curved if not medians or errors[0] < (1 - _WORTHWHILE) * errors[1] else plain
