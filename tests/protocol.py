@@ -88,10 +88,15 @@ def county_scores(column, method="auto", splits=5):
     county, border = (pd.read_csv(DATA / "county" / f"{name}.csv") for name in ("county", "border"))
     valued, (method, _, learner), found = county.index[county[column].notna()], method.partition(":"), []
     for _, test in ShuffleSplit(splits, train_size=0.6, random_state=0).split(valued):
-        tables = {"county": county.assign(**{column: county[column].mask(county.index.isin(valued[test]))}), "border": border}
+        tables = {
+            "county": county.assign(**{column: county[column].mask(county.index.isin(valued[test]))}),
+            "border": border,
+        }
         predictions = relpipe.regress(tables, f"county.{column}", method=method, learner=learner or None)
         rows = county.loc[valued[test]].merge(predictions, on="id")
-        found.append((r2_score(rows[column], rows["prediction"]), rows[column].between(rows["low"], rows["high"]).mean()))
+        found.append(
+            (r2_score(rows[column], rows["prediction"]), rows[column].between(rows["low"], rows["high"]).mean())
+        )
     return found
 
 

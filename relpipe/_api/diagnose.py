@@ -55,7 +55,7 @@ def diagnose(
         dataset, learning = pipeline.features(target), pipeline.options.learning
         backend = pipeline.backend(dataset, "statistics", methods=[MethodSpec("ica", "ica", learning)])
         diagnosis = diagnose_dataset(dataset, backend, learning, null)
-        if diagnosis.verdict == "independent":
+        if diagnosis.verdict == "independent" and not dataset.plan.target.numbers:
             with log.working("Choosing a method"), log.recorded([], silent=True):
                 diagnosis = recommending(diagnosis, backend.fit("auto", learning))
     return replace(diagnosis, warnings=pipeline.warnings)

@@ -115,7 +115,8 @@ class Pipeline(ExitStack):
 
         self.keep_workspace(dataset)
         self.enter_context(parallel.single_threaded_blas())
-        job = {"methods": self.methods, "method": self.method, "numbers": bool(dataset.plan.target.numbers)} | job
+        job = {"methods": self.methods, "method": self.method} | job
+        job["numbers"] = bool(dataset.plan.target.numbers)
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         if goal not in ("model", "statistics", "report"):
             self.release(backend)

@@ -16,12 +16,15 @@ from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core import log
+from relpipe._core.evidence import Floats, TargetType, Values
+from relpipe._core.names import in_figures
 from relpipe._core.options import FilePath, LearningKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
-from relpipe._reporting.report import page, queries
+from relpipe._reporting.report import numbers, page, queries
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
+from relpipe._task.numbers import NumberTarget
 
 _MOST_UNCERTAIN = 10
 _FOLDS = 5
@@ -71,23 +74,24 @@ def report(
     with Pipeline("report", locals()) as pipeline:
         path = pipeline.writable(output)
         dataset = pipeline.features(target)
-        found = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
-    found = replace(found, html=page.render(found, dataset.plan))
+        found, charts = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
+    found = replace(found, html=page.render(found, dataset.plan, charts))
     if path:
         Destination(path, "html").write(found.html)
     return found
 
 
-def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> Report:
+def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Report, numbers.Charts | None]:
     evidence, options = backend.evidence, pipeline.options.learning
     diagnosis = diagnose_dataset(dataset, backend, options, "independence")
-    evaluation, confusion = _evaluate(pipeline, dataset, backend)
-    curve = learning_curve(evidence, pipeline.methods, options.seed)
+    evaluation, truth, predicted = _evaluate(pipeline, dataset, backend)
+    with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
+        curve = learning_curve(evidence, pipeline.methods, options.seed)
     fitted = pipeline.fit(backend)
     diagnosis = recommending(diagnosis, fitted)
     uncertain = _least_certain(pipeline, dataset, backend, fitted) if dataset.missing else []
     ranked = sorted(statistics.relevance(dataset).items(), key=lambda pair: (-round(pair[1], 9), pair[0]))
-    return Report(
+    found = Report(
         target=dataset.plan.name,
         method=pipeline.method,
         rows=len(evidence.labels),
@@ -95,7 +99,7 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> Report:
         diagnosis=replace(diagnosis, warnings=pipeline.warnings),
         evaluation=replace(evaluation, warnings=pipeline.warnings),
         curve=tuple(curve),
-        confusion=confusion,
+        confusion=_confusion(evidence.target, truth, predicted),
         features=tuple(TopFeature(*pair) for pair in ranked[: queries.MOST_FEATURES] if pair[1] > 1e-9),
         least_certain=tuple(uncertain),
         warnings=pipeline.warnings,
@@ -103,31 +107,46 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> Report:
         sql=queries.queries(dataset, diagnosis),
         expected=pipeline.expected,
     )
+    return found, numbers.lay_out(truth, predicted) if dataset.plan.target.numbers else None
 
 
-def _evaluate(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Evaluation, dict[str, dict[str, int]]]:
-    """Return the scores, and the main method's confusion matrix on the same folds."""
-    classes = backend.evidence.classes
-    counts = np.zeros((len(classes), len(classes)), int)
+def _evaluate(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Evaluation, Values, Floats]:
+    """Return the scores, and the truth and the main method's predictions for the rows of the same folds."""
+    seen: list[tuple[Values, Floats]] = []
 
-    def observe(spec: _methods.MethodSpec, truth: Ints, beliefs: Floats) -> None:
+    def observe(spec: _methods.MethodSpec, truth: Values, predictions: Floats) -> None:
         if spec.name == pipeline.method:
-            np.add.at(counts, (truth, beliefs.argmax(axis=1)), 1)
+            seen.append((truth, predictions))
 
     splits = replace(pipeline.options.evaluation, folds=min(_FOLDS, backend.known))
     evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits, observe)
-    rows = (dict(zip(classes, row, strict=True)) for row in counts.tolist())
-    return evaluation, dict(zip(classes, rows, strict=True))
+    truth, predictions = map(np.concatenate, zip(*seen, strict=True))
+    return evaluation, truth, predictions
+
+
+def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[str, dict[str, int]]:
+    """Count the rows by true and by predicted class, or by the ranges of a number."""
+    classes, predicted = target.classes, predictions.argmax(axis=1)
+    if isinstance(target, NumberTarget):
+        truth, predicted = target.ranges_of(truth), target.ranges_of(predictions[:, 0])
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (truth, predicted), 1)
+    return dict(zip(classes, (dict(zip(classes, row, strict=True)) for row in counts.tolist()), strict=True))
 
 
 def _least_certain(pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> list[Uncertain]:
     explain = _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner)
     found = pipeline.predict(dataset, backend, fitted, explain=explain).frame
     keys, classes, result = len(dataset.plan.rows.key_names), backend.evidence.classes, []
-    beliefs = found.iloc[:, keys + 2 :].iloc[:, : len(classes)].to_numpy()
-    for row in np.argsort(beliefs.max(axis=1), kind="stable")[:_MOST_UNCERTAIN]:
-        first, second = np.argsort(-beliefs[row], kind="stable")[:2]
+    of_numbers, first_column = bool(dataset.plan.target.numbers), keys + 2 * (not dataset.plan.target.numbers)
+    beliefs = found.iloc[:, first_column:].iloc[:, : 3 if of_numbers else len(classes)].to_numpy()
+    certainty = beliefs[:, 1] - beliefs[:, 2] if of_numbers else beliefs.max(axis=1)
+    for row in np.argsort(certainty, kind="stable")[:_MOST_UNCERTAIN]:
         key, reasons = ", ".join(found.iloc[[row], :keys].astype("str").iloc[0]), str(found.iloc[row, -1]) * explain
-        odds = beliefs[row].tolist()
-        result.append(Uncertain(key, classes[first], odds[first], classes[second], odds[second], reasons))
+        its = beliefs[row].tolist()
+        if of_numbers:
+            result.append(Uncertain(key, in_figures(its[0], 4), None, None, None, reasons, its[1], its[2]))
+        else:
+            first, second = np.argsort(-beliefs[row], kind="stable")[:2]
+            result.append(Uncertain(key, classes[first], its[first], classes[second], its[second], reasons))
     return result

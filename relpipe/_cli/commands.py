@@ -16,6 +16,7 @@ from relpipe._core import log
 from relpipe._core.errors import QualityError, UsageError
 from relpipe._papers import EXPERIMENTS
 
+_NOT_CARRIED = ("null", "output", "format", "quiet", "workspace")  # from diagnose to the command that it suggests
 COMMANDS: list[click.Command] = []
 
 
@@ -96,11 +97,12 @@ def evaluate(source: str, target: str, **given: Any) -> None:
 @command("source", "target")
 def diagnose(source: str, target: str, **given: Any) -> None:
     """Say whether links will help to predict TARGET."""
-    carried = _carried_over(click.get_current_context(), "null", "output", "format", "quiet", "workspace")
     with running(source, given) as (database, destination):
         found = relpipe.diagnose(database, target, **given)
         shown = "SOURCE" if "://" in source else source  # a URL may hold a password
-        words = ["classify" if found.missing else "evaluate", shown, target, *carried]
+        filling = "regress" if found._numbers else "classify"
+        carried = _carried_over(click.get_current_context(), *_NOT_CARRIED, *["task"] * bool(found.missing))
+        words = [filling if found.missing else "evaluate", shown, target, *carried]
         words += ["--method", found.method] if found.missing and found.method != "auto" else []
         destination.write(replace(found, summary=f"{found.summary} Next: relpipe {shlex.join(words)}"))
 

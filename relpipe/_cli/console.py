@@ -57,7 +57,7 @@ def running(source: str, given: dict[str, Any], *other_endings: str) -> Iterator
 
 
 def predicting(function: Callable[..., Any], source: str, subject: object, given: dict[str, Any]) -> None:
-    """Run `classify`, `regress` or `predict`. The function writes any file itself, so the rows need not pass through here."""
+    """Run `classify`, `regress` or `predict`. It writes any file itself, so the rows need not pass through here."""
     url, whole_model = given.pop("output") if is_url(given["output"]) else None, given.pop("show_model")
     printed = given["format"] or given.get("output") or not (url or given["into"])
     with running(source, given) as (database, destination):

@@ -48,8 +48,9 @@ class Result(ABC):
 
 
 def as_dict(result: Any) -> dict[str, Any]:
-    """Return a dataclass as dicts and lists, at every depth."""
-    return {name: _with_lists(value) for name, value in asdict(result).items()}
+    """Return a dataclass's public fields as dicts and lists, at every depth."""
+    found = asdict(result, dict_factory=lambda pairs: {name: it for name, it in pairs if not name.startswith("_")})
+    return {name: _with_lists(value) for name, value in found.items()}
 
 
 def _with_lists(value: Any) -> Any:

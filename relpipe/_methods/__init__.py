@@ -45,7 +45,7 @@ class Fitted(Protocol):
     """A fitted method."""
 
     def infer(self, evidence: Evidence) -> Floats:
-        """Return (hidden rows, classes) probabilities, or a column of numbers. Any evidence of the fit's form will do."""
+        """Return the hidden rows' probabilities, or a column of numbers. Any evidence like the fit's will do."""
         ...
 
 

@@ -62,7 +62,7 @@ def error_rows(
             known=result.known,
             measure="error",
             published=stated[KNOWN.index(result.known)] if isinstance(stated, list) else stated,
-            measured=1 - result.accuracy,
+            measured=1 - result.score,
             standard_error=result.standard_error,
             p_value=p_values.get((result.method, result.known)),
             learner=learners[result.method],

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from relpipe._methods import supports
+from relpipe._methods.numbers.intervals import WithIntervals
 
 
 def _recipe(recipe: Any) -> bool:
@@ -29,11 +30,21 @@ def _stacked(stack: Any) -> bool:
     return [len(stage.blend.weights) for stage in stack.stages] == views
 
 
+def _model(model: Any) -> bool:
+    """A model has the classes of its recipe or else intervals, and has rules just if its method needs them."""
+    classes = model._recipe.classes
+    return (
+        len(model.classes) == (len(classes.labels) if classes else 0)
+        and (classes is None) == isinstance(model._fitted, WithIntervals)
+        and (model._recipe.rules is not None) == supports(model.method, "rules")
+    )
+
+
 _OF_A_CATEGORY = ("equals", "exists", "count", "mode")
 
 RULES: dict[str, Callable[[Any], bool]] = {
     "recipe": _recipe,
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
-    "model": lambda model: (model._recipe.rules is not None) == supports(model.method, "rules"),
+    "model": _model,
 }

@@ -44,7 +44,7 @@ class Model(Result):
         method: The method that was asked for.
         chosen: The method that "auto" picked, or None for any other.
         learner: The name of the learner, or None for the method's own.
-        classes: The classes, as text.
+        classes: The classes, as text. A number has none.
         known: How many rows it learned from.
         features: How many content features it has.
         paths: The paths that link rows.

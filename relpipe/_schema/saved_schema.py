@@ -33,7 +33,7 @@ class SavedTable:
 def save_table(
     database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None, *, numbers: bool = False
 ) -> SavedTable:
-    """Describe a table for a model file. `target` is the target column if it is in this table, and may hold `numbers`."""
+    """Describe a table for a model file. `target` is the target column if it is here, and may hold `numbers`."""
     columns = dict(database.columns[table.name])
     if target and numbers:  # later values keep the decimal mark of these, even if they do not show it
         columns[target] = replace(

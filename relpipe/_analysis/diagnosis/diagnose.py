@@ -19,7 +19,9 @@ from relpipe._core.options import MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._learners.selection.levels import Levels
 from relpipe._methods import Fitted, chosen, layers, selecting
+from relpipe._methods.numbers.scales import Rescaled
 from relpipe._methods.reweighting import Reweighted
+from relpipe._task.numbers import NumberTarget
 
 _MOST_ATTRIBUTES = 5000
 _MOST_ROWS = 20_000  # known rows in the attributes' tables
@@ -29,7 +31,7 @@ _MOST_JOINED = 200  # features; the combinations of more do not recur
 
 def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions, null: str) -> Diagnosis:
     """Measure each path's autocorrelation, apply the first paper's rule, and validate the gain from links."""
-    whole, missing, metric = backend.evidence, dataset.missing, options.metric
+    whole, missing, metric = backend.evidence, dataset.missing, "r2" if dataset.plan.target.numbers else options.metric
     relations = {kind.name: kind for kind in backend.kinds if kind.is_path}
     dataset.build_statistics_views()
     if whole.holdout.folds:
@@ -54,6 +56,9 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
             _path(kind, pairs.get(name), reached.get(name, 0) / missing if missing else None, evidence.classes)
             for name, kind in relations.items()
         ]
+        if dataset.plan.target.numbers:
+            morans_i = counts.morans_i(timed=bool(dataset.plan.timing.columns))
+            paths = [replace(path, morans_i=morans_i.get(path.name)) for path in paths]
         direct = _direct(counts, coverage, len(evidence.classes), null)
         indirect = _indirect(counts, evidence, trial, null, selected=selected)
         attributes = counts.attributes(_MOST_ATTRIBUTES, _MOST_ROWS)
@@ -64,7 +69,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
     alone, together = trial.independent, trial.collective
     ranked = ranking.compare(alone.truth, alone.predictions, together.predictions) if metric == "accuracy" else None
     verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations), metric)
-    if verdict == "independent" and (stacked := gain.through_attributes(whole, options)):
+    if verdict == "independent" and trial.method != "stacked" and (stacked := gain.through_attributes(whole, options)):
         measured, ranked = gain.measure(stacked, whole.target, metric), None
         verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], True, metric)
     return Diagnosis(
@@ -85,12 +90,15 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         summary=summary,
         method="auto",
         warnings=(),
+        _numbers=bool(dataset.plan.target.numbers),
     )
 
 
 def recommending(diagnosis: Diagnosis, automatic: Fitted) -> Diagnosis:
     """Name `ic` as the method to use if that is just what `auto` chose. Otherwise only `auto` gives the same result."""
-    is_plain = chosen(automatic) == "ic" and not isinstance(layers(automatic)[1], Reweighted)
+    is_plain = chosen(automatic) == "ic" and not any(
+        isinstance(it, Reweighted | Rescaled) for it in layers(automatic)[1:]
+    )
     return replace(diagnosis, method="ic") if is_plain and diagnosis.verdict == "independent" else diagnosis
 
 
@@ -127,10 +135,10 @@ def _indirect(counts: Counts, evidence: Evidence, trial: LinkTrial, null: str, *
     if evidence.features.names and not selected and (lines := _lines(evidence)) is not None:
         tests["all content features together"] = counts.of_values(lines, evidence.labels[evidence.known], null), 1
     elif evidence.features.names and len((found := trial.independent).truth):
-        tests["what content predicts for a held-out row"] = (
-            counts.of_values(found.predictions.argmax(axis=1), found.truth, null),
-            1,
-        )
+        predicted, truth = found.predictions.argmax(axis=1), found.truth
+        if isinstance(evidence.target, NumberTarget):
+            predicted, truth = map(evidence.target.ranges_of, (found.predictions[:, 0], truth))
+        tests["what content predicts for a held-out row"] = counts.of_values(predicted, truth, null), 1
     return rule.strongest(tests, len(evidence.classes), null)
 
 

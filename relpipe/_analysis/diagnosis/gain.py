@@ -86,7 +86,7 @@ def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: b
     maybe = "" if sure else "probably "
     answer = f"Links {maybe}help" if helps else f"The labels of linked rows {maybe}add too little to matter"
     answer = "The labels of linked rows mislead here" if gain.high < -_WORTHWHILE / 2 and not helps else answer
-    answer += " through the neighbors' attributes" if gain.method == "stacked" else ""
+    answer += " through the neighbors' attributes" if gain.method == "stacked" and metric != "r2" else ""
     start = f"with {gain.known:g}% of the labels known, {METRICS[metric].words} goes from"
     figures = (
         f"{start} {gain.independent:.1%} to {gain.collective:.1%} "

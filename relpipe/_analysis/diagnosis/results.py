@@ -1,6 +1,6 @@
 """What `relpipe.diagnose` returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import pandas as pd
@@ -33,6 +33,7 @@ class PathStatistics:
     homophily: float | None  # adjusted: 1 if links stay within classes, 0 by chance, negative if they join opposites
     reached: float | None  # the share of the rows without a label that have a known neighbor
     table: dict[str, dict[str, int]]  # by the neighbor's class and the row's
+    morans_i: float | None = None  # of a number, whose classes in the other figures are its quintiles
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Diagnosis(Result):
     summary: str  # the verdict as a sentence
     method: str  # the one to classify with, which predicts just what `classify` does by default
     warnings: tuple[str, ...]
+    _numbers: bool = field(default=False, repr=False)  # whether the target is a number
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe diagnose --format json`."""
@@ -102,17 +104,25 @@ class Diagnosis(Result):
         found = []
         if self.paths:
             paths = pd.DataFrame(self.paths).drop(columns="table").head(_MOST_PATHS).dropna(axis="columns", how="all")
-            paths = paths.rename(columns={"name": "path", "chi_square": "chi-square"})
+            paths = paths.rename(columns={"name": "path", "chi_square": "chi-square", "morans_i": "Moran's I"})
             remark = (
                 "Homophily is 1 if links stay within a class, 0 by chance, and negative if they join opposite classes."
             )
+            if "Moran's I" in paths:
+                paths = paths.filter(["path", "kind", "pairs", "Moran's I", "reached"])
+                remark = (
+                    "Moran's I is near 1 if linked rows have like values, 0 by chance, and negative for opposite ones."
+                )
             remark += "\nReached is the share of the rows to predict that have a known neighbor." * ("reached" in paths)
             found.append(Section(paths, "Linked pairs of known rows" + _first(_MOST_PATHS, len(self.paths)), remark))
             best = max(self.paths, key=lambda each: (each.kind == "direct", each.coefficient or 0))
             if 0 < len(best.table) <= _MOST_CLASSES:
                 table = pd.DataFrame(best.table).reindex(list(best.table)).fillna(0).astype(int)
                 found.append(
-                    Section(table.reset_index(names="", allow_duplicates=True), f"Their classes along {best.name}")
+                    Section(
+                        table.reset_index(names="", allow_duplicates=True),
+                        f"Their {'classes' if best.morans_i is None else 'ranges'} along {best.name}",
+                    )
                 )
         if self.attributes:
             attributes = pd.DataFrame(self.attributes[:_MOST_ATTRIBUTES]).drop(columns="table")

@@ -14,15 +14,16 @@ from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
 from relpipe._backends.base import Validation
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Values
 from relpipe._core.names import counted, option
 from relpipe._core.options import EvaluationOptions
 from relpipe._learners import find_learner
 from relpipe._methods import MethodSpec
 from relpipe._task.classes import F1_PREFIX, positive_class
+from relpipe._task.metrics import METRICS
 
 Scores = dict[str, list[dict[str, float]]]  # by the name of a method, for each fold
-Observer = Callable[[MethodSpec, Ints, Floats], None]  # gets the truth and the predictions of each test
+Observer = Callable[[MethodSpec, Values, Floats], None]  # gets the truth and the predictions of each test
 
 
 def compare(
@@ -35,7 +36,8 @@ def compare(
     """Score each method on every fold, and test the differences in their options' metric."""
     metric = methods[0].options.metric
     scores, choices = _run(validation, methods, metric, observe)
-    positive, first = positive_class(validation.class_sizes), methods[0].name
+    of_numbers, first = METRICS[metric].of_numbers, methods[0].name
+    positive = None if of_numbers else positive_class(validation.class_sizes)
     unranked = max(sum("roc_auc" not in fold for fold in found[first]) for found in scores)
     if positive is not None and unranked:
         log.warn(
@@ -51,7 +53,9 @@ def compare(
             values, weights = (each.reshape(validation.repeats, -1).mean(axis=0) for each in (values, weights))
         values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
         if not len(values):
-            raise DataError(f"no split's test rows have two classes, as {metric} needs. Lower {option('folds')}.")
+            raise DataError(
+                f"no split's test rows have two different labels, as {metric} needs. Lower {option('folds')}."
+            )
         if np.ptp(weights):
             mean = np.average(values, weights=weights)
             values = mean + (values - mean) * weights / weights.mean()
@@ -62,7 +66,16 @@ def compare(
         accuracy, score = ({name: _column(found[name], it) for name in found} for it in ("accuracy", "score"))
         weights, known = _column(found[first], "weight"), round(float(_column(found[first], "known").mean()), 1)
         for name, folds in found.items():
-            results.append(_result(name, known, folds, choices[name], estimate(accuracy[name], weights), metric))
+            results.append(
+                _result(
+                    name,
+                    known,
+                    folds,
+                    choices[name],
+                    estimate((score if of_numbers else accuracy)[name], weights),
+                    metric,
+                )
+            )
         for against, name in itertools.combinations(found, 2):
             gap = estimate(score[name] - score[against], weights)
             comparisons.append(Comparison(name, against, known, gap.mean, gap.p_value, gap.low, gap.high))
@@ -92,8 +105,10 @@ def _run(
     scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
     choices = {spec.name: Counter[str]() for spec in methods}
     for spec in methods:
-        _methods.load(spec.method)  # now, so that no method's time includes an import
-        find_learner(spec.options.learner)
+        _methods.load(
+            spec.method, numbers=METRICS[metric].of_numbers
+        )  # now, so that no method's time includes an import
+        find_learner(spec.options.learner, numbers=METRICS[metric].of_numbers)
     with log.bars.get()("Evaluating", validation.fold_count * len(methods)) as advance:
         for fold, spec in ((fold, spec) for fold in validation.folds for spec in methods):
             began = time.perf_counter()
@@ -119,19 +134,23 @@ def _column(folds: list[dict[str, float]], measure: str) -> Floats:
 
 
 def _result(
-    name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], accuracy: Estimate, metric: str
+    name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], headline: Estimate, metric: str
 ) -> MethodScores:
     def mean(measure: str) -> float | None:
         values, weights = _column(scores, measure), _column(scores, "weight")
         defined = ~np.isnan(values)
         return float(np.average(values[defined], weights=weights[defined])) if defined.any() else None
 
+    chosen, error = choices.most_common(1)[0][0] if choices else None, headline.standard_error
+    if METRICS[metric].of_numbers:
+        of_numbers = (mean(each) for each in ("rmse", "mae", "r2", "coverage"))
+        seconds = mean("seconds") or 0.0
+        return MethodScores(
+            name, chosen, known, None, None, None, seconds, None, None, error, headline.mean, *of_numbers
+        )
     by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1_PREFIX)})
     macro_f1 = float(np.mean([mean(each) or 0.0 for each in by_class]))
     log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
-    chosen = choices.most_common(1)[0][0] if choices else None
     ranking = mean("roc_auc"), mean("average_precision")
-    score = {"accuracy": accuracy.mean, "macro-f1": macro_f1}.get(metric, mean("score") or 0.0)
-    return MethodScores(
-        name, chosen, known, accuracy.mean, macro_f1, log_loss, seconds, *ranking, accuracy.standard_error, score
-    )
+    score = {"accuracy": headline.mean, "macro-f1": macro_f1}.get(metric, mean("score") or 0.0)
+    return MethodScores(name, chosen, known, headline.mean, macro_f1, log_loss, seconds, *ranking, error, score)

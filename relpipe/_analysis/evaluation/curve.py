@@ -1,4 +1,4 @@
-"""Accuracy against the share of the labels that are known."""
+"""Accuracy, or R², against the share of the labels that are known."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._analysis.evaluation.results import Point
 from relpipe._core import log
-from relpipe._core.evidence import Evidence
+from relpipe._core.evidence import Evidence, Floats, Values
 from relpipe._core.holdout import Holdout
 from relpipe._methods import MethodSpec
 
@@ -22,15 +22,19 @@ def learning_curve(evidence: Evidence, specs: Sequence[MethodSpec], seed: int) -
     evidence = replace(evidence, holdout=Holdout())  # the rows to predict are random ones here
     members = [known[evidence.labels[known] == label] for label in range(len(evidence.classes))]
     for share in log.track(_SHARES, "Hiding labels"):
-        right: dict[str, list[bool]] = {spec.name: [] for spec in specs}
+        truth, predicted = list[Values](), {spec.name: list[Floats]() for spec in specs}
         for _ in range(_MOST_REPEATS):
             hidden = np.concatenate([random.permutation(it)[max(round(len(it) * share / 100), 1) :] for it in members])
-            if not len(hidden) or len(right[specs[0].name]) >= _ENOUGH_ROWS:
+            if not len(hidden) or sum(map(len, truth)) >= _ENOUGH_ROWS:
                 break
             trial = evidence.hiding(hidden)
+            truth.append(evidence.truth[hidden])
             for spec in specs:
-                fitted = _methods.fit(spec.method, trial, spec.options)
-                guesses = _methods.infer_rows(fitted, trial, hidden).argmax(axis=1)
-                right[spec.name] += (guesses == evidence.labels[hidden]).tolist()
-        points += [Point(name, share, float(np.mean(its))) for name, its in right.items() if its]
+                fitted = _methods.fit_in_full(spec.method, trial, spec.options)
+                predicted[spec.name].append(_methods.infer_rows(fitted, trial, hidden))
+        for name, its in predicted.items() if truth else ():
+            metric, rows = "accuracy" if evidence.values is None else "r2", np.concatenate(truth)
+            score = evidence.target.score(metric, rows, np.concatenate(its), np.ones(len(rows)))
+            if not np.isnan(score):
+                points.append(Point(name, share, *((score, None) if metric == "accuracy" else (None, score))))
     return points

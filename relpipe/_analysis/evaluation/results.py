@@ -10,24 +10,36 @@ from relpipe._core.results import Result, Section, as_dict
 from relpipe._task.metrics import METRICS
 
 _LEVEL = 0.05
-_HEADERS = {"macro_f1": "macro F1", "log_loss": "log loss", "roc_auc": "ROC AUC", "average_precision": "avg. precision"}
+_HEADERS = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "macro_f1": "macro F1",
+    "log_loss": "log loss",
+    "roc_auc": "ROC AUC",
+    "average_precision": "avg. precision",
+}
 
 
 @dataclass(frozen=True)
 class MethodScores:
-    """One method's scores, each a mean over the folds. The ranking scores are None unless there are two classes."""
+    """One method's scores, each a mean over the folds. Those that do not apply to the target are None."""
 
     method: str
     chosen: str | None  # what auto picked most often
     known: float  # the percentage of the labels that the method saw
-    accuracy: float
-    macro_f1: float
-    log_loss: float
+    accuracy: float | None
+    macro_f1: float | None
+    log_loss: float | None
     seconds: float  # to fit and infer one fold
     roc_auc: float | None
     average_precision: float | None
-    standard_error: float | None  # of the accuracy
+    standard_error: float | None  # of the accuracy, or for numbers of the score
     score: float  # in the evaluation's metric
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    coverage: float | None = None  # the share of the rows whose interval held the truth
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,8 @@ class Point:
 
     method: str
     known: float
-    accuracy: float
+    accuracy: float | None
+    r2: float | None = None  # for numbers, in its place
 
 
 @dataclass(frozen=True)
@@ -82,8 +95,13 @@ class Evaluation(Result):
         metric, score = METRICS[self.metric], scores.pop("score")
         if self.metric.replace("-", "_") not in scores:
             scores.insert(list(scores).index("accuracy"), metric.words, score)
+        scores["seconds"] = scores.pop("seconds") if metric.of_numbers else scores["seconds"]
         if "standard_error" in scores:
-            scores.insert(list(scores).index("accuracy") + 1, "±", scores.pop("standard_error"))
+            errors = scores.pop("standard_error")
+            scores.insert(
+                list(scores).index(self.metric if metric.of_numbers else "accuracy") + 1,
+                "±", errors,
+            )
         if self.own_graph:
             scores["known"] = scores["known"].map("{:g}%".format)
         scores = scores.rename(columns=_HEADERS)

@@ -3,8 +3,11 @@
 from relpipe import _methods
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.methods import credit_method
+from relpipe._analysis.reasons.numbers import NumberContributions
 from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats
+from relpipe._methods.numbers.intervals import WithIntervals
+from relpipe._methods.numbers.scales import Rescaled
 from relpipe._methods.selecting import Selected
 
 __all__ = ["Wording", "reasons"]
@@ -13,8 +16,14 @@ __all__ = ["Wording", "reasons"]
 def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> list[str]:
     """Return the reasons for each hidden row, given the `beliefs` that the method inferred."""
     *wrappers, method = _methods.layers(fitted)
+    values, average = evidence.values, 0.0
     for layer in wrappers:
         evidence = layer.selection.of(evidence) if isinstance(layer, Selected) else evidence
-    contributions = Contributions(evidence, beliefs, wording)
+        evidence = layer.scale.applied(evidence) if isinstance(layer, Rescaled) else evidence
+        average = layer.average if isinstance(layer, WithIntervals) else average
+    if values is None:
+        contributions = Contributions(evidence, beliefs, wording)
+    else:
+        contributions = NumberContributions(evidence, beliefs[:, 0], wording, values, average)
     credit_method(method, contributions)
     return contributions.reasons()

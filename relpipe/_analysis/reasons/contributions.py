@@ -13,7 +13,6 @@ ITS_CLASS = "\0"  # in a phrase, stands for the row's prediction
 _MOST_REASONS = 3
 _LEAST_SHARE = 0.1  # of the strongest reason
 _NOTHING = 1e-9
-_NO_REASON = f"nothing beyond how common {ITS_CLASS} is"
 
 
 @dataclass
@@ -32,15 +31,21 @@ class Contributions:
     others by their probabilities. That is how fast the term moves the log-odds of the prediction.
     """
 
+    no_reason = f"nothing beyond how common {ITS_CLASS} is"
+
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
-        self.evidence, self.wording, self.predicted = evidence, wording, beliefs.argmax(axis=1)
-        self.features = evidence.features.take(evidence.hidden)
+        self._start(evidence, wording, evidence.classes, beliefs.argmax(axis=1))
         self.beliefs = evidence.one_hot()  # of all rows
         self.beliefs[evidence.hidden] = beliefs
         own = evidence.one_hot(self.predicted)
         rivals = (1 - own) * (beliefs + 1e-300)
         self.direction = own - rivals / rivals.sum(axis=1, keepdims=True)
-        self._of_features = sparse.csr_array((len(beliefs), len(evidence.features.names)))
+
+    def _start(self, evidence: Evidence, wording: Wording, names: Sequence[str], predicted: Ints) -> None:
+        """`predicted` has the place in `names` of what each hidden row is said to be."""
+        self.evidence, self.wording, self._names, self.predicted = evidence, wording, names, predicted
+        self.features = evidence.features.take(evidence.hidden)
+        self._of_features = sparse.csr_array((len(predicted), len(evidence.features.names)))
         self._neighborhoods: dict[str, Neighborhood] = {}
         self._phrases: dict[str, int] = {}
         self._of_phrases: list[tuple[Floats, Ints, Ints]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
@@ -107,7 +112,7 @@ class Contributions:
             start += credit.shape[1]
         ends, listed = np.searchsorted(rows, np.arange(count + 1)).tolist(), words.tolist()
         return [
-            "; ".join(listed[first:last]) or _NO_REASON.replace(ITS_CLASS, self.evidence.classes[label])
+            "; ".join(listed[first:last]) or self.no_reason.replace(ITS_CLASS, self._names[label])
             for first, last, label in zip(ends, ends[1:], self.predicted, strict=False)
         ]
 
@@ -123,7 +128,7 @@ class Contributions:
 
     def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
         return lambda rows, numbers: [
-            phrase.replace(ITS_CLASS, self.evidence.classes[label])
+            phrase.replace(ITS_CLASS, self._names[label])
             for phrase, label in zip(phrases[numbers], self.predicted[rows], strict=True)
         ]
 

@@ -9,6 +9,7 @@ from relpipe._core.evidence import Floats
 from relpipe._methods.stacked.boosting import BoosterInputs
 from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stacked
+from relpipe._methods.stacked.numbers import Means
 from relpipe._methods.stacked.views import Attributes, View, is_own
 
 
@@ -31,7 +32,7 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
     if method.boosters:
         blocks, boosters = BoosterInputs(data, method.views, outputs), method.boosters.boosters
         inputs = blocks.of(hidden, np.zeros(len(hidden), np.intp))
-        direction = contributions.direction if len(method.prior) > 2 else contributions.direction[:, 1:]
+        direction = contributions.direction if len(method.prior) != 2 else contributions.direction[:, 1:]
         credit, start = sum(credit_inputs(booster, inputs, direction / len(boosters)) for booster in boosters), 0
         for view, values in [*blocks.fixed, *blocks.by_fold]:
             part = credit[:, start : (start := start + values.shape[-1])]
@@ -53,8 +54,12 @@ def _add(contributions: Contributions, view: View, credit: Floats) -> None:
     who = contributions.wording.neighbors(relation)
     if isinstance(view, Attributes):
         contributions.add_phrase(f"the attributes of {who} point to {ITS_CLASS}", credit.sum(axis=1))
+    elif isinstance(view, Means) and view.of_residuals:
+        contributions.add_phrase(f"known {who} have {ITS_CLASS} for their attributes", credit.sum(axis=1))
     elif view.reach != "near":
         contributions.add_phrase(f"the wider circle of {who} points to {ITS_CLASS}", credit.sum(axis=1))
     else:
-        by_class = credit if credit.shape[1] > 1 else credit * contributions.direction.clip(min=0)
+        by_class = (
+            credit if credit.shape == contributions.direction.shape else credit * contributions.direction.clip(min=0)
+        )
         contributions.add_neighbors(relation, by_class)

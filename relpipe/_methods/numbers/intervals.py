@@ -66,6 +66,7 @@ class WithIntervals:
 
     fitted: _methods.Fitted
     scale: Scale  # on which errors are measured
+    average: float  # of the predictions for held-out rows, from which a reason starts
     floor: float
     ceiling: float
     difficulty: Difficulty | None
@@ -103,7 +104,7 @@ def fit(
     if (rows + 1) * options.coverage > rows:
         log.warn(f"Too few values are known for intervals of {options.coverage:.0%}, so theirs assume a normal spread.")
         reach = np.array([special.stdtrit(max(len(values) - 1, 1), 1 - tail) * np.sqrt(2)])
-        plain = WithIntervals(fitted, scale, *limits, None, np.zeros(1), reach, reach)
+        plain = WithIntervals(fitted, scale, float(values.mean()), *limits, None, np.zeros(1), reach, reach)
         predicted = np.clip(found.predictions[:, 0], *limits)
         return replace(plain, validated=found.predicting(plain.around(predicted, np.ones(len(predicted)))))
 
@@ -120,7 +121,7 @@ def fit(
     )
     heaped = [it for it in masks if np.average(found.truth[it] == limits[0], weights=weights[it]) > tail]
     floored = -np.inf if not heaped else np.inf if heaped[-1] is masks[-1] else float(scaled[heaped[-1]].max())
-    shape = WithIntervals(fitted, scale, *limits, difficulty, knots, below, above, floored)
+    shape = WithIntervals(fitted, scale, found.mean(predicted), *limits, difficulty, knots, below, above, floored)
 
     # A row's score is the least stretch of its interval that would hold its truth.
     stretches = np.where(

@@ -43,7 +43,7 @@ def knee_of(values: Floats) -> float | None:
 
 
 def to_try(evidence: Evidence, learner: object) -> list[Scale]:
-    """Return the plain scale and, for skewed values, a logarithmic one. A caller's own regressor gets them as they are."""
+    """Return the plain scale and, for skewed values, a logarithmic one. A caller's regressor gets them unscaled."""
     if not isinstance(learner, str | None):
         return [Scale()]
     values, found = evidence.truth[evidence.known], []

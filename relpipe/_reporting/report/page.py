@@ -13,8 +13,10 @@ from scipy import special
 
 from relpipe._analysis.diagnosis import rule
 from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
 from relpipe._reporting.report import diagram
+from relpipe._reporting.report.numbers import Charts
 from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
 from relpipe._reporting.terminal import plain
@@ -29,6 +31,7 @@ _SEES = {
     "wvrn": "a weighted vote of its neighbors",
     "auto": "the best on known rows",
 }
+_SEES_OF_NUMBERS = {"majority": "the best constant", "drn": "its direct neighbors' mean", "wvrn": "a weighted mean"}
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,13 @@ class Axis:
     ticks: list[float]
 
     @classmethod
-    def around(cls, shares: Sequence[float]) -> "Axis":
+    def around(cls, shares: Sequence[float], *, shares_only: bool = True) -> "Axis":
         step = 0.2 if np.ptp(shares) > 0.5 else 0.1 if np.ptp(shares) > 0.15 else 0.05
+        if not shares_only:  # a round step that gives about five ticks
+            rough = (np.ptp(shares) or abs(shares[0]) or 1) / 4
+            step = float(
+                min(it for it in 10.0 ** math.floor(math.log10(rough)) * np.array([1, 2, 5, 10]) if it >= rough)
+            )
         first, last = math.floor(min(shares) / step + 1e-9), math.ceil(max(shares) / step - 1e-9)
         first, last = (first, last) if last > first else (first - 1, last) if first else (0, 1)
         return cls(first * step, last * step, [at * step for at in range(first, last + 1)])
@@ -67,8 +75,8 @@ class Axis:
         return (share - self.low) / (self.high - self.low)
 
 
-def render(report: Report, plan: Plan) -> str:
-    """Return the HTML of a report."""
+def render(report: Report, plan: Plan, charts: Charts | None) -> str:
+    """Return the HTML of a report. Only a target of numbers has `charts`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -77,16 +85,24 @@ def render(report: Report, plan: Plan) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        count="{:,}".format, percent="{:.1%}".format, plain=plain, on_map=_on_map, in_words=_in_words
+        count="{:,}".format,
+        percent="{:.1%}".format,
+        plain=plain,
+        on_map=_on_map,
+        in_words=_in_words,
+        figures=in_figures,
     )
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
     names = [each.method for each in report.evaluation.results]
     others = [name for name in names if name not in ("majority", report.method)]
     colors = {name: _COLORS[at % len(_COLORS)] for at, name in enumerate(others)}
     linked = sorted(
-        (each for each in diagnosis.paths if each.pairs), key=lambda each: (each.kind, -abs(each.homophily or 0))
+        (each for each in diagnosis.paths if each.pairs),
+        key=lambda each: (each.kind, -abs(each.morans_i or each.homophily or 0)),
     )
-    classes = sorted(report.classes, key=lambda each: -report.classes[each])
+    classes = list(report.classes) if charts else sorted(report.classes, key=lambda each: -report.classes[each])
+    sees = _SEES | (_SEES_OF_NUMBERS if charts else {})
+    curve = [(it.method, it.known, max(it.accuracy or it.r2 or 0, -1)) for it in report.curve]
     return environment.get_template("page.html").render(
         report=report,
         diagnosis=diagnosis,
@@ -101,10 +117,12 @@ def render(report: Report, plan: Plan) -> str:
         attribute_maps=[(each, _heat_map(each.table, classes)) for each in diagnosis.attributes[:MOST_TABLES]],
         confusion=_heat_map(report.confusion, classes, square=True),
         intervals=intervals,
-        interval_axis=Axis.around([end for ends in intervals.values() for end in ends]),
-        curve_axis=Axis.around([each.accuracy for each in report.curve] or [0, 1]),
+        charts=charts,
+        curve=curve,
+        interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
+        curve_axis=Axis.around([score for *_, score in curve] or [0, 1]),
         colors=colors | {"majority": "#8a94a3", report.method: "#553c9a"},
-        sees={name: _SEES.get(name.partition(":")[0], "content and neighbors") for name in names},
+        sees={name: sees.get(name.partition(":")[0], "content and neighbors") for name in names},
         log2=math.log2,
         version=version("relpipe"),
     )
@@ -131,7 +149,10 @@ def _on_map(corrected: float) -> float:
 def _intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
     errors = special.stdtrit(evaluation.folds - 1, 0.975)
     reaches = {each: errors * (each.standard_error or 0) for each in evaluation.results}
-    return {each.method: (max(each.accuracy - it, 0), min(each.accuracy + it, 1)) for each, it in reaches.items()}
+    if METRICS[evaluation.metric].of_numbers:
+        return {each.method: (each.score - it, each.score + it) for each, it in reaches.items()}
+    middles = {each: each.accuracy or 0.0 for each in reaches}
+    return {each.method: (max(middles[each] - it, 0), min(middles[each] + it, 1)) for each, it in reaches.items()}
 
 
 def _heat_map(cells: Mapping[str, Mapping[str, int]], classes: Sequence[str], *, square: bool = False) -> HeatMap:

@@ -22,6 +22,9 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
         "features": sql.step("report/features", most=MOST_FEATURES),
         "inputs": sql.step("report/inputs"),
     }
+    if dataset.plan.target.numbers:
+        found = {name: it for name, it in found.items() if name not in ("classes", "modes")}
+        found["known"] = sql.text("select count(*) as n, min(label), avg(label), max(label) from known")
     for path in diagnosis.paths:
         found[f"path {path.name}"] = sql.step("report/path_cells", path=path.name)
     for attribute in diagnosis.attributes[:MOST_TABLES]:

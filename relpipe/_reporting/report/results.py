@@ -25,14 +25,16 @@ class TopFeature:
 
 @dataclass(frozen=True)
 class Uncertain:
-    """One of the predictions with the lowest probability."""
+    """One of the predictions with the lowest probability, or for numbers the widest interval."""
 
     key: str
     prediction: str
-    probability: float
-    runner_up: str
-    runner_up_probability: float
+    probability: float | None
+    runner_up: str | None
+    runner_up_probability: float | None
     reasons: str
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Report(Result):
     target: str
     method: str  # behind the confusion matrix and the predictions
     rows: int
-    classes: dict[str, int]  # the known rows of each
+    classes: dict[str, int]  # the known rows of each; those of a number are its quintiles
     diagnosis: Diagnosis
     evaluation: Evaluation
     curve: tuple[Point, ...]
