@@ -54,7 +54,8 @@ class Training:
         self.rows = np.concatenate([fold.tested for fold in self.folds])
         self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold.tested) for fold in self.folds])
         self.tested = Validated.of(evidence, self.folds, np.tile(self._prior, (len(self.rows), 1)))
-        self._truth, self._weights = self.tested.truth, self.tested.weights
+        # Weights that only mirror a shift in some column cost a model more in noise than they gain it.
+        self._truth, self._weights = self.tested.truth, self.tested.weights ** (evidence.holdout.split != "kfold")
         self._independent: dict[str | None, Floats] = {}
 
         relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
@@ -253,7 +254,7 @@ class Training:
         return [(used, held) for used, held in pairs if len(used) >= _LEAST_BOOSTED and len(held)]
 
     def _loss(self, scores: Floats) -> float:
-        return self.tested.mean(self._objective.losses(scores, self._truth))
+        return float(np.average(self._objective.losses(scores, self._truth), weights=self._weights))
 
     def _improves(self, scores: Floats, rows: Ints | None = None, least_z: float = 0) -> bool:
         """Return whether these scores lower the loss by a worthwhile amount, and by `least_z` standard errors."""
