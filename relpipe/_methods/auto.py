@@ -71,7 +71,9 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
     found = {name: Validated.of(evidence, folds, beliefs[name]) for name in candidates if folds}
     if "ic" in found and len(found["ic"].truth) < _HANDFUL and options.metric == "accuracy":
         presumed = "ic" if score(evidence.target, "accuracy", found["ic"]) >= _LITTLE_TO_GAIN else presumed
-    winner = choose(evidence, options, found, presumed, "stacked" if evidence.relations else None)
+    winner = choose(
+        evidence, options, found, presumed, "stacked" if evidence.relations or evidence.values is not None else None
+    )
     return winner.of(fitted.get(winner.name) or _fit(winner.name, evidence, options))
 
 
@@ -111,10 +113,10 @@ def choose(
     scores = {name: score(target, options.metric, each) for name, each in found.items()}
     if not found or np.isnan(scores[presumed]):
         return Winner(presumed, {}, options.metric)
-    if options.metric == "accuracy":
+    if options.metric == "accuracy" or metric.of_numbers:
         name = best(target, found, presumed, None if evidence.holdout.by_fold else fullest)
-    elif metric.of_numbers:  # so that noise gets the mean
-        name = best(target, found, "majority", max(scores, key=lambda name: round(metric.gain(scores[name], 0), 9)))
+        if metric.of_numbers:  # on noise, anything but the mean loses
+            name = best(target, {each: found[each] for each in ("majority", name)}, "majority", None)
     else:
         name = max([presumed, *found], key=lambda name: round(metric.gain(scores[name], 0), 9))
     return Winner(name, scores, options.metric, adjustments[name], found[name])

@@ -11,8 +11,8 @@ MEAN_SPREAD = 0.25  # of a column's class means, where its noise is 1
 WITHIN_CLASS, KNOWN = 0.7, 0.1
 
 
-def write(folder, rows, seed=0):
-    """Writes node.parquet and link.parquet, and returns the true labels."""
+def write(folder, rows, seed=0, *, numbers=False):
+    """Writes node.parquet and link.parquet, and returns the true labels. With `numbers`, those are blurred."""
     random = np.random.default_rng(seed)
     truth = random.integers(CLASSES, size=rows)
     means = random.normal(size=(CLASSES, COLUMNS)) * MEAN_SPREAD
@@ -25,6 +25,9 @@ def write(folder, rows, seed=0):
     wanted = (truth[source] + shift) % CLASSES
     by_class, sizes = np.argsort(truth, kind="stable"), np.bincount(truth)
     target = by_class[(np.cumsum(sizes) - sizes)[wanted] + random.integers(sizes[wanted])]
+    if numbers:
+        truth = truth + 0.5 * node["x0"].to_numpy() + 0.5 * random.normal(size=rows)
+        node["label"] = pd.Series(truth).where(node["label"].notna())
     Path(folder).mkdir(parents=True, exist_ok=True)
     duckdb.from_df(node).to_parquet(str(Path(folder) / "node.parquet"))
     duckdb.from_df(pd.DataFrame({"source": source, "target": target})).to_parquet(str(Path(folder) / "link.parquet"))

@@ -100,7 +100,8 @@ class Evaluation(Result):
             errors = scores.pop("standard_error")
             scores.insert(
                 list(scores).index(self.metric if metric.of_numbers else "accuracy") + 1,
-                "±", errors,
+                "±",
+                errors,
             )
         if self.own_graph:
             scores["known"] = scores["known"].map("{:g}%".format)

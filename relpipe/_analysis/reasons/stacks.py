@@ -1,6 +1,7 @@
 """Attribute a stack's predictions to its views."""
 
 import numpy as np
+from scipy import sparse
 
 from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
@@ -34,6 +35,8 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
         inputs = blocks.of(hidden, np.zeros(len(hidden), np.intp))
         direction = contributions.direction if len(method.prior) != 2 else contributions.direction[:, 1:]
         credit, start = sum(credit_inputs(booster, inputs, direction / len(boosters)) for booster in boosters), 0
+        for plane in method.boosters.planes:
+            credit = credit + sparse.csr_array(plane.terms(inputs) * direction / len(boosters))
         for view, values in [*blocks.fixed, *blocks.by_fold]:
             part = credit[:, start : (start := start + values.shape[-1])]
             if is_own(view):

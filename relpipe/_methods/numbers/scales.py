@@ -39,7 +39,7 @@ def knee_of(values: Floats) -> float | None:
     """Return a small typical size of skewed values, or None if they are not skewed."""
     if not values.std() or abs(np.mean(((values - values.mean()) / values.std()) ** 3)) < _SKEWED:
         return None
-    return float(np.quantile(np.abs(values[values != 0]), 0.1))
+    return float(np.quantile(np.abs(values[values != 0]), 0.01 if values.min() > 0 else 0.1))
 
 
 def to_try(evidence: Evidence, learner: object) -> list[Scale]:

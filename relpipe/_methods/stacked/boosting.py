@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import lightgbm
 import numpy as np
@@ -13,11 +14,35 @@ from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.views import Attributes, View
 
-Booster = lightgbm.Booster
-
 _MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
 _MOST_ROUNDS, _PATIENCE = 400, 15
 _BLOCK = 5000
+_OF_NUMBERS = {"extra_trees": True, "learning_rate": 0.05, "min_data_in_leaf": 10}  # random cuts give smoother steps
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A linear correction of a number, from all of the boosters' inputs together. Trees would need many steps."""
+
+    low: Floats  # of each input, past which it is not followed
+    high: Floats
+    center: Floats
+    weights: Floats
+    intercept: float
+
+    def terms(self, inputs: Floats) -> Floats:
+        return np.asarray((np.clip(inputs, self.low, self.high) - self.center) * self.weights)
+
+    def of(self, inputs: Floats) -> Floats:
+        return np.asarray(self.terms(inputs).sum(axis=1, keepdims=True) + self.intercept)
+
+
+class Trained(NamedTuple):
+    """One booster, any plane beneath it, and what they add to the scores of the rows that it stopped on."""
+
+    booster: lightgbm.Booster
+    plane: Plane | None
+    corrections: Floats
 
 
 @dataclass(frozen=True)
@@ -25,6 +50,11 @@ class Boosters:
     """An ensemble of boosters, each stopped early on different held-out rows."""
 
     boosters: tuple[lightgbm.Booster, ...]
+    planes: tuple[Plane, ...] = ()  # for a number, one beneath each booster
+
+    @classmethod
+    def of(cls, trained: Sequence[Trained]) -> "Boosters":
+        return cls(tuple(it.booster for it in trained), tuple(it.plane for it in trained if it.plane))
 
     def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
         """Return the mean of what the boosters add to the hidden rows' class scores."""
@@ -32,7 +62,8 @@ class Boosters:
 
         def correct(block: slice) -> Floats:
             inputs = columns.of(rows[block], np.zeros(len(rows[block]), np.intp))
-            return np.asarray(np.mean([_scores(booster, inputs, len(data.prior)) for booster in self.boosters], axis=0))
+            trees = np.mean([_scores(booster, inputs, len(data.prior)) for booster in self.boosters], axis=0)
+            return np.asarray(trees + np.mean([it.of(inputs) for it in self.planes], axis=0) if self.planes else trees)
 
         return np.concatenate(parallel.each(correct, parallel.blocks(len(rows), _BLOCK)))
 
@@ -72,22 +103,35 @@ def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
 
 def train(
     inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int
-) -> tuple[lightgbm.Booster, Floats]:
-    """Train a booster on top of `scores`, stopping early on the `held` rows. Return it and their corrections."""
+) -> Trained:
+    """Train a booster on top of `scores`, stopping early on the `held` rows."""
     classes = scores.shape[1]
+    plane = _fit_plane(inputs[used], labels[used] - scores[used, 0], weights[used]) if classes == 1 else None
+    scores = scores + plane.of(inputs) if plane else scores
     start = scores[:, 1] - scores[:, 0] if classes == 2 else scores.squeeze(axis=1) if classes == 1 else scores
     parameters = common_parameters(classes, seed) | {
         **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
     }
+    parameters |= _OF_NUMBERS if plane else {}
     training, stopping = (
         lightgbm.Dataset(inputs[rows], labels[rows], weight=weights[rows], init_score=start[rows])
         for rows in (used, held)
     )
-    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+    stop = lightgbm.early_stopping(_PATIENCE * (2 if plane else 1), verbose=False)
     booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
-    return booster, _scores(booster, inputs[held], classes)
+    return Trained(booster, plane, _scores(booster, inputs[held], classes) + (plane.of(inputs[held]) if plane else 0))
+
+
+def _fit_plane(inputs: Floats, residuals: Floats, weights: Floats) -> Plane:
+    from sklearn.linear_model import RidgeCV
+
+    low, high = np.quantile(inputs, [0.002, 0.998], axis=0)
+    clipped = np.clip(inputs, low, high)
+    center, spread = clipped.mean(axis=0), np.where(high > low, clipped.std(axis=0), np.inf)
+    model = RidgeCV(np.logspace(0, 6, 13)).fit((clipped - center) / spread, residuals, weights)
+    return Plane(low, high, center, model.coef_ / spread, float(model.intercept_))
 
 
 def _scores(booster: lightgbm.Booster, inputs: Floats, classes: int) -> Floats:

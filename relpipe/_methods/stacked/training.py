@@ -230,15 +230,15 @@ class Training:
             return None
         inputs = boosting.BoosterInputs(data, self._views, self._outputs).of(self.rows[sample], self._fold_of[sample])
         given = inputs, self.scores[sample], self._truth[sample], self._weights[sample]
-        trained: list[tuple[boosting.Booster, Floats]] = []
+        trained: list[boosting.Trained] = []
         for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
             trained += parallel.each(lambda part: boosting.train(*given, *part, seed), batch)
             held = sample[np.concatenate([part for _, part in parts[: len(trained)]])]
-            corrected = self.scores[held] + np.concatenate([corrections for _, corrections in trained])
+            corrected = self.scores[held] + np.concatenate([each.corrections for each in trained])
             if not self._improves(corrected, held, _LEAST_Z):
                 return None
         self.scores[held] = corrected
-        return boosting.Boosters(tuple(booster for booster, _ in trained))
+        return boosting.Boosters.of(trained)
 
     def _boosting_parts(self, sample: Ints) -> list[tuple[Ints, Ints]]:
         """Return the places in the sample that each booster trains on, and those on which it stops.
