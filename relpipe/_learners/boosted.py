@@ -10,6 +10,7 @@ from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior, class_shares, flattened, spread_over
 
 _ROUNDS = 100
+_MOST_LEAVES_REACHED, _FEWEST_TREES = 50_000_000, 50
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ def sized_parameters(classes: int, shape: tuple[int, int], seed: int) -> dict[st
         "lambda_l2": 3.0,
         "feature_fraction": 0.5 if shape[1] > 20 else 1.0,
     }
+
+
+def affordable_trees(rows: int) -> int:
+    """Return how many trees may score so many rows, which takes far longer than training them on a sample does."""
+    return max(_MOST_LEAVES_REACHED // rows, _FEWEST_TREES)
 
 
 def common_parameters(classes: int, seed: int) -> dict[str, object]:

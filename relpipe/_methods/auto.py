@@ -56,7 +56,8 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
         folds = validation_folds(evidence, options.seed)
     else:  # stacking has validated itself, and ic on the way
         training = Training(evidence, options)
-        fitted["stacked"], folds = training.model(), [each for each in training.folds if len(each.tested)]
+        fitted["stacked"] = training.model()
+        folds = [each for each in training.folds if len(each.tested)]
         trusted = training.solved or training.content_follows_links
         if folds:
             beliefs["stacked"] = training.validated()

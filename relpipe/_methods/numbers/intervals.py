@@ -23,7 +23,7 @@ from relpipe._methods.relevance import relevant_relations
 from relpipe._task.metrics import weighted_quantile
 
 _MOST_COLUMNS, _MOST_RELATIONS = 40, 6  # of each kind, that may tell a row's difficulty
-_FEWEST_FOR_DIFFICULTY, _PARTS = 150, 4
+_FEWEST_FOR_DIFFICULTY, _PARTS, _MOST_ROUNDS = 150, 4, 100
 _ROWS_PER_TAIL, _MOST_RANGES = 20, 10  # a range of predictions is large enough to have so many rows past each bound
 _HEAPED = 0.02  # of the known values, at the lowest or the highest, which is then a limit
 _LARGEST_STRETCH = 1e6
@@ -42,7 +42,7 @@ class Difficulty:
         features, is_known = evidence.features, evidence.labels >= 0
         columns = [
             predicted,
-            features.numbers[:, self.numbers][rows],
+            features.numbers[np.ix_(rows, self.numbers)],
             features.indicators[rows][:, self.indicators].toarray(),
         ]
         values = np.where(is_known, scale.forward(evidence.truth), 0)
@@ -159,7 +159,7 @@ def _difficulty(
         return nothing
     import lightgbm
 
-    from relpipe._learners.boosted import common_parameters
+    from relpipe._learners.boosted import affordable_trees, common_parameters
 
     features = evidence.features
     numbers = np.argsort([not it.own for it in features.number_names], kind="stable")[:_MOST_COLUMNS]
@@ -172,12 +172,23 @@ def _difficulty(
     )
     # The floor keeps a row that happens to be exact from teaching that its like can never be wrong.
     sizes, weights = np.minimum(sizes, np.quantile(sizes, 0.995) + 1e-12) / found.mean(sizes) + 0.05, found.weights
-    parameters = common_parameters(1, seed) | {"objective": "gamma", "metric": "gamma", "learning_rate": 0.1}
+    ample = affordable_trees(len(evidence.labels)) >= _PARTS * _MOST_ROUNDS
+    parameters = common_parameters(1, seed) | {
+        "objective": "gamma",
+        "metric": "gamma",
+        "learning_rate": 0.1 if ample else 0.3,
+    }
     parameters |= {"num_leaves": 6, "min_data_in_leaf": 25, "max_bin": 31, "feature_fraction": 0.8}
 
     def train(at: int) -> Any:
         used, held = (lightgbm.Dataset(inputs[it], sizes[it], weight=weights[it]) for it in (part != at, part == at))
-        return lightgbm.train(parameters, used, 100, [held], callbacks=[lightgbm.early_stopping(10, verbose=False)])
+        return lightgbm.train(
+            parameters,
+            used,
+            _MOST_ROUNDS if ample else _MOST_ROUNDS // 5,
+            [held],
+            callbacks=[lightgbm.early_stopping(10, verbose=False)],
+        )
 
     boosters, units = parallel.each(train, range(_PARTS)), np.ones(len(sizes))
     for at, booster in enumerate(boosters):
@@ -186,4 +197,4 @@ def _difficulty(
     gains = found.by_cluster(sizes / usual + np.log(usual) - sizes / units - np.log(units))
     if gains.sum() <= np.sqrt(np.square(gains).sum()):
         return nothing
-    return replace(model, boosters=tuple(boosters)), units
+    return replace(model, boosters=tuple(boosters if ample else boosters[:1])), units

@@ -17,7 +17,6 @@ from relpipe._methods.stacked.views import Attributes, View
 _MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
 _MOST_ROUNDS, _PATIENCE = 400, 15
 _BLOCK = 5000
-_OF_NUMBERS = {"extra_trees": True, "learning_rate": 0.05, "min_data_in_leaf": 10}  # random cuts give smoother steps
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ class Plane:
         return np.asarray((np.clip(inputs, self.low, self.high) - self.center) * self.weights)
 
     def of(self, inputs: Floats) -> Floats:
-        return np.asarray(self.terms(inputs).sum(axis=1, keepdims=True) + self.intercept)
+        clipped = np.clip(inputs, self.low.astype(inputs.dtype), self.high.astype(inputs.dtype))
+        return np.asarray(clipped @ self.weights + (self.intercept - self.center @ self.weights))[:, None]
 
 
 class Trained(NamedTuple):
@@ -102,9 +102,9 @@ def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
 
 
 def train(
-    inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int
+    inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int, rounds: int
 ) -> Trained:
-    """Train a booster on top of `scores`, stopping early on the `held` rows."""
+    """Train a booster on top of `scores`, stopping early on the `held` rows or, for a number, after `rounds`."""
     classes = scores.shape[1]
     plane = _fit_plane(inputs[used], labels[used] - scores[used, 0], weights[used]) if classes == 1 else None
     scores = scores + plane.of(inputs) if plane else scores
@@ -114,13 +114,15 @@ def train(
         "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
         "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
     }
-    parameters |= _OF_NUMBERS if plane else {}
+    rounds = min(rounds, _MOST_ROUNDS) if plane else _MOST_ROUNDS
+    if plane:  # random cuts give smoother steps, but take many more rounds
+        parameters |= {"extra_trees": rounds >= 200, "learning_rate": max(8 / rounds, 0.05), "min_data_in_leaf": 10}
     training, stopping = (
         lightgbm.Dataset(inputs[rows], labels[rows], weight=weights[rows], init_score=start[rows])
         for rows in (used, held)
     )
     stop = lightgbm.early_stopping(_PATIENCE * (2 if plane else 1), verbose=False)
-    booster = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop])
+    booster = lightgbm.train(parameters, training, rounds, [stopping], callbacks=[stop])
     return Trained(booster, plane, _scores(booster, inputs[held], classes) + (plane.of(inputs[held]) if plane else 0))
 
 

@@ -35,10 +35,12 @@ _MOST_HELD = 50_000
 _ROWS_FOR_DIRECTIONS = 50  # known, for each class
 _FURTHER_ROUNDS = 2
 _MANY_LINKS = 1_500_000  # past which the cheap views go first, and may be enough
+_MOST_LINKS_FOR_NUMBERS = 10_000_000  # past which only they run, since a number is hardly ever solved
 # Shares of the classes' entropy, or of a number's variance:
 _WORTHWHILE, _SOLVED = 0.002, 0.01
 _LEAST_BOOSTED, _ENOUGH_BOOSTED = 100, 5000  # rows to train on, and to stop on
 _MOST_BOOSTED_CELLS = 400_000  # rows times classes
+_TREES_OF_A_BOOSTER = 250  # for a number: where fewer can be afforded, there are fewer boosters
 _LEAST_Z, _SURE_Z = 1.0, 3.0
 
 
@@ -59,7 +61,9 @@ class Training:
         self._independent: dict[str | None, Floats] = {}
 
         relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
-        ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes)
+        self._links = sum(relations[at].matrix.nnz for at in self._followed)
+        self._only_cheap = evidence.values is not None and self._links > _MOST_LINKS_FOR_NUMBERS
+        ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes) and not self._only_cheap
         one_way = [
             at
             for both, *ways in evidence.paths.values()
@@ -83,13 +87,13 @@ class Training:
         used, followed = self._data.relations, self._followed
         with log.working("Stacking"):
             of_attributes, of_labels = self._candidate_views()
-            if sum(self._evidence.relations[at].matrix.nnz for at in followed) > _MANY_LINKS:
+            if self._links > _MANY_LINKS:
 
                 def is_cheap(view: View) -> bool:
                     return view.relation is None or (view.relation in followed and view.reach == "near")
 
                 self._add_stages(*(list(filter(is_cheap, views)) for views in (of_attributes, of_labels)))
-                if not self.solved:
+                if not (self.solved or self._only_cheap):
                     rest = [view for view in of_labels if isinstance(view, Beliefs) or not is_cheap(view)]
                     self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
             else:
@@ -223,21 +227,28 @@ class Training:
         data, classes, seed = self._data, len(self._prior), self._options.seed
         if self.solved or len(self.rows) < _LEAST_BOOSTED or not (len(data.recipe.plain) or data.relations):
             return None
+        from relpipe._learners.boosted import affordable_trees
         from relpipe._methods.stacked import boosting
 
         sample = np.sort(np.random.default_rng(seed).permutation(len(self.rows))[: _MOST_BOOSTED_CELLS // classes])
         if not (parts := self._boosting_parts(sample)):
             return None
+        trees = affordable_trees(len(self._evidence.labels))
+        parts = parts[: max(trees // _TREES_OF_A_BOOSTER, 1)] if classes == 1 else parts
         inputs = boosting.BoosterInputs(data, self._views, self._outputs).of(self.rows[sample], self._fold_of[sample])
         given = inputs, self.scores[sample], self._truth[sample], self._weights[sample]
         trained: list[boosting.Trained] = []
         for batch in (parts[:2], parts[2:]):  # two show whether the others are worth training
-            trained += parallel.each(lambda part: boosting.train(*given, *part, seed), batch)
+            trained += parallel.each(lambda part: boosting.train(*given, *part, seed, trees // len(parts)), batch)
             held = sample[np.concatenate([part for _, part in parts[: len(trained)]])]
             corrected = self.scores[held] + np.concatenate([each.corrections for each in trained])
             if not self._improves(corrected, held, _LEAST_Z):
                 return None
         self.scores[held] = corrected
+        if not self._evidence.holdout.folds:  # the other rows, on which all boosters trained, cannot judge them
+            judges = np.isin(np.arange(len(self.rows)), held).astype(float)
+            self.folds = [replace(fold, weights=judges[self._fold_of == at]) for at, fold in enumerate(self.folds)]
+            self.tested = replace(self.tested, weights=judges, folds=self.folds)
         return boosting.Boosters.of(trained)
 
     def _boosting_parts(self, sample: Ints) -> list[tuple[Ints, Ints]]:
