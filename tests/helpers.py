@@ -144,6 +144,22 @@ def shop(size=300, seed=0):
     return {"customer": customer, "link": tables["link"], **frames(purchase=purchase, store=store)}, truth
 
 
+def houses(size=600, seed=0):
+    """Houses round a lake, whose price follows their area and their place; and the true prices."""
+    random, ids = np.random.default_rng(seed), np.arange(size)
+    place, area = random.permutation(size), random.uniform(40, 200, size).round()
+    truth = pd.Series(300 + 2 * area + 150 * np.sin(place * 2 * np.pi / 60) + random.normal(0, 30, size)).round(2)
+    house = pd.DataFrame(
+        {"id": ids, "area": area, "rooms": random.integers(1, 6, size), "agent_id": random.integers(25, size=size)}
+    )
+    by_place = np.argsort(place)
+    near = pd.concat(
+        [pd.DataFrame({"source": by_place, "target": np.roll(by_place, it)}) for it in (1, 2, 3)], ignore_index=True
+    )
+    house["price"] = truth.mask(random.random(size) < 0.3)
+    return {"house": house, "near": near, **frames(agent={"agent_id": range(25)})}, truth
+
+
 def accuracy(predictions, truth):
     return (predictions["prediction"].to_numpy() == truth[predictions["id"]].to_numpy()).mean()
 

@@ -68,9 +68,10 @@ def evaluate(
         [('majority', 0.4), ('ic', 0.6), ('ica', 0.9)]
     """
     with Pipeline("evaluate", locals()) as pipeline:
-        if min_score is not None and min_score > 1 and not METRICS[pipeline.options.learning.metric].is_loss:
-            raise UsageError(f"{option('min_score')} cannot be reached, since no {metric} is above 1. Give a share.")
         dataset, splits = pipeline.features(target), pipeline.options.evaluation
+        scored = METRICS[pipeline.options.learning.metric]
+        if min_score is not None and min_score > 1 and not scored.is_loss:
+            raise UsageError(f"{option('min_score')} cannot be reached, since no {scored.words} is above 1.")
         backend = pipeline.backend(dataset, "scores")
         for spec in pipeline.methods:
             note_if_idle(backend, spec.method, spec.options.learner)

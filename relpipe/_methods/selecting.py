@@ -77,6 +77,7 @@ def resolve_feature_count(method: str, evidence: Evidence, options: MethodOption
     if options.features != "auto":
         return options
     total, plain = len(evidence.features.names), _plain(options)
+    method = method if evidence.values is None else "ic"
     sizes = sorted({size for share in _SHARES if (size := min(feature_count(share, total), _MOST_TRIED)) < total})
     folds = validation_folds(evidence, options.seed)
     if not sizes or not folds:

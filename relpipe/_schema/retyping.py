@@ -244,6 +244,8 @@ def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str 
     """Return the conversion to doubles, which has a doubt if the decimal mark is ambiguous."""
     # The column's own values decide its decimal mark if they can, and the rest of the file otherwise.
     options = {decimal} if decimal else _decimal_marks(shapes) or (marks if len(marks) == 1 else set())
+    if not options and any(sign in unit for unit in shapes.units for sign in "$£¥"):  # nobody writes $1,200 for $1.20
+        options = {"."}
     if len(options) > 1 or (not options and shapes.count("comma_or_thousands")):
         example = shapes.examples["comma" if options else "comma_or_thousands"]
         line = column_line(table, name, '{ kind = "number", decimal = "," }')

@@ -56,6 +56,14 @@ def test_a_file_with_a_profile_and_an_estimate_keeps_both():
     assert found.attrs["warnings"] == [] and found.attrs["expected"]["metric"] == "log-loss"
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"), list(pd.read_csv(FIXTURES / "models-3" / "numbers.csv").groupby("model"))
+)
+def test_the_files_of_numbers_still_predict_the_same(name, expected):
+    found = relpipe.predict(FIXTURES / "models-3" / "homes", FIXTURES / "models-3" / f"{name}.relpipe")
+    assert found.to_numpy(float) == pytest.approx(expected.drop(columns="model").to_numpy(float), rel=1e-4)
+
+
 def test_every_older_version_has_a_migration():
     assert sorted(migrations.STEPS) == list(range(1, VERSION))
 
@@ -108,7 +116,7 @@ def damaged(files, document, tried):
 HARMLESS = ("attribute_view.relation", "stacked.boosters", "binned.edges.values")
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [1, VERSION])  # the oldest passes through every migration
 @pytest.mark.slow
 def test_a_null_field_or_a_short_array_is_refused_or_changes_nothing(version, tmp_path):
     tried, path, refused = set(), tmp_path / "model", 0

@@ -7,7 +7,7 @@ import pytest
 
 import relpipe
 from browser import browser
-from helpers import network, rows, run, save, shop
+from helpers import houses, network, rows, run, save, shop
 
 SECTIONS = [
     "verdict",
@@ -144,3 +144,15 @@ def test_the_command_writes_a_page_or_json(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert page.startswith("<!doctype html>") and str(tmp_path) not in page and run(*command).stdout == page
     assert json.loads(run(*command, "--format", "json").stdout)["diagnosis"]["verdict"] == "collective"
+
+
+def test_the_page_of_a_number_shows_predicted_against_true_and_the_residuals(chromium, tmp_path):
+    tables = houses(300)[0]
+    found = relpipe.report(tables, "house.price", method="ic", methods="drn")
+    show(chromium, found, tmp_path / "report.html", 360)
+    known, widths = tables["house"]["price"].count(), [it.high - it.low for it in found.least_certain]
+    assert len(texts(chromium, "#predicted circle")) == known and not texts(chromium, "#confusion")
+    assert sum(int(text.split()[0]) for text in texts(chromium, "#residuals title")) == known
+    assert "Expect RMSE" in texts(chromium, "header")[0] and widths == sorted(widths, reverse=True)
+    assert chromium.execute_script("return document.documentElement.scrollWidth") <= 360
+    assert all(len(relpipe.query(tables, select, target="house.price")) for select in found.sql.values())

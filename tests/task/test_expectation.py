@@ -36,7 +36,16 @@ def test_every_metric_is_scikit_learns(classes):
         "average-precision": metrics.average_precision_score(one_hot, scores, **given),
         "log-loss": metrics.log_loss(truth, beliefs, **given),
     }
-    assert list(theirs) == list(METRICS) == keywords_of("fit")["metric"].choices
+    assert [*theirs, "rmse", "mae", "r2"] == list(METRICS) == keywords_of("fit")["metric"].choices
+    numbers, guesses = random.normal(size=(2, 200))
+    for name, of in (
+        ("rmse", metrics.root_mean_squared_error),
+        ("mae", metrics.mean_absolute_error),
+        ("r2", metrics.r2_score),
+    ):
+        assert METRICS[name].score(numbers, guesses[:, None], weights, None) == pytest.approx(
+            of(numbers, guesses, **given)
+        )
     target = class_target(*"abc"[:classes])
     assert {name: target.score(name, truth, beliefs, weights) for name in theirs} == pytest.approx(theirs)
 
