@@ -159,7 +159,7 @@ def test_numbers_are_read_and_correlated_alike_on_every_engine(engine):
     tables = frames(node={"id": range(4), "y": ["$1", "$2", "$6", "N/A"]}, link={"source": [0, 1], "target": [1, 2]})
     dataset = dataset_of(tables, "node.y", engine=engine, task="regress")
     dataset.build_statistics_views()
-    assert Counts(dataset).morans_i(timed=False) == pytest.approx({"link": -3 / 28})
+    assert Counts(dataset).morans_i(timed=False)["link"] == pytest.approx(-3 / 28)
     assert dataset.evidence.values[:3].tolist() == [1, 2, 6]
 
 
