@@ -76,7 +76,7 @@ def predict(
 def _check_data(dataset: Dataset, model: Model, *, strict: bool) -> None:
     """Warn, or fail, where today's data is unlike the fit's. Then say what can be expected."""
     with log.working("Checking the data"):
-        found = find_drift(dataset, model._recipe, model._profile)
+        found = find_drift(dataset, model._recipe, model._profile, model._fitted)
     if strict and found:
         raise QualityError(f"today's data is unlike the fit's, so {option('strict')} wrote nothing. {' '.join(found)}")
     if strict and model._profile is None:

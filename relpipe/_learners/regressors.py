@@ -1,6 +1,6 @@
 """The learners of numbers: ridge regression, boosted trees, and any scikit-learn regressor. Each gives one column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from relpipe._learners.scikit_learn import as_accepted, fitted_clone
 _PENALTIES = np.logspace(-2, 5, 15)
 _MOST_DECOMPOSED, _WIDE_PENALTY = 2000, 3.0  # rows or columns, whichever are fewer
 _MOST_CELLS = 4_000_000  # on which the penalty is chosen
+_WILD = 3  # times the known range. A line is followed so far outside it, and any value further out is taken for a slip
 _MOST_ROUNDS, _PATIENCE, _FEWEST_TO_STOP = 600, 30, 50
 
 
@@ -22,15 +23,20 @@ class Ridge:
     """A linear model of the scaled features, and of the numbers as they are, so that a straight line is one."""
 
     scaling: Scaling
-    low: Floats  # of each number. One that lies far outside the known rows' range is brought back to it
+    low: Floats  # of each number in the known rows
     high: Floats
     weights: Floats  # (the scaled features and then the numbers, 1)
     intercept: float
 
     def inputs(self, features: Features) -> sparse.csr_array | Floats:
         scaling = self.scaling
-        plain = (np.clip(features.numbers[:, scaling.numbers], self.low, self.high) - scaling.center) / scaling.spread
-        return scaling.apply(features, np.nan_to_num(plain) * scaling.scale[: len(scaling.numbers)])
+        numbers = features.numbers.copy()
+        used, within = numbers[:, scaling.numbers], np.clip(numbers[:, scaling.numbers], self.low, self.high)
+        numbers[:, scaling.numbers] = np.where(np.abs(used - within) > _WILD * (self.high - self.low), within, used)
+        plain = (numbers[:, scaling.numbers] - scaling.center) / scaling.spread
+        return scaling.apply(
+            replace(features, numbers=numbers), np.nan_to_num(plain) * scaling.scale[: len(scaling.numbers)]
+        )
 
     def given(self, features: Features) -> Conditional:
         predicted = self.inputs(features) @ self.weights + self.intercept
@@ -45,8 +51,7 @@ def fit_linear(examples: Examples, seed: int) -> Classifier:
     scaling = Scaling.fit(features, examples.labels)
     numbers = features.numbers[:, scaling.numbers]
     low, high = np.nanmin(numbers, axis=0, initial=np.inf), np.nanmax(numbers, axis=0, initial=-np.inf)
-    bounds = low - (high - low) / 2, high + (high - low) / 2
-    matrix = Ridge(scaling, *bounds, np.zeros((0, 1)), 0.0).inputs(features)
+    matrix = Ridge(scaling, low, high, np.zeros((0, 1)), 0.0).inputs(features)
     if not matrix.shape[1] or len(values) < 3:
         return Prior(values.mean(keepdims=True))
     step = max(int(np.prod(matrix.shape)) // _MOST_CELLS, 1) if matrix.shape[1] <= _MOST_DECOMPOSED else 1
@@ -56,7 +61,7 @@ def fit_linear(examples: Examples, seed: int) -> Classifier:
         model = linear_model.Ridge(model.alpha_) if step > 1 else model
     if not hasattr(model, "coef_"):
         model.fit(matrix, values)
-    return Ridge(scaling, *bounds, model.coef_[:, None], float(model.intercept_))
+    return Ridge(scaling, low, high, model.coef_[:, None], float(model.intercept_))
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from relpipe._task.metrics import METRICS, titled
 _STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
 # Weights that are fitted on a handful of rows can lose more than links can add to content that is this accurate.
 _HANDFUL, _LITTLE_TO_GAIN = 30, 0.8
+_CLEARLY_EXPLAINED = 0.35  # an R² that noise hardly reaches, even on too few rows for a test
 _BOOSTED = "ic:boosted"
 
 
@@ -116,7 +117,9 @@ def choose(
         return Winner(presumed, {}, options.metric)
     if options.metric == "accuracy" or metric.of_numbers:
         name = best(target, found, presumed, None if evidence.holdout.by_fold else fullest)
-        if metric.of_numbers:  # on noise, anything but the mean loses
+        if (
+            metric.of_numbers and score(target, "r2", found[name]) < _CLEARLY_EXPLAINED
+        ):  # on noise, anything but the mean loses
             name = best(target, {each: found[each] for each in ("majority", name)}, "majority", None)
     else:
         name = max([presumed, *found], key=lambda name: round(metric.gain(scores[name], 0), 9))

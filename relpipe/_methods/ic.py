@@ -17,6 +17,7 @@ class Independent:
     """A fitted classifier that ignores links."""
 
     model: Classifier
+    reads_labels = False  # of other rows, when it predicts
 
     def infer(self, evidence: Evidence) -> Floats:
         return self.predict(evidence, evidence.hidden)

@@ -13,6 +13,7 @@ class Majority:
     """Predicts the class prior for every row."""
 
     prior: Floats
+    reads_labels = False  # of other rows, when it predicts
 
     def infer(self, evidence: Evidence) -> Floats:
         return np.tile(self.prior, (len(evidence.hidden), 1))

@@ -236,6 +236,11 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
             shapes.mostly(numbers) and (numbers > shapes.count("whole") or numbers >= 20)
         ):
             return as_text
+    in_euros = any("€" in unit for unit in shapes.units) and not must_be_number and not marks
+    if in_euros and 0 < shapes.count("whole") < shapes.count("whole", "point_or_thousands") == numbers:
+        line = column_line(table, name, '{ kind = "number", decimal = "," }')
+        doubt = f"the point in {quoted(shapes.examples['point_or_thousands'])} may mark thousands or decimals"
+        return Conversion(value, numeric=True, doubt=doubt, fix=f'Write {line} (or ".")')
     number = _as_number(table, name, shapes, value, declared.decimal, marks)
     return replace(number, tentative=numbers < shapes.filled or must_be_number) if not number.doubt else number
 

@@ -22,6 +22,7 @@ from relpipe._task.target import Target, find_column, select_labels
 
 _MOST_FOR_RANGES = 200_000  # values; more are sampled
 _CODES = (-1, -9, -99, -999, -9999)  # that often stand for a missing amount
+_FEWEST_TO_JUDGE, _FAR_OUT = 50, 50  # values; and times as far from their median as the third farthest
 _LARGEST = 1e100  # so that squares and their sums stay finite
 
 
@@ -56,7 +57,7 @@ def read_number_target(
         example = found["example"][:40]
         raise DataError(
             f"the target {name} has {counted(int(found['unread']), 'value')} that cannot be read as a number, such as "
-            f"{quoted(example)}. Correct the data, pass {option('missing', quoted(example))} to predict such rows, or "
+            f"{quoted(example)}. Correct the data, pass {option('missing')} {quoted(example)} to predict such rows, or "
             "use `relpipe classify` if these are classes."
         )
     if found["known"] and max(abs(found["low"]), abs(found["high"])) > _LARGEST:
@@ -84,6 +85,13 @@ def read_number_target(
         log.warn(
             f"{name} is never negative, but for {code}. If that stands for a missing value, pass --missing {code}."
         )
+    if not given and len(values) >= _FEWEST_TO_JUDGE:
+        distances = np.abs(values - np.median(values))
+        if 0 < _FAR_OUT * np.partition(distances, -3)[-3] < distances.max():
+            log.warn(
+                f"{name} has the value {values[distances.argmax()]:.15g}, far from all others, which will sway "
+                "every mean. If it is wrong, correct it or pass it to --missing. If not, --metric mae may suit better."
+            )
     return _target(table, column, labels, values, given)
 
 

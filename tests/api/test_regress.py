@@ -62,6 +62,7 @@ def test_a_target_is_read_as_people_type_it(values, numbers, tmp_path):
         (["5", "5.0", "5"], "is 5 in every known row"),
         (["N/A", "N/A"], "no known value"),
         (["1,200", "950", "12,500"], "may mark decimals or not"),
+        (["1.550 €", "405 €", "4.265 €"], "may mark thousands or decimals"),
         (["$12", "€15", "$30"], "different units"),
         (["2024-01-05", "2024-02-07", "2024-03-09"], "holds dates"),
         (["1e200", "2", "3"], "past 1e"),
@@ -87,6 +88,19 @@ def test_a_saved_model_reads_new_values_with_the_decimal_mark_of_its_fit(tmp_pat
     today = typed(tmp_path / "today", ["1.200", "3.400"])
     relpipe.predict(today, model, workspace=tmp_path / "work.duckdb")
     assert rows(tmp_path / "work.duckdb", "select label from sale_amount.known order by 1") == [(1200,), (3400,)]
+
+
+def test_a_value_far_from_all_others_is_named(tmp_path):
+    found = relpipe.regress(typed(tmp_path, [*range(60), 999999]), "sale.amount", method="majority")
+    assert "the value 999999," in found.attrs["warnings"][0]
+
+
+@pytest.mark.parametrize(("factor", "words"), [(np.nan, "is known in 0 rows"), (100, "about 100 times larger")])
+def test_a_model_of_neighbors_warns_if_their_values_are_gone_or_in_another_unit(factor, words, tables):
+    today = tables | {"house": tables["house"].assign(price=tables["house"]["price"] * factor)}
+    with pytest.raises(relpipe.QualityError, match=words):
+        relpipe.predict(today, relpipe.fit(tables, TARGET, method="drn"), strict=True)
+    assert len(relpipe.predict(today, relpipe.fit(tables, TARGET, method="ic"), strict=True))
 
 
 def test_the_task_follows_the_target_unless_it_is_given(tables):

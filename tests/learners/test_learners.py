@@ -27,7 +27,7 @@ WEATHER = pd.DataFrame(
 
 
 def content_only(tables, learner, target="node.label"):
-    return relpipe.classify(tables, target, method="ic", learner=learner)
+    return relpipe.classify(tables, target, method="ic", split="kfold", learner=learner)
 
 
 def conditions(predictions):

@@ -110,6 +110,20 @@ def test_amounts_that_are_mostly_zero():
     assert (medians["prediction"] == 0).mean() > 0.7
 
 
+def test_where_nearly_all_are_zero_the_likeliest_rows_still_get_an_interval():
+    found = regressed(
+        table(lambda a, b, c, random: (a + random.normal(size=len(a)) > 2) * random.lognormal(3, 0.6, len(a)))
+    )
+    assert found.nlargest(100, "prediction")["held"].mean() > 0.8
+
+
+def test_a_dozen_rows_are_enough_for_a_clear_line_and_invent_no_ceiling():
+    x = np.random.default_rng(0).random(400)
+    truth, known = pd.Series(40 + 95 * x), (x < 0.63) & (np.arange(400) < 20)
+    found = regressed(({"row": pd.DataFrame({"id": range(400), "x": x, "y": truth.where(known)})}, truth))
+    assert r2_score(found["truth"], found["prediction"]) > 0.95 and found["prediction"].max() > 120
+
+
 @pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e3, 1.7e12)])
 def test_the_unit_changes_nothing(unit, offset):
     tables, _ = houses(300)

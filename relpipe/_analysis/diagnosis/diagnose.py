@@ -11,7 +11,7 @@ import numpy as np
 
 from relpipe._analysis.diagnosis import gain, ranking, rule
 from relpipe._analysis.diagnosis.results import AttributeStatistics, Diagnosis, Level, PathStatistics
-from relpipe._analysis.statistics import ChiSquare, Counts, CrossTable, counting
+from relpipe._analysis.statistics import Cells, ChiSquare, Counts, CrossTable, counting
 from relpipe._backends.base import Backend, Coverage, LinkTrial
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Ints, RelationKind
@@ -58,7 +58,9 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         ]
         if dataset.plan.target.numbers:
             morans_i = counts.morans_i(timed=bool(dataset.plan.timing.columns))
-            paths = [replace(path, morans_i=morans_i.get(path.name)) for path in paths]
+            paths = [
+                replace(it, morans_i=morans_i.get(it.name), table=_in_order(it.table, whole.classes)) for it in paths
+            ]
         direct = _direct(counts, coverage, len(evidence.classes), null)
         indirect = _indirect(counts, evidence, trial, null, selected=selected)
         attributes = counts.attributes(_MOST_ATTRIBUTES, _MOST_ROWS)
@@ -116,6 +118,11 @@ def _path(
     return PathStatistics(
         relation.name, kind, test.n, test.chi_square, test.coefficient, corrected, homophily, share, pairs.cells
     )
+
+
+def _in_order(cells: Cells, ranges: tuple[str, ...]) -> Cells:
+    """Sort a table of a number's ranges by their values, and not as text."""
+    return {a: {b: cells[a][b] for b in ranges if b in cells[a]} for a in ranges if a in cells}
 
 
 def _direct(counts: Counts, coverage: Mapping[str, Coverage], classes: int, null: str) -> Level:

@@ -55,6 +55,17 @@ def changes(then: DataProfile, now: DataProfile, home: str, feeds: Sequence[str]
     return found
 
 
+def label_changes(then: Sums, now: Sums, target: str) -> list[str]:
+    """Return a sentence if the known labels, which a model reads from linked rows, are far fewer or in another unit."""
+    if now.filled < _MOST * then.filled:
+        return [
+            f"{quoted(target)} is known in {counted(now.filled, 'row')}, where the fit had {then.filled:,}. The model "
+            "goes by the labels of linked rows, so keep the known rows in the source."
+        ]
+    change = _change_of_unit(now, [then], 1.0, "its known rows")
+    return [f"{quoted(target)} {change}"] if change else []
+
+
 def _lost_rows(
     name: str, before: TableProfile, today: TableProfile, home_before: TableProfile, home: TableProfile
 ) -> str | None:
@@ -150,6 +161,10 @@ def _change(found: Sums, references: Sequence[Sums], worth: float, rows: str) ->
         )
         if far_fewer and shares_differ(share, worth * found.rows, usual, least.rows, 100):
             return f"is {what} in {1 - share:.0%} of {rows}, where the fit had {1 - usual:.0%}. Check what fills it."
+    return _change_of_unit(found, references, worth, rows)
+
+
+def _change_of_unit(found: Sums, references: Sequence[Sums], worth: float, rows: str) -> str | None:
     if found.sized < _FEWEST_ROWS or not (sized := [it for it in references if it.sized]):
         return None
     nearest = min(sized, key=lambda it: abs(it.mean - found.mean))

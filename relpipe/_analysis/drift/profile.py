@@ -78,6 +78,7 @@ class DataProfile:
     tables: dict[str, TableProfile]
     reach: dict[str, tuple[int, int]]  # by path: the rows that have anything along it, and those to predict among them
     novelty: dict[str, float]  # by attribute: the share of new values that is ordinary in rows to predict
+    labels: Sums  # of the target; only a number has sizes
 
 
 def take_profile(dataset: Dataset, recipe: FeatureRecipe, earlier: DataProfile | None = None) -> DataProfile:
@@ -86,7 +87,7 @@ def take_profile(dataset: Dataset, recipe: FeatureRecipe, earlier: DataProfile |
     for name, columns in _used_columns(dataset, recipe).items():
         before = earlier.tables.get(name) if earlier else None
         tables[name] = _of_table(dataset, name, list(before.whole.columns) if before else columns, before)
-    return DataProfile(tables, _reach(dataset), _novelty(dataset, recipe, fitted=earlier is not None))
+    return DataProfile(tables, _reach(dataset), _novelty(dataset, recipe, fitted=earlier is not None), _labels(dataset))
 
 
 def _used_columns(dataset: Dataset, recipe: FeatureRecipe) -> dict[str, list[str]]:
@@ -152,6 +153,14 @@ def _of_table(dataset: Dataset, name: str, columns: Sequence[str], before: Table
         return Rows(count, dict(zip(columns, its, strict=True)) if count else {})
 
     return TableProfile(rows(found), rows(found[found[:, 1] > 0]), rows(found[found[:, 0] > 0]), dates)
+
+
+def _labels(dataset: Dataset) -> Sums:
+    rows = dataset.plan.rows.count
+    if not dataset.plan.target.numbers:
+        return Sums(rows, rows - dataset.missing, 0, 0.0, 0.0)
+    sized, total, squares = dataset.views.engine.rows(dataset.views.step("profile/labels", steps=_STEPS))[0]
+    return Sums(rows, rows - dataset.missing, int(sized), int(total) / _STEPS, int(squares) / _STEPS**2)
 
 
 def _reach(dataset: Dataset) -> dict[str, tuple[int, int]]:

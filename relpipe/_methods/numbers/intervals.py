@@ -15,7 +15,7 @@ from scipy import special
 from relpipe import _methods
 from relpipe._core import log, parallel
 from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
-from relpipe._core.holdout import Fold, Validated, effective_size
+from relpipe._core.holdout import Fold, Holdout, Validated, effective_size
 from relpipe._core.options import MethodOptions
 from relpipe._learners.base import column_support
 from relpipe._methods.numbers.scales import Scale, knee_of
@@ -26,6 +26,7 @@ _MOST_COLUMNS, _MOST_RELATIONS = 40, 6  # of each kind, that may tell a row's di
 _FEWEST_FOR_DIFFICULTY, _PARTS, _MOST_ROUNDS = 150, 4, 100
 _ROWS_PER_TAIL, _MOST_RANGES = 20, 10  # a range of predictions is large enough to have so many rows past each bound
 _HEAPED = 0.02  # of the known values, at the lowest or the highest, which is then a limit
+_FEWEST_FOR_A_SHARE = 200  # known values, to take it that 1 or 100 is never passed
 _LARGEST_STRETCH = 1e6
 
 
@@ -87,9 +88,10 @@ class WithIntervals:
     def around(self, predicted: Floats, units: Floats) -> Floats:
         """Return predictions with their bounds, as (rows, 3)."""
         scaled = self.scale.forward(predicted)
-        low = self.scale.back(scaled - units * np.interp(scaled, self.knots, self.below))
-        high = self.scale.back(scaled + units * np.interp(scaled, self.knots, self.above))
-        low = np.where(scaled <= self.floored, self.floor, low)
+        place = _place(scaled, units)
+        low = self.scale.back(scaled - units * np.interp(place, self.knots, self.below))
+        high = self.scale.back(scaled + units * np.interp(place, self.knots, self.above))
+        low = np.where(place <= self.floored, self.floor, low)
         return np.column_stack([predicted, np.clip(low, self.floor, predicted), np.clip(high, predicted, self.ceiling)])
 
 
@@ -99,10 +101,13 @@ def fit(
     """Give a method the intervals that hold `options.coverage` of its held-out rows, which are `found`."""
     values, tail = evidence.truth[evidence.known], (1 - options.coverage) / 2
     scaled = Scale(knee := knee_of(values)).forward(values)
-    scale, limits = Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0), _limits(values)
+    scale, limits = Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0), _limits(values, evidence.holdout)
     rows = effective_size(found.weights)
     if (rows + 1) * options.coverage > rows:
-        log.warn(f"Too few values are known for intervals of {options.coverage:.0%}, so theirs assume a normal spread.")
+        log.warn(
+            f"Too few values are known to measure intervals of {100 * options.coverage:g}%, so they come from the "
+            "spread of the known values."
+        )
         reach = np.array([special.stdtrit(max(len(values) - 1, 1), 1 - tail) * np.sqrt(2)])
         plain = WithIntervals(fitted, scale, float(values.mean()), *limits, None, np.zeros(1), reach, reach)
         predicted = np.clip(found.predictions[:, 0], *limits)
@@ -111,34 +116,47 @@ def fit(
     predicted, weights = np.clip(found.predictions[:, 0], *limits), found.weights
     scaled, errors = scale.forward(predicted), scale.forward(found.truth) - scale.forward(predicted)
     difficulty, units = _difficulty(evidence, folds, found, scale, scaled, np.abs(errors), options.seed)
-    ranges = int(np.clip(rows * tail // _ROWS_PER_TAIL, 1, _MOST_RANGES))
-    part = np.searchsorted(np.unique(np.quantile(scaled, np.linspace(0, 1, ranges + 1)[1:-1])), scaled)
+    # Where nearly all rows have the lowest value, they alone would fill the coverage, and leave no interval any width.
+    mostly_floor = found.mean(found.truth == limits[0]) > options.coverage - tail
+    ranges = int(np.clip(rows * tail * (1 + 2 * mostly_floor) // _ROWS_PER_TAIL, 1, _MOST_RANGES))
+    place = _place(scaled, units)
+    part = np.searchsorted(np.unique(np.quantile(place, np.linspace(0, 1, ranges + 1)[1:-1])), place)
     masks, least = [part == at for at in np.unique(part)], 1e-3 * found.mean(np.abs(errors) / units) + 1e-12
-    knots = np.array([scaled[it].mean() for it in masks])
+    knots = np.array([place[it].mean() for it in masks])
     below, above = (
-        np.maximum([weighted_quantile(side * (errors / units)[it], weights[it], 1 - tail) for it in masks], least)
+        np.maximum(
+            [
+                weighted_quantile(side * (errors / units)[it], weights[it], 1 - tail * (1 + mostly_floor))
+                for it in masks
+            ],
+            least,
+        )
         for side in (-1, 1)
     )
     heaped = [it for it in masks if np.average(found.truth[it] == limits[0], weights=weights[it]) > tail]
-    floored = -np.inf if not heaped else np.inf if heaped[-1] is masks[-1] else float(scaled[heaped[-1]].max())
+    floored = -np.inf if not heaped else np.inf if heaped[-1] is masks[-1] else float(place[heaped[-1]].max())
     shape = WithIntervals(fitted, scale, found.mean(predicted), *limits, difficulty, knots, below, above, floored)
 
     # A row's score is the least stretch of its interval that would hold its truth.
-    stretches = np.where(
-        errors > 0, errors / np.interp(scaled, knots, above), -errors / np.interp(scaled, knots, below)
-    )
-    stretches = np.where((errors < 0) & (scaled <= floored), 0, stretches / units)
+    stretches = np.where(errors > 0, errors / np.interp(place, knots, above), -errors / np.interp(place, knots, below))
+    stretches = np.where((errors < 0) & (place <= floored), 0, stretches / units)
     stretch = min(weighted_quantile(stretches, weights, options.coverage * (rows + 1) / rows), _LARGEST_STRETCH)
-    stretch = stretch * (1 + 1e-9) + 1e-9  # so that rounding never puts a tied value just outside
+    stretch = max(stretch, mostly_floor) * (1 + 1e-9) + 1e-9  # so that rounding never puts a tied value just outside
     result = replace(shape, below=stretch * below, above=stretch * above)
     return replace(result, validated=found.predicting(result.around(predicted, units)))
 
 
-def _limits(values: Floats) -> tuple[float, float]:
+def _place(scaled: Floats, units: Floats) -> Floats:
+    """Order rows by their prediction, and equal ones, such as medians of zero, by their difficulty."""
+    return scaled + 1e-3 * np.log(units)
+
+
+def _limits(values: Floats, holdout: Holdout) -> tuple[float, float]:
     """Return what no value seems to pass: zero, the end of a share, or a value at which many are heaped."""
     low, high = float(values.min()), float(values.max())
     floor, ceiling = (0.0 if low >= 0 else -np.inf), (0.0 if high <= 0 else np.inf)
-    ceiling = next((whole for whole in (1.0, 100.0) if low >= 0 and 0.95 * whole < high <= whole), ceiling)
+    if low >= 0 and len(values) >= _FEWEST_FOR_A_SHARE and not holdout.folds:  # other rows may well go higher
+        ceiling = next((whole for whole in (1.0, 100.0) if 0.95 * whole < high <= whole), ceiling)
     least = max(_HEAPED * len(values), 3)
     return low if np.sum(values == low) >= least else floor, high if np.sum(values == high) >= least else ceiling
 

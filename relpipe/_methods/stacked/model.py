@@ -55,6 +55,11 @@ class Stacked:
     def views(self) -> list[View]:
         return [view for stage in self.stages for view in stage.views]
 
+    @property
+    def reads_labels(self) -> bool:
+        """Whether a prediction depends on the labels of other rows."""
+        return any(self._reads(at) for at, view in enumerate(self.views) if not isinstance(view, Attributes))
+
     def score(self, data: FoldInputs) -> list[ViewScores | None]:
         """Return each view's scores for all rows, or None for a view that nothing reads."""
         outputs: list[ViewScores | None] = []

@@ -210,7 +210,8 @@ class Training:
         if self.solved or not self._evidence.features.names or not len(self.rows):
             return None
         trials = []
-        for learner in ic.learners_to_try(self._evidence, self._options):
+        extrapolates = self._evidence.values is not None and self._evidence.holdout.order is not None  # trees cannot
+        for learner in ic.learners_to_try(self._evidence, self._options)[: 1 if extrapolates else None]:
             own = self._objective.scores(self.independent(learner), self._prior)
             held, sizes = [*self._held, own], [*self._sizes, self._objective.size(own)]
             blend = self._blend(held, sizes, self._crossed)
