@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from helpers import dataset_of, write
+from relpipe._backends.base import Job
 from relpipe._backends.sql.evidence import open_evidence
+from relpipe._core.options import Options
 from relpipe._engines import sql
 from relpipe._graph.neighbors import aggregated, label_totals
 
@@ -112,7 +114,7 @@ def test_the_totals_of_a_round_equal_those_in_memory(cases):
     for _, task in cases:
         evidence = task.evidence
         expected = label_totals(evidence.relations, evidence.one_hot(), evidence.known)
-        with open_evidence(task, seed=0) as tables:
+        with open_evidence(task, Job("model", Options("fit", {"split": "kfold"}))) as tables:
             assert tables.graph.kinds == evidence.kinds
             found = tables.around_sample(tables.graph.neighbors(tables.sampled, range(len(evidence.kinds))))
         assert found[:, :-1] == pytest.approx(expected)

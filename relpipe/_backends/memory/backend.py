@@ -33,7 +33,12 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     if job.fitted:
         return backend
     backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
-    return backend.labeled(evidence.labels, evidence.values) if len(evidence.known) else backend
+    # An evaluation makes its own splits.
+    return (
+        backend.labeled(evidence.labels, evidence.values, plans=job.goal != "scores")
+        if len(evidence.known)
+        else backend
+    )
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,13 @@ class MemoryBackend:
     training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
     uses_engine = False
 
-    def labeled(self, labels: Ints, values: Floats | None) -> "MemoryBackend":
+    def labeled(self, labels: Ints, values: Floats | None, *, plans: bool = True) -> "MemoryBackend":
         """Return the backend for these labels, having worked out how the rows without one differ from the others."""
         whole = replace(self.whole, labels=labels, values=values)
         blanks, splitter = self.splitter.find_blanks(whole, whole.hidden)
         whole = whole if blanks.columns is None else whole.only(blanks.columns)
-        return replace(self, whole=whole, splitter=splitter, training=splitter.applied(blanks.training, whole.hidden))
+        training = splitter.applied(blanks.training, whole.hidden) if plans else blanks.training
+        return replace(self, whole=whole, splitter=splitter, training=training)
 
     @property
     def evidence(self) -> Evidence:

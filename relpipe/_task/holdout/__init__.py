@@ -131,9 +131,8 @@ class Splitter:
             )
         else:
             reason = "Checked on known rows held out at random, because the rows to predict look like them."
-        return reason + " No known rows differ quite as the rows to predict do, so the range is widened." * (
-            unmatched > 0
-        )
+        widened = " No known rows differ quite as the rows to predict do, so the range is widened."
+        return reason + widened if unmatched else reason
 
     def _as_asked(self, evidence: Evidence, asked: Ints, holdout: Holdout, most: int) -> Holdout:
         """Make the split that the user named."""
