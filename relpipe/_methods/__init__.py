@@ -113,10 +113,16 @@ def fit_in_full(method: str, evidence: Evidence, options: MethodOptions) -> Fitt
     return numbers.fit(method, evidence, options)
 
 
+def fit_named(name: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+    """Fit a METHOD or METHOD:LEARNER."""
+    [spec] = parse_methods([name], options)
+    return fit(spec.method, evidence, spec.options)
+
+
 def held_out(name: str, evidence: Evidence, fold: Fold, options: MethodOptions) -> Floats:
     """Fit a METHOD or METHOD:LEARNER without a fold's labels, and predict the rows that the fold tests."""
-    trial, [spec] = evidence.hiding(fold.hidden), parse_methods([name], options)
-    return infer_rows(fit(spec.method, trial, spec.options), trial, fold.tested)
+    trial = evidence.hiding(fold.hidden)
+    return infer_rows(fit_named(name, trial, options), trial, fold.tested)
 
 
 def infer_rows(fitted: Fitted, evidence: Evidence, rows: Ints) -> Floats:

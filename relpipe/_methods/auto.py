@@ -76,12 +76,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
     winner = choose(
         evidence, options, found, presumed, "stacked" if evidence.relations or evidence.values is not None else None
     )
-    return winner.of(fitted.get(winner.name) or _fit(winner.name, evidence, options))
-
-
-def _fit(name: str, evidence: Evidence, options: MethodOptions) -> _methods.Fitted:
-    spec = _methods.parse_methods([name], options)[0]
-    return _methods.fit(spec.method, evidence, spec.options)
+    return winner.of(fitted.get(winner.name) or _methods.fit_named(winner.name, evidence, options))
 
 
 def simplest(candidates: Sequence[str]) -> str:

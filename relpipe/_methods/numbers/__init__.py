@@ -6,7 +6,7 @@ import numpy as np
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.holdout import Validated
 from relpipe._core.options import MethodOptions
 from relpipe._methods.numbers import intervals, scales
 from relpipe._task.expectation import score
@@ -21,23 +21,21 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> intervals.Wi
     for scale in scales.to_try(evidence, options.learner) if learns else [scales.Scale()]:
         # R² reads the same on any scale. The mean that it asks for becomes a median on the way back.
         inner = replace(options, metric="r2") if learns else options
-        fitted, folds, found = _validated(method, scale.applied(evidence), inner)
-        found = replace(found, truth=Validated.of(evidence, folds, found.predictions).truth)
+        fitted, found = _validated(method, scale.applied(evidence), inner)
+        found = replace(found, truth=Validated.of(evidence, found.folds, found.predictions).truth)
         rescaled = scales.rescaled(fitted, scale, found, medians=learns and options.metric == "mae")
-        trials.append((rescaled, folds, found.predicting(rescaled.restored(found.predictions))))
-    if len(trials) > 1 and len(trials[0][2].truth):
+        trials.append((rescaled, found.predicting(rescaled.restored(found.predictions))))
+    if len(trials) > 1 and len(trials[0][1].truth):
         metric = "mae" if options.metric == "mae" else "rmse"
-        trials.sort(key=lambda trial: -METRICS[metric].gain(score(evidence.target, metric, trial[2]), 0))
+        trials.sort(key=lambda trial: -METRICS[metric].gain(score(evidence.target, metric, trial[1]), 0))
     return intervals.fit(*trials[0], evidence, options)
 
 
-def _validated(
-    method: str, evidence: Evidence, options: MethodOptions
-) -> tuple[_methods.Fitted, list[Fold], Validated]:
-    """Fit a method, and return it with its folds and its predictions for them. Some methods have those already."""
+def _validated(method: str, evidence: Evidence, options: MethodOptions) -> tuple[_methods.Fitted, Validated]:
+    """Fit a method, and return it with its predictions for held-out rows. Some methods have those already."""
     fitted = _methods.fit(method, evidence, options)
     if found := _methods.validated(fitted):
-        return fitted, list(found.folds), found
+        return fitted, found
     folds = validation_folds(evidence, options.seed)
     predictions = [np.zeros((0, 1)), *(_methods.held_out(method, evidence, fold, options) for fold in folds)]
-    return fitted, folds, Validated.of(evidence, folds, np.concatenate(predictions))
+    return fitted, Validated.of(evidence, folds, np.concatenate(predictions))

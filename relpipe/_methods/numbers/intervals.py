@@ -5,7 +5,6 @@ Errors are measured in units of each row's difficulty, which boosted trees learn
 its shape, and one common factor then stretches all intervals until they hold the share of the rows that was asked for.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,10 +14,10 @@ from scipy import special
 from relpipe import _methods
 from relpipe._core import log, parallel
 from relpipe._core.evidence import NOTHING, Evidence, Floats, Ints
-from relpipe._core.holdout import Fold, Holdout, Validated, effective_size
+from relpipe._core.holdout import Holdout, Validated, effective_size
 from relpipe._core.options import MethodOptions
 from relpipe._learners.base import column_support
-from relpipe._methods.numbers.scales import Scale, knee_of
+from relpipe._methods.numbers.scales import Scale, equal_ranges, knee_of
 from relpipe._methods.relevance import relevant_relations
 from relpipe._task.metrics import weighted_quantile
 
@@ -95,13 +94,10 @@ class WithIntervals:
         return np.column_stack([predicted, np.clip(low, self.floor, predicted), np.clip(high, predicted, self.ceiling)])
 
 
-def fit(
-    fitted: _methods.Fitted, folds: Sequence[Fold], found: Validated, evidence: Evidence, options: MethodOptions
-) -> WithIntervals:
+def fit(fitted: _methods.Fitted, found: Validated, evidence: Evidence, options: MethodOptions) -> WithIntervals:
     """Give a method the intervals that hold `options.coverage` of its held-out rows, which are `found`."""
     values, tail = evidence.truth[evidence.known], (1 - options.coverage) / 2
-    scaled = Scale(knee := knee_of(values)).forward(values)
-    scale, limits = Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0), _limits(values, evidence.holdout)
+    scale, limits = Scale.of(values, knee_of(values)), _limits(values, evidence.holdout)
     rows = effective_size(found.weights)
     if (rows + 1) * options.coverage > rows:
         log.warn(
@@ -115,12 +111,12 @@ def fit(
 
     predicted, weights = np.clip(found.predictions[:, 0], *limits), found.weights
     scaled, errors = scale.forward(predicted), scale.forward(found.truth) - scale.forward(predicted)
-    difficulty, units = _difficulty(evidence, folds, found, scale, scaled, np.abs(errors), options.seed)
+    difficulty, units = _difficulty(evidence, found, scale, scaled, np.abs(errors), options.seed)
     # Where nearly all rows have the lowest value, they alone would fill the coverage, and leave no interval any width.
     mostly_floor = found.mean(found.truth == limits[0]) > options.coverage - tail
     ranges = int(np.clip(rows * tail * (1 + 2 * mostly_floor) // _ROWS_PER_TAIL, 1, _MOST_RANGES))
     place = _place(scaled, units)
-    part = np.searchsorted(np.unique(np.quantile(place, np.linspace(0, 1, ranges + 1)[1:-1])), place)
+    part = equal_ranges(place, ranges)
     masks, least = [part == at for at in np.unique(part)], 1e-3 * found.mean(np.abs(errors) / units) + 1e-12
     knots = np.array([place[it].mean() for it in masks])
     below, above = (
@@ -162,13 +158,7 @@ def _limits(values: Floats, holdout: Holdout) -> tuple[float, float]:
 
 
 def _difficulty(
-    evidence: Evidence,
-    folds: Sequence[Fold],
-    found: Validated,
-    scale: Scale,
-    predicted: Floats,
-    sizes: Floats,
-    seed: int,
+    evidence: Evidence, found: Validated, scale: Scale, predicted: Floats, sizes: Floats, seed: int
 ) -> tuple[Difficulty | None, Floats]:
     """Learn the sizes of the held-out errors. Return the model, if it helps, and each row's size as others tell it."""
     nothing: tuple[None, Floats] = None, np.ones(len(sizes))
@@ -184,9 +174,12 @@ def _difficulty(
     indicators = np.argsort(-column_support(features.indicators), kind="stable")[:_MOST_COLUMNS]
     followed = [at for at in relevant_relations(evidence.among(evidence.known)) if evidence.kinds[at].is_path]
     model = Difficulty(np.sort(numbers), np.sort(indicators), tuple(followed[:_MOST_RELATIONS]), ())
-    pieces = np.split(predicted, np.cumsum([len(fold.tested) for fold in folds])[:-1])
+    pieces = np.split(predicted, np.cumsum([len(fold.tested) for fold in found.folds])[:-1])
     inputs = np.vstack(
-        [model.inputs(evidence.hiding(it.hidden), scale, it.tested, its) for it, its in zip(folds, pieces, strict=True)]
+        [
+            model.inputs(evidence.hiding(it.hidden), scale, it.tested, its)
+            for it, its in zip(found.folds, pieces, strict=True)
+        ]
     )
     # The floor keeps a row that happens to be exact from teaching that its like can never be wrong.
     sizes, weights = np.minimum(sizes, np.quantile(sizes, 0.995) + 1e-12) / found.mean(sizes) + 0.05, found.weights

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from relpipe import _methods
-from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._core.holdout import Validated, effective_size
 from relpipe._task.metrics import weighted_quantile
 
@@ -22,6 +22,12 @@ class Scale:
     knee: float | None = None
     center: float = 0.0
     spread: float = 1.0
+
+    @classmethod
+    def of(cls, values: Floats, knee: float | None) -> "Scale":
+        """Return the scale with this knee on which some values have a mean of 0 and a spread of 1."""
+        compressed = cls(knee).forward(values)
+        return cls(knee, float(compressed.mean()), float(compressed.std()) or 1.0)
 
     def forward(self, values: Floats) -> Floats:
         return ((values if self.knee is None else np.arcsinh(values / self.knee)) - self.center) / self.spread
@@ -46,11 +52,14 @@ def to_try(evidence: Evidence, learner: object) -> list[Scale]:
     """Return the plain scale and, for skewed values, a logarithmic one. A caller's regressor gets them unscaled."""
     if not isinstance(learner, str | None):
         return [Scale()]
-    values, found = evidence.truth[evidence.known], []
-    for knee in dict.fromkeys([None, knee_of(values)]):
-        scaled = Scale(knee).forward(values)
-        found.append(Scale(knee, float(scaled.mean()), float(scaled.std()) or 1.0))
-    return found
+    values = evidence.truth[evidence.known]
+    return [Scale.of(values, knee) for knee in dict.fromkeys([None, knee_of(values)])]
+
+
+def equal_ranges(values: Floats, most: int) -> Ints:
+    """Cut values into at most so many ranges of about equal size, and return the number of each one's range."""
+    cuts = np.unique(np.quantile(values, np.linspace(0, 1, most + 1)[1:-1]))
+    return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -89,8 +98,7 @@ def rescaled(fitted: _methods.Fitted, scale: Scale, found: Validated, *, medians
         return plain
     predicted, weights = plain.restored(found.predictions)[:, 0], found.weights
     parts = int(np.clip(effective_size(weights) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
-    cuts = np.unique(np.quantile(predicted, np.linspace(0, 1, parts + 1)[1:-1]))
-    part = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)[1]
+    part = equal_ranges(predicted, parts)
 
     def middles(values: Floats) -> Floats:
         if medians:
