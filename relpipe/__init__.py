@@ -1,4 +1,4 @@
-"""Fill in a partly known column of a relational database, and learn whether the links between rows help."""
+"""Fill in or forecast a column of a relational database, and learn whether the links between rows help."""
 
 import importlib as _importlib
 import typing as _typing
@@ -15,6 +15,7 @@ if _typing.TYPE_CHECKING:
     from relpipe._api.estimator import RelationalClassifier, RelationalRegressor
     from relpipe._api.evaluate import evaluate
     from relpipe._api.fit import fit
+    from relpipe._api.forecast import forecast
     from relpipe._api.predict import predict
     from relpipe._api.query import query
     from relpipe._api.regress import regress
@@ -51,6 +52,7 @@ __all__ = [
     "diagnose",
     "evaluate",
     "fit",
+    "forecast",
     "predict",
     "query",
     "regress",

@@ -14,7 +14,7 @@ from relpipe._io.source import Source
 from relpipe._schema.database import StagedDatabase
 
 _READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
-_TASK_VIEWS = r"universal|features|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+"
+_TASK_VIEWS = r"universal|features|examples|links|memberships|known|neighbor_\w+|contingency|autocorrelation|join_\w+"
 
 
 def run_query(source: Source, database: StagedDatabase, views: Namespace | None, script: str) -> pd.DataFrame:
@@ -34,7 +34,9 @@ def run_query(source: Source, database: StagedDatabase, views: Namespace | None,
         ):
             # So that staging.orders is found under that name too.
             copies = {
-                table.source.qualified: table.relation for table in database.tables.values() if table.source.qualified
+                table.source.qualified: sql.table(name)
+                for name, table in database.tables.items()
+                if table.source.qualified
             }
             for (schema, name), relation in {**stored, **copies}.items():
                 if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():

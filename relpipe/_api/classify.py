@@ -6,8 +6,8 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe._api.docstrings import documented
-from relpipe._api.outputs import Outputs
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core.options import FilePath, LearningKeywords
 
 

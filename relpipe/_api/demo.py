@@ -4,12 +4,13 @@ from pathlib import Path
 
 from relpipe._api.docstrings import documented
 from relpipe._core.options import FilePath, Options
-from relpipe._demo.papers import write_demo
+from relpipe._demo import papers, shop
+from relpipe._demo.files import write_demo
 
 
 @documented
-def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:
-    """Write a synthetic database of papers as CSV files. Its target is "paper.area".
+def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0, kind: str = "papers") -> Path:
+    """Write a synthetic database as CSV files: papers with the target "paper.area", or a shop to forecast on.
 
     Args:
         directory: The folder, which is created if need be. Other files are never written over.
@@ -23,5 +24,6 @@ def demo(directory: FilePath = "relpipe-demo", *, seed: int = 0) -> Path:
         ['author.csv', 'cites.csv', 'journal.csv', 'paper.csv', 'wrote.csv']
     """
     folder = Path(directory).expanduser()
-    write_demo(folder, Options("demo", locals()).learning.seed)
+    seed = Options("demo", locals()).learning.seed
+    write_demo(folder, (shop if kind == "shop" else papers).tables(seed))
     return folder

@@ -9,7 +9,7 @@ from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._core import log
-from relpipe._core.options import FilePath, SelectionKeywords
+from relpipe._core.options import DiagnosisKeywords, FilePath
 from relpipe._methods import MethodSpec
 
 
@@ -33,13 +33,13 @@ def diagnose(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[SelectionKeywords],
+    **options: Unpack[DiagnosisKeywords],
 ) -> Diagnosis:
     """Say whether the links between rows will help to predict the target.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `events`, the table to forecast for.
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
 
     Returns:

@@ -52,7 +52,7 @@ def evaluate(
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `events`, the table to forecast for.
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
 
     Returns:

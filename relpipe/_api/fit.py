@@ -13,7 +13,7 @@ from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import write_text_file
 from relpipe._core.names import counted, option
-from relpipe._core.options import FilePath, LearningKeywords, Options
+from relpipe._core.options import FilePath, FitKeywords, Options
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._learners import learner_name
 from relpipe._persistence.model import Model
@@ -41,13 +41,13 @@ def fit(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningKeywords],
+    **options: Unpack[FitKeywords],
 ) -> Model:
     """Learn as `classify` or `regress` does, and return the model for `predict`.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `events`, the table to forecast for.
         sql: A file for the query by which a warehouse can score its tables with this model, which must be linear.
         method: One of the methods of docs/methods.md. "auto" picks one by validation.
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.

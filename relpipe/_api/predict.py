@@ -1,14 +1,15 @@
 """`relpipe.predict`: apply a fitted model to today's data."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import pandas as pd
 
 from relpipe import _methods
 from relpipe._analysis.drift import find_drift
 from relpipe._api.docstrings import documented
-from relpipe._api.outputs import Outputs
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core import log
 from relpipe._core.errors import QualityError
 from relpipe._core.names import option
@@ -24,6 +25,7 @@ def predict(
     *,
     explain: bool = False,
     strict: bool = False,
+    at: str | date | None = None,
     output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
@@ -47,7 +49,7 @@ def predict(
         model: A `Model` from `fit`, or the path of its file.
 
     Returns:
-        The same table as `classify` or `regress` returns.
+        The same table as `classify`, `regress` or `forecast` returns.
 
     Raises:
         QualityError: With `strict`, if today's data is unlike that of the fit.

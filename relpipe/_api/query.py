@@ -9,7 +9,7 @@ from relpipe._analysis.query import run_query
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._core import log
-from relpipe._core.options import FilePath, TaskKeywords
+from relpipe._core.options import FilePath, QueryKeywords
 
 
 @documented
@@ -28,7 +28,7 @@ def query(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[TaskKeywords],
+    **options: Unpack[QueryKeywords],
 ) -> pd.DataFrame:
     """Run SQL over a copy of a source's tables and, with a target, over its views.
 

@@ -10,6 +10,7 @@ import numpy as np
 from relpipe import _methods
 from relpipe._analysis import statistics
 from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
+from relpipe._analysis.evaluation.backtest import Cutoff, backtest
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.curve import learning_curve
 from relpipe._analysis.evaluation.results import Evaluation
@@ -19,7 +20,7 @@ from relpipe._backends.base import Backend
 from relpipe._core import log
 from relpipe._core.evidence import Floats, TargetType, Values
 from relpipe._core.names import in_figures
-from relpipe._core.options import FilePath, LearningKeywords
+from relpipe._core.options import FilePath, FitKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
 from relpipe._reporting.report import numbers, page, queries
@@ -52,13 +53,13 @@ def report(
     memory_limit: int | str | None = None,
     master: str | None = None,
     max_collect: int | str | None = None,
-    **options: Unpack[LearningKeywords],
+    **options: Unpack[FitKeywords],
 ) -> Report:
     """Diagnose, evaluate and classify, and lay the findings out as one HTML page that needs no network.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `events`, the table to forecast for.
         method: The method that makes the predictions, and that is compared with `methods`.
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
 
@@ -74,19 +75,21 @@ def report(
     with Pipeline("report", locals()) as pipeline:
         path = pipeline.writable(output)
         dataset = pipeline.features(target)
-        found, charts = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
-    found = replace(found, html=page.render(found, dataset.plan, charts))
+        found, charts, cutoffs = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
+    found = replace(found, html=page.render(found, dataset.plan, charts, cutoffs))
     if path:
         Destination(path, "html").write(found.html)
     return found
 
 
-def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Report, numbers.Charts | None]:
+def _gather(
+    pipeline: Pipeline, dataset: Dataset, backend: Backend
+) -> tuple[Report, numbers.Charts | None, list[Cutoff]]:
     evidence, options = backend.evidence, pipeline.options.learning
     diagnosis = diagnose_dataset(dataset, backend, options, "independence")
     evaluation, truth, predicted = _evaluate(pipeline, dataset, backend)
     with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
-        curve = learning_curve(evidence, pipeline.methods, options.seed)
+        curve = [] if dataset.plan.forecast else learning_curve(evidence, pipeline.methods, options.seed)
     fitted = pipeline.fit(backend)
     diagnosis = recommending(diagnosis, fitted)
     uncertain = _least_certain(pipeline, dataset, backend, fitted) if dataset.missing else []
@@ -107,7 +110,9 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         sql=queries.queries(dataset, diagnosis),
         expected=pipeline.expected,
     )
-    return found, numbers.lay_out(truth, predicted) if dataset.plan.target.numbers else None
+    times = dataset.plan.forecast and dataset.time_order(dataset.views["_index"])
+    cutoffs = backtest(evidence, times.values, pipeline.method, fitted, options) if times else []
+    return found, numbers.lay_out(truth, predicted) if dataset.plan.target.numbers else None, cutoffs
 
 
 def _evaluate(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Evaluation, Values, Floats]:

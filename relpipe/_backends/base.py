@@ -127,7 +127,9 @@ def make_splitter(dataset: Dataset, job: Job, index: Sql, rows: Ints | None = No
     if splits.split_by is not None:
         by = dataset.split_values(splits.split_by, ordered=splits.split == "temporal")
         by = by if rows is None else by[rows]
-    return Splitter(splits, job.options.learning.seed, dataset.time_order(index), by)
+    return Splitter(
+        splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=bool(dataset.plan.forecast)
+    )
 
 
 def column_names(keys: Sequence[str], target: TargetType, *extra: str) -> list[str]:

@@ -48,6 +48,18 @@ def regress(source: str, target: str, **given: Any) -> None:
     predicting(relpipe.regress, source, target, given)
 
 
+@command("source", "table")
+def forecast(source: str, table: str, **given: Any) -> None:
+    """Predict what each row of TABLE does next.
+
+    Learns from its --events at earlier dates. For example, who will buy nothing in the next 60 days:
+
+    \b
+    relpipe forecast shop customer --events invoice --outcome "count(*) = 0" --within 60d
+    """
+    predicting(relpipe.forecast, source, table, given)
+
+
 @command("source", "target")
 def fit(source: str, target: str, **given: Any) -> None:
     """Learn TARGET, and save the model for predict."""
@@ -100,7 +112,7 @@ def diagnose(source: str, target: str, **given: Any) -> None:
     with running(source, given) as (database, destination):
         found = relpipe.diagnose(database, target, **given)
         shown = "SOURCE" if "://" in source else source  # a URL may hold a password
-        filling = "regress" if found._numbers else "classify"
+        filling = "forecast" if given["events"] else "regress" if found._numbers else "classify"
         carried = _carried_over(click.get_current_context(), *_NOT_CARRIED, *["task"] * bool(found.missing))
         words = [filling if found.missing else "evaluate", shown, target, *carried]
         words += ["--method", found.method] if found.missing and found.method != "auto" else []
@@ -165,19 +177,13 @@ def query(source: str, sql: str, **given: Any) -> None:
 
 @command()
 @click.argument("directory", metavar="[DIR]", default="relpipe-demo", type=click.Path())
-def demo(directory: str, seed: int, quiet: bool) -> None:
+def demo(directory: str, seed: int, kind: str, quiet: bool) -> None:
     """Write a synthetic database, and run the main job on it."""
-    from relpipe._demo.papers import TARGET
-    from relpipe._reporting import terminal
-    from relpipe._reporting.destination import sections
+    from relpipe._cli import tours
 
-    with speaking(quiet=quiet), relpipe.connect(relpipe.demo(directory, seed=seed)) as database, log.recorded([]):
-        where = f"{shlex.quote(directory)} {TARGET}"
-        click.echo(f"Wrote a synthetic database to {directory}: papers, their authors and journals, and citations.")
-        click.echo(f"Some papers have no area yet.\n\n$ relpipe classify {where}")
-        terminal.show(sections(relpipe.classify(database, TARGET, seed=seed)), sys.stdout, most_rows=8)
-        click.echo(f"\n$ relpipe evaluate {where}")
-        terminal.show(sections(relpipe.evaluate(database, TARGET, seed=seed))[:1], sys.stdout)
-        click.echo(
-            "\nic sees a paper's title, journal and authors; drn only the areas of the papers linked to it; ica both."
-        )
+    with (
+        speaking(quiet=quiet),
+        relpipe.connect(relpipe.demo(directory, seed=seed, kind=kind)) as database,
+        log.recorded([]),
+    ):
+        (tours.of_shop if kind == "shop" else tours.of_papers)(database, directory, seed)

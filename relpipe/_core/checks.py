@@ -4,8 +4,10 @@ import math
 import numbers
 import re
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Any
 
+from relpipe._core.durations import LONGEST_YEARS, Duration, read_time
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option, quoted, suggestion
 
@@ -71,6 +73,29 @@ def check_percentages(name: str, value: Any) -> tuple[float, ...]:
     if not all(share == 0 or 1 <= share < 100 for share in shares):  # 0.3 was surely meant as 30
         raise UsageError(f"{option(name)} takes percentages, 0 or from 1 to under 100, such as 0,30,90, not {value!r}.")
     return tuple(dict.fromkeys(shares))
+
+
+def check_duration(name: str, value: Any) -> Duration:
+    """Accept a length of time such as "90d"."""
+    if duration := Duration.read(value):
+        return duration
+    raise UsageError(
+        f"{option(name)} takes a whole number and h, d, w, mo or y, such as 90d, up to {LONGEST_YEARS}y, not {value!r}."
+    )
+
+
+def check_time(name: str, value: Any) -> datetime:
+    """Accept a date or a time, or their ISO text."""
+    if (time := read_time(value)) and 1800 <= time.year <= 2300:
+        return time
+    raise UsageError(f"{option(name)} takes a date such as 2024-12-31, or 2024-12-31T18:00 in UTC, not {value!r}.")
+
+
+def check_text(name: str, value: Any) -> str:
+    """Accept text that is not blank."""
+    if not isinstance(value, str) or not value.strip():
+        raise UsageError(f"{option(name)} takes text that is not blank, not {value!r}.")
+    return value
 
 
 def check_features(name: str, value: int | str) -> int | str:

@@ -45,7 +45,7 @@ class Feature(NamedTuple):
     name: str
     path: str
     attribute: str  # the column that it was made from, with its path
-    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min or max
+    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max or history
     category: str | None = None
     own: bool = True  # whether the column is in the target table
     kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
@@ -75,6 +75,10 @@ class Features(Cached):
     def names(self) -> tuple[Feature, ...]:
         """The numbers and then the indicators, which is the order in which columns are numbered."""
         return (*self.number_names, *self.indicator_names)
+
+    @property
+    def has_history(self) -> bool:
+        return any(each.aggregate == "history" for each in self.number_names)
 
     def matrix(self) -> sparse.csr_array:
         """Return all columns as one sparse matrix, in which an unknown number is still NaN."""

@@ -28,6 +28,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def singular(noun: str) -> str:
+    """Return a table's name as one of its rows is called: "orders" gives order."""
+    return re.sub("(?<![su])s$", "", re.sub("(?<=[^aeiou])ies$", "y", re.sub("(ss|x|ch|sh)es$", r"\1", noun)))
+
+
+def plural(noun: str) -> str:
+    """Return a table's name as several of its rows are called."""
+    if noun in ("person", "people"):
+        return "people"
+    if noun.endswith("s") and not noun.endswith(("ss", "us")):
+        return noun
+    return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", noun)) + "s"
+
+
 def suggestion(name: str, choices: Sequence[str]) -> str:
     """Return a sentence that offers the nearest choice, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}

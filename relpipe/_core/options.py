@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from datetime import date, datetime
 from typing import Any, TypedDict, TypeVar
 
+from relpipe._core.durations import Duration
 from relpipe._core.errors import UsageError
-from relpipe._core.names import option, quoted, suggestion
+from relpipe._core.names import on_command_line, option, quoted, suggestion
 from relpipe._core.option_table import DEFAULTS, keywords_of
 
 FilePath = str | os.PathLike[str]
@@ -44,6 +46,11 @@ class TaskOptions:
     max_classes: int = DEFAULTS["max_classes"]
     max_cells: int | None = None
     task: str | None = None  # "classify" or "regress"; None leaves it to the target
+    events: str | None = None  # with this and the next four, the task is a forecast
+    outcome: str | None = None
+    within: Duration | None = None
+    active: Duration | None = None
+    at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,8 @@ class Options:
         if self.values.get("known") and self.values["split"] == "auto":
             self.values["split"] = "kfold"  # test rows that form their own graph cannot look like the rows to predict
         self.values.setdefault("task", _TASKS.get(command))
+        if "events" in table:
+            _check_forecast(self.values, needed=command == "forecast")
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
         self.learning = self._group(MethodOptions)
@@ -132,6 +141,24 @@ class Options:
     def _group(self, group: type[_Group]) -> _Group:
         names = (field.name for field in fields(group))
         return group(**{name: self.values[name] for name in names if self.values.get(name) is not None})
+
+
+def _check_forecast(values: Mapping[str, Any], *, needed: bool) -> None:
+    """Refuse a part of a forecast's question without the rest, and options that only a column's prediction has."""
+    if not (needed or any(values[name] for name in ("events", "outcome", "within", "active", "at"))):
+        return
+    examples = {
+        "events": "invoice",
+        "outcome": '"count(*) = 0"' if on_command_line.get() else "count(*) = 0",
+        "within": "60d",
+    }
+    if lacking := [option(name, example) for name, example in examples.items() if not values[name]]:
+        raise UsageError(f"a forecast also needs {' and '.join(lacking)}, or the like.")
+    for name in ("time", "missing", "transform", "sql", "rules"):
+        if values.get(name) is not None:
+            raise UsageError(f"{option(name)} is not for a forecast. Leave it out.")
+    if "target" in values and values["target"] is None:
+        raise UsageError(f"a forecast's views also need its table, as in {option('target', 'customer')}.")
 
 
 # The types of the public functions' `**options`. A test holds them to the table.
@@ -144,6 +171,18 @@ class TaskKeywords(TypedDict, total=False):
     max_features: int
     max_classes: int
     max_cells: int | None
+
+
+class _QuestionKeywords(TypedDict, total=False):
+    events: str | None
+    outcome: str | None
+    within: str | None
+    active: str | None
+    at: str | date | None
+
+
+class QueryKeywords(TaskKeywords, _QuestionKeywords, total=False):
+    pass
 
 
 class _LinkKeywords(TaskKeywords, total=False):
@@ -161,6 +200,18 @@ class SelectionKeywords(_LinkKeywords, _SplitKeywords, total=False):
     pass
 
 
+class DiagnosisKeywords(SelectionKeywords, _QuestionKeywords, total=False):
+    pass
+
+
+class ForecastKeywords(_SplitKeywords, total=False):
+    depth: int
+    max_paths: int
+    max_features: int
+    max_classes: int
+    max_cells: int | None
+
+
 class RegressionKeywords(TaskKeywords, _SplitKeywords, total=False):
     selection: str
     select_links: bool
@@ -168,7 +219,7 @@ class RegressionKeywords(TaskKeywords, _SplitKeywords, total=False):
     iterations: int | None
 
 
-class EvaluationKeywords(_LinkKeywords, total=False):
+class _MethodKeywords(_LinkKeywords, total=False):
     hops: int
     exact_hops: bool
     iterations: int | None
@@ -182,5 +233,13 @@ class EvaluationKeywords(_LinkKeywords, total=False):
     balance: bool
 
 
-class LearningKeywords(EvaluationKeywords, _SplitKeywords, total=False):
+class EvaluationKeywords(_MethodKeywords, _QuestionKeywords, total=False):
+    pass
+
+
+class LearningKeywords(_MethodKeywords, _SplitKeywords, total=False):
+    pass
+
+
+class FitKeywords(LearningKeywords, _QuestionKeywords, total=False):
     pass

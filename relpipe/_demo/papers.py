@@ -1,14 +1,10 @@
 """A synthetic database of papers, authors, journals and citations."""
 
-import csv
-import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
-from relpipe._core.errors import DataError, first_line
-from relpipe._core.names import quoted
+from relpipe._demo.files import Rows
 
 TARGET = "paper.area"
 
@@ -26,26 +22,8 @@ _COMMON = (
 )
 _ASSOCIATIONS = ("ACM", "IEEE")
 
-Rows = Sequence[Sequence[object]]
 
-
-def write_demo(folder: Path, seed: int) -> None:
-    """Write the tables as CSV files, unless the folder holds other files."""
-    files = {folder / f"{name}.csv": _as_csv(rows) for name, rows in _tables(seed).items()}
-    try:
-        others = [path for path, content in files.items() if path.exists() and path.read_bytes() != content]
-        if others or (folder.exists() and not any(map(Path.exists, files)) and any(folder.iterdir())):
-            raise DataError(
-                f"{quoted(folder)} already holds other files, which are left as they are. Name a new folder."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, content in files.items():
-            path.write_bytes(content)
-    except OSError as error:
-        raise DataError(f"cannot write to {quoted(folder)}: {first_line(error)}. Name another folder.") from error
-
-
-def _tables(seed: int) -> dict[str, Rows]:
+def tables(seed: int) -> dict[str, Rows]:
     """Generate the tables. Titles, journals and authors each hint at a paper's area, and most citations stay in it."""
     random = np.random.default_rng(seed)
     areas = list(_TOPICS)
@@ -93,9 +71,3 @@ def _tables(seed: int) -> dict[str, Rows]:
         "wrote": wrote,
         "cites": cites,
     }
-
-
-def _as_csv(rows: Rows) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()

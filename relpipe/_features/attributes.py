@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.wording import Describe, describe_feature
 from relpipe._task.paths import JoinPath
+from relpipe._task.task import Task
 
 # The aggregates of an attribute that has several values for a row, by its form. aggregates/cells.sql computes them.
 NUMERIC_AGGREGATES = {"number": ("sum", "avg", "min", "max"), "date": ("avg", "min", "max")}
@@ -17,12 +19,12 @@ class Attribute:
     """A value made from a column of a path's last table, or the count of the path's rows.
 
     `category` and `number` are SQL over that table. `form` says which of the two is set and how it is aggregated:
-    "items" has a list as its category.
+    "items" has a list as its category. One of the form "history" is a single feature of a series, and has neither.
     """
 
     name: str
     path: JoinPath
-    form: Literal["number", "date", "category", "items", "rows"]
+    form: Literal["number", "date", "category", "items", "rows", "history"]
     column: str | None
     category: Sql = sql.NULL
     number: Sql = sql.NULL
@@ -33,6 +35,7 @@ class Attribute:
     content: bool = True
     flag: bool = False  # whether being true or not says it all
     counted: bool = False  # whether it has Count and Mode even if no row reaches a category twice
+    known_from: str | None = None  # a date of the last table, before which the value counts as blank
     describe: Describe = describe_feature  # puts one of its features into words, for a reason
 
     @property
@@ -42,3 +45,23 @@ class Attribute:
     @property
     def weighted(self) -> bool:
         return self.links and self.many and self.number != sql.NULL
+
+
+def content_columns(task: Task, path: JoinPath) -> list[Column]:
+    """Return the columns of a path's last table that can say something of a row."""
+    home, passed = task.target.table.name, tables_passed(task, path)
+    unused = set(path.hops[-1].far[1] if path.hops else ())
+    if path.table == home:
+        unused.add(task.target.column)
+    if path.hops:
+        unused.update(task.timing.of(path.table).overwritten)
+    # A key back to a table on the way here only names the rows that the path came through, or links target rows.
+    keys = (key for key in task.paths.keys if key.table == path.table and key.references in passed)
+    unused.update(name for key in keys for name in key.columns)
+    return [column for column in task.database.columns[path.table].values() if column.name not in unused]
+
+
+def tables_passed(task: Task, path: JoinPath) -> set[str]:
+    """Return the tables before a path's last one. A forecast's examples stand for the table that it asks about."""
+    asked = [task.forecast.question.table] if task.forecast else []
+    return {task.target.table.name, *asked, *(hop.near[0] for hop in path.hops)}

@@ -8,6 +8,7 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
+from relpipe._features.history.views import build_history
 from relpipe._features.plan import Plan
 from relpipe._task.paths import JoinPath
 from relpipe._task.timing import NO_TIME
@@ -16,7 +17,7 @@ from relpipe._task.timing import NO_TIME
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
     """Create the views of all features, and return the summary table of each path that has attributes."""
     views.table("_attributes", _attribute_rows(plan.attributes))
-    numbered = list(enumerate(plan.attributes))
+    numbered = [(number, each) for number, each in enumerate(plan.attributes) if each.form != "history"]
     summaries: dict[JoinPath, Sql] = {}
     for path in log.track(plan.paths.indirect, "Aggregating paths"):
         if members := [(number, each) for number, each in numbered if each.path is path and (path.hops or each.many)]:
@@ -26,8 +27,10 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     everything = views.view("_summaries", sql.union([nothing, *map(sql.select_all, summaries.values())]))
     views.view("_single", _single(views, plan))
     views.view("_many", views.step("aggregates/many", summaries=everything))
-    views.view("_cells", aggregate(views["_single"], views["_many"]))
-    catalog = views.table("_catalog", views.step("aggregates/catalog", most=max_features))
+    cells = aggregate(views["_single"], views["_many"])
+    views.view("_cells", sql.union([cells, *build_history(views, plan)]))
+    catalog = views.step("aggregates/catalog", cells=cells, rows=plan.rows.count, most=max_features)
+    catalog = views.table("_catalog", catalog)
     views.view("_named_cells", views.step("aggregates/named_cells"))
     if cut := views.engine.count(sql.text("{it} where not kept", it=catalog)):
         log.warn(
@@ -38,7 +41,7 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
 
 
 def cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
-    """Return the SELECT of the view `_cells`, without some attributes of the rows themselves."""
+    """Return the SELECT of the view `_cells`, without history and some attributes of the rows themselves."""
     return aggregate(sql.subquery(_single(views, plan, own_attributes)), views["_many"])
 
 
@@ -96,18 +99,21 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
     """Aggregate at the path's last table, then carry the totals back to the target rows one hop at a time."""
     row = sql.name(plan.rows.id_column)
     joins = [plan.joined_on(hop) for hop in path.hops]
+    timing, dates = plan.timing, dict.fromkeys(each.known_from for _, each in members)
     if path.hops:
-        values = _values(members, sql.table(path.table), joins[-1][1], plan.timing.of_related(path.table))
+        last, by_date = path.hops[-1], ((date, [it for it in members if it[1].known_from == date]) for date in dates)
+        values = sql.union(
+            _values(its, timing.relation(last), joins[-1][1], timing.moment(last, known_from=date))
+            for date, its in by_date
+        )
     else:
         values = _values(members, views["_rows"], row, NO_TIME)
     far = views.step("aggregates/summarize", values=values)
     for at in reversed(range(1, len(path.hops))):
-        table = path.hops[at].near[0]
-        time = plan.timing.of_related(table)
-        far = sql.step(
-            "aggregates/fold", far=far, table=sql.table(table), id=joins[at - 1][1], onward=joins[at][0], time=time
-        )
+        table, time = timing.relation(path.hops[at - 1]), timing.moment_of_step(*path.hops[at - 1 : at + 1])
+        far = sql.step("aggregates/fold", far=far, table=table, id=joins[at - 1][1], onward=joins[at][0], time=time)
     start = {"far": far, "id": row, "onward": joins[0][0] if joins else row}
-    if any(hop.far[0] in plan.timing.columns for hop in path.hops):
-        return views.step("aggregates/arrive_in_time", time=plan.timing.of_target(plan.target.table.name), **start)
+    set_later = (timing.known_from(hop.near[0], hop.near[1][0]) for hop in path.hops[1:])
+    if any(map(timing.is_timed, path.hops)) or any(dates) or any(set_later):
+        return views.step("aggregates/arrive_in_time", time=timing.of_target(plan.target.table.name), **start)
     return views.step("aggregates/arrive", **start)

@@ -11,6 +11,7 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.content import cells_without
+from relpipe._features.history.views import fill_history
 from relpipe._features.plan import Plan
 
 CELL_BYTES = 16  # as it is fetched
@@ -48,6 +49,7 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
 
     wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
     _fill_own_numbers(views, plan, index, wide, numbers)
+    fill_history(views, plan, index, {entry[2]: at for at, entry in enumerate(numeric)}, numbers)
     cells = views.engine.arrays(
         views.step("aggregates/placed_cells", cells=cells_without(views, plan, wide), index=index)
     )

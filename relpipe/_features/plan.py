@@ -7,7 +7,10 @@ from functools import partial
 from relpipe._core import log
 from relpipe._core.names import listed
 from relpipe._engines import sql
-from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
+from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
+from relpipe._features.history.planning import plan_history
+from relpipe._features.history.series import Series
+from relpipe._features.history.wording import describe_history
 from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.kinds import FEW_VALUES
@@ -17,6 +20,8 @@ from relpipe._task.timing import Timing
 
 _LEAST_CELLS = 15_000_000
 _CELLS_PER_VALUE = 5
+_MOST_CELLS_OF_A_BAG = 300_000
+_FEWEST_DATES = 24
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Plan(Task):
     """A task with the attributes that its features are made from."""
 
     attributes: Sequence[Attribute]  # an attribute's number in SQL is its place here
+    history: Sequence[Series]  # whose features are among the attributes
     added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
 
 
@@ -36,7 +42,7 @@ def plan_features(task: Task, max_cells: int | None) -> Plan:
     kept: list[Attribute] = []
     cut: list[str] = []
     for path in task.paths.indirect:
-        worthwhile = filter(partial(_is_worthwhile, database), attributes_of(task, path))
+        worthwhile = filter(partial(_is_worthwhile, task), attributes_of(task, path))
         costs = {each: _cells(database, each, task.timing) if path.hops else 0 for each in worthwhile}
         for attribute in sorted(costs, key=lambda each: (costs[each], each.name)):
             if costs[attribute] <= room:
@@ -48,41 +54,86 @@ def plan_features(task: Task, max_cells: int | None) -> Plan:
         log.warn(
             f"Left out {listed(cut, 4)}: past the limit of {limit:,} aggregate cells. Raise --max-cells to keep them."
         )
-    return Plan(**vars(task), attributes=kept)
+    history = plan_history(task, max_cells)
+    return Plan(**vars(task), attributes=[*kept, *history_attributes(task, history)], history=history)
 
 
-def _is_worthwhile(database: StagedDatabase, attribute: Attribute) -> bool:
-    """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is."""
+def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
+    """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is.
+
+    Of a forecast's events, which its history covers, keep only what that lacks: words and many categories, if cheap.
+    """
+    database, path = task.database, attribute.path
+    if task.forecast and path.many and any(map(task.timing.is_timed, path.hops[1:])):
+        is_bag = attribute.form == "items" or (attribute.form == "category" and attribute.distinct > FEW_VALUES)
+        if not is_bag or _cells(database, attribute, task.timing) > _MOST_CELLS_OF_A_BAG:
+            return False
     column = database.columns[attribute.path.table].get(attribute.column or "")
     return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
 
 def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
     """Yield every attribute that a path can give: its row count, and those of its last table's columns and keys."""
-    database, paths, target = task.database, task.paths, task.target.column
-    table, home = database.tables[path.table], paths.indirect[0].table
-    prefix = f"{path.name}." if path.hops else ""
+    database, table, prefix = task.database, task.database.tables[path.table], f"{path.name}." if path.hops else ""
     if path.hops and not path.hops[-1].forward:
         yield Attribute(path.name, path, "rows", None, number=sql.literal(1))
 
-    # A key back to a table on the way here only names the rows that the path came through, or links target rows.
-    passed = {home, *(hop.near[0] for hop in path.hops)}
-    unused = set(path.hops[-1].far[1] if path.hops else [target])
-    own_keys = [key for key in paths.keys if key.table == path.table]
-    unused |= {name for key in own_keys if key.references in passed for name in key.columns}
-    columns = [column for column in database.columns[path.table].values() if column.name not in unused]
+    columns = content_columns(task, path)
     weights = [table.profiles[each.name].as_number(sql.name(each.name)) for each in columns if each.kind == "weight"]
     weight = sql.text("coalesce({it}, 1)", it=weights[0]) if weights and path.many else sql.NULL
     for column in columns:
         profile = table.profiles[column.name]
         plain = Attribute(prefix + column.name, path, "category", column.name, distinct=profile.distinct)
+        plain = replace(plain, known_from=task.timing.known_from(path.table, column.name) if path.hops else None)
         for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
             for attribute in kind(plain, column, profile):
-                yield replace(attribute, number=weight) if attribute.links else attribute
+                links = attribute.links and not task.forecast
+                yield from _in_time(
+                    task, replace(attribute, number=weight) if links else replace(attribute, links=False)
+                )
+    own_keys, passed = [key for key in task.paths.keys if key.table == path.table], tables_passed(task, path)
     for key in own_keys:
         if len(key.columns) > 1 and path.converges and key.references not in passed:
             name, distinct = prefix + key_name(key), database.tables[key.references].rows
-            yield Attribute(name, path, "category", None, table.key(key.columns), distinct=distinct, links=True)
+            yield Attribute(
+                name, path, "category", None, table.key(key.columns), distinct=distinct, links=not task.forecast
+            )
+
+
+def _in_time(task: Task, attribute: Attribute) -> Iterator[Attribute]:
+    """Keep a place in time from the learners, since later rows lie beyond it. A row's own dates become ages."""
+    timing, table, column = task.timing, attribute.path.table, str(attribute.column)
+    if not timing.is_calendar(table, column):
+        yield attribute
+        return
+    if attribute.form == "category":  # a month or a weekday, which says something only once it has come round again
+        yield replace(attribute, content=_recurs(task, attribute))
+        return
+    yield replace(attribute, content=False)
+    if not attribute.path.hops and column != timing.columns[table] and task.is_dated and timing.is_date(table, column):
+        age = sql.text("({time} - {day})", time=timing.of_target(table), day=timing.day(table, column))
+        yield Attribute(f"age({column})", attribute.path, "number", column, number=age)
+
+
+def _recurs(task: Task, attribute: Attribute) -> bool:
+    """Return whether the rows' dates cover enough years or weeks to learn from their month or weekday."""
+    if attribute.path.hops or not attribute.name.startswith(("month(", "weekday(")):
+        return False
+    table, column = task.target.table, str(attribute.column)
+    times = task.database.engine.record(
+        sql.step("history/times", time=task.timing.day(table.name, column), table=table.relation)
+    )
+    days = 2 * 365 if attribute.name.startswith("month(") else 4 * 7
+    return bool(times["moments"] >= _FEWEST_DATES and times["last"] - times["first"] >= days)
+
+
+def history_attributes(task: Task, history: Sequence[Series]) -> Iterator[Attribute]:
+    """Yield an attribute for each feature of some series."""
+    for series in history:
+        for name, statistic, span in series.features():
+            column = statistic.column if statistic.column in task.database.columns[series.path.table] else None
+            describe = partial(describe_history, series, statistic, span, task.is_dated)
+            yield Attribute(name, series.path, "history", column, describe=describe)
 
 
 def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> float:
@@ -92,7 +143,7 @@ def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> fl
     size = database.tables[attribute.path.table].rows * reached
     largest, timed = 0.0, False
     for hop in reversed(hops):
-        timed = timed or hop.far[0] in timing.columns
+        timed = timed or timing.is_timed(hop)
         reached *= hop.fan_out
         # Rows with different times cannot be merged until the last step.
         per_row = reached if timed and hop is not hops[0] else min(reached, attribute.distinct)

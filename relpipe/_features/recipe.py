@@ -11,20 +11,23 @@ from scipy import sparse
 
 from relpipe._core import log
 from relpipe._core.clauses import Rules
-from relpipe._core.errors import DataError
+from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Feature, Features, RelationKind
-from relpipe._core.names import quoted
+from relpipe._core.names import option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
-from relpipe._features.plan import Plan, attributes_of
+from relpipe._features.history.series import Series
+from relpipe._features.plan import Plan, attributes_of, history_attributes
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import SavedTable, save_table
+from relpipe._task.forecast.question import Question
+from relpipe._task.forecast.task import saved_forecast
 from relpipe._task.number_target import read_number_target
 from relpipe._task.paths import Paths
 from relpipe._task.target import read_saved_target
-from relpipe._task.task import check_keys, table_task
-from relpipe._task.timing import Timing
+from relpipe._task.task import Task, check_keys, table_task
+from relpipe._task.timing import TableDates, Timing
 
 _ALL_FEATURES = 2**62
 _FEWEST_ROWS_TO_JUDGE = 20
@@ -64,6 +67,9 @@ class FeatureRecipe:
     indicators: tuple[Feature, ...]
     relations: Sequence[RelationKind]
     rules: Rules | None
+    dates: dict[str, TableDates]  # what each table's other dates mean
+    history: Sequence[Series]
+    question: Question | None  # of a forecast, whose `table` is then that of its examples, and not in `tables`
 
     @classmethod
     def of(
@@ -86,7 +92,7 @@ class FeatureRecipe:
                     numbers=bool(plan.target.numbers),
                 )
                 for name, it in database.tables.items()
-                if name in needed
+                if name in needed and not (plan.forecast and it is home)
             ],
             replace(plan.paths, keys=keys),
             dict(plan.timing.columns),
@@ -96,17 +102,23 @@ class FeatureRecipe:
             features.indicator_names,
             kinds,
             rules,
+            dict(plan.timing.dates),
+            plan.history,
+            plan.forecast.question if plan.forecast else None,
         )
 
-    def options(self, missing: Sequence[str] | None) -> TaskOptions:
+    def options(self, today: TaskOptions) -> TaskOptions:
         """Return the options of the fit that still apply. No feature is cut, since `aligned` picks them."""
-        missing = self.missing if missing is None else missing
-        return TaskOptions(missing, transform=self.transform, max_features=_ALL_FEATURES)
+        if today.at and not self.question:
+            raise UsageError(f"{option('at')} is for a forecast, and this model fills in a column. Leave it out.")
+        missing = self.missing if today.missing is None else today.missing
+        return TaskOptions(missing, transform=self.transform, max_features=_ALL_FEATURES, at=today.at)
 
     @contextmanager
     def plan(self, catalog: Catalog, options: TaskOptions) -> Iterator[Plan]:
         """Read today's tables as the fit read its own, and give the same plan over them."""
-        with catalog.stage_as_saved(self.tables, self.paths.keys, (self.table, self.column)) as database:
+        keys = [key for key in self.paths.keys if not (self.question and key.table == self.table)]
+        with catalog.stage_as_saved(self.tables, keys, (self.table, self.column)) as database:
             with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options)
             log.replay([*database.notes_on_reading(), *messages])
@@ -124,17 +136,13 @@ class FeatureRecipe:
         return [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]
 
     def _plan(self, database: StagedDatabase, options: TaskOptions) -> Plan:
-        if not database.tables[self.table].rows:
-            raise DataError(f"table {quoted(self.table)} has no rows. Check what filled it.")
-        if self.classes:
-            target = read_saved_target(database, self.table, self.column, self.classes.frame(), options)
-        else:
-            target = read_number_target(database, self.table, self.column, options.missing, given=True)
-        check_keys(database, self.paths)
-        for table, column in self.times.items():
+        home = self.question.table if self.question else self.table
+        if not database.tables[home].rows:
+            raise DataError(f"table {quoted(home)} has no rows. Check what filled it.")
+        for table, column in (it for it in self.times.items() if it[0] in database.tables):
             if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
-        task, wanted = table_task(target, self.paths, Timing(database, self.times)), set(self.attributes)
+        task, wanted = self._task(Timing(database, self.times, self.dates), options), set(self.attributes)
         counted = {(feature.path, feature.attribute) for feature in self.indicators if feature.aggregate == "count"}
         attributes = [
             replace(attribute, counted=(path.name, attribute.name) in counted)
@@ -142,7 +150,20 @@ class FeatureRecipe:
             for attribute in attributes_of(task, path)
             if (path.name, attribute.name) in wanted
         ]
-        return Plan(**vars(task), attributes=attributes)
+        return Plan(
+            **vars(task), attributes=[*attributes, *history_attributes(task, self.history)], history=self.history
+        )
+
+    def _task(self, timing: Timing, options: TaskOptions) -> Task:
+        database, classes = timing.database, self.classes.frame() if self.classes else None
+        if self.question:
+            return saved_forecast(database, self.question, self.paths, timing, options.at, classes)
+        if classes is None:
+            target = read_number_target(database, self.table, self.column, options.missing, given=True)
+        else:
+            target = read_saved_target(database, self.table, self.column, classes, options)
+        check_keys(database, self.paths)
+        return table_task(target, self.paths, timing)
 
     def aligned(self, found: Features) -> Features:
         """Return today's features as the columns of the fit. New ones are dropped, and those that are gone empty."""
@@ -164,12 +185,17 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     if everything:
         return {name: set(columns) for name, columns in database.columns.items()}
     composite = [key.references for key in paths.keys if key.table in paths.tables and len(key.columns) > 1]
-    needed = {name: set(database.tables[name].primary_key) for name in [*paths.tables, *composite]}
+    needed = {name: set(database.tables[name].primary_key) for name in [*paths.tables, *composite, *plan.timing.dates]}
     for key in (each for each in paths.keys if each.table in needed and each.references in needed):
         needed[key.table] |= set(key.columns)
         needed[key.references] |= set(key.referenced_columns)
     for table, column in [*plan.timing.columns.items(), *((it.path.table, it.column) for it in plan.attributes)]:
         needed[table] |= {column} if column else set()
+    for series in plan.history:
+        needed[series.path.table] |= {*series.path.hops[-1].far[1], *filter(None, [series.date, series.until])}
+    if plan.forecast:
+        needed[plan.forecast.events.table] |= set(plan.forecast.columns)
     for table, columns in needed.items():
+        columns |= {date for name, date in plan.timing.of(table).revealed.items() if name in columns}
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}
     return needed

@@ -10,6 +10,8 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
 from relpipe._features.content import aggregate
+from relpipe._features.history.queries import statistic_name
+from relpipe._features.history.views import each_series
 from relpipe._features.plan import Plan
 from relpipe._schema.kinds import FEW_VALUES
 from relpipe._task.paths import JoinPath
@@ -31,7 +33,9 @@ def universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) -
         exists[number][category] = feature
     columns, joins, row = own_columns(plan, "own"), [], sql.name("own", plan.rows.id_column)
     for alias, (path, summary) in ((f"p{at}", pair) for at, pair in enumerate(summaries.items()) if pair[0].hops):
-        members = [(number, attribute) for number, attribute in enumerate(plan.attributes) if attribute.path is path]
+        members = [
+            (number, it) for number, it in enumerate(plan.attributes) if it.path is path and it.form != "history"
+        ]
         pivoted = [column for number, attribute in members for column in _pivot(number, attribute, exists[number])]
         single, many = (
             views.step("aggregates/single", summaries=summary),
@@ -43,6 +47,14 @@ def universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) -
         for at, column in enumerate(pivoted):
             value = sql.text("coalesce({value}, {default})", value=sql.name(alias, f"c{at}"), default=column.default)
             columns.append((value, column.name))
+    for number, (_, relation, places) in enumerate(each_series(views, plan)):
+        cell, alias = "max({it}) filter (where span = {span})", f"h{number}"
+        cells_of = (sql.text(cell, it=statistic_name(it.statistic), span=it.span) for it in places)
+        values = sql.commas(sql.aliased(value, f"c{at}") for at, value in enumerate(cells_of))
+        joins.append(
+            sql.step("aggregates/pivot", values=values, cells=sql.select_all(relation), alias=sql.name(alias), id=row)
+        )
+        columns += [(sql.name(alias, f"c{at}"), place.name) for at, place in enumerate(places)]
     return views.step("aggregates/universal", columns=select_list(columns), joins=sql.joined("\n", joins))
 
 

@@ -22,7 +22,12 @@ def describe_feature(feature: Feature, value: float, quartiles: Quartiles) -> st
     if math.isnan(value):
         return f"{feature.name} is unknown"
     text = f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-    return f"{feature.name} = {text}{' (low)' * (value < quartiles[0])}{' (high)' * (value > quartiles[1])}"
+    return f"{feature.name} = {text}{level(value, quartiles)}"
+
+
+def level(value: float, quartiles: tuple[float, float]) -> str:
+    """Return the remark on a number that lies outside the middle half."""
+    return " (low)" * (value < quartiles[0]) + " (high)" * (value > quartiles[1])
 
 
 def describe_date(column: str, feature: Feature, value: float, quartiles: Quartiles) -> str:

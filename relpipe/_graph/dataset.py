@@ -35,7 +35,8 @@ class Dataset:
 
     def __init__(self, plan: Plan, options: TaskOptions, recipe: FeatureRecipe | None = None) -> None:
         self.recipe, self.rules = recipe, recipe.rules if recipe else None
-        self.views = Namespace(plan.database.engine, f"{plan.target.table.name}_{plan.target.column}")
+        name = f"{plan.target.table.name}_{plan.target.column}"
+        self.views = plan.forecast.views if plan.forecast else Namespace(plan.database.engine, name)
         _separate_labels(self.views, plan)
         self.plan = transformed(self.views, plan, options.transform) if options.transform else plan
         self._summaries = build_content(self.views, self.plan, options.max_features)
@@ -98,7 +99,7 @@ class Dataset:
         if (column := self.plan.timing.columns.get(table.name)) is None:
             return None
         values = self.views.engine.arrays(self.views.step("task/times", index=index))["moment"]
-        return Order(f"days({column})" if table.profiles[column].family == "date" else column, "time", values)
+        return Order(f"days({column})" if self.plan.is_dated else column, "time", values)
 
     def split_values(self, column_name: str, *, ordered: bool) -> Floats:
         """Return each row's period or group as a number, or NaN. Dates are cut by the longest unit that splits well."""

@@ -40,6 +40,11 @@ def to_target(key: ForeignKey) -> Hop:
     return Hop(key, forward=True, many=False, fan_out=1)
 
 
+def into_links(key: ForeignKey) -> Hop:
+    """Return the hop from the target's table to the links that start at its rows."""
+    return Hop(key, forward=False, many=True, fan_out=1)
+
+
 def _weight(plan: Plan, path: DirectPath) -> Sql | None:
     columns = plan.database.columns[path.table].values()
     for column in (each for each in columns if each.kind == "weight" and path.source):
@@ -66,10 +71,10 @@ def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
         )
 
     (source, sources), (target, targets) = end(path.source), end(path.target)
-    weight = _weight(plan, path)
+    weight, entering = _weight(plan, path), path.source and into_links(path.source)
     return views.step(
         "graph/pairs",
-        table=sql.table(path.table) if path.source else views["_rows"],
+        table=plan.timing.relation(entering) if entering else views["_rows"],
         id=row,
         source=source,
         sources=sources,
@@ -77,7 +82,7 @@ def pairs(views: Namespace, plan: Plan, path: DirectPath) -> Sql:
         targets=targets,
         weight=weight or 1,
         total=sql.text("sum" if weight else "max"),
-        time=plan.timing.of_related(path.table) if path.source else NO_TIME,
+        time=plan.timing.moment(entering) if entering else NO_TIME,
         sees_forward=sees("source", "target"),
         sees_backward=sees("target", "source"),
     )

@@ -7,7 +7,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._features.universal import own_columns, select_list
-from relpipe._graph.links import to_target
+from relpipe._graph.links import into_links, to_target
 from relpipe._task.paths import DirectPath, Hop, view_names
 
 
@@ -50,7 +50,7 @@ def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:
 
 def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:
     for direct in plan.paths.direct:
-        entering = [Hop(direct.source, forward=False, many=True, fan_out=1)] if direct.source else []
+        entering = [into_links(direct.source)] if direct.source else []
         yield direct.name, [*entering, to_target(direct.target)]
     for path in plan.paths.indirect[1:]:
         yield path.name, path.hops
@@ -58,22 +58,23 @@ def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:
 
 def _literal_join(views: Namespace, plan: Plan, hops: Sequence[Hop]) -> Sql:
     home = plan.target.table.name
-    columns, joins = own_columns(plan, "t0"), []
+    columns, joins, cutoff = own_columns(plan, "t0"), [], plan.timing.of_target(home, "t0")
     for at, hop in enumerate(hops, start=1):
         table, arrived_by = hop.far
         alias = f"t{at}"
         near, far = plan.joined_on(hop, f"t{at - 1}", alias)
-        relation = views["_labeled"] if table == home else sql.table(table)
+        relation = views["_labeled"] if table == home else plan.timing.relation(hop)
         joins.append(
             sql.text("join {it} as {alias} on {far} = {near}", it=relation, alias=sql.name(alias), far=far, near=near)
         )
-        if table in plan.timing.columns:
-            earlier = sql.text(
-                "    and {it} < {own}", it=plan.timing.of_related(table, alias), own=plan.timing.of_target(home, "t0")
-            )
-            joins.append(earlier)
+        if plan.timing.is_timed(hop):
+            joins.append(sql.text("    and {it} < {own}", it=plan.timing.moment(hop, alias), own=cutoff))
         taken = {name.casefold() for _, name in columns}
         for name in (each for each in plan.database.tables[table].profiles if each not in arrived_by):
             prefix = "neighbor_" if table == home else f"{table}_" * (name.casefold() in taken)
-            columns.append((sql.name(alias, name), prefix + name))
+            value = sql.name(alias, name)
+            if date := plan.timing.known_from(table, name):
+                known = plan.timing.moment(hop, alias, date)
+                value = sql.text("case when {it} < {own} then {value} end", it=known, own=cutoff, value=value)
+            columns.append((value, prefix + name))
     return views.step("graph/join", columns=select_list(columns), joins=sql.joined("\n", joins))

@@ -25,6 +25,8 @@ LEARNERS = {
     "boosted": Registration("boosted", "reasons", "saving", numbers="regressors.fit_boosted"),
 }
 SCIKIT_LEARN = Registration("scikit_learn", numbers="regressors.fit_scikit_learn")
+ENSEMBLE = "ensemble"  # no user names it: stacking uses it where there is history
+_OTHERS = {ENSEMBLE: Registration("ensemble", numbers="ensemble.fit")}
 _DEFAULT = Registration("logistic", numbers="regressors.fit_linear")
 
 
@@ -60,7 +62,7 @@ def check_suits(learner: object, *, numbers: bool) -> None:
 def find_learner(learner: object, *, numbers: bool = False) -> Learner:
     """Return the function that fits a learner. None stands for logistic regression, or for numbers ridge regression."""
     if learner is None or isinstance(learner, str):
-        return cast("Learner", (LEARNERS[learner] if learner else _DEFAULT).load(__name__, numbers=numbers))
+        return cast("Learner", ((LEARNERS | _OTHERS)[learner] if learner else _DEFAULT).load(__name__, numbers=numbers))
     return partial(SCIKIT_LEARN.load(__name__, numbers=numbers), learner)
 
 

@@ -22,6 +22,8 @@ class Examples:
     relation_names: tuple[str, ...] = ()
     aggregate: str = "count"
     values: Floats | None = None  # of a target that is a number, whose `labels` are its ranges
+    times: Floats | None = None  # of each example, if the rows to predict are later
+    scored: int = 0  # how many rows the model will score
 
     @cached_property
     def truth(self) -> Floats:

@@ -10,6 +10,7 @@ from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, TargetType
 from relpipe._core.holdout import Validated
 from relpipe._core.options import MethodOptions
+from relpipe._learners import ENSEMBLE
 from relpipe._methods import ic, reweighting
 from relpipe._methods.stacked.training import Training
 from relpipe._task.expectation import score
@@ -59,7 +60,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
         training = Training(evidence, options)
         fitted["stacked"] = training.model()
         folds = [each for each in training.folds if len(each.tested)]
-        trusted = training.solved or training.content_follows_links
+        trusted = training.solved or training.content_follows_links or evidence.features.has_history
         if folds:
             beliefs["stacked"] = training.validated()
         if training.solved:
@@ -156,7 +157,7 @@ def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
     content, linked = bool(evidence.features.names), bool(evidence.relations)
     applies = {
         "majority": True,
-        "ic": content,
+        "ic": content and (options.selects or ic.learners_to_try(evidence, options) != [ENSEMBLE]),
         _BOOSTED: "boosted" in ic.learners_to_try(evidence, options)[1:],
         "drn": any(relation.direct for relation in evidence.relations),
         "ica": linked

@@ -1,15 +1,17 @@
 """Independent classification, which predicts each row from its content alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._core.options import MethodOptions
-from relpipe._learners import find_learner
+from relpipe._learners import ENSEMBLE, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
 
 _MOST_BOOSTED_CLASSES, _FEWEST_BOOSTED, _MOST_BOOSTED = 10, 100, 600_000  # the last is known rows times classes
+_MOST_ENSEMBLE_CLASSES = 30
+_BLOCK_CELLS = 10_000_000  # that are copied at once to be scored
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,13 @@ class Independent:
 
     def predict(self, evidence: Evidence, rows: Ints) -> Floats:
         """Return the predictions for any rows, known or hidden."""
-        conditional = self.model.given(evidence.features.take(rows))
-        return conditional(np.arange(len(rows)), no_neighbors(len(rows), len(evidence.classes)))
+
+        def of_block(block: Ints) -> Floats:
+            conditional = self.model.given(evidence.features.take(block))
+            return conditional(np.arange(len(block)), no_neighbors(len(block), len(evidence.classes)))
+
+        size = max(_BLOCK_CELLS // (len(evidence.features.number_names) + 1), 1000)
+        return np.concatenate([of_block(rows[start : start + size]) for start in range(0, max(len(rows), 1), size)])
 
     def describe(self) -> list[str]:
         return describe(self.model)
@@ -35,7 +42,10 @@ def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
     """Return the options' learner and, where they can win and cost little, boosted trees.
 
     On random folds, a stack's own boosters learn from every known row and leave them nothing to add to its accuracy.
+    History has a learner of its own, which replaces both.
     """
+    if options.learner is None and evidence.features.has_history and len(evidence.classes) <= _MOST_ENSEMBLE_CLASSES:
+        return [ENSEMBLE]
     classes = len(evidence.classes) if evidence.values is None else _MOST_BOOSTED_CLASSES  # numbers take more rounds
     may_win = bool(evidence.holdout.folds) or options.metric != "accuracy"
     affordable = classes <= _MOST_BOOSTED_CLASSES and _FEWEST_BOOSTED <= len(evidence.known) <= _MOST_BOOSTED / classes
@@ -49,4 +59,6 @@ def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     neighbors = no_neighbors(len(known), len(classes))
     values = None if evidence.values is None else evidence.values[known]
     examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors, values=values)
+    order = evidence.holdout.order
+    examples = replace(examples, times=order.values[known] if order else None, scored=len(evidence.hidden))
     return Independent(find_learner(options.learner, numbers=values is not None)(examples, options.seed))

@@ -4,20 +4,24 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from relpipe._core.durations import Duration
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
+from relpipe._task.forecast.question import EARLIER_LABELS
 
 
 def _recipe(recipe: Any) -> bool:
     """Every feature is made from an attribute, every attribute lies on a path, and every listed link has a path."""
     features = (*recipe.numbers, *recipe.indicators)
-    indirect = recipe.paths.indirect
+    indirect = [*recipe.paths.indirect, *(series.path for series in recipe.history)]
     linked = {relation.name for relation in recipe.relations if relation.direction == "both"}
     return (
         {(feature.path, feature.attribute) for feature in features} <= set(recipe.attributes)
         and all(feature.category is not None for feature in features if feature.aggregate in _OF_A_CATEGORY)
         and {path for path, _ in recipe.attributes} <= {path.name for path in indirect}
         and all(path.table == (path.hops[-1].far[0] if path.hops else recipe.table) for path in indirect)
+        and {it.name for it in recipe.numbers if it.aggregate == "history"}
+        <= {name for series in recipe.history for name, *_ in series.features()}
         and linked <= {path.name for path in recipe.paths.direct}
         and all((path.source is None) == (path.table == recipe.table) for path in recipe.paths.direct)
     )
@@ -44,6 +48,10 @@ _OF_A_CATEGORY = ("equals", "exists", "count", "mode")
 
 RULES: dict[str, Callable[[Any], bool]] = {
     "recipe": _recipe,
+    "series": lambda series: series.lead <= len(series.path.hops) and bool(series.spans),
+    "question": lambda it: (
+        it.earlier <= EARLIER_LABELS and all(Duration.read(each) for each in (it.within, it.active) if each)
+    ),
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
     "model": _model,

@@ -37,11 +37,12 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 has an estimate, a profile of the data, a metric, calibration and numbers. Older models have none."""
+    """Format 3 has an estimate, a profile of the data, a metric, calibration, numbers and history."""
     if old["$"] == "auto":
         return old | {"scores": old["accuracies"], "metric": "accuracy"}
     added: dict[str, Any] = {
         "model": {"expected": None, "profile": None},
+        "recipe": {"dates": {"$": "map", "items": []}, "history": [], "question": None},
         "balanced": {"power": 1.0},
         "boosters": {"planes": []},
     }

@@ -40,7 +40,7 @@ class Model(Result):
     """A fitted method, with all that it takes to compute its features from other data. `fit` returns one.
 
     Attributes:
-        target: The column that it predicts, as "table.column".
+        target: The column that it predicts, as "table.column", or the table of a forecast.
         method: The method that was asked for.
         chosen: The method that "auto" picked, or None for any other.
         learner: The name of the learner, or None for the method's own.

@@ -60,7 +60,8 @@ def _named_errors(path: Path) -> Iterator[None]:
 def _refresh(engine: Engine, path: Path, database: StagedDatabase, views: Namespace | None) -> None:
     present = {(schema.casefold(), name.casefold()) for schema, name in engine.rows(sql.step("keys/duckdb_objects"))}
     made = _read_manifest(engine, path) if MANIFEST in present else {}
-    wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in database.tables}
+    copied = [name for name, table in database.tables.items() if not table.is_derived]
+    wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in copied}
     changed = [key for key, entry in wanted.items() if made.get(key, entry) != entry]
     wanted |= {("main", name): ("macro", None) for name in MACROS}
     if views:
@@ -83,7 +84,7 @@ def _refresh(engine: Engine, path: Path, database: StagedDatabase, views: Namesp
             engine.run(sql.text("{drop} if exists {it}", drop=_DROPS[kind], it=sql.name(*key)))
             del made[key]
 
-    for name in database.tables:
+    for name in copied:
         engine.materialize(sql.table(name), _from_memory("main", name))
     create_macros(engine)
     if views:

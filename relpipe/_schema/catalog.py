@@ -103,6 +103,22 @@ class Catalog:
             )
         return table, column
 
+    def table_named(self, name: str) -> str | None:
+        """Return the table in use that a name spells, with or without its schema."""
+        spellings = {".".join(table.qualified): table.name for table in self._used if table.qualified}
+        spellings |= {name: name for name in self.tables}
+        return spellings.get(match_name(name, list(spellings)) or "")
+
+    def find_table(self, name: str) -> str:
+        """Return the table that a forecast asks about, or raise."""
+        if not isinstance(name, str) or not name.strip():
+            raise UsageError(f"the table must be text such as customer, not {name!r}.")
+        if found := self.table_named(name):
+            return found
+        if start := self.table_named(name.rpartition(".")[0]):
+            raise DataError(f"a forecast asks about a table, and not a column. Name just {quoted(start)}.")
+        raise DataError(f"there is no table {quoted(name)} in use. {suggestion(name, self.tables)}")
+
     def _split(self, reference: str, context: str) -> tuple[str, str]:
         """Split "table.column", in which either may hold a dot or stand in double quotes. `context` starts an error."""
         spellings = {".".join(table.qualified): table.name for table in self.source.tables if table.qualified}

@@ -1,10 +1,11 @@
-"""Finding the one way in which a text column spells its dates."""
+"""Finding the one way in which a column spells its dates, as text or as numbers."""
 
 from collections.abc import Sequence
 
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
+from relpipe._schema.profiles import Profile
 
 ISO = "%Y-%m-%d"
 DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y")
@@ -18,6 +19,8 @@ SEPARATED = (
 COMPACT = ("%Y%m%d", "%y%m%d")  # these look like numbers, so only a column's name can make them dates
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _SAMPLE = 200
+_UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}  # in a second
+_UNIX_RANGE = (3e8, 4.2e9)  # seconds: from 1979 to 2103
 
 
 def parsed(value: Sql, pattern: str) -> Sql:
@@ -61,3 +64,31 @@ def best_patterns(engine: Engine, table: Sql, value: Sql, patterns: Sequence[str
     best = [pattern for pattern, count in counts.items() if count == most]
     # Only day-first against month-first changes the meaning; "May" merely fits both %b and %B.
     return best if set(best) & set(DAY_FIRST) and set(best) & set(MONTH_FIRST) else best[:1], most
+
+
+def spelling_of(engine: Engine, table: Sql, name: str, profile: Profile, *, is_named: bool) -> str | None:
+    """Return "date" for a column of dates, "yyyymmdd" or the unit of Unix time for numbers that are, and else None.
+
+    Many an amount or id lies in the range of Unix times, so those count only in a column that `is_named` as a time.
+    """
+    if profile.family not in ("whole", "real"):
+        return "date" if profile.family == "date" else None
+    value = sql.name(name)
+    if profile.family == "whole" and 19000101 <= profile.high <= 99991231 and (is_named or profile.span > 100):
+        day = as_days(value, profile, "yyyymmdd")
+        select = "select count(*) from {table} where {value} > 0 and {day} is null"
+        if not engine.rows(sql.text(select, table=table, value=value, day=day))[0][0]:
+            return "yyyymmdd" if is_named or profile.distinct > 20 else None
+    units = (unit for unit, size in _UNIX_UNITS.items() if _UNIX_RANGE[0] <= profile.high / size <= _UNIX_RANGE[1])
+    return next(units, None) if is_named else None
+
+
+def as_days(value: Sql, profile: Profile, spelling: str) -> Sql:
+    """Return SQL for the days since 1970 of a column that has this spelling. A 0 stands for no date."""
+    if spelling == "date" or profile.family == "date":
+        return profile.as_number(value)
+    if spelling == "yyyymmdd":
+        date = sql.text("try_strptime({digits}, '%Y%m%d')", digits=profile.as_text(value))
+        days = "case when {it} between 19000101 and 22001231 or {it} = 99991231 then epoch({date}) / 86400 end"
+        return sql.text(days, it=profile.as_number(value), date=date)
+    return sql.text("nullif({it}, 0) / {day}", it=profile.as_number(value), day=86400.0 * _UNIX_UNITS[spelling])

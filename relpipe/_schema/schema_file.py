@@ -38,6 +38,7 @@ class TableRules:
     foreign_keys: tuple[ForeignKey, ...] | None = None
     columns: Mapping[str, ColumnRules] = field(default_factory=dict)
     time: str | None = None  # "" for a table that has no time
+    valid_to: str | None = None  # the end of a row's version; "" for a table that has no versions
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
     from_model: bool = False  # whether the kinds in `columns` come from a saved model, and not from the schema file
@@ -114,7 +115,17 @@ class _Section:
 
 
 def _table_rules(name: str, values: Any, entry: str) -> TableRules:
-    allowed = ("primary_key", "foreign_keys", "columns", "time", "ignore", "separator", "header", "encoding")
+    allowed = (
+        "primary_key",
+        "foreign_keys",
+        "columns",
+        "time",
+        "valid_to",
+        "ignore",
+        "separator",
+        "header",
+        "encoding",
+    )
     section = _Section(values, f"{entry}.", allowed)
     keys = section.get("foreign_keys", list, 'a list such as [{ columns = ["paper_id"], references = "paper" }]')
     columns = section.get("columns", dict, 'a section of lines such as year = "number"') or {}
@@ -129,6 +140,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         else tuple(_foreign_key(name, value, f"{entry}.foreign_keys[{at}]") for at, value in enumerate(keys, start=1)),
         columns={column: _column_rules(value, f"{entry}.columns.{key(column)}") for column, value in columns.items()},
         time=section.get("time", str, 'a column name, or "" for none'),
+        valid_to=section.get("valid_to", str, 'a column name, or "" for none'),
         ignore=bool(section.get("ignore", bool, "true or false")),
         layout=Layout(
             section.text("encoding", r"[\w-]+", 'a name such as "cp1252"'),
@@ -175,7 +187,7 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
     for table in schema.tables:
         rules = declared.get(table.name, TableRules())
         lines += ["", f"[tables.{key(table.name)}]  # {table.rows:,} rows"]
-        kept = {"time": rules.time, **vars(rules.layout)}
+        kept = {"time": rules.time, "valid_to": rules.valid_to, **vars(rules.layout)}
         lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]
         lines.append(f"primary_key = {_string(table.primary_key)}" + _comment(table.key_reason))
         lines.append("foreign_keys = [")

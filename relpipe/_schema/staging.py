@@ -34,6 +34,8 @@ class StagedTable:
     key_origin: Origin | None = None
     key_reason: str | None = None
     notes: list[log.Note] = field(default_factory=list)
+    view: Sql | None = None  # that stands in for the source's table, or holds one that a task derived
+    is_derived: bool = False
 
     @property
     def name(self) -> str:
@@ -41,7 +43,7 @@ class StagedTable:
 
     @property
     def relation(self) -> Sql:
-        return sql.table(self.name)
+        return self.view or sql.table(self.name)
 
     @property
     def written_relation(self) -> Sql:

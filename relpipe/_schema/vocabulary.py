@@ -22,6 +22,20 @@ ENTITY = _set("author actor director owner artist composer employer company stud
 CODE = _set("type class label category status kind zip zipcode postcode code cluster segment")
 WEIGHT = _set("weight w strength similarity count")
 DATE = _set("date day time timestamp issued created updated dob")
+TIME = _set("date day time timestamp datetime ts dt at on utc epoch unix when ms")
+BIRTH = _set("dob birth birthday birthdate born dateofbirth")
+BEGINNING = _set(
+    "created creation opened placed issued start started begin from since effective signup signed registered "
+    "registration joined ordered posted submitted inserted hired hire"
+)
+ENDING = _set(
+    "closed close cancelled canceled cancel cancellation churned churn end ended to until thru through expired expiry "
+    "expire expiration deleted resolved terminated termination left death died completed finished paid shipped "
+    "delivered delivery due returned"
+)
+UPDATE = _set("last latest recent updated update modified changed edited refreshed synced loaded")
+VALIDITY = _set("valid effective to until thru through end expiry expiration")
+PERIOD = _set("year month week quarter period season")
 SEQUENCE = _set("line item seq sequence position version year month date day")
 _MEASURE = _set(
     "count total sum score point goal rating rank round age year month week day hour minute price cost amount salary "
@@ -79,6 +93,13 @@ def is_own_id(table: str, column: str) -> bool:
 def mentions(column: str, vocabulary: frozenset[str]) -> bool:
     """Return whether any word of a name is in the vocabulary."""
     return not vocabulary.isdisjoint(words(column))
+
+
+def names_a_time(column: str) -> bool:
+    """Return whether a column is named like a point in time, as event_ts, created and valid_from are."""
+    return mentions(column, TIME - {"ms"} | DATE | VALIDITY | BEGINNING | {"closed", "last"}) or any(
+        word.endswith(("date", "time", "stamp")) for word in words(column)
+    )
 
 
 def ends_with(column: str, vocabulary: frozenset[str]) -> bool:

@@ -11,6 +11,7 @@ from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats
 from relpipe._core.names import counted, in_figures, option, quoted
 from relpipe._engines import sql
+from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import retyping
@@ -100,6 +101,14 @@ def blank_number_target(database: StagedDatabase, table_name: str, column_name: 
     table, column, _ = find_column(database, table_name, column_name)
     labels = select_labels(table, sql.text("cast(null as varchar)"), sql.text("cast(null as double)"))
     return _target(table, column, labels, values, True)
+
+
+def computed_number_target(table: StagedTable, column: str, engine: Engine, *, given: bool) -> Target:
+    """Return a target whose numbers a task has computed itself, so that they need no checks."""
+    value = sql.name("typed", column)
+    labels = select_labels(table, sql.text("cast({it} as varchar)", it=value), value)
+    known = sql.text("select value from ({labels}) as written where value is not null", labels=labels)
+    return _target(table, column, labels, engine.arrays(known)["value"], given)
 
 
 def _target(table: StagedTable, column: str, labels: Sql, values: Floats, given: bool) -> Target:

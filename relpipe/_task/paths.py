@@ -18,16 +18,18 @@ class Hop:
     forward: bool
     many: bool  # whether one near row can meet several far rows
     fan_out: float
+    start: tuple[str, tuple[str, ...]] | None = None  # other columns that name the same parent, to join from instead
 
     @property
     def near(self) -> tuple[str, tuple[str, ...]]:
-        return (
-            (self.key.table, self.key.columns) if self.forward else (self.key.references, self.key.referenced_columns)
-        )
+        return self.start or self._end(child=self.forward)
 
     @property
     def far(self) -> tuple[str, tuple[str, ...]]:
-        return replace(self, forward=not self.forward).near
+        return self._end(child=not self.forward)
+
+    def _end(self, *, child: bool) -> tuple[str, tuple[str, ...]]:
+        return (self.key.table, self.key.columns) if child else (self.key.references, self.key.referenced_columns)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int,
             if steps >= depth and not leaves_link:
                 too_deep.add(hop.far[0])
                 continue
-            name = (f"{path.name}." if path.hops else "") + _hop_name(hop, keys)
+            name = (f"{path.name}." if path.hops else "") + hop_name(hop, keys)
             found.append(JoinPath(name, hop.far[0], (*path.hops, hop)))
             if leaves_link:
                 queue.appendleft((found[-1], steps))
@@ -128,7 +130,7 @@ def _hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey])
         yield Hop(key, forward=False, many=not one_to_one, fan_out=database.keys[key].fan_out)
 
 
-def _hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
+def hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
     """Name a hop after the far table or, where several keys join the two tables, after the key."""
     ends = {hop.key.table, hop.key.references}
     if len(ends) == 2 and sum({key.table, key.references} == ends for key in keys) == 1:

@@ -55,6 +55,30 @@ class TableRows:
         return sql.text(select, id=row_id(table, "typed"), keys=keys, table=with_written(table))
 
 
+class ExampleRows(TableRows):
+    """A forecast's examples. Each goes by the key of the row that it asks about, and by its date."""
+
+    def __init__(
+        self, database: StagedDatabase, table: StagedTable, target: str, time: Sql, asked: StagedTable, as_of: str
+    ) -> None:
+        super().__init__(database, table, target, time)
+        self._asked, self._as_of = asked, as_of
+        self.key_names = [*asked.primary_key, as_of]
+
+    def keys(self) -> Sql:
+        asked, key = self._asked, self._asked.primary_key
+        values = [*(as_written(self._database, asked, column)[1] for column in key), sql.name("example", self._as_of)]
+        return sql.text(
+            'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
+            id=row_id(self._table, "example"),
+            keys=sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values)),
+            asked=with_written(asked),
+            examples=self._table.relation,
+            its=self._table.key(key, "example"),
+            theirs=asked.key(key, "typed"),
+        )
+
+
 def row_id(table: StagedTable, alias: str | None = None) -> Sql:
     """Return the SQL of a row's id: its key, or its number in a table without one."""
     return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")

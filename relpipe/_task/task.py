@@ -13,11 +13,14 @@ from relpipe._engines.sql import Sql
 from relpipe._schema import keys, kinds, schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._task.forecast.question import Forecast
+from relpipe._task.joins import joined_on
 from relpipe._task.number_target import blank_number_target, read_number_target
 from relpipe._task.paths import Hop, Paths, find_paths
 from relpipe._task.rows import RowSource, TableRows
 from relpipe._task.target import ContinuousTarget, Target, blank_target, read_target
-from relpipe._task.timing import Timing, find_timing
+from relpipe._task.time_columns import find_timing, own_time, report_timing
+from relpipe._task.timing import Timing
 
 Given = pd.DataFrame | Floats | None  # a caller's own classes or values
 
@@ -31,18 +34,21 @@ class Task:
     rows: RowSource
     paths: Paths
     timing: Timing
+    forecast: Forecast | None  # whose examples are then the target's table
 
     @property
     def name(self) -> str:
-        return f"{self.target.table.name}.{self.target.column}"
+        return self.forecast.question.table if self.forecast else f"{self.target.table.name}.{self.target.column}"
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether the task has a time, and that holds dates."""
+        home = self.target.table.name
+        return home in self.timing.columns and self.timing.is_date(home, self.timing.columns[home])
 
     def joined_on(self, hop: Hop, near_alias: str | None = None, far_alias: str | None = None) -> tuple[Sql, Sql]:
         """Return the two values that are equal across a hop."""
-        (near, near_columns), (far, far_columns) = ((self.database.tables[t], c) for t, c in (hop.near, hop.far))
-        return (
-            near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
-            far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
-        )
+        return joined_on(self.database, hop, near_alias, far_alias)
 
 
 def make_task(catalog: Catalog, name: str, options: TaskOptions, given: Given = None) -> Task:
@@ -54,8 +60,8 @@ def make_task(catalog: Catalog, name: str, options: TaskOptions, given: Given = 
         target = _read_target(database, table_name, column_name, options, given)
         paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
         check_keys(database, paths)
-        task = table_task(target, paths, find_timing(database, target.table, target.column, paths.tables, options.time))
-    _report(task, options)
+        task = table_task(target, paths, _timing(database, target, paths, options.time))
+    report_task(task, options)
     log.replay(messages)
     return task
 
@@ -79,10 +85,18 @@ def _read_target(database: StagedDatabase, table: str, column: str, options: Tas
     return read_number_target(database, table, column, options.missing)
 
 
+def _timing(database: StagedDatabase, target: Target, paths: Paths, given: str | None) -> Timing:
+    if (own := own_time(target.table, target.column, given)) is None:
+        return Timing(database, {})
+    timing, name = find_timing(database, paths, own), quoted(f"{target.table.name}.{own}")
+    report_timing(timing, paths.tables[1:], f"Only what is earlier than {name} counts: neighbors' labels, and")
+    return timing
+
+
 def table_task(target: Target, paths: Paths, timing: Timing) -> Task:
     """Return the task whose rows are those of the target's table."""
     rows = TableRows(timing.database, target.table, target.column, timing.of_target(target.table.name))
-    return Task(timing.database, target, rows, paths, timing)
+    return Task(timing.database, target, rows, paths, timing, None)
 
 
 def check_keys(database: StagedDatabase, paths: Paths) -> None:
@@ -104,9 +118,10 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
             raise DataError(fault)
 
 
-def _report(task: Task, options: TaskOptions) -> None:
+def report_task(task: Task, options: TaskOptions) -> None:
     """Log what was guessed or left out on the way to the task."""
     database, paths, home = task.database, task.paths, task.target.table.name
+    start = task.forecast.question.table if task.forecast else home
     log.replay(database.notes)
     for name in paths.tables:
         log.replay(database.tables[name].notes)
@@ -136,13 +151,14 @@ def _report(task: Task, options: TaskOptions) -> None:
             if paths.too_deep.intersection(unreached)
             else "by any key that is followed"
         )
-        log.note(f"Not used: {listed(unreached)}, not reached from {quoted(home)} {why}.")
+        log.note(f"Not used: {listed(unreached)}, not reached from {quoted(start)} {why}.")
 
     columns = [(name, column) for name in paths.tables for column in database.columns[name].values()]
     dropped = [
         f"{name}.{column.name} ({column.reason})"
         for name, column in columns
         if column.origin == "discovered"
+        and not task.timing.is_calendar(name, column.name)
         and (name, column.name) != (home, task.target.column)
         and database.tables[name].rows
         and database.is_unused(name, column)

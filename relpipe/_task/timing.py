@@ -1,88 +1,119 @@
-"""The time column of each table, for tasks in which only what is strictly earlier than a row may count for it."""
+"""When each row and each value became known, for tasks in which only what is strictly earlier than a row may count."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from relpipe._core import log
-from relpipe._core.errors import DataError
-from relpipe._core.names import counted, listed, match_name, option, quoted
+from relpipe._core.names import distinct_names
+from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._schema import schema_file
+from relpipe._schema import dates, vocabulary
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.staging import StagedTable
+from relpipe._task.paths import Hop
 
 NO_TIME = sql.text("cast(null as double)")
+NEVER = float("inf")
+
+
+@dataclass(frozen=True)
+class TableDates:
+    """What a table's dates mean, besides the one that is its time."""
+
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of each date column: one of `dates.SPELLINGS`
+    parent: ForeignKey | None = None  # whose time its rows take, for want of their own
+    later: tuple[str, ...] = ()  # dates that can lie after the row's time, such as closed_at
+    valid_to: str | None = None  # the one of those at which a version of the row ends
+    revealed: Mapping[str, str] = field(default_factory=dict)  # columns that are set along with a later date
+    overwritten: tuple[str, ...] = ()  # dates whose earlier values are lost, such as last_login
 
 
 @dataclass(frozen=True)
 class Timing:
-    """The time column of each table that has one."""
+    """The time of each table that has one. Times are numbers, and those of dates count the days since 1970."""
 
     database: StagedDatabase
-    columns: Mapping[str, str]  # empty for a task without time
+    columns: Mapping[str, str]  # each table's own time. It is empty for a task without time
+    dates: Mapping[str, TableDates] = field(default_factory=dict)  # empty too for a model that has no history
+
+    def of(self, table: str) -> TableDates:
+        return self.dates.get(table, TableDates())
+
+    def is_date(self, table: str, column: str) -> bool:
+        """Return whether a column holds dates, under any spelling."""
+        return column in self.of(table).spellings or self.database.tables[table].profiles[column].family == "date"
+
+    def is_calendar(self, table: str, column: str) -> bool:
+        """Return whether a column is a place in time, such as a date or a year, which later rows will lie beyond."""
+        profile = self.database.tables[table].profiles[column]
+        is_year = profile.family == "whole" and 1800 <= profile.low < profile.high <= 2200
+        is_year = is_year and vocabulary.mentions(column, vocabulary.PERIOD)
+        is_time = self.is_date(table, column) or column in (self.columns.get(table), self.of(table).valid_to)
+        return bool(self.dates) and (is_time or (is_year and not vocabulary.mentions(column, vocabulary.BIRTH)))
+
+    def day(self, table: str, column: str, alias: str | None = None) -> Sql:
+        """Return the SQL of a time or a date as a number, which is NULL where it is blank."""
+        value, profile = sql.name(*filter(None, [alias, column])), self.database.tables[table].profiles[column]
+        return dates.as_days(value, profile, self.of(table).spellings.get(column, "date"))
+
+    def known_from(self, table: str, column: str | None) -> str | None:
+        """Return the date before which a column of a related row counts as blank, if there is one."""
+        its, is_time = self.of(table), column == self.columns.get(table)
+        is_date = column in its.spellings or column in its.later
+        return column if is_date and not is_time else its.revealed.get(column or "")
 
     def of_target(self, table: str, alias: str | None = None) -> Sql:
-        """Return the SQL of a row's time as a number, which is NULL without one."""
-        if table not in self.columns:
-            return NO_TIME
-        column = self.columns[table]
-        return self.database.tables[table].profiles[column].as_number(sql.name(*filter(None, [alias, column])))
+        """Return the SQL of a row's own time, which is NULL without one."""
+        return self.day(table, self.columns[table], alias) if table in self.columns else NO_TIME
 
-    def of_related(self, table: str, alias: str | None = None) -> Sql:
-        """Return the SQL of a related row's time. A blank one is infinite, since it is not known to be earlier."""
-        if table not in self.columns:
-            return NO_TIME
-        return sql.text("coalesce({it}, {never})", it=self.of_target(table, alias), never=float("inf"))
+    def is_timed(self, hop: Hop) -> bool:
+        """Return whether the rows that a hop reaches have a time."""
+        return hop.far[0] in self.columns or self.inherits(hop)
 
+    def inherits(self, hop: Hop) -> bool:
+        """Return whether the rows that a hop reaches take their time from a parent which it does not come from."""
+        return not hop.forward and self.of(hop.far[0]).parent not in (None, None if hop.start else hop.key)
 
-def find_timing(
-    database: StagedDatabase, table: StagedTable, target: str, related: Sequence[str], given: str | None
-) -> Timing:
-    """Find the target table's time, which is `given` or in relpipe.toml, and that of each related table."""
-    if given is not None:
-        prefix = f"{table.name}.".casefold()
-        bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
-        own = table.find(bare, option("time"))
-    elif table.rules.time:
-        own = table.find(table.rules.time, f"{table.rules.entry}.time")
-    else:
-        return Timing(database, {})
-    profile, name = table.profiles[own], quoted(f"{table.name}.{own}")
-    if profile.family not in ("date", "whole", "real") or own == target:
-        raise DataError(
-            f"the time {name} must hold dates or numbers, and not be the target. "
-            "`relpipe schema` shows how it was read."
+    def relation(self, hop: Hop) -> Sql:
+        """Return the table that a hop reaches, in the form that `moment` reads."""
+        return self.with_time(hop.far[0]) if self.inherits(hop) else self.database.tables[hop.far[0]].relation
+
+    def moment(self, hop: Hop, alias: str | None = None, known_from: str | None = None) -> Sql:
+        """Return the SQL of the time of a row that a hop reaches or, with `known_from`, of one of its values.
+
+        A blank time is infinite, since it is not known to be earlier.
+        """
+        table = hop.far[0]
+        times = [self.time_in(table, alias)] if self.is_timed(hop) else []
+        times += [self.day(table, known_from, alias)] if known_from else []
+        times = [sql.text("coalesce({it}, {never})", it=it, never=NEVER) for it in times]
+        return sql.text("greatest({it})", it=sql.commas(times)) if len(times) > 1 else next(iter(times), NO_TIME)
+
+    def moment_of_step(self, hop: Hop, onward: Hop) -> Sql:
+        """Return `moment` for a row on the way, from which the next hop may follow a key that is only set later."""
+        return self.moment(hop, known_from=self.known_from(hop.far[0], onward.near[1][0]))
+
+    def with_time(self, table: str) -> Sql:
+        """Return a table with, if it takes its time from a parent, that time as one more column."""
+        child = self.database.tables[table]
+        if not (key := self.of(table).parent):
+            return child.relation
+        parent = self.database.tables[key.references]
+        select = sql.step(
+            "task/inherited_time",
+            table=child.relation,
+            key=child.key(key.columns, "child", against=parent.profiles_of(key.referenced_columns)),
+            parent=self.with_time(parent.name),
+            parent_key=parent.key(key.referenced_columns, against=child.profiles_of(key.columns)),
+            time=self.time_in(parent.name),
+            name=sql.name(self._added_column(table)),
         )
-    if profile.filled < table.rows:
-        log.warn(
-            f"{name} is blank in {counted(table.rows - profile.filled, 'row')}: nothing counts as earlier or later."
-        )
+        return sql.subquery(select)
 
-    columns = {table.name: own}
-    others = [database.tables[each] for each in related if each != table.name]
-    columns |= {each.name: found for each in others if (found := _time_of(each, own, profile.family == "date"))}
-    timed = [f"{each.name}.{columns[each.name]}" for each in others if each.name in columns]
-    timeless = [each.name for each in others if each.name not in columns]
-    log.note(
-        f"Only what is earlier than {name} counts: "
-        f"neighbors' labels{f', and rows by {listed(timed, 12)}' if timed else ''}. "
-        + (f"All rows of {listed(timeless, 12)} count. " if timeless else "")
-        + (f"Set `time` for a table in {schema_file.FILE_NAME} to change that." if others else "")
-    )
-    return Timing(database, columns)
+    def time_in(self, table: str, alias: str | None = None) -> Sql:
+        """Return the SQL of the time of a row of `with_time`."""
+        if self.of(table).parent:
+            return sql.name(*filter(None, [alias, self._added_column(table)]))
+        return self.of_target(table, alias)
 
-
-def _time_of(table: StagedTable, own: str, dated: bool) -> str | None:
-    families = ("date",) if dated else ("whole", "real")
-    comparable = [name for name, profile in table.profiles.items() if profile.family in families]
-    if table.rules.time is None:
-        return match_name(own, comparable) or (comparable[0] if dated and comparable else None)
-    if not table.rules.time:
-        return None
-    column = table.find(table.rules.time, f"{table.rules.entry}.time")
-    if column not in comparable and table.rows:
-        raise DataError(
-            f"{table.rules.entry}.time must hold {'dates' if dated else 'numbers'}, as the target table's time does."
-        )
-    return column
+    def _added_column(self, table: str) -> str:
+        return distinct_names([*self.database.tables[table].profiles, "_moment"])[-1]

@@ -3,7 +3,8 @@
 with far as ({far}),
 near as (select {id} as "row", {onward} as onward, {time} as moment from {_rows}),
 timeline as (
-    select id, moment, 1 as is_event, attribute, category, n, total, low, high from far
+    select id, coalesce(moment, cast('-inf' as double)) as moment, 1 as is_event, attribute, category, n, total, low, high
+    from far
     union all
     select asking.onward, asking.moment, 0, cells.attribute, cells.category, null, null, null, null
     from (select distinct onward, moment from near where moment is not null) as asking

@@ -3,8 +3,10 @@
 -- One row per feature.
 with found as (
     select attribute, aggregate, category, count(*) as support
-    from {_cells}
+    from ({cells}) as cells
     group by attribute, aggregate, category
+    union all
+    select attribute, 'history', null, {rows} from {_attributes} where form = 'history'
 ),
 named as (
     select
@@ -17,6 +19,7 @@ named as (
 select
     case aggregate
         when 'value' then source
+        when 'history' then source
         when 'equals' then test
         when 'null' then source || ' is null'
         when 'rows' then 'count(' || source || ')'
@@ -24,7 +27,7 @@ select
         else aggregate || '(' || coalesce(test, source) || ')'
     end as feature,
     path, source, attribute, aggregate, category, support,
-    aggregate in ('value', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
+    aggregate in ('value', 'history', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
     row_number() over (order by category is not null, support desc, source, aggregate, category) <= {most} as kept,
     cast(row_number() over (order by source, attribute, aggregate, category) - 1 as integer) as serial
 from named

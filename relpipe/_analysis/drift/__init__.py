@@ -14,7 +14,8 @@ def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | N
     """Return a sentence for each way in which today's data is unlike a fit's. Without a profile, few can be seen."""
     unseen, paths = recipe.unseen_attributes(dataset.views), dataset.plan.paths
     found = [f"No value of {listed(unseen)} is one that the model knows. Check its spelling, or fit again."]
-    found = found if unseen else []
+    found, forecast = found if unseen else [], dataset.plan.forecast
+    found += forecast.doubts if forecast else []
     if profile is None:
         return found
     feeds = [path.table for path in paths.indirect if path.hops and path.hops[-1].many]
@@ -22,4 +23,4 @@ def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | N
     today = take_profile(dataset, recipe, profile)
     if recipe.relations and getattr(layers(fitted)[-1], "reads_labels", True):
         found += label_changes(profile.labels, today.labels, dataset.plan.name)
-    return [*changes(profile, today, recipe.table, feeds, unseen), *found]
+    return [*changes(profile, today, forecast.question.table if forecast else recipe.table, feeds, unseen), *found]

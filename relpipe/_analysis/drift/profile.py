@@ -103,6 +103,7 @@ def _used_columns(dataset: Dataset, recipe: FeatureRecipe) -> dict[str, list[str
     return {
         name: [column for table, column in dict.fromkeys(pairs) if table == name][:_MOST_COLUMNS]
         for name in plan.paths.tables
+        if not plan.database.tables[name].is_derived
     }
 
 
@@ -110,7 +111,7 @@ def _of_table(dataset: Dataset, name: str, columns: Sequence[str], before: Table
     plan, views, engine = dataset.plan, dataset.views, dataset.views.engine
     profiles, kinds = plan.database.tables[name].profiles, plan.database.columns[name]
     columns = [column for column in columns if column in profiles]
-    table, is_asked = sql.aliased(sql.table(name), "own"), sql.literal(False)
+    table, is_asked = sql.aliased(plan.database.tables[name].relation, "own"), sql.literal(False)
     if name == plan.target.table.name:
         joined = '{rows} as own left join {known} as known on known."row" = {id}'
         table = sql.text(joined, rows=views["_rows"], known=views["known"], id=sql.name("own", plan.rows.id_column))

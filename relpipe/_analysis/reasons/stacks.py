@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from relpipe._analysis.reasons import ensembles  # noqa: F401  (it registers itself)
 from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
 from relpipe._analysis.reasons.learners import credit_content

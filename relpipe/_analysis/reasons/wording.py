@@ -1,14 +1,18 @@
 """How a reason speaks of features and of neighbors."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from relpipe._core.evidence import Feature, Links, Relation
+from relpipe._core.names import plural
 from relpipe._features.plan import Plan
 from relpipe._features.wording import Describe, Quartiles, describe_feature
+
+_ALIKE = {"moments": "count", "overdue": "since_last"}
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,25 @@ class Wording:
         """Describe a feature's value in the words of its feature kind."""
         return self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
 
+    @cached_property
+    def _subjects(self) -> dict[str, Hashable]:
+        return {
+            name: (series.path.name, it.column, it.category)
+            if it.column
+            else (series.path.name, _ALIKE.get(it.function, it.function))
+            for series in self.plan.history
+            for name, it, _ in series.features()
+        }
+
+    def subject(self, feature: Feature) -> Hashable:
+        """Return what a feature is about. In history, all spans and statistics of one column share that."""
+        return self._subjects.get(feature.name, feature.name)
+
     @property
     def rows(self) -> str:
         """The table's name in the plural, if it is one plain word."""
         noun = self.plan.target.table.name.lower()
-        if not re.fullmatch("[a-z]{3,}", noun):
-            return "rows"
-        if noun in ("person", "people"):
-            return "people"
-        if noun.endswith("s") and not noun.endswith(("ss", "us")):
-            return noun
-        return re.sub("(?<=[^aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", noun)) + "s"
+        return plural(noun) if re.fullmatch("[a-z]{3,}", noun) else "rows"
 
     def neighbors(self, relation: Relation) -> str:
         """Name the neighbors along a relation, such as "cited papers"."""

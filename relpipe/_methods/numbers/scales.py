@@ -96,7 +96,25 @@ def rescaled(fitted: _methods.Fitted, scale: Scale, found: Validated, *, medians
     plain = Rescaled(fitted, scale, np.zeros(0), np.zeros(0))
     if not (medians or scale.knee) or not len(found.truth):
         return plain
-    predicted, weights = plain.restored(found.predictions)[:, 0], found.weights
+    if not medians:
+        return _curved(plain, found, medians=False)
+    curved = _curved(plain, found, medians=True)
+    predictions = curved.restored(found.predictions)
+    if found.periods.max() > 0 and any(fold.after is not None for fold in found.folds):
+        for mine in (
+            found.periods == at for at in np.unique(found.periods)
+        ):  # a curve of one era may not suit the next
+            others = replace(
+                found, truth=found.truth[~mine], predictions=found.predictions[~mine], weights=found.weights[~mine]
+            )
+            predictions[mine] = _curved(plain, others, medians=True).restored(found.predictions[mine])
+    errors = [found.mean(np.abs(it[:, 0] - found.truth)) for it in (predictions, plain.restored(found.predictions))]
+    return curved if errors[0] < (1 - _WORTHWHILE) * errors[1] else plain
+
+
+def _curved(plain: Rescaled, found: Validated, *, medians: bool) -> Rescaled:
+    """Return the method with the curve that leads from its held-out predictions to their rows' means or medians."""
+    predicted, weights, scale = plain.restored(found.predictions)[:, 0], found.weights, plain.scale
     parts = int(np.clip(effective_size(weights) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
     part = equal_ranges(predicted, parts)
 
@@ -113,6 +131,4 @@ def rescaled(fitted: _methods.Fitted, scale: Scale, found: Validated, *, medians
     if (lowest := min(predicted.min(), found.truth.min())) < knots[0]:  # the curve goes on down, to the lowest value
         below = levels[0] - (knots[0] - lowest) * (levels[0] / knots[0] if scale.knee and knots[0] > 0 else 1)
         knots, levels = np.r_[lowest, knots], np.r_[min(max(below, found.truth.min()), levels[0]), levels]
-    curved = Rescaled(fitted, scale, knots, levels, slope)
-    errors = [found.mean(np.abs(it.restored(found.predictions)[:, 0] - found.truth)) for it in (curved, plain)]
-    return curved if not medians or errors[0] < (1 - _WORTHWHILE) * errors[1] else plain
+    return Rescaled(plain.fitted, scale, knots, levels, slope)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.holdout import Fold, Validated
 from relpipe._core.options import MethodOptions
-from relpipe._learners import learner_name
+from relpipe._learners import ENSEMBLE, learner_name
+from relpipe._learners.base import column_support
 from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending
@@ -41,7 +42,8 @@ _WORTHWHILE, _SOLVED = 0.002, 0.01
 _LEAST_BOOSTED, _ENOUGH_BOOSTED = 100, 5000  # rows to train on, and to stop on
 _MOST_BOOSTED_CELLS = 400_000  # rows times classes
 _TREES_OF_A_BOOSTER = 250  # for a number: where fewer can be afforded, there are fewer boosters
-_LEAST_Z, _SURE_Z = 1.0, 3.0
+_LEAST_Z, _CLEAR_Z, _SURE_Z = 1.0, 2.0, 3.0
+_FEW_INDICATORS = 200
 
 
 class Training:
@@ -59,6 +61,7 @@ class Training:
         # Weights that only mirror a shift in some column cost a model more in noise than they gain it.
         self._truth, self._weights = self.tested.truth, self.tested.weights ** (evidence.holdout.split != "kfold")
         self._independent: dict[str | None, Floats] = {}
+        self._has_history, self._is_alone = ic.learners_to_try(evidence, options) == [ENSEMBLE], False
 
         relations, self._followed = evidence.relations, relevant_relations(evidence.among(evidence.known))
         self._links = sum(relations[at].matrix.nnz for at in self._followed)
@@ -85,6 +88,8 @@ class Training:
     def model(self) -> Stacked:
         """Train all stages, and return the fitted stack."""
         used, followed = self._data.relations, self._followed
+        if self._has_history and not used and self._ensemble_sees_all():
+            return self._ensemble_alone(None)
         with log.working("Stacking"):
             of_attributes, of_labels = self._candidate_views()
             if self._links > _MANY_LINKS:
@@ -98,7 +103,12 @@ class Training:
                     self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
             else:
                 self._add_stages(of_attributes, of_labels)
-            learner, boosters = self._add_learner(), self._boost()
+            learner, boosters = (
+                self._add_learner(),
+                None if self._has_history and not self._undirected else self._boost(),
+            )
+        if self._has_history and len(self.rows) and not self.solved and not self._beats_the_ensemble():
+            return self._ensemble_alone(learner)
         last = slice(len(self.folds), None)
         stages = tuple(
             replace(stage, views=tuple(it.keeping(last) if isinstance(it, Attributes) else it for it in stage.views))
@@ -106,16 +116,56 @@ class Training:
         )
         return Stacked(self._data.recipe, self._prior, used, stages, learner, boosters)
 
+    def _ensemble_sees_all(self) -> bool:
+        """Return whether no attribute has tokens or rare values enough to need a linear view of their own."""
+        rare = np.count_nonzero(column_support(self._evidence.features.indicators) > 1)
+        return bool(rare <= _FEW_INDICATORS)
+
+    def _beats_the_ensemble(self) -> bool:
+        """Return whether the stack is surely better than the learner of history alone, which bears change better."""
+        target, found = self._evidence.target, self.tested
+        alone, stacked = (target.losses(found.truth, it) for it in (self.independent(ENSEMBLE), self.validated()))
+        gains = found.by_cluster(alone - stacked)
+        return bool(gains.sum() > _CLEAR_Z * np.linalg.norm(gains))
+
+    def _ensemble_alone(self, fitted: ic.Independent | None) -> Stacked:
+        """Return a stack of no views, which passes on what the learner of history predicts."""
+        self._is_alone, bias = True, self._prior if len(self._prior) == 1 else np.log(self._prior + 1e-12)
+        with log.working("Learning from history"):
+            fitted = fitted or self._fit_with_folds(ENSEMBLE)
+        stage = Stage((), blending.Blend(np.ones(1), {}, bias.astype(np.float64)))
+        return Stacked(self._data.recipe, self._prior, (), (stage,), fitted, None)
+
+    def _fit_with_folds(self, learner: object) -> ic.Independent:
+        """Fit a learner on all known rows, side by side with its fits for the folds."""
+        folds, options = [fold for fold in self.folds if len(fold.tested)], replace(self._options, learner=learner)
+
+        def work(fold: Fold | None) -> Any:
+            fitted = ic.fit(self._evidence.hiding(fold.hidden) if fold else self._evidence, options)
+            return fitted.predict(self._evidence, fold.tested) if fold else fitted
+
+        with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
+            whole, *held = parallel.each(work, [None, *([] if learner_name(learner) in self._independent else folds)])
+        if held:
+            self._independent[learner_name(learner)] = np.concatenate(held)
+        return cast(ic.Independent, whole)
+
     @property
     def solved(self) -> bool:
         """Whether the held-out loss is so low that further stages would not be worth their time."""
-        return len(self.rows) >= _LEAST_ROWS and self._loss(self.scores) < _SOLVED * self._whole_loss
+        return (
+            not self._is_alone
+            and len(self.rows) >= _LEAST_ROWS
+            and self._loss(self.scores) < _SOLVED * self._whole_loss
+        )
 
     def validated(self) -> Floats:
         """Return the predictions for the held-out rows.
 
         A blend overfits when these are few, or come in groups or periods. It is then refitted without each fold.
         """
+        if self._is_alone:
+            return self.independent(ENSEMBLE)
         scores = self.scores.astype(np.float64)
         if len(self.rows) < _LEAST_ROWS or self._evidence.holdout.folds:
             scores -= self._stages[-1].blend.scores(self._held, scores.shape)
@@ -150,9 +200,11 @@ class Training:
         """Return the views of attributes, and the views of labels and beliefs."""
         data, undirected = self._data, self._undirected
         views: list[View] = []
+        # History already sums up the rows that share an entity.
+        averaged = [at for at in data.relations if not self._has_history or self._evidence.relations[at].direct]
         if data.content.shape[1]:
             views += [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
-            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in data.relations)]
+            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
         if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them

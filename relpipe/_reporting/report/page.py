@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -12,7 +13,9 @@ import numpy as np
 from scipy import special
 
 from relpipe._analysis.diagnosis import rule
+from relpipe._analysis.evaluation.backtest import Cutoff
 from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._core.durations import spelled
 from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
 from relpipe._reporting.report import diagram
@@ -75,8 +78,8 @@ class Axis:
         return (share - self.low) / (self.high - self.low)
 
 
-def render(report: Report, plan: Plan, charts: Charts | None) -> str:
-    """Return the HTML of a report. Only a target of numbers has `charts`."""
+def render(report: Report, plan: Plan, charts: Charts | None, backtest: Sequence[Cutoff]) -> str:
+    """Return the HTML of a report. Only a target of numbers has `charts`, and only a forecast a `backtest`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -118,6 +121,9 @@ def render(report: Report, plan: Plan, charts: Charts | None) -> str:
         confusion=_heat_map(report.confusion, classes, square=True),
         intervals=intervals,
         charts=charts,
+        backtest=backtest,
+        question=plan.forecast and plan.forecast.question,
+        asked=" ".join([report.target, *_flags(plan)]),
         curve=curve,
         interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
         curve_axis=Axis.around([score for *_, score in curve] or [0, 1]),
@@ -126,6 +132,15 @@ def render(report: Report, plan: Plan, charts: Charts | None) -> str:
         log2=math.log2,
         version=version("relpipe"),
     )
+
+
+def _flags(plan: Plan) -> list[str]:
+    """Return the words that ask a forecast's question on the command line."""
+    if not plan.forecast:
+        return []
+    question, at = plan.forecast.question, spelled(plan.forecast.at)
+    values = {name: getattr(question, name) for name in ("events", "outcome", "within", "active")} | {"at": at}
+    return [f"--{name} {shlex.quote(str(value))}" for name, value in values.items() if value]
 
 
 def _in_words(value: str, attribute: str | None) -> str:

@@ -12,7 +12,8 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
     """Return the queries of a report, by what each gives."""
     tables = (
         sql.text("select {name} as name, count(*) as n from {it}", name=name, it=sql.table(name))
-        for name in dataset.plan.database.tables
+        for name, table in dataset.plan.database.tables.items()
+        if not table.is_derived
     )
     found: dict[str, Sql] = {
         "classes": sql.step("report/classes", target=sql.name(dataset.plan.target.column)),
@@ -25,6 +26,12 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
     if dataset.plan.target.numbers:
         found = {name: it for name, it in found.items() if name not in ("classes", "modes")}
         found["known"] = sql.text("select count(*) as n, min(label), avg(label), max(label) from known")
+    if dataset.plan.forecast:
+        found["cutoffs"] = sql.step(
+            "report/cutoffs",
+            as_of=sql.name(dataset.plan.rows.key_names[-1]),
+            label=sql.name(dataset.plan.target.column),
+        )
     for path in diagnosis.paths:
         found[f"path {path.name}"] = sql.step("report/path_cells", path=path.name)
     for attribute in diagnosis.attributes[:MOST_TABLES]:

@@ -22,6 +22,7 @@ from relpipe._task.holdout.periods import plain_names
 from relpipe._task.holdout.weights import Trait
 
 _MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each view
+_FOLDS_WITH_HISTORY = 3  # periods. Each costs a large fit, and older ones say less of the rows to predict
 _NEGLIGIBLE = 0.05  # of the rows to predict
 _NOTABLE = 0.1
 
@@ -36,6 +37,7 @@ class Splitter:
     by: Floats | None = None  # each row's value of the option `split_by`, as a number or NaN
     blanked: tuple[str, ...] = ()  # what was made as blank as in the rows to predict
     alike: Mask | None = None  # the rows that were, if only some
+    made_alike: bool = False  # whether all rows were made by one rule, so that none can lack what the others have
 
     def among(self, rows: Ints) -> "Splitter":
         time = self.time and replace(self.time, values=self.time.values[rows])
@@ -44,15 +46,15 @@ class Splitter:
 
     def find_blanks(self, evidence: Evidence, asked: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Splitter"]:
         """Return what the rows to predict lack, and a splitter that says so. Asking for kfold turns the search off."""
-        blanks = find_blanks(
-            evidence, asked[:0] if self.options.split == "kfold" else asked, self.seed, self.time, can_blank=can_blank
-        )
+        compared = asked[:0] if self.options.split == "kfold" or self.made_alike else asked
+        blanks = find_blanks(evidence, compared, self.seed, self.time, can_blank=can_blank)
         return blanks, replace(self, blanked=blanks.names, alike=blanks.alike)
 
     def applied(self, evidence: Evidence, asked: Ints, most: int | None = None) -> Evidence:
         """Return the evidence with a holdout for these rows to predict, of at most so many folds."""
         cells = len(evidence.labels) * len(evidence.classes)
-        most = most or int(np.clip(_MOST_CELLS // cells, 2, self.options.folds))
+        enough = _FOLDS_WITH_HISTORY if evidence.features.has_history else self.options.folds
+        most = most or int(np.clip(_MOST_CELLS // cells, 2, enough))
         holdout = Holdout(asked=len(asked), asked_clusters=len(asked) or np.inf)
         if self.options.split != "auto":
             holdout = self._as_asked(evidence, asked, holdout, most)

@@ -48,6 +48,7 @@ def find_blanks(evidence: Evidence, asked: Ints, seed: int, time: Order | None, 
     rarer = (in_asked < in_known) & shares_differ(in_known, len(known), in_asked, len(asked), len(cells.names))
     lost = rarer & (ratio <= NEARLY_NEVER)
     thinned = rarer & ~lost & (ratio <= _LESS_OFTEN) & (_RARER * (1 - in_known) <= 1 - in_asked) & ~cells.is_flag
+    thinned &= ~cells.is_history
     by_half = lost & are_few & can_blank
     lost, thinned, ratio = lost & ~by_half, thinned | by_half, np.where(by_half, 0.5, ratio)
     if not are_few and cells.unfinished(None).any():

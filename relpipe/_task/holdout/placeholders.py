@@ -33,6 +33,9 @@ class Cells:
         self.is_flag = np.arange(len(self.names)) < len(attributes)
         self.is_flag[self.attribute[is_value & ~is_true]] = False
 
+        # History grows and ages with time by design. It is lacking only if it is blank.
+        self._of_history = np.array([it.aggregate == "history" for it in features.number_names], bool)
+        self.is_history = np.isin(np.arange(len(self.names)), self.attribute[np.flatnonzero(self._of_history)])
         self._empty = self._number_placeholders()
         is_value[len(features.number_names) :] &= ~self._category_placeholders()
         columns = np.flatnonzero(is_value)
@@ -54,7 +57,7 @@ class Cells:
         # A count that has hardly begun, such as the votes for a film that is not out yet.
         mine = np.sort(np.nan_to_num(self._mine.numbers, nan=np.inf), axis=0)
         lower = (self._theirs.numbers < mine[int(NEARLY_NEVER * len(mine))]).mean(axis=0)
-        counts = (lower > 0.9) & (mine[0] >= 0) & np.isfinite(mine[len(mine) // 2])
+        counts = (lower > 0.9) & (mine[0] >= 0) & np.isfinite(mine[len(mine) // 2]) & ~self._of_history
         counts &= shares_differ(lower, len(self._theirs), NEARLY_NEVER, len(mine), len(lower))
         for at in np.flatnonzero(counts):
             if features.number_names[at].name != order and not is_time(features.number_names[at], mine[:, at]):
@@ -87,7 +90,7 @@ class Cells:
         """Return for each number the value that means that it has none."""
         names, mine, theirs = self._features.number_names, self._mine.numbers, self._theirs.numbers
         empty = np.array([it.default for it in names])
-        measured = np.array([it.aggregate != "rows" for it in names], bool)
+        measured = np.array([it.aggregate != "rows" for it in names], bool) & ~self._of_history
         for value in _NUMBERS:
             empty[measured & _stands_in((mine == value).mean(axis=0), (theirs == value).mean(axis=0))] = value
         return empty

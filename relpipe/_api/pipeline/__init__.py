@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from relpipe import _methods
-from relpipe._api.method_options import check_methods
-from relpipe._api.outputs import Outputs
+from relpipe._api.pipeline.method_options import check_methods
+from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
 from relpipe._core import log, parallel
+from relpipe._core.durations import spelled
 from relpipe._core.files import check_folder
 from relpipe._core.names import counted, quoted
 from relpipe._core.options import FilePath, Options
@@ -28,6 +29,7 @@ from relpipe._persistence.workspace import publish
 from relpipe._schema.catalog import Catalog, Database
 from relpipe._schema.database import StagedDatabase
 from relpipe._task.expectation import Expected, expect
+from relpipe._task.forecast.task import make_forecast
 from relpipe._task.task import Given, make_task
 
 
@@ -83,7 +85,10 @@ class Pipeline(ExitStack):
 
     def features(self, target: str, given: Given = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
-        task = make_task(self.catalog, target, self.options.task, given)
+        if self.options.task.events:
+            task = make_forecast(self.catalog, target, self.options.task)
+        else:
+            task = make_task(self.catalog, target, self.options.task, given)
         self.methods = check_methods(self.options, numbers=bool(task.target.numbers))
         dataset = Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
         compares = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
@@ -94,7 +99,7 @@ class Pipeline(ExitStack):
 
     def saved_features(self, recipe: FeatureRecipe) -> Dataset:
         """Create the views that a model was fitted on, over today's tables."""
-        options = recipe.options(self.options.task.missing)
+        options = recipe.options(self.options.task)
         return Dataset(self._engines.enter_context(recipe.plan(self.catalog, options)), options, recipe)
 
     def keep_workspace(self, content: Dataset | StagedDatabase) -> None:
@@ -148,7 +153,8 @@ class Pipeline(ExitStack):
         with log.working("Predicting"):
             predictions = backend.predict(fitted, _explainer(dataset, fitted) if explain else None)
         method = _methods.chosen(fitted) or self.method
-        log.note(f"Predicted {counted(predictions.rows, 'row')} from {backend.known:,} known, with {method}.")
+        known = f" from {backend.known:,} known" * (not dataset.plan.forecast)
+        log.note(f"Predicted {counted(predictions.rows, 'row')}{known}, with {method}.")
         predictions.frame.attrs.update(method=method, model=describe(_methods.layers(fitted)[-1]))
         return predictions
 
@@ -185,9 +191,10 @@ def _explainer(dataset: Dataset, fitted: _methods.Fitted) -> Explain:
 
 def _no_predictions(dataset: Dataset, method: str, explain: bool) -> Predictions:
     plan = dataset.plan
-    log.warn(
-        f"Nothing to predict: no value of {quoted(plan.name)} is missing. `relpipe evaluate` scores methods on it."
-    )
+    why = f"no value of {quoted(plan.name)} is missing. `relpipe evaluate` scores methods on it"
+    if plan.forecast:
+        why = f"no row of {quoted(plan.name)} exists and is active at {spelled(plan.forecast.at)}"
+    log.warn(f"Nothing to predict: {why}.")
     nothing = np.zeros((0, len(plan.target.classes)))
     frame = as_frame(dataset.hidden_keys(), plan.target.type, nothing, [] if explain else None)
     frame.attrs.update(method=method, model=[])

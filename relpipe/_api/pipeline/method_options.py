@@ -23,7 +23,9 @@ def check_methods(options: Options, *, numbers: bool | None) -> list[_methods.Me
     values, learner = options.values, options.learning.learner
     check_learner(learner)
     names = [name.strip() for group in values.get("methods", ()) for name in group.split(",") if name.strip()]
-    if numbers and values.get("methods") == tuple(DEFAULTS["methods"]):
+    if options.task.events and values.get("methods") == tuple(DEFAULTS["methods"]):
+        names = ["ic", "auto"]  # no label is a neighbor's, so drn and ica have nothing to go by
+    elif numbers and values.get("methods") == tuple(DEFAULTS["methods"]):
         names = ["stacked" if name == "ica" else name for name in names]
     if numbers and not values.get("metric"):
         options.learning = replace(options.learning, metric="rmse")
@@ -47,7 +49,11 @@ def _check_task(options: Options, methods: list[_methods.MethodSpec], *, numbers
     """Refuse what has no meaning for this type of target."""
     values, kind = options.values, "numbers" if numbers else "classes"
     other = "classify" if numbers else "regress"
-    switch = "" if options.task.task else f" If the target is read wrongly, pass {option('task', other)}."
+    switch = (
+        ""
+        if options.task.task or options.task.events
+        else f" If the target is read wrongly, pass {option('task', other)}."
+    )
     for spec in methods:
         if numbers and not _methods.supports(spec.method, "numbers"):
             *able, last = (name for name in _methods.METHODS if _methods.supports(name, "numbers"))

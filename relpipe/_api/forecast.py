@@ -1,0 +1,70 @@
+"""`relpipe.forecast`: predict what each row of a table does next."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Unpack
+
+import pandas as pd
+
+from relpipe._api.docstrings import documented
+from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.outputs import Outputs
+from relpipe._core.options import FilePath, ForecastKeywords
+
+
+@documented
+def forecast(
+    source: object,
+    table: str,
+    *,
+    events: str | None = None,
+    outcome: str | None = None,
+    within: str | None = None,
+    active: str | None = None,
+    at: str | date | None = None,
+    method: str = "auto",
+    learner: Any = None,
+    seed: int = 0,
+    metric: str | None = None,
+    coverage: float = 0.9,
+    explain: bool = False,
+    output: FilePath | None = None,
+    into: str | None = None,
+    replace: bool = False,
+    schema: FilePath | None = None,
+    workspace: FilePath | None = None,
+    ignore: str | Sequence[str] = (),
+    encoding: str | None = None,
+    engine: str = "duckdb",
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    master: str | None = None,
+    max_collect: int | str | None = None,
+    **options: Unpack[ForecastKeywords],
+) -> pd.DataFrame:
+    """Learn from the rows' events at earlier dates, and predict the outcome of their next ones.
+
+    `events`, `outcome` and `within` are needed. docs/forecasting.md gives the rules.
+
+    Args:
+        source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
+        table: The table whose rows are asked about, such as "customer".
+        method: One of "auto", "stacked", "ic" and "majority". "auto" picks one by validation.
+        learner: The model inside the method: a name such as "boosted", or any scikit-learn classifier or regressor.
+
+    Returns:
+        One row for each row that is asked about, in key order: its key, `as_of`, and then the columns of `classify`
+        or, if the outcome is a number, of `regress`. `output`, `into` and `attrs` are as for `classify`.
+
+    Examples:
+        >>> import relpipe
+        >>> shop = relpipe.demo("shop", kind="shop")
+        >>> churn = relpipe.forecast(shop, "customer", events="invoice", outcome="count(*) = 0", within="60d")
+        >>> list(churn.columns)
+        ['customer_id', 'as_of', 'prediction', 'probability', 'p_false', 'p_true']
+    """
+    with Pipeline("forecast", locals()) as pipeline:
+        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
+        dataset = pipeline.features(table)
+        outputs.check_table(dataset.plan.paths.tables)
+        return pipeline.fill_in(dataset, outputs)

@@ -1,0 +1,155 @@
+"""Checking a forecast's outcome. Model files hold it, so it may do nothing but aggregate the events' columns.
+
+DuckDB's own parser reads it, every node of the tree must be of a kind listed here, and the SQL that runs is written
+from that tree and not taken from the text.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from relpipe._core.errors import DataError, first_line
+from relpipe._core.names import find_name, listed, option, quoted
+from relpipe._engines import sql
+from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.sql import Sql
+from relpipe._schema.staging import StagedTable
+
+Node = dict[str, Any]
+
+_LONGEST = 10_000  # characters
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_KINDS = _names("CONSTANT COLUMN_REF FUNCTION COMPARISON CONJUNCTION OPERATOR BETWEEN CASE CAST TYPE")
+_COUNTS = _names("count_star count")
+_ORDERED = _names("first last any_value")  # which mean nothing without an ORDER BY
+_AGGREGATES = _COUNTS.union(_ORDERED) | _names(
+    "sum avg mean min max median mode quantile_cont quantile_disc count_if countif bool_or bool_and "
+    "stddev stddev_samp stddev_pop variance var_samp var_pop arg_max arg_min max_by min_by"
+)
+_SCALARS = _names(
+    "+ - * / // % ** ^ || ~~ !~~ ~~* !~~* abs sign round floor ceil ceiling trunc sqrt pow power exp ln "
+    "log log2 log10 least greatest nullif ifnull if lower upper trim ltrim rtrim length len left right "
+    "substr substring concat contains starts_with ends_with split_part regexp_matches regexp_full_match "
+    "year quarter month week day dayofweek isodow hour minute epoch date_part date_diff datediff date_trunc "
+    "to_years to_months to_weeks to_days to_hours to_minutes to_seconds"
+)
+_EXAMPLE = 'Write one aggregate over the events, such as "count(*) = 0" or "coalesce(sum(amount), 0)".'
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An outcome that has passed the checks."""
+
+    expression: Sql
+    columns: tuple[str, ...]
+    terms: dict[str, Sql]  # what its aggregates take of one event, by a name for each
+
+
+def read_outcome(text: str, events: StagedTable) -> Outcome:
+    """Parse an outcome over the columns of a table, or raise an error that says what is not allowed."""
+    if len(text) > _LONGEST:
+        raise _refusal(f"is longer than {_LONGEST:,} characters")
+    with closing(DuckDB(1)) as parser:
+        try:
+            root = _expression(parser, text)
+            columns = tuple(dict.fromkeys(_checked(root, events, aggregated=False)))
+        except RecursionError as error:
+            raise _refusal("is nested too deeply") from error
+        aggregates = [it for it in _nodes(root) if it.get("function_name", "").lower() in _AGGREGATES]
+        if not aggregates:
+            raise _refusal("has no aggregate")
+        terms = dict(term for node in aggregates for term in _terms(parser, node))
+        return Outcome(_written(parser, root), columns, terms)
+
+
+def _refusal(problem: str) -> DataError:
+    return DataError(f"{option('outcome')} {problem}. {_EXAMPLE}")
+
+
+def _parsed(parser: DuckDB, select: str) -> Node:
+    return dict(json.loads(parser.rows(sql.text("select json_serialize_sql({it})", it=select))[0][0]))
+
+
+def _expression(parser: DuckDB, text: str) -> Node:
+    """Return the tree of the one expression that the text must be."""
+    found, plain = _parsed(parser, f"select {text}"), _parsed(parser, "select 1")["statements"][0]["node"]
+    if found["error"] and found["error_type"] == "parser":
+        raise _refusal(f"is not valid SQL: {first_line(Exception(found['error_message'])).rstrip('.')}")
+    select = found["statements"][0]["node"] if len(found.get("statements", ())) == 1 else {}
+    if len(select.get("select_list", ())) != 1 or select | {"select_list": []} != plain | {"select_list": []}:
+        raise _refusal(
+            "must be one expression, with no FROM, WHERE or second statement; `filter (where ...)` narrows it"
+        )
+    return dict(select["select_list"][0], alias="")
+
+
+def _written(parser: DuckDB, node: Node) -> Sql:
+    """Return the SQL of a tree."""
+    whole = _parsed(parser, "select 1")
+    whole["statements"][0]["node"]["select_list"] = [node]
+    [(text,)] = parser.rows(sql.text("select json_deserialize_sql({it})", it=json.dumps(whole)))
+    return Sql(text.removeprefix("SELECT "))
+
+
+def _children(value: Any) -> Iterator[Node]:
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from [each] if isinstance(each, dict) and "class" in each else _children(each)
+
+
+def _nodes(node: Node) -> Iterator[Node]:
+    yield node
+    for child in _children(node):
+        yield from _nodes(child)
+
+
+def _checked(node: Node, events: StagedTable, *, aggregated: bool) -> Iterator[str]:
+    """Raise on what is not allowed, and yield the columns that a tree reads. It gets their exact names."""
+    if node["class"] not in _KINDS:
+        what = {"SUBQUERY": "a subquery", "WINDOW": "a window function"}.get(node["class"], node["class"].lower())
+        raise _refusal(f"may read only the events' own columns, and cannot hold {what}")
+    if node["class"] == "COLUMN_REF":
+        *table, name = node["column_names"]
+        if table and ".".join(table).casefold() != events.name.casefold():
+            raise _refusal(f"may read only the columns of {quoted(events.name)}, and not {quoted('.'.join(table))}")
+        lacking = f"{option('outcome')}: table {quoted(events.name)} has no column"
+        node["column_names"] = [column := find_name(name, list(events.profiles), lacking)]
+        if not aggregated:
+            raise _refusal(f"has {quoted(column)} outside any aggregate")
+        yield column
+    if node["class"] == "FUNCTION":
+        name, orders = node["function_name"].lower(), node["order_bys"]["orders"]
+        if name not in _AGGREGATES | _SCALARS or node["qualified_name"]["path"][:-1] not in ([], ["main"]):
+            allowed = listed(sorted(_AGGREGATES - {"count_star"}), 40)
+            raise _refusal(f"cannot call {quoted(name)}. It may use arithmetic and the aggregates {allowed}")
+        if name in _ORDERED and not orders:
+            raise _refusal(f"needs an order for {name}, as in {name}(status order by placed)")
+        if name == "mode" and not orders and node["arguments"]:  # or a tie would go now one way and now another
+            first = {
+                "type": "ASCENDING",
+                "null_order": "ORDER_DEFAULT",
+                "expression": node["arguments"][0]["expression"],
+            }
+            orders.append(first)
+        aggregated = aggregated or name in _AGGREGATES
+    for child in _children(node):
+        yield from _checked(child, events, aggregated=aggregated)
+
+
+def _terms(parser: DuckDB, aggregate: Node) -> Iterator[tuple[str, Sql]]:
+    """Yield the value that an aggregate takes of one event, and the condition that it puts to it, each with a name."""
+    condition = aggregate["filter"] and _written(parser, aggregate["filter"])
+    if condition:
+        yield str(condition), sql.text("case when {it} then 1 else 0 end", it=condition)
+    if aggregate["arguments"] and aggregate["function_name"].lower() not in _COUNTS:
+        argument = aggregate["arguments"][0]["expression"]
+        value = _written(parser, argument)
+        name = argument["column_names"][0] if argument["class"] == "COLUMN_REF" else str(value)
+        narrowed = condition and sql.text("case when {condition} then {value} end", condition=condition, value=value)
+        yield (f"({name} where {condition})", narrowed) if narrowed else (name, value)

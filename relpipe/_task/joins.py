@@ -1,0 +1,50 @@
+"""The literal join along some hops, reduced to a key, a time and a few values of its last table."""
+
+import itertools
+from collections.abc import Sequence
+
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._schema.database import StagedDatabase
+from relpipe._task.paths import Hop
+from relpipe._task.timing import Timing
+
+
+def joined_on(
+    database: StagedDatabase, hop: Hop, near_alias: str | None = None, far_alias: str | None = None
+) -> tuple[Sql, Sql]:
+    """Return the two values that are equal across a hop."""
+    (near, near_columns), (far, far_columns) = ((database.tables[t], c) for t, c in (hop.near, hop.far))
+    return (
+        near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
+        far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
+    )
+
+
+def value_names(count: int) -> list[Sql]:
+    """Return the names of the values of `reached`."""
+    return [sql.name(f"v{at}") for at in range(count)]
+
+
+def reached(timing: Timing, hops: Sequence[Hop], values: Sequence[Sql], known_from: str | None = None) -> Sql:
+    """Return a SELECT of all that some hops reach, with the columns id, moment, v0, v1, ...
+
+    `id` is the key across the first hop, `moment` the latest time on the way, and `values` are SQL over the last
+    table. With `known_from`, a row counts from that date of the last table at the earliest.
+    """
+    database, names = timing.database, value_names(len(values))
+    named = [sql.text("{value} as {name}", value=value, name=name) for value, name in zip(values, names, strict=True)]
+    key, time = joined_on(database, hops[-1])[1], timing.moment(hops[-1], known_from=known_from)
+    columns = sql.commas([sql.aliased(key, "id"), sql.aliased(time, "moment"), *named])
+    far = sql.text("select {columns} from {table} as reached", columns=columns, table=timing.relation(hops[-1]))
+    for hop, onward in reversed(list(itertools.pairwise(hops))):
+        far = sql.step(
+            "task/reached",
+            far=far,
+            table=timing.relation(hop),
+            id=joined_on(database, hop)[1],
+            onward=joined_on(database, onward)[0],
+            time=timing.moment_of_step(hop, onward),
+            values=sql.joined("", (sql.text(", far.{it}", it=it) for it in names)),
+        )
+    return far

@@ -1,0 +1,235 @@
+"""Finding each table's time, and what its other dates mean."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, listed, match_name, option, quoted, words
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._schema import dates, schema_file, vocabulary
+from relpipe._schema.database import StagedDatabase
+from relpipe._schema.kinds import FEW_VALUES
+from relpipe._schema.staging import StagedTable
+from relpipe._task.paths import Paths
+from relpipe._task.timing import TableDates, Timing
+
+_MOSTLY = 0.9  # of a table's rows
+_FEWEST_BLANKS = 10  # of a later date, from which the columns that are blank with it are no coincidence
+_MOST_COMPARED = 200  # columns
+
+
+def own_time(table: StagedTable, target: str, given: str | None) -> str | None:
+    """Return the time of the target's table, which is `given` or in relpipe.toml."""
+    if given is not None:
+        prefix = f"{table.name}.".casefold()
+        bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
+        own = table.find(bare, option("time"))
+    elif table.rules.time:
+        own = table.find(table.rules.time, f"{table.rules.entry}.time")
+    else:
+        return None
+    profile, name = table.profiles[own], quoted(f"{table.name}.{own}")
+    if profile.family not in ("date", "whole", "real") or own == target:
+        raise DataError(
+            f"the time {name} must hold dates or numbers, and not be the target. "
+            "`relpipe schema` shows how it was read."
+        )
+    if profile.filled < table.rows:
+        log.warn(
+            f"{name} is blank in {counted(table.rows - profile.filled, 'row')}: nothing counts as earlier or later."
+        )
+    return own
+
+
+def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
+    """Find the times of all tables that the paths reach, given the time `own` of the table at which they start."""
+    home = database.tables[paths.indirect[0].table]
+    finder = _Finder(database, paths, own, dated=own in _spellings(database, home, own))
+    finder.add(home, own)
+    return finder.timing(paths.tables)
+
+
+def report_timing(timing: Timing, tables: Collection[str], start: str) -> None:
+    """Log how the times of these tables were read. `start` is the beginning of the first sentence."""
+    timed = [f"{name}.{timing.columns[name]}" for name in tables if name in timing.columns]
+    keys = [key for name in tables if (key := timing.of(name).parent)]
+    timeless = [name for name in tables if name not in timing.columns and not timing.of(name).parent]
+    versioned = [f"{name}.{end}" for name in tables if (end := timing.of(name).valid_to)]
+    later = [
+        f"{name}.{column}"
+        for name in tables
+        for column in (*timing.of(name).later, *timing.of(name).revealed)
+        if f"{name}.{column}" not in versioned
+    ]
+    lost = [f"{name}.{column}" for name in tables for column in timing.of(name).overwritten]
+    sentences = [
+        f"{start}{f' rows by {listed(timed, 12)}' if timed else ''}".removesuffix(", and").removesuffix(":") + ".",
+        *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in keys),
+        f"Versions end at {listed(versioned)}." * bool(versioned),
+        f"Blank until their date has passed: {listed(later)}." * bool(later),
+        f"Not used, since their earlier values are lost: {listed(lost)}." * bool(lost),
+        f"All rows of {listed(timeless, 12)} count: with no time, they may hold today's state." * bool(timeless),
+        f"Set `time` for a table in {schema_file.FILE_NAME} to change that." * bool(tables),
+    ]
+    log.note(" ".join(filter(None, sentences)))
+
+
+class _Finder:
+    """Works through the tables. Times are dates or, unless `dated`, numbers in columns that are named as `own` is."""
+
+    def __init__(self, database: StagedDatabase, paths: Paths, own: str, *, dated: bool) -> None:
+        self._database, self._keys, self._own, self._dated = database, paths.keys, own, dated
+        self._events = {hop.far[0] for path in paths.indirect for hop in path.hops if hop.many}
+        self._events |= {path.table for path in paths.direct}
+        self._columns: dict[str, str] = {}
+        self._dates: dict[str, TableDates] = {}
+        self._timing = Timing(database, self._columns, self._dates)
+
+    def timing(self, tables: Collection[str]) -> Timing:
+        for name in tables:
+            self.add(self._database.tables[name])
+        needed = list(tables)
+        for name in needed:  # it grows by each parent
+            needed += [key.references] if (key := self._dates[name].parent) and key.references not in needed else []
+        columns = {name: self._columns[name] for name in needed if name in self._columns}
+        return Timing(self._database, columns, {name: self._dates[name] for name in needed})
+
+    def add(self, table: StagedTable, time: str | None = None) -> None:
+        """Work out the dates of one table, whose `time` may be given."""
+        if table.name in self._dates:
+            return
+        spellings = _spellings(self._database, table, self._own) if self._dated else {}
+        self._dates[table.name] = TableDates(spellings)
+        if time := time or self._time_of(table):
+            self._columns[table.name] = time
+        elif table.rules.time is None and table.name in self._events:
+            self._dates[table.name] = TableDates(spellings, self._parent_of(table))
+        self._dates[table.name] = self._with_later_dates(table, time)
+
+    def _time_of(self, table: StagedTable) -> str | None:
+        numbers = [name for name, profile in table.profiles.items() if profile.family in ("whole", "real")]
+        comparable = list(self._dates[table.name].spellings) if self._dated else numbers
+        if table.rules.time is None:
+            same_name = match_name(self._own, comparable)
+            return same_name or (self._likeliest(table, comparable) if self._dated else None)
+        if not table.rules.time:
+            return None
+        column = table.find(table.rules.time, f"{table.rules.entry}.time")
+        if column not in comparable and table.rows:
+            needed = "dates" if self._dated else "numbers"
+            raise DataError(f"{table.rules.entry}.time must hold {needed}, as the times that it is compared with do.")
+        return column
+
+    def _likeliest(self, table: StagedTable, columns: list[str]) -> str | None:
+        """Choose the date at which a row came to be. A birth is not it, nor what befell a parent later."""
+
+        def is_late(column: str) -> bool:
+            named = vocabulary.mentions(column, vocabulary.ENDING | vocabulary.UPDATE)
+            return named or column == table.rules.valid_to or table.profiles[column].filled < _MOSTLY * table.rows
+
+        def rank(column: str) -> tuple[bool, bool, bool]:
+            about = set(words(column)) - vocabulary.TIME
+            is_bare = about <= set(vocabulary.subject(table.name)) | {"event"}
+            return is_late(column), not is_bare, about.isdisjoint(vocabulary.BEGINNING)
+
+        columns = [it for it in columns if table.profiles[it].filled and not vocabulary.mentions(it, vocabulary.BIRTH)]
+        columns = [it for it in columns if table.name in self._events or not is_late(it)]
+        best = [column for column in columns if rank(column) == min(map(rank, columns))]
+        if len(best) < 2:
+            return next(iter(best), None)
+        days = [self._timing.day(table.name, column) for column in best]
+        earliest = sql.text("least({days})", days=sql.commas(days))
+        counts = self._counts(table, [sql.text("{it} = {earliest}", it=it, earliest=earliest) for it in days])
+        return best[counts.index(max(counts))]
+
+    def _parent_of(self, table: StagedTable) -> ForeignKey | None:
+        """Return the key to the parent with a time that the fewest rows share, as the lines of one invoice do."""
+        keys = [
+            key
+            for key in self._keys
+            if key.table == table.name != key.references
+            and min(it.filled for it in table.profiles_of(key.columns)) - key.dangling >= _MOSTLY * table.rows
+        ]
+        for key in sorted(keys, key=lambda key: self._database.keys[key].fan_out):
+            self.add(self._database.tables[key.references])
+            if key.references in self._columns or self._dates[key.references].parent:
+                return key
+        return None
+
+    def _with_later_dates(self, table: StagedTable, time: str | None) -> TableDates:
+        found = self._dates[table.name]
+        others = [it for it in found.spellings if it != time and table.profiles[it].filled]
+        overwritten = tuple(it for it in others if vocabulary.mentions(it, vocabulary.UPDATE))
+        others = [it for it in others if it not in overwritten and not vocabulary.mentions(it, vocabulary.BIRTH)]
+        if others and (time or found.parent):
+            start, ends = self._timing.time_in(table.name), (self._timing.day(table.name, it) for it in others)
+            counts = self._counts(table, [sql.text("{end} > {start}", end=end, start=start) for end in ends])
+            others = [column for column, count in zip(others, counts, strict=True) if count]
+        else:
+            others = [it for it in others if vocabulary.mentions(it, vocabulary.ENDING)]
+        valid_to = self._valid_to(table, time, others)
+        later = tuple(dict.fromkeys([*others, *filter(None, [valid_to])]))
+        revealed = {column: date for date in later if date != valid_to for column in self._set_with(table, date)}
+        return replace(found, later=later, valid_to=valid_to, revealed=revealed, overwritten=overwritten)
+
+    def _valid_to(self, table: StagedTable, time: str | None, later: list[str]) -> str | None:
+        if table.rules.valid_to is None:
+            named = (it for it in later if vocabulary.mentions(it, vocabulary.VALIDITY))
+            return next(named, None) if time and vocabulary.mentions(time, vocabulary.BEGINNING) else None
+        if not table.rules.valid_to:
+            return None
+        column = table.find(table.rules.valid_to, f"{table.rules.entry}.valid_to")
+        is_date = column in self._dates[table.name].spellings
+        if not time or column == time or not (is_date or not self._dated or not table.profiles[column].filled):
+            raise DataError(f"{table.rules.entry}.valid_to must hold dates, and the table's `time` must be another.")
+        return column
+
+    def _set_with(self, table: StagedTable, date: str) -> list[str]:
+        """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
+        kinds, time = self._database.columns[table.name], self._timing.time_in(table.name)
+        plain = [name for name, it in kinds.items() if it.kind not in ("identifier", "ignored", "date")]
+        plain = [name for name in plain if name not in self._dates[table.name].spellings][:_MOST_COMPARED]
+        if not plain:
+            return []
+        day, parts = self._timing.day(table.name, date), []
+        for name in plain:
+            profile, column = table.profiles[name], sql.name(name)
+            number = profile.as_number(column) if kinds[name].kind == "number" else sql.text("cast(null as double)")
+            few = column if profile.family in ("text", "whole", "boolean") and profile.distinct <= FEW_VALUES else None
+            parts.append(sql.step("task/set_with", column=column, few=few or 0, number=number, day=day, time=time))
+        select = "select count(*) - count({day}), count({day}), {parts} from {table} as own"
+        relation = self._timing.with_time(table.name)
+        [(blank, filled, *found)] = self._database.engine.rows(
+            sql.text(select, day=day, parts=sql.commas(parts), table=relation)
+        )
+        signs = (found[at : at + 3] for at in range(0, len(found), 3))
+        can_tell = min(blank, filled) >= _FEWEST_BLANKS
+        return [
+            name
+            for name, (while_blank, shared_values, correlation) in zip(plain, signs, strict=True)
+            if (can_tell and not (while_blank and shared_values)) or abs(correlation or 0) > 0.99
+        ]
+
+    def _counts(self, table: StagedTable, conditions: list[Sql]) -> list[int]:
+        counts = sql.commas(sql.text("count(*) filter (where {it})", it=it) for it in conditions)
+        select = sql.text("select {counts} from {it} as own", counts=counts, it=self._timing.with_time(table.name))
+        return list(self._database.engine.rows(select)[0])
+
+
+def _spellings(database: StagedDatabase, table: StagedTable, own: str) -> dict[str, str]:
+    """Return how each column that holds dates spells them. `own` is the name of a column that is known to be a time."""
+    named = [it for it in (own, table.rules.time, table.rules.valid_to) if it]
+    found = {
+        name: dates.spelling_of(
+            database.engine,
+            table.relation,
+            name,
+            profile,
+            is_named=bool(match_name(name, named)) or vocabulary.names_a_time(name),
+        )
+        for name, profile in table.profiles.items()
+    }
+    return {name: spelling for name, spelling in found.items() if spelling}

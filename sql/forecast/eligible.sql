@@ -1,0 +1,7 @@
+-- The rows that exist at each cutoff, and are active if that is asked. Cutoff 0 is the date of the forecast itself.
+-- One row per (row, cutoff).
+select entities.place, entities.id, entities.since, cutoffs.number as cutoff
+from {entities} as entities
+cross join {cutoffs} as cutoffs (number, moment)
+{active}
+where entities.since < cutoffs.moment or (cutoffs.number = 0 and entities.moment is null)
