@@ -83,6 +83,9 @@ def profile(engine: Engine, table: Sql, name: str, column_type: str) -> Profile:
         )
     if re.match(r"STRUCT|MAP|UNION|BLOB|BIT|GEOMETRY|VARIANT", column_type):
         return Profile(column_type, "other")
+    if _family(column_type) == "date":
+        select = sql.text("select count({it}), count(distinct {it}) from {table}", it=column, table=table)
+        return Profile(column_type, "date", *engine.rows(select)[0])
     found = engine.record(sql.step("columns/text_profile", table=table, column=column))
     found.update(filled=int(found["filled"]), words=round(found["words"], 9))
     separators = {"|": found.pop("with_bar"), ";": found.pop("with_semicolon"), ",": found.pop("with_comma")}

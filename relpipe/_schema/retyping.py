@@ -135,7 +135,7 @@ def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
         "columns/shapes",
         table=relation,
         column=column,
-        value=tidied(column),
+        value=tidied(sql.name("raw")),
         digits=_digits(sql.name("value")),
         markers=_MARKERS,
     )

@@ -1,17 +1,17 @@
 -- How the values of a text column are written. {value} is the tidied text; {digits} is that without a unit sign.
--- One row per shape and unit.
+-- One row per shape and unit. Each different text is looked at once.
 select
     shape,
     case
         when value <> digits then regexp_extract(value, '[$€£¥%]')
         when regexp_full_match(value, '-?0?[.,]0*[1-9]\d*') then 'fraction'
     end as unit,
-    count(*) as cells,
-    count(*) filter (where raw <> digits) as untidy,
-    count(*) filter (where value <> digits and regexp_full_match(value, '\(\d+\)|\d+-')) as enclosed,
+    sum(size) as cells,
+    sum(case when raw <> digits then size else 0 end) as untidy,
+    sum(case when value <> digits and regexp_full_match(value, '\(\d+\)|\d+-') then size else 0 end) as enclosed,
     min(value) as example
 from (
-    select raw, value, digits, case
+    select raw, size, value, digits, case
         when value is null then 'blank'
         when regexp_full_match(digits, '0|-?[1-9]\d{0,17}') then 'whole'
         when regexp_full_match(digits, '(0|-?[1-9]\d{0,17})\.00?') then 'whole_with_point'
@@ -29,8 +29,13 @@ from (
             then 'date'
         else 'text'
     end as shape
-    from (select raw, value, {digits} as digits from (select {column} as raw, {value} as value from {table}))
-    where raw is not null
+    from (
+        select raw, size, value, {digits} as digits
+        from (
+            select raw, size, {value} as value
+            from (select raw, count(*) as size from (select {column} as raw from {table}) where raw is not null group by raw)
+        )
+    )
 )
 group by shape, unit
 order by example

@@ -14,7 +14,7 @@ from relpipe._features.history.queries import select_series, statistic_name
 from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan
 
-_BATCH_ROWS = 2_500_000  # of events and marks. A series with more is not stored, but computed a batch at a time
+_BATCH_ROWS = 3_500_000  # of events and marks. A series with more is not stored, but computed a batch at a time
 
 
 class Place(NamedTuple):
