@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score, roc_auc_score
@@ -31,6 +32,23 @@ TARGETS = {
     "financial": "loan.status",
 }
 COUNTY_TARGETS = {"income": 0.785, "education": 0.71, "unemployment": 0.785, "election": 0.74}  # the R² to reach
+RETAIL = {
+    "churn": {"events": "invoice", "outcome": "count(*) = 0", "within": "60d", "active": "90d", "at": "2011-10-01"},
+    "spend": {
+        "events": "line",
+        "outcome": "coalesce(sum(quantity * unit_price), 0)",
+        "within": "30d",
+        "at": "2011-11-01",
+    },
+}
+FORECASTS = {  # each one's task, metric and target
+    "top3": ("top3", "roc-auc", 0.92),
+    "dnf": ("dnf", "roc-auc", 0.83),
+    "position": ("position", "mae", 2.6),
+    "churn": ("churn", "roc-auc", 0.72),
+    "spend-mae": ("spend", "mae", 215),
+    "spend-rmse": ("spend", "rmse", 780),
+}
 IGNORED = {"uw-cse": ["person.student"]}
 RANKED = ("minesweeper", "tolokers")  # scored by ROC AUC
 
@@ -98,6 +116,52 @@ def county_scores(column, method="auto", splits=5):
             (r2_score(rows[column], rows["prediction"]), rows[column].between(rows["low"], rows["high"]).mean())
         )
     return found
+
+
+def forecast_score(task, scratch):
+    """The score of one of FORECASTS, with the predictions."""
+    (name, metric), scratch = FORECASTS[task][:2], Path(scratch)
+    if name in RETAIL:
+        options = {"metric": "mae"} if metric == "mae" else {}
+        found = relpipe.forecast(past_retail(name, scratch), "customer", **RETAIL[name], **options)
+        truth = retail_truth(name).reindex(found["customer_id"], fill_value=int(name == "churn")).to_numpy()
+    else:
+        source = shutil.copytree(DATA / "f1", scratch / name, copy_function=shutil.copyfile)
+        source.chmod(0o755)
+        rows = pd.read_csv(DATA / "f1-tasks" / f"{name}.csv", dtype={"label": str})
+        rows.assign(label=rows["label"].mask(rows["part"] == "test")).drop(columns="part").to_csv(
+            source / "task.csv", index=False
+        )
+        run, options = (relpipe.regress, {"metric": "mae"}) if metric == "mae" else (relpipe.classify, {})
+        found = run(source, "task.label", time="date", **options)
+        truth = rows.set_index("id")["label"][found["id"]].to_numpy(float)
+    if metric == "roc-auc":
+        return roc_auc_score(truth, found.iloc[:, -1]), found
+    errors = np.abs(found["prediction"] - truth)
+    return errors.mean() if metric == "mae" else np.sqrt(np.square(errors).mean()), found
+
+
+def past_retail(name, folder):
+    """Write the shop without the invoices from a task's date on, their lines, and the customers who have no other."""
+    tables = {path.stem: duckdb.read_parquet(str(path)).df() for path in (DATA / "retail").glob("*.parquet")}
+    tables["invoice"] = invoice = tables["invoice"][tables["invoice"]["date"] < RETAIL[name]["at"]]
+    for table, key in (("line", "invoice_id"), ("customer", "customer_id")):
+        tables[table] = tables[table][tables[table][key].isin(invoice[key])]
+    (folder := Path(folder) / name).mkdir()
+    for table, frame in tables.items():
+        duckdb.from_df(frame).write_parquet(str(folder / f"{table}.parquet"))
+    return folder
+
+
+def retail_truth(name):
+    """The outcome of each customer who had an invoice in the window, computed without relpipe."""
+    invoice, line = (duckdb.read_parquet(str(DATA / "retail" / f"{it}.parquet")).df() for it in ("invoice", "line"))
+    start = pd.Timestamp(RETAIL[name]["at"])
+    sold = invoice[invoice["date"].between(start, start + pd.Timedelta(RETAIL[name]["within"].upper()), "left")].merge(
+        line
+    )
+    spend = (sold["quantity"] * sold["unit_price"]).groupby(sold["customer_id"]).sum()
+    return spend * (name == "spend")
 
 
 def calibration_error(folds):

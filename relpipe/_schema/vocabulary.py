@@ -35,6 +35,10 @@ ENDING = _set(
 )
 UPDATE = _set("last latest recent updated update modified changed edited refreshed synced loaded")
 VALIDITY = _set("valid effective to until thru through end expiry expiration")
+EVENT = _set(
+    "order invoice transaction purchase sale receipt basket cart payment booking shipment session visit event "
+    "encounter claim ticket race match game trip call message post"
+)
 PERIOD = _set("year month week quarter period season")
 SEQUENCE = _set("line item seq sequence position version year month date day")
 _MEASURE = _set(

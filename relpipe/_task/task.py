@@ -89,7 +89,7 @@ def _timing(database: StagedDatabase, target: Target, paths: Paths, given: str |
     if (own := own_time(target.table, target.column, given)) is None:
         return Timing(database, {})
     timing, name = find_timing(database, paths, own), quoted(f"{target.table.name}.{own}")
-    report_timing(timing, paths.tables[1:], f"Only what is earlier than {name} counts: neighbors' labels, and")
+    report_timing(timing, paths, f"Only what is earlier than {name} counts: neighbors' labels, and")
     return timing
 
 

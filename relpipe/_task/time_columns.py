@@ -18,6 +18,7 @@ from relpipe._task.timing import TableDates, Timing
 
 _MOSTLY = 0.9  # of a table's rows
 _FEWEST_BLANKS = 10  # of a later date, from which the columns that are blank with it are no coincidence
+_MOST_PARTS = 30  # the rows that typically share one event
 _MOST_COMPARED = 200  # columns
 
 
@@ -52,11 +53,18 @@ def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
     return finder.timing(paths.tables)
 
 
-def report_timing(timing: Timing, tables: Collection[str], start: str) -> None:
-    """Log how the times of these tables were read. `start` is the beginning of the first sentence."""
+def report_timing(timing: Timing, paths: Paths, start: str) -> None:
+    """Log how the related tables' times were read. `start` is the beginning of the first sentence."""
+    tables, hops = paths.tables[1:], [hop for path in paths.indirect for hop in path.hops]
+    events = {hop.far[0] for hop in hops if hop.many}
     timed = [f"{name}.{timing.columns[name]}" for name in tables if name in timing.columns]
     keys = [key for name in tables if (key := timing.of(name).parent)]
-    timeless = [name for name in tables if name not in timing.columns and not timing.of(name).parent]
+    keys = [
+        key
+        for key in keys
+        if key.references in events or any(timing.inherits(it) for it in hops if it.far[0] == key.table)
+    ]
+    timeless = [name for name in tables if name not in timing.columns and name not in [key.table for key in keys]]
     versioned = [f"{name}.{end}" for name in tables if (end := timing.of(name).valid_to)]
     later = [
         f"{name}.{column}"
@@ -155,9 +163,21 @@ class _Finder:
         ]
         for key in sorted(keys, key=lambda key: self._database.keys[key].fan_out):
             self.add(self._database.tables[key.references])
-            if key.references in self._columns or self._dates[key.references].parent:
+            if self._dates[key.references].parent or self._is_an_event(key):
                 return key
         return None
+
+    def _is_an_event(self, key: ForeignKey) -> bool:
+        """Return whether a key's parent happens at its time, as an invoice does. A store only opens at its."""
+        if (time := self._columns.get(key.references)) is None:
+            return False
+        is_small = self._database.keys[key].fan_out <= _MOST_PARTS and any(
+            it.table == key.references for it in self._keys
+        )
+        is_named = vocabulary.mentions(key.references, vocabulary.EVENT) or not vocabulary.mentions(
+            time, vocabulary.BEGINNING
+        )
+        return key.references in self._events or is_named or is_small
 
     def _with_later_dates(self, table: StagedTable, time: str | None) -> TableDates:
         found = self._dates[table.name]

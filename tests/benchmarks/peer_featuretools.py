@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 
-def main(folder, output):
+def load_featuretools():
     warnings.simplefilter("ignore")
     import featuretools
     import woodwork
@@ -21,7 +21,11 @@ def main(folder, output):
     ):
         owner.ww = functools.cached_property(accessor)
         owner.__dict__["ww"].__set_name__(owner, "ww")
+    return featuretools
 
+
+def main(folder, output):
+    featuretools = load_featuretools()
     molecule, atom, bond = (pd.read_csv(Path(folder) / f"{name}.csv") for name in ("molecule", "atom", "bond"))
     labels = molecule.set_index("molecule_id")["mutagenic"]
     tables = {

@@ -139,3 +139,9 @@ def test_a_random_link_table_is_dropped_from_cora(data):
     clean = relpipe.evaluate(tables, "node.label", methods="ica").results[1]
     selected = relpipe.evaluate(noisy, "node.label", methods="ica", select_links=True).results[1]
     assert selected.accuracy == pytest.approx(clean.accuracy, abs=0.005)
+
+
+@pytest.mark.parametrize("task", ["top3", "churn"])
+def test_history_reaches_its_targets(task, data, tmp_path):
+    """The other four take minutes, and are in benchmarks/forecasts.py."""
+    assert protocol.forecast_score(task, tmp_path)[0] >= protocol.FORECASTS[task][2]

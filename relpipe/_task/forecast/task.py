@@ -69,7 +69,7 @@ def make_forecast(catalog: Catalog, name: str, options: TaskOptions) -> Task:
             log.warn(silence)
         cutoffs, share = maker.training_cutoffs(times, times.end if silence else at)
         task = _task(maker, source, paths, maker.create(cutoffs, share, float(times.firsts[0])), None, fitted=False)
-        report_timing(timing, paths.tables[1:], "Only what is earlier than each cutoff counts:")
+        report_timing(timing, paths, "Only what is earlier than each cutoff counts:")
         maker.report(cutoffs, share, _checked_labels(task, options))
     report_task(task, options)
     log.replay(messages)
