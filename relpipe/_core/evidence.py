@@ -171,6 +171,15 @@ class Memberships(Cached):
         before = np.cumsum(at_slot, axis=0) - at_slot
         return np.asarray(by_slot @ (before - before[np.repeat(first[:-1], np.diff(first))]))
 
+    def latest(self, values: Floats, counted: Mask) -> Floats:
+        """Return `sums` over just the latest of each entity's earlier members that are `counted`."""
+        slot, first = self.slots
+        by_slot = sparse.csr_array((self.matrix.data, slot, self.matrix.indptr), (len(values), first[-1]))
+        has_any = by_slot.T @ counted.astype(float) > 0
+        last = np.r_[-1, np.maximum.accumulate(np.where(has_any, np.arange(first[-1]), -1))[:-1]]
+        is_own_entity = last >= np.repeat(first[:-1], np.diff(first))
+        return np.asarray(by_slot @ ((by_slot.T @ (values * counted[:, None]))[last] * is_own_entity[:, None]))
+
     def among(self, rows: Ints) -> Memberships:
         return replace(self, matrix=self.matrix[rows], times=None if self.times is None else self.times[rows])
 

@@ -114,6 +114,8 @@ def _replace(node: Node) -> Node:
 def _anonymous(node: Node) -> Node:
     """Translate the functions that sqlglot does not know."""
     name, arguments = node.name.lower(), node.expressions
+    if name == "count_star":  # as DuckDB writes count(*) back from its syntax tree
+        return exp.Count(this=exp.Star())
     if name == "try_strptime":
         patterns = arguments[1].expressions if isinstance(arguments[1], exp.Array) else arguments[1:]
         return exp.Coalesce(

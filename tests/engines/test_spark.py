@@ -15,7 +15,7 @@ import pytest
 import clusters
 import protocol
 import relpipe
-from helpers import accuracy, network, rows, save, shop, started, write
+from helpers import accuracy, features, network, rows, save, shop, started, write
 from relpipe._core.options import SourceOptions
 from relpipe._engines import open_engine, sql
 from relpipe._engines.duckdb import DuckDB
@@ -251,3 +251,12 @@ def test_one_line_says_what_to_install(lacking, says, demo, tmp_path):
         text=True,
     )
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and says in done.stderr
+
+
+def test_a_forecasts_features_are_the_same(spark, tmp_path):
+    shop = relpipe.demo(tmp_path, kind="shop")
+    question = {"events": "invoice", "outcome": "count(*) = 0", "within": "6mo", "active": "90d", "depth": 1}
+    ours, theirs = (
+        features(shop, "customer", engine=it, ignore=["line", "product"], **question) for it in ("duckdb", "spark")
+    )
+    assert len(ours) > 10_000 and theirs == pytest.approx(ours)

@@ -248,3 +248,23 @@ def test_a_declared_end_must_be_a_date(tmp_path):
     (source / "relpipe.toml").write_text('version = 1\n[tables.plan]\nvalid_to = "fee"\n')
     with pytest.raises(relpipe.DataError, match=r"tables.plan.valid_to must hold dates"):
         features(source, "account.label", time="reviewed")
+
+
+def snapshots(seed=0):
+    """Accounts whose state, which no column tells, seldom changes from one month to the next."""
+    random = np.random.default_rng(seed)
+    state = (random.random((60, 1)) < 0.5) ^ (np.cumsum(random.random((60, 16)) < 0.1, axis=1) % 2 == 1)
+    snapshot = {
+        "id": range(960),
+        "account_id": np.repeat(range(60), 16),
+        "month": dates(np.tile(range(0, 480, 30), 60)),
+    }
+    label = pd.Series(np.where(state.ravel(), "good", "bad"))
+    return frames(snapshot=snapshot | {"x": random.random(960), "label": label.mask(label.index % 16 == 15)}), label
+
+
+def test_a_rows_latest_earlier_label_counts_most():
+    tables, label = snapshots()
+    found = relpipe.classify(tables, "snapshot.label", time="month", explain=True)
+    assert (found.prediction.to_numpy() == label[found.id - 1].to_numpy()).mean() > 0.95
+    assert found.reasons.str.contains("the latest known of the snapshots that share its account_id").mean() > 0.9

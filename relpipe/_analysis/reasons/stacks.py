@@ -12,7 +12,7 @@ from relpipe._methods.stacked.boosting import BoosterInputs
 from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stacked
 from relpipe._methods.stacked.numbers import Means
-from relpipe._methods.stacked.views import Attributes, View, is_own
+from relpipe._methods.stacked.views import Attributes, Latest, View, is_own
 
 
 def credit_stack(method: Stacked, contributions: Contributions) -> None:
@@ -58,6 +58,8 @@ def _add(contributions: Contributions, view: View, credit: Floats) -> None:
     who = contributions.wording.neighbors(relation)
     if isinstance(view, Attributes):
         contributions.add_phrase(f"the attributes of {who} point to {ITS_CLASS}", credit.sum(axis=1))
+    elif isinstance(view, Latest):
+        contributions.add_phrase(f"the latest known of the {who} points to {ITS_CLASS}", credit.sum(axis=1))
     elif isinstance(view, Means) and view.of_residuals:
         contributions.add_phrase(f"known {who} have {ITS_CLASS} for their attributes", credit.sum(axis=1))
     elif view.reach != "near":

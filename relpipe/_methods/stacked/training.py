@@ -23,7 +23,7 @@ from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.model import Stacked, Stage
 from relpipe._methods.stacked.objectives import objective_for
-from relpipe._methods.stacked.views import Attributes, Beliefs, View, is_own, total
+from relpipe._methods.stacked.views import Attributes, Beliefs, Latest, View, is_own, total
 from relpipe._task.folds import can_validate, stratified_folds
 
 if TYPE_CHECKING:
@@ -208,7 +208,9 @@ class Training:
         if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
+        timed = [at for at in data.relations if getattr(self._evidence.relations[at], "times", None) is not None]
         return views, [
+            *(Latest(at) for at in timed),
             *self._objective.label_views(data.relations, self._followed, undirected),
             *(Beliefs(at, "near") for at in self._followed),
         ]

@@ -1,11 +1,11 @@
 """The views, or base models, of a stack. Each scores every class once per fold, from that fold's visible labels."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
-from relpipe._core.evidence import Floats
+from relpipe._core.evidence import Floats, Memberships
 from relpipe._learners.base import flattened
 from relpipe._methods.stacked import ridge
 from relpipe._methods.stacked.content import Matrix, dense
@@ -121,7 +121,23 @@ class Beliefs:
         return ViewScores(np.log((smoothed + 0.1 * data.prior + 1e-9) / (1.1 * data.prior + 1e-9)))
 
 
-View = Attributes | Labels | Beliefs | Means
+@dataclass(frozen=True)
+class Latest:
+    """A view of the latest known labels among the earlier rows of a row's entity, such as its last snapshot's."""
+
+    relation: int
+    reach = "near"
+
+    def score(self, data: FoldInputs, beliefs: Floats) -> ViewScores:
+        relation, scores = data.evidence.relations[self.relation], np.zeros(data.labels.shape, np.float32)
+        for fold in range(len(data.folds) if isinstance(relation, Memberships) else 0):
+            values = np.hstack([data.labels[:, fold] - data.prior, data.visible[:, fold]])
+            found = cast(Memberships, relation).latest(values, data.visible[:, fold, 0])
+            scores[:, fold] = found[:, :-1] / np.where(found[:, -1:] > 0, found[:, -1:], 1)
+        return ViewScores(scores)
+
+
+View = Attributes | Labels | Beliefs | Means | Latest
 
 
 def total(values: Floats) -> Floats:

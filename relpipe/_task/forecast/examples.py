@@ -152,7 +152,8 @@ class ExampleMaker:
                 if as_day(window[0]) >= math.floor(first_event):
                     wanted.append((number, back, windows.setdefault(window, len(windows)), as_day(window[1])))
         draw = sql.text(
-            "(place * 48271 % {prime} * 69621 + cast(cutoff as bigint) * 1327217885) % {prime}", prime=_PRIME
+            "(cast(place as bigint) * 48271 % {prime} * 69621 + cast(cutoff as bigint) * 1327217885) % {prime}",
+            prime=_PRIME,
         )
         chosen = sql.text(
             "select * from ({eligible}) as eligible where cutoff = 0 or {draw} < {bar}",
