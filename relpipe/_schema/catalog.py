@@ -117,7 +117,8 @@ class Catalog:
             return found
         if start := self.table_named(name.rpartition(".")[0]):
             raise DataError(f"a forecast asks about a table, and not a column. Name just {quoted(start)}.")
-        raise DataError(f"there is no table {quoted(name)} in use. {suggestion(name, self.tables)}")
+        fix = "A forecast needs a table of what it asks about, if only of their ids." * (len(self.tables) == 1)
+        raise DataError(f"there is no table {quoted(name)} in use. {fix or suggestion(name, self.tables)}")
 
     def _split(self, reference: str, context: str) -> tuple[str, str]:
         """Split "table.column", in which either may hold a dot or stand in double quotes. `context` starts an error."""

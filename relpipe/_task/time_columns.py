@@ -11,15 +11,13 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import dates, schema_file, vocabulary
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.kinds import FEW_VALUES
 from relpipe._schema.staging import StagedTable
+from relpipe._task.later_columns import set_with, states
 from relpipe._task.paths import Paths
 from relpipe._task.timing import TableDates, Timing
 
 _MOSTLY = 0.9  # of a table's rows
-_FEWEST_BLANKS = 10  # of a later date, from which the columns that are blank with it are no coincidence
 _MOST_PARTS = 30  # the rows that typically share one event
-_MOST_COMPARED = 200  # columns
 
 
 def own_time(table: StagedTable, target: str, given: str | None) -> str | None:
@@ -73,12 +71,16 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
         if f"{name}.{column}" not in versioned
     ]
     lost = [f"{name}.{column}" for name in tables for column in timing.of(name).overwritten]
+    standing = [
+        name for name in tables if name in timing.columns and (name not in events or timing.of(name).overwritten)
+    ]
     sentences = [
         f"{start}{f' rows by {listed(timed, 12)}' if timed else ''}".removesuffix(", and").removesuffix(":") + ".",
         *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in keys),
         f"Versions end at {listed(versioned)}." * bool(versioned),
         f"Blank until their date has passed: {listed(later)}." * bool(later),
         f"Not used, since their earlier values are lost: {listed(lost)}." * bool(lost),
+        f"The other columns of {listed(standing, 12)} are as they stand today." * bool(standing),
         f"All rows of {listed(timeless, 12)} count: with no time, they may hold today's state." * bool(timeless),
         f"Set `time` for a table in {schema_file.FILE_NAME} to change that." * bool(tables),
     ]
@@ -192,7 +194,12 @@ class _Finder:
             others = [it for it in others if vocabulary.mentions(it, vocabulary.ENDING)]
         valid_to = self._valid_to(table, time, others)
         later = tuple(dict.fromkeys([*others, *filter(None, [valid_to])]))
-        revealed = {column: date for date in later if date != valid_to for column in self._set_with(table, date)}
+        revealed = {column: date for date in later for column in set_with(self._timing, table.name, date)}
+        if valid_to:
+            flags = [it for it in states(self._timing, table.name) if vocabulary.mentions(it, vocabulary.CURRENT)]
+            revealed |= dict.fromkeys(flags, valid_to)
+        elif overwritten or table.name not in self._events:  # an event that is never updated keeps its status
+            overwritten += tuple(it for it in states(self._timing, table.name) if it not in revealed)
         return replace(found, later=later, valid_to=valid_to, revealed=revealed, overwritten=overwritten)
 
     def _valid_to(self, table: StagedTable, time: str | None, later: list[str]) -> str | None:
@@ -206,32 +213,6 @@ class _Finder:
         if not time or column == time or not (is_date or not self._dated or not table.profiles[column].filled):
             raise DataError(f"{table.rules.entry}.valid_to must hold dates, and the table's `time` must be another.")
         return column
-
-    def _set_with(self, table: StagedTable, date: str) -> list[str]:
-        """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
-        kinds, time = self._database.columns[table.name], self._timing.time_in(table.name)
-        plain = [name for name, it in kinds.items() if it.kind not in ("identifier", "ignored", "date")]
-        plain = [name for name in plain if name not in self._dates[table.name].spellings][:_MOST_COMPARED]
-        if not plain:
-            return []
-        day, parts = self._timing.day(table.name, date), []
-        for name in plain:
-            profile, column = table.profiles[name], sql.name(name)
-            number = profile.as_number(column) if kinds[name].kind == "number" else sql.text("cast(null as double)")
-            few = column if profile.family in ("text", "whole", "boolean") and profile.distinct <= FEW_VALUES else None
-            parts.append(sql.step("task/set_with", column=column, few=few or 0, number=number, day=day, time=time))
-        select = "select count(*) - count({day}), count({day}), {parts} from {table} as own"
-        relation = self._timing.with_time(table.name)
-        [(blank, filled, *found)] = self._database.engine.rows(
-            sql.text(select, day=day, parts=sql.commas(parts), table=relation)
-        )
-        signs = (found[at : at + 3] for at in range(0, len(found), 3))
-        can_tell = min(blank, filled) >= _FEWEST_BLANKS
-        return [
-            name
-            for name, (while_blank, shared_values, correlation) in zip(plain, signs, strict=True)
-            if (can_tell and not (while_blank and shared_values)) or abs(correlation or 0) > 0.99
-        ]
 
     def _counts(self, table: StagedTable, conditions: list[Sql]) -> list[int]:
         counts = sql.commas(sql.text("count(*) filter (where {it})", it=it) for it in conditions)

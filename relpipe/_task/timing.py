@@ -24,7 +24,7 @@ class TableDates:
     later: tuple[str, ...] = ()  # dates that can lie after the row's time, such as closed_at
     valid_to: str | None = None  # the one of those at which a version of the row ends
     revealed: Mapping[str, str] = field(default_factory=dict)  # columns that are set along with a later date
-    overwritten: tuple[str, ...] = ()  # dates whose earlier values are lost, such as last_login
+    overwritten: tuple[str, ...] = ()  # columns whose earlier values are lost, such as last_login and status
 
 
 @dataclass(frozen=True)

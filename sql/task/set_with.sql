@@ -1,9 +1,10 @@
--- Three signs that a column is set along with a later date: it has no value while that is blank, it has other values
--- then, or it is the time until then. These are items of a select list over the column's table.
-count({column}) filter (where {day} is null),
-count(distinct {few}) filter (where {day} is null) + count(distinct {few}) filter (where {day} is not null)
-    - count(distinct {few}),
-covar_pop({number}, {day} - {time}) / nullif(
-    stddev_pop({number}) filter (where {day} - {time} is not null)
-    * stddev_pop({day} - {time}) filter (where {number} is not null), 0
-)
+-- How many rows have each value of a column while a later date is blank, and how many once it is set. Of a column
+-- with many values, only whether it has one counts. `follows` is its correlation with the time until that date.
+-- One row per value.
+select
+    {number} as number, count(*) - count(delay) as while_blank, count(delay) as once_set, value is null as is_blank,
+    covar_pop(amount, delay) / nullif(
+        stddev_pop(amount) filter (where delay is not null) * stddev_pop(delay) filter (where amount is not null), 0
+    ) as follows
+from (select {value} as value, {amount} as amount, {delay} as delay from {table} as own) as own
+group by value

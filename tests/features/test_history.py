@@ -216,6 +216,46 @@ def test_what_comes_with_a_later_date_is_not_yet_known():
     assert rows(tickets(), shown, "account.label", time="reviewed") == [(2, 1, 1)]
 
 
+def subscriptions():
+    """Accounts 1 and 2 look alike on day 100, but only the first will cancel. The others make the pattern plain."""
+    ends = np.array([150, math.nan, *[40, math.nan] * 20])
+    gone = ~np.isnan(ends)
+    rows = {
+        "account_id": [1, 2, *[3, 4] * 20],
+        "started": dates([10] * 42),
+        "fee": [5.5] * 2 + [1.5, 2.5, 2.5, 1.5] * 10,
+    }
+    return rows, ends, gone
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda ends, gone: {"ended": dates(ends), "kind": np.where(gone & (np.arange(42) != 4), "gone", "here")},
+        lambda ends, gone: {"ended": dates(ends), "renews": ~gone & (np.arange(42) % 20 != 3)},
+        lambda ends, gone: {"valid_to": dates(ends), "newest": ~gone},
+        lambda ends, gone: {"valid_to": dates(np.nan_to_num(ends, nan=70_000)), "newest": ~gone},
+        lambda ends, gone: {"updated_at": dates(np.nan_to_num(ends, nan=10)), "status": np.where(gone, "gone", "here")},
+    ],
+)
+def test_a_state_that_is_set_later_does_not_tell_rows_apart(columns):
+    rows, ends, gone = subscriptions()
+    found = features(accounts(plan=rows | columns(ends, gone)), "account.label", time="reviewed")
+    first, second = ({name: value for (row, name), value in found.items() if row == it} for it in (1, 2))
+    assert first == second and first["avg(plan.fee, last 1)"] == 5.5
+
+
+def test_a_parents_status_is_left_out_unless_it_is_declared(tmp_path, caplog):
+    tables = accounts(owner={"owner_id": [7, 8, 9], "joined": dates([1, 2, 3]), "status": ["gone", "here", "here"]})
+    tables["account"]["owner_id"] = [7, 8, 7, 8]
+    source = save(tmp_path, tables)
+    with caplog.at_level("INFO", "relpipe"):
+        assert "owner.status = 'gone'" not in of_first(source)
+    assert 'values are lost: "owner.status". The other columns of "owner" are as they stand today' in caplog.text
+    (source / "relpipe.toml").write_text('version = 1\n[tables.owner.columns]\nstatus = "category"\n')
+    assert "owner.status = 'gone'" in of_first(source)
+
+
 def test_a_parents_dates_are_ages_once_they_have_passed():
     owner = {
         "owner_id": [7, 8],

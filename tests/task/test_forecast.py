@@ -179,6 +179,14 @@ def test_no_window_after_the_end_of_the_data_is_learned_from():
     assert cutoffs[-2] + pd.Timedelta(days=30) == tables["invoice"].placed.max() + pd.Timedelta(seconds=1)
 
 
+def test_an_outcome_that_is_known_late_is_waited_for_and_a_misdated_first_event_adds_no_cutoff():
+    tables = store(size=25)
+    tables["invoice"].loc[0, ["placed", "paid_at"]] = pd.Timestamp("1970-01-01")
+    found = examples(tables, at=AT, **CHURN | {"outcome": "count(paid_at) > 0"})
+    cutoffs = sorted({cutoff for _, cutoff in found})
+    assert cutoffs[0] > START and 30 + 33 <= (AT - cutoffs[-2]).days <= 30 + 39  # invoices are paid within 39 days
+
+
 FORBIDDEN = {
     "(select count(*) from read_text('{secret}')) > count(*)": "a subquery",
     "count(*) from read_text('{secret}')": "one expression",

@@ -8,7 +8,7 @@ import numpy as np
 
 from relpipe._core.durations import Duration, as_day, from_day, spelled
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Floats
+from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import counted, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -50,12 +50,21 @@ class EventTimes:
         last = float(self.lasts[-1])
         return from_day(last + 1) if self.whole_days else from_day(last).replace(microsecond=0) + timedelta(seconds=1)
 
+    @property
+    def start(self) -> float:
+        """The time of the first event, unless a few misdated ones, as of 1970-01-01, lie long before the others."""
+        stray = self._strays(np.cumsum(self.sizes)[:-1], 365)
+        return float(self.firsts[stray[-1] + 1 if len(stray) else 0])
+
+    def _strays(self, beyond: Floats, least: float) -> Ints:
+        """Return the long gaps that have very few events `beyond` them."""
+        gaps = self.firsts[1:] - self.lasts[:-1]
+        long = max(10 * float(np.quantile(gaps, 0.99, method="lower")) if len(gaps) else 0, least)
+        return np.flatnonzero((gaps > long) & (beyond <= max(_STRAY * self.sizes.sum(), 1)))
+
     def default_date(self, within: Duration) -> datetime:
         """Return `end`, unless a few misdated events would set it."""
-        gaps = self.firsts[1:] - self.lasts[:-1]
-        after = self.sizes[::-1].cumsum()[::-1][1:] / self.sizes.sum()
-        long = max(10 * float(np.quantile(gaps, 0.99, method="lower")) if len(gaps) else 0, within.days, 30)
-        stray = np.flatnonzero((gaps > long) & (after <= max(_STRAY, 1 / self.sizes.sum())))
+        stray = self._strays(self.sizes[::-1].cumsum()[::-1][1:], max(within.days, 30))
         if len(stray) or self.lasts[-1] > as_day(datetime(_YEARS[1], 1, 1)):
             at = stray[0] if len(stray) else 0
             rows, last = int(self.sizes[at + 1 :].sum()), spelled(from_day(float(self.lasts[at])))
@@ -67,7 +76,7 @@ class EventTimes:
 
     def silence(self, at: datetime, within: Duration) -> str | None:
         """Return a warning if the events stop well before `at`, by more than they ever paused."""
-        gaps, quiet = self.firsts[1:] - self.lasts[:-1], as_day(at) - as_day(self.end)
+        gaps, quiet = (self.firsts[1:] - self.lasts[:-1])[self.lasts[:-1] >= self.start], as_day(at) - as_day(self.end)
         if quiet <= max(gaps.max(initial=0) + min(within.days, 1), within.days / 20):
             return None
         days, last = counted(math.ceil(quiet), "day"), spelled(from_day(float(self.lasts[-1])))
@@ -78,7 +87,7 @@ class EventTimes:
 
     def cutoffs(self, end: datetime, within: Duration, overlap: int, most: int) -> list[datetime]:
         """Return the dates whose windows end by `end`, the latest first. `overlap` windows start in each."""
-        first, found = max(float(self.firsts[0]), as_day(datetime(_YEARS[0], 1, 1))), list[datetime]()
+        first, found = max(self.start, as_day(datetime(_YEARS[0], 1, 1))), list[datetime]()
         for number in range(overlap, overlap + most):
             cutoff = within.after(end, -(number // overlap))
             cutoff -= timedelta(days=round(within.days * (number % overlap) / overlap))

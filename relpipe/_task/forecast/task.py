@@ -1,14 +1,15 @@
 """The task of a forecast, for a fit or for a saved model. Its target is the label of a table of examples."""
 
+import math
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.durations import as_day, from_day, spelled
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.names import distinct_names, in_figures, listed, match_name, option, quoted, suggestion
+from relpipe._core.names import counted, distinct_names, in_figures, listed, match_name, option, quoted, suggestion
 from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
@@ -67,8 +68,9 @@ def make_forecast(catalog: Catalog, name: str, options: TaskOptions) -> Task:
         times = _event_times(timing, events, question, at)
         if silence := times.silence(at, question.within):
             log.warn(silence)
-        cutoffs, share = maker.training_cutoffs(times, times.end if silence else at)
-        task = _task(maker, source, paths, maker.create(cutoffs, share, float(times.firsts[0])), None, fitted=False)
+        _warn_of_blank_times(timing, events)
+        cutoffs, share = maker.training_cutoffs(times, (times.end if silence else at) - _wait(timing, events, outcome))
+        task = _task(maker, source, paths, maker.create(cutoffs, share, times.start), None, fitted=False)
         report_timing(timing, paths, "Only what is earlier than each cutoff counts:")
         maker.report(cutoffs, share, _checked_labels(task, options))
     report_task(task, options)
@@ -101,7 +103,7 @@ def saved_forecast(
         )
     log.note(f"Forecasting at {spelled(at)}.")
     maker = ExampleMaker(question, at, names, events, outcome, timing, views)
-    task = _task(maker, source, paths, maker.create([], 1.0, float(times.firsts[0])), classes, fitted=True)
+    task = _task(maker, source, paths, maker.create([], 1.0, times.start), classes, fitted=True)
     assert task.forecast
     return replace(
         task, forecast=replace(task.forecast, doubts=list(filter(None, [times.silence(at, question.within)])))
@@ -136,6 +138,11 @@ def _find_events(catalog: Catalog, paths: Paths, timing: Timing, options: TaskOp
         if not asked or not getattr(timing.database.tables.get(table), "rows", 1):
             raise DataError(f"table {quoted(table) if asked else 'to forecast'} has no rows. Check what filled it.")
         reaching = [path for path in beyond if path.table == table]
+        if table == asked and not reaching:
+            raise DataError(
+                f"{quoted(table)} cannot be its own events. Forecast for a table with one row for each customer, or "
+                "whatever the events are of. A list of their distinct ids will do."
+            )
         reaching = [path for path in reaching if path.hops[1].many] or reaching
         found = [path for path in reaching if len(path.hops) == min(len(it.hops) for it in reaching)]
         if not found:
@@ -161,6 +168,24 @@ def _find_events(catalog: Catalog, paths: Paths, timing: Timing, options: TaskOp
 def _event_times(timing: Timing, events: JoinPath, question: Question, at: datetime | None) -> EventTimes:
     select = reached(timing, events.hops[1:], [])
     return EventTimes.of(timing.database.engine, events.table, select, question.within).before(at)
+
+
+def _warn_of_blank_times(timing: Timing, events: JoinPath) -> None:
+    table, column = timing.database.tables[events.table], timing.columns.get(events.table)
+    if column and (blank := table.rows - table.profiles[column].filled):
+        log.warn(f"{quoted(f'{table.name}.{column}')} is blank in {counted(blank, 'row')}, which are left out.")
+
+
+def _wait(timing: Timing, events: JoinPath, outcome: Outcome) -> timedelta:
+    """Return how long after a window its outcome is known, if that reads a later date such as refunded_at."""
+    table, longest = events.table, 0.0
+    for date in filter(None, dict.fromkeys(timing.known_from(table, it) for it in outcome.columns)):
+        delay = sql.text("{day} - {time}", day=timing.day(table, date), time=timing.time_in(table))
+        select = sql.step("forecast/usual_delay", delay=delay, table=timing.with_time(table))
+        longest = max([longest, *(it for (it,) in timing.database.engine.rows(select) if it)])
+    if days := math.ceil(longest):
+        log.note(f"The outcome can take {counted(days, 'day')} to be known, so later windows are not learned from.")
+    return timedelta(days)
 
 
 def _is_known_at_once(timing: Timing, events: JoinPath, outcome: Outcome) -> bool:
@@ -237,4 +262,6 @@ def _checked_labels(task: Task, options: TaskOptions) -> int:
             f"{outcome} has {len(target.classes):,} classes, past the limit of {options.max_classes:,}. "
             f"Merge the rare ones, or raise {option('max_classes')}."
         )
+    if not target.numbers and (rarest := target.classes.sort_values("members").iloc[0])["members"] < _FEWEST_EXAMPLES:
+        log.warn(f"Only {counted(rarest['members'], 'example')} can show what leads to {quoted(rarest['label'])}.")
     return profile.filled
