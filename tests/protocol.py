@@ -1,12 +1,14 @@
 """The protocol behind every accuracy figure: blank labels in a copy of the source, classify, and score."""
 
 import csv
+import json
 import os
 import re
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import numpy as np
@@ -17,6 +19,8 @@ from sklearn.model_selection import ShuffleSplit, StratifiedKFold, StratifiedShu
 import relpipe
 
 DATA = Path(os.environ.get("RELPIPE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+KEYS = DATA.with_name("keys")
 
 TARGETS = {
     "cora": "node.label",
@@ -227,3 +231,24 @@ def _edit_facts(paths, hidden):
             kept = [line for line in text.splitlines() if line.strip() not in {f"professor({each})" for each in mine}]
             path.write_text("\n".join([*kept, *(f"?professor({each})" for each in mine)]) + "\n")
     return truth
+
+
+class FoundKeys(NamedTuple):
+    right: set
+    false: set
+    missed: set
+    listed: set  # the missed ones that are candidates
+
+
+def found_keys(name):
+    """Score the keys of one of the databases in KEYS. True keys that were not declared do not count."""
+
+    def spelled(keys):
+        pairs = ((key, sorted(zip(key["columns"], key["referenced_columns"], strict=True))) for key in keys)
+        return {
+            f"{key['table']} -> {key['references']} on {', '.join(map(' = '.join, its))}".lower() for key, its in pairs
+        }
+
+    truth, schema = json.loads((KEYS / f"{name}.json").read_text()), relpipe.schema(KEYS / name).to_dict()
+    true, found = spelled(truth["foreign_keys"]), spelled(schema["foreign_keys"]) - spelled(truth.get("undeclared", []))
+    return FoundKeys(found & true, found - true, true - found, (true - found) & spelled(schema["candidates"]))

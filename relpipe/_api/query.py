@@ -48,7 +48,7 @@ def query(
     with Pipeline("query", locals()) as pipeline:
         if target is None:
             database = pipeline.catalog.stage_for_query(sql)
-            pipeline.keep_workspace(database)
+            pipeline.keep_tables(database)
             log.replay(database.notes_on_reading())
             return run_query(pipeline.catalog.source, database, None, sql)
         dataset = pipeline.features(target)

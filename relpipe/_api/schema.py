@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from relpipe._api.call import Call
 from relpipe._api.docstrings import documented
-from relpipe._api.pipeline import Pipeline
 from relpipe._core.options import FilePath
 from relpipe._core.schema import Schema
 
@@ -35,7 +35,7 @@ def schema(
         >>> [table.name for table in relpipe.schema(relpipe.demo()).tables]
         ['author', 'cites', 'journal', 'paper', 'wrote']
     """
-    with Pipeline("schema", locals()) as pipeline:
-        database = pipeline.catalog.stage()
-        pipeline.keep_workspace(database)
+    with Call("schema", locals()) as call:
+        database = call.catalog.stage()
+        call.keep_tables(database)
         return database.schema()

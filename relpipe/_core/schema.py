@@ -50,6 +50,14 @@ class ForeignKey:
     origin: Origin = "declared"
     reason: str = "declared by the source"
     dangling: int = 0  # rows whose value names no row of the referenced table
+    where: tuple[tuple[str, str], ...] = ()  # it holds only in the rows in which each of these columns has this value
+    list: bool = False  # whether each cell lists several ids
+    match: Literal["exact", "loose"] = "exact"  # loose sets letter case and padding aside
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether one row names one parent, by nothing but the key's columns."""
+        return not (self.where or self.list)
 
 
 @dataclass(frozen=True)
@@ -61,19 +69,26 @@ class Schema(Result):
         foreign_keys: The keys that are followed.
         candidates: Doubtful foreign keys, which are listed but not followed.
         warnings: What was odd in the data.
+        other_keys: The polymorphic keys and the lists of ids that are followed too, which a plain join would get wrong.
     """
 
     tables: tuple[Table, ...]
     foreign_keys: tuple[ForeignKey, ...]
     candidates: tuple[ForeignKey, ...]
     warnings: tuple[str, ...]
+    other_keys: tuple[ForeignKey, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe schema --format json`."""
-        return as_dict(self)
+        found = as_dict(self)
+        for key in (key for name in ("foreign_keys", "candidates", "other_keys") for key in found[name]):
+            key["where"] = dict(key["where"])
+        return found
 
     def _main_table(self) -> pd.DataFrame:
-        references = {(key.table, column): key for key in self.foreign_keys for column in key.columns}
+        references = {
+            (key.table, column): key for key in (*self.other_keys, *self.foreign_keys) for column in key.columns
+        }
         rows = [
             {
                 "table": table.name,
@@ -104,15 +119,15 @@ class Schema(Result):
 
         def describe(key: ForeignKey) -> dict[str, object]:
             return {
-                "from": f"{key.table}.{'+'.join(key.columns)}",
+                "from": f"{key.table}.{'+'.join(key.columns)}" + "".join(f" where {a} = {b}" for a, b in key.where),
                 "to": f"{key.references}.{'+'.join(key.referenced_columns)}",
                 "reason": key.reason,
             }
 
-        if self.foreign_keys:
+        if followed := (*self.foreign_keys, *self.other_keys):
             result.append(
                 Section(
-                    pd.DataFrame(describe(key) | {"dangling": key.dangling} for key in self.foreign_keys),
+                    pd.DataFrame(describe(key) | {"dangling": key.dangling} for key in followed),
                     "Foreign keys",
                 )
             )

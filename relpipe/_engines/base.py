@@ -4,7 +4,7 @@ import itertools
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -109,6 +109,10 @@ class Engine(ABC):
     @abstractmethod
     def in_own_dialect(self, select: Sql) -> str:
         """Return a SELECT in this engine's dialect, for others to run on tables under their bare names."""
+
+    def in_thread(self) -> AbstractContextManager["Engine"]:
+        """Give the same database, for one thread's own use during the block."""
+        return nullcontext(self)
 
     def run(self, statement: Sql) -> None:
         self.rows(statement)

@@ -1,5 +1,6 @@
 """A private in-memory DuckDB database that spills to its own temporary folder."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from relpipe._engines.base import Engine, Macro, Stored, select_columns, text_ca
 from relpipe._engines.sql import Sql
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
+_SETTINGS = sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false")
 _FORMS = {
     "parquet": sql.text("format parquet"),
     "csv": sql.text("format csv, header"),
@@ -65,7 +67,14 @@ class DuckDB(Engine):
                 **({"memory_limit": f"{memory_limit}B"} if memory_limit else {}),
             }
         )
-        self.run(sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false"))
+        self.run(_SETTINGS)
+
+    @contextmanager
+    def in_thread(self) -> Iterator[Engine]:
+        own = copy.copy(self)
+        with self._connection.cursor() as own._connection:
+            own.run(_SETTINGS)
+            yield own
 
     def rows(self, select: Sql) -> list[tuple[Any, ...]]:
         with translated_errors():
@@ -96,8 +105,8 @@ class DuckDB(Engine):
         read(self)
 
     def export(self, select: Sql, path: Path, form: str) -> None:
-        copy = "copy ({select}) to {path} ({form}, use_tmp_file false)"
-        self.run(sql.text(copy, select=select, path=str(path), form=_FORMS[form]))
+        statement = "copy ({select}) to {path} ({form}, use_tmp_file false)"
+        self.run(sql.text(statement, select=select, path=str(path), form=_FORMS[form]))
 
     def macro(self, name: str, body: Macro) -> None:
         """Define a table function in the schema main of the current database."""

@@ -115,5 +115,8 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
     start = {"far": far, "id": row, "onward": joins[0][0] if joins else row}
     set_later = (timing.known_from(hop.near[0], hop.near[1][0]) for hop in path.hops[1:])
     if any(map(timing.is_timed, path.hops)) or any(dates) or any(set_later):
-        return views.step("aggregates/arrive_in_time", time=timing.of_target(plan.target.table.name), **start)
-    return views.step("aggregates/arrive", **start)
+        arrived = views.step("aggregates/arrive_in_time", time=timing.of_target(plan.target.table.name), **start)
+    else:
+        arrived = views.step("aggregates/arrive", **start)
+    from_list = bool(path.hops) and path.hops[0].forward and path.hops[0].many
+    return sql.step("aggregates/merge_items", arrived=arrived) if from_list else arrived

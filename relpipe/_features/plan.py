@@ -13,6 +13,7 @@ from relpipe._features.history.series import Series
 from relpipe._features.history.wording import describe_history
 from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.joining import child_value, items_of
 from relpipe._schema.kinds import FEW_VALUES
 from relpipe._task.paths import JoinPath, key_name
 from relpipe._task.task import Task
@@ -87,17 +88,29 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
         plain = replace(plain, known_from=task.timing.known_from(path.table, column.name) if path.hops else None)
         for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
             for attribute in kind(plain, column, profile):
+                attribute = _as_key(task, attribute)
                 links = attribute.links and not task.forecast
                 yield from _in_time(
                     task, replace(attribute, number=weight) if links else replace(attribute, links=False)
                 )
-    own_keys, passed = [key for key in task.paths.keys if key.table == path.table], tables_passed(task, path)
-    for key in own_keys:
-        if len(key.columns) > 1 and path.converges and key.references not in passed:
-            name, distinct = prefix + key_name(key), database.tables[key.references].rows
-            yield Attribute(
-                name, path, "category", None, table.key(key.columns), distinct=distinct, links=not task.forecast
-            )
+    passed, links = tables_passed(task, path), not task.forecast
+    for key in (key for key in task.paths.keys if key.table == path.table and key.references not in passed):
+        if (len(key.columns) > 1 or key.where) and path.converges:
+            value, distinct = table.key(key.columns), database.tables[key.references].rows
+            value = child_value(database.tables, key) if key.where else value
+            yield Attribute(prefix + key_name(key), path, "category", None, value, distinct=distinct, links=links)
+
+
+def _as_key(task: Task, attribute: Attribute) -> Attribute:
+    """Read a column of ids as its key does: loosely, or as a list whose items link the rows that share them."""
+    table, column = task.database.tables[attribute.path.table], str(attribute.column)
+    for key in (it for it in task.paths.keys if (it.table, it.columns) == (table.name, (column,))):
+        if key.list and attribute.form == "items":
+            items = items_of(table, column, loose=key.match == "loose")
+            return replace(attribute, category=items, links=attribute.path.converges)
+        if key.match == "loose" and attribute.form == "category":
+            return replace(attribute, category=child_value(task.database.tables, key))
+    return attribute
 
 
 def _in_time(task: Task, attribute: Attribute) -> Iterator[Attribute]:

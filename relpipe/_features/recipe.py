@@ -184,10 +184,10 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     database, paths = plan.database, plan.paths
     if everything:
         return {name: set(columns) for name, columns in database.columns.items()}
-    composite = [key.references for key in paths.keys if key.table in paths.tables and len(key.columns) > 1]
+    composite = [key.references for key in paths.keys if key.table in paths.tables and (key.columns[1:] or key.where)]
     needed = {name: set(database.tables[name].primary_key) for name in [*paths.tables, *composite, *plan.timing.dates]}
     for key in (each for each in paths.keys if each.table in needed and each.references in needed):
-        needed[key.table] |= set(key.columns)
+        needed[key.table] |= {*key.columns, *dict(key.where)}
         needed[key.references] |= set(key.referenced_columns)
     for table, column in [*plan.timing.columns.items(), *((it.path.table, it.column) for it in plan.attributes)]:
         needed[table] |= {column} if column else set()

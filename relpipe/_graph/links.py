@@ -37,7 +37,7 @@ def directed(pairs: Sql, way: str) -> Sql:
 
 def to_target(key: ForeignKey) -> Hop:
     """Return the hop along a key that refers to the target's table."""
-    return Hop(key, forward=True, many=False, fan_out=1)
+    return Hop(key, forward=True, many=key.list, fan_out=1)
 
 
 def into_links(key: ForeignKey) -> Hop:

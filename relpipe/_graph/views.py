@@ -63,6 +63,9 @@ def _literal_join(views: Namespace, plan: Plan, hops: Sequence[Hop]) -> Sql:
         table, arrived_by = hop.far
         alias = f"t{at}"
         near, far = plan.joined_on(hop, f"t{at - 1}", alias)
+        if hop.forward and hop.key.list:
+            near, items = sql.name(f"items{at}", "item"), near
+            joins.append(sql.text("cross join {items} as {alias} (item)", items=items, alias=sql.name(f"items{at}")))
         relation = views["_labeled"] if table == home else plan.timing.relation(hop)
         joins.append(
             sql.text("join {it} as {alias} on {far} = {near}", it=relation, alias=sql.name(alias), far=far, near=near)

@@ -59,6 +59,7 @@ class SourceTable:
     qualified: tuple[str, str] | None = None  # its schema and name, in a database that has schemas
     columns: tuple[str, ...] = ()  # where they are known before loading
     stored: Stored | None = None
+    reads: frozenset[str] = frozenset()  # of a view, the other tables and views that its definition names
 
     def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
         """Create the table in an engine, under the name `relation`."""
@@ -122,6 +123,18 @@ def rows_loader(header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> 
 def mentions_table(script: str, table: str) -> bool:
     """Return whether SQL text holds a table's name as a whole word, in any letter case."""
     return bool(re.search(rf"(?i)(?<!\w){re.escape(table)}(?!\w)", script.replace('""', '"')))
+
+
+def tables_read(definition: str | None, own: str, names: Mapping[tuple[str, str], str]) -> frozenset[str]:
+    """Return the other tables that a view's definition reads. `names` are those of `bare_names`."""
+    tokens = re.sub(r'["`\[\]]', "", definition or "")
+    before = r"(?i)(?:\bfrom|\bjoin|,)[\s(]*(?:\w+\.)*"
+    found = (
+        name
+        for (_, table), name in names.items()
+        if definition and re.search(rf"{before}{re.escape(table)}(?![\w.])", tokens)
+    )
+    return frozenset(found) - {own}
 
 
 def bare_names(qualified: Sequence[tuple[str, str]], default_schema: str) -> dict[tuple[str, str], str]:

@@ -37,12 +37,13 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 has an estimate, a profile of the data, a metric, calibration, numbers and history."""
+    """Format 3 has an estimate, a profile of the data, a metric, calibration, numbers, history and shapes of keys."""
     if old["$"] == "auto":
         return old | {"scores": old["accuracies"], "metric": "accuracy"}
     added: dict[str, Any] = {
         "model": {"expected": None, "profile": None},
         "recipe": {"dates": {"$": "map", "items": []}, "history": [], "question": None},
+        "key": {"where": [], "list": False, "match": "exact"},
         "balanced": {"power": 1.0},
         "boosters": {"planes": []},
     }

@@ -3,16 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from relpipe._core import log
+from relpipe._core import log, parallel
 from relpipe._core.errors import DataError
 from relpipe._core.names import listed, match_name, option, quoted
 from relpipe._core.schema import Column, ForeignKey, Schema, Table
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._io.source import NotATable, SourceTable
-from relpipe._schema import keys, kinds, staging
+from relpipe._schema import keys, kinds, schema_file, staging
+from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
+from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
+
+_MANY_TABLES = 12  # from which they are typed side by side, since small statements leave cores idle
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class StagedDatabase:
     engine: Engine
     tables: Mapping[str, StagedTable]
     columns: Mapping[str, Mapping[str, Column]]
-    keys: Mapping[ForeignKey, keys.Usage]
+    keys: Mapping[ForeignKey, Usage]
     candidates: tuple[ForeignKey, ...]
     passed_over: Mapping[str, NotATable]  # files that turned out to hold no table
     notes: Sequence[log.Note]  # about the source as a whole; each table has its own
@@ -43,14 +47,15 @@ class StagedDatabase:
         with log.recorded([]) as messages:
             log.replay(self.notes_on_reading())
             for table in self.tables.values():
-                if table.primary_key and (fault := keys.key_fault(self.engine, table, table.primary_key)):
+                if table.primary_key and (fault := key_fault(self.engine, table, table.primary_key)):
                     log.warn(fault[0].upper() + fault[1:])
         columns = {name: tuple(self.columns[name].values()) for name in self.tables}
         tables = tuple(
             Table(name, table.rows, columns[name], table.primary_key, table.key_origin, table.key_reason)
             for name, table in self.tables.items()
         )
-        return Schema(tables, tuple(self.keys), self.candidates, log.warnings_in(messages))
+        plain, others = (tuple(key for key in self.keys if key._is_plain == wanted) for wanted in (True, False))
+        return Schema(tables, plain, self.candidates, log.warnings_in(messages), others)
 
 
 def stage_database(
@@ -74,25 +79,34 @@ def stage_database(
 
 def apply_keys(
     engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
-) -> dict[ForeignKey, keys.Usage]:
+) -> dict[ForeignKey, Usage]:
     """Finish the typing that waited for the keys, measure each foreign key, and warn of dangling rows."""
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
-            staging.finish_typing(engine, table, keys.key_columns(table.name, foreign) | set(table.primary_key))
+            staging.finish_typing(engine, table, key_columns(table.name, foreign) | set(table.primary_key))
 
     used = {}
-    for key in foreign:
-        usage = keys.usage(engine, key, tables)
-        used[replace(key, dangling=usage.dangling)] = usage
+    for key, found in zip(foreign, usages(engine, foreign, tables), strict=True):
+        rules = tables[key.table].rules
+        if key.match == "loose" and (equal := makes_parents_equal(engine, key, tables)):
+            raise DataError(
+                f"two rows of {quoted(key.references)} are both {quoted(equal)} without letter case and padding, so "
+                f"{quoted(key.table)} cannot match loosely. Correct them, or change `match` in {schema_file.FILE_NAME}."
+            )
+        with log.recorded(tables[key.table].notes, silent=True):
+            is_settled = rules.from_model or [it.casefold() for it in key.columns] in rules.matched_exactly
+            matched = key if is_settled else keys.loosened_if_needed(engine, key, found.dangling, tables)
+        found = found if matched is key else usage(engine, matched, tables)
+        used[replace(matched, dangling=found.dangling)] = found
     for child, parent in dict.fromkeys((key.table, key.references) for key in used if key.dangling):
         broken = [key for key in used if key.dangling and (key.table, key.references) == (child, parent)]
-        rows = broken[0].dangling if len(broken) == 1 else keys.dangling_rows(engine, broken, tables)
-        cause = next(filter(None, (keys.spelling_fault(engine, key, tables) for key in broken)), None)
+        are_rows = not any(key.list for key in broken)
+        rows = dangling_rows(engine, broken, tables) if broken[1:] and are_rows else sum(key.dangling for key in broken)
+        which = f"{rows:,} of {tables[child].rows:,} rows" if are_rows else f"{rows:,} items in the lists"
         with log.recorded(tables[child].notes, silent=True):
             log.warn(
-                f"{rows:,} of {tables[child].rows:,} rows of {quoted(child)} name a row of {quoted(parent)} that does "
-                f"not exist (in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
-                + (f" {cause}" if cause else "")
+                f"{which} of {quoted(child)} name a row of {quoted(parent)} that does not exist "
+                f"(in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
             )
     return used
 
@@ -102,25 +116,38 @@ def _stage_all(
 ) -> tuple[dict[str, StagedTable], dict[str, NotATable]]:
     """Copy and type each table. Return the tables, and the error of each file that turned out to hold none."""
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
-    tables: dict[str, StagedTable] = {}
-    passed_over = {}
+    copied: dict[str, tuple[SourceTable, list[log.Note]]] = {}
+    passed_over: dict[str, NotATable] = {}
     for source in log.track(wanted, "Reading tables"):
-        if any(source.name.casefold() == name.casefold() for name in tables):
+        if any(source.name.casefold() == name.casefold() for name in copied):
             raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
-        referenced = {
-            name for key in declared if match_name(key.references, [source.name]) for name in key.referenced_columns
-        }
         try:
             with log.recorded([], silent=True) as messages:
                 source.copy(engine, sql.table(source.name), rules[source.name].layout)
-                table = staging.stage(engine, source, rules[source.name], ignored.get(source.name, ()), referenced)
+            copied[source.name] = source, messages
         except NotATable as error:
-            engine.run(sql.text("drop table if exists {it}", it=sql.table(source.name)))
             passed_over[source.name] = error
-            log.note(f"Passed over: {error.note}")
-        else:
-            table.notes += messages
-            tables[source.name] = table
+
+    def stage(name: str) -> StagedTable | NotATable:
+        referenced = {it for key in declared if match_name(key.references, [name]) for it in key.referenced_columns}
+        source, earlier = copied[name]
+        try:
+            with log.recorded([], silent=True) as messages, engine.in_thread() as own:
+                table = staging.stage(own, source, rules[name], ignored.get(name, ()), referenced)
+        except NotATable as error:
+            return error
+        table.notes += [*earlier, *messages]
+        return table
+
+    engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
+    with log.working("Typing columns"):
+        at_once = len(copied) >= _MANY_TABLES and not engine.distributed
+        staged = dict(zip(copied, parallel.each(stage, copied) if at_once else map(stage, copied), strict=True))
+    tables = {name: it for name, it in staged.items() if isinstance(it, StagedTable)}
+    passed_over |= {name: it for name, it in staged.items() if isinstance(it, NotATable)}
+    for name, passed in passed_over.items():
+        engine.run(sql.text("drop table if exists {it}", it=sql.table(name)))
+        log.note(f"Passed over: {passed.note}")
     if not tables:
         empty = DataError(f"the source has no tables to read. Check it, and {option('ignore')}.")
         raise next(iter(passed_over.values()), empty)

@@ -42,7 +42,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
                 kind,
                 "declared" if declared else "discovered",
                 reason,
-                separator if kind == "list" else None,
+                separator or ("," if profile.family == "text" else None) if kind == "list" else None,
                 conversion.format if conversion and kind == "date" else None,
                 conversion.decimal if conversion and kind in ("number", "weight") else None,
             )
@@ -83,6 +83,12 @@ def key_kind(table: StagedTable, name: str, keys: Collection[ForeignKey]) -> tup
         return "identifier", "the primary key"
     own = [key for key in keys if key.table == table.name and name in key.columns]
     for key in (key for key in own if len(key.columns) == 1):
+        if not key._is_plain:
+            return (
+                ("list", f"lists rows of {key.references}")
+                if key.list
+                else ("identifier", "refers to the table that its type names")
+            )
         if vocabulary.ends_with(key.references, vocabulary.TOKEN):
             return "category", f"a token, listed in {key.references}"
         return "entity", f"refers to {key.references}"

@@ -1,15 +1,20 @@
 """Statistics of a typed column, and the SQL that gives its values as a key, a number or a list of items."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
 
+from relpipe._core import parallel
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 
 Family = Literal["whole", "real", "boolean", "date", "text", "list", "other"]
+Item = TypeVar("Item")
+
+_CELLS_AT_ONCE, _FEW_ROWS = 200_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -69,30 +74,91 @@ class Profile:
         )
 
 
-def profile(engine: Engine, table: Sql, name: str, column_type: str) -> Profile:
-    """Compute the profile of one column."""
-    column = sql.name(name)
-    if re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\d\)", column_type):
-        largest = sql.literal(
-            2**53 if column_type in ("FLOAT", "DOUBLE") else 2**63 if "DECIMAL" in column_type else 1e39
+def batches(columns: Sequence[Item], rows: int) -> list[Sequence[Item]]:
+    """Cut a table's columns into those to look at in one statement: all of a small table, and one of a large one."""
+    return [
+        columns[block] for block in parallel.blocks(len(columns), max(_CELLS_AT_ONCE // max(rows, 1), 1)) if columns
+    ]
+
+
+def stacked(table: Sql, values: Mapping[int, Sql]) -> Sql:
+    """Return a SELECT of some values of one type in every row, as the columns `number` and `value`."""
+    if len(values) == 1:
+        [(number, value)] = values.items()
+        return sql.text(
+            "select {number} as number, {value} as value from {table}", number=number, value=value, table=table
         )
-        found = engine.record(sql.step("columns/number_profile", table=table, column=column, largest_whole=largest))
-        family: Family = "whole" if found["whole"] else "real"
-        return Profile(
-            column_type, family, found["filled"], found["distinct"], float(found["low"] or 0), float(found["high"] or 0)
+    cells = sql.commas(
+        sql.text("{'number': {number}, 'value': {value}}", number=at, value=it) for at, it in values.items()
+    )
+    select = "select cell.number, cell.value from (select unnest([{cells}]) as cell from {table}) as cells"
+    return sql.text(select, cells=cells, table=table)
+
+
+def profiles(engine: Engine, table: Sql, types: Mapping[str, str], rows: int) -> dict[str, Profile]:
+    """Compute the profiles of some columns, given the type of each. Those that are read alike share a statement."""
+    found: dict[str, Profile] = {}
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, kind in types.items():
+        found[name] = Profile(kind, family := _family(kind))
+        if family == "whole":
+            alike["number", "BIGINT" if kind in ("TINYINT", "SMALLINT", "INTEGER") else kind].append(name)
+        elif family == "date" and rows >= _FEW_ROWS:
+            alike["date", kind].append(name)
+        elif family != "other":  # a statement costs more than reading the dates of a small table as text
+            alike["text", ""].append(name)
+    for (group, kind), names in alike.items():
+        for some in batches(names, rows):
+            value = "cast({it} as varchar)" if group == "text" else "{it}"
+            cells = stacked(table, {at: sql.text(value, it=sql.name(name)) for at, name in enumerate(some)})
+            for at, facts in _facts(engine, cells, group, kind):
+                found[some[at]] = replace(found[some[at]], **facts)
+    return found
+
+
+def _facts(engine: Engine, cells: Sql, group: str, kind: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the fields of each column's profile. A column without a value has none."""
+    if group == "number":
+        largest = 2**53 if kind in ("FLOAT", "DOUBLE") else 2**63 if "DECIMAL" in kind else 1e39
+        for at, filled, distinct, whole, low, high in engine.rows(
+            sql.step("columns/number_profile", cells=cells, largest_whole=largest)
+        ):
+            yield (
+                at,
+                {
+                    "family": "whole" if whole else "real",
+                    "filled": filled,
+                    "distinct": distinct,
+                    "low": float(low),
+                    "high": float(high),
+                },
+            )
+    elif group == "date":
+        select = sql.text(
+            "select number, count(value), count(distinct value) from ({cells}) as cells group by number", cells=cells
         )
-    if re.match(r"STRUCT|MAP|UNION|BLOB|BIT|GEOMETRY|VARIANT", column_type):
-        return Profile(column_type, "other")
-    if _family(column_type) == "date":
-        select = sql.text("select count({it}), count(distinct {it}) from {table}", it=column, table=table)
-        return Profile(column_type, "date", *engine.rows(select)[0])
-    found = engine.record(sql.step("columns/text_profile", table=table, column=column))
-    found.update(filled=int(found["filled"]), words=round(found["words"], 9))
-    separators = {"|": found.pop("with_bar"), ";": found.pop("with_semicolon"), ",": found.pop("with_comma")}
-    return Profile(column_type, _family(column_type), separators=separators, **found)  # the rest are named as fields
+        yield from ((at, {"filled": filled, "distinct": distinct}) for at, filled, distinct in engine.rows(select))
+    else:
+        fields = ("filled", "distinct", "case_variants", "words", "bracketed", "integers", "padded", "low", "high")
+        for at, bar, semicolon, comma, *rest in engine.rows(sql.step("columns/text_profile", cells=cells)):
+            facts = dict(zip(fields, rest, strict=True))
+            yield (
+                at,
+                facts
+                | {
+                    "filled": int(facts["filled"]),
+                    "words": round(facts["words"], 9),
+                    "separators": {"|": bar, ";": semicolon, ",": comma},
+                },
+            )
 
 
 def _family(column_type: str) -> Family:
+    """Return the family of a type. Numbers are whole until a value shows otherwise."""
+    if re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\d\)", column_type):
+        return "whole"
+    if re.match(r"STRUCT|MAP|UNION|BLOB|BIT|GEOMETRY|VARIANT", column_type):
+        return "other"
     if column_type.endswith("]"):
         return "list"
     if column_type.startswith(("DATE", "TIMESTAMP")):
@@ -100,11 +166,13 @@ def _family(column_type: str) -> Family:
     return "boolean" if column_type == "BOOLEAN" else "text"
 
 
-def key_value(columns: Sequence[Sql], profiles: Sequence[Profile], against: Sequence[Profile] = ()) -> Sql:
+def key_value(columns: Sequence[Sql], profiles: Sequence[Profile] = (), against: Sequence[Profile] = ()) -> Sql:
     r"""Return SQL for a key of any number of columns as one value, comparable with the key it is joined `against`.
 
-    A composite key is its parts as text, joined by "|", with any "\" or "|" in a part escaped by "\".
+    A composite key is its parts as text, joined by "|", with any "\" or "|" in a part escaped by "\". Without
+    `profiles`, the columns are text.
     """
+    profiles = profiles or [Profile("VARCHAR", "text")] * len(columns)
     if len(columns) == 1:
         alike = not against or against[0].family == profiles[0].family
         return profiles[0].as_key(columns[0]) if alike else profiles[0].as_text(columns[0])

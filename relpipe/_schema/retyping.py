@@ -1,8 +1,9 @@
 """Giving each text column the type that all of its values fit. Whatever is lost or guessed is reported."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, EngineError, first_line
@@ -12,6 +13,7 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import dates, vocabulary
+from relpipe._schema.profiles import batches, stacked
 from relpipe._schema.schema_file import ColumnRules, column_line
 
 # These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
@@ -80,13 +82,17 @@ def _digits(value: Sql) -> Sql:
 
 
 def conversions(
-    engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool
+    engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool, rows: int
 ) -> dict[str, Conversion]:
     """Decide how to convert each text column. `keys` are the declared keys, which a typed source keeps as they are."""
     relation = sql.table(table)
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
-    shapes = {name: _shapes(engine, relation, sql.name(name)) for name in names}
+    shapes = {
+        name: found
+        for some in batches(names, rows)
+        for name, found in zip(some, _shapes(engine, relation, [sql.name(it) for it in some]), strict=True)
+    }
     numeric = [found for found in shapes.values() if found.filled and found.count(*_NUMBER) >= 0.9 * found.filled]
     marks = {mark for found in numeric for mark in _decimal_marks(found)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
@@ -107,7 +113,7 @@ def conversions(
 
 def as_number(engine: Engine, table: str, name: str, column: Sql) -> Conversion:
     """Return the conversion of a text column to numbers, whatever it was taken for. `column` is its SQL."""
-    shapes = _shapes(engine, sql.table(table), sql.text("cast({it} as varchar)", it=sql.name(name)))
+    [shapes] = _shapes(engine, sql.table(table), [sql.text("cast({it} as varchar)", it=sql.name(name))])
     return _as_number(table, name, shapes, tidied(sql.text("cast({it} as varchar)", it=column)), None, set())
 
 
@@ -127,19 +133,23 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion,
         )
 
 
-def _shapes(engine: Engine, relation: Sql, column: Sql) -> _Shapes:
-    quick = engine.record(sql.step("columns/plain_integers", table=relation, column=column))
-    if quick["plain"]:  # ten times quicker to see than the shapes are
-        return _Shapes({"whole": quick["cells"]}, {}, 0)
+def _shapes(engine: Engine, relation: Sql, columns: Sequence[Sql]) -> list[_Shapes]:
+    if len(columns) == 1:
+        quick = engine.record(sql.step("columns/plain_integers", table=relation, column=columns[0]))
+        if quick["plain"]:  # ten times quicker to see than the shapes are
+            return [_Shapes({"whole": quick["cells"]}, {}, 0)]
     select = sql.step(
         "columns/shapes",
-        table=relation,
-        column=column,
+        cells=stacked(relation, dict(enumerate(columns))),
         value=tidied(sql.name("raw")),
         digits=_digits(sql.name("value")),
         markers=_MARKERS,
     )
-    rows = engine.rows(select)
+    found = engine.rows(select)
+    return [_added_up([row[1:] for row in found if row[0] == at]) for at in range(len(columns))]
+
+
+def _added_up(rows: Sequence[tuple[Any, ...]]) -> _Shapes:
     cells: Counter[str] = Counter()
     examples: dict[str, str] = {}
     units: dict[str, str] = {}

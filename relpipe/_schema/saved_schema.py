@@ -12,7 +12,7 @@ from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
 from relpipe._schema.database import StagedDatabase, apply_keys
-from relpipe._schema.keys import key_columns
+from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
 
@@ -73,6 +73,7 @@ def stage_as_saved(
     Of today's `rules`, which go by the source's table names, only the layouts are used.
     """
     tables = {}
+    engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
     for saved in log.track(saved_tables, "Reading tables"):
         source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
         given = {name: value for name, value in vars(rules[source.name].layout).items() if value is not None}

@@ -39,6 +39,7 @@ class TableRules:
     columns: Mapping[str, ColumnRules] = field(default_factory=dict)
     time: str | None = None  # "" for a table that has no time
     valid_to: str | None = None  # the end of a row's version; "" for a table that has no versions
+    matched_exactly: Collection[list[str]] = ()  # the columns, in lower case, of each key that says so
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
     from_model: bool = False  # whether the kinds in `columns` come from a saved model, and not from the schema file
@@ -132,12 +133,15 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
     header = section.get("header", int, "the number of the line with the column names, or 0 for none")
     if header is not None and header < 0:
         raise section.refusal("header", "0 or more")
+    foreign_keys = tuple(
+        _foreign_key(name, it, f"{entry}.foreign_keys[{at}]") for at, it in enumerate(keys or (), start=1)
+    )
+    exact = [key for key, it in zip(foreign_keys, keys or (), strict=True) if it.get("match") == "exact"]
     return TableRules(
         entry=entry,
+        matched_exactly=[[column.casefold() for column in key.columns] for key in exact],
         primary_key=section.names("primary_key"),
-        foreign_keys=None
-        if keys is None
-        else tuple(_foreign_key(name, value, f"{entry}.foreign_keys[{at}]") for at, value in enumerate(keys, start=1)),
+        foreign_keys=None if keys is None else foreign_keys,
         columns={column: _column_rules(value, f"{entry}.columns.{key(column)}") for column, value in columns.items()},
         time=section.get("time", str, 'a column name, or "" for none'),
         valid_to=section.get("valid_to", str, 'a column name, or "" for none'),
@@ -151,11 +155,26 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
 
 
 def _foreign_key(table: str, values: Any, entry: str) -> ForeignKey:
-    section = _Section(values, f"{entry}.", ("columns", "references", "referenced_columns"))
+    section = _Section(values, f"{entry}.", ("columns", "references", "referenced_columns", "where", "list", "match"))
     columns, parent = section.names("columns"), section.get("references", str, "a table name")
     if not columns or parent is None:
         raise DataError(f"{entry} needs both `columns` and `references`.")
-    return ForeignKey(table, columns, parent, section.names("referenced_columns") or (), reason=REASON)
+    example = 'columns and their values, such as { owner_type = "post" }'
+    where, is_list = section.get("where", dict, example) or {}, bool(section.get("list", bool, "true or false"))
+    if any(type(value) not in (str, int) for value in where.values()):
+        raise section.refusal("where", example)
+    if is_list and len(columns) > 1:
+        raise section.refusal("list", "left out for a key of several columns")
+    return ForeignKey(
+        table,
+        columns,
+        parent,
+        section.names("referenced_columns") or (),
+        reason=REASON,
+        where=tuple((column, str(value)) for column, value in where.items()),
+        list=is_list,
+        match="loose" if section.text("match", "exact|loose", '"exact" or "loose"') == "loose" else "exact",
+    )
 
 
 def _column_rules(values: Any, entry: str) -> ColumnRules:
@@ -191,9 +210,11 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
         lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]
         lines.append(f"primary_key = {_string(table.primary_key)}" + _comment(table.key_reason))
         lines.append("foreign_keys = [")
-        for prefix, keys in (("", schema.foreign_keys), ("# doubtful: ", schema.candidates)):
+        for prefix, keys in (("", (*schema.foreign_keys, *schema.other_keys)), ("# doubtful: ", schema.candidates)):
             lines += [
-                f"    {prefix}{key_entry(each)}," + _comment(each.reason) for each in keys if each.table == table.name
+                f"    {prefix}{key_entry(each, rules)}," + _comment(each.reason)
+                for each in keys
+                if each.table == table.name
             ]
         lines += ["]", "", f"[tables.{key(table.name)}.columns]"]
         lines += [_column_entry(column) + _comment(column.reason) for column in table.columns]
@@ -202,12 +223,15 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def key_entry(foreign: ForeignKey) -> str:
+def key_entry(foreign: ForeignKey, rules: TableRules | None = None) -> str:
     """Spell a foreign key as an item of `foreign_keys`."""
-    return (
-        f"{{ columns = {_string(foreign.columns)}, references = {_string(foreign.references)}, "
-        f"referenced_columns = {_string(foreign.referenced_columns)} }}"
-    )
+    entries = [
+        f"{name} = {_string(getattr(foreign, name))}" for name in ("columns", "references", "referenced_columns")
+    ]
+    where = ", ".join(f"{key(column)} = {_string(value)}" for column, value in foreign.where)
+    is_said = foreign.match == "loose" or (rules and [it.casefold() for it in foreign.columns] in rules.matched_exactly)
+    entries += [f"where = {{ {where} }}"] * bool(where) + ["list = true"] * foreign.list
+    return f"{{ {', '.join(entries + [f'match = {_string(foreign.match)}'] * bool(is_said))} }}"
 
 
 def _column_entry(column: Column) -> str:

@@ -11,7 +11,7 @@ from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import retyping
-from relpipe._schema.profiles import Profile, key_value, profile
+from relpipe._schema.profiles import Profile, key_value, profiles
 from relpipe._schema.retyping import Conversion
 from relpipe._schema.schema_file import ColumnRules, TableRules
 
@@ -96,7 +96,7 @@ def stage(
     hints = {name: rule for name, rule in declared.items() if rule.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type
         hints = {name: rule for name, rule in hints.items() if name not in keys or rule.kind == "date"}
-    table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed)
+    table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed, rows=table.rows)
     for name in source.closed_world:
         table.conversions[name] = Conversion(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
@@ -106,7 +106,7 @@ def stage(
     # A date or number that the user declared is no guess, so it need not wait for key discovery.
     ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in hints]
     _convert(engine, table, ready, from_model=rules.from_model)
-    table.profiles = {name: profile(engine, relation, name, kind) for name, kind in engine.columns(relation).items()}
+    table.profiles = profiles(engine, relation, engine.columns(relation), table.rows)
     return table
 
 
@@ -119,7 +119,7 @@ def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
         table.conversions[name] = Conversion(retyping.tidied(sql.name(name)))
     _convert(engine, table, waiting, from_model=False)
     types = engine.columns(table.relation) if waiting else {}
-    table.profiles |= {name: profile(engine, table.relation, name, types[name]) for name in waiting}
+    table.profiles |= profiles(engine, table.relation, {name: types[name] for name in waiting}, table.rows)
 
 
 def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_model: bool) -> None:
@@ -142,7 +142,6 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
         if conversion.integer or conversion.tentative or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
             table.written.add(name)
     if table.written:
-        engine.run(sql.text("create schema if not exists {it}", it=sql.name(WRITTEN_SCHEMA)))
         engine.materialize(table.written_relation, select_columns(table.relation, sorted(table.written), {}))
 
 

@@ -9,14 +9,38 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(words(text))
 
 
-ID = _set("id key code no nr num number ref fk pk uuid guid")
+ID = _set(
+    "id key code no nr num number ref fk pk sk uuid guid "
+    "cod codigo código codice kod kode cd clave cve chave numero número numéro nro nummer identifiant identifier"
+)
 PAIR = _set(
     "source target src dst dest from to citing cited head tail u v a b node vertex follower followee followed "
     "sender receiver recipient parent child home away winner loser buyer seller origin destination friend"
 )
 SELF = _set(
-    "parent manager mgr boss supervisor report mentor referrer referred mother father spouse advisor adviser reply"
+    "parent master manager mgr boss supervisor report mentor referrer referred mother father spouse advisor adviser "
+    "reply superior super previous prev next root head chief friend related similar "
+    "jefe padre pai chefe gerente chef vorgesetzter responsable induk"
 )
+PEOPLE = _set(
+    "user employee staff person member account admin worker agent emp personnel salesperson "
+    "usuario empleado persona funcionario pessoa empregado utilisateur employe benutzer mitarbeiter utente pegawai"
+)
+ROLE = _set(
+    "manager mgr boss supervisor rep representative owner author creator editor assignee assigned reporter approver "
+    "reviewer agent salesperson salesman clerk operator handler chief head leader lead contact "
+    "jefe chefe gerente chef responsable vendedor representante autor auteur"
+)
+KIND = _set("type kind status state class category group level role tipo estado typ")
+TYPE = _set("type kind class model table")
+WHOLE = _set("header master list head name info data detail")  # after a table's subject, in the name of its main table
+SATELLITE = _set(
+    "info detail profile extra ext extension meta metadata setting config stat history text data backup copy"
+)
+NATURAL = _set(
+    "sku email username login slug isbn issn ean upc vin ssn iban iata icao iso ticker symbol abbreviation handle"
+)
+CALENDAR = _set("year month week quarter period season date day time timestamp")
 TOKEN = _set("word token term feature tag keyword gram ngram")
 ENTITY = _set("author actor director owner artist composer employer company studio publisher household team seller")
 CODE = _set("type class label category status kind zip zipcode postcode code cluster segment")
@@ -42,44 +66,60 @@ EVENT = _set(
     "order invoice transaction purchase sale receipt basket cart payment booking shipment session visit event "
     "encounter claim ticket race match game trip call message post"
 )
-PERIOD = _set("year month week quarter period season")
+PERIOD = _set("year month week quarter period season semester term")
 SEQUENCE = _set("line item seq sequence position version year month date day")
 _MEASURE = _set(
     "count total sum score point goal rating rank round age year month week day hour minute price cost amount salary "
     "quantity qty size length height weight duration distance percent pct"
 )
-_AFFIXES = _set("tbl table dim fact raw stg data dataset")
+_LEADING_ID = _set("id fk pk cod codigo código codice kode kd cd clave cve")
+_NO_IDS = _set(
+    "paid unpaid prepaid said laid maid raid void avoid android steroid asteroid fluid liquid squid valid "
+    "invalid hybrid "
+    "grid solid rapid acid humid vivid covid lipid rigid pyramid orchid madrid david skid slid kid bid mid outbid"
+)
+_AFFIXES = _set("tbl tb tab t table dim fact raw stg data dataset ref lkp lookup mst")
 
 
+@lru_cache(maxsize=10_000)
 def is_id(column: str) -> bool:
     """Return whether a column is named like a key, as id, customer_no and customerid are."""
     parts = words(column)
     if not parts or (parts[0] in ("no", "num", "number") and len(parts) > 1):  # num_children counts something
         return False
-    return parts[-1] in ID or parts[0] in ("id", "fk", "pk") or _glued(parts[-1]) is not None
+    return parts[-1] in ID or "id" in parts or parts[0] in _LEADING_ID or _glued(parts[-1]) is not None
 
 
 def _glued(word: str) -> str | None:
     """Return the "customer" of "customerid", or None for ordinary words such as "paid" and "monkey"."""
-    for ending in ("id", "key"):
+    for ending in ("id", "key", "code", "no"):
+        least = len(ending) + (2 if ending == "id" else 4)
         if (
             word.endswith(ending)
-            and len(word) > len(ending) + 3
-            and not word.endswith(("aid", "oid", "uid", "alid", "ybrid"))
+            and len(word) >= least
+            and word not in _NO_IDS
+            and (ending != "no" or word[-3] not in "aeiouyr")
         ):
             return word.removesuffix(ending)
-    return None
+    return (
+        word[2:]
+        if word.startswith("id") and len(word) > 5 and not word.startswith(("ide", "idio", "idad", "idl"))
+        else None
+    )
 
 
 @lru_cache(maxsize=10_000)
 def stem(column: str) -> tuple[str, ...]:
     """Return the words of a column's name without those that only say "key": home_team_id gives home, team."""
     parts = [part for part in words(column) if part not in ID]
+    if len(parts) > 1 and len(parts[-1]) == 1:  # page_id_a
+        parts.pop()
     if parts and (glued := _glued(parts[-1])):
         parts[-1:] = words(glued)
     return tuple(parts)
 
 
+@lru_cache(maxsize=10_000)
 def subject(table: str) -> tuple[str, ...]:
     """Return the words that say what a table is about: dim_customers gives customer."""
     parts = words(table.rpartition(".")[2])
@@ -94,7 +134,10 @@ def is_own_id(table: str, column: str) -> bool:
     about = "".join(stem(column))
     if not about:
         return words(column)[-1] in ("id", "pk", "uuid", "guid") and not any(map(str.isdigit, column))
-    return about == "".join(subject(table)) and not any(map(str.isdigit, column[-4:]))
+    named = "".join(subject(table))
+    return (about == named or (named.startswith(about) and named[len(about) :] in ("s", "e", "n", "en"))) and not any(
+        map(str.isdigit, column[-4:])
+    )
 
 
 def mentions(column: str, vocabulary: frozenset[str]) -> bool:
@@ -135,22 +178,3 @@ def is_measure(column: str) -> bool:
         return False
     plural = column.casefold().endswith("s") and not parts[-1].endswith("s")
     return parts[-1] in _MEASURE or (len(parts) > 1 and (plural or parts[0] in ("n", "num", "number", "total")))
-
-
-def naming(column: str, parent: str) -> int:
-    """Score how plainly a column names a table: 3 for team_id and team, 2 for home_team_id, 1 for dept_id, else 0."""
-    about, table = stem(column), subject(parent)
-    if not about or not table:
-        return 0
-    if "".join(about) == "".join(table):
-        return 3
-    if about[-len(table) :] == table or (is_id(column) and about[-1] == table[-1]):
-        return 2
-    return int(is_id(column) and abbreviates(column, parent))
-
-
-def abbreviates(column: str, parent: str) -> bool:
-    """Return whether a column's last word is short for a table's, as dept is for department."""
-    short, full = "".join(stem(column)[-1:]), "".join(subject(parent)[-1:])
-    letters = iter(full)
-    return len(short) > 2 and short[:2] == full[:2] and all(letter in letters for letter in short)

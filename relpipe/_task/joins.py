@@ -2,23 +2,27 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.joining import child_value, parent_value
 from relpipe._task.paths import Hop
-from relpipe._task.timing import Timing
+from relpipe._task.timing import Timing, item_column
 
 
 def joined_on(
     database: StagedDatabase, hop: Hop, near_alias: str | None = None, far_alias: str | None = None
 ) -> tuple[Sql, Sql]:
-    """Return the two values that are equal across a hop."""
-    (near, near_columns), (far, far_columns) = ((database.tables[t], c) for t, c in (hop.near, hop.far))
-    return (
-        near.key(near_columns, near_alias, against=far.profiles_of(far_columns)),
-        far.key(far_columns, far_alias, against=near.profiles_of(near_columns)),
-    )
+    """Return the two values that are equal across a hop. From a list of ids, the near one is a row for each item."""
+    key, tables = hop.key, database.tables
+    if hop.forward:
+        return child_value(tables, key, near_alias), parent_value(tables, key, far_alias)
+    if hop.start:
+        key = replace(key, references=hop.start[0], referenced_columns=hop.start[1])
+    far = sql.name(*filter(None, [far_alias, item_column(tables[key.table])])) if key.list else None
+    return parent_value(tables, key, near_alias), far or child_value(tables, key, far_alias)
 
 
 def value_names(count: int) -> list[Sql]:

@@ -81,12 +81,15 @@ class Paths:
 def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int, most: int) -> Paths:
     """Walk the keys breadth first, up to `depth` steps and `most` paths.
 
-    A key that holds the target column is cut. No path crosses a key twice, or returns to the target's table.
+    A key that holds the target column is cut, and so are views over its table.
+    No path crosses a key twice, or returns to the target's table.
     """
+    views = views_over(database, table)
     keys = [
         key
         for key in database.keys
-        if not (key.table == table and column in key.columns)
+        if views.isdisjoint((key.table, key.references))
+        and not (key.table == table and column in (*key.columns, *dict(key.where)))
         and not (key.references == table and column in key.referenced_columns)
     ]
     direct = tuple(_direct_paths(database, table, keys)) if depth else ()
@@ -98,7 +101,9 @@ def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int,
     }
     referenced = {key.references for key in keys}
     link_tables = {
-        name for name in database.tables if name not in referenced and sum(key.table == name for key in keys) > 1
+        name
+        for name in database.tables
+        if name not in referenced and len({key.columns for key in keys if key.table == name}) > 1
     }
 
     found = [JoinPath(table, table)]
@@ -122,11 +127,19 @@ def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int,
     return Paths(direct, tuple(found[: most + 1]), tuple(keys), len(found) > most + 1, frozenset(too_deep))
 
 
+def views_over(database: StagedDatabase, table: str) -> set[str]:
+    """Return the source's views that read a table, and so may repeat its labels, unless their keys are declared."""
+    found, count = {table}, 0
+    while count < (count := len(found)):
+        found |= {name for name, it in database.tables.items() if not found.isdisjoint(it.source.reads)}
+    return {name for name in found - {table} if database.tables[name].rules.foreign_keys is None}
+
+
 def _hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
     for key in (each for each in keys if each.table == table):
-        yield Hop(key, forward=True, many=False, fan_out=1)
+        yield Hop(key, forward=True, many=key.list, fan_out=database.keys[key].per_row if key.list else 1)
     for key in (each for each in keys if each.references == table):
-        one_to_one = set(key.columns) == set(database.tables[key.table].primary_key)
+        one_to_one = set(key.columns) == set(database.tables[key.table].primary_key) and key.match == "exact"
         yield Hop(key, forward=False, many=not one_to_one, fan_out=database.keys[key].fan_out)
 
 
@@ -139,8 +152,8 @@ def hop_name(hop: Hop, keys: Sequence[ForeignKey]) -> str:
 
 
 def key_name(key: ForeignKey) -> str:
-    """Name a key after its columns."""
-    return "+".join(key.columns)
+    """Name a key after its columns, and a polymorphic one after its type too."""
+    return "+".join(key.columns) + "".join(f"[{value}]" for _, value in key.where)
 
 
 def _direct_paths(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[DirectPath]:
@@ -160,6 +173,8 @@ def _direct_paths(database: StagedDatabase, table: str, keys: Sequence[ForeignKe
         ]
         ends.sort(key=lambda key: list(link.profiles).index(key.columns[0]))
         for source, target in itertools.combinations(ends, 2):
+            if source.list and target.list:  # every pair of their items would be a link
+                continue
             both = name if len(ends) == 2 else f"{name}[{key_name(source)},{key_name(target)}]"
             yield DirectPath(both, f"{both}.{key_name(target)}", f"{both}.{key_name(source)}", name, source, target)
 

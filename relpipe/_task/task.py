@@ -10,13 +10,14 @@ from relpipe._core.evidence import Floats
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.sql import Sql
-from relpipe._schema import keys, kinds, schema_file
+from relpipe._schema import kinds, schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.primary import key_fault
 from relpipe._task.forecast.question import Forecast
 from relpipe._task.joins import joined_on
 from relpipe._task.number_target import blank_number_target, read_number_target
-from relpipe._task.paths import Hop, Paths, find_paths
+from relpipe._task.paths import Hop, Paths, find_paths, views_over
 from relpipe._task.rows import RowSource, TableRows
 from relpipe._task.target import ContinuousTarget, Target, blank_target, read_target
 from relpipe._task.time_columns import find_timing, own_time, report_timing
@@ -114,7 +115,7 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
     if home.primary_key:
         needed[home.name, home.primary_key] = False
     for (table, columns), blanks_allowed in needed.items():
-        if fault := keys.key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
+        if fault := key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
             raise DataError(fault)
 
 
@@ -137,12 +138,18 @@ def report_task(task: Task, options: TaskOptions) -> None:
     for key in database.candidates:
         if (key.table in paths.tables) != (key.references in paths.tables):
             log.note(
-                f"Not followed, as doubtful: {key.table}.{key.columns[0]} -> {key.references}. If it is a key, add "
-                f"{schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
+                f"Not followed, as doubtful: {key.table}.{'+'.join(key.columns)} -> {key.references}. If it is a key, "
+                f"add {schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
             )
     if paths.too_many:
         log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
     cut = [key.references for key in database.keys if key.table == home and task.target.column in key.columns]
+    if views := sorted(views_over(database, home)):
+        log.note(
+            f"Not used: the views {listed(views)}, which read {quoted(home)} and so may hold its labels. "
+            f"To use one, give it `foreign_keys` in {schema_file.FILE_NAME}."
+        )
+    cut += views
     if unreached := [
         name for name, table in database.tables.items() if name not in (*paths.tables, *cut) and table.rows
     ]:

@@ -161,6 +161,7 @@ class _Finder:
             key
             for key in self._keys
             if key.table == table.name != key.references
+            and key._is_plain
             and min(it.filled for it in table.profiles_of(key.columns)) - key.dangling >= _MOSTLY * table.rows
         ]
         for key in sorted(keys, key=lambda key: self._database.keys[key].fan_out):

@@ -9,6 +9,8 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import dates, vocabulary
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.joining import child_value, parent_value
+from relpipe._schema.staging import StagedTable
 from relpipe._task.paths import Hop
 
 NO_TIME = sql.text("cast(null as double)")
@@ -74,8 +76,13 @@ class Timing:
         return not hop.forward and self.of(hop.far[0]).parent not in (None, None if hop.start else hop.key)
 
     def relation(self, hop: Hop) -> Sql:
-        """Return the table that a hop reaches, in the form that `moment` reads."""
-        return self.with_time(hop.far[0]) if self.inherits(hop) else self.database.tables[hop.far[0]].relation
+        """Return the table that a hop reaches, in the form that `moment` reads. A list of ids gives a row for each."""
+        table = self.database.tables[hop.far[0]]
+        relation = self.with_time(table.name) if self.inherits(hop) else table.relation
+        if hop.forward or not hop.key.list:
+            return relation
+        item = sql.aliased(child_value(self.database.tables, hop.key), item_column(table))
+        return sql.text("(select *, {item} from {relation} as lists)", item=item, relation=relation)
 
     def moment(self, hop: Hop, alias: str | None = None, known_from: str | None = None) -> Sql:
         """Return the SQL of the time of a row that a hop reaches or, with `known_from`, of one of its values.
@@ -101,9 +108,9 @@ class Timing:
         select = sql.step(
             "task/inherited_time",
             table=child.relation,
-            key=child.key(key.columns, "child", against=parent.profiles_of(key.referenced_columns)),
+            key=child_value(self.database.tables, key, "child"),
             parent=self.with_time(parent.name),
-            parent_key=parent.key(key.referenced_columns, against=child.profiles_of(key.columns)),
+            parent_key=parent_value(self.database.tables, key),
             time=self.time_in(parent.name),
             name=sql.name(self._added_column(table)),
         )
@@ -117,3 +124,8 @@ class Timing:
 
     def _added_column(self, table: str) -> str:
         return distinct_names([*self.database.tables[table].profiles, "_moment"])[-1]
+
+
+def item_column(table: StagedTable) -> str:
+    """Return the name under which `Timing.relation` gives the items of a table's lists."""
+    return distinct_names([*table.profiles, "_item"])[-1]

@@ -1,6 +1,7 @@
--- How the values of a text column are written. {value} is the tidied text; {digits} is that without a unit sign.
--- One row per shape and unit. Each different text is looked at once.
+-- How the values of some text columns are written. {value} is the tidied text; {digits} is that without a unit sign.
+-- One row per column, shape and unit. Each different text is looked at once.
 select
+    number,
     shape,
     case
         when value <> digits then regexp_extract(value, '[$€£¥%]')
@@ -11,7 +12,7 @@ select
     sum(case when value <> digits and regexp_full_match(value, '\(\d+\)|\d+-') then size else 0 end) as enclosed,
     min(value) as example
 from (
-    select raw, size, value, digits, case
+    select number, raw, size, value, digits, case
         when value is null then 'blank'
         when regexp_full_match(digits, '0|-?[1-9]\d{0,17}') then 'whole'
         when regexp_full_match(digits, '(0|-?[1-9]\d{0,17})\.00?') then 'whole_with_point'
@@ -25,17 +26,17 @@ from (
         when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}([ ''’]\d{3})+') then 'spaced'
         when lower(value) in ({markers}) then 'marker'
         when lower(value) in ('true', 'false') then 'boolean'
-        when regexp_full_match(value, '(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{1,4}|\pL{3,9}\.? \d{1,2},? \d{4}|\d{6,8})([ T]\d.*)?')
+        when regexp_full_match(value, '(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{6,8})([ T]\d.*)?')
             then 'date'
         else 'text'
     end as shape
     from (
-        select raw, size, value, {digits} as digits
+        select number, raw, size, value, {digits} as digits
         from (
-            select raw, size, {value} as value
-            from (select raw, count(*) as size from (select {column} as raw from {table}) where raw is not null group by raw)
+            select number, raw, size, {value} as value
+            from (select number, value as raw, count(*) as size from ({cells}) where value is not null group by number, value)
         )
     )
 )
-group by shape, unit
+group by number, shape, unit
 order by example

@@ -1,18 +1,30 @@
--- How much of each sampled column is found in one unique column: as it is spelled, and loosely, which is without
--- regard to letter case and leading zeros.
--- One row per sampled column that has any value in it, if only loosely.
-select
-    child,
-    count(*) as sampled,
-    count(*) filter (where exact) as found,
-    coalesce(sum(cells) filter (where exact), 0) / sum(cells) as share_of_rows,
-    count(exact) as found_loosely
-from (
-    select child, cells, bool_or(parent.value = sample.value) as exact
-    from {samples} as sample
-    left join (select cast({value} as varchar) as value from {table}) as parent
-        on ltrim(lower(parent.value), '0') = ltrim(lower(sample.value), '0')
-    group by child, sample.value, cells
+-- How much of each sampled column each unique column holds: as it is spelled, and loosely. Each integer is also looked
+-- up as the next one, since a key that holds those too would hold any numbers of that range.
+-- One row per (sampled column, unique column) that has a tenth of the values in common.
+with samples as (
+    select number, value, cells, case when value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole from {samples}
+),
+wanted as (
+    select number, {loose} as loose, value, cells, whole, true as is_real from samples
+    union all
+    select number, cast(whole + 1 as varchar), null, 0, null, false from samples where whole is not null
+),
+found as (
+    select
+        wanted.number as child, keys.number as parent,
+        count(*) filter (where wanted.value = keys.value) as exact,
+        count(*) filter (where is_real) as found,
+        sum(wanted.cells) as cells,
+        min(whole) as low, max(whole) as high,
+        count(*) filter (where not is_real) as by_chance,
+        max(length(wanted.value)) as longest
+    from (select number, value, {loose} as loose from ({keys}) as keys) as keys
+    join wanted on wanted.loose = keys.loose
+    group by wanted.number, keys.number
 )
-group by child
-having count(exact) > 0
+select
+    child, parent, totals.size, exact, found, found.cells / totals.cells,
+    cast(coalesce(low, 0) as double), cast(coalesce(high, 0) as double), by_chance, longest
+from found
+join (select number, count(*) as size, sum(cells) as cells from samples group by number) as totals on totals.number = child
+where found * 10 >= totals.size

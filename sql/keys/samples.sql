@@ -1,8 +1,5 @@
--- Some distinct values of a column that may be a foreign key, chosen without regard to row order.
--- One row per value.
-select {child} as child, cast(original as varchar) as value, count(*) as cells
-from (select {value} as original from {table})
-where original is not null
-group by original
-order by hash(original), original
-limit {most}
+-- Some of the different values of columns that may be foreign keys, chosen without regard to row order or engine.
+-- One row per (column, value), but for the values that often stand for no row.
+select number, value, cells
+from (select number, value, cells, md5(value) as shuffled from ({values}) as counted where value not in ('', '0', '-1')) as shuffled
+qualify row_number() over (partition by number order by shuffled) <= {most}

@@ -103,10 +103,7 @@ def test_chinooks_keys_are_found_again_in_plain_csv(data, tmp_path):
                 for key in connection.execute(f"pragma foreign_key_list({table})")
             }
     assert foreign_keys(relpipe.schema(path)) == declared and len(declared) == 11
-    schema = relpipe.schema(tmp_path)
-    assert declared - foreign_keys(schema) == {"Customer.SupportRepId -> Employee.EmployeeId"}
-    assert foreign_keys(schema) <= declared
-    assert ("SupportRepId", "Employee") in {(*key.columns, key.references) for key in schema.candidates}
+    assert foreign_keys(relpipe.schema(tmp_path)) == declared
 
 
 def test_uw_cse_warns_that_student_gives_professor_away(data):

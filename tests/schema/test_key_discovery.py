@@ -1,9 +1,11 @@
+import naming
 import numpy as np
 import pandas as pd
 import pytest
 
+import protocol
 import relpipe
-from helpers import foreign_keys, frames, kinds, run, save
+from helpers import foreign_keys, frames, kinds, save
 
 
 def ids(count, among):
@@ -73,11 +75,11 @@ def test_a_key_that_could_point_anywhere_is_listed_as_doubtful():
     tables = frames(
         employee={"id": range(1, 9)},
         genre={"id": range(1, 26)},
-        customer={"id": range(1, 41), "rep_id": 2 + ids(40, 3)},
+        customer={"id": range(1, 41), "zone_id": 2 + ids(40, 3)},
     )
     schema = relpipe.schema(tables)
     assert schema.foreign_keys == ()
-    assert ("rep_id", "employee") in {(*key.columns, key.references) for key in schema.candidates}
+    assert ("zone_id", "employee") in {(*key.columns, key.references) for key in schema.candidates}
 
 
 def test_two_tables_with_the_same_unique_column_get_one_key_between_them():
@@ -143,7 +145,7 @@ def test_a_stray_word_among_ids_neither_makes_a_key_nor_hides_one(spoiled, tmp_p
         tables[name]["id"] = tables[name]["id"].astype(str).replace("7", "7a")
     schema = relpipe.schema(save(tmp_path, tables))
     assert foreign_keys(schema) == {"sale.buyer_id -> customer.id"}
-    assert ("99% of its" if "customer" in spoiled else "100% of its") in schema.foreign_keys[0].reason
+    assert ("99% of" if "customer" in spoiled else "100% of") in schema.foreign_keys[0].reason
 
 
 def test_padded_ids_are_codes_but_two_padded_counters_are_not_one_key():
@@ -152,12 +154,12 @@ def test_padded_ids_are_codes_but_two_padded_counters_are_not_one_key():
     assert foreign_keys(relpipe.schema(tables)) == {"sale.payer -> customer.id"}
 
 
-def test_a_column_named_like_the_key_without_its_ending_is_followed_and_a_short_name_alone_is_doubtful():
-    staff = {"id": range(1001, 1101), "Dept": ids(100, 6)}
-    schema = relpipe.schema(frames(Departments={"DeptNo": range(1, 7)}, staff=staff))
-    assert foreign_keys(schema) == {"staff.Dept -> Departments.DeptNo"}
-    schema = relpipe.schema(frames(Departments={"id": range(1, 7)}, staff=staff))
-    assert schema.foreign_keys == () and [key.columns for key in schema.candidates] == [("Dept",)]
+@pytest.mark.parametrize("key", ["DeptNo", "id"])
+def test_a_short_name_is_followed_where_its_values_span_the_key(key):
+    schema = relpipe.schema(
+        frames(Departments={key: range(1, 7)}, staff={"id": range(1001, 1101), "Dept": ids(100, 6)})
+    )
+    assert foreign_keys(schema) == {f"staff.Dept -> Departments.{key}"}
 
 
 def test_the_ids_of_a_table_that_is_not_there_are_no_candidates_for_larger_ones():
@@ -165,39 +167,44 @@ def test_the_ids_of_a_table_that_is_not_there_are_no_candidates_for_larger_ones(
     assert schema.foreign_keys == schema.candidates == ()
 
 
-@pytest.mark.parametrize(
-    ("column", "child", "parent", "cause"),
-    [
-        ("customer", "{}", "{:05}", "leading zeros"),
-        ("customer_id", "{:03}", "{}", "leading zeros"),
-        ("buyer_id", "{}", "{:05}", "leading zeros"),
-        ("customer_id", "c{}", "C{}", "letter case"),
-        ("handler", "c{}", "C{}", "letter case"),
-    ],
-)
-@pytest.mark.slow
-def test_a_key_that_is_spelled_in_two_ways_is_not_followed_and_the_cause_is_given(
-    column, child, parent, cause, tmp_path
-):
-    tables = frames(
-        customer={"id": map(parent.format, range(1, 41)), "y": ["a", "b", "a", None] * 10},
-        sale={column: map(child.format, spanning(200, 40, 0))},
-    )
-    schema = relpipe.schema(save(tmp_path, tables))
-    [warning] = schema.warnings
-    assert schema.foreign_keys == schema.candidates == ()
-    assert (
-        f'"{child.format(1)}" in sale.{column} differs from "{parent.format(1)}" in customer.id by {cause}' in warning
-    )
-    assert warning in relpipe.classify(tmp_path, "customer.y", method="majority").attrs["warnings"]
-    assert run("query", tmp_path, "select 1").stderr.count(cause) == 1
-
-
-def test_values_that_dangle_by_their_letter_case_stay_dangling_and_the_cause_is_given():
-    schema = relpipe.schema(frames(shop={"id": ["C1", "C2", "C3"]}, sale={"shop_id": ["C1", "C2", "C3", "c2", "C1"]}))
-    assert schema.foreign_keys[0].dangling == 1
-    assert '"c2" in sale.shop_id differs from "C2" in shop.id by letter case' in schema.warnings[0]
-
-
 def test_codes_that_would_fit_any_ids_without_their_zeros_are_not_reported():
     assert relpipe.schema(frames(sale={"id": range(1, 61), "region": ["01", "02", "05"] * 20})).warnings == ()
+
+
+@pytest.mark.parametrize("name", naming.SCHEMAS)
+def test_keys_in_many_naming_habits_are_found_and_none_is_false(name):
+    tables, true = naming.generated(name)
+    found = foreign_keys(relpipe.schema(tables))
+    assert found <= true and true - found <= {"project.dnum -> department.dno", "prodotti.id_categoria -> categorie.id"}
+
+
+def test_the_public_databases_reach_their_targets(data):
+    names = sorted(it.stem for it in protocol.KEYS.glob("*.json"))
+    right, false, missed, listed = np.sum([list(map(len, protocol.found_keys(name))) for name in names], axis=0)
+    assert len(names) == 21 and right >= 0.97 * (right + false) and right >= 0.95 * (right + missed)
+    assert listed >= 0.9 * missed
+
+
+def test_a_column_of_nulls_is_no_key():
+    sale = {"id": range(1, 61), "coupon_id": pd.Series([None] * 60, dtype="Int64")}
+    assert relpipe.schema(frames(coupon={"id": range(1, 9)}, sale=sale)).foreign_keys == ()
+
+
+def test_a_natural_key_is_followed_but_not_a_copy_beside_the_id():
+    product = {"id": range(1, 31), "sku": [f"S-{it}" for it in range(30)], "name": [f"tea {it}" for it in range(30)]}
+    product["sku"][7] = None
+    picks = ids(200, 7)
+    line = {"product_id": picks + 1, "product_name": np.array(product["name"])[picks]}
+    schema = relpipe.schema(frames(product=product, stock={"sku": np.array(product["sku"])[picks - 1]}, line=line))
+    assert foreign_keys(schema) == {"stock.sku -> product.sku", "line.product_id -> product.id"}
+
+
+def test_tables_of_the_same_pairs_are_siblings_unless_one_is_a_choice_that_many_rows_keep_to():
+    part, supplier = np.divmod(np.random.default_rng(0).choice(40 * 30, 120, replace=False), 30)
+    offer = pd.DataFrame({"part_id": part + 1, "supplier_id": supplier + 1})
+    tables = frames(part={"id": range(1, 41)}, supplier={"id": range(1, 31)}, offer=offer, audit=offer[:90])
+    schema = relpipe.schema(tables | {"delivery": offer.sample(600, replace=True, random_state=0)})
+    assert {it for it in foreign_keys(schema) if "+" in it} == {
+        "delivery.part_id+supplier_id -> offer.part_id+supplier_id"
+    }
+    assert [(key.table, key.references) for key in schema.candidates] == [("audit", "offer")]

@@ -1,87 +1,42 @@
 """The pipeline that every command runs a part of: open, schema, task, features, fit, predict, write."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from relpipe import _methods
+from relpipe._api.call import Call
 from relpipe._api.pipeline.method_options import check_methods
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
 from relpipe._core import log, parallel
 from relpipe._core.durations import spelled
-from relpipe._core.files import check_folder
 from relpipe._core.names import counted, quoted
-from relpipe._core.options import FilePath, Options
 from relpipe._features.leaks import time_that_leaks
 from relpipe._features.plan import plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
 from relpipe._learners.base import describe
-from relpipe._persistence.workspace import publish
-from relpipe._schema.catalog import Catalog, Database
-from relpipe._schema.database import StagedDatabase
 from relpipe._task.expectation import Expected, expect
 from relpipe._task.forecast.task import make_forecast
 from relpipe._task.task import Given, make_task
 
 
-class Pipeline(ExitStack):
-    """One call of a public function. The constructor checks the options, and the `with` block holds the resources."""
+class Pipeline(Call):
+    """A call that has a target."""
 
     def __init__(self, command: str, arguments: Mapping[str, Any]) -> None:
-        """`arguments` are the function's own, as `locals()` gives them."""
-        super().__init__()
-        self.options, self._source = Options(command, arguments), arguments["source"]
+        super().__init__(command, arguments)
         self.method: str = self.options.values.get("method", "")
         self.methods = check_methods(
             self.options, numbers={"classify": False, "regress": True}.get(self.options.task.task or "")
         )
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
-        self.messages: list[log.Note] = []
-        self._engines = ExitStack()  # closed early where the rest of the work is in memory
         write_back.check_options(self.options.outputs.into, replace=self.options.outputs.replace)
-
-    def __enter__(self) -> Self:
-        self.enter_context(log.recorded(self.messages))
-        self.push(self._engines)
-        return self
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """The warnings of the call so far."""
-        return log.warnings_in(self.messages)
-
-    @cached_property
-    def catalog(self) -> Catalog:
-        """The open source. That of a `Database` is shared, unless this call reads it differently."""
-        source, options = self._source, self.options.source
-        if isinstance(source, Database):
-            catalog = source._catalog
-            catalog.check_open()
-            if (merged := catalog.options.overridden_by(options)) != catalog.options:
-                catalog = Catalog(catalog.given, merged, shared=False)
-        else:
-            catalog = Catalog(source, options, shared=False)
-        if not catalog.shared:
-            self._engines.enter_context(closing(catalog))
-        self.options.source = catalog.options
-        self.enter_context(parallel.limited(catalog.options.threads))
-        return catalog
-
-    def writable(self, output: FilePath | None) -> Path | None:
-        """Return a file's path, having checked that its folder exists and that it is no part of the source."""
-        if path := None if output is None else Path(output).expanduser():
-            check_folder(path)
-            self.catalog.refuse_to_overwrite(path)
-        return path
 
     def features(self, target: str, given: Given = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
@@ -102,17 +57,11 @@ class Pipeline(ExitStack):
         options = recipe.options(self.options.task)
         return Dataset(self._engines.enter_context(recipe.plan(self.catalog, options)), options, recipe)
 
-    def keep_workspace(self, content: Dataset | StagedDatabase) -> None:
-        """Copy the tables, and a dataset's views, to the workspace if one was asked for."""
-        if self.options.outputs.workspace is None:
-            return
-        path = Path(self.options.outputs.workspace).expanduser()
-        self.catalog.refuse_to_overwrite(path)
-        if isinstance(content, Dataset):
-            content.build_all_views()
-            publish(path, content.plan.database, content.views)
-        else:
-            publish(path, content, None)
+    def keep_workspace(self, dataset: Dataset) -> None:
+        """Copy the tables and all of a dataset's views to the workspace, if one was asked for."""
+        if self.options.outputs.workspace is not None:
+            dataset.build_all_views()
+            self.keep_tables(dataset.plan.database, dataset.views)
 
     def backend(self, dataset: Dataset, goal: Goal, **job: Any) -> Backend:
         """Choose the backend and open it. `job` has further fields of `Job`."""

@@ -126,7 +126,7 @@ class _Planner:
             turns = [at for at in many[1:] if any(hop.forward for hop in hops[many[0] : at])]
             lead = turns[0] if turns else many[0]
             beyond = hops[lead:]
-            if not any(self._timing.is_timed(hop) for hop in beyond if not hop.forward or beyond[0].many):
+            if any(hop.forward and hop.many for hop in beyond) or not any(map(self._timing.is_timed, beyond)):
                 continue
             if any(hop.many and any(it.forward for it in beyond[:at]) for at, hop in enumerate(beyond)):
                 continue
@@ -142,7 +142,7 @@ class _Planner:
             if column.kind in ("entity", "group") and not task.forecast:
                 key = ForeignKey(self._home, (column.name,), self._home, (column.name,))
                 yield JoinPath(f"{self._home}[{column.name}]", self._home, (Hop(key, False, True, 1),))
-        for path in (it for it in task.paths.indirect if it.many and it.hops[-1].forward and it.hops[-2].many):
+        for path in (it for it in task.paths.indirect if it.hops[1:] and it.hops[-1].forward and it.hops[-2].many):
             back = Hop(path.hops[-1].key, False, True, task.database.keys[path.hops[-1].key].fan_out)
             yield JoinPath(f"{path.name}.{hop_name(back, task.paths.keys)}", back.far[0], (*path.hops, back))
 

@@ -91,6 +91,8 @@ def _without_needless_parent(lead: Sequence[Hop], beyond: Sequence[Hop]) -> tupl
     """Join two children of one parent to each other, since the key that they share says all that the parent would."""
     if not lead or not lead[-1].forward or lead[-1].far != beyond[0].near:
         return lead, beyond
+    if not lead[-1].key._is_plain or lead[-1].key.match != beyond[0].key.match:
+        return lead, beyond
     return lead[:-1], [replace(beyond[0], start=lead[-1].near), *beyond[1:]]
 
 

@@ -141,7 +141,11 @@ class Predicates:
 
     def _identified(self, table: str, column: str) -> str | None:
         """Follow a column's foreign keys to their end, and return the table whose primary key that is, if any."""
-        parents = {(key.table, key.columns): (key.references, key.referenced_columns) for key in self._plan.paths.keys}
+        parents = {
+            (key.table, key.columns): (key.references, key.referenced_columns)
+            for key in self._plan.paths.keys
+            if key._is_plain
+        }
         place: tuple[str, tuple[str, ...]] = table, (column,)
         while place in parents:
             place = parents.pop(place)
@@ -150,7 +154,7 @@ class Predicates:
     def _parent_keys(self, table: StagedTable, column: str) -> Sql | None:
         """Return a SELECT of the values that a column refers to, or None if it is not a foreign key."""
         for key in self._plan.paths.keys:
-            if (key.table, key.columns) == (table.name, (column,)):
+            if (key.table, key.columns) == (table.name, (column,)) and key._is_plain:
                 parent, [name] = self._plan.database.tables[key.references], key.referenced_columns
                 text = parent.profiles[name].as_text(sql.name(name))
                 return sql.step("logic/parent_keys", text=text, parent=parent.relation)

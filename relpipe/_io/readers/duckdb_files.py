@@ -15,7 +15,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB, translated_errors
 from relpipe._engines.sql import Sql
-from relpipe._io.source import Layout, Source, SourceTable, bare_names
+from relpipe._io.source import Layout, Source, SourceTable, bare_names, tables_read
 from relpipe._io.writers.duckdb_sink import DuckDBSink, Fetch, writable_file
 
 Copy = Callable[[Sql, Engine, Sql], None]
@@ -91,6 +91,10 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
         made = fetch(sql.step("io/workspace_schemas", manifest=sql.name(catalog, *MANIFEST)))
         catalogs = {key: database for key, database in catalogs.items() if (key[0],) not in [*made, MANIFEST[:1]]}
     names = bare_names(list(catalogs), default_schema)
+    views = sql.text(
+        "select schema_name, view_name, sql from duckdb_views() where database_name in ({it}, 'temp')", it=catalog
+    )
+    definitions = {(schema, view): definition for schema, view, definition in fetch(views)}
     constraints = fetch(sql.step("io/duckdb_constraints", catalog=catalog))
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
@@ -108,5 +112,8 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
             for columns, parent, referenced in own
             if parent is not None
         )
-        tables.append(SourceTable(name, partial(load, key), True, primary_key, foreign_keys, qualified=key))
+        reads = tables_read(definitions.get(key), name, names)
+        tables.append(
+            SourceTable(name, partial(load, key), True, primary_key, foreign_keys, qualified=key, reads=reads)
+        )
     return tuple(tables)

@@ -20,7 +20,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows
+from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows, tables_read
 from relpipe._io.writers.server_sink import TEMPORARY_PREFIX, ServerSink
 
 _CHUNK_CELLS = 500_000
@@ -104,6 +104,11 @@ def _reflect(database: sa.Engine) -> Source:
 
         columns = reflected(inspector.get_multi_columns)
         primary, foreign = reflected(inspector.get_multi_pk_constraint), reflected(inspector.get_multi_foreign_keys)
+        definitions = {
+            (schema, view): inspector.get_view_definition(view, None if schema == default else schema)
+            for schema in schemas
+            for view in inspector.get_view_names(None if schema == default else schema)
+        }
         if database.dialect.name == "postgresql":  # a partition's rows are already in its parent
             for schema, table in connection.execute(sa.text(sql.step("io/postgresql_partitions"))):
                 columns.pop((schema, table), None)
@@ -124,7 +129,10 @@ def _reflect(database: sa.Engine) -> Source:
         )
         original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
         load = partial(_stream, database, original, types)
-        tables.append(SourceTable(name, load, True, primary_key, keys, qualified=key, columns=tuple(types)))
+        reads = tables_read(definitions.get(key), name, names)
+        tables.append(
+            SourceTable(name, load, True, primary_key, keys, qualified=key, columns=tuple(types), reads=reads)
+        )
     return Source(tuple(tables), on_demand=True, sink=ServerSink(database))
 
 

@@ -18,8 +18,8 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.keys import Usage
-from relpipe._schema.profiles import profile
+from relpipe._schema.keys.joining import Usage
+from relpipe._schema.profiles import profiles
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 from relpipe._task.forecast.cutoffs import EventTimes
@@ -56,16 +56,16 @@ def with_examples(database: StagedDatabase, asked: str, names: ExampleNames, rel
     """Return the database with the examples in `relation` as one more table, whose key leads to the table `asked`."""
     engine, own = database.engine, database.tables[asked].profiles
     types = engine.columns(relation)
-    profiles = {
-        name: own[name] if name in names.key else profile(engine, relation, name, it) for name, it in types.items()
-    }
+    rows, made = engine.count(relation), {name: it for name, it in types.items() if name not in names.key}
+    found = profiles(engine, relation, made, rows)
+    found = {name: found.get(name) or own[name] for name in types}
     source = SourceTable(names.table, lambda *_: None, typed=True)
     table = StagedTable(
         source,
         TableRules(),
-        engine.count(relation),
+        rows,
         set(),
-        profiles,
+        found,
         primary_key=(names.row,),
         view=relation,
         is_derived=True,
@@ -103,7 +103,7 @@ def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
     )
     with explained(f"{option('outcome')} cannot be computed", "Correct it."):
         kind = database.engine.columns(sql.subquery(select))["value"]
-    family = profile(database.engine, sql.subquery(select), "value", kind).family
+    family = profiles(database.engine, sql.subquery(select), {"value": kind}, 0)["value"].family
     if family in ("whole", "real"):
         number = sql.text("cast({it} as double)", it=outcome.expression)
         return sql.text("case when isfinite({it}) then round({it}, 8) end", it=number)

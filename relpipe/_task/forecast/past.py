@@ -7,9 +7,10 @@ from relpipe._engines import sql
 from relpipe._engines.base import select_columns
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._schema import keys, kinds
+from relpipe._schema import kinds
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.profiles import profile
+from relpipe._schema.keys.joining import child_value, usage
+from relpipe._schema.profiles import profiles
 from relpipe._task.timing import Timing
 
 
@@ -20,16 +21,16 @@ def as_it_was(timing: Timing, at: float, views: Namespace, *, keep_kinds: bool) 
     changed = {name: select for name in timing.dates if (select := _before(timing, name, at))}
     for number, (name, select) in enumerate(changed.items(), start=1):
         view, whole = views.view(f"_past_{number}", select), tables[name]
-        profiles = {column: profile(engine, view, column, it.type) for column, it in whole.profiles.items()}
-        tables[name] = replace(whole, view=view, rows=engine.count(view), profiles=profiles, written=set())
+        rows, types = engine.count(view), {column: it.type for column, it in whole.profiles.items()}
+        tables[name] = replace(whole, view=view, rows=rows, profiles=profiles(engine, view, types, rows), written=set())
         if not keep_kinds:
             with log.recorded([], silent=True):
                 columns[name] = {
                     it.name: it for it in kinds.describe_columns(engine, tables[name], list(database.keys))
                 }
     used = {
-        key: keys.usage(engine, key, tables) if {key.table, key.references} & set(changed) else usage
-        for key, usage in database.keys.items()
+        key: usage(engine, key, tables) if {key.table, key.references} & set(changed) else before
+        for key, before in database.keys.items()
     }
     return replace(database, tables=tables, columns=columns, keys=used) if changed else database
 
@@ -39,7 +40,7 @@ def _before(timing: Timing, name: str, at: float) -> Sql | None:
     table, time = timing.database.tables[name], timing.time_in(name)
     # A row whose parent is missing may be one of a later parent that was deleted.
     key = timing.of(name).parent
-    if_blank = sql.text("{it} is null", it=table.key(key.columns)) if key else True
+    if_blank = sql.text("{it} is null", it=child_value(timing.database.tables, key)) if key else True
     kept = sql.text("coalesce({time} < {at}, {if_blank})", time=time, at=at, if_blank=if_blank)
     dates = {column: date for column in table.profiles if (date := timing.known_from(name, column))}
     later = {date: sql.text("{day} >= {at}", day=timing.day(name, date), at=at) for date in dates.values()}

@@ -14,9 +14,10 @@ from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._schema import keys, schema_file
+from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.staging import StagedTable
 from relpipe._task.forecast.cutoffs import EventTimes
 from relpipe._task.forecast.examples import ExampleMaker, ExampleNames, no_examples, with_examples
@@ -116,7 +117,7 @@ def _key_of(database: StagedDatabase, table: StagedTable) -> tuple[str, ...]:
             f"table {quoted(table.name)} has no key, so no event can name its rows. Name a table that the events "
             f"refer to, or give it a `primary_key` in {schema_file.FILE_NAME}."
         )
-    if fault := keys.key_fault(database.engine, table, table.primary_key):
+    if fault := key_fault(database.engine, table, table.primary_key):
         raise DataError(fault)
     return table.primary_key
 
@@ -137,7 +138,7 @@ def _find_events(catalog: Catalog, paths: Paths, timing: Timing, options: TaskOp
             raise DataError(f"{option('events')}: there is no table {quoted(name)}. {suggestion(name, catalog.tables)}")
         if not asked or not getattr(timing.database.tables.get(table), "rows", 1):
             raise DataError(f"table {quoted(table) if asked else 'to forecast'} has no rows. Check what filled it.")
-        reaching = [path for path in beyond if path.table == table]
+        reaching = [path for path in beyond if path.table == table and not (path.hops[1].forward and path.hops[1].many)]
         if table == asked and not reaching:
             raise DataError(
                 f"{quoted(table)} cannot be its own events. Forecast for a table with one row for each customer, or "
