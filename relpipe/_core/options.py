@@ -75,6 +75,7 @@ class MethodOptions:
     balance: bool = False
     metric: str = "accuracy"
     coverage: float = DEFAULTS["coverage"]
+    medians: bool = False  # whether the numbers that are learned are to become medians
 
     @property
     def selects(self) -> bool:

@@ -23,6 +23,7 @@ class Examples:
     aggregate: str = "count"
     values: Floats | None = None  # of a target that is a number, whose `labels` are its ranges
     times: Floats | None = None  # of each example, if the rows to predict are later
+    medians: bool = False  # whether those are wanted, and not means
     scored: int = 0  # how many rows the model will score
 
     @cached_property

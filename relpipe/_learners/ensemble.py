@@ -123,6 +123,7 @@ def fit(examples: Examples, seed: int) -> Classifier:
         "num_leaves": int(np.clip(len(truth) // 3000, 7, 31)),
         "min_data_in_leaf": int(np.clip(len(truth) // 50, 2, 30)),
         "feature_fraction": float(np.clip(12 / inputs.shape[1], min(0.3, _FEATURES_PER_TREE / inputs.shape[1]), 1)),
+        **({"objective": "l1"} if examples.medians else {}),
         "bin_construct_sample_cnt": _KNOT_ROWS,
     }
     whole = lightgbm.Dataset(inputs, truth, params=parameters).construct()

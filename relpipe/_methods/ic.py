@@ -60,5 +60,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     values = None if evidence.values is None else evidence.values[known]
     examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors, values=values)
     order = evidence.holdout.order
-    examples = replace(examples, times=order.values[known] if order else None, scored=len(evidence.hidden))
+    examples = replace(
+        examples, times=order.values[known] if order else None, scored=len(evidence.hidden), medians=options.medians
+    )
     return Independent(find_learner(options.learner, numbers=values is not None)(examples, options.seed))

@@ -64,8 +64,8 @@ def test_the_files_of_numbers_still_predict_the_same(name, expected):
     assert found.to_numpy(float) == pytest.approx(expected.drop(columns="model").to_numpy(float), rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["churn", "spend"])
-def test_the_files_of_forecasts_still_predict_the_same(name):
+@pytest.mark.parametrize("name", ["churn", "spend", "snapshot"])
+def test_the_files_with_history_still_predict_the_same(name):
     found = relpipe.predict(FIXTURES / "models-3" / "store", FIXTURES / "models-3" / f"{name}.relpipe")
     expected = pd.read_csv(FIXTURES / "models-3" / f"{name}.csv")
     assert found.iloc[:, -2:].to_numpy() == pytest.approx(expected.iloc[:, -2:].to_numpy(), rel=1e-4)

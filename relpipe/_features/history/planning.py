@@ -155,7 +155,9 @@ class _Planner:
         if series.lead == len(hops):
             yield from ((0, series, Statistic("age", column), [ALL]) for column in aged)
             return
-        rows_per_moment, moments_per_id = (1.0, 2.0) if hops[-1].forward else self._density(series)
+        rows_per_moment, moments_per_id = (
+            (1.0, 2.0) if hops[-1].forward and not series.is_linked else self._density(series)
+        )
         if moments_per_id < 1.2 and series.is_linked:  # such as the other results of a race
             return
         is_near = not (series.is_linked or hops[-1].forward)

@@ -20,7 +20,7 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> intervals.Wi
     trials = []
     for scale in scales.to_try(evidence, options.learner) if learns else [scales.Scale()]:
         # R² reads the same on any scale. The mean that it asks for becomes a median on the way back.
-        inner = replace(options, metric="r2") if learns else options
+        inner = replace(options, metric="r2", medians=options.metric == "mae") if learns else options
         fitted, found = _validated(method, scale.applied(evidence), inner)
         found = replace(found, truth=Validated.of(evidence, found.folds, found.predictions).truth)
         rescaled = scales.rescaled(fitted, scale, found, medians=learns and options.metric == "mae")

@@ -63,7 +63,7 @@ class Cells:
             if features.number_names[at].name != order and not is_time(features.number_names[at], mine[:, at]):
                 found[self.attribute[at]] = True
         # A kind of event that comes with the label, such as the closing of a case. It shows in all of its table.
-        paths = self._paths_with_closing_events()
+        paths = set() if features.has_history else self._paths_with_closing_events()  # a time has already cut those
         closed = [
             at for at, it in enumerate(features.names) if any(f"{it.path}.".startswith(f"{path}.") for path in paths)
         ]
