@@ -71,6 +71,11 @@ SCHEMAS = {
     "polish": """
         klienci 40: id_klienta wiek; zamowienia 160: id_zamowienia id_klienta>klienci; produkty 25: id; pozycje
         500: id zamowienie_id>zamowienia produkt_id>produkty ilosc""",
+    "russian": """
+        Сотрудники 9: Код; Товары 30: Код Остаток; Заказы 200: Код КодСотрудника>Сотрудники КодТовара>Товары""",
+    "entities": """
+        customer_entity 150: entity_id; customer_group 4: group_id; catalog_product_entity 120: entity_id; sales_order
+        200: entity_id customer_id>customer_entity""",
     "chinese": """
         学生 60: 学号" 年龄; 课程 12: 课程号 学分; 选课 300: 学号>学生 课程号>课程 成绩""",
     "abbreviated": """

@@ -84,7 +84,9 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=10_000)
 def words(name: str) -> tuple[str, ...]:
     """Split a name into lower-case, singular words: "homeTeams2_ID" gives home, team, id."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    cases = "".join("A" if it.isupper() else "a" if it.islower() else "_" for it in name)  # of any alphabet
+    starts = {found.start() for found in re.finditer("(?<=a)A|(?<=A)A(?=aa)", cases)}
+    spaced = "".join(" " * (at in starts) + letter for at, letter in enumerate(name))
     return tuple(_singular(word) for word in re.findall(r"[^\W\d_]+", spaced.casefold()))
 
 

@@ -50,9 +50,18 @@ class ForeignKey:
     origin: Origin = "declared"
     reason: str = "declared by the source"
     dangling: int = 0  # rows whose value names no row of the referenced table
-    where: tuple[tuple[str, str], ...] = ()  # it holds only in the rows in which each of these columns has this value
+    where: tuple[tuple[str, str], ...] = ()  # it holds only where each of these columns has one of its values here
     list: bool = False  # whether each cell lists several ids
     match: Literal["exact", "loose"] = "exact"  # loose sets letter case and padding aside
+
+    @property
+    def _conditions(self) -> dict[str, tuple[str, ...]]:
+        """The values of `where`, by column."""
+        return {name: tuple(value for its, value in self.where if its == name) for name, _ in self.where}
+
+    @property
+    def _where_as_written(self) -> dict[str, object]:
+        return {name: [*values] if values[1:] else values[0] for name, values in self._conditions.items()}
 
     @property
     def _is_plain(self) -> bool:
@@ -81,8 +90,9 @@ class Schema(Result):
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe schema --format json`."""
         found = as_dict(self)
-        for key in (key for name in ("foreign_keys", "candidates", "other_keys") for key in found[name]):
-            key["where"] = dict(key["where"])
+        for name in ("foreign_keys", "candidates", "other_keys"):
+            for key, entry in zip(getattr(self, name), found[name], strict=True):
+                entry["where"] = key._where_as_written
         return found
 
     def _main_table(self) -> pd.DataFrame:

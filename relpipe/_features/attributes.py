@@ -58,6 +58,8 @@ def content_columns(task: Task, path: JoinPath) -> list[Column]:
     # A key back to a table on the way here only names the rows that the path came through, or links target rows.
     keys = (key for key in task.paths.keys if key.table == path.table and key.references in passed)
     unused.update(name for key in keys for name in key.columns)
+    if path.hops and not path.hops[-1].forward:  # the type of a polymorphic key is the same in all rows that it reaches
+        unused.update(path.hops[-1].key._conditions)
     return [column for column in task.database.columns[path.table].values() if column.name not in unused]
 
 

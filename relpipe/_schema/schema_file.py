@@ -161,7 +161,12 @@ def _foreign_key(table: str, values: Any, entry: str) -> ForeignKey:
         raise DataError(f"{entry} needs both `columns` and `references`.")
     example = 'columns and their values, such as { owner_type = "post" }'
     where, is_list = section.get("where", dict, example) or {}, bool(section.get("list", bool, "true or false"))
-    if any(type(value) not in (str, int) for value in where.values()):
+    pairs = [
+        (column, it)
+        for column, values in where.items()
+        for it in (values if type(values) is list and values else [values])
+    ]
+    if any(type(value) not in (str, int) for _, value in pairs):
         raise section.refusal("where", example)
     if is_list and len(columns) > 1:
         raise section.refusal("list", "left out for a key of several columns")
@@ -171,7 +176,7 @@ def _foreign_key(table: str, values: Any, entry: str) -> ForeignKey:
         parent,
         section.names("referenced_columns") or (),
         reason=REASON,
-        where=tuple((column, str(value)) for column, value in where.items()),
+        where=tuple((column, str(value)) for column, value in pairs),
         list=is_list,
         match="loose" if section.text("match", "exact|loose", '"exact" or "loose"') == "loose" else "exact",
     )
@@ -228,7 +233,7 @@ def key_entry(foreign: ForeignKey, rules: TableRules | None = None) -> str:
     entries = [
         f"{name} = {_string(getattr(foreign, name))}" for name in ("columns", "references", "referenced_columns")
     ]
-    where = ", ".join(f"{key(column)} = {_string(value)}" for column, value in foreign.where)
+    where = ", ".join(f"{key(column)} = {_string(value)}" for column, value in foreign._where_as_written.items())
     is_said = foreign.match == "loose" or (rules and [it.casefold() for it in foreign.columns] in rules.matched_exactly)
     entries += [f"where = {{ {where} }}"] * bool(where) + ["list = true"] * foreign.list
     return f"{{ {', '.join(entries + [f'match = {_string(foreign.match)}'] * bool(is_said))} }}"

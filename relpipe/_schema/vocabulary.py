@@ -11,7 +11,8 @@ def _set(text: str) -> frozenset[str]:
 
 ID = _set(
     "id key code no nr num number ref fk pk sk uuid guid "
-    "cod codigo código codice kod kode cd clave cve chave numero número numéro nro nummer identifiant identifier"
+    "cod codigo código codice kod kode cd clave cve chave numero número numéro nro nummer identifiant identifier "
+    "код номер ид"
 )
 PAIR = _set(
     "source target src dst dest from to citing cited head tail u v a b node vertex follower followee followed "
@@ -72,7 +73,7 @@ _MEASURE = _set(
     "count total sum score point goal rating rank round age year month week day hour minute price cost amount salary "
     "quantity qty size length height weight duration distance percent pct"
 )
-_LEADING_ID = _set("id fk pk cod codigo código codice kode kd cd clave cve")
+_LEADING_ID = _set("id fk pk cod codigo código codice kode kd cd clave cve код ид")
 _NO_IDS = _set(
     "paid unpaid prepaid said laid maid raid void avoid android steroid asteroid fluid liquid squid valid "
     "invalid hybrid "

@@ -147,8 +147,12 @@ def check_content(tables, task, timed):
                 expected |= {(row, f"count({prefix}c = {quote(c)})"): n for c, n in counter.items()}
                 expected[row, f"mode({prefix}c) = {quote(mode)}"] = 1
 
+    history = {each.name for each in task.plan.attributes if each.form == "history"}  # test_history.py checks these
+
     def about_x_or_c(name):
         column = name.split(" ")[0].rstrip(")").replace("(", ".").split(".")[-1]
+        if name in history:
+            return False
         return column in ("x", "c") or (name.startswith("count(") and " = " not in name)
 
     found = {(row, name): value for row, name, value in view(task, "features")}

@@ -175,7 +175,7 @@ def test_codes_that_would_fit_any_ids_without_their_zeros_are_not_reported():
 def test_keys_in_many_naming_habits_are_found_and_none_is_false(name):
     tables, true = naming.generated(name)
     found = foreign_keys(relpipe.schema(tables))
-    assert found <= true and true - found <= {"project.dnum -> department.dno", "prodotti.id_categoria -> categorie.id"}
+    assert found <= true and true - found <= {"project.dnum -> department.dno"}
 
 
 def test_the_public_databases_reach_their_targets(data):

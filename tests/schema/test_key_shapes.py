@@ -37,6 +37,17 @@ def test_a_type_column_says_which_table_an_id_is_of(kinds):
     assert (found[7, "count(comment)"], found[7, "sum(comment.tone)"]) == (1, 7.5)
 
 
+def test_two_spellings_of_one_type_are_one_key(tmp_path):
+    tables = comments()
+    tables["comment"].loc[:29, "owner_type"] = "App\\Post"
+    run("schema", save(tmp_path, tables), "-o", tmp_path / "relpipe.toml", "-q")
+    for source in (tables, tmp_path):
+        where = {it["references"]: it["where"] for it in relpipe.schema(source).to_dict()["other_keys"]}
+        assert where["post"] == {"owner_type": ["App\\Post", "post"]}
+        found = features(source, "post.label")
+        assert (found[7, "sum(comment.tone)"], found[47, "sum(comment.tone)"]) == (7.5, 47.5)
+
+
 def test_the_type_may_be_a_key_to_a_table_of_types():
     tables = comments((3, 4)) | frames(
         django_content_type={"id": [1, 2, 3, 4], "model": ["user", "log", "post", "photo"]}
@@ -52,7 +63,14 @@ def playlists(spell=json.dumps):
 
 
 @pytest.mark.parametrize(
-    "spell", [json.dumps, list, lambda it: "|".join(map(str, it)), lambda it: "{" + str(it)[1:-1] + "}"]
+    "spell",
+    [
+        json.dumps,
+        list,
+        lambda it: [*map(float, it)],
+        lambda it: "|".join(map(str, it)),
+        lambda it: "{" + str(it)[1:-1] + "}",
+    ],
 )
 def test_a_list_of_ids_is_followed_both_ways(spell):
     tables = playlists(spell)

@@ -1,5 +1,6 @@
 """Finding all keys: the declared ones first, then primary and composite keys around the discovered foreign keys."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -43,7 +44,18 @@ def find_keys(engine: Engine, tables: Tables, left_out: Sequence[str]) -> tuple[
     keys += [*composite, *(key for key in single if (key.table, key.columns) not in within)]
     others = (it.as_key() for it in doubtful if it.parent.unique)
     candidates += [key for key in others if (key.table, key.columns) not in within]
-    return sorted(keys, key=lambda key: (key.table, key.columns, key.references, key.where)), candidates
+    return sorted(_merged(keys), key=lambda key: (key.table, key.columns, key.references, key.where)), candidates
+
+
+def _merged(keys: Sequence[ForeignKey]) -> Iterator[ForeignKey]:
+    """Make one key of those that differ only in how one type is spelled, such as Post and App\\Post."""
+    alike: dict[object, list[ForeignKey]] = defaultdict(list)
+    for at, key in enumerate(keys):
+        is_typed = len(key._conditions) == 1
+        alike[
+            (key.table, key.columns, key.references, key.referenced_columns, *key._conditions) if is_typed else at
+        ].append(key)
+    return (replace(its[0], where=tuple(pair for key in its for pair in key.where)) for its in alike.values())
 
 
 def loosened_if_needed(engine: Engine, key: ForeignKey, dangling: int, tables: Tables) -> ForeignKey:

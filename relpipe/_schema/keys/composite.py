@@ -79,7 +79,8 @@ def _columns_like(column: str, parent: StagedTable, child: StagedTable, names: N
         return [name for name in ids if names.of_key(name, child.name, parent.name, column).value >= SAME]
     same = [name for name in usable if words(name) == (*names.core(parent.name), *its)]
     same += [name for name in usable if words(name) == its]
-    # As l_partkey is like ps_partkey.
+    # Where each table has a prefix, c_d_id is like d_id, and l_partkey like ps_partkey.
+    same += [name for name in usable if words(name)[1:] == its and len(words(name)[0]) < 3]
     same += [name for name in usable if its[1:] and words(name)[1:] == its[1:] and len(words(name)[0] + its[0]) < 5]
     return same[:1]
 

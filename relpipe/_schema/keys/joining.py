@@ -34,10 +34,11 @@ def loosened(text: Sql) -> Sql:
 def items_of(table: StagedTable, column: str, alias: str | None = None, *, loose: bool = False) -> Sql:
     """Return SQL for the ids in a cell: an array, JSON, or text with commas, semicolons or bars between them."""
     text = sql.text("cast({it} as varchar)", it=sql.name(*filter(None, [alias, column])))
+    text = sql.text(r"regexp_replace({it}, '\.0\b', '', 'g')", it=text)  # pandas writes 7.0 for 7
     items = sql.text(
         """regexp_extract_all({it}, '[^\\[\\]{}"'',;|\\s]([^\\[\\]{}"'',;|]*[^\\[\\]{}"'',;|\\s])?', 0)""", it=text
     )
-    if table.profiles[column].family == "list":
+    if table.profiles[column].type == "VARCHAR[]":
         items = table.profiles[column].as_items(sql.name(*filter(None, [alias, column])), None)
     return (
         sql.text("list_transform({items}, lambda item: {it})", items=items, it=loosened(sql.text("item")))
@@ -53,9 +54,10 @@ def child_value(tables: Tables, key: ForeignKey, alias: str | None = None) -> Sq
         value = items_of(child, key.columns[0], alias, loose=key.match == "loose")
     else:
         value = _value(child, key.columns, alias, tables[key.references], key.referenced_columns, key)
-    for column, wanted in key.where:
+    for column, values in key._conditions.items():
         kind = child.profiles[column].as_text(sql.name(*filter(None, [alias, column])))
-        value = sql.text("case when {kind} = {wanted} then {value} end", kind=kind, wanted=wanted, value=value)
+        wanted = sql.commas(map(sql.literal, values))
+        value = sql.text("case when {kind} in ({wanted}) then {value} end", kind=kind, wanted=wanted, value=value)
     return sql.text("unnest({it})", it=value) if key.list else value
 
 

@@ -11,7 +11,8 @@ from relpipe._schema import vocabulary
 from relpipe._schema.vocabulary import stem, subject
 
 PLAIN, SAME = 0.9, 0.7  # and above: the column is named after the table, and like its key
-_ENDINGS = ("s", "es", "n", "en", "e", "er", "x", "i", "a", "lar", "ler")  # of plurals
+_ENDINGS = ("s", "es", "n", "en", "e", "er", "x", "i", "a", "lar", "ler", *"аыи")  # of plurals and cases
+_VOWELS = "aeiouаеиыя"  # noqa: RUF001
 
 
 class Likeness(NamedTuple):
@@ -29,6 +30,8 @@ def same_word(one: str, other: str) -> bool:
         return short == long != ""
     shared = len(short) - (not long.startswith(short))
     changes_ending = len(short) > 4 and short[-1] in "aeioslm" and long.startswith(short[:-1])  # ordine, ordini
+    if len(short) == len(long) > 4 and short[:-1] == long[:-1]:  # categoria, categorie
+        return {short[-1], long[-1]} <= set(_VOWELS)
     return long[shared:] in _ENDINGS and (shared == len(short) or changes_ending)
 
 
@@ -99,7 +102,12 @@ class Names:
             yield Likeness(0.58, "named like a type of row")
         if _is_short_for(said, core) or _is_short_for(about[-1], core):
             yield Likeness(0.55 if _is_short_for(said, core) else 0.45, "named after the table, in short", True)
-        if any(len(it) > 3 and name.startswith(it) for it in about) or said == name[0] or about[-1] == core[-1]:
+        if (
+            any(len(it) > 3 and name.startswith(it) for it in about)
+            or (len(name) > 3 and said.startswith(name))
+            or said == name[0]
+            or about[-1] == core[-1]
+        ):
             yield Likeness(0.4, "its name has a word of the table's", True)
 
     def of_key(self, column: str, own: str, table: str, key: str, *, by_table: bool = True) -> Likeness:

@@ -52,7 +52,10 @@ def score(names: Names, child: End, fits: Mapping[End, Fit]) -> list[Match]:
             continue
         name = _likeness(names, child, parent, by_table=parent.table.name in alike)
         stops_short = child.leads and child.counts and child.profile.distinct < parent.profile.distinct
-        is_own = child.own_id or (stops_short and name.value < PLAIN) or at_home >= name.value < SAME
+        is_habit = child.column == parent.column and at_home >= 0.6  # as entity_id is, in customer_entity and the like
+        is_own = (
+            child.own_id or (stops_short and name.value < (1 if is_habit else PLAIN)) or at_home >= name.value < SAME
+        )
         is_own &= child.unique
         name = _as_extension(names, child, parent) if is_own else name
         chance, spread = _unlikely_by_chance(child, parent, fit, is_own), _spread(child, parent, fit, name, is_own)
@@ -111,7 +114,7 @@ def _prior(child: End, is_own: bool) -> float:
         return -9.0 if vocabulary.stem(child.column) else -6.0
     if child.own_id and child.is_bare:  # it may count within a tenant
         return -5.2
-    if child.is_id or child.is_list or vocabulary.ends_with(child.column, vocabulary.ROLE | {"by"}):
+    if child.is_id or child.is_list or vocabulary.ends_with(child.column, vocabulary.ROLE | {"by", "parent"}):
         return -2.3
     if child.profile.family != "whole" or child.profile.padded > 1:
         return -3.0
