@@ -34,6 +34,10 @@ def discover(
     fits = find_fits(engine, [it for it in children if it.profile.filled], parents)
     for child in (it for it in children if not it.table.rows):  # an empty table has only its names
         fits[child] = {it: Fit(1, 1, 1, 1, it.profile.low, it.profile.high, 1, 1) for it in parents if it.leads}
+    for child in (it for it in children if it.profile.filled and vocabulary.is_bare_end(it.column)):
+        if child.profile.family == "whole" and child.profile.low == child.profile.high == 0:  # samples leave out 0
+            from_zero = (it for it in parents if it.leads and it.profile.family == "whole" and it.profile.low == 0)
+            fits[child] = {it: Fit(1, 1, 1, 1, 0, 0, 1, 1) for it in from_zero}
     options = {child: score(names, child, fits[child]) for child in children if child in fits}
     typed = {child: kind for child in options if (kind := _type_column(child, options[child]))}
     for child in (it for it, kind in typed.items() if set(vocabulary.stem(kind)) - vocabulary.TYPE):
