@@ -178,4 +178,4 @@ def test_a_view_over_the_targets_table_is_no_evidence(connect, name, tmp_path, c
     with caplog.at_level("INFO", "relpipe"):
         names = {name for _, name in features(tmp_path / name, "post.label", ignore="raw_vote")}
     assert any("vote.stars" in it for it in names) and not any("listing" in it or "front" in it for it in names)
-    assert 'the views "front", "listing", which read "post"' in caplog.text
+    assert 'the views "front", "listing", which read "post"' in "".join(caplog.messages)

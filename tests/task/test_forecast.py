@@ -123,7 +123,7 @@ def test_deleting_or_scrambling_the_future_changes_no_forecast(seed, question):
     first, *others = (
         relpipe.forecast(tables | it, "customer", at=AT, explain=True, **question) for it in ({}, deleted, scrambled)
     )
-    assert later.sum() > 50 and first.iloc[:, 3].nunique() > 20
+    assert later.sum() > 50 and first.iloc[:, -2].nunique() > 20
     for other in others:
         pd.testing.assert_frame_equal(other, first, check_exact=True)
         assert other.attrs["expected"] == first.attrs["expected"]

@@ -47,9 +47,8 @@ def choose(options: Options, declared: Collection[ForeignKey]) -> tuple[list[Mat
                 and bool(others or declared)
             )
             match.score -= 6 * (match.is_own if child.is_id else match.name.value < 0.5) * bool(others)
-            match.score -= 12 * (
-                child.unique and child.leads and child.counts and match.name.value < PLAIN and bool(others)
-            )
+            is_counter = child.unique and child.leads and child.counts and not vocabulary.is_bare_end(child.column)
+            match.score -= 12 * (is_counter and match.name.value < PLAIN and bool(others))
             # Few tables stand alone, and whoever declared some keys of a table probably declared all.
             match.score += 1.5 * (match.parent.table.name not in tied) - 1.0 * (
                 match.is_own and child.table.name in tied
