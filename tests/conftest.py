@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import clusters
 import relpipe
+from databases import KINDS, store
 from protocol import DATA
 
 settings.register_profile(
@@ -18,7 +19,7 @@ EVERYTHING = os.environ.get("RELPIPE_TESTS") == "all"
 
 # A test with one of these fixtures or parameters is outside the quick tier, as is one marked `slow` or `needs`.
 NEEDS = {"data": "public data", "spark": "Spark", "chromium": "a browser"}
-NEEDS |= dict.fromkeys(["postgresql", "mariadb"], "a database server")
+NEEDS |= dict.fromkeys(["postgresql", "mariadb", "mysql"], "a database server")
 
 
 def pytest_collection_modifyitems(items):
@@ -59,6 +60,13 @@ def data():
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     return relpipe.demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in KINDS])
+def database(request, tmp_path_factory):
+    """Each kind of database in turn. A server starts once, for the one worker that runs its tests."""
+    with store(request.param, tmp_path_factory.mktemp("store")) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 import servers
 
-KINDS = ("duckdb", "sqlite", "postgresql", "mariadb")
+KINDS = ("duckdb", "sqlite", "postgresql", "mariadb", "mysql")
 
 
 @dataclass
@@ -18,13 +18,17 @@ class Store:
     source: str
     engine: sa.Engine | None = None
 
+    @property
+    def is_mysql(self):
+        return self.kind in ("mariadb", "mysql")
+
     def run(self, statement):
         """The result as a DataFrame, if there is one."""
         if self.engine is None:
             with duckdb.connect(self.source) as connection:
                 return connection.execute(statement).df()
         with self.engine.begin() as connection:
-            result = connection.execute(sa.text(statement.replace('"', "`") if self.kind == "mariadb" else statement))
+            result = connection.execute(sa.text(statement.replace('"', "`") if self.is_mysql else statement))
             return pd.DataFrame(result.all(), columns=list(result.keys())) if result.returns_rows else None
 
     def tables(self):
@@ -48,4 +52,7 @@ def store(kind, folder):
         yield Store(kind, path, sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool))
     else:
         with getattr(servers, kind)() as url:
-            yield Store(kind, url.render_as_string(hide_password=False), sa.create_engine(url, poolclass=sa.NullPool))
+            # Only the tests' own tables may lack a key.
+            own = {"init_command": "set sql_require_primary_key = off"} if kind == "mysql" else {}
+            engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=own)
+            yield Store(kind, url.render_as_string(hide_password=False), engine)

@@ -1,5 +1,6 @@
-"""Real PostgreSQL and MariaDB servers, started on loopback in a temporary folder."""
+"""Real PostgreSQL, MariaDB and MySQL servers, started on loopback in a temporary folder."""
 
+import getpass
 import os
 import shutil
 import signal
@@ -12,6 +13,8 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+
+from helpers import ROOT
 
 PASSWORD = "s3cr@t/word"
 
@@ -106,6 +109,28 @@ def mariadb():
         setup = [
             "create database shop character set utf8mb4",
             f"grant all on shop.* to tester@'127.0.0.1' identified by '{PASSWORD}'",
+        ]
+        with _running(command, how, f"mysql+pymysql://root@/?unix_socket={folder / 'socket'}", setup):
+            yield sa.URL.create("mysql+pymysql", "tester", PASSWORD, "127.0.0.1", port, "shop")
+
+
+@contextmanager
+def mysql():
+    """MySQL itself, with its default login, and requiring primary keys as hosted ones do."""
+    server = Path(os.environ.get("RELPIPE_MYSQL", ROOT / ".mysql")) / "bin" / "mysqld"
+    if not server.exists():
+        pytest.skip("needs MySQL in .mysql, from conda-forge's package mysql-server")
+    with _place(None) as (folder, port, how):
+        shared = [server, "--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}"]
+        subprocess.run([*shared, "--initialize-insecure"], check=True, **how)
+        command = [*shared, "--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder / 'socket'}"]
+        command += ["--mysqlx=off", "--skip-log-bin", "--performance-schema=off", "--tls-version="]
+        setup = [
+            "create database shop",
+            f"create user tester@'%' identified by '{PASSWORD}'",
+            "grant all on shop.* to tester@'%'",
+            "grant session_variables_admin on *.* to tester@'%'",
+            "set global sql_require_primary_key = on",
         ]
         with _running(command, how, f"mysql+pymysql://root@/?unix_socket={folder / 'socket'}", setup):
             yield sa.URL.create("mysql+pymysql", "tester", PASSWORD, "127.0.0.1", port, "shop")

@@ -1,5 +1,6 @@
 """The errors that a user can cause. Each message is one line: what, where, and what to do next."""
 
+import re
 from typing import Any
 
 
@@ -36,3 +37,9 @@ def first_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+
+
+def is_full_disk(error: BaseException) -> bool:
+    """Return whether a write failed for lack of room. DuckDB gives the system's reason only as text."""
+    said = error.detail if isinstance(error, EngineError) else str(error)
+    return bool(re.search(r"No space left on device|Disk quota exceeded|File too large|not enough space on", said))

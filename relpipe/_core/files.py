@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relpipe._core.errors import DataError, EngineError, first_line
+from relpipe._core.errors import DataError, EngineError, first_line, is_full_disk
 from relpipe._core.names import quoted
 
+FULL_DISK = "no space is left on its disk. Make room"
 _ABANDONED = 24 * 3600  # seconds, after which an untouched temporary file is that of a killed run
 
 
@@ -41,9 +42,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
                 shutil.copymode(final, temporary)
             temporary.replace(final)
     except (OSError, EngineError) as error:
-        raise DataError(
-            f"cannot write {quoted(path)}: {first_line(error)}. Check the folder, or name another file."
-        ) from error
+        why = FULL_DISK if is_full_disk(error) else f"{first_line(error)}. Check the folder"
+        raise DataError(f"cannot write {quoted(path)}: {why}, or name another file.") from error
     finally:
         with suppress(OSError):
             for each in () if special else final.parent.glob(".relpipe-*.part*"):

@@ -1,7 +1,7 @@
 """The interface of what runs the SQL. Statements are always in DuckDB's dialect, and an engine knows no step's name."""
 
 import itertools
-import tempfile
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -12,7 +12,9 @@ from typing import Any, Literal
 import numpy.typing as npt
 import pandas as pd
 
-from relpipe._core.errors import DataError, EngineError
+from relpipe._core.errors import DataError, EngineError, is_full_disk
+from relpipe._core.names import quoted
+from relpipe._core.temporary import TemporaryFolder
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 
@@ -50,7 +52,7 @@ class Engine(ABC):
     collect_limit: int  # the bytes of features and links that may be fetched
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="relpipe-")
+        self._folder = TemporaryFolder()
         self._serial = itertools.count()
 
     @abstractmethod
@@ -124,14 +126,20 @@ class Engine(ABC):
     @contextmanager
     def scratch(self, ending: str) -> Iterator[Path]:
         """Yield the path of a temporary file that lasts as long as the block."""
-        path = Path(self._folder.name) / f"{next(self._serial)}{ending}"
+        path = self._folder.path / f"{next(self._serial)}{ending}"
         try:
             yield path
+        except (OSError, EngineError) as error:
+            if not is_full_disk(error):
+                raise
+            raise DataError(
+                f"the temporary folder {quoted(self._folder.path.parent)} is full. Make room, or set TMPDIR to another."
+            ) from error
         finally:
             path.unlink(missing_ok=True)
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._folder.remove()
 
 
 @contextmanager
@@ -152,3 +160,19 @@ def select_columns(relation: Sql, names: Iterable[str], values: Mapping[str, Sql
 def text_casts(names: Iterable[str]) -> dict[str, Sql]:
     """Return, for each column, the expression that casts it to text."""
     return {name: sql.text("cast({column} as varchar)", column=sql.name(name)) for name in names}
+
+
+def exact_columns(engine: Engine, relation: Sql) -> Sql:
+    """List a relation's columns, to be fetched with no digit lost: pandas takes decimals and huge integers as doubles.
+
+    Such a column comes as integers if all values are, as doubles if those spell them, and otherwise as text.
+    """
+    columns = []
+    for name, kind in engine.columns(relation).items():
+        value = sql.name(name)
+        if re.fullmatch(r"U?HUGEINT|DECIMAL\(.*\d\)", kind):
+            found = engine.record(sql.step("columns/exact_types", table=relation, value=value))
+            exact = sql.text("bigint" if not found["inexact"] else "varchar" if found["long"] else "double")
+            value = sql.text("cast({value} as {exact})", value=value, exact=exact)
+        columns.append(sql.aliased(value, name))
+    return sql.commas(columns)

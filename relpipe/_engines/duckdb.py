@@ -1,6 +1,7 @@
 """A private in-memory DuckDB database that spills to its own temporary folder."""
 
 import copy
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,7 +46,14 @@ def translated_errors() -> Iterator[None]:
             f"lower {option('threads')}, or set TMPDIR to a folder with more room."
         ) from error
     except duckdb.Error as error:
-        raise EngineError(str(error)) from error
+        raise EngineError(_in_words(str(error))) from error
+
+
+def _in_words(message: str) -> str:
+    """Return the text of an error that DuckDB's Parquet writer passes on as JSON."""
+    with suppress(ValueError, KeyError):
+        return str(json.JSONDecoder().raw_decode(message, message.index('{"exception_type"'))[0]["exception_message"])
+    return message
 
 
 class DuckDB(Engine):
@@ -62,7 +70,7 @@ class DuckDB(Engine):
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "temp_directory": str(Path(self._folder.name) / "spill"),
+                "temp_directory": str(self._folder.path / "spill"),
                 "threads": threads or parallel.threads(),
                 **({"memory_limit": f"{memory_limit}B"} if memory_limit else {}),
             }

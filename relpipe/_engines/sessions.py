@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import tempfile
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +14,7 @@ from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import option
 from relpipe._core.options import SourceOptions
+from relpipe._core.temporary import TemporaryFolder
 from relpipe._engines.base import LEAST_RESULT
 
 DEFAULT_COLLECT = 1_000_000_000
@@ -49,8 +49,9 @@ def _start(options: SourceOptions) -> Any:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
         raise DataError("Spark needs Java 17 or later. Install it (on Debian, default-jre-headless), or set JAVA_HOME.")
-    scratch = Path(tempfile.mkdtemp(prefix="relpipe-"))
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    folder = TemporaryFolder()
+    scratch = folder.path
+    atexit.register(folder.__exit__)  # which also keeps it for as long as the session may last
     if (options.master or "").startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas

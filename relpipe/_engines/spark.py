@@ -144,7 +144,7 @@ class Spark(Engine):
 
     def export(self, select: Sql, path: Path, form: str) -> None:
         """Write a result as one file, which a single executor writes."""
-        folder = Path(self._folder.name) / f"export_{next(self._serial)}"
+        folder = self._folder.path / f"export_{next(self._serial)}"
         save(self._query(select).coalesce(1), str(folder), form)
         with next(folder.glob("part-*")).open("rb") as part, path.open("wb") as file:
             shutil.copyfileobj(part, file)
@@ -266,7 +266,7 @@ class Spark(Engine):
             return self._share_with(stored.place, self._session)
         path = re.sub(r"([][{}*?\\])", r"\\\1", str(stored.place))  # a path is a pattern to Spark
         if how is None:
-            return self._session.read.parquet(path)
+            return self._session.read.parquet(path, mergeSchema=True)
         names = [f"`{name.replace('`', '``')}`" for name in how.columns]
         options = {"sep": how.separator, "encoding": how.encoding, "multiLine": True, "enforceSchema": False}
         options |= {**_PLAIN_CSV, "ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}

@@ -13,6 +13,7 @@ from relpipe._core.holdout import Order
 from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions, TaskOptions
 from relpipe._engines import sql
+from relpipe._engines.base import exact_columns
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.content import build_content
@@ -89,8 +90,10 @@ class Dataset:
 
     def hidden_keys(self, *, empty: bool = False) -> pd.DataFrame:
         """Fetch the keys of the rows to predict, indexed by position. If `empty`, fetch only the columns."""
-        select = "select * from ({keys}) as hidden where {wanted} order by position"
-        found = self.views.engine.frame(sql.text(select, keys=self.keys, wanted=not empty))
+        hidden = sql.text("({keys}) as hidden", keys=self.keys)
+        select = "select {columns} from {hidden} where {wanted} order by position"
+        columns = exact_columns(self.views.engine, hidden)
+        found = self.views.engine.frame(sql.text(select, columns=columns, hidden=hidden, wanted=not empty))
         return found.drop(columns="row").set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
 
     def time_order(self, index: Sql) -> Order | None:

@@ -14,10 +14,10 @@ from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import listed, quoted, suggestion
 from relpipe._engines.base import Stored
-from relpipe._io.readers import delimited, json_lines, lakehouse, workbooks
+from relpipe._io.readers import delimited, json_lines, lakehouse, parquet, workbooks
 from relpipe._io.readers.alchemy import alchemy_tables
 from relpipe._io.readers.duckdb_files import duckdb_connection_source, duckdb_file_source
-from relpipe._io.readers.frames import PARQUET_ENDINGS, frames_source, load_parquet
+from relpipe._io.readers.frames import frames_source
 from relpipe._io.readers.linqs import linqs_tables
 from relpipe._io.readers.netkit import is_netkit_schema, netkit_tables
 from relpipe._io.readers.text_files import ending, stem
@@ -68,7 +68,7 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
 
 def _is_in_parts(folder: Path) -> bool:
     """Return whether a folder is one table in several part files, as Spark writes it."""
-    return ending(folder) in (*PARQUET_ENDINGS, *delimited.CERTAIN_ENDINGS)
+    return ending(folder) in (*parquet.ENDINGS, *delimited.CERTAIN_ENDINGS)
 
 
 def _database_kind(path: Path) -> str | None:
@@ -150,7 +150,7 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
         tables += workbooks.workbook_tables(path)
         read.add(path)
     for endings, load, typed in (
-        (PARQUET_ENDINGS, load_parquet, True),
+        (parquet.ENDINGS, parquet.load_parquet, True),
         (json_lines.ENDINGS, json_lines.load_json, False),
         (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
     ):
@@ -165,7 +165,7 @@ def _stored(path: Path) -> Stored | None:
 
     A small text file is better read on this machine, where titles, footers and encodings are dealt with.
     """
-    if ending(path) in PARQUET_ENDINGS:
+    if ending(path) in parquet.ENDINGS:
         return Stored("parquet", path.resolve())
     if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):
         return Stored("delimited", path.resolve(), partial(delimited.dialect_of_file, path))

@@ -21,6 +21,7 @@ from relpipe._engines.sql import Sql
 MISSING_MARKERS = (
     *("na", "n/a", "n.a.", "nan", "null", "none", "nil", "?", "-", "--", ".", "\\n", "<na>", "nat"),
     *("inf", "-inf", "infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's dates for "none"
 )
 
 
@@ -78,13 +79,23 @@ class Contents:
     objects: Mapping[tuple[str, str], str | None]  # by schema and name: a view's definition, or None for a table
 
 
+@dataclass(frozen=True)
+class Keys:
+    """The key of a table that is written, and which of its columns hold keys of a table of the source."""
+
+    primary: tuple[str, ...] = ()
+    table: tuple[str, str] | None = None  # by schema and name
+    origins: Mapping[str, str] = field(default_factory=dict)  # for a column that is written, the one of that table
+    are_declared: bool = False  # whether the source itself has them as its primary key
+
+
 class Sink(Protocol):
     """A database to which a table can be written."""
 
     def contents(self) -> Contents:
         """List the schemas, tables and views that the database holds now."""
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+    def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
         """Write a table atomically: others see the old table or all of the new one, even if this process dies."""
 
 

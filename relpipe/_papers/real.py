@@ -1,7 +1,6 @@
 """The real lines of Tables IV and V of Dhurandhar and Dobra, and Figure 7b, on the nearest public data."""
 
 import shutil
-import tempfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._backends.memory.validation import cross_validation
 from relpipe._core import log
 from relpipe._core.options import EvaluationOptions, MethodOptions, SourceOptions
+from relpipe._core.temporary import TemporaryFolder
 from relpipe._engines import sql
 from relpipe._methods import MethodSpec
 from relpipe._papers.comparison import quiet_dataset, table_line
@@ -56,9 +56,9 @@ class _Study:
 def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
     """Measure AD, AID and the methods' errors on each public data set."""
     rows, places = [], []
-    with tempfile.TemporaryDirectory(prefix="relpipe-") as cora:
+    with TemporaryFolder() as cora:
         for path in (each for folder in FOLDERS[:2] for each in (data / folder).iterdir() if each.is_file()):
-            shutil.copyfile(path, Path(cora) / path.name)
+            shutil.copyfile(path, cora / path.name)
         studies = [
             _Study("cora", "Cora", cora, "node.label", "rpt", "snowball", hops=2),
             _Study("imdb-netkit", "IMDb", data / "imdb-netkit", "entity.class", "rpt", "kfold", folds=2, repeats=3),

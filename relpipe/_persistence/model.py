@@ -20,6 +20,7 @@ from relpipe._core.files import atomic_file
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section
+from relpipe._core.unpacking import check_unpacked
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
@@ -166,9 +167,17 @@ def _entry(name: str) -> zipfile.ZipInfo:
 
 
 def _read(archive: zipfile.ZipFile, path: Path) -> Model:
-    if sum(each.file_size for each in archive.infolist()) > _LARGEST:
+    size = sum(each.file_size for each in archive.infolist())
+    check_unpacked(path, size, "No fit writes such a model. Copy it again, or fit again.")
+    if size > _LARGEST:
         raise ValueError(f"it unpacks to more than {_LARGEST // 2**30} GiB")
-    document = json.loads(archive.read(_DOCUMENT))
+
+    def entry(name: str) -> bytes:
+        # Only an entry that is read to its end has its checksum tested. None is read past the size that it states.
+        with archive.open(name) as file:
+            return file.read(archive.getinfo(name).file_size + 1)
+
+    document = json.loads(entry(_DOCUMENT))
     if document["format"] != FORMAT or document["version"] < 1:
         raise ValueError("it has another format")
     if document["version"] > VERSION:
@@ -178,8 +187,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         )
 
     def array(number: int) -> np.ndarray:
-        # Only an entry that is read to its end has its checksum tested.
-        return np.asarray(np.load(io.BytesIO(archive.read(f"arrays/{number}.npy")), allow_pickle=False))
+        return np.asarray(np.load(io.BytesIO(entry(f"arrays/{number}.npy")), allow_pickle=False))
 
     document = migrate(document)
     parts = {TAG: "model", **document["about"], **{name: document[name] for name in _PARTS}}

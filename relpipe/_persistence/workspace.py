@@ -5,8 +5,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from relpipe._core import log
-from relpipe._core.errors import DataError, EngineError, UsageError, first_line
-from relpipe._core.files import atomic_file
+from relpipe._core.errors import DataError, EngineError, UsageError, first_line, is_full_disk
+from relpipe._core.files import FULL_DISK, atomic_file
 from relpipe._core.names import listed, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
@@ -51,10 +51,8 @@ def _named_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except EngineError as error:
-        raise DataError(
-            f"cannot write the workspace {path.name}: {first_line(error)}. "
-            "Close any program that has it open, or name another file."
-        ) from error
+        why = FULL_DISK if is_full_disk(error) else f"{first_line(error)}. Close any program that has it open"
+        raise DataError(f"cannot write the workspace {path.name}: {why}, or name another file.") from error
 
 
 def _refresh(engine: Engine, path: Path, database: StagedDatabase, views: Namespace | None) -> None:

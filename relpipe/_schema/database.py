@@ -1,6 +1,7 @@
 """A source's tables in an engine, with their schema: everything that a task starts from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from relpipe._core import log, parallel
@@ -35,6 +36,16 @@ class StagedDatabase:
         """Return the notes and warnings about the source and all of its tables, each once."""
         of_tables = (note for table in self.tables.values() for note in table.notes)
         return list(dict.fromkeys([*self.notes, *of_tables]))  # a note on a key is kept with both of its tables
+
+    @contextmanager
+    def warning_on_error(self, table_name: str) -> Iterator[None]:
+        """If the block fails, log the warnings of a table's reader, which may say why a label or name is gone."""
+        try:
+            yield
+        except DataError:
+            for text in log.warnings_in(self.tables[table_name].notes_on_file if table_name in self.tables else ()):
+                log.warn(text)
+            raise
 
     def is_unused(self, table_name: str, column: Column) -> bool:
         """Return whether a column is ignored, or was found to be an identifier although it has no part in a key."""
@@ -136,7 +147,7 @@ def _stage_all(
                 table = staging.stage(own, source, rules[name], ignored.get(name, ()), referenced)
         except NotATable as error:
             return error
-        table.notes += [*earlier, *messages]
+        table.notes, table.notes_on_file = [*table.notes, *earlier, *messages], earlier
         return table
 
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))

@@ -34,6 +34,7 @@ class StagedTable:
     key_origin: Origin | None = None
     key_reason: str | None = None
     notes: list[log.Note] = field(default_factory=list)
+    notes_on_file: Sequence[log.Note] = ()  # those of them that its reader gave
     view: Sql | None = None  # that stands in for the source's table, or holds one that a task derived
     is_derived: bool = False
 

@@ -18,6 +18,7 @@ class RowSource(Protocol):
     count: int
     id_column: str  # the name of the row id in `select`, unlike that of any other column
     key_names: Sequence[str]  # of the first columns of the predictions
+    origin: StagedTable  # whose primary key those columns begin with
 
     def select(self) -> Sql:
         """Return a SELECT of each row's id and columns, without the target."""
@@ -34,7 +35,7 @@ class TableRows:
 
     def __init__(self, database: StagedDatabase, table: StagedTable, target: str, time: Sql) -> None:
         self._database, self._table, self._target, self._time = database, table, target, time
-        self.count = table.rows
+        self.count, self.origin = table.rows, table
         self.id_column = distinct_names([*table.profiles, "_row"])[-1]
         self.key_names: Sequence[str] = table.primary_key or ["row"]
 
@@ -49,7 +50,7 @@ class TableRows:
 
     def keys(self) -> Sql:
         table = self._table
-        values = [as_written(self._database, table, column)[1] for column in table.primary_key] or [row_id(table)]
+        values = [_key_as_written(self._database, table, column) for column in table.primary_key] or [row_id(table)]
         keys = sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values))
         select = 'select {id} as "row", {keys} from {table}'
         return sql.text(select, id=row_id(table, "typed"), keys=keys, table=with_written(table))
@@ -62,12 +63,12 @@ class ExampleRows(TableRows):
         self, database: StagedDatabase, table: StagedTable, target: str, time: Sql, asked: StagedTable, as_of: str
     ) -> None:
         super().__init__(database, table, target, time)
-        self._asked, self._as_of = asked, as_of
+        self.origin, self._as_of = asked, as_of
         self.key_names = [*asked.primary_key, as_of]
 
     def keys(self) -> Sql:
-        asked, key = self._asked, self._asked.primary_key
-        values = [*(as_written(self._database, asked, column)[1] for column in key), sql.name("example", self._as_of)]
+        asked, key = self.origin, self.origin.primary_key
+        values = [*(_key_as_written(self._database, asked, column) for column in key), sql.name("example", self._as_of)]
         return sql.text(
             'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
             id=row_id(self._table, "example"),
@@ -89,6 +90,13 @@ def with_written(table: StagedTable) -> Sql:
     if not table.written:
         return sql.text("{it} as typed", it=table.relation)
     return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
+
+
+def _key_as_written(database: StagedDatabase, table: StagedTable, column: str) -> Sql:
+    """Return a key column to output. Text from a typed source keeps even its padding, or it would not join back."""
+    if table.source.typed and column in table.written:
+        return sql.name("written", column)
+    return as_written(database, table, column)[1]
 
 
 def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:

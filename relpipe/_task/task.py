@@ -56,8 +56,8 @@ def make_task(catalog: Catalog, name: str, options: TaskOptions, given: Given = 
     """Read the tables around the target "table.column". With `given` classes or values, the source's are not read."""
     table_name, column_name = catalog.split_target(name)
     database = catalog.stage(table_name, options.depth)
-    # Whatever can fail does so before anything is logged, so that an error stands alone.
-    with log.recorded([], silent=True) as messages:
+    # Whatever can fail does so before anything is logged, so that an error stands alone but for its possible causes.
+    with database.warning_on_error(table_name), log.recorded([], silent=True) as messages:
         target = _read_target(database, table_name, column_name, options, given)
         paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
         check_keys(database, paths)

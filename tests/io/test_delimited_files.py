@@ -240,3 +240,53 @@ def test_a_first_row_whose_values_recur_in_their_columns_is_not_lost_silently(te
     schema = relpipe.schema(write(tmp_path, t_csv=text))
     assert schema.tables[0].rows == count
     assert [says in each for each in schema.warnings] == [True] * bool(says)
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ("id,city\n1,Zürich\n".encode() + "2,Köln\n".encode("cp1252"), 'cp1252: line 2 has "1,ZÃ¼rich"'),
+        ("id,city\n1,Омск\n".encode("cp1251"), 'cp1252: line 2 has "1,Îìñê"'),
+        ("id,city\n1,東京\n".encode("shift_jis"), 'cp1252: line 2 has "1,“Œ‹ž"'),  # noqa: RUF001
+        ("id,city\n1,Zürich\n".encode("utf-16"), 'utf-16: line 2 has "1,Zürich"'),
+    ],
+)
+def test_a_file_that_is_not_read_as_utf_8_is_named_with_a_sample(data, said, tmp_path):
+    [warning] = relpipe.schema(write(tmp_path, t_csv=data)).warnings
+    assert warning.startswith("t.csv is not UTF-8") and said in warning and "--encoding" in warning
+
+
+@pytest.mark.parametrize(("encoding", "named"), [("utf-8", None), ("utf-8-sig", None), ("cp949", "cp949")])
+def test_utf_8_or_a_named_encoding_gives_no_warning(encoding, named, tmp_path):
+    assert not relpipe.schema(write(tmp_path, t_csv="id,city\n1,한국\n".encode(encoding)), encoding=named).warnings
+
+
+@pytest.mark.parametrize("later", [6, 7, 250])
+@pytest.mark.parametrize("column", [0, 1, 2])
+def test_ditto_marks_that_swallow_rows_are_named(later, column, tmp_path):
+    cells = [[str(at), f"town{at % 7}", "ab"[at % 2]] for at in range(300)]
+    cells[5][column] = cells[later][column] = '"'
+    text = "id,city,label\n" + "".join(",".join(row) + "\n" for row in cells)
+    said = f't.csv, line 7: a quote mark (") opens a cell that takes in the next {later - 5} line'
+    assert any(said in each for each in relpipe.schema(write(tmp_path, t_csv=text)).warnings)
+
+
+def test_ditto_marks_in_two_columns_are_named_in_the_error(tmp_path):
+    with pytest.raises(relpipe.DataError, match=r'line 3 has 2 fields.*quote mark \("\) joins it to the lines up to 5'):
+        relpipe.schema(write(tmp_path, t_csv='id,city,label\n1,a,x\n2,",y\n3,b,x\n4,c,"\n5,a,y\n'))
+
+
+def test_addresses_and_prose_in_a_cell_are_no_rows(tmp_path):
+    cells = [
+        "1 Main St,\nSpringfield",
+        "Dear all,\n\nwe met, talked, and left.\nYours,\nA",
+        "a, b\nc, d\ne, f",
+        "\nx\n",
+    ]
+    text = "id,note,label\n" + "".join(f'{at},"{cell}",a\n' for at, cell in enumerate(cells))
+    assert not relpipe.schema(write(tmp_path, t_csv=text)).warnings
+
+
+def test_zero_dates_of_a_mysql_export_are_blank(tmp_path):
+    text = "id,seen\n1,2020-01-02\n2,0000-00-00\n3,0000-00-00\n4,2020-01-03\n"
+    assert rows(write(tmp_path, t_csv=text), "select count(seen), day(max(seen)) from t") == [(2, 3)]

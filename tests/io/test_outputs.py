@@ -1,5 +1,6 @@
 """Output files, and what a kill, a full disk or Ctrl-C leaves of them."""
 
+import csv
 import json
 import logging
 import os
@@ -41,6 +42,17 @@ def test_each_format_holds_the_predictions_and_a_rerun_gives_the_same_bytes(endi
     expected = relpipe.classify(source, "node.label", method="ica", explain=True)
     pd.testing.assert_frame_equal(READERS[ending](path), expected)
     assert len(written) == 1
+
+
+@pytest.mark.parametrize("form", ["csv", "tsv"])
+@pytest.mark.parametrize("limit", [None, "1KB"], ids=["from memory", "from the engine"])
+def test_line_breaks_in_a_value_are_quoted(form, limit, tmp_path):
+    ids = ["a\rb", "c\nd", "e\r\nf", *map(str, range(60))]
+    node = pd.DataFrame({"id": ids, "x": range(63), "label": [None] * 3 + ["a", "b"] * 30})
+    relpipe.classify({"node": node}, "label", method="ic", output=tmp_path / f"out.{form}", max_collect=limit)
+    with (tmp_path / f"out.{form}").open(newline="") as file:
+        assert [row[0] for row in csv.reader(file, delimiter="," if form == "csv" else "\t")] == ["id", *ids[:3]]
+    assert (tmp_path / f"out.{form}").read_bytes().count(b"\r") == 2
 
 
 def test_in_a_workbook_text_stays_text(tmp_path):
@@ -103,6 +115,7 @@ def test_a_full_disk_leaves_the_old_file(command, name, large, tmp_path):
     ) as child:
         said = child.communicate()[1]
     assert child.returncode == 1 and said.startswith("Error: cannot write") and said.count("\n") == 1, said
+    assert "no space is left on its disk" in said
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
@@ -135,7 +148,7 @@ def test_a_workspace_is_the_old_or_the_new(existing, fault, large, tmp_path):
             wait_for(child, lambda: sum(each.stat().st_size for each in os.scandir(tmp_path)) > size + 100_000)
             child.kill()
         said = child.communicate()[1]
-    assert fault == "kill" or (child.returncode == 1 and said.startswith("Error: cannot write"))
+    assert fault == "kill" or (child.returncode == 1 and said.startswith("Error: cannot write") and "no space" in said)
     assert (rows_in(path) if path.exists() else None) in ((50, 50) if existing else None, (40_000, 40_000))
     assert run(*command).exit_code == 0 and rows_in(path) == (40_000, 40_000)
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 import relpipe
 import servers
 from helpers import foreign_keys, rows, run
-from relpipe._io.readers import servers as reader
+from relpipe._io.readers import server_rows as reader
 
 SCRIPT = [
     "create table region (code varchar(3) primary key, tax numeric(4, 2))",
@@ -74,7 +74,7 @@ def test_classify_reads_only_the_tables_that_it_reaches_and_only_reads(engine):
     found = relpipe.classify(watched, "client.segment", method="drn")
     assert found[["id", "prediction"]].to_numpy().tolist() == [[3, "tîn"]]
     assert any("from knows" in each for each in statements) and not any("from unrelated" in each for each in statements)
-    assert {each.split()[0] for each in statements} <= {"select", "show", "describe"}
+    assert {each.split()[0] for each in statements} <= {"select", "show", "describe", "set"}
 
 
 def test_rows_are_streamed_in_chunks_through_a_server_side_cursor(engine, monkeypatch):
@@ -124,3 +124,37 @@ def test_the_password_is_in_no_error(engine, fault):
     with pytest.raises(relpipe.DataError) as raised:
         relpipe.schema(source)
     assert "s3cr" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_exact_numbers_keep_their_digits(engine):
+    kind = "numeric" if engine.dialect.name == "postgresql" else "decimal(30, 2)"
+    with engine.begin() as connection:
+        connection.exec_driver_sql(f"create table ledger (serial_no {kind}, huge {kind}, amount {kind})")
+        connection.exec_driver_sql(f"insert into ledger values (1500000000000005005, {10**25 + 1}, 1.25), (1e3, 7, 2)")
+    try:
+        found = rows(engine, "from ledger order by amount")
+    finally:
+        with engine.begin() as connection:
+            connection.exec_driver_sql("drop table ledger")
+    assert found == [(1500000000000005005, str(10**25 + 1), 1.25), (1000, "7", 2)]
+
+
+def test_what_stands_for_no_date_is_blank_and_the_rest_stay_dates(engine):
+    if engine.dialect.name == "postgresql":
+        columns = "day date, moment timestamptz, days date[], span tsrange"
+        rest = ", '{infinity}', '[2020-01-01,infinity)'"
+        odd = [f"'{it}', '{it}'{rest}" for it in ("infinity", "-infinity", "0044-03-15 BC")]
+    else:
+        columns, rest = "day date, moment datetime", ""
+        odd = [f"'{it}', '{it}'" for it in ("0000-00-00", "2020-00-00", "2020-03-00")]
+    with engine.begin() as connection:
+        connection.exec_driver_sql(f"create table term ({columns})")
+        zone = "+00" if rest else ""
+        for values in [f"'2020-01-02', '2020-01-02 03:04:05{zone}'{rest}", *odd]:
+            connection.exec_driver_sql(f"insert into term values ({values})")
+    try:
+        found = rows(engine, "select count(*), count(day), min(day), count(moment), hour(min(moment)) from term")
+    finally:
+        with engine.begin() as connection:
+            connection.exec_driver_sql("drop table term")
+    assert found == [(4, 1, datetime.datetime(2020, 1, 2), 1, 3)]

@@ -12,17 +12,10 @@ import pytest
 import sqlalchemy as sa
 
 import relpipe
-from databases import KINDS, store
 from helpers import network, run, save, started
 
 TABLES = network(120)[0]
 EXPECTED = relpipe.classify(TABLES, "node.label", method="drn")
-
-
-@pytest.fixture(scope="module", params=KINDS)
-def database(request, tmp_path_factory):
-    with store(request.param, tmp_path_factory.mktemp("store")) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -90,11 +83,12 @@ def test_a_kill_in_the_write_leaves_the_old_table_or_the_new(how, shop):
     script = """
 import itertools, sys, pandas
 from relpipe._io.opening import open_source
+from relpipe._io.source import Keys
 from relpipe._io.writers.write_back import plan_write_back
 writer = plan_write_back(open_source(sys.argv[1], None), "guesses", (), replace=True)
 print(flush=True)
 for turn in itertools.count(1):
-    writer.write(pandas.DataFrame({"id": range(30_000), "turn": turn}))
+    writer.write(pandas.DataFrame({"id": range(30_000), "turn": turn}), Keys(("id",)))
 """
     for delay in (0.05, 0.3):
         with started("-c", script, shop.source) as child:
@@ -132,7 +126,7 @@ def test_a_lock_or_a_dropped_connection_is_named_and_the_old_table_stays(shop):
         def drop(connection, cursor, statement, *_):
             if statement.startswith("INSERT"):
                 driver = connection.connection.driver_connection
-                mysql = shop.kind == "mariadb"
+                mysql = shop.is_mysql
                 shop.run(
                     f"kill {driver.thread_id()}"
                     if mysql
@@ -172,7 +166,7 @@ def test_a_callers_connection_stays_open_and_clean(shop):
 def test_a_slip_is_named(shop):
     assert 'no schema "nowhere"' in classify(shop, "--into", "nowhere.guesses").stderr
     assert classify(shop, "--replace").exit_code == classify(shop, "--into", " ").exit_code == 2
-    if shop.kind in ("postgresql", "mariadb"):
+    if shop.kind in ("postgresql", "mariadb", "mysql"):
         assert "too long" in classify(shop, "--into", "x" * 70).stderr
     assert shop.tables() == {"node", "link"}
 

@@ -117,7 +117,7 @@ class Pipeline(Call):
             self.keep_workspace(dataset)
             predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, explain)
         predictions.frame.attrs.update(warnings=list(self.warnings), expected=self.expected and dict(self.expected))
-        return outputs.write(predictions, engine)
+        return outputs.write(predictions, dataset)
 
 
 def note_if_idle(backend: Backend, method: str, learner: object) -> None:

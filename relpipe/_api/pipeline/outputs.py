@@ -1,6 +1,6 @@
 """Where predictions go besides the caller: a file, a cluster's folder, or a table of the source."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,9 @@ from relpipe._core.files import is_url
 from relpipe._core.names import counted, option, quoted
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
+from relpipe._features.plan import Plan
+from relpipe._graph.dataset import Dataset
+from relpipe._io.source import Keys
 from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
 from relpipe._reporting.destination import Destination, format_of
@@ -49,12 +52,13 @@ class Outputs:
             self._returned or (self._table and not self._in_catalog) or (self._file and not self._exports(engine))
         )
 
-    def write(self, predictions: Predictions, engine: Any) -> pd.DataFrame:
+    def write(self, predictions: Predictions, dataset: Dataset) -> pd.DataFrame:
         """Write every output, and return what the caller gets: the predictions, or only their header."""
         frame, select = predictions.frame, predictions.select
+        engine: Any = dataset.views.engine
         in_cluster = engine.handed_to(self._session, select) if select and (self._folder or self._in_catalog) else frame
         if self._table:
-            self._table.write(in_cluster if self._in_catalog else frame)
+            self._table.write(in_cluster if self._in_catalog else frame, _keys(dataset.plan, list(frame.columns)))
             log.note(f"Wrote {counted(predictions.rows, 'row')} to the table {quoted(self._table.table)}.")
         if self._folder:
             self._folder.write(in_cluster)
@@ -67,3 +71,13 @@ class Outputs:
 
     def _exports(self, engine: Engine) -> bool:
         return self._file is not None and engine.writes_here and self._file.form in EXPORTED_FORMS
+
+
+def _keys(plan: Plan, header: Sequence[str]) -> Keys:
+    """Return the key of the predictions, and which of their columns hold keys of the source."""
+    table, count = plan.rows.origin, len(plan.rows.key_names)
+    origins = dict(zip(header, table.primary_key, strict=False))
+    predicts_key = any(key.columns == (plan.target.column,) for key in table.source.foreign_keys)
+    if predicts_key and not plan.forecast and not plan.target.numbers:
+        origins[header[count]] = plan.target.column
+    return Keys(tuple(header[:count]), table.source.qualified, origins, table.primary_key == table.source.primary_key)

@@ -8,7 +8,6 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from relpipe._core.errors import DataError, EngineError, first_line
@@ -16,7 +15,7 @@ from relpipe._core.names import distinct_names, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Delimited, Engine, explained
 from relpipe._engines.sql import Sql
-from relpipe._io.readers import footers, grid
+from relpipe._io.readers import footers, grid, parts, quotes
 from relpipe._io.readers.grid import Row
 from relpipe._io.readers.text_files import ending, read_text
 from relpipe._io.source import Layout, NotATable
@@ -27,6 +26,9 @@ _SEPARATORS = ("\t", ";", "|", ",")  # the rarer in running text, the earlier
 HEAD_BYTES = 1_000_000
 _HEAD_CHARACTERS = 4_000_000
 _LONGEST_LINE = 8_000_000
+_TOO_LONG = (
+    "{where}, line {line} is longer than 8 MB, the most that a row holds. Shorten its longest cell, or use Parquet."
+)
 
 
 def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
@@ -55,28 +57,35 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     body = head[header.first_data_row :]
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
     _load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
+    if '"' in text and engine.count(relation) + skipped_lines < text.count("\n") + (not text.endswith("\n")):
+        quotes.warn_of_swallowed_rows(engine, relation, path.name, separator, text)
     grid.finish(engine, relation, header.cells, path.name)
 
 
 def _parts(folder: Path) -> list[Path]:
-    found = sorted(it for it in folder.iterdir() if it.is_file() and it.name[0] not in "._" and it.stat().st_size)
-    if not found:
-        raise DataError(f"the folder {folder.name} holds no part of a table. Fill it, or move it away.")
+    if not (found := parts.part_files(folder)):
+        raise parts.no_parts(folder)
     return found
 
 
 def _load_parts(folder: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
     """Load a folder's part files as one table. Each part must have the header."""
-    first, *others = _parts(folder)
-    load_delimited(first, engine, relation, layout)
-    more = sql.name("main", f"{folder.name}/part")
-    for part in others:
-        load_delimited(part, engine, more, layout)
-        if list(engine.columns(more)) != list(engine.columns(relation)):
+    files, one = _parts(folder), sql.name("main", f"{folder.name}/part")
+    partitions, header = [parts.partition_of(file, folder) for file in files], list[str]()
+    for file, partition in zip(files, partitions, strict=True):
+        load_delimited(file, engine, one, layout)
+        header = header or list(engine.columns(one))
+        if list(engine.columns(one)) != header:
             raise DataError(
-                f"{folder.name}/{part.name} has other columns than {first.name}. Write each part with the header."
+                f"{folder.name}/{file.name} has other columns than {files[0].name}. Write each part with the header."
             )
-        engine.run(sql.text("insert into {it} select * from {more}; drop table {more}", it=relation, more=more))
+        added = (
+            sql.aliased(parts.constant(partition.get(it)), it) for it in parts.partition_columns(partitions, header)
+        )
+        rows = sql.text("select {columns} from {one}", columns=sql.commas([sql.text("*"), *added]), one=one)
+        write = "create table {it} as {rows}" if file is files[0] else "insert into {it} {rows}"
+        engine.run(sql.text(write, it=relation, rows=rows))
+    engine.run(sql.text("drop table {one}", one=one))
 
 
 def dialect_of_file(path: Path, layout: Layout) -> Delimited:
@@ -105,7 +114,12 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
         raise DataError(
             f"the cluster reads {where} itself, so its first line must name each column once. Correct that."
         )
-    return Delimited(separator, encoding, header.cells, partial(footers.warn_of_totals, where=where))
+
+    def inspect(engine: Engine, relation: Sql) -> None:
+        footers.warn_of_totals(engine, relation, where)
+        quotes.warn_of_swallowed_rows(engine, relation, where, separator)
+
+    return Delimited(separator, encoding, header.cells, inspect)
 
 
 def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
@@ -141,23 +155,35 @@ def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> 
                 continue
             if len(row.cells) < width or any(cell.strip() for cell in row.cells[width:]):
                 fix = f"Quote values that contain {quoted(separator)}" if len(row.cells) > width else "Complete it"
+                if line > row.line + 1:
+                    fix = f'A quote mark (") joins it to the lines up to {line - 1 + skip}. Remove a stray one'
                 raise DataError(
                     f"{where}, line {row.line + skip} has {len(row.cells)} field{'s' * (len(row.cells) > 1)} "
                     f"where the header has {width}. {fix}, or remove the line."
                 )
+            if sum(len(cell.encode(errors="replace")) + 1 for cell in row.cells) > _LONGEST_LINE:
+                raise DataError(_TOO_LONG.format(where=where, line=row.line + skip))
             writer.writerow(row.cells[:width])
     except csv.Error as error:
+        if "field limit" in str(error) and len(next(itertools.islice(_lines(body), line - 1, None))) > _LONGEST_LINE:
+            raise DataError(_TOO_LONG.format(where=where, line=line + skip)) from error
+        why = f"within {_LONGEST_LINE // 10**6} MB, the most that a row holds"
+        why = why if "field limit" in str(error) else f"where its field ends ({error})"
         raise DataError(
-            f"{where}, line {line + skip} has a quote that is not closed where its field ends ({error}). "
+            f"{where}, line {line + skip} has a quote that is not closed {why}. "
             'Write a quote inside a quoted value as "".'
         ) from error
     return result.getvalue()
 
 
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(r".*\n|.+", text))
+
+
 def _rows(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
     previous_limit = csv.field_size_limit(_LONGEST_LINE)
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+        reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=strict)
         line = 1
         for cells in reader:
             yield Row(line, tuple(cells))

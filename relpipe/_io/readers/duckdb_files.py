@@ -59,7 +59,9 @@ def duckdb_connection_source(connection: duckdb.DuckDBPyConnection) -> Source:
         with engine.scratch(".parquet") as file:
             path = sql.literal(str(file))
             fetch(sql.text("copy ({select}) to {path}", select=select, path=path))
-            engine.materialize(relation, sql.text("select * from read_parquet({path})", path=path))
+            engine.materialize(
+                relation, sql.text("select * from read_parquet({path}, hive_partitioning = false)", path=path)
+            )
 
     with explained("cannot read the DuckDB connection", "Pass one that is open."):
         [(catalog, schema)] = fetch(sql.text("select current_database(), current_schema()"))

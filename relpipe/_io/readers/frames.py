@@ -1,9 +1,7 @@
-"""Reading DataFrames and Parquet files, whose columns already have types."""
+"""Reading DataFrames, whose columns already have types."""
 
-import glob
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,7 +14,6 @@ from relpipe._engines.base import Engine, explained
 from relpipe._engines.sql import Sql
 from relpipe._io.source import Layout, Source, SourceTable
 
-PARQUET_ENDINGS = (".parquet", ".pq")
 KINDS_ENTRY = "_relpipe_kinds"
 
 
@@ -52,13 +49,3 @@ def _load_frame(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, l
     problem = f"cannot read the DataFrame {quoted(name)}"
     with explained(problem, "Convert that column."), engine.registered(frame) as registered:
         engine.materialize(relation, sql.select_all(registered))
-
-
-def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
-    """Load one Parquet file, or a folder of part files as Spark writes it."""
-    pattern = glob.escape(str(path.resolve())) + ("/**/*.parquet" if path.is_dir() else "")
-    select = sql.text(
-        "select * from read_parquet({pattern}, hive_partitioning = {parts})", pattern=pattern, parts=path.is_dir()
-    )
-    with explained(f"cannot read {path.name} as Parquet", "Export it again."):
-        engine.materialize(relation, select)

@@ -12,8 +12,7 @@ from relpipe._engines import session_in
 from relpipe._engines.base import Delimited, Engine, Stored
 from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors
-from relpipe._io.readers import delimited
-from relpipe._io.readers.frames import PARQUET_ENDINGS
+from relpipe._io.readers import delimited, parquet
 from relpipe._io.source import Layout, Source, SourceTable
 from relpipe._io.writers.lakehouse import CatalogSink
 
@@ -76,7 +75,7 @@ def _folder_source(url: str, session: Any) -> Source:
         if name.suffix.lower() in delimited.CERTAIN_ENDINGS:
             stored = Stored("delimited", place, partial(_dialect, system, path))
             tables.append(SourceTable(name.stem, _cluster_only, stored=stored))
-        elif name.suffix.lower() in PARQUET_ENDINGS or (entry.isDirectory() and not name.suffix):
+        elif name.suffix.lower() in parquet.ENDINGS or (entry.isDirectory() and not name.suffix):
             tables.append(SourceTable(name.stem, _cluster_only, True, stored=Stored("parquet", place)))
     if not tables:
         raise DataError(f"the folder {quoted(url)} holds no tables. Put Parquet or CSV there.")

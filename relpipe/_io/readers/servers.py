@@ -1,7 +1,5 @@
-"""Reading SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects. Rows are streamed."""
+"""Opening SQLite, PostgreSQL, MySQL and whatever else SQLAlchemy reflects, and listing its tables."""
 
-import datetime
-import json
 import os
 import sqlite3
 import warnings
@@ -14,16 +12,13 @@ import sqlalchemy as sa
 from sqlalchemy.engine import ObjectKind
 
 from relpipe._core.errors import DataError
-from relpipe._core.names import option
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
-from relpipe._engines.base import Engine, select_columns
-from relpipe._engines.sql import Sql
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Layout, Source, SourceTable, append_text_rows, bare_names, load_text_rows, tables_read
+from relpipe._io.readers.server_rows import copy_table
+from relpipe._io.source import Source, SourceTable, bare_names, tables_read
 from relpipe._io.writers.server_sink import TEMPORARY_PREFIX, ServerSink
 
-_CHUNK_CELLS = 500_000
 _DRIVERS = {  # for a URL that names no driver: the one that our extra installs
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",
@@ -31,13 +26,6 @@ _DRIVERS = {  # for a URL that names no driver: the one that our extra installs
     "mariadb": "mariadb+pymysql",
 }
 _EXTRAS = {"psycopg": "postgresql", "pymysql": "mysql"}
-_TYPES: list[tuple[type[Any] | tuple[type[Any], ...], Sql]] = [
-    (sa.Boolean, sql.text("boolean")),
-    (sa.Integer, sql.text("bigint")),
-    ((sa.Float, sa.Numeric), sql.text("double")),
-    (sa.DateTime, sql.text("timestamptz")),
-    (sa.Date, sql.text("date")),
-]
 
 
 def sqlite_source(path: Path) -> Source:
@@ -128,50 +116,11 @@ def _reflect(database: sa.Engine) -> Source:
             for found in foreign.get(key, [])
         )
         original = sa.table(key[1], *map(sa.column, types), schema=None if key[0] == default else key[0])
-        load = partial(_stream, database, original, types)
+        load = partial(
+            copy_table, database, original, types, {*primary_key, *(it for each in keys for it in each.columns)}
+        )
         reads = tables_read(definitions.get(key), name, names)
         tables.append(
             SourceTable(name, load, True, primary_key, keys, qualified=key, columns=tuple(types), reads=reads)
         )
     return Source(tuple(tables), on_demand=True, sink=ServerSink(database))
-
-
-def _stream(
-    database: sa.Engine, original: sa.TableClause, types: dict[str, Any], engine: Engine, relation: Sql, layout: Layout
-) -> None:
-    """Copy a table in chunks of text, and then cast each column whose values all fit its declared type.
-
-    The rows arrive as text because SQLite lets any column hold anything.
-    """
-    load_text_rows(engine, relation, list(types), [])
-    fix = f"Check the connection and the rights, or leave it out with {option('ignore', original.name)}"
-    with connected(database, f'read "{original.name}" from', fix) as connection:
-        if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
-            connection.execution_options(isolation_level="READ COMMITTED")
-        streaming = connection.execution_options(yield_per=max(_CHUNK_CELLS // len(types), 1))
-        for chunk in streaming.execute(sa.select(original)).partitions():
-            append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
-
-    casts = {}
-    for name, declared in types.items():
-        column = sql.name(name)
-        kind = next((kind for classes, kind in _TYPES if isinstance(declared, classes)), None)
-        if isinstance(declared, sa.DateTime) and not declared.timezone:
-            kind = sql.text("timestamp")
-        elif isinstance(declared, sa.Numeric) and declared.scale == 0:  # often a key, which a double would round
-            kind = sql.text("bigint")
-        if kind and not engine.rows(sql.step("io/misfits", table=relation, column=column, type=kind)):
-            casts[name] = sql.text("cast({column} as {kind})", column=column, kind=kind)
-    engine.materialize(relation, select_columns(relation, types, casts))
-
-
-def _as_text(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bytes | memoryview):
-        return value.hex()
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, datetime.timedelta):
-        return str(value.total_seconds())
-    return str(value)

@@ -1,13 +1,17 @@
 """Reading a file as text, whether or not it is compressed with gzip."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
 import ftfy
 
+from relpipe._core import log, unpacking
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import option, quoted
+
+_SAMPLE = 30  # characters
 
 
 def ending(path: Path) -> str:
@@ -28,12 +32,43 @@ def filled_lines(text: str, path: Path) -> list[tuple[str, str]]:
 def read_text(path: Path, encoding: str | None) -> str:
     """Return a file's text, with every line ending in a line feed. Without an `encoding`, guess it."""
     try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-        text = data.decode(encoding) if encoding else ftfy.guess_bytes(data)[0]
+        data = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+        text, read_as = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(data)
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"cannot read {path.name}: {first_line(error)}. Check the file, or copy it again.") from error
     except UnicodeError as error:
         raise DataError(f"cannot decode {path.name}: {first_line(error)}. Name its {option('encoding')}.") from error
     except LookupError as error:
         raise UsageError(f"there is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    del data
+    text = text.removeprefix("\ufeff")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if not encoding and not read_as.startswith("utf-8"):
+        name = read_as.replace("sloppy-windows-", "cp")
+        log.warn(
+            f"{path.name} is not UTF-8, or not all of it, so it is read as {name}: {_sample(text)}. If that is "
+            "garbled, save it as UTF-8, or name its encoding with --encoding."
+        )
+    return text
+
+
+def _unpacked(path: Path) -> bytes:
+    with gzip.open(path) as file:
+        data = file.read(unpacking.ALWAYS_ALLOWED)
+        if not file.read(1):
+            return data
+        del data  # the size is found without keeping what is unpacked
+        size = file.seek(unpacking.largest_unpacked(path) + 1)
+        unpacking.check_unpacked(path, size, "Unpack it yourself if it is meant to.")
+        file.seek(0)
+        return file.read(size)
+
+
+def _sample(text: str) -> str:
+    """Quote the text around the first character that depends on the encoding, with its line."""
+    found = re.search(r"[^\x00-\x7f]", text)
+    at = found.start() if found else 0
+    before, after = text[max(at - _SAMPLE // 2, 0) : at].rpartition("\n")[2], text[at : at + _SAMPLE].partition("\n")[0]
+    shown = "".join(it if it.isprintable() else " " if it.isspace() else "\ufffd" for it in before + after)
+    line = text.count("\n", 0, at) + 1
+    return f"line {line:,} has {quoted(shown)}"

@@ -1,6 +1,7 @@
 """Writing a table as a CSV, TSV, JSON Lines, Parquet or Excel file."""
 
 import datetime
+import io
 import json
 import math
 from contextlib import closing
@@ -31,7 +32,18 @@ def write_lines(frame: pd.DataFrame, form: str, stream: TextIO) -> None:
     if form == "jsonl":
         stream.writelines(to_json(record) + "\n" for record in frame.to_dict("records"))
     else:
-        _flat(frame).to_csv(stream, sep="," if form == "csv" else "\t", index=False, lineterminator="\n")
+        separator = "," if form == "csv" else "\t"
+        _flat(frame).to_csv(_WithLineFeeds(stream), sep=separator, index=False, lineterminator="\r\n")
+
+
+class _WithLineFeeds(io.TextIOBase):
+    """Ends each row with a line feed. Python's CSV writer quotes a carriage return only if its rows end with one."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, row: str) -> int:
+        return self._stream.write(row.removesuffix("\r\n") + "\n")
 
 
 def to_json(value: object, indent: int | None = None) -> str:
@@ -40,13 +52,17 @@ def to_json(value: object, indent: int | None = None) -> str:
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with its lists and structures as JSON text."""
+    """Return the table with its lists and structures as JSON text, and its bytes as hexadecimal digits."""
     frame = frame.copy(deep=False)
     for name in frame.columns[frame.dtypes == np.dtype(object)]:
         frame[name] = frame[name].map(
-            lambda cell: to_json(cell) if isinstance(cell, np.ndarray | list | dict) else cell
+            lambda cell: to_json(cell) if isinstance(cell, np.ndarray | list | dict) else _in_hex(cell)
         )
     return frame
+
+
+def _in_hex(value: Any) -> Any:
+    return value.hex() if isinstance(value, bytes | bytearray) else value
 
 
 def _plain(value: Any) -> Any:
@@ -60,4 +76,4 @@ def _plain(value: Any) -> Any:
         return None
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
-    return value if isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, str | int | float) else str(_in_hex(value))

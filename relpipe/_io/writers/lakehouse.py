@@ -10,7 +10,7 @@ import pandas as pd
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
-from relpipe._io.source import Contents
+from relpipe._io.source import Contents, Keys
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,18 @@ class CatalogSink:
             objects[schema, name] = plan if temporary or "+- View (" in plan else None
         return Contents(schema, [schema], objects)
 
-    def write(self, frame: Any, schema: str, table: str, *, replace: bool) -> None:
-        """Write a DataFrame of pandas, or of the session."""
+    def write(self, frame: Any, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
+        """Write a DataFrame of pandas, or of the session. A catalog has no primary keys."""
         with spark_errors(f"{option('into')}: cannot write {quoted(table)}", "Check the name, and the rights."):
-            writer = _in_session(self.session, frame).write
-            writer.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
+            rows = _in_session(self.session, frame)
+            if keys.table and keys.origins:
+                own = spark_name(keys.table[1])
+                source = self.session.table(
+                    own if _is_temporary(self.session, own) else spark_name(*self.namespace, keys.table[1])
+                )
+                types = {name: source.schema[origin].dataType for name, origin in keys.origins.items()}
+                rows = rows.withColumns({name: rows[spark_name(name)].cast(kind) for name, kind in types.items()})
+            rows.write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
 
 
 class FolderSink:
@@ -65,6 +72,11 @@ class FolderSink:
                 system.delete(old, True)
             finally:
                 system.delete(temporary, True)
+
+
+def _is_temporary(session: Any, table: str) -> bool:
+    """Return whether a bare name is that of a temporary view, which hides a table of the same name."""
+    return bool(session.catalog.tableExists(table) and session.catalog.getTable(table).isTemporary)
 
 
 def _in_session(session: Any, frame: Any) -> Any:

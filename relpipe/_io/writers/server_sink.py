@@ -13,7 +13,8 @@ from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import option, quoted
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Contents
+from relpipe._io.source import Contents, Keys
+from relpipe._io.writers.server_keys import primary_key_clause, source_columns
 
 TEMPORARY_PREFIX = "_relpipe_draft_"  # stored in databases, where a killed run may leave such a table
 _CHUNK_CELLS = 100_000
@@ -48,7 +49,7 @@ class ServerSink:
                 objects |= {(schema, name): inspector.get_view_definition(name, schema) or "" for name in views}
         return Contents(default, schemas, objects)
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, *, replace: bool) -> None:
+    def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
         dialect = self.database.dialect.name
         for name in (name for name in [table, *frame.columns] if len(name.encode()) > _LONGEST_NAME[dialect]):
             raise DataError(
@@ -60,33 +61,33 @@ class ServerSink:
             if dialect != "sqlite":  # a caller's engine may commit each statement
                 connection.execution_options(isolation_level="READ COMMITTED")
             if dialect in _MYSQL:
-                _swap_in(connection, frame, table, replace=replace)
+                _swap_in(connection, frame, table, keys, replace=replace)
                 return
             if dialect == "postgresql":
                 connection.exec_driver_sql(f"set local lock_timeout = '{_WAIT}s'")
             elif not connection.begin().connection.connection.driver_connection.in_transaction:
                 connection.exec_driver_sql("begin immediate")  # Python's driver begins nothing before CREATE or DROP
-            final = _table(frame, table, schema if dialect == "postgresql" else None)
+            final = sa.Table(table, sa.MetaData(), schema=schema if dialect == "postgresql" else None, quote=True)
             if replace:
                 connection.execute(sa.schema.DropTable(final, if_exists=True))
-            _fill(connection, final, frame)
+            _fill(connection, final, frame, keys)
             connection.commit()
 
 
-def _swap_in(connection: Any, frame: pd.DataFrame, table: str, *, replace: bool) -> None:
+def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, replace: bool) -> None:
     """Write a MySQL table under a temporary name, and then rename it into place.
 
     MySQL commits each CREATE and DROP, but renames several tables at once. The next run drops the temporary tables of
     one that was killed.
     """
     stem = TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
-    temporary, old = _table(frame, stem, None), _table(frame, f"{stem}_old", None)
+    temporary, old = (sa.Table(name, sa.MetaData(), quote=True) for name in (stem, f"{stem}_old"))
     final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
     with _named_lock(connection, stem, table):
         for leftover in (temporary, old):
             connection.execute(sa.schema.DropTable(leftover, if_exists=True))
         try:
-            _fill(connection, temporary, frame)
+            _fill(connection, temporary, frame, keys)
             connection.commit()
             exists = replace and sa.inspect(connection).has_table(table)
             connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
@@ -107,23 +108,25 @@ def _named_lock(connection: Any, lock: str, table: str) -> Iterator[None]:
             connection.execute(sa.select(sa.func.release_lock(lock)))
 
 
-def _table(frame: pd.DataFrame, name: str, schema: str | None) -> sa.Table:
-    columns = (
-        sa.Column(column, _type(frame[column]), key=f"c{at}", quote=True) for at, column in enumerate(frame.columns)
-    )
-    return sa.Table(name, sa.MetaData(), *columns, schema=schema, quote=True)
-
-
 def _type(column: "pd.Series[Any]") -> Any:
     if column.dtype.kind == "M":
         return sa.Date() if (column == column.dt.normalize()).all() else sa.DateTime(column.dt.tz is not None)
     return _TYPES.get(column.dtype.kind, sa.Text)()
 
 
-def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame) -> None:
-    """Create a table, and insert the frame's rows in chunks."""
-    connection.execute(sa.schema.CreateTable(table))
-    frame = frame.astype({column.name: "str" for column in table.columns if isinstance(column.type, sa.Text)})
-    frame = frame.set_axis([column.key for column in table.columns], axis="columns")
+def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys) -> None:
+    """Create a table with the frame's columns and a primary key, and insert the rows in chunks."""
+    of_source, values, types = source_columns(connection, frame, keys), {}, {}
+    for at, name in enumerate(frame.columns):
+        types[name] = kind = of_source[name][0] if name in of_source else _type(frame[name])
+        table.append_column(sa.Column(name, kind, key=f"c{at}", quote=True, nullable=name not in keys.primary))
+        own = frame[name].astype("str") if isinstance(kind, sa.Text) else frame[name]
+        values[f"c{at}"] = pd.Series(of_source[name][1], own.index, object) if name in of_source else own
+    create = str(sa.schema.CreateTable(table).compile(connection)).rstrip()
+    if keys.primary:  # in the same statement, as MySQL's sql_require_primary_key demands
+        key = primary_key_clause(connection, {name: types[name] for name in keys.primary})
+        create = f"{create.removesuffix(')')}, {key})"
+    connection.exec_driver_sql(create)
+    frame = pd.DataFrame(values)
     for rows in parallel.blocks(len(frame), _CHUNK_CELLS // frame.shape[1] + 1) if len(frame) else ():
         connection.execute(table.insert(), frame[rows].to_dict("records"))

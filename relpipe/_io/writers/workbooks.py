@@ -5,7 +5,6 @@ import io
 import itertools
 import math
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 import xlsxwriter
 
 from relpipe._core.errors import DataError
+from relpipe._core.temporary import TemporaryFolder
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 1_048_575, 16_384, 32_767
 _EXACT = 10**15  # a spreadsheet keeps 15 digits
@@ -27,8 +27,8 @@ def write_workbook(frame: pd.DataFrame, path: Path) -> None:
         )
     options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     packed = io.BytesIO()
-    with TemporaryDirectory(prefix="relpipe-") as folder:
-        workbook = xlsxwriter.Workbook(packed, options | {"tmpdir": folder})
+    with TemporaryFolder() as folder:
+        workbook = xlsxwriter.Workbook(packed, options | {"tmpdir": str(folder)})
         workbook.set_properties({"created": datetime.datetime(2000, 1, 1)})  # so that a rerun gives the same bytes
         sheet = workbook.add_worksheet("relpipe")
         sheet.freeze_panes(1, 0)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import find_name, match_name, option, quoted
-from relpipe._io.source import Contents, Sink, Source, mentions_table
+from relpipe._io.source import Contents, Keys, Sink, Source, mentions_table
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class WriteBack:
     table: str
     replace: bool
 
-    def write(self, frame: pd.DataFrame) -> None:
-        self.sink.write(frame, self.schema, self.table, replace=self.replace)
+    def write(self, frame: pd.DataFrame, keys: Keys) -> None:
+        self.sink.write(frame, self.schema, self.table, keys, replace=self.replace)
 
 
 def check_options(into: object, *, replace: bool) -> None:
