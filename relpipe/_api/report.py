@@ -1,6 +1,7 @@
 """`relpipe.report`: gather all findings on one page."""
 
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -10,13 +11,14 @@ import numpy as np
 from relpipe import _methods
 from relpipe._analysis import statistics
 from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
-from relpipe._analysis.evaluation.backtest import Cutoff, backtest
-from relpipe._analysis.evaluation.comparison import compare
-from relpipe._analysis.evaluation.curve import learning_curve
-from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._analysis.evaluation.backtest import backtest
+from relpipe._analysis.evaluation.curve import Curve, learning_curve
+from relpipe._analysis.evaluation.shared import SharedFolds
+from relpipe._analysis.evaluation.shared_scores import compare_on, scored_predictions
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
+from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
 from relpipe._core.evidence import Floats, TargetType, Values
 from relpipe._core.names import in_figures
@@ -28,7 +30,6 @@ from relpipe._reporting.report.results import Report, TopFeature, Uncertain
 from relpipe._task.numbers import NumberTarget
 
 _MOST_UNCERTAIN = 10
-_FOLDS = 5
 
 
 @documented
@@ -75,24 +76,27 @@ def report(
     with Pipeline("report", locals()) as pipeline:
         path = pipeline.writable(output)
         dataset = pipeline.features(target)
-        found, charts, cutoffs = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
-    found = replace(found, html=page.render(found, dataset.plan, charts, cutoffs))
+        found, details = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
+    found = replace(found, html=page.render(found, dataset.plan, details))
     if path:
         Destination(path, "html").write(found.html)
     return found
 
 
-def _gather(
-    pipeline: Pipeline, dataset: Dataset, backend: Backend
-) -> tuple[Report, numbers.Charts | None, list[Cutoff]]:
+def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Report, page.Details]:
+    """Fit the main method once, and draw every other finding from that fit and from its folds."""
     evidence, options = backend.evidence, pipeline.options.learning
-    diagnosis = diagnose_dataset(dataset, backend, options, "independence")
-    evaluation, truth, predicted = _evaluate(pipeline, dataset, backend)
+    began, fitted = time.perf_counter(), pipeline.fit(backend)
+    main = _methods.MethodSpec(pipeline.method, pipeline.method, options)
+    shared = SharedFolds(evidence, main, fitted, time.perf_counter() - began)
+    diagnosis = recommending(diagnose_dataset(dataset, backend, options, "independence", shared), fitted)
+    evaluation = compare_on(dataset.plan.name, shared, pipeline.methods, pipeline.options.evaluation)
+    tested = shared.run(main.method, options).found
+    predictions, uncertain = _predict(pipeline, dataset, backend, fitted)
     with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
-        curve = [] if dataset.plan.forecast else learning_curve(evidence, pipeline.methods, options.seed)
-    fitted = pipeline.fit(backend)
-    diagnosis = recommending(diagnosis, fitted)
-    uncertain = _least_certain(pipeline, dataset, backend, fitted) if dataset.missing else []
+        curve = (
+            Curve() if dataset.plan.forecast else learning_curve(shared, pipeline.methods, predictions, options.seed)
+        )
     ranked = sorted(statistics.relevance(dataset).items(), key=lambda pair: (-round(pair[1], 9), pair[0]))
     found = Report(
         target=dataset.plan.name,
@@ -101,8 +105,8 @@ def _gather(
         classes=dict(zip(evidence.classes, np.bincount(evidence.labels[evidence.known]).tolist(), strict=True)),
         diagnosis=replace(diagnosis, warnings=pipeline.warnings),
         evaluation=replace(evaluation, warnings=pipeline.warnings),
-        curve=tuple(curve),
-        confusion=_confusion(evidence.target, truth, predicted),
+        curve=curve.points,
+        confusion=_confusion(evidence.target, tested.truth, tested.predictions),
         features=tuple(TopFeature(*pair) for pair in ranked[: queries.MOST_FEATURES] if pair[1] > 1e-9),
         least_certain=tuple(uncertain),
         warnings=pipeline.warnings,
@@ -112,21 +116,10 @@ def _gather(
     )
     times = dataset.plan.forecast and dataset.time_order(dataset.views["_index"])
     cutoffs = backtest(evidence, times.values, pipeline.method, fitted, options) if times else []
-    return found, numbers.lay_out(truth, predicted) if dataset.plan.target.numbers else None, cutoffs
-
-
-def _evaluate(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Evaluation, Values, Floats]:
-    """Return the scores, and the truth and the main method's predictions for the rows of the same folds."""
-    seen: list[tuple[Values, Floats]] = []
-
-    def observe(spec: _methods.MethodSpec, truth: Values, predictions: Floats) -> None:
-        if spec.name == pipeline.method:
-            seen.append((truth, predictions))
-
-    splits = replace(pipeline.options.evaluation, folds=min(_FOLDS, backend.known))
-    evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits, observe)
-    truth, predictions = map(np.concatenate, zip(*seen, strict=True))
-    return evaluation, truth, predictions
+    charts = (
+        numbers.lay_out(tested.truth, scored_predictions(evidence, tested)) if dataset.plan.target.numbers else None
+    )
+    return found, page.Details(len(tested.truth), curve, charts, cutoffs)
 
 
 def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[str, dict[str, int]]:
@@ -139,19 +132,30 @@ def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[s
     return dict(zip(classes, (dict(zip(classes, row, strict=True)) for row in counts.tolist()), strict=True))
 
 
-def _least_certain(pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> list[Uncertain]:
-    explain = _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner)
-    found = pipeline.predict(dataset, backend, fitted, explain=explain).frame
-    keys, classes, result = len(dataset.plan.rows.key_names), backend.evidence.classes, []
-    of_numbers, first_column = bool(dataset.plan.target.numbers), keys + 2 * (not dataset.plan.target.numbers)
-    beliefs = found.iloc[:, first_column:].iloc[:, : 3 if of_numbers else len(classes)].to_numpy()
+def _predict(
+    pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted
+) -> tuple[Floats, list[Uncertain]]:
+    """Return what the method infers for the rows without a label, and the least certain of them with their reasons."""
+    from relpipe._analysis.reasons import Wording, reasons  # it loads every method
+
+    classes, of_numbers = backend.evidence.classes, bool(dataset.plan.target.numbers)
+    keys, width = len(dataset.plan.rows.key_names), 3 if of_numbers else len(classes)
+    if not dataset.missing:
+        return np.zeros((0, width)), []
+    found = pipeline.predict(dataset, backend, fitted, explain=False).frame
+    beliefs = found.iloc[:, -width:].to_numpy()
     certainty = beliefs[:, 1] - beliefs[:, 2] if of_numbers else beliefs.max(axis=1)
-    for row in np.argsort(certainty, kind="stable")[:_MOST_UNCERTAIN]:
-        key, reasons = ", ".join(found.iloc[[row], :keys].astype("str").iloc[0]), str(found.iloc[row, -1]) * explain
-        its = beliefs[row].tolist()
+    shown = np.argsort(certainty, kind="stable")[:_MOST_UNCERTAIN]
+    why = [""] * len(shown)
+    if _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner):
+        assert isinstance(backend, MemoryBackend)
+        why = reasons(fitted, backend.whole, beliefs, Wording(dataset.plan), shown)
+    result = []
+    for row, because in zip(shown, why, strict=True):
+        key, its = ", ".join(found.iloc[[row], :keys].astype("str").iloc[0]), beliefs[row].tolist()
         if of_numbers:
-            result.append(Uncertain(key, in_figures(its[0], 4), None, None, None, reasons, its[1], its[2]))
+            result.append(Uncertain(key, in_figures(its[0], 4), None, None, None, because, its[1], its[2]))
         else:
             first, second = np.argsort(-beliefs[row], kind="stable")[:2]
-            result.append(Uncertain(key, classes[first], its[first], classes[second], its[second], reasons))
-    return result
+            result.append(Uncertain(key, classes[first], its[first], classes[second], its[second], because))
+    return beliefs, result

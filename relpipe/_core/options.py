@@ -76,6 +76,7 @@ class MethodOptions:
     metric: str = "accuracy"
     coverage: float = DEFAULTS["coverage"]
     medians: bool = False  # whether the numbers that are learned are to become medians
+    boosts: bool = True  # whether a stack tries boosted corrections
 
     @property
     def selects(self) -> bool:

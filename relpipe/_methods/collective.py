@@ -71,10 +71,10 @@ class Method:
         return describe(self.models.relational)
 
 
-def fit(evidence: Evidence, options: MethodOptions) -> Collective:
-    """Fit the local model, and then the relational one with hidden neighbors guessed by the local model."""
+def fit(evidence: Evidence, options: MethodOptions, local: ic.Independent | None = None) -> Collective:
+    """Fit the local model unless it is given, and then the relational one with hidden neighbors guessed by it."""
     aggregate = options.aggregate or "count"
-    local = ic.fit(evidence, options)
+    local = local or ic.fit(evidence, options)
     followed, far = relevant_relations(evidence), options.hops > 1
     relational = local.model
     if followed:

@@ -6,7 +6,7 @@ import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._methods import collective
+from relpipe._methods import collective, ic
 from relpipe._methods.balance import BalancedSweeper
 
 SWEEPS = 20  # labels that still change by then are cycling
@@ -32,6 +32,6 @@ class Iterative(collective.Method):
         return beliefs
 
 
-def fit(evidence: Evidence, options: MethodOptions) -> Iterative:
-    """Fit the local and relational models for ICA."""
-    return Iterative(collective.fit(evidence, options), options.iterations or SWEEPS)
+def fit(evidence: Evidence, options: MethodOptions, local: ic.Independent | None = None) -> Iterative:
+    """Fit the local and relational models for ICA. The local one may be given."""
+    return Iterative(collective.fit(evidence, options, local), options.iterations or SWEEPS)

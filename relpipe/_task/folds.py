@@ -41,6 +41,10 @@ def validation_folds(evidence: Evidence, seed: int, parts: int = 5) -> list[Fold
     if evidence.holdout.folds or not can_validate(evidence):
         return list(evidence.holdout.folds)
     folds = known_row_folds(evidence, parts, seed)
-    uncommon = len(folds[0]) * (1 - np.bincount(evidence.labels[evidence.known]).max() / len(evidence.known))
-    enough = math.ceil(max(_ENOUGH_ROWS / len(folds[0]), _ENOUGH_UNCOMMON / max(uncommon, 1)))
-    return [Fold.of(rows) for rows in folds[:enough]]
+    return [Fold.of(rows) for rows in folds[: enough_folds(evidence, len(folds[0]))]]
+
+
+def enough_folds(evidence: Evidence, size: int) -> int:
+    """Return how many random folds that test so many rows it takes to judge a choice."""
+    uncommon = size * (1 - float(evidence.prior.max()))
+    return math.ceil(max(_ENOUGH_ROWS / max(size, 1), _ENOUGH_UNCOMMON / max(uncommon, 1)))

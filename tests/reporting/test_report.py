@@ -1,13 +1,19 @@
-"""The report, in a real browser."""
+"""The report: its figures, and its page in a real browser."""
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import relpipe
 from browser import browser
-from helpers import houses, network, rows, run, save, shop
+from helpers import dataset_of, houses, network, rows, run, save, shop
+from relpipe._analysis.evaluation import curve, shared
+from relpipe._analysis.evaluation.sample import linked_sample
+from relpipe._analysis.evaluation.shared_scores import scored_predictions
+from relpipe._core.holdout import Fold, Validated
+from relpipe._methods import auto
 
 SECTIONS = [
     "verdict",
@@ -87,15 +93,17 @@ def test_the_page_shows_the_reports_numbers(found, chromium, tmp_path):
 @pytest.mark.slow
 def test_the_numbers_are_those_of_the_other_commands(found, database):
     target = "customer.segment"
-    assert found.diagnosis.summary == relpipe.diagnose(database, target).summary
+    diagnosis = relpipe.diagnose(database, target)
+    assert (found.diagnosis.verdict, found.diagnosis.paths) == (diagnosis.verdict, diagnosis.paths)
+    assert diagnosis.gain.low < found.diagnosis.gain.high and found.diagnosis.gain.low < diagnosis.gain.high
     scores = relpipe.evaluate(database, target, methods="ic,drn,lbp").results
     assert [each.accuracy for each in found.evaluation.results] == [each.accuracy for each in scores]
     assert {label: sum(line.values()) for label, line in found.confusion.items()} == found.classes
     right = sum(found.confusion[label][label] for label in found.classes)
     assert right / found.evaluation.rows == pytest.approx(scores[-1].accuracy, abs=0.003)
-    doubtful = relpipe.classify(database, target, method="lbp").nsmallest(10, "probability")
-    assert [(it.key, it.prediction) for it in found.least_certain] == list(
-        zip(doubtful["id"].astype(str), doubtful["prediction"], strict=True)
+    doubtful = relpipe.classify(database, target, method="lbp", explain=True).nsmallest(10, "probability")
+    assert [(it.key, it.prediction, it.reasons) for it in found.least_certain] == list(
+        zip(doubtful["id"].astype(str), doubtful["prediction"], doubtful["reasons"], strict=True)
     )
     votes = [each.accuracy for each in found.curve if each.method == "drn"]
     assert votes == sorted(votes) and len(votes) == 5
@@ -156,3 +164,50 @@ def test_the_page_of_a_number_shows_predicted_against_true_and_the_residuals(chr
     assert "Expect RMSE" in texts(chromium, "header")[0] and widths == sorted(widths, reverse=True)
     assert chromium.execute_script("return document.documentElement.scrollWidth") <= 360
     assert all(len(relpipe.query(tables, select, target="house.price")) for select in found.sql.values())
+
+
+def test_one_fit_of_auto_gives_the_estimate_the_comparison_and_the_gain(monkeypatch):
+    tables, fits, fit = network(120)[0], [], auto.fit
+    monkeypatch.setattr(auto, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    found = relpipe.report(tables, "node.label")
+    scores, counts = {it.method: it.accuracy for it in found.evaluation.results}, tables["node"]["label"].value_counts()
+    assert len(fits) == 1 and list(scores) == ["majority", "ic", "drn", "ica", "auto"]
+    assert {label: sum(line.values()) for label, line in found.confusion.items()} == counts.to_dict()
+    right = sum(found.confusion[label][label] for label in counts.index) / counts.sum()
+    assert (scores["auto"], found.expected.estimate) == pytest.approx((right, right), abs=0.003)
+    assert scores["majority"] == pytest.approx(counts.max() / counts.sum(), abs=0.003)
+    assert found.diagnosis.gain.estimate == pytest.approx(scores["ica"] - scores["ic"], abs=0.005)
+    assert [(it.known, it.method) for it in found.curve] == [(a, b) for a in (5, 10, 20, 40, 80) for b in scores]
+    assert "from a sample" not in found.html
+
+
+def test_a_large_source_is_scored_on_some_folds_and_its_curve_on_a_sample(monkeypatch):
+    for module, name, value in [(shared, "_MOST_ROWS_RUN", 0), (curve, "_LEAST_ROWS", 0), (curve, "_WANTED_KNOWN", 0)]:
+        monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(shared, "enough_folds", lambda *_: 1)
+    tables = network(1000, known=1)[0]
+    found = relpipe.report(tables, "node.label", method="drn", methods="ic")
+    assert sum(sum(line.values()) for line in found.confusion.values()) == 1000 / 5
+    assert "the same 200 known rows" in found.html and "from a sample of" in found.html and len(found.curve) == 15
+    assert found.evaluation.folds == 5 and all(0 < it.standard_error < 0.1 for it in found.evaluation.results)
+
+
+def test_a_sample_keeps_the_degrees_the_known_share_and_the_homophily():
+    tables, truth = network(3000, degree=10)
+    evidence, ends = dataset_of(tables, "node.label").evidence, truth.to_numpy()[tables["link"].to_numpy()]
+    beliefs = pd.get_dummies(truth).to_numpy(float)[evidence.hidden]
+    sample = linked_sample(evidence, beliefs, 500, np.random.default_rng(0))
+    a, b = sample.labels[np.array(sample.relations[0].matrix.nonzero())]
+    assert len(sample.labels) == pytest.approx(500, abs=10) and not sample.relations[0].matrix.diagonal().any()
+    assert len(a) / len(sample.labels) == pytest.approx(2 * len(ends) / 3000, rel=0.07)
+    assert np.mean(b >= 0) == pytest.approx(tables["node"]["label"].notna().mean(), abs=0.04)
+    assert np.mean((a == b)[(a >= 0) & (b >= 0)]) == pytest.approx(np.mean(ends[:, 0] == ends[:, 1]), abs=0.04)
+
+
+def test_an_interval_is_scored_as_the_other_folds_would_have_stretched_it():
+    evidence = dataset_of(houses(200)[0], "house.price").evidence
+    folds = [Fold.of(rows) for rows in evidence.known[:100].reshape(5, 20)]
+    # All intervals reach 8 either way, which only the first fold needs.
+    middle = evidence.values[evidence.known[:100]] + np.repeat([7.5, 1, 1, 1, 1], 20)
+    found = Validated.of(evidence, folds, middle[:, None] + [0, -8, 8])
+    assert scored_predictions(evidence, found)[:, 2] - middle == pytest.approx(np.repeat([1, 7.5, 7.5, 7.5, 7.5], 20))

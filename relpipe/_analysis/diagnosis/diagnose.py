@@ -11,6 +11,7 @@ import numpy as np
 
 from relpipe._analysis.diagnosis import gain, ranking, rule
 from relpipe._analysis.diagnosis.results import AttributeStatistics, Diagnosis, Level, PathStatistics
+from relpipe._analysis.evaluation.shared import SharedFolds
 from relpipe._analysis.statistics import Cells, ChiSquare, Counts, CrossTable, counting
 from relpipe._backends.base import Backend, Coverage, LinkTrial
 from relpipe._core import log, parallel
@@ -29,8 +30,14 @@ _ROWS_PER_LINE = 20
 _MOST_JOINED = 200  # features; the combinations of more do not recur
 
 
-def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions, null: str) -> Diagnosis:
-    """Measure each path's autocorrelation, apply the first paper's rule, and validate the gain from links."""
+def diagnose_dataset(
+    dataset: Dataset, backend: Backend, options: MethodOptions, null: str, shared: SharedFolds | None = None
+) -> Diagnosis:
+    """Measure each path's autocorrelation, apply the first paper's rule, and validate the gain from links.
+
+    With `shared` folds, the gain is measured on those where it can be.
+    """
+    shared = shared if shared and shared.can_try_links(options) else None
     whole, missing, metric = backend.evidence, dataset.missing, "r2" if dataset.plan.target.numbers else options.metric
     relations = {kind.name: kind for kind in backend.kinds if kind.is_path}
     dataset.build_statistics_views()
@@ -45,7 +52,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
         selection = selecting.select("ica", whole, options)
         for line in selection.notes(whole):
             log.note(line)
-        evidence, trial, linkage = selection.of(whole), backend.try_links(options), backend.linkage()
+        evidence, trial, linkage = selection.of(whole), (shared or backend).try_links(options), backend.linkage()
         selected = len(evidence.features.names) < len(whole.features.names)
         followed = relations if selection.paths is None else selection.paths
         coverage = {name: spread for name, spread in backend.coverage().items() if name in followed}
@@ -71,7 +78,11 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, options: MethodOptions,
     alone, together = trial.independent, trial.collective
     ranked = ranking.compare(alone.truth, alone.predictions, together.predictions) if metric == "accuracy" else None
     verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], bool(relations), metric)
-    if verdict == "independent" and trial.method != "stacked" and (stacked := gain.through_attributes(whole, options)):
+    if (
+        verdict == "independent"
+        and trial.method != "stacked"
+        and (stacked := gain.through_attributes(whole, options, shared))
+    ):
         measured, ranked = gain.measure(stacked, whole.target, metric), None
         verdict, summary = gain.verdict(measured, ranked, rule.EXPECTATIONS[cell], True, metric)
     return Diagnosis(

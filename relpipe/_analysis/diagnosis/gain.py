@@ -1,13 +1,16 @@
 """How much collective classification gains, measured on held-out known rows, and the verdict that follows."""
 
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from relpipe._analysis.diagnosis.results import Gain, RankingGain
+from relpipe._analysis.evaluation.shared import SharedFolds
 from relpipe._backends.base import LinkTrial
 from relpipe._core.evidence import Evidence, Mask, TargetType
 from relpipe._core.options import MethodOptions
+from relpipe._methods import chosen
+from relpipe._methods.stacked.training import Training
 from relpipe._task.expectation import jackknife, score
 from relpipe._task.metrics import METRICS
 
@@ -44,26 +47,45 @@ def measure(trial: LinkTrial, target: TargetType, metric: str) -> Gain:
     return Gain(estimate, low, high, trial.known, found.mean(alone), found.mean(together), trial.method)
 
 
-def through_attributes(evidence: Evidence, options: MethodOptions) -> LinkTrial | None:
-    """Try whether links help through the neighbors' attributes, which `ica` cannot see. Return None unless sure."""
-    from relpipe._methods.stacked.training import Training
+def through_attributes(
+    evidence: Evidence, options: MethodOptions, shared: SharedFolds | None = None
+) -> LinkTrial | None:
+    """Try whether links help through the neighbors' attributes, which `ica` cannot see. Return None unless sure.
 
+    A stack must beat `ic` and then a stack without links, or the trees' gain on content would be put down to links.
+    """
     if options.selects or not evidence.features.names or not any(each.direct for each in evidence.relations):
         return None
-    linked, measured = Training(evidence, options), partial(measure, target=evidence.target, metric=options.metric)
+    gains = []
+    for trial in _shared_stacks(shared, options) if shared else _own_stacks(evidence, options):
+        found = measure(trial, evidence.target, options.metric)
+        if (found.low or 0) < _WORTHWHILE:
+            return None
+        gains.append((found.estimate or 0, trial))
+    return min(gains, key=lambda each: each[0])[1] if gains else None
+
+
+def _own_stacks(evidence: Evidence, options: MethodOptions) -> Iterator[LinkTrial]:
+    """Set a stack against `ic`, and then against a stack without links."""
+    linked = Training(evidence, options)
     if not len(linked.rows):
-        return None
+        return
     linked.model()
     known = round(100 * (len(evidence.known) - len(linked.folds[0].hidden)) / len(evidence.labels), 1)
     tested = linked.tested.predicting
     found = LinkTrial(tested(linked.independent(options.learner)), tested(linked.validated()), known, "stacked")
-    if (measured(found).low or 0) < _WORTHWHILE:
-        return None
-    alone = Training(evidence.only(paths=()), options)  # or the trees' gain on content would be put down to links
+    yield found
+    alone = Training(evidence.only(paths=()), options)
     alone.model()
-    other = found._replace(independent=tested(alone.validated()))
-    found = min(found, other, key=lambda each: measured(each).estimate or 0)
-    return found if (measured(found).low or 0) >= _WORTHWHILE else None
+    yield found._replace(independent=tested(alone.validated()))
+
+
+def _shared_stacks(shared: SharedFolds, options: MethodOptions) -> Iterator[LinkTrial]:
+    """Make the same two trials on shared folds, unless `auto` has tried a stack on them and chosen another method."""
+    if chosen(shared.fitted) in (None, "stacked"):
+        linked = shared.run("stacked", options)
+        yield shared.trial(shared.run("ic", options), linked, "stacked")
+        yield shared.trial(shared.run("stacked", options, linked=False), linked, "stacked")
 
 
 def verdict(gain: Gain, ranking: RankingGain | None, expectation: str, linked: bool, metric: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
 from relpipe._backends.base import Validation
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Floats, Values
+from relpipe._core.evidence import Floats, TargetType, Values
 from relpipe._core.names import counted, option
 from relpipe._core.options import EvaluationOptions
 from relpipe._learners import find_learner
@@ -23,20 +23,26 @@ from relpipe._task.classes import F1_PREFIX, positive_class
 from relpipe._task.metrics import METRICS
 
 Scores = dict[str, list[dict[str, float]]]  # by the name of a method, for each fold
-Observer = Callable[[MethodSpec, Values, Floats], None]  # gets the truth and the predictions of each test
 
 
 def compare(
-    target: str,
-    validation: Validation,
-    methods: Sequence[MethodSpec],
-    options: EvaluationOptions,
-    observe: Observer | None = None,
+    target: str, validation: Validation, methods: Sequence[MethodSpec], options: EvaluationOptions
 ) -> Evaluation:
     """Score each method on every fold, and test the differences in their options' metric."""
     metric = methods[0].options.metric
-    scores, choices = _run(validation, methods, metric, observe)
-    of_numbers, first = METRICS[metric].of_numbers, methods[0].name
+    return summarize(target, validation, metric, *_run(validation, methods, metric), options)
+
+
+def summarize(
+    target: str,
+    validation: Validation,
+    metric: str,
+    scores: Sequence[Scores],
+    choices: Mapping[str, Counter[str]],
+    options: EvaluationOptions,
+) -> Evaluation:
+    """Average and test the folds' scores, given for each share of known labels. `choices` are those of `auto`."""
+    of_numbers, first = METRICS[metric].of_numbers, next(iter(scores[0]))
     positive = None if of_numbers else positive_class(validation.class_sizes)
     unranked = max(sum("roc_auc" not in fold for fold in found[first]) for found in scores)
     if positive is not None and unranked:
@@ -99,7 +105,7 @@ def compare(
 
 
 def _run(
-    validation: Validation, methods: Sequence[MethodSpec], metric: str, observe: Observer | None
+    validation: Validation, methods: Sequence[MethodSpec], metric: str
 ) -> tuple[list[Scores], dict[str, Counter[str]]]:
     """Return the scores for each share of known labels, and how often `auto` chose each method."""
     scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
@@ -119,14 +125,19 @@ def _run(
                 began = time.perf_counter()
                 predictions = test.predict(fitted)
                 facts = {"seconds": fitting + time.perf_counter() - began, "known": test.known}
-                weights = np.ones(len(test.truth)) if test.weights is None else test.weights
-                facts["weight"] = 1.0 if test.weights is None else float(weights.sum())
-                facts["score"] = validation.target.score(metric, test.truth, predictions, weights)
-                scores[share][spec.name].append(validation.target.scores(test.truth, predictions, weights) | facts)
-                if observe:
-                    observe(spec, test.truth, predictions)
+                found = scores_of_fold(validation.target, metric, test.truth, predictions, test.weights)
+                scores[share][spec.name].append(found | facts)
             advance()
     return list(scores.values()), choices
+
+
+def scores_of_fold(
+    target: TargetType, metric: str, truth: Values, predictions: Floats, weights: Floats | None
+) -> dict[str, float]:
+    """Return one method's scores on one fold, and the fold's weight. Without `weights`, all folds count alike."""
+    weight, weights = (1.0, np.ones(len(truth))) if weights is None else (float(weights.sum()), weights)
+    score = target.score(metric, truth, predictions, weights)
+    return target.scores(truth, predictions, weights) | {"weight": weight, "score": score}
 
 
 def _column(folds: list[dict[str, float]], measure: str) -> Floats:

@@ -5,7 +5,7 @@ from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.numbers import NumberContributions
 from relpipe._analysis.reasons.wording import Wording
-from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
 from relpipe._methods.selecting import Selected
@@ -13,8 +13,10 @@ from relpipe._methods.selecting import Selected
 __all__ = ["Wording", "reasons"]
 
 
-def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> list[str]:
-    """Return the reasons for each hidden row, given the `beliefs` that the method inferred."""
+def reasons(
+    fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wording: Wording, wanted: Ints | None = None
+) -> list[str]:
+    """Return the reasons for each hidden row, or for those at some `wanted` places, given the inferred `beliefs`."""
     *wrappers, method = _methods.layers(fitted)
     values, average = evidence.values, 0.0
     for layer in wrappers:
@@ -25,5 +27,7 @@ def reasons(fitted: _methods.Fitted, evidence: Evidence, beliefs: Floats, wordin
         contributions = Contributions(evidence, beliefs, wording)
     else:
         contributions = NumberContributions(evidence, beliefs[:, 0], wording, values, average)
+    if wanted is not None:
+        contributions.keep_to(wanted)
     credit_method(method, contributions)
     return contributions.reasons()

@@ -31,10 +31,13 @@ def credit_inputs(booster: Any, inputs: Any, direction: Floats) -> sparse.csr_ar
     score = np.arange(len(trees)) % direction.shape[1]
 
     def credit(rows: slice) -> sparse.csr_array:
-        reached = booster.predict(inputs[rows], pred_leaf=True, num_threads=1) + starts[:-1]
-        ends = np.arange(len(reached) + 1) * len(trees)
-        weights = direction[rows][:, score].ravel()
-        return sparse.csr_array((weights, reached.ravel(), ends), (len(reached), starts[-1])) @ by_leaf
+        counts = np.abs(direction[rows]).sum(axis=1) > 0  # a row without a direction gets no credit from any leaf
+        if not counts.any():
+            return sparse.csr_array((len(counts), inputs.shape[1]))
+        reached = booster.predict(inputs[rows][counts], pred_leaf=True, num_threads=1) + starts[:-1]
+        ends = np.r_[0, np.cumsum(counts)] * len(trees)
+        weights = direction[rows][counts][:, score].ravel()
+        return sparse.csr_array((weights, reached.ravel(), ends), (len(counts), starts[-1])) @ by_leaf
 
     blocks = parallel.blocks(inputs.shape[0], _BLOCK_LEAVES // len(trees) + 1)
     return sparse.vstack(parallel.each(credit, blocks), format="csr")

@@ -44,11 +44,17 @@ class Contributions:
     def _start(self, evidence: Evidence, wording: Wording, names: Sequence[str], predicted: Ints) -> None:
         """`predicted` has the place in `names` of what each hidden row is said to be."""
         self.evidence, self.wording, self._names, self.predicted = evidence, wording, names, predicted
+        self.wanted: Ints = np.arange(len(predicted))  # the places of the hidden rows whose reasons are put in words
         self.features = evidence.features.take(evidence.hidden)
         self._of_features = sparse.csr_array((len(predicted), len(evidence.features.names)))
         self._neighborhoods: dict[str, Neighborhood] = {}
         self._phrases: dict[str, int] = {}
         self._of_phrases: list[tuple[Floats, Ints, Ints]] = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
+
+    def keep_to(self, wanted: Ints) -> None:
+        """Ask for the reasons of only some hidden rows. The others get no direction, so trees can pass over them."""
+        self.wanted = wanted
+        self.direction = self.direction * np.isin(np.arange(len(self.direction)), wanted)[:, None]
 
     def add_features(self, credit: Floats | sparse.sparray, columns: Ints | Sequence[int]) -> None:
         """Add the contributions of some feature columns, of shape (hidden rows, columns)."""
@@ -92,7 +98,7 @@ class Contributions:
         self._of_phrases.append((credit, rows, numbers[which]))
 
     def reasons(self) -> list[str]:
-        """Return each hidden row's strongest terms, in words."""
+        """Return each wanted row's strongest terms, in words."""
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
         groups: list[tuple[sparse.csr_array, Callable[[Ints, Ints], Sequence[str]]]] = [
@@ -103,17 +109,17 @@ class Contributions:
                 for who, it in self._neighborhoods.items()
             ),
         ]
-        rows, terms = _strongest(sparse.hstack([credit for credit, _ in groups], format="coo"))
-        words, start = np.empty(len(rows), object), 0
+        places, terms = _strongest(sparse.hstack([credit[self.wanted] for credit, _ in groups], format="coo"))
+        rows, words, start = self.wanted[places], np.empty(len(places), object), 0
         for credit, worded in groups:
             mine = (terms >= start) & (terms < start + credit.shape[1])
             if mine.any():
                 words[mine] = worded(rows[mine], terms[mine] - start)
             start += credit.shape[1]
-        ends, listed = np.searchsorted(rows, np.arange(count + 1)).tolist(), words.tolist()
+        ends, listed = np.searchsorted(places, np.arange(len(self.wanted) + 1)).tolist(), words.tolist()
         return [
             "; ".join(listed[first:last]) or self.no_reason.replace(ITS_CLASS, self._names[label])
-            for first, last, label in zip(ends, ends[1:], self.predicted, strict=False)
+            for first, last, label in zip(ends, ends[1:], self.predicted[self.wanted], strict=False)
         ]
 
     def _feature_words(self, rows: Ints, columns: Ints) -> list[str]:

@@ -29,17 +29,17 @@ class NumberContributions(Contributions):
 
     def add_neighbors(self, relation: Relation, credit: Floats) -> None:
         who, plain = self.wording.neighbors(relation), replace(relation, matrix=relation.matrix.sign())
-        total, count = means.known_sums(plain, self._in_unit, 0.0)[self.evidence.hidden].T
+        total, count = means.known_sums(plain, self._in_unit, 0.0)[self.evidence.hidden[self.wanted]].T
         cases, which = np.unique(np.column_stack([count.round(), total]), axis=0, return_inverse=True)
         phrases = [
             f"{known:,.0f} known {who} average {in_figures(its / known)}" if known else f"what is predicted for {who}"
             for known, its in cases.tolist()
         ]
-        self.add_phrases(phrases, which, credit.sum(axis=1), np.arange(len(credit)))
+        self.add_phrases(phrases, which, credit[self.wanted].sum(axis=1), self.wanted)
 
     def reasons(self) -> list[str]:
         sides = ("below average: ", "above average: ")
-        found = zip(super().reasons(), self.predicted, strict=True)
+        found = zip(super().reasons(), self.predicted[self.wanted], strict=True)
         return [text if text == self.no_reason else sides[side] + text for text, side in found]
 
 

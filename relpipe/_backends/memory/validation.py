@@ -19,7 +19,7 @@ from relpipe._task.folds import validation_folds
 from relpipe._task.holdout import Splitter
 from relpipe._task.splits import Split, make_splits
 
-_TRIAL_SWEEPS = 4  # later ones change few labels
+TRIAL_SWEEPS = 4  # later ones change few labels
 
 
 def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
@@ -37,14 +37,17 @@ def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
         inner = None if options.split == "kfold" else splitter
         validation = over_splits(replace(evidence, holdout=Holdout()), repeats, options.known, splitter.seed, inner)
         validation = validation._replace(split=options.split)
-    sizes = zip(evidence.classes, validation.class_sizes, strict=True)
-    if evidence.values is None and (
-        rare := [name for name, size in sizes if size < validation.fold_count // options.repeats]
-    ):
-        log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
+    warn_of_rare_classes(evidence, validation.class_sizes, validation.fold_count // options.repeats)
     if options.split_by and options.repeats > 1 and not options.known:
         log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
     return validation
+
+
+def warn_of_rare_classes(evidence: Evidence, sizes: Ints, folds: int) -> None:
+    """Warn of the classes that have too few known rows to be in every fold."""
+    rare = [name for name, size in zip(evidence.classes, sizes, strict=True) if size < folds]
+    if rare and evidence.values is None:
+        log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
 
 
 def _over_holdouts(evidence: Evidence, holdouts: Sequence[Holdout], splitter: Splitter) -> Validation:
@@ -143,7 +146,7 @@ def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
         trial = selection.of(trial)
         models = collective.fit(trial, selection.options)
         alone.append(models.local.predict(trial, fold.tested))
-        fitted = ica.Iterative(models, options.iterations or _TRIAL_SWEEPS)
+        fitted = ica.Iterative(models, options.iterations or TRIAL_SWEEPS)
         together.append(infer_rows(fitted, trial, fold.tested) if models.followed else alone[-1])
     known = round(100 * (len(evidence.known) - (len(folds[0].hidden) if folds else 0)) / len(evidence.labels), 1)
     independent, joint = (Validated.of(evidence, folds, np.concatenate(each)) for each in (alone, together))

@@ -103,10 +103,8 @@ class Training:
                     self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
             else:
                 self._add_stages(of_attributes, of_labels)
-            learner, boosters = (
-                self._add_learner(),
-                None if self._has_history and not self._undirected else self._boost(),
-            )
+            boosts = self._options.boosts and (bool(self._undirected) or not self._has_history)
+            learner, boosters = self._add_learner(), self._boost() if boosts else None
         if self._has_history and len(self.rows) and not self.solved and not self._beats_the_ensemble():
             return self._ensemble_alone(learner)
         last = slice(len(self.folds), None)

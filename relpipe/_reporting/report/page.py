@@ -14,6 +14,7 @@ from scipy import special
 
 from relpipe._analysis.diagnosis import rule
 from relpipe._analysis.evaluation.backtest import Cutoff
+from relpipe._analysis.evaluation.curve import Curve
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._core.durations import spelled
 from relpipe._core.names import in_figures
@@ -35,6 +36,16 @@ _SEES = {
     "auto": "the best on known rows",
 }
 _SEES_OF_NUMBERS = {"majority": "the best constant", "drn": "its direct neighbors' mean", "wvrn": "a weighted mean"}
+
+
+@dataclass(frozen=True)
+class Details:
+    """What the page shows beyond a report's fields."""
+
+    scored: int  # the held-out rows on which the methods are compared
+    curve: Curve
+    charts: Charts | None  # only of a target of numbers
+    backtest: Sequence[Cutoff]  # only of a forecast
 
 
 @dataclass(frozen=True)
@@ -78,8 +89,9 @@ class Axis:
         return (share - self.low) / (self.high - self.low)
 
 
-def render(report: Report, plan: Plan, charts: Charts | None, backtest: Sequence[Cutoff]) -> str:
-    """Return the HTML of a report. Only a target of numbers has `charts`, and only a forecast a `backtest`."""
+def render(report: Report, plan: Plan, details: Details) -> str:
+    """Return the HTML of a report."""
+    charts = details.charts
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -121,7 +133,8 @@ def render(report: Report, plan: Plan, charts: Charts | None, backtest: Sequence
         confusion=_heat_map(report.confusion, classes, square=True),
         intervals=intervals,
         charts=charts,
-        backtest=backtest,
+        backtest=details.backtest,
+        details=details,
         question=plan.forecast and plan.forecast.question,
         asked=" ".join([report.target, *_flags(plan)]),
         curve=curve,
@@ -162,7 +175,7 @@ def _on_map(corrected: float) -> float:
 
 
 def _intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
-    errors = special.stdtrit(evaluation.folds - 1, 0.975)
+    errors = special.stdtrit(max(evaluation.folds - 1, 1), 0.975)
     reaches = {each: errors * (each.standard_error or 0) for each in evaluation.results}
     if METRICS[evaluation.metric].of_numbers:
         return {each.method: (each.score - it, each.score + it) for each, it in reaches.items()}
