@@ -19,6 +19,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 
 LEAST_RESULT = 50_000_000  # bytes. Samples, statistics and broadcast tables need this much, whatever the limit
+COLUMNS_AT_ONCE = 250  # in one list of expressions, since the time to plan one grows with its square
 EXPORTED_FORMS = ("parquet", "csv", "tsv", "jsonl")
 
 

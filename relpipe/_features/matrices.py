@@ -8,6 +8,7 @@ from scipy import sparse
 from relpipe._core import parallel
 from relpipe._core.evidence import Feature, Features, Floats, Ints
 from relpipe._engines import sql
+from relpipe._engines.base import COLUMNS_AT_ONCE
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.content import cells_without
@@ -69,7 +70,11 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
 def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:
     """Fetch the rows' own numbers as whole columns. `columns` maps each attribute to its column of `numbers`."""
     attributes = list(columns)
-    for block in parallel.blocks(len(attributes), max(_FETCHED_CELLS // len(numbers), 1)) if attributes else ():
+    for block in (
+        parallel.blocks(len(attributes), min(max(_FETCHED_CELLS // len(numbers), 1), COLUMNS_AT_ONCE))
+        if attributes
+        else ()
+    ):
         values = (
             sql.aliased(sql.text("coalesce(cast({it} as double), 'nan')", it=plan.attributes[at].number), str(at))
             for at in attributes[block]

@@ -23,14 +23,22 @@ _UNIX_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nano
 _UNIX_RANGE = (3e8, 4.2e9)  # seconds: from 1979 to 2103
 
 
+def is_plain_iso(value: Sql) -> Sql:
+    """Return SQL for whether a text is laid out as 2024-01-31 or 2024-01-31 23:59:59 is."""
+    laid_out = "({it} like '____-__-__' or {it} like '____-__-_____:__:__') and {it} between '1' and '9999-99'"
+    return sql.subquery(sql.text(laid_out, it=value))
+
+
 def parsed(value: Sql, pattern: str) -> Sql:
     """Return SQL for a text value as a timestamp in UTC, or NULL.
 
     ISO dates are read under every pattern, since they can mean nothing else.
     """
     iso = sql.text(
-        r"case when regexp_matches({value}, '^\d{4}-\d') then cast(try_cast({value} as timestamptz) as timestamp) end",
+        "case when {plain} then try_cast({value} as timestamp) "  # several times quicker, with no time zone to apply
+        r"when regexp_matches({value}, '^\d{4}-\d') then cast(try_cast({value} as timestamptz) as timestamp) end",
         value=value,
+        plain=is_plain_iso(value),
     )
     if pattern == ISO:
         return iso
@@ -47,8 +55,11 @@ def parsed(value: Sql, pattern: str) -> Sql:
     return sql.text("coalesce({iso}, case when year({it}) >= 1000 then {it} end)", iso=iso, it=spelled)
 
 
-def best_patterns(engine: Engine, table: Sql, value: Sql, patterns: Sequence[str]) -> tuple[list[str], int]:
-    """Return the patterns that read the most cells, and how many that is. Several mean that the dates are ambiguous."""
+def best_patterns(engine: Engine, table: Sql, value: Sql, patterns: Sequence[str], cells: int) -> tuple[list[str], int]:
+    """Return the patterns that read the most of a column's `cells`, and how many. Several mean ambiguous dates."""
+    select = sql.text("select count({it}) from {table}", it=parsed(value, ISO), table=table)
+    if engine.rows(select)[0][0] >= cells:
+        return [ISO], cells
 
     def fits(some: Sequence[str], most: Sql) -> dict[str, int]:
         counts = sql.commas(

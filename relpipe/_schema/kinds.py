@@ -51,13 +51,14 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
 
 
 def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
-    """Warn that a column has values that differ only in letter case."""
-    select = sql.step("columns/case_variants", table=table.relation, column=sql.name(name), folded=sql.name("value"))
-    [(spellings,), *_] = engine.rows(select)
-    log.warn(
-        f"{quoted(f'{table.name}.{name}')} has values that differ only in letter case, such as {listed(spellings)}; "
-        "they are kept apart. Correct them in the source if they are the same."
-    )
+    """Warn if a column has values that differ only in letter case."""
+    column = sql.text("cast({it} as varchar)", it=sql.name(name))
+    select = sql.step("columns/case_variants", table=table.relation, column=column, folded=sql.name("value"))
+    for (spellings,) in engine.rows(select)[:1]:
+        log.warn(
+            f"{quoted(f'{table.name}.{name}')} has values that differ only in letter case, such as "
+            f"{listed(spellings)}; they are kept apart. Correct them in the source if they are the same."
+        )
 
 
 def can_hold(profile: Profile, kind: ColumnKind) -> bool:

@@ -28,7 +28,7 @@ class Profile:
     low: float = 0
     high: float = 0
     words: float = 0
-    case_variants: int = 0
+    case_variants: int | None = 0  # None in a large table, where counting them for every column would be slow
     separators: dict[str, float] = field(default_factory=dict)  # the share of values that hold each
     bracketed: float = 0
     integers: int = 0  # of a text column, the distinct values that are digits; `low` and `high` are theirs
@@ -111,12 +111,14 @@ def profiles(engine: Engine, table: Sql, types: Mapping[str, str], rows: int) ->
         for some in batches(names, rows):
             value = "cast({it} as varchar)" if group == "text" else "{it}"
             cells = stacked(table, {at: sql.text(value, it=sql.name(name)) for at, name in enumerate(some)})
-            for at, facts in _facts(engine, cells, group, kind):
+            for at, facts in _facts(engine, cells, group, kind, is_large=rows > _CELLS_AT_ONCE):
                 found[some[at]] = replace(found[some[at]], **facts)
     return found
 
 
-def _facts(engine: Engine, cells: Sql, group: str, kind: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _facts(
+    engine: Engine, cells: Sql, group: str, kind: str, *, is_large: bool
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the fields of each column's profile. A column without a value has none."""
     if group == "number":
         largest = 2**53 if kind in ("FLOAT", "DOUBLE") else 2**63 if "DECIMAL" in kind else 1e39
@@ -140,7 +142,9 @@ def _facts(engine: Engine, cells: Sql, group: str, kind: str) -> Iterator[tuple[
         yield from ((at, {"filled": filled, "distinct": distinct}) for at, filled, distinct in engine.rows(select))
     else:
         fields = ("filled", "distinct", "case_variants", "words", "bracketed", "integers", "padded", "low", "high")
-        for at, bar, semicolon, comma, *rest in engine.rows(sql.step("columns/text_profile", cells=cells)):
+        variants = sql.text("cast(null as bigint)" if is_large else "count(*) - count(distinct lower(value))")
+        select = sql.step("columns/text_profile", cells=cells, variants=variants)
+        for at, bar, semicolon, comma, *rest in engine.rows(select):
             facts = dict(zip(fields, rest, strict=True))
             yield (
                 at,

@@ -1,9 +1,7 @@
 """Giving each text column the type that all of its values fit. Whatever is lost or guessed is reported."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, EngineError, first_line
@@ -11,18 +9,11 @@ from relpipe._core.names import counted, listed, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import dates, vocabulary
-from relpipe._schema.profiles import batches, stacked
 from relpipe._schema.schema_file import ColumnRules, column_line
+from relpipe._schema.shapes import MARKERS, NUMBER, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
 
-# These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
-_MARKERS = sql.commas(map(sql.literal, MISSING_MARKERS))
-_WHOLE = ("whole", "whole_with_point")
-_NUMBER = (*_WHOLE, "point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
-_STRAY_SHARE = 0.05
-_MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
-_NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
+_CONVERTED = ("number", "weight", "date")  # whatever their cells look like
 
 
 @dataclass(frozen=True)
@@ -41,46 +32,6 @@ class Conversion:
     caveat: str | None = None  # what was assumed in reading it
 
 
-@dataclass(frozen=True)
-class _Shapes:
-    """How many cells of a text column are written in each way, such as "whole" or "date", with an example of each."""
-
-    cells: Mapping[str, int]
-    examples: Mapping[str, str]
-    untidy: int
-    enclosed: int = 0  # cells such as (212) or 65-
-    units: tuple[str, ...] = ()  # one number for each unit sign, and one bare fraction if "%" is among them
-
-    def count(self, *shapes: str) -> int:
-        return sum(self.cells.get(shape, 0) for shape in shapes)
-
-    @property
-    def filled(self) -> int:
-        return sum(self.cells.values()) - self.count("blank", "marker")
-
-    def mostly(self, count: int) -> bool:
-        """Return whether `count` is at least 3, and is all of the filled cells but for a few strays."""
-        return count >= 3 and self.filled - count <= max(1, _STRAY_SHARE * self.filled)
-
-
-def tidied(column: Sql) -> Sql:
-    """Return SQL for text without padding and with one spelling for each accent and space, or NULL if it is empty."""
-    return sql.text(
-        "nullif(case when strlen({it}) = length({it}) then trim({it}, {padding}) "
-        "else trim(nfc_normalize(replace(replace({it}, chr(160), ' '), chr(8239), ' ')), {padding}) end, '')",
-        it=column,
-        padding=" \t\n\r\0",
-    )
-
-
-def _digits(value: Sql) -> Sql:
-    """Return SQL for a number without its unit sign, and with a plain minus however the file marks a negative."""
-    digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
-    for negative in _NEGATIVES:
-        digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=negative)
-    return sql.text("case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=_MARKED, digits=digits)
-
-
 def conversions(
     engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool, rows: int
 ) -> dict[str, Conversion]:
@@ -88,12 +39,8 @@ def conversions(
     relation = sql.table(table)
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
     names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
-    shapes = {
-        name: found
-        for some in batches(names, rows)
-        for name, found in zip(some, _shapes(engine, relation, [sql.name(it) for it in some]), strict=True)
-    }
-    numeric = [found for found in shapes.values() if found.filled and found.count(*_NUMBER) >= 0.9 * found.filled]
+    shapes = shapes_of(engine, relation, names, rows, [name for name, it in rules.items() if it.kind in _CONVERTED])
+    numeric = [found for found in shapes.values() if found.filled and found.count(*NUMBER) >= 0.9 * found.filled]
     marks = {mark for found in numeric for mark in _decimal_marks(found)}
     date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
     unambiguous = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
@@ -113,7 +60,7 @@ def conversions(
 
 def as_number(engine: Engine, table: str, name: str, column: Sql) -> Conversion:
     """Return the conversion of a text column to numbers, whatever it was taken for. `column` is its SQL."""
-    [shapes] = _shapes(engine, sql.table(table), [sql.text("cast({it} as varchar)", it=sql.name(name))])
+    [shapes] = counted_shapes(engine, sql.table(table), [sql.text("cast({it} as varchar)", it=sql.name(name))])
     return _as_number(table, name, shapes, tidied(sql.text("cast({it} as varchar)", it=column)), None, set())
 
 
@@ -121,7 +68,7 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion,
     """Warn of the values that a conversion turns into NULL."""
     column = sql.name(name)
     select = sql.step(
-        "columns/unread", table=sql.table(table), value=tidied(column), markers=_MARKERS, typed=conversion.value
+        "columns/unread", table=sql.table(table), value=tidied(column), markers=MARKERS, typed=conversion.value
     )
     lost = engine.record(select)
     if lost["cells"]:
@@ -133,42 +80,20 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion,
         )
 
 
-def _shapes(engine: Engine, relation: Sql, columns: Sequence[Sql]) -> list[_Shapes]:
-    if len(columns) == 1:
-        quick = engine.record(sql.step("columns/plain_integers", table=relation, column=columns[0]))
-        if quick["plain"]:  # ten times quicker to see than the shapes are
-            return [_Shapes({"whole": quick["cells"]}, {}, 0)]
-    select = sql.step(
-        "columns/shapes",
-        cells=stacked(relation, dict(enumerate(columns))),
-        value=tidied(sql.name("raw")),
-        digits=_digits(sql.name("value")),
-        markers=_MARKERS,
-    )
-    found = engine.rows(select)
-    return [_added_up([row[1:] for row in found if row[0] == at]) for at in range(len(columns))]
+def _tidied_if_needed(name: str, shapes: Shapes) -> Sql:
+    return tidied(sql.name(name)) if shapes.untidy or shapes.count("blank") else sql.name(name)
 
 
-def _added_up(rows: Sequence[tuple[Any, ...]]) -> _Shapes:
-    cells: Counter[str] = Counter()
-    examples: dict[str, str] = {}
-    units: dict[str, str] = {}
-    for shape, unit, count, _, _, example in rows:
-        cells[shape] += count
-        examples.setdefault(shape, example)
-        if shape in _NUMBER and unit:
-            units.setdefault(unit, example)
-    if "%" not in units:
-        units.pop("fraction", None)
-    return _Shapes(cells, examples, sum(row[3] for row in rows), sum(row[4] for row in rows), tuple(units.values()))
-
-
-def _decimal_marks(shapes: _Shapes) -> set[str]:
+def _decimal_marks(shapes: Shapes) -> set[str]:
     """Return the decimal marks that some value of the column uses beyond doubt."""
-    return {mark for mark, sure in ((".", ("point", "whole_with_point")), (",", ("comma",))) if shapes.count(*sure)}
+    return {
+        mark
+        for mark, sure in ((".", ("point", "grouped_point", "whole_with_point")), (",", ("comma",)))
+        if shapes.count(*sure)
+    }
 
 
-def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: ColumnRules) -> tuple[list[str], int]:
+def _date_fit(engine: Engine, table: str, name: str, shapes: Shapes, declared: ColumnRules) -> tuple[list[str], int]:
     """Return the date patterns that fit a column best and the number of cells they read, or none for other data."""
     if declared.kind not in (None, "date") or not shapes.filled:
         return [], 0
@@ -179,7 +104,9 @@ def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: 
     if declared.kind is None and not (plausible == shapes.filled or shapes.mostly(plausible)):
         return [], 0
     patterns = (*dates.SEPARATED, *(dates.COMPACT if compact else ()))
-    best, readable = dates.best_patterns(engine, sql.table(table), tidied(sql.name(name)), patterns)
+    best, readable = dates.best_patterns(
+        engine, sql.table(table), _tidied_if_needed(name, shapes), patterns, shapes.filled
+    )
     if declared.kind == "date" and not readable:
         line = column_line(table, name, '{ kind = "date", format = "%d/%m/%Y" }')
         raise DataError(f"{quoted(f'{table}.{name}')} is declared a date, but no usual spelling fits. Write {line}.")
@@ -187,49 +114,50 @@ def _date_fit(engine: Engine, table: str, name: str, shapes: _Shapes, declared: 
 
 
 def _as_date(
-    engine: Engine, table: str, name: str, shapes: _Shapes, patterns: list[str], readable: int, declared: ColumnRules
+    engine: Engine, table: str, name: str, shapes: Shapes, patterns: list[str], readable: int, declared: ColumnRules
 ) -> Conversion:
     """Return the conversion of a date column, which has a doubt if more than one pattern fits."""
-    value = tidied(sql.name(name))
+    value = _tidied_if_needed(name, shapes)
     if len(patterns) > 1:
         line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
         doubt = f"{quoted(shapes.examples['date'])} may be day first or month first"
         return Conversion(value, doubt=doubt, fix=f"Write {line}")
     moment = dates.parsed(value, patterns[0])
     try:
-        found = engine.record(sql.step("columns/moments", table=sql.table(table), value=value, moment=moment))
+        timed = "select 1 from {table} where {it} <> date_trunc('day', {it}) limit 1"
+        is_timed = bool(engine.rows(sql.text(timed, table=sql.table(table), it=moment)))
     except EngineError as error:
         raise DataError(f"the format of {quoted(f'{table}.{name}')} is not valid: {first_line(error)}.") from error
     caveat = None
-    if "%y" in patterns[0] and found["latest"] and not declared.format:
-        year, example = found["latest"]
+    latest = sql.step("columns/latest_date", table=sql.table(table), value=value, moment=moment)
+    for year, example in engine.rows(latest) if "%y" in patterns[0] and not declared.format else ():
         caveat = (
             f"has two-digit years, which are read as 1969 to 2068: {quoted(example)} is in {year}. "
             "Write four digits in the source if that is wrong"
         )
     return Conversion(
-        moment if found["timed"] else sql.text("cast({it} as date)", it=moment),
+        moment if is_timed else sql.text("cast({it} as date)", it=moment),
         format=None if patterns[0] == dates.ISO else patterns[0],
         tentative=readable < shapes.filled or declared.format is not None,
         caveat=caveat,
     )
 
 
-def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
+def _as_other(table: str, name: str, shapes: Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
     """Return the conversion of a column that holds no dates: to integers, booleans, numbers or tidied text."""
     column = sql.name(name)
-    value = tidied(column) if shapes.untidy or shapes.count("blank") else column
+    value = _tidied_if_needed(name, shapes)
     as_text = Conversion(value, exact=value == column)
     must_be_number = declared.kind in ("number", "weight")
     # With no plain number beside it, (212) is as likely an area code as a debt.
     if shapes.enclosed == shapes.filled and not must_be_number:
         return as_text
-    if len(shapes.units) > 1 and not must_be_number and shapes.count(*_NUMBER) * 2 > shapes.filled:
+    if len(shapes.units) > 1 and not must_be_number and shapes.count(*NUMBER) * 2 > shapes.filled:
         doubt = f"{listed(shapes.units)} may be in different units"
         fix = "Spell them alike or, to drop the signs, write " + column_line(table, name, '"number"')
         return as_text if declared.kind or key else replace(as_text, numeric=True, doubt=doubt, fix=fix)
-    if shapes.count(*_WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
-        digits = _digits(value) if shapes.untidy else value
+    if shapes.count(*WHOLE) == shapes.filled and declared.kind not in ("text", "list"):
+        digits = digits_of(value) if shapes.untidy else value
         if shapes.count("whole_with_point"):
             digits = sql.text("split_part({it}, '.', 1)", it=digits)
         exact = as_text.exact and not shapes.count("whole_with_point", "marker")
@@ -237,7 +165,7 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     if shapes.count("boolean") == shapes.filled and declared.kind in (None, "boolean"):
         return Conversion(sql.text("case lower({it}) when 'true' then true when 'false' then false end", it=value))
 
-    numbers = shapes.count(*_NUMBER)
+    numbers = shapes.count(*NUMBER)
     if not must_be_number:
         # 007 is a code, and 1.10 as a key is not 1.1.
         if declared.kind or key or vocabulary.is_id(name) or shapes.count("code"):
@@ -255,7 +183,7 @@ def _as_other(table: str, name: str, shapes: _Shapes, declared: ColumnRules, mar
     return replace(number, tentative=numbers < shapes.filled or must_be_number) if not number.doubt else number
 
 
-def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
+def _as_number(table: str, name: str, shapes: Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:
     """Return the conversion to doubles, which has a doubt if the decimal mark is ambiguous."""
     # The column's own values decide its decimal mark if they can, and the rest of the file otherwise.
     options = {decimal} if decimal else _decimal_marks(shapes) or (marks if len(marks) == 1 else set())
@@ -267,15 +195,17 @@ def _as_number(table: str, name: str, shapes: _Shapes, value: Sql, decimal: str 
         doubt = f"the comma in {quoted(example)} may mark decimals or not"
         return Conversion(value, numeric=True, doubt=doubt, fix=f'Write {line} (or ".")')
     comma = options == {","}
-    digits = _digits(value) if shapes.untidy else value
-    if comma or shapes.count("point", "comma_or_thousands", "spaced"):
+    digits = digits_of(value) if shapes.untidy else value
+    if comma or shapes.count("grouped_point", "comma_or_thousands", "spaced"):
         grouping = sql.literal(". '’" if comma else ", '’")  # noqa: RUF001
         # translate drops the characters that have no counterpart.
         digits = sql.text("translate({it}, {grouping}, '')", it=digits, grouping=grouping)
     if comma:
         digits = sql.text("replace({it}, ',', '.')", it=digits)
     number = sql.text("case when isfinite(try_cast({it} as double)) then try_cast({it} as double) end", it=digits)
-    if decimal and shapes.count("point" if comma else "comma"):  # 1,5 under a declared point is not 15
+    if decimal and shapes.count(
+        *(("point", "grouped_point") if comma else ("comma",))
+    ):  # 1,5 under a declared point is not 15
         wrong = sql.literal(r".*\.\d{0,2}|.*\.\d{4,}" if comma else r".*,\d{0,2}|.*,\d{4,}")
         number = sql.text(
             "case when not regexp_full_match({value}, {wrong}) then {it} end", value=value, wrong=wrong, it=number

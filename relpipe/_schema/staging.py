@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from relpipe._core import log
+from relpipe._core import log, parallel
 from relpipe._core.names import find_name, match_name, option, quoted
 from relpipe._core.schema import Origin
 from relpipe._engines import sql
-from relpipe._engines.base import Engine, select_columns
+from relpipe._engines.base import COLUMNS_AT_ONCE, Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import retyping
 from relpipe._schema.profiles import Profile, key_value, profiles
 from relpipe._schema.retyping import Conversion
 from relpipe._schema.schema_file import ColumnRules, TableRules
+from relpipe._schema.shapes import tidied
 
 WRITTEN_SCHEMA = "_written"
 _MOST_CLASSES_KEPT_AS_WRITTEN = 10_000
@@ -117,7 +118,7 @@ def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
     ]
     for name in keys.intersection(waiting):
-        table.conversions[name] = Conversion(retyping.tidied(sql.name(name)))
+        table.conversions[name] = Conversion(tidied(sql.name(name)))
     _convert(engine, table, waiting, from_model=False)
     types = engine.columns(table.relation) if waiting else {}
     table.profiles |= profiles(engine, table.relation, {name: types[name] for name in waiting}, table.rows)
@@ -131,17 +132,31 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
             retyping.report_losses(engine, table.name, name, conversion, from_model=from_model)
     if changed:
         values = {name: conversion.value for name, conversion in changed.items()}
-        engine.materialize(table.relation, select_columns(table.relation, engine.columns(table.relation), values))
+        columns = list(engine.columns(table.relation))
+        blocks = parallel.blocks(len(columns), len(columns) if engine.distributed else COLUMNS_AT_ONCE)
+        first, *others = (select_columns(table.relation, columns[block], values) for block in blocks)
+        side_by_side = sql.select_all(sql.joined(" positional join ", map(sql.subquery, [first, *others])))
+        engine.materialize(table.relation, side_by_side if others else first)
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
     """Keep the original text of possible keys and classes, and of columns that may lose a value."""
-    for name, conversion in table.conversions.items():
-        if conversion.value == sql.name(name) or (conversion.exact and not table.source.typed):
-            continue
-        select = sql.text("select approx_count_distinct({it}) from {table}", it=sql.name(name), table=table.relation)
-        if conversion.integer or conversion.tentative or engine.rows(select)[0][0] <= _MOST_CLASSES_KEPT_AS_WRITTEN:
-            table.written.add(name)
+    changed = [
+        name
+        for name, conversion in table.conversions.items()
+        if conversion.value != sql.name(name) and (table.source.typed or not conversion.exact)
+    ]
+    is_small = table.rows <= _MOST_CLASSES_KEPT_AS_WRITTEN
+    table.written = {
+        it for it in changed if is_small or table.conversions[it].integer or table.conversions[it].tentative
+    }
+    others = [name for name in changed if name not in table.written]
+    for block in parallel.blocks(len(others), COLUMNS_AT_ONCE) if others else ():
+        counts = sql.commas(sql.text("approx_count_distinct({it})", it=sql.name(name)) for name in others[block])
+        [row] = engine.rows(sql.text("select {counts} from {table}", counts=counts, table=table.relation))
+        table.written.update(
+            it for it, count in zip(others[block], row, strict=True) if count <= _MOST_CLASSES_KEPT_AS_WRITTEN
+        )
     if table.written:
         engine.materialize(table.written_relation, select_columns(table.relation, sorted(table.written), {}))
 

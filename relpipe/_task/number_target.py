@@ -16,6 +16,7 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import retyping
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.numbers import NumberTarget
 from relpipe._task.rows import with_written
@@ -124,14 +125,14 @@ def _as_text_and_number(database: StagedDatabase, table: StagedTable, column: st
         number = sql.text("cast(cast({it} as integer) as double)", it=typed) if profile.family == "boolean" else None
         number = number or profile.as_number(typed)
         if column in table.written and profile.family != "boolean":
-            return retyping.tidied(sql.name("written", column)), number
+            return tidied(sql.name("written", column)), number
         return sql.text("cast({it} as varchar)", it=number), number
     if not (conversion and conversion.doubt):  # it was taken for a code or a category, or has too much other text
         conversion = retyping.as_number(database.engine, table.name, column, typed)
     if conversion.doubt:
         name = quoted(f"{table.name}.{column}")
         raise DataError(f"the target {name} cannot be read as numbers: {conversion.doubt}. {conversion.fix}.")
-    return retyping.tidied(sql.text("cast({it} as varchar)", it=typed)), conversion.value
+    return tidied(sql.text("cast({it} as varchar)", it=typed)), conversion.value
 
 
 def _number(text: str) -> float | None:

@@ -7,8 +7,8 @@ from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
-from relpipe._schema import retyping
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 
 
@@ -105,7 +105,7 @@ def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tup
     typed_text = sql.text("cast({it} as varchar)", it=typed)
     if column not in table.written:
         return typed_text, typed
-    text = retyping.tidied(sql.name("written", column))
+    text = tidied(sql.name("written", column))
     respelled = sql.text("{rows} where {typed} <> {text}", rows=with_written(table), typed=typed_text, text=text)
     blanked = sql.text(
         "{rows} where {typed} is null and lower({text}) not in ({markers})",

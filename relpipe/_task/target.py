@@ -16,9 +16,9 @@ from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
-from relpipe._schema import retyping
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.schema_file import column_line
+from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.classes import ClassTarget
 from relpipe._task.numbers import NumberTarget
@@ -199,7 +199,7 @@ def _report_spellings(database: StagedDatabase, table: StagedTable, column: str)
         "columns/case_variants",
         table=table.written_relation if column in table.written else table.relation,
         column=sql.name(column),
-        folded=retyping.tidied(sql.name("value")),
+        folded=tidied(sql.name("value")),
     )
     if groups := [listed(spellings) for (spellings,) in database.engine.rows(select)]:
         log.warn(

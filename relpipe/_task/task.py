@@ -177,5 +177,6 @@ def report_task(task: Task, options: TaskOptions) -> None:
         )
     for name, column in columns:
         is_target = (name, column.name) == (home, task.target.column)
-        if column.kind == "category" and database.tables[name].profiles[column.name].case_variants and not is_target:
+        may_have = column.kind == "category" and database.tables[name].profiles[column.name].case_variants != 0
+        if may_have and not is_target:
             kinds.report_case_variants(database.engine, database.tables[name], column.name)

@@ -20,7 +20,7 @@ from (
         when regexp_full_match(digits, '-?0\d+|-?\d{19,}|\+\d{7,}') then 'code'
         when regexp_full_match(digits, '[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?') then 'point'
         when regexp_full_match(digits, '[-+]?[1-9]\d{0,2},\d{3}') then 'comma_or_thousands'
-        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}(([, ''’]\d{3})+\.\d+|(,\d{3}){2,})') then 'point'
+        when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}(([, ''’]\d{3})+\.\d+|(,\d{3}){2,})') then 'grouped_point'
         when regexp_full_match(digits, '[-+]?(\d+,\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(([. ]\d{3})+,\d+|(\.\d{3}){2,}))')
             then 'comma'
         when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}([ ''’]\d{3})+') then 'spaced'

@@ -7,7 +7,7 @@ select
     avg(cast(contains(value, ',') as integer)) as with_comma,
     sum(cells) as filled,
     count(*) as "distinct",
-    count(*) - count(distinct lower(value)) as case_variants,
+    {variants} as case_variants,
     avg(len(string_split(value, ' '))) as words,
     avg(cast(value like '[%]' as integer)) as bracketed,
     count(whole) as integers,
@@ -15,7 +15,7 @@ select
     coalesce(min(whole), 0) as low,
     coalesce(max(whole), 0) as high
 from (
-    select number, value, count(*) as cells, case when value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole
+    select number, value, count(*) as cells, case when value < ':' and value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole
     from ({cells}) as cells
     where value is not null
     group by number, value

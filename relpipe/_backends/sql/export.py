@@ -15,7 +15,7 @@ from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._methods import Fitted, ica, supports
-from relpipe._schema import retyping
+from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.rows import with_written
 from relpipe._task.target import Target
@@ -106,7 +106,7 @@ def _typed(table: StagedTable, name: str, *, measured: bool) -> Sql:
     only whole numbers, and may yet get fractions.
     """
     column, profile, conversion = sql.name(name), table.profiles[name], table.conversions.get(name)
-    kind, text = Sql("double" if measured else profile.type), retyping.tidied(column)
+    kind, text = Sql("double" if measured else profile.type), tidied(column)
     if conversion is None:
         plain = profile.family in ("real", "list", "other") or profile.type.startswith(("ENUM", "DECIMAL"))
         return column if plain else sql.text("cast({it} as {kind})", it=column, kind=kind)

@@ -56,7 +56,7 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     header = grid.find_header(head, path.name, layout.header)
     body = head[header.first_data_row :]
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
-    _load_body(engine, relation, text, separator, len(header.cells), path.name, skipped_lines)
+    _load_body(engine, relation, text, separator, grid.column_names(header.cells), path.name, skipped_lines)
     if '"' in text and engine.count(relation) + skipped_lines < text.count("\n") + (not text.endswith("\n")):
         quotes.warn_of_swallowed_rows(engine, relation, path.name, separator, text)
     grid.finish(engine, relation, header.cells, path.name)
@@ -122,10 +122,12 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
     return Delimited(separator, encoding, header.cells, inspect)
 
 
-def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: int, where: str, skip: int) -> None:
+def _load_body(
+    engine: Engine, relation: Sql, text: str, separator: str, names: list[str], where: str, skip: int
+) -> None:
     """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
-    body = text.split("\n", skip)[skip] if text.count("\n") >= skip else ""
-    columns = sql.commas(sql.text("{it}: 'varchar'", it=name) for name in grid.placeholders(width))
+    body = "".join(text.split("\n", skip)[skip:])
+    columns = sql.commas(sql.text("{it}: 'varchar'", it=name) for name in names)
 
     def stage(content: str) -> None:
         with engine.scratch(".csv") as copy:
@@ -140,7 +142,7 @@ def _load_body(engine: Engine, relation: Sql, text: str, separator: str, width: 
     except EngineError:
         # DuckDB is strict and fast. Python's reader then either mends what is harmless or finds the line at fault.
         with explained(f"cannot read {where}", "Save it again as CSV."):
-            stage(_rewritten(body, separator, width, where, skip))
+            stage(_rewritten(body, separator, len(names), where, skip))
 
 
 def _rewritten(body: str, separator: str, width: int, where: str, skip: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from relpipe._core import log
@@ -164,33 +164,37 @@ def _gives_units(first: Row, body: Sequence[Row]) -> bool:
     )
 
 
-def placeholders(width: int) -> list[str]:
-    """Return the names under which columns are staged until `finish` names them."""
-    return [f"c{at}" for at in range(width)]
+def column_names(header: Sequence[str]) -> list[str]:
+    """Return a different name for each cell of a header, under which the columns are staged."""
+    return distinct_names(title or f"column{at + 1}" for at, title in enumerate(_titles(header)))
 
 
 def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> None:
-    """Name the staged columns, and drop empty rows, blank margins, repeated headers and a footer."""
-    staged = [sql.name(name) for name in placeholders(len(header))]
-    blanked = [sql.text("nullif(trim({cell}), '')", cell=cell) for cell in staged]
-    titles = _titles(header)
-    _drop_repeated_headers(engine, relation, titles, where)
-    kept = [
-        at
-        for at, title in enumerate(titles)
-        if title or engine.count(sql.text("{it} where {cell} is not null", it=relation, cell=blanked[at]))
-    ]
-    wanted = [titles[at] or f"column{at + 1}" for at in kept]
-    names = distinct_names(wanted)
-    if renamed := [new for old, new in zip(wanted, names, strict=True) if old != new]:
+    """Drop the empty rows, blank margins, repeated headers and footer of a staged table."""
+    titles = dict(zip(column_names(header), _titles(header), strict=True))
+    blanked = {name: sql.text("nullif(trim({cell}), '')", cell=sql.name(name)) for name in titles}
+    _drop_repeated_headers(engine, relation, {name: title for name, title in titles.items() if title}, where)
+    if renamed := [name for name, title in titles.items() if title and title != name]:
         log.warn(f"{where} repeats a column name; the later ones are named {listed(renamed)}.")
-    columns = sql.commas(sql.aliased(staged[at], name) for at, name in zip(kept, names, strict=True))
-    engine.materialize(relation, sql.step("io/filled_rows", columns=columns, table=relation, cells=sql.commas(blanked)))
+    kept = [
+        name
+        for name, title in titles.items()
+        if title or engine.count(sql.text("{it} where {cell} is not null", it=relation, cell=blanked[name]))
+    ]
+    is_empty = sql.text(  # a look at how the first cell starts spares most rows the trimming
+        "case when {first} between '!' and '~' then false else coalesce({cells}) is null end",
+        first=sql.name(next(iter(titles))),
+        cells=sql.commas(blanked.values()),
+    )
+    if len(kept) < len(titles) or engine.count(sql.text("{it} where {empty}", it=relation, empty=is_empty)):
+        filled = "select {columns} from {it} where not {empty}"
+        engine.materialize(
+            relation, sql.text(filled, columns=sql.commas(map(sql.name, kept)), it=relation, empty=is_empty)
+        )
     drop_footer(engine, relation, where)
 
 
-def _drop_repeated_headers(engine: Engine, relation: Sql, titles: Sequence[str], where: str) -> None:
-    named = {name: title for name, title in zip(placeholders(len(titles)), titles, strict=True) if title}
+def _drop_repeated_headers(engine: Engine, relation: Sql, named: Mapping[str, str], where: str) -> None:
     if len(named) < 2 or all(map(_NUMBER.fullmatch, named.values())):  # such a row may well be data
         return
     same = (

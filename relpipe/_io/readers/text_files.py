@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import ftfy
@@ -12,6 +13,14 @@ from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import option, quoted
 
 _SAMPLE = 30  # characters
+
+
+class _Bytes(bytes):
+    """Bytes whose set is quick to take. ftfy takes it, which byte by byte costs more than parsing the whole file."""
+
+    def __iter__(self) -> Iterator[int]:
+        seen = bytes(set(self[:100_000]))
+        return iter(seen + self.translate(None, delete=seen))
 
 
 def ending(path: Path) -> str:
@@ -33,7 +42,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     """Return a file's text, with every line ending in a line feed. Without an `encoding`, guess it."""
     try:
         data = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
-        text, read_as = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(data)
+        text, read_as = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(_Bytes(data))
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"cannot read {path.name}: {first_line(error)}. Check the file, or copy it again.") from error
     except UnicodeError as error:

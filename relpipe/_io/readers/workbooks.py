@@ -104,7 +104,7 @@ def _load_sheet(path: Path, sheet: _Sheet, where: str, engine: Engine, relation:
         )
     for row, column in (it for it in uncomputed if it[1] < len(body.get(it[0], ()))):
         body[row] = [*body[row][:column], "", *body[row][column + 1 :]]
-    load_text_rows(engine, relation, grid.placeholders(len(header.cells)), list(body.values()))
+    load_text_rows(engine, relation, grid.column_names(header.cells), list(body.values()))
     grid.finish(engine, relation, header.cells, where)
 
 

@@ -138,6 +138,10 @@ def _values(ends: Sequence[End], *, counted: bool = True) -> Iterator[tuple[Sequ
             if counted or not all(it.unique for it in some):
                 most = 2 * SAMPLE if counted and len(some) == 1 and first.table.rows > _LARGE else None
                 limit = sql.text("order by hash(cells.value), cells.value limit {it}" if most else "", it=most)
+                if most and not (first.where or first.is_list) and (every := first.profile.distinct // (2 * most)) > 1:
+                    cells = sql.text(
+                        "select * from ({it}) as cells where hash(value) % {every} = 0", it=cells, every=every
+                    )
                 yield some, sql.step("keys/counted", cells=cells, limit=limit)
             else:
                 yield (
