@@ -230,3 +230,10 @@ def test_the_regressor_sees_only_the_numbers_of_its_fit():
     blanked = tables | {"house": tables["house"].assign(price=truth.where(keys["id"] % 2 == 0))}
     assert one.tolist() == other.tolist() == relpipe.regress(blanked, TARGET)["prediction"].tolist()
     assert cross_val_score(relpipe.RelationalRegressor(filled, TARGET, method="ic"), keys, truth, cv=2).min() > 0.2
+
+
+def test_a_view_that_is_the_same_for_all_rows_gets_no_weight():
+    """Every house has six neighbors, so the view of degrees holds only rounding errors. The noise is 30."""
+    tables, truth = houses(3000)
+    found = relpipe.regress(tables, "house.price")
+    assert np.sqrt(np.mean(np.square(found["prediction"] - truth[found["id"]].to_numpy()))) < 40

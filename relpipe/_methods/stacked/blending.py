@@ -9,6 +9,7 @@ from scipy import optimize
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints
 
+LEAST_SIZE = 1e-4  # of a view. One that varies less holds only rounding errors, which must not be scaled up
 _EXPECTED_WEIGHT = 1.0  # of all views together, before any label says otherwise
 _MOST_CROSSED_CLASSES = 50
 _BLOCK_CELLS = 100_000
@@ -61,7 +62,7 @@ def fit(
     sizes every parameter has a standard normal prior, which also suits the optimizer.
     """
     rows, classes, count = len(labels), len(prior), len(views)
-    scale = np.array([1 / spread if spread > 1e-6 else 0 for spread in sizes])
+    scale = np.array([1 / spread if spread > LEAST_SIZE else 0 for spread in sizes])
     # Each view becomes (classes, rows), so that sums over classes run along whole rows of memory.
     scaled = np.array([(view - view.mean(axis=1, keepdims=True)).T * by for view, by in zip(views, scale, strict=True)])
     scaled = scaled.reshape(count, classes, rows)

@@ -9,7 +9,7 @@ from scipy import linalg, optimize
 
 from relpipe._core.evidence import Floats
 from relpipe._learners.base import flattened
-from relpipe._methods.stacked.blending import Blend
+from relpipe._methods.stacked.blending import LEAST_SIZE, Blend
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 
 _PENALTY = 5.0  # in rows, on the weight of a view that varies as much as the target does
@@ -56,7 +56,7 @@ def fit_blend(
     """Fit a blend by penalized least squares. Only the views that are `free` may get a negative weight."""
     if not len(truth) or not views:
         return Blend(np.zeros(len(views)), {}, np.asarray(prior, float))
-    scale = np.array([1 / size if size > 1e-9 else 0 for size in sizes])
+    scale = np.array([1 / size if size > LEAST_SIZE else 0 for size in sizes])
     inputs = np.hstack(views).astype(np.float64) * scale
     center, mean = np.average(inputs, axis=0, weights=counts), np.average(truth, weights=counts)
     weighted = (inputs - center).T * counts
