@@ -124,8 +124,9 @@ def _as_date(
         return Conversion(value, doubt=doubt, fix=f"Write {line}")
     moment = dates.parsed(value, patterns[0])
     try:
-        timed = "select 1 from {table} where {it} <> date_trunc('day', {it}) limit 1"
-        is_timed = bool(engine.rows(sql.text(timed, table=sql.table(table), it=moment)))
+        timed = "select 1 from {table} where case when not {day} then {it} <> date_trunc('day', {it}) end limit 1"
+        day = sql.text("({it} like '____-__-__')", it=value)
+        is_timed = bool(engine.rows(sql.text(timed, table=sql.table(table), it=moment, day=day)))
     except EngineError as error:
         raise DataError(f"the format of {quoted(f'{table}.{name}')} is not valid: {first_line(error)}.") from error
     caveat = None

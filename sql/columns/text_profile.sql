@@ -8,14 +8,15 @@ select
     sum(cells) as filled,
     count(*) as "distinct",
     {variants} as case_variants,
-    avg(len(string_split(value, ' '))) as words,
+    avg(case when contains(value, ' ') then len(string_split(value, ' ')) else 1 end) as words,
     avg(cast(value like '[%]' as integer)) as bracketed,
     count(whole) as integers,
     count(whole) filter (where value like '0_%') as padded,
     coalesce(min(whole), 0) as low,
     coalesce(max(whole), 0) as high
 from (
-    select number, value, count(*) as cells, case when value < ':' and value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole
+    select number, value, count(*) as cells,
+        case when value >= ':' or right(value, 1) >= ':' then null when value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole
     from ({cells}) as cells
     where value is not null
     group by number, value

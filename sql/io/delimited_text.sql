@@ -3,6 +3,6 @@
 select *
 from read_csv(
     {path}, columns = { {columns} }, delim = {separator}, quote = '"', escape = '"', new_line = '\n', comment = '',
-    header = false, auto_detect = false, strict_mode = true, max_line_size = {longest_line},
-    hive_partitioning = false
+    header = {header}, auto_detect = false, strict_mode = true, max_line_size = {longest_line},
+    hive_partitioning = false, compression = 'none'
 )

@@ -2,12 +2,14 @@
 
 import codecs
 import csv
+import glob
 import gzip
 import io
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from relpipe._core.errors import DataError, EngineError, first_line
@@ -17,7 +19,7 @@ from relpipe._engines.base import Delimited, Engine, explained
 from relpipe._engines.sql import Sql
 from relpipe._io.readers import footers, grid, parts, quotes
 from relpipe._io.readers.grid import Row
-from relpipe._io.readers.text_files import ending, read_text
+from relpipe._io.readers.text_files import decoded, ending
 from relpipe._io.source import Layout, NotATable
 
 CERTAIN_ENDINGS = (".csv", ".tsv", ".tab", ".psv")
@@ -36,7 +38,7 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     if path.is_dir():
         _load_parts(path, engine, relation, layout)
         return
-    text = read_text(path, layout.encoding)
+    text, is_stored_so = decoded(path, layout.encoding)
     doubtful = ending(path) not in CERTAIN_ENDINGS
     if "\0" in text[:20]:
         message, note = (
@@ -56,7 +58,10 @@ def load_delimited(path: Path, engine: Engine, relation: Sql, layout: Layout) ->
     header = grid.find_header(head, path.name, layout.header)
     body = head[header.first_data_row :]
     skipped_lines = body[0].line - 1 if body else text.count("\n") + 1
-    _load_body(engine, relation, text, separator, grid.column_names(header.cells), path.name, skipped_lines)
+    in_place = (
+        path if is_stored_so and skipped_lines == 1 and head[0].filled and separator != " " and not hint else None
+    )
+    _load_body(engine, relation, text, separator, grid.column_names(header.cells), path.name, skipped_lines, in_place)
     if '"' in text and engine.count(relation) + skipped_lines < text.count("\n") + (not text.endswith("\n")):
         quotes.warn_of_swallowed_rows(engine, relation, path.name, separator, text)
     grid.finish(engine, relation, header.cells, path.name)
@@ -123,20 +128,37 @@ def dialect_of(start: bytes, where: str, layout: Layout) -> Delimited:
 
 
 def _load_body(
-    engine: Engine, relation: Sql, text: str, separator: str, names: list[str], where: str, skip: int
+    engine: Engine,
+    relation: Sql,
+    text: str,
+    separator: str,
+    names: list[str],
+    where: str,
+    skip: int,
+    stored: Path | None,
 ) -> None:
-    """Load all lines after the first `skip` as text, or fail on the first that does not fit."""
-    body = "".join(text.split("\n", skip)[skip:])
+    """Load all lines after the first `skip` as text, or fail on the first that does not fit.
+
+    `stored` is a file of this very text with one line to skip, which spares a copy.
+    """
     columns = sql.commas(sql.text("{it}: 'varchar'", it=name) for name in names)
+
+    def read(path: Path, *, header: bool) -> None:
+        dialect: dict[str, sql.Value] = {"separator": separator, "header": header, "longest_line": _LONGEST_LINE}
+        engine.materialize(
+            relation, sql.step("io/delimited_text", path=glob.escape(str(path.absolute())), columns=columns, **dialect)
+        )
 
     def stage(content: str) -> None:
         with engine.scratch(".csv") as copy:
             copy.write_text(content, encoding="utf-8", errors="replace", newline="\n")
-            select = sql.step(
-                "io/delimited_text", path=str(copy), separator=separator, columns=columns, longest_line=_LONGEST_LINE
-            )
-            engine.materialize(relation, select)
+            read(copy, header=False)
 
+    if stored:
+        with suppress(EngineError):
+            read(stored, header=True)
+            return
+    body = "".join(text.split("\n", skip)[skip:])
     try:
         stage(body)
     except EngineError:

@@ -181,12 +181,14 @@ def finish(engine: Engine, relation: Sql, header: Sequence[str], where: str) -> 
         for name, title in titles.items()
         if title or engine.count(sql.text("{it} where {cell} is not null", it=relation, cell=blanked[name]))
     ]
-    is_empty = sql.text(  # a look at how the first cell starts spares most rows the trimming
-        "case when {first} between '!' and '~' then false else coalesce({cells}) is null end",
-        first=sql.name(next(iter(titles))),
-        cells=sql.commas(blanked.values()),
+    is_empty = sql.text("coalesce({cells}) is null", cells=sql.commas(blanked.values()))
+    # A look at how the first cells start spares most tables the trimming of all.
+    unsure = sql.text(
+        "{it} where coalesce({first}, '') not between '!' and '~'", it=relation, first=sql.name(next(iter(titles)))
     )
-    if len(kept) < len(titles) or engine.count(sql.text("{it} where {empty}", it=relation, empty=is_empty)):
+    if len(kept) < len(titles) or (
+        engine.count(unsure) and engine.count(sql.text("{it} where {empty}", it=relation, empty=is_empty))
+    ):
         filled = "select {columns} from {it} where not {empty}"
         engine.materialize(
             relation, sql.text(filled, columns=sql.commas(map(sql.name, kept)), it=relation, empty=is_empty)

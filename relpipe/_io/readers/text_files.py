@@ -40,8 +40,14 @@ def filled_lines(text: str, path: Path) -> list[tuple[str, str]]:
 
 def read_text(path: Path, encoding: str | None) -> str:
     """Return a file's text, with every line ending in a line feed. Without an `encoding`, guess it."""
+    return decoded(path, encoding)[0]
+
+
+def decoded(path: Path, encoding: str | None) -> tuple[str, bool]:
+    """Return the text of `read_text`, and whether the file holds just that, as UTF-8."""
+    is_packed = path.suffix.lower() == ".gz"
     try:
-        data = _unpacked(path) if path.suffix.lower() == ".gz" else path.read_bytes()
+        data = _unpacked(path) if is_packed else path.read_bytes()
         text, read_as = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(_Bytes(data))
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"cannot read {path.name}: {first_line(error)}. Check the file, or copy it again.") from error
@@ -50,15 +56,15 @@ def read_text(path: Path, encoding: str | None) -> str:
     except LookupError as error:
         raise UsageError(f"there is no encoding {quoted(encoding)}. Try utf-8, cp1252 or utf-16.") from error
     del data
-    text = text.removeprefix("\ufeff")
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    is_plain = "\r" not in text and not text.startswith("\ufeff")
+    text = text if is_plain else text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if not encoding and not read_as.startswith("utf-8"):
         name = read_as.replace("sloppy-windows-", "cp")
         log.warn(
             f"{path.name} is not UTF-8, or not all of it, so it is read as {name}: {_sample(text)}. If that is "
             "garbled, save it as UTF-8, or name its encoding with --encoding."
         )
-    return text
+    return text, is_plain and read_as == "utf-8" and not is_packed
 
 
 def _unpacked(path: Path) -> bytes:

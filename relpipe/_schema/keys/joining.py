@@ -24,7 +24,11 @@ class Usage:
 
 def loosened(text: Sql) -> Sql:
     """Return SQL for text without its letter case, the spaces around it, and any zeros before its first other digit."""
-    trimmed = sql.text("lower(trim({it}))", it=text)
+    trimmed = sql.text(  # trimming is slow, and most keys plainly need none
+        "lower(case when ascii({it}) between 33 and 126 and ascii(right({it}, 1)) between 33 and 126 then {it} "
+        "else trim({it}) end)",
+        it=text,
+    )
     return sql.text(
         "case when {it} like '0%' and {it} ~ '[0-9]+' then coalesce(nullif(ltrim({it}, '0'), ''), '0') else {it} end",
         it=trimmed,
