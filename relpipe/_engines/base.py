@@ -120,6 +120,10 @@ class Engine(ABC):
     def run(self, statement: Sql) -> None:
         self.rows(statement)
 
+    def convert(self, table: Sql, values: Mapping[str, Sql]) -> None:
+        """Replace some columns of a table, each by an expression of itself."""
+        self.materialize(table, select_columns(table, self.columns(table), values))
+
     def count(self, relation: Sql) -> int:
         """Count the rows of a relation, which may be followed by a WHERE clause."""
         return int(self.rows(sql.text("select count(*) from {relation}", relation=relation))[0][0])

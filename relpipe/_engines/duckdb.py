@@ -3,7 +3,7 @@
 import copy
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from relpipe._core import parallel
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option
 from relpipe._engines import sql
-from relpipe._engines.base import Engine, Macro, Stored, select_columns, text_casts
+from relpipe._engines.base import COLUMNS_AT_ONCE, Engine, Macro, Stored, select_columns, text_casts
 from relpipe._engines.sql import Sql
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
+_TALL = 10_000  # rows for each column
 _SETTINGS = sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false")
 _FORMS = {
     "parquet": sql.text("format parquet"),
@@ -108,6 +109,17 @@ class DuckDB(Engine):
 
     def materialize(self, relation: Sql, select: Sql) -> None:
         self.run(sql.text("create or replace table {relation} as\n{select}", relation=relation, select=select))
+
+    def convert(self, table: Sql, values: Mapping[str, Sql]) -> None:
+        """Alter a tall table column by column, which copies no other. Rewrite a short one in blocks of columns."""
+        columns = list(self.columns(table))
+        if self.count(table) > _TALL * len(columns):
+            for name, kind in self.columns(sql.subquery(select_columns(table, values, values))).items():
+                alter = "alter table {table} alter {column} type {kind} using {value}"
+                self.run(sql.text(alter, table=table, column=sql.name(name), kind=Sql(kind), value=values[name]))
+            return
+        blocks = (select_columns(table, columns[it], values) for it in parallel.blocks(len(columns), COLUMNS_AT_ONCE))
+        self.materialize(table, sql.select_all(sql.joined(" positional join ", map(sql.subquery, blocks))))
 
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
         read(self)

@@ -101,13 +101,12 @@ def _beside_plain(engine: Engine, table: Sql, column: Sql, sample: Shapes, may_b
     if not sample.count(shape) or sample.units:
         return counted_shapes(engine, table, [column])[0]
     plain = sql.text(_PLAIN[shape], it=column, iso=dates.is_plain_iso(column))
-    select = "select count({it}), count(*) filter (where {plain}) from {table}"
-    [(cells, count)] = engine.rows(sql.text(select, it=column, plain=plain, table=table))
     others = sql.text("(select {it} from {table} where not ({plain})) as others", it=column, table=table, plain=plain)
-    rest = counted_shapes(engine, others, [column])[0] if count < cells else Shapes({}, {}, 0)
+    rest = counted_shapes(engine, others, [column])[0]
     if rest.units and shape == "point":  # whether a bare fraction stands beside a percentage matters after all
         return counted_shapes(engine, table, [column])[0]
-    counts = Counter(rest.cells) + Counter({shape: count})
+    cells = engine.count(sql.text("{table} where {it} is not null", table=table, it=column))
+    counts = Counter(rest.cells) + Counter({shape: cells - sum(rest.cells.values())})
     return replace(rest, cells=counts, examples={shape: sample.examples[shape], **rest.examples})
 
 

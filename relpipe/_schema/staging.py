@@ -132,11 +132,7 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
             retyping.report_losses(engine, table.name, name, conversion, from_model=from_model)
     if changed:
         values = {name: conversion.value for name, conversion in changed.items()}
-        columns = list(engine.columns(table.relation))
-        blocks = parallel.blocks(len(columns), len(columns) if engine.distributed else COLUMNS_AT_ONCE)
-        first, *others = (select_columns(table.relation, columns[block], values) for block in blocks)
-        side_by_side = sql.select_all(sql.joined(" positional join ", map(sql.subquery, [first, *others])))
-        engine.materialize(table.relation, side_by_side if others else first)
+        engine.convert(table.relation, values)
 
 
 def _keep_written(engine: Engine, table: StagedTable) -> None:
@@ -153,7 +149,10 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
     others = [name for name in changed if name not in table.written]
     for block in parallel.blocks(len(others), COLUMNS_AT_ONCE) if others else ():
         counts = sql.commas(sql.text("approx_count_distinct({it})", it=sql.name(name)) for name in others[block])
-        [row] = engine.rows(sql.text("select {counts} from {table}", counts=counts, table=table.relation))
+        select = "select {counts} from (select * from {table} limit {rows}) as head"
+        [row] = engine.rows(
+            sql.text(select, counts=counts, table=table.relation, rows=20 * _MOST_CLASSES_KEPT_AS_WRITTEN)
+        )
         table.written.update(
             it for it, count in zip(others[block], row, strict=True) if count <= _MOST_CLASSES_KEPT_AS_WRITTEN
         )

@@ -7,6 +7,7 @@ import pytest
 
 import relpipe
 from helpers import kinds, rows, save
+from relpipe._engines import duckdb
 from relpipe._schema import profiles, shapes
 
 ROWS, ODD = 2000, 1234
@@ -29,6 +30,7 @@ COLUMNS = {
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     monkeypatch.setattr(shapes, "_MANY_ROWS", 1000)
+    monkeypatch.setattr(duckdb, "_TALL", 10)
     monkeypatch.setattr(shapes, "_SAMPLE", 50)
     monkeypatch.setattr(profiles, "_CELLS_AT_ONCE", 1000)
     cells = {

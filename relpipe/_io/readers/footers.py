@@ -23,9 +23,12 @@ def drop_footer(engine: Engine, relation: Sql, where: str) -> None:
     """Drop the last rows that are plainly not data, and warn of one that may not be."""
     rows, names = engine.count(relation), list(engine.columns(relation))
     start = max(rows - _MOST_ROWS, 2)
+    # Rows keep their numbers when others are deleted, so this may give a few too many.
+    last = sql.text("select * from {it} where rowid >= {start} order by rowid", it=relation, start=start)
     tail = [
         {name: cell.strip() for name, cell in zip(names, row, strict=True) if cell and cell.strip()}
-        for row in engine.rows(sql.text("select * from {it} offset {start}", it=relation, start=start))
+        for row in engine.rows(last)[start - rows :]
+        if rows > start
     ]
     suspects: list[dict[str, str]] = []  # from the last row up
     for cells in reversed(tail):
