@@ -8,6 +8,7 @@ from relpipe._core.errors import DataError, QualityError, RelpipeError, UsageErr
 if _typing.TYPE_CHECKING:
     from relpipe._analysis.diagnosis.results import Diagnosis
     from relpipe._analysis.evaluation.results import Evaluation
+    from relpipe._api.audit import audit
     from relpipe._api.classify import classify
     from relpipe._api.connect import connect
     from relpipe._api.demo import demo
@@ -46,6 +47,7 @@ __all__ = [
     "Reproduction",
     "Schema",
     "UsageError",
+    "audit",
     "classify",
     "connect",
     "demo",

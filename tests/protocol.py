@@ -13,7 +13,7 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, StratifiedShuffleSplit
 
 import relpipe
@@ -78,7 +78,7 @@ def hidden_keys(truth, split):
     return [keys[test].tolist() for _, test in (dense if split == "dense" else sparse).split(keys, classes)]
 
 
-def trials(name, methods, scratch, split="dense"):
+def trials(name, methods, scratch, split="dense", **options):
     """For each method, given as METHOD or METHOD:LEARNER, five folds of predictions, with the truth as `expected`."""
     truth = labels(name)
     results = {entry: [] for entry in methods}
@@ -87,7 +87,9 @@ def trials(name, methods, scratch, split="dense"):
         with relpipe.connect(source, ignore=IGNORED.get(name, ())) as database:
             for entry in methods:
                 method, _, learner = entry.partition(":")
-                predictions = relpipe.classify(database, TARGETS[name], method=method, learner=learner or None)
+                predictions = relpipe.classify(
+                    database, TARGETS[name], method=method, learner=learner or None, **options
+                )
                 keys = predictions.iloc[:, 0].astype(str)
                 assert sorted(keys) == sorted(hidden)
                 results[entry].append(predictions.assign(expected=keys.map(truth).str.lower()))
@@ -103,6 +105,24 @@ def score(name, folds):
     if name in RANKED:
         return float(np.mean([roc_auc_score(each["expected"] == "1", each["p_1"]) for each in folds]))
     return float(np.mean([_right(each).mean() for each in folds]))
+
+
+def accepted(name, split, precision, scratch):
+    """The share of the rows that a precision accepts over the five folds, and the share of those that is right."""
+    pooled = pd.concat(trials(name, ["auto"], scratch, split, precision=precision)["auto"])
+    taken = pooled[pooled["accepted"]]
+    return len(taken) / len(pooled), _right(taken).mean()
+
+
+def audit_precision(name, seed=0):
+    """The average precision of `audit`'s order, once 5% of the labels are changed to another class at random."""
+    with relpipe.connect(DATA / name) as database:
+        tables = {it: relpipe.query(database, f"from {it}") for it in ("node", "node_word", "cites")}
+    node, random = tables["node"], np.random.default_rng(seed)
+    classes, flipped = node["label"].unique(), random.choice(len(node), len(node) // 20, replace=False)
+    node.loc[flipped, "label"] = [random.choice(classes[classes != it]) for it in node["label"][flipped]]
+    found = relpipe.audit(tables, "node.label")
+    return average_precision_score(found["id"].isin(node["id"][flipped]), -found.index)
 
 
 def county_scores(column, method="auto", splits=5):

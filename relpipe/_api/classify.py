@@ -21,9 +21,12 @@ def classify(
     seed: int = 0,
     metric: str | None = None,
     explain: bool = False,
+    precision: float | None = None,
+    top: int | None = None,
     output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
+    append: bool = False,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -45,8 +48,9 @@ def classify(
 
     Returns:
         One row for each row that had no label, in key order: its key, `prediction`, `probability`, `p_<class>` for
-        each class and, with `explain`, `reasons`. With `output`, or `into` a Spark catalog, the rows are written and
-        the result has only its columns. `attrs["method"]` names the method that made them, `attrs["model"]` holds its
+        each class and, if asked for, `reasons`, `accepted`, `run_at` and `model_id`.
+        With `output`, or `into` a Spark catalog, the rows are written and the
+        result has only its columns. `attrs["method"]` names the method that made them, `attrs["model"]` holds its
         rules or weighted clauses if it has any, `attrs["warnings"]` lists what was odd in the data, and
         `attrs["expected"]` says how right the predictions will be.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from relpipe._analysis.evaluation.by_table import table_losses
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation, MethodScores
 from relpipe._api.docstrings import documented
@@ -12,6 +13,7 @@ from relpipe._core import log
 from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.names import option
 from relpipe._core.options import EvaluationKeywords, FilePath
+from relpipe._methods import MethodSpec
 from relpipe._task.metrics import METRICS
 
 
@@ -20,7 +22,8 @@ def evaluate(
     source: object,
     target: str,
     *,
-    methods: str | Sequence[str] = ("ic", "drn", "ica"),
+    methods: str | Sequence[str] | None = None,
+    by_table: bool = False,
     folds: int = 5,
     split: str = "auto",
     split_by: str | None = None,
@@ -76,12 +79,28 @@ def evaluate(
         for spec in pipeline.methods:
             note_if_idle(backend, spec.method, spec.options.learner)
         evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits)
-        gates = {"min_accuracy": ("accuracy", min_accuracy), "min_score": (evaluation.metric, min_score)}
-        failures = [_gate(evaluation, name, its, bar) for name, (its, bar) in gates.items() if bar is not None]
-    evaluation = replace(evaluation, warnings=pipeline.warnings)
+        if by_table:
+            spec = _best(evaluation, pipeline.methods)
+            tables, free = table_losses(dataset.plan, backend.evidence, spec)
+            evaluation = replace(evaluation, tables=tuple(tables), _by=spec.name, _free=tuple(free))
+        # A gate on accuracy that failed before auto was scored by default must not start to pass.
+        listed = [it for it in evaluation.results if it.method != "auto" or methods or dataset.plan.forecast]
+        gates = {
+            "min_accuracy": (replace(evaluation, results=tuple(listed)), "accuracy", min_accuracy),
+            "min_score": (evaluation, evaluation.metric, min_score),
+        }
+        failures = [_gate(found, name, its, bar) for name, (found, its, bar) in gates.items() if bar is not None]
+    evaluation = replace(evaluation, warnings=pipeline.warnings, _names=dataset.plan.target.names)
     for failure in filter(None, failures):
         raise QualityError(failure, evaluation)
     return evaluation
+
+
+def _best(evaluation: Evaluation, specs: Sequence[MethodSpec]) -> MethodSpec:
+    """Return `auto` if it was scored, and otherwise the method with the best score."""
+    gain = METRICS[evaluation.metric].gain
+    best = max(evaluation.results, key=lambda it: (it.method == "auto", it.method != "majority", gain(it.score, 0)))
+    return next(it for it in specs if it.name == best.method)
 
 
 def _gate(evaluation: Evaluation, name: str, metric_name: str, bar: float) -> str | None:

@@ -32,6 +32,7 @@ def fit(
     metric: str | None = None,
     task: str | None = None,
     coverage: float = 0.9,
+    precision: float | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),
@@ -72,10 +73,13 @@ def fit(
             profile = take_profile(dataset, recipe)
         pipeline.release(backend)
         fitted = pipeline.fit(backend)
+        if rule := pipeline.acceptance:
+            (log.warn if rule.threshold is None else log.note)(rule.in_words())
         if query_path:
             assert isinstance(backend, SqlBackend), "an export is always given this backend"
-            write_text_file(query_path, scoring_query(fitted, backend.tables, pipeline.options.learning.iterations))
-            log.note(f"Wrote {query_path}.")
+            rounds = pipeline.options.learning.iterations
+            write_text_file(query_path, scoring_query(fitted, backend.tables, rounds, pipeline.acceptance))
+            log.lead_with(f"Wrote {query_path}.")
     model = Model(
         target=dataset.plan.name,
         method=method,
@@ -89,12 +93,13 @@ def fit(
         expected=pipeline.expected,
         _recipe=recipe,
         _profile=profile,
+        _acceptance=pipeline.acceptance,
         _fitted=fitted,
     )
-    log.note(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")
+    log.lead_with(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")
     if model_path:
         model.save(model_path)
-        log.note(f"Wrote {output}.")
+        log.lead_with(f"Wrote {output}.")
     return model
 
 

@@ -11,7 +11,7 @@ from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core import log
-from relpipe._core.errors import QualityError
+from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.names import option
 from relpipe._core.options import FilePath
 from relpipe._graph.dataset import Dataset
@@ -24,11 +24,13 @@ def predict(
     model: Model | FilePath,
     *,
     explain: bool = False,
+    top: int | None = None,
     strict: bool = False,
     at: str | date | None = None,
     output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
+    append: bool = False,
     missing: str | Sequence[str] | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
@@ -66,12 +68,14 @@ def predict(
         pipeline.method = model.method
         if explain:
             _methods.require(model.method, "reasons", model.learner)
+        if top and not model.classes:
+            raise UsageError(f"{option('top')} is not for numbers. Leave it out.")
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)
             outputs.check_table(dataset.plan.database.tables)
             _check_data(dataset, model, strict=strict)
-            pipeline.expected = model.expected
+            pipeline.expected, pipeline.acceptance = model.expected, model._acceptance
             return pipeline.fill_in(dataset, outputs, model._fitted)
 
 

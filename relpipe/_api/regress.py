@@ -25,6 +25,7 @@ def regress(
     output: FilePath | None = None,
     into: str | None = None,
     replace: bool = False,
+    append: bool = False,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

@@ -15,6 +15,7 @@ from relpipe._analysis.evaluation.backtest import backtest
 from relpipe._analysis.evaluation.curve import Curve, learning_curve
 from relpipe._analysis.evaluation.shared import SharedFolds
 from relpipe._analysis.evaluation.shared_scores import compare_on, scored_predictions
+from relpipe._analysis.reasons import Wording, reasons
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
@@ -25,7 +26,7 @@ from relpipe._core.names import in_figures
 from relpipe._core.options import FilePath, FitKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
-from relpipe._reporting.report import numbers, page, queries
+from relpipe._reporting.report import certainty, numbers, page, queries
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
 from relpipe._task.numbers import NumberTarget
 
@@ -92,7 +93,8 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     diagnosis = recommending(diagnose_dataset(dataset, backend, options, "independence", shared), fitted)
     evaluation = compare_on(dataset.plan.name, shared, pipeline.methods, pipeline.options.evaluation)
     tested = shared.run(main.method, options).found
-    predictions, uncertain = _predict(pipeline, dataset, backend, fitted)
+    wording = Wording.of(dataset.plan)
+    predictions, uncertain = _predict(pipeline, dataset, backend, fitted, wording)
     with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
         curve = (
             Curve() if dataset.plan.forecast else learning_curve(shared, pipeline.methods, predictions, options.seed)
@@ -119,7 +121,14 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     charts = (
         numbers.lay_out(tested.truth, scored_predictions(evidence, tested)) if dataset.plan.target.numbers else None
     )
-    return found, page.Details(len(tested.truth), curve, charts, cutoffs)
+    shown = {it.name for it in found.features}
+    named = {
+        it.name: wording.feature(it, 1, None)
+        for it in evidence.features.names
+        if it.name in shown and it.attribute in wording.entities
+    }
+    decisions = None if charts else certainty.lay_out(tested, evidence.holdout)
+    return found, page.Details(len(tested.truth), curve, charts, cutoffs, decisions, wording.entities, named)
 
 
 def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[str, dict[str, int]]:
@@ -133,23 +142,21 @@ def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[s
 
 
 def _predict(
-    pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted
+    pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, wording: Wording
 ) -> tuple[Floats, list[Uncertain]]:
     """Return what the method infers for the rows without a label, and the least certain of them with their reasons."""
-    from relpipe._analysis.reasons import Wording, reasons  # it loads every method
-
     classes, of_numbers = backend.evidence.classes, bool(dataset.plan.target.numbers)
     keys, width = len(dataset.plan.rows.key_names), 3 if of_numbers else len(classes)
     if not dataset.missing:
         return np.zeros((0, width)), []
-    found = pipeline.predict(dataset, backend, fitted, explain=False).frame
+    found = pipeline.predict(dataset, backend, fitted).frame
     beliefs = found.iloc[:, -width:].to_numpy()
-    certainty = beliefs[:, 1] - beliefs[:, 2] if of_numbers else beliefs.max(axis=1)
-    shown = np.argsort(certainty, kind="stable")[:_MOST_UNCERTAIN]
+    sureness = beliefs[:, 1] - beliefs[:, 2] if of_numbers else beliefs.max(axis=1)
+    shown = np.argsort(sureness, kind="stable")[:_MOST_UNCERTAIN]
     why = [""] * len(shown)
     if _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner):
         assert isinstance(backend, MemoryBackend)
-        why = reasons(fitted, backend.whole, beliefs, Wording(dataset.plan), shown)
+        why = reasons(fitted, backend.whole, beliefs, wording, shown)
     result = []
     for row, because in zip(shown, why, strict=True):
         key, its = ", ".join(found.iloc[[row], :keys].astype("str").iloc[0]), beliefs[row].tolist()

@@ -15,8 +15,8 @@ from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
 from relpipe._task.holdout import Splitter
 
-# The last two need all rows in memory, and "model", "statistics" and "report" go on reading the views.
-Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator"]
+# The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
+Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator", "audit"]
 Explain = Callable[[Evidence, Floats], list[str]]  # gives the reasons for the hidden rows' probabilities
 
 
@@ -104,6 +104,9 @@ class Backend(Protocol):
 
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         """Fit a method on the known rows."""
+
+    def held_out(self, method: str, options: MethodOptions) -> Validated:
+        """Return what a method of classes predicts for held-out known rows, if it has not validated itself."""
 
     def predict(self, fitted: Fitted, explain: Explain | None) -> Predictions:
         """Predict the rows that have no label."""

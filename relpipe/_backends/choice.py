@@ -20,7 +20,7 @@ def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
     engine, hindrance = dataset.views.engine, obstacle(job)
     prefers_engine = engine.distributed and job.goal in ("predictions", "model") and job.method != "auto"
     if too_large := dataset.size > engine.collect_limit:
-        if job.goal in ("report", "estimator"):
+        if job.goal in ("report", "estimator", "audit"):
             raise _too_large(dataset, "this work", f"take fewer with {option('ignore')} or {option('max_features')}")
         if job.numbers:
             raise _too_large(

@@ -61,6 +61,15 @@ def forecast(source: str, table: str, **given: Any) -> None:
 
 
 @command("source", "target")
+def audit(source: str, target: str, **given: Any) -> None:
+    """Find the known values of TARGET that are likely wrong.
+
+    Predicts each known row with its own label hidden, and lists the most suspect first.
+    """
+    predicting(relpipe.audit, source, target, given)
+
+
+@command("source", "target")
 def fit(source: str, target: str, **given: Any) -> None:
     """Learn TARGET, and save the model for predict."""
     if not (given["output"] or given["sql"]):

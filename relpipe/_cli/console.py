@@ -57,8 +57,8 @@ def running(source: str, given: dict[str, Any], *other_endings: str) -> Iterator
 
 
 def predicting(function: Callable[..., Any], source: str, subject: object, given: dict[str, Any]) -> None:
-    """Run `classify`, `regress` or `predict`. It writes any file itself, so the rows need not pass through here."""
-    url, whole_model = given.pop("output") if is_url(given["output"]) else None, given.pop("show_model")
+    """Run a command that predicts. It writes any file itself, so the rows need not pass through here."""
+    url, whole_model = given.pop("output") if is_url(given["output"]) else None, given.pop("show_model", False)
     printed = given["format"] or given.get("output") or not (url or given["into"])
     with running(source, given) as (database, destination):
         predictions = function(database, subject, output=destination if destination.path else url, **given)
@@ -73,7 +73,7 @@ def predicting(function: Callable[..., Any], source: str, subject: object, given
 
 @contextmanager
 def speaking(*, quiet: bool) -> Iterator[None]:
-    """Show notes, warnings and progress on standard error for the length of the block."""
+    """Show warnings and progress on standard error during the block, and the notes after it, the finding first."""
     if quiet:
         yield
         return
@@ -87,15 +87,14 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
-    closing: list[str] = []
+    held: dict[str, list[str]] = {"first": [], "between": [], "last": []}
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if getattr(record, "closing", False):
-                closing[:] = [record.getMessage()]
-                return
-            start = Text("Warning: ", style="yellow") if record.levelno >= logging.WARNING else Text()
-            console.print(start + plain(record.getMessage()), soft_wrap=True)
+            if record.levelno < logging.WARNING:
+                held[getattr(record, "place", "between")].append(record.getMessage())
+            else:
+                console.print(Text("Warning: ", style="yellow") + plain(record.getMessage()), soft_wrap=True)
 
     @contextmanager
     def bar(description: str, total: int | None) -> Iterator[Callable[[], None]]:
@@ -114,11 +113,16 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     log.logger.setLevel(logging.INFO)
     try:
         yield
-        for line in closing:
-            console.print(Text(plain(line)), soft_wrap=True)
+    except BaseException:
+        held["last"].clear()  # it sums up a run that succeeded
+        raise
     finally:
         if progress.live.is_started:
             progress.stop()
+        for line in filter(
+            None, [" ".join(dict.fromkeys(held["first"])), *dict.fromkeys(held["between"]), *held["last"][-1:]]
+        ):
+            console.print(Text(plain(line)), soft_wrap=True)
         log.logger.removeHandler(handler)
         log.logger.setLevel(level)
         log.bars.reset(token)

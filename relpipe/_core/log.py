@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 Item = TypeVar("Item")
 
@@ -22,11 +22,11 @@ class Note:
 
     level: int
     text: str
-    closing: bool = False  # the command line prints it after all else
+    place: Literal["first", "between", "last"] = "between"  # among the notes that the command line prints
 
 
 def _log(message: Note) -> None:
-    logger.log(message.level, message.text, extra={"closing": message.closing})
+    logger.log(message.level, message.text, extra={"place": message.place})
 
 
 _listener: ContextVar[Callable[[Note], None]] = ContextVar("listener", default=_log)
@@ -38,9 +38,14 @@ def note(text: str) -> None:
     replay([Note(logging.INFO, text)])
 
 
+def lead_with(text: str) -> None:
+    """Log a part of what a run found or made."""
+    replay([Note(logging.INFO, text, "first")])
+
+
 def close_with(text: str) -> None:
     """Log the line that sums up a run."""
-    replay([Note(logging.INFO, text, closing=True)])
+    replay([Note(logging.INFO, text, "last")])
 
 
 def warn(text: str) -> None:

@@ -75,6 +75,7 @@ class MethodOptions:
     balance: bool = False
     metric: str = "accuracy"
     coverage: float = DEFAULTS["coverage"]
+    precision: float | None = None  # of the rows to accept
     medians: bool = False  # whether the numbers that are learned are to become medians
     boosts: bool = True  # whether a stack tries boosted corrections
 
@@ -94,6 +95,7 @@ class EvaluationOptions:
     repeats: int = DEFAULTS["repeats"]
     known: Sequence[float] = ()  # percentages; with any, the test rows form their own graph
     test: str = DEFAULTS["test"]
+    by_table: bool = False
 
     def __post_init__(self) -> None:
         if (self.split_by is None) == (self.split in ("temporal", "group")):
@@ -108,7 +110,9 @@ class OutputOptions:
     output: FilePath | None = None
     into: str | None = None
     replace: bool = False
+    append: bool = False
     explain: bool = False
+    top: int | None = None
     workspace: FilePath | None = None
     sql: FilePath | None = None
 

@@ -36,6 +36,7 @@ class Attribute:
     flag: bool = False  # whether being true or not says it all
     counted: bool = False  # whether it has Count and Mode even if no row reaches a category twice
     known_from: str | None = None  # a date of the last table, before which the value counts as blank
+    pooled: tuple[str, ...] = ()  # the columns of one role whose values are its items, if there are several
     describe: Describe = describe_feature  # puts one of its features into words, for a reason
 
     @property

@@ -1,11 +1,14 @@
 """The plan of a task's features: which attributes each path gives, and which of them fit within the limit on size."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from relpipe._core import log
 from relpipe._core.names import listed
+from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
 from relpipe._features.history.planning import plan_history
@@ -15,6 +18,7 @@ from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.joining import child_value, items_of
 from relpipe._schema.kinds import FEW_VALUES
+from relpipe._schema.row_names import key_of
 from relpipe._task.paths import JoinPath, key_name
 from relpipe._task.task import Task
 from relpipe._task.timing import Timing
@@ -94,11 +98,36 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
                     task, replace(attribute, number=weight) if links else replace(attribute, links=False)
                 )
     passed, links = tables_passed(task, path), not task.forecast
+    if links and path.converges:
+        yield from _pooled(task, path, columns)
     for key in (key for key in task.paths.keys if key.table == path.table and key.references not in passed):
         if (len(key.columns) > 1 or key.where) and path.converges:
             value, distinct = table.key(key.columns), database.tables[key.references].rows
             value = child_value(database.tables, key) if key.where else value
             yield Attribute(prefix + key_name(key), path, "category", None, value, distinct=distinct, links=links)
+
+
+def _pooled(task: Task, path: JoinPath, columns: Sequence[Column]) -> Iterator[Attribute]:
+    """Yield one more path for numbered columns of one role: actor_1 of one row may be actor_3 of another."""
+    table, roles = task.database.tables[path.table], defaultdict(list)
+    for column in (it for it in columns if it.kind == "entity" and re.search(r"\d", it.name)):
+        key = key_of(task.database, path.table, column.name)
+        if not (path.hops and task.timing.known_from(path.table, column.name)):
+            roles[re.sub(r"\d+", "*", column.name), key and key.references].append(column.name)
+    for (role, _), names in ((role, names) for role, names in roles.items() if names[1:]):
+        values = sql.commas(table.profiles[it].as_text(sql.name(it)) for it in names)
+        yield Attribute(
+            f"{path.name}." * bool(path.hops) + role,
+            path,
+            "items",
+            names[0],
+            sql.text("[{values}]", values=values),
+            distinct=sum(table.profiles[it].distinct for it in names),
+            per_row=len(names),
+            links=True,
+            content=False,
+            pooled=tuple(names),
+        )
 
 
 def _as_key(task: Task, attribute: Attribute) -> Attribute:

@@ -40,14 +40,17 @@ class SavedClasses:
     labels: Sequence[str]
     values: Sequence[Any]  # as predictions give them: JSON's own types, or text that `dtype` reads
     dtype: str
+    names: Sequence[str] | None = None  # of the rows that classes refer to
 
     @classmethod
     def of(cls, classes: pd.DataFrame) -> "SavedClasses":
         values = [it if isinstance(it, bool | int | float) else str(it) for it in classes["value"].tolist()]
-        return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype))
+        names = tuple(classes["name"]) if "name" in classes else None
+        return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype), names)
 
     def frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"label": self.labels, "value": pd.Series(self.values, dtype=object).astype(self.dtype)})  # type: ignore[call-overload]
+        values = pd.Series(self.values, dtype=object).astype(self.dtype)  # type: ignore[call-overload]
+        return pd.DataFrame({"label": self.labels, "value": values, "name": self.names or self.labels})
 
 
 @dataclass(frozen=True)
@@ -191,6 +194,8 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
         needed[key.references] |= set(key.referenced_columns)
     for table, column in [*plan.timing.columns.items(), *((it.path.table, it.column) for it in plan.attributes)]:
         needed[table] |= {column} if column else set()
+    for attribute in plan.attributes:
+        needed[attribute.path.table] |= set(attribute.pooled)
     for series in plan.history:
         needed[series.path.table] |= {*series.path.hops[-1].far[1], *filter(None, [series.date, series.until])}
     if plan.forecast:

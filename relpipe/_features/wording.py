@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from relpipe._core.evidence import Feature
+from relpipe._core.names import quoted
 
 Quartiles = tuple[float, float] | None  # of a number over all rows; None for an indicator or a count
 Describe = Callable[[Feature, float, Quartiles], str]
@@ -17,6 +18,10 @@ def describe_feature(feature: Feature, value: float, quartiles: Quartiles) -> st
     """Give a feature's name, with its value where it has one: `sum(order.total) = 980 (high)`."""
     if quartiles is None and feature.aggregate == "count":
         return f"{feature.name} = {value:.0f}"
+    if quartiles is None and feature.aggregate == "exists":
+        return f"{feature.attribute} {'has' if value else 'lacks'} {quoted(feature.category)}"
+    if quartiles is None and feature.aggregate == "equals":
+        return f"{feature.attribute} is {'' if value else 'not '}{quoted(feature.category)}"
     if quartiles is None:
         return feature.name if value else f"not {feature.name}"
     if math.isnan(value):

@@ -90,7 +90,14 @@ class Dataset:
 
     def hidden_keys(self, *, empty: bool = False) -> pd.DataFrame:
         """Fetch the keys of the rows to predict, indexed by position. If `empty`, fetch only the columns."""
-        hidden = sql.text("({keys}) as hidden", keys=self.keys)
+        return self._fetched(self.keys, empty=empty)
+
+    def known_keys(self) -> pd.DataFrame:
+        """Fetch the keys of the rows that have a label, indexed by position."""
+        return self._fetched(self.views.step("task/known_keys", keys=self.plan.rows.keys()), empty=False)
+
+    def _fetched(self, keys: Sql, *, empty: bool) -> pd.DataFrame:
+        hidden = sql.text("({keys}) as hidden", keys=keys)
         select = "select {columns} from {hidden} where {wanted} order by position"
         columns = exact_columns(self.views.engine, hidden)
         found = self.views.engine.frame(sql.text(select, columns=columns, hidden=hidden, wanted=not empty))

@@ -12,6 +12,7 @@ from typing import Protocol
 import pandas as pd
 
 from relpipe._core.errors import DataError
+from relpipe._core.names import listed, option, quoted
 from relpipe._core.schema import ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, Stored
@@ -98,6 +99,12 @@ class Sink(Protocol):
     def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
         """Write a table atomically: others see the old table or all of the new one, even if this process dies."""
 
+    def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
+        """Add a run to a table as atomically, creating that if it is absent. Return whether the run is new.
+
+        The last two columns are the run's time and its model. A run that equals that model's latest is not added.
+        """
+
 
 @dataclass(frozen=True)
 class Source:
@@ -110,6 +117,22 @@ class Source:
     # Gives an engine what `query` may name besides the tables, such as a workspace's views, by schema and name.
     stored_views: Callable[[Engine], AbstractContextManager[Mapping[tuple[str, str], Sql]]] = lambda _: nullcontext({})
     sink: Sink | None = None
+
+
+def check_same_layout(
+    table: str, columns: Sequence[str], key: Sequence[str] | None, wanted: Sequence[str], keys: Keys
+) -> None:
+    """Refuse to append to a table with other `columns` or another primary `key`, if its database has such keys."""
+    differing = [name for name in [*wanted, *columns] if (name in wanted) != (name in columns)]
+    if differing or (key is not None and set(key) != set(keys.primary)):
+        why = f"only one of them has {listed(differing)}" if differing else f"its key is not {listed(keys.primary)}"
+        hint = f" With {option('top', 'N')}, the columns do not depend on the classes." * any(
+            it.startswith("p_") for it in differing
+        )
+        raise DataError(
+            f"{option('append')}: the table {quoted(table)} was made otherwise than this run: {why}. Nothing was "
+            f"added. Name another table.{hint}"
+        )
 
 
 def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:

@@ -21,10 +21,15 @@ def fit_and_validate(
     fitted = _methods.fit(method, evidence, options)
     if (found := _methods.validated(fitted)) and (folds is None or _starts_with(found.folds, folds)):
         return fitted, found
+    return fitted, held_out(method, evidence, options, folds)
+
+
+def held_out(method: str, evidence: Evidence, options: MethodOptions, folds: Sequence[Fold] | None = None) -> Validated:
+    """Fit a method without each fold, by default those of the evidence, and return its predictions for them."""
     folds = validation_folds(evidence, options.seed) if folds is None else folds
     nothing = evidence.outputs(evidence.known[:0])
     predictions = [nothing, *(_methods.held_out(method, evidence, fold, options) for fold in folds)]
-    return fitted, Validated.of(evidence, folds, np.concatenate(predictions))
+    return Validated.of(evidence, folds, np.concatenate(predictions))
 
 
 def _starts_with(own: Sequence[Fold], wanted: Sequence[Fold]) -> bool:

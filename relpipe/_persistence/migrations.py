@@ -37,11 +37,12 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 has an estimate, a profile of the data, a metric, calibration, numbers, history and shapes of keys."""
+    """Format 3 has an estimate, a profile, a metric, calibration, numbers, history, shapes of keys and acceptance."""
     if old["$"] == "auto":
         return old | {"scores": old["accuracies"], "metric": "accuracy"}
     added: dict[str, Any] = {
-        "model": {"expected": None, "profile": None},
+        "model": {"expected": None, "profile": None, "acceptance": None},
+        "classes": {"names": None},
         "recipe": {"dates": {"$": "map", "items": []}, "history": [], "question": None},
         "key": {"where": [], "list": False, "match": "exact"},
         "balanced": {"power": 1.0},

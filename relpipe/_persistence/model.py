@@ -26,11 +26,12 @@ from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import VERSION
+from relpipe._task.acceptance import Acceptance
 from relpipe._task.expectation import Expected
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
-_PARTS = ("recipe", "fitted", "expected", "profile")  # its keys besides "about"
+_PARTS = ("recipe", "fitted", "expected", "profile", "acceptance")  # its keys besides "about"
 _LARGEST = 8 * 2**30  # bytes, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 _NONSENSE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -67,6 +68,7 @@ class Model(Result):
     _fitted: Fitted = field(repr=False)
     expected: Expected | None = None
     _profile: DataProfile | None = field(default=None, repr=False)
+    _acceptance: Acceptance | None = field(default=None, repr=False)
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,7 +109,7 @@ class Model(Result):
         require(self.method, "saving", self.learner)
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
-        parts = (self._recipe, self._fitted, self.expected, self._profile)
+        parts = (self._recipe, self._fitted, self.expected, self._profile, self._acceptance)
         document |= {name: encode(part, arrays) for name, part in zip(_PARTS, parts, strict=True)}
         with atomic_file(Path(path).expanduser()) as temporary, zipfile.ZipFile(temporary, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))

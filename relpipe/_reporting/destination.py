@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from relpipe._io.writers import files
 # Text is written as it is, whatever the format.
 Writable = pd.DataFrame | Result | str
 
+CLASS_NAMES = "_class_names"  # in the `attrs` of predictions whose classes are keys
 _FORMATS = {f".{name}": name for name in ("csv", "tsv", "json", "jsonl")}
 _FORMATS |= {".ndjson": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx", ".txt": "table"}
 
@@ -66,14 +68,14 @@ class Destination:
             else:
                 with temporary.open("w", encoding="utf-8", errors="replace", newline="") as stream:
                     self._write_text(result, stream)
-        log.note(f"Wrote {self.path}.")
+        log.lead_with(f"Wrote {self.path}.")
 
     def export(self, engine: Engine, select: Sql) -> None:
         """Let the engine write the file, so that the rows need not be fetched."""
         assert self.path is not None
         with atomic_file(self.path) as temporary:
             engine.export(select, temporary, self.form)
-        log.note(f"Wrote {self.path}.")
+        log.lead_with(f"Wrote {self.path}.")
 
     def _print(self, result: Writable) -> None:
         try:
@@ -104,9 +106,23 @@ def sections(result: pd.DataFrame | Result) -> list[Section]:
     if isinstance(result, Result):
         return result._sections()
     if "links" not in result.attrs:
-        return [Section(result, decimals=3 if "method" in result.attrs else None)]
+        return [Section(_with_names(result), decimals=3 if "method" in result.attrs else None)]
     links = Section(pd.DataFrame(result.attrs["links"]), "Paths and aggregates", decimals=4)
     return [Section(result, decimals=4), *([links] if len(links.frame) else [])]
+
+
+def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return predictions with the names of their classes in place of keys, for a person to read."""
+    if not (known := frame.attrs.get(CLASS_NAMES)):
+        return frame
+    names, frame = {label.removesuffix(".0"): name for label, name in known.items()}, frame.copy(deep=False)
+
+    def named(value: object) -> str:
+        return str(names.get(str(value).removesuffix(".0"), value))
+
+    for column in (it for it in frame.columns if re.fullmatch(r"(label|prediction)(_\d+)?", it)):
+        frame[column] = frame[column].map(named)
+    return frame.rename(columns=lambda it: f"p_{named(it[2:])}" if it.startswith("p_") else it)
 
 
 def _main_table(result: pd.DataFrame | Result) -> pd.DataFrame:

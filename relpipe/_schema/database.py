@@ -10,6 +10,7 @@ from relpipe._core.names import listed, match_name, option, quoted
 from relpipe._core.schema import Column, ForeignKey, Schema, Table
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
+from relpipe._io.predictions import holds_predictions
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, schema_file, staging
 from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
@@ -18,6 +19,20 @@ from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 
 _MANY_TABLES = 12  # from which they are typed side by side, since small statements leave cores idle
+
+
+class HoldsPredictions(NotATable):
+    """The reason to pass over a table of relpipe's own predictions. A user's query can still read it."""
+
+    def __init__(self, source: SourceTable, rules: TableRules) -> None:
+        super().__init__(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")
+        self._source, self._rules = source, rules
+
+    def stage(self, engine: Engine) -> None:
+        """Copy the table into the engine, and give its columns their types."""
+        with log.recorded([], silent=True):
+            self._source.copy(engine, sql.table(self._source.name), self._rules.layout)
+            staging.finish_typing(engine, staging.stage(engine, self._source, self._rules, (), set()), set())
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,11 @@ class StagedDatabase:
                 log.warn(text)
             raise
 
+    def note_predictions(self) -> None:
+        """Log which tables are not learned from, since they hold predictions."""
+        for each in (it for it in self.passed_over.values() if isinstance(it, HoldsPredictions)):
+            log.note(f"Passed over: {each.note}")
+
     def is_unused(self, table_name: str, column: Column) -> bool:
         """Return whether a column is ignored, or was found to be an identifier although it has no part in a key."""
         if column.kind == "identifier" and column.origin == "discovered":
@@ -57,6 +77,7 @@ class StagedDatabase:
         """Return the public `Schema`, and log the notes and warnings about every table."""
         with log.recorded([]) as messages:
             log.replay(self.notes_on_reading())
+            self.note_predictions()
             for table in self.tables.values():
                 if table.primary_key and (fault := key_fault(self.engine, table, table.primary_key)):
                     log.warn(fault[0].upper() + fault[1:])
@@ -134,32 +155,31 @@ def _stage_all(
             raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
         try:
             with log.recorded([], silent=True) as messages:
-                source.copy(engine, sql.table(source.name), rules[source.name].layout)
+                if not holds_predictions(source.columns):
+                    source.copy(engine, sql.table(source.name), rules[source.name].layout)
+            if holds_predictions(source.columns or list(engine.columns(sql.table(source.name)))):
+                raise HoldsPredictions(source, rules[source.name])
             copied[source.name] = source, messages
         except NotATable as error:
             passed_over[source.name] = error
 
-    def stage(name: str) -> StagedTable | NotATable:
+    def stage(name: str) -> StagedTable:
         referenced = {it for key in declared if match_name(key.references, [name]) for it in key.referenced_columns}
         source, earlier = copied[name]
-        try:
-            with log.recorded([], silent=True) as messages, engine.in_thread() as own:
-                table = staging.stage(own, source, rules[name], ignored.get(name, ()), referenced)
-        except NotATable as error:
-            return error
+        with log.recorded([], silent=True) as messages, engine.in_thread() as own:
+            table = staging.stage(own, source, rules[name], ignored.get(name, ()), referenced)
         table.notes, table.notes_on_file = [*table.notes, *earlier, *messages], earlier
         return table
 
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
     with log.working("Typing columns"):
         at_once = len(copied) >= _MANY_TABLES and not engine.distributed
-        staged = dict(zip(copied, parallel.each(stage, copied) if at_once else map(stage, copied), strict=True))
-    tables = {name: it for name, it in staged.items() if isinstance(it, StagedTable)}
-    passed_over |= {name: it for name, it in staged.items() if isinstance(it, NotATable)}
+        tables = dict(zip(copied, parallel.each(stage, copied) if at_once else map(stage, copied), strict=True))
     for name, passed in passed_over.items():
         engine.run(sql.text("drop table if exists {it}", it=sql.table(name)))
-        log.note(f"Passed over: {passed.note}")
-    if not tables:
+        if not isinstance(passed, HoldsPredictions):
+            log.note(f"Passed over: {passed.note}")
+    if not tables and not any(isinstance(it, HoldsPredictions) for it in passed_over.values()):
         empty = DataError(f"the source has no tables to read. Check it, and {option('ignore')}.")
         raise next(iter(passed_over.values()), empty)
     return tables, passed_over

@@ -9,7 +9,7 @@ from relpipe._core.schema import Origin
 from relpipe._engines import sql
 from relpipe._engines.base import COLUMNS_AT_ONCE, Engine, select_columns
 from relpipe._engines.sql import Sql
-from relpipe._io.source import NotATable, SourceTable
+from relpipe._io.source import SourceTable
 from relpipe._schema import retyping
 from relpipe._schema.profiles import Profile, key_value, profiles
 from relpipe._schema.retyping import Conversion
@@ -84,7 +84,6 @@ def stage(
     """Type and profile a table that was just copied. `referenced` are its columns that declared foreign keys name."""
     relation = sql.table(source.name)
     columns = list(engine.columns(relation))
-    _refuse_predictions(source, columns)
     declared = {name: ColumnRules(kind) for name, kind in source.kinds.items()}
     for name, rule in rules.columns.items():
         declared[_find_column(name, source.name, columns, f"{rules.entry}.columns")] = rule
@@ -158,10 +157,3 @@ def _keep_written(engine: Engine, table: StagedTable) -> None:
         )
     if table.written:
         engine.materialize(table.written_relation, select_columns(table.relation, sorted(table.written), {}))
-
-
-def _refuse_predictions(source: SourceTable, columns: Sequence[str]) -> None:
-    """Raise on a table of relpipe's own predictions, which would otherwise become evidence for the next run."""
-    of_classes = {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2
-    if of_classes or [name for name in columns if name != "reasons"][-3:] == ["prediction", "low", "high"]:
-        raise NotATable(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")

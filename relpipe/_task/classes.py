@@ -43,14 +43,27 @@ class ClassTarget:
 
     def best_constant(self, metric: str, truth: Values, weights: Floats) -> tuple[Floats, str]:
         shares = np.bincount(truth, weights, len(self.classes)) / weights.sum()
-        return shares, quoted(self.classes[shares.argmax()])
+        return shares, quoted(self._table.get("name", self._table["label"]).iloc[int(shares.argmax())])
 
     def column_names(self) -> list[str]:
         return ["prediction", "probability", *(f"p_{name}" for name in self._table["value"].astype("str"))]
 
     def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
-        likeliest = self._table["value"].iloc[predictions.argmax(axis=1)].reset_index(drop=True)
-        return [likeliest, *map(pd.Series, [predictions.max(axis=1), *predictions.T])]
+        return [*self.ranked_columns(predictions, 1).values(), *map(pd.Series, predictions.T)]
+
+    def values_of(self, numbers: Values) -> pd.Series[Any]:
+        """Return classes, given by their numbers, in the target's own type."""
+        return self._table["value"].iloc[numbers.astype(int)].reset_index(drop=True)
+
+    def ranked_columns(self, predictions: Floats, most: int) -> dict[str, pd.Series[Any]]:
+        """Return the likeliest classes and their probabilities: prediction, probability, prediction_2, and so on."""
+        order = np.argsort(-predictions, axis=1, kind="stable") if most > 1 else predictions.argmax(axis=1)[:, None]
+        columns = {}
+        for at, numbers in enumerate(order.T[:most]):
+            ending = f"_{at + 1}" * bool(at)
+            columns[f"prediction{ending}"] = self.values_of(numbers)
+            columns[f"probability{ending}"] = pd.Series(predictions[np.arange(len(numbers)), numbers])
+        return columns
 
 
 def positive_class(sizes: Ints) -> int | None:

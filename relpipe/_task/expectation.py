@@ -44,18 +44,25 @@ class Expected(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(_KEYS)
 
+    @property
+    def _in_short(self) -> str:
+        """The estimate alone, in words."""
+        if self.metric == "accuracy":
+            return f"about {_percent(self.estimate)} right"
+        figure = in_figures(self.estimate) if self.metric in ("rmse", "mae") else f"{self.estimate:z.2f}"
+        return f"{METRICS[self.metric].words} of about {figure}"
+
     def __str__(self) -> str:
         if self.metric == "accuracy":
             low, high = math.floor(100 * self.low + 1e-9), math.ceil(100 * self.high - 1e-9)
-            figures = f"about {_percent(self.estimate)} right ({low} to {high})"
+            figures = f"{self._in_short} ({low} to {high})"
             against = f"{_percent(self.baseline)} for always {self._constant}"
         elif self.metric in ("rmse", "mae"):
             ends = f"{in_figures(self.low)} to {in_figures(self.high)}"
-            figures = f"{METRICS[self.metric].words} of about {in_figures(self.estimate)} ({ends})"
+            figures = f"{self._in_short} ({ends})"
             against = f"{in_figures(self.baseline)} for always {self._constant}"
         else:
-            words = METRICS[self.metric].words
-            figures = f"{words} of about {self.estimate:z.2f} ({self.low:z.2f} to {self.high:z.2f})"
+            figures = f"{self._in_short} ({self.low:z.2f} to {self.high:z.2f})"
             against = f"{self.baseline:z.2f} for the same answer to every row"
         no_gain = ", which is no worse" * (METRICS[self.metric].gain(self.estimate, self.baseline) <= 0)
         return f"Expect {figures}, against {against}{no_gain}. {self.reason}"

@@ -17,6 +17,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.row_names import class_names
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
@@ -42,9 +43,15 @@ class Target:
     column: str
     labels: Sql  # (row, label, value) for every target row: the class as text, and in its own type
     missing: Sql  # the labels that stand for no label
-    classes: pd.DataFrame  # (label, value, members), in class order
+    classes: pd.DataFrame  # (label, value, members, perhaps name), in class order
     given: bool = False  # whether the classes are a model's or a caller's, and not those of the labels
     numbers: NumberTarget | None = None  # for a number, whose `classes` are its ranges
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The name of each class that is a key to a row with a name, by its label."""
+        pairs = zip(self.classes["label"], self.classes.get("name", self.classes["label"]), strict=True)
+        return {label: name for label, name in pairs if name != label}
 
     @property
     def type(self) -> TargetType:
@@ -125,6 +132,7 @@ def read_target(database: StagedDatabase, table_name: str, column_name: str, opt
     _check_classes(database, table, column, classes, options)
     _report_spellings(database, table, column)
     _report_equal_numbers(name, list(classes["label"]))
+    classes["name"] = class_names(database, table.name, column, list(classes["label"]))
     return Target(table, column, labels, excluded, classes)
 
 

@@ -25,6 +25,8 @@ from relpipe._task.timing import Timing
 
 Given = pd.DataFrame | Floats | None  # a caller's own classes or values
 
+_MOST_NAMED = 4  # columns, in the note on those that are left out
+
 
 @dataclass(frozen=True)
 class Task:
@@ -124,6 +126,7 @@ def report_task(task: Task, options: TaskOptions) -> None:
     database, paths, home = task.database, task.paths, task.target.table.name
     start = task.forecast.question.table if task.forecast else home
     log.replay(database.notes)
+    database.note_predictions()
     for name in paths.tables:
         log.replay(database.tables[name].notes)
     guessed = [
@@ -132,15 +135,13 @@ def report_task(task: Task, options: TaskOptions) -> None:
         if key.origin == "discovered" and {key.table, key.references} <= set(paths.tables)
     ]
     if guessed:
+        log.note(f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons.")
+    if doubtful := [it for it in database.candidates if (it.table in paths.tables) != (it.references in paths.tables)]:
+        key, more = doubtful[0], f" `relpipe schema` lists {len(doubtful) - 1} more." * (len(doubtful) > 1)
         log.note(
-            f"Found the keys {listed(guessed)}. `relpipe schema` gives the reasons, and writes them out for editing."
+            f"Not followed, as doubtful: {key.table}.{'+'.join(key.columns)} -> {key.references}. If it is a key, "
+            f"add {schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}].{more}"
         )
-    for key in database.candidates:
-        if (key.table in paths.tables) != (key.references in paths.tables):
-            log.note(
-                f"Not followed, as doubtful: {key.table}.{'+'.join(key.columns)} -> {key.references}. If it is a key, "
-                f"add {schema_file.key_entry(key)} to `foreign_keys` of [tables.{schema_file.key(key.table)}]."
-            )
     if paths.too_many:
         log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
     cut = [key.references for key in database.keys if key.table == home and task.target.column in key.columns]
@@ -171,9 +172,10 @@ def report_task(task: Task, options: TaskOptions) -> None:
         and database.is_unused(name, column)
     ]
     if dropped:
-        more = f" and {len(dropped) - 8} more" * (len(dropped) > 8)
+        more = f" and {len(dropped) - _MOST_NAMED} more" * (len(dropped) > _MOST_NAMED)
         log.note(
-            f"Columns left out: {', '.join(dropped[:8])}{more}. Declare a kind in {schema_file.FILE_NAME} to use one."
+            f"Columns left out: {', '.join(dropped[:_MOST_NAMED])}{more}. "
+            f"Declare a kind in {schema_file.FILE_NAME} to use one."
         )
     for name, column in columns:
         is_target = (name, column.name) == (home, task.target.column)

@@ -82,10 +82,11 @@ def test_a_kill_in_the_write_leaves_the_old_table_or_the_new(how, shop):
     shop.fill({"guesses": pd.DataFrame({"id": range(30_000), "turn": 0})})
     script = """
 import itertools, sys, pandas
+from relpipe._core.options import OutputOptions
 from relpipe._io.opening import open_source
 from relpipe._io.source import Keys
 from relpipe._io.writers.write_back import plan_write_back
-writer = plan_write_back(open_source(sys.argv[1], None), "guesses", (), replace=True)
+writer = plan_write_back(open_source(sys.argv[1], None), OutputOptions(into="guesses", replace=True), ())
 print(flush=True)
 for turn in itertools.count(1):
     writer.write(pandas.DataFrame({"id": range(30_000), "turn": turn}), Keys(("id",)))

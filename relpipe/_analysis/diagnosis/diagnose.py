@@ -104,6 +104,7 @@ def diagnose_dataset(
         method="auto",
         warnings=(),
         _numbers=bool(dataset.plan.target.numbers),
+        _names=dataset.plan.target.names,
     )
 
 

@@ -92,6 +92,7 @@ class Diagnosis(Result):
     method: str  # the one to classify with, which predicts just what `classify` does by default
     warnings: tuple[str, ...]
     _numbers: bool = field(default=False, repr=False)  # whether the target is a number
+    _names: dict[str, str] = field(default_factory=dict, repr=False)  # of classes that are keys
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe diagnose --format json`."""
@@ -120,7 +121,9 @@ class Diagnosis(Result):
                 table = pd.DataFrame(best.table).reindex(list(best.table)).fillna(0).astype(int)
                 found.append(
                     Section(
-                        table.reset_index(names="", allow_duplicates=True),
+                        table.rename(index=self._names, columns=self._names).reset_index(
+                            names="", allow_duplicates=True
+                        ),
                         f"Their {'classes' if best.morans_i is None else 'ranges'} along {best.name}",
                     )
                 )

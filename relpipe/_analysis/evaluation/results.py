@@ -1,6 +1,8 @@
 """What `relpipe.evaluate` returns."""
 
-from dataclasses import dataclass
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -56,6 +58,16 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class TableLoss:
+    """How much worse the score is without a table, and without all that is reached only through it."""
+
+    name: str
+    loss: float
+    low: float  # of its 95% interval
+    high: float
+
+
+@dataclass(frozen=True)
 class Point:
     """One method's accuracy on the labeled rows that were hidden, so that `known` percent of them were left."""
 
@@ -81,6 +93,10 @@ class Evaluation(Result):
     test: str
     own_graph: bool  # whether the test rows formed their own graph, and `known` is of their labels
     metric: str = "accuracy"  # of each `score`, and of the comparisons
+    tables: tuple[TableLoss, ...] = ()  # with `by_table`
+    _by: str | None = field(default=None, repr=False)  # the method behind those
+    _free: tuple[str, ...] = field(default=(), repr=False)  # the tables that can all be left out at no cost
+    _names: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # of classes that are keys
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe evaluate --format json`."""
@@ -110,7 +126,7 @@ class Evaluation(Result):
         splits = counted(self.folds, "fold" if self.split == "kfold" else f"{self.split} split")
         repeats = f" {self.repeats} times" * (self.repeats > 1)
         title = f"{self.target}: {self.rows:,} labeled rows, {splits}{repeats}, {known}"
-        remark = f"The positive class is {self.positive_class}." if self.positive_class else ""
+        remark = f"The positive class is {self._names.get(it, it)}." if (it := self.positive_class) else ""
         comparisons = pd.DataFrame(
             {
                 "method": each.method,
@@ -130,4 +146,14 @@ class Evaluation(Result):
         return [
             Section(scores, title, remark),
             *([Section(comparisons, f"Differences in {metric.words}")] if len(comparisons) else []),
+            *([self._by_table()] if self._by else []),
         ]
+
+    def _by_table(self) -> Section:
+        losses = pd.DataFrame(
+            {"table": it.name, "loss": round(it.loss, 3), "95% interval": f"{it.low:z.3f} to {it.high:z.3f}"}
+            for it in self.tables
+        )
+        flags = shlex.join(word for name in self._free for word in ("--ignore", name))
+        advice = f"These cost nothing that shows, even all together: {flags}" if flags else "No table can be left out."
+        return Section(losses, f"The {METRICS[self.metric].words} that {self._by} loses without each table", advice)

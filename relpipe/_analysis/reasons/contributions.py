@@ -34,7 +34,7 @@ class Contributions:
     no_reason = f"nothing beyond how common {ITS_CLASS} is"
 
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
-        self._start(evidence, wording, evidence.classes, beliefs.argmax(axis=1))
+        self._start(evidence, wording, wording.classes, beliefs.argmax(axis=1))
         self.beliefs = evidence.one_hot()  # of all rows
         self.beliefs[evidence.hidden] = beliefs
         own = evidence.one_hot(self.predicted)
@@ -101,8 +101,9 @@ class Contributions:
         """Return each wanted row's strongest terms, in words."""
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
+        said = np.array([self.wording.is_said(it) for it in self.features.names], float)
         groups: list[tuple[sparse.csr_array, Callable[[Ints, Ints], Sequence[str]]]] = [
-            (self._of_features, self._feature_words),
+            (self._of_features @ sparse.diags_array(said, format="csr"), self._feature_words),
             (sparse.csr_array((credit, (rows, numbers)), (count, len(phrases))), self._phrase_words(phrases)),
             *(
                 (sparse.csr_array(it.credit.sum(axis=1, keepdims=True)), self._neighbor_words(who, it))
@@ -118,7 +119,7 @@ class Contributions:
             start += credit.shape[1]
         ends, listed = np.searchsorted(places, np.arange(len(self.wanted) + 1)).tolist(), words.tolist()
         return [
-            "; ".join(listed[first:last]) or self.no_reason.replace(ITS_CLASS, self._names[label])
+            "; ".join(dict.fromkeys(listed[first:last])) or self.no_reason.replace(ITS_CLASS, self._names[label])
             for first, last, label in zip(ends, ends[1:], self.predicted[self.wanted], strict=False)
         ]
 
@@ -148,7 +149,7 @@ class Contributions:
             label = np.where((seen[np.arange(len(rows)), own] == seen.max(axis=1)) & seen.any(axis=1), own, label)
             pairs = (np.column_stack([it[np.arange(len(rows)), label], it.sum(axis=1)]) for it in (known, guessed))
             cases, case = np.unique(np.column_stack([label, *pairs]).astype(int), axis=0, return_inverse=True)
-            texts = [self.wording.share(who, self.evidence.classes[at], (a, b), (c, d)) for at, a, b, c, d in cases]
+            texts = [self.wording.share(who, at, (a, b), (c, d)) for at, a, b, c, d in cases]
             return [texts[at] for at in case]
 
         return worded

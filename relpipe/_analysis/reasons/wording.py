@@ -1,12 +1,13 @@
 """How a reason speaks of features and of neighbors."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from relpipe._analysis.reasons.entities import Entity, entities_of, holds_ids, plain_words
 from relpipe._core.evidence import Feature, Links, Relation
 from relpipe._core.names import plural
 from relpipe._features.plan import Plan
@@ -20,6 +21,32 @@ class Wording:
     """Puts the features and the neighbors of a plan's rows into words."""
 
     plan: Plan
+    entities: Mapping[str, Entity]  # by the name of an attribute
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Wording":
+        """Read the names of entities, which needs the engine."""
+        return cls(plan, entities_of(plan))
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """What to call each class: by the name of the row that it refers to, and a bare code with its column."""
+        target, names = self.plan.target, self.plan.target.names
+        column = "outcome" if self.plan.forecast else plain_words(target.column) or target.column
+        return tuple(names.get(it) or (f"{column} {it}" if _is_code(it) else it) for it in target.classes["label"])
+
+    @cached_property
+    def _unsaid(self) -> set[tuple[str, str]]:
+        time = self.plan.timing.columns.get(self.plan.target.table.name)
+        return {
+            (it.path.name, it.name)
+            for it in self.plan.attributes
+            if (time and it.column == time and not it.path.hops) or (it.form == "history" and holds_ids(self.plan, it))
+        }
+
+    def is_said(self, feature: Feature) -> bool:
+        """Return whether a feature can be a reason. A row's own cutoff cannot, nor the share of some id in history."""
+        return (feature.path, feature.attribute) not in self._unsaid
 
     @cached_property
     def _describers(self) -> dict[tuple[str, str], Describe]:
@@ -27,7 +54,10 @@ class Wording:
 
     def feature(self, feature: Feature, value: float, quartiles: Quartiles) -> str:
         """Describe a feature's value in the words of its feature kind."""
-        return self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
+        if entity := self.entities.get(feature.attribute):
+            return entity.describe(feature, value)
+        said = self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
+        return re.sub(r"^label (?=\w+ earlier)", "its outcome ", said) if self.plan.forecast else said
 
     @cached_property
     def _subjects(self) -> dict[str, Hashable]:
@@ -53,26 +83,35 @@ class Wording:
         """Name the neighbors along a relation, such as "cited papers"."""
         if not isinstance(relation, Links):
             several = relation.matrix.nnz and np.diff(relation.matrix.indptr).max() > 1
-            return f"{self.rows} that share its {relation.name}" + " (counted once for each)" * bool(several)
+            noun = self.entities[relation.name].noun if relation.name in self.entities else plain_words(relation.name)
+            return f"{self.rows} that share its {noun}" + " (counted once for each)" * bool(several)
         if relation.direction == "both":
-            return f"{self.rows} linked by {relation.name}"
+            return f"{self.rows} linked by {_without_ids(relation.name)}"
         direct, table = self.plan.paths.direct, re.escape(self.plan.target.table.name.lower())
         ends = {path.forward: path.target for path in direct} | {path.backward: path.source for path in direct}
         key = ends.get(relation.name)
         role = key and re.fullmatch(rf"([a-z]+(?:ed|ing))(_{table})?(_id)?", key.columns[0].lower())
-        return f"{role[1]} {self.rows}" if role else f"{self.rows} reached by {relation.name}"
+        return f"{role[1]} {self.rows}" if role else f"{self.rows} reached by {_without_ids(relation.name)}"
 
-    def share(self, who: str, label: str, known: tuple[int, int], guessed: tuple[int, int]) -> str:
-        """Say how many neighbors have a class. Each pair counts those of this class, and those of any."""
-        everyone = known[1] + guessed[1]
-        if known[0]:
-            return f"{known[0]:,} of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} {_are(known[0])} {label}"
-        if guessed[0]:
-            return f"{guessed[0]:,} of {everyone:,} {who} {_are(guessed[0])} predicted to be {label}"
-        if known[1]:
-            return f"0 of {known[1]:,} {'labeled ' * bool(guessed[1])}{who} are {label}"
-        return f"0 of {everyone:,} {who} are predicted to be {label}" if everyone else f"there are no {who}"
+    def share(self, who: str, number: int, known: tuple[int, int], guessed: tuple[int, int]) -> str:
+        """Say how many neighbors have a class, given by its number. Each pair counts those of it, and those of any."""
+        everyone, name, label = known[1] + guessed[1], self.classes[number], self.plan.target.classes["label"][number]
+        one, many, to_be = (
+            ("has", "have", "have") if _is_code(label) and name.endswith(f" {label}") else ("is", "are", "be")
+        )
+        labeled = "labeled " * bool(guessed[1])
+        if known[0] or (known[1] and not guessed[0]):
+            return f"{known[0]:,} of {known[1]:,} {labeled}{who} {one if known[0] == 1 else many} {name}"
+        if everyone:
+            return (
+                f"{guessed[0]:,} of {everyone:,} {who} {'is' if guessed[0] == 1 else 'are'} predicted to {to_be} {name}"
+            )
+        return f"there are no {who}"
 
 
-def _are(count: int) -> str:
-    return "is" if count == 1 else "are"
+def _is_code(label: str) -> bool:
+    return label.lower() in ("true", "false") or not any(map(str.isalpha, label))
+
+
+def _without_ids(path: str) -> str:
+    return re.sub(r"(?i:_id)(?![^\W_])|(?<=[a-z])(Id|ID)(?![a-z])", "", path)

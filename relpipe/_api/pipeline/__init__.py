@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from relpipe import _methods
 from relpipe._api.call import Call
+from relpipe._api.pipeline import decisions
 from relpipe._api.pipeline.method_options import check_methods
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
@@ -21,9 +22,14 @@ from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
 from relpipe._learners.base import describe
+from relpipe._persistence.identity import model_id
+from relpipe._task.acceptance import Acceptance, acceptance_for
 from relpipe._task.expectation import Expected, expect
 from relpipe._task.forecast.task import make_forecast
 from relpipe._task.task import Given, make_task
+
+if TYPE_CHECKING:
+    from relpipe._analysis.reasons import Wording
 
 
 class Pipeline(Call):
@@ -36,7 +42,8 @@ class Pipeline(Call):
             self.options, numbers={"classify": False, "regress": True}.get(self.options.task.task or "")
         )
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
-        write_back.check_options(self.options.outputs.into, replace=self.options.outputs.replace)
+        self.acceptance: Acceptance | None = None  # likewise, with a precision
+        write_back.check_options(self.options.outputs)
 
     def features(self, target: str, given: Given = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
@@ -89,33 +96,50 @@ class Pipeline(Call):
         for layer in _methods.layers(fitted):
             for line in getattr(layer, "notes", lambda _: [])(backend.evidence):
                 log.note(line)
-        if found := _methods.validated(fitted):
-            self.expected = expect(
-                backend.evidence.target, self.options.learning.metric, found, backend.evidence.holdout
-            )
+        found, options, holdout = _methods.validated(fitted), self.options.learning, backend.evidence.holdout
+        if options.precision:
+            with log.working("Validating"), log.recorded([], silent=True):
+                found = found or backend.held_out(self.method, options)
+            self.acceptance = acceptance_for(options.precision, found, holdout)
+        if found:
+            self.expected = expect(backend.evidence.target, options.metric, found, holdout)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
         return fitted
 
-    def predict(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, *, explain: bool) -> Predictions:
-        """Predict the rows that have no label."""
+    def predict(
+        self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, wording: "Wording | None" = None
+    ) -> Predictions:
+        """Predict the rows that have no label. With a `wording`, give the reasons."""
         with log.working("Predicting"):
-            predictions = backend.predict(fitted, _explainer(dataset, fitted) if explain else None)
+            predictions = backend.predict(fitted, _explainer(wording, fitted) if wording else None)
         method = _methods.chosen(fitted) or self.method
         known = f" from {backend.known:,} known" * (not dataset.plan.forecast)
-        log.note(f"Predicted {counted(predictions.rows, 'row')}{known}, with {method}.")
+        figure = f": {self.expected._in_short}" if self.expected and self.options.values.get("method") else ""
+        log.lead_with(f"Predicted {counted(predictions.rows, 'row')}{known}, with {method}{figure}.")
         predictions.frame.attrs.update(method=method, model=describe(_methods.layers(fitted)[-1]))
         return predictions
 
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
         """Run the last three stages: fit unless a model is given, predict, and write."""
-        engine, explain = dataset.views.engine, self.options.outputs.explain
+        asked = self.options.outputs
         if dataset.missing:
-            backend = self.backend(dataset, "predictions", fitted=fitted, fetches=outputs.need_rows(engine))
-            predictions = self.predict(dataset, backend, fitted or self.fit(backend), explain=explain)
+            wording = _wording(dataset) if asked.explain else None  # now, while the engine is open
+            backend = self.backend(
+                dataset, "predictions", fitted=fitted, fetches=outputs.need_rows(dataset.views.engine)
+            )
+            fitted = fitted or self.fit(backend)
+            predictions = self.predict(dataset, backend, fitted, wording)
         else:
             self.keep_workspace(dataset)
-            predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, explain)
+            predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, asked.explain)
+        if asked.top:
+            predictions = decisions.with_top(predictions, dataset, asked.top)
+        if precision := self.options.learning.precision or (self.acceptance and self.acceptance.precision):
+            predictions = decisions.with_accepted(predictions, dataset, self.acceptance or Acceptance(precision, None))
+        if asked.append:
+            about = f"{self.method} {self.options.learning.learner!r}"
+            predictions = decisions.with_run(predictions, model_id(dataset.plan.name, fitted, about) if fitted else "")
         predictions.frame.attrs.update(warnings=list(self.warnings), expected=self.expected and dict(self.expected))
         return outputs.write(predictions, dataset)
 
@@ -132,10 +156,16 @@ def note_if_idle(backend: Backend, method: str, learner: object) -> None:
         log.note("The target's rows have no content features, so ic gives every row the same answer.")
 
 
-def _explainer(dataset: Dataset, fitted: _methods.Fitted) -> Explain:
-    from relpipe._analysis.reasons import Wording, reasons  # it loads every method
+def _wording(dataset: Dataset) -> "Wording":
+    from relpipe._analysis.reasons import Wording  # it loads every method
 
-    return lambda evidence, predicted: reasons(fitted, evidence, predicted, Wording(dataset.plan))
+    return Wording.of(dataset.plan)
+
+
+def _explainer(wording: "Wording", fitted: _methods.Fitted) -> Explain:
+    from relpipe._analysis.reasons import reasons
+
+    return lambda evidence, predicted: reasons(fitted, evidence, predicted, wording)
 
 
 def _no_predictions(dataset: Dataset, method: str, explain: bool) -> Predictions:

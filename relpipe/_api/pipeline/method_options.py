@@ -11,7 +11,7 @@ from relpipe._core.options import Options
 from relpipe._learners import check_learner, check_suits
 from relpipe._task.metrics import METRICS
 
-_FOR_CLASSES = ("min_accuracy", "balance", "aggregate", "hops", "exact_hops", "rules", "sql")
+_FOR_CLASSES = ("min_accuracy", "balance", "aggregate", "hops", "exact_hops", "rules", "sql", "precision", "top")
 _FOR_NUMBERS = ("coverage",)
 
 
@@ -22,11 +22,14 @@ def check_methods(options: Options, *, numbers: bool | None) -> list[_methods.Me
     """
     values, learner = options.values, options.learning.learner
     check_learner(learner)
-    names = [name.strip() for group in values.get("methods", ()) for name in group.split(",") if name.strip()]
-    if options.task.events and values.get("methods") == tuple(DEFAULTS["methods"]):
+    given = values.get("methods", ())
+    listed = tuple(DEFAULTS["methods"]) if given is None else given
+    names = [name.strip() for group in listed for name in group.split(",") if name.strip()]
+    if options.task.events and listed == tuple(DEFAULTS["methods"]):
         names = ["ic", "auto"]  # no label is a neighbor's, so drn and ica have nothing to go by
-    elif numbers and values.get("methods") == tuple(DEFAULTS["methods"]):
+    elif numbers and listed == tuple(DEFAULTS["methods"]):
         names = ["stacked" if name == "ica" else name for name in names]
+    names += ["auto"] * (given is None)
     if numbers and not values.get("metric"):
         options.learning = replace(options.learning, metric="rmse")
     if "method" in values:

@@ -1,5 +1,6 @@
 """Where predictions go besides the caller: a file, a cluster's folder, or a table of the source."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from relpipe._graph.dataset import Dataset
 from relpipe._io.source import Keys
 from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
-from relpipe._reporting.destination import Destination, format_of
+from relpipe._reporting.destination import CLASS_NAMES, Destination, format_of
 from relpipe._schema.catalog import Catalog
 
 
@@ -44,25 +45,35 @@ class Outputs:
 
     def check_table(self, read: Collection[str]) -> None:
         """Check `into`, once it is known which tables the task reads."""
-        self._table = plan_write_back(self._source, self._options.into, read, replace=self._options.replace)
+        self._table = plan_write_back(self._source, self._options, read)
 
     def need_rows(self, engine: Engine) -> bool:
         """Return whether the predictions must be fetched, even from an engine that can write them."""
         return bool(
-            self._returned or (self._table and not self._in_catalog) or (self._file and not self._exports(engine))
+            self._returned
+            or self._options.top
+            or self._options.append
+            or (self._table and not self._in_catalog)
+            or (self._file and not self._exports(engine))
         )
 
     def write(self, predictions: Predictions, dataset: Dataset) -> pd.DataFrame:
         """Write every output, and return what the caller gets: the predictions, or only their header."""
         frame, select = predictions.frame, predictions.select
         engine: Any = dataset.views.engine
+        if names := dataset.plan.target.names:
+            frame.attrs[CLASS_NAMES] = names
         in_cluster = engine.handed_to(self._session, select) if select and (self._folder or self._in_catalog) else frame
         if self._table:
-            self._table.write(in_cluster if self._in_catalog else frame, _keys(dataset.plan, list(frame.columns)))
-            log.note(f"Wrote {counted(predictions.rows, 'row')} to the table {quoted(self._table.table)}.")
+            keys, name = _keys(dataset.plan, list(frame.columns)), quoted(self._table.table)
+            verb = "Added" if self._table.append else "Wrote"
+            if self._table.write(in_cluster if self._in_catalog else frame, keys):
+                log.lead_with(f"{verb} {counted(predictions.rows, 'row')} to the table {name}.")
+            else:
+                log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
         if self._folder:
             self._folder.write(in_cluster)
-            log.note(f"Wrote {self._options.output}.")
+            log.lead_with(f"Wrote {self._options.output}.")
         elif self._file and select and self._exports(engine):
             self._file.export(engine, select)
         elif self._file:
@@ -79,5 +90,6 @@ def _keys(plan: Plan, header: Sequence[str]) -> Keys:
     origins = dict(zip(header, table.primary_key, strict=False))
     predicts_key = any(key.columns == (plan.target.column,) for key in table.source.foreign_keys)
     if predicts_key and not plan.forecast and not plan.target.numbers:
-        origins[header[count]] = plan.target.column
+        classes = (name for name in header[count:] if re.fullmatch(r"(label|prediction)(_\d+)?", name))
+        origins |= dict.fromkeys(classes, plan.target.column)
     return Keys(tuple(header[:count]), table.source.qualified, origins, table.primary_key == table.source.primary_key)

@@ -13,9 +13,11 @@ from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Prediction
 from relpipe._backends.memory import validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
+from relpipe._core.holdout import Validated
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.matrices import size_of
+from relpipe._methods import validating
 from relpipe._task.holdout import Splitter
 
 
@@ -33,12 +35,8 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     if job.fitted:
         return backend
     backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
-    # An evaluation makes its own splits.
-    return (
-        backend.labeled(evidence.labels, evidence.values, plans=job.goal != "scores")
-        if len(evidence.known)
-        else backend
-    )
+    plans = job.goal not in ("scores", "audit") or job.options.evaluation.by_table  # those make their own splits
+    return backend.labeled(evidence.labels, evidence.values, plans=plans) if len(evidence.known) else backend
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,9 @@ class MemoryBackend:
 
     def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
         return _methods.fit_in_full(method, self.evidence, options)
+
+    def held_out(self, method: str, options: MethodOptions) -> Validated:
+        return validating.held_out(method, self.evidence, options)
 
     def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
         assert self.keys is not None

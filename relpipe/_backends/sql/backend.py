@@ -13,14 +13,14 @@ from relpipe._backends.sql.predictions import select_predictions
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind
-from relpipe._core.holdout import Fold
+from relpipe._core.holdout import Fold, Validated
 from relpipe._core.names import in_bytes, option
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.base import LEAST_RESULT
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
-from relpipe._methods import Fitted
+from relpipe._methods import Fitted, reweighting
 
 
 def obstacle(job: base.Job) -> str | None:
@@ -29,6 +29,7 @@ def obstacle(job: base.Job) -> str | None:
     obstacles = [
         job.numbers and "predicting numbers",
         options.outputs.explain and option("explain"),
+        options.evaluation.by_table and option("by_table"),
         options.evaluation.known and option("known"),
         options.evaluation.split not in ("auto", "kfold") and option("split", options.evaluation.split),
         *(methods.obstacle(spec.method, spec.options) for spec in job.methods),
@@ -78,6 +79,12 @@ class SqlBackend:
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         self._note_limits()
         return methods.fit(self.tables, method, options, self._candidates)
+
+    def held_out(self, method: str, options: MethodOptions) -> Validated:
+        found = methods.validate([method], self.tables, options, methods.folds_of(self.tables, options.seed))[1][method]
+        if options.balance and method != "majority":
+            return reweighting.balancing(self.tables.prior, 1.0, None).applied(found)
+        return found
 
     def predict(self, fitted: Fitted, explain: base.Explain | None) -> base.Predictions:
         tables, dataset = self.tables, self.tables.dataset

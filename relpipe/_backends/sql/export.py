@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from relpipe._backends.base import column_names
 from relpipe._backends.sql import methods
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.predictions import select_predictions
@@ -17,6 +18,7 @@ from relpipe._io.source import MISSING_MARKERS
 from relpipe._methods import Fitted, ica, supports
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
+from relpipe._task.acceptance import Acceptance
 from relpipe._task.rows import with_written
 from relpipe._task.target import Target
 
@@ -32,11 +34,14 @@ def check_exportable(method: str, options: MethodOptions) -> None:
         raise UsageError(f"{option('sql')} cannot export {what}. Use ic or ica, with the learner logistic or svm.")
 
 
-def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None) -> str:
+def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, acceptance: Acceptance | None) -> str:
     """Return one SELECT over the source's tables by their bare names. Each view on the way becomes a CTE of it."""
     dataset, home = tables.dataset, tables.dataset.plan.target.table
     with log.working("Exporting"):
         final = select_predictions(tables, methods.infer(_in_rounds(fitted, rounds or _ROUNDS), tables, early=False))
+    if acceptance:
+        names = column_names(dataset.plan.rows.key_names, dataset.plan.target.type, "accepted")
+        final = acceptance.added_to(final, names[len(dataset.plan.rows.key_names) + 1], names[-1])
     sources = {it.relation: _as_read(it, dataset.plan) for it in dataset.plan.database.tables.values()}
     selects = {**sources, **dataset.views.selects, **dict(tables.scratch.definitions())}
     # The sources' steps hold the written text as further columns, so no positional join is needed.

@@ -13,7 +13,7 @@ from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
-from relpipe._io.source import Contents, Keys
+from relpipe._io.source import Contents, Keys, check_same_layout
 
 Fetch = Callable[[Sql], list[tuple[Any, ...]]]
 
@@ -32,26 +32,52 @@ class DuckDBSink:
         return Contents(default, sorted({schema for schema, *_ in found}), objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
+        with self._writing(frame, schema, table) as (fetch, name, rows):
+            _create(fetch, name, rows, keys, replace=replace)
+            fetch(sql.text("insert into {table} select * from {rows}", table=name, rows=rows))
+
+    def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
+        with self._writing(frame, schema, table) as (fetch, name, rows):
+            if (schema, table, None) not in fetch(sql.step("io/duckdb_contents")):
+                _create(fetch, name, rows, keys, replace=False)
+            found = fetch(sql.text("describe {table}", table=name))
+            key = [it[0] for it in found if it[3] == "PRI"]
+            check_same_layout(table, [it[0] for it in found], key, list(frame.columns), keys)
+            fetch(sql.text("insert into {table} by name select * from {rows}", table=name, rows=rows))
+            if frame.empty:
+                return True
+            *columns, run_at, model = map(sql.name, frame.columns)
+            run = {"table": name, "run_at": run_at, "model": model, "id": sql.literal(frame.iat[0, -1])}  # type: ignore[arg-type]
+            run["new"] = sql.text("cast({it} as timestamp)", it=str(frame.iat[0, -2]))
+            if is_repeated := fetch(sql.step("io/equal_runs", columns=sql.commas(columns), **run)) == [
+                (len(frame),) * 2
+            ]:
+                fetch(sql.text("delete from {table} where {model} = {id} and {run_at} = {new}", **run))
+            return not is_repeated
+
+    @contextmanager
+    def _writing(self, frame: pd.DataFrame, schema: str, table: str) -> Iterator[tuple[Fetch, Sql, Sql]]:
+        """Open a transaction. Yield what runs statements in it, the table's name, and the relation of the rows."""
         with closing(DuckDB()) as engine, engine.scratch(".parquet") as file:
             engine.write_parquet(frame, file)
             rows = sql.text("read_parquet({path}, hive_partitioning = false)", path=str(file))
-            types = engine.columns(rows)
             with _named_errors(quoted(table)), self.connected() as fetch, _transaction(fetch):
                 [(catalog,)] = fetch(sql.text("select current_database()"))
-                if keys.table:
-                    found = fetch(sql.step("io/duckdb_column_types", schema=keys.table[0], table=keys.table[1]))
-                    own = {row[0]: row[1] for row in found}
-                    types |= {name: own[origin] for name, origin in keys.origins.items() if origin in own}
-                columns = [sql.text("{name} {kind}", name=sql.name(name), kind=Sql(it)) for name, it in types.items()]
-                key = sql.text("primary key ({columns})", columns=sql.commas(map(sql.name, keys.primary)))
-                statement = sql.text(
-                    "{create} {table} ({columns}); insert into {table} select * from {rows}",
-                    create=sql.text("create or replace table" if replace else "create table"),
-                    table=sql.name(catalog, schema, table),
-                    columns=sql.commas([*columns, key] if keys.primary else columns),
-                    rows=rows,
-                )
-                fetch(statement)
+                yield fetch, sql.name(catalog, schema, table), rows
+
+
+def _create(fetch: Fetch, table: Sql, rows: Sql, keys: Keys, *, replace: bool) -> None:
+    """Create an empty table for some rows, with a primary key, and with the source's types for its keys."""
+    types = {it[0]: it[1] for it in fetch(sql.text("describe select * from {rows}", rows=rows))}
+    if keys.table:
+        own = {
+            it[0]: it[1] for it in fetch(sql.step("io/duckdb_column_types", schema=keys.table[0], table=keys.table[1]))
+        }
+        types |= {name: own[origin] for name, origin in keys.origins.items() if origin in own}
+    columns = [sql.text("{name} {kind}", name=sql.name(name), kind=Sql(it)) for name, it in types.items()]
+    key = sql.text("primary key ({columns})", columns=sql.commas(map(sql.name, keys.primary)))
+    create = sql.text("create or replace table" if replace else "create table")
+    fetch(sql.text("{create} {table} ({columns})", create=create, table=table, columns=sql.commas([*columns, key])))
 
 
 @contextmanager

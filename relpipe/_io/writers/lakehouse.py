@@ -1,6 +1,7 @@
 """Writing predictions through a Spark session, to a table of its catalog or to a folder on its file systems."""
 
 import secrets
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
-from relpipe._io.source import Contents, Keys
+from relpipe._io.source import Contents, Keys, check_same_layout
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,42 @@ class CatalogSink:
 
     def write(self, frame: Any, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
         """Write a DataFrame of pandas, or of the session. A catalog has no primary keys."""
-        with spark_errors(f"{option('into')}: cannot write {quoted(table)}", "Check the name, and the rights."):
-            rows = _in_session(self.session, frame)
-            if keys.table and keys.origins:
-                own = spark_name(keys.table[1])
-                source = self.session.table(
-                    own if _is_temporary(self.session, own) else spark_name(*self.namespace, keys.table[1])
-                )
-                types = {name: source.schema[origin].dataType for name, origin in keys.origins.items()}
-                rows = rows.withColumns({name: rows[spark_name(name)].cast(kind) for name, kind in types.items()})
+        with self._writing(table):
+            rows = self._typed(frame, keys)
             rows.write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
+
+    def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
+        name, (*_, run_at, model) = spark_name(*self.namespace, table), frame.columns
+        with self._writing(table):
+            rows = self._typed(frame, keys)
+            if self.session.catalog.tableExists(name):
+                earlier = self.session.table(name)
+                check_same_layout(table, earlier.columns, None, list(frame.columns), keys)
+                if len(frame):
+                    own = earlier.where(earlier[model] == frame.iat[0, -1])
+                    latest = own.join(own.groupBy().agg({run_at: "max"}).toDF(run_at), run_at).select(
+                        *map(spark_name, frame.columns)
+                    )
+                    if latest.count() == len(frame) and latest.drop(run_at).exceptAll(rows.drop(run_at)).isEmpty():
+                        return False
+            rows.write.saveAsTable(name, mode="append")
+        return True
+
+    def _writing(self, table: str) -> AbstractContextManager[None]:
+        return spark_errors(f"{option('into')}: cannot write {quoted(table)}", "Check the name, and the rights.")
+
+    def _typed(self, frame: Any, keys: Keys) -> Any:
+        """Return the rows in the session, with the source's types for its keys."""
+        rows = _in_session(self.session, frame)
+        if not (keys.table and keys.origins):
+            return rows
+        own = spark_name(keys.table[1])
+        source = self.session.table(
+            own if _is_temporary(self.session, own) else spark_name(*self.namespace, keys.table[1])
+        )
+        return rows.withColumns(
+            {it: rows[spark_name(it)].cast(source.schema[origin].dataType) for it, origin in keys.origins.items()}
+        )
 
 
 class FolderSink:

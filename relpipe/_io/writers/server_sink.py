@@ -1,19 +1,21 @@
 """Writing a table through SQLAlchemy, so that others see the old one or all of the new."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import option, quoted
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Contents, Keys
+from relpipe._io.source import Contents, Keys, check_same_layout
 from relpipe._io.writers.server_keys import primary_key_clause, source_columns
 
 TEMPORARY_PREFIX = "_relpipe_draft_"  # stored in databases, where a killed run may leave such a table
@@ -50,6 +52,27 @@ class ServerSink:
         return Contents(default, schemas, objects)
 
     def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
+        with self._writing(frame, schema, table) as (connection, final):
+            _create(connection, final, frame, keys, replace=replace)
+
+    def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
+        with self._writing(frame, schema, table) as (connection, final):
+            inspector = sa.inspect(connection)
+            if not inspector.has_table(table, final.schema):
+                _create(connection, final, frame, keys, replace=False)
+                return True
+            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):  # of types that it does not know
+                columns = [it["name"] for it in inspector.get_columns(table, final.schema)]
+                key = inspector.get_pk_constraint(table, final.schema)["constrained_columns"]
+            check_same_layout(table, columns, key, list(frame.columns), keys)
+            _insert(connection, final, _with_columns(connection, final, frame, keys))
+            if is_repeated := not frame.empty and _repeats_a_run(connection, final, frame):
+                connection.rollback()
+            return not is_repeated
+
+    @contextmanager
+    def _writing(self, frame: pd.DataFrame, schema: str, table: str) -> Iterator[tuple[Any, sa.Table]]:
+        """Open a transaction in which no other run writes the table. Yield it, and the table without columns."""
         dialect = self.database.dialect.name
         for name in (name for name in [table, *frame.columns] if len(name.encode()) > _LONGEST_NAME[dialect]):
             raise DataError(
@@ -60,18 +83,30 @@ class ServerSink:
         with connected(self.database, f"write {quoted(table)} to", fix) as connection:
             if dialect != "sqlite":  # a caller's engine may commit each statement
                 connection.execution_options(isolation_level="READ COMMITTED")
-            if dialect in _MYSQL:
-                _swap_in(connection, frame, table, keys, replace=replace)
-                return
             if dialect == "postgresql":
                 connection.exec_driver_sql(f"set local lock_timeout = '{_WAIT}s'")
-            elif not connection.begin().connection.connection.driver_connection.in_transaction:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(_draft_name(table)))))
+            elif dialect == "sqlite" and not connection.begin().connection.connection.driver_connection.in_transaction:
                 connection.exec_driver_sql("begin immediate")  # Python's driver begins nothing before CREATE or DROP
-            final = sa.Table(table, sa.MetaData(), schema=schema if dialect == "postgresql" else None, quote=True)
-            if replace:
-                connection.execute(sa.schema.DropTable(final, if_exists=True))
-            _fill(connection, final, frame, keys)
-            connection.commit()
+            with _named_lock(connection, _draft_name(table), table) if dialect in _MYSQL else nullcontext():
+                yield (
+                    connection,
+                    sa.Table(table, sa.MetaData(), schema=schema if dialect == "postgresql" else None, quote=True),
+                )
+                connection.commit()
+
+
+def _draft_name(table: str) -> str:
+    return TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
+
+
+def _create(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys, *, replace: bool) -> None:
+    if connection.dialect.name in _MYSQL:
+        _swap_in(connection, frame, table.name, keys, replace=replace)
+        return
+    if replace:
+        connection.execute(sa.schema.DropTable(table, if_exists=True))
+    _fill(connection, table, frame, keys)
 
 
 def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, replace: bool) -> None:
@@ -80,20 +115,32 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, re
     MySQL commits each CREATE and DROP, but renames several tables at once. The next run drops the temporary tables of
     one that was killed.
     """
-    stem = TEMPORARY_PREFIX + hashlib.sha256(table.casefold().encode()).hexdigest()[:16]
-    temporary, old = (sa.Table(name, sa.MetaData(), quote=True) for name in (stem, f"{stem}_old"))
+    temporary, old = (sa.Table(_draft_name(table) + ending, sa.MetaData(), quote=True) for ending in ("", "_old"))
     final, new, aside = map(connection.dialect.identifier_preparer.quote_identifier, (table, temporary.name, old.name))
-    with _named_lock(connection, stem, table):
-        for leftover in (temporary, old):
+    for leftover in (temporary, old):
+        connection.execute(sa.schema.DropTable(leftover, if_exists=True))
+    try:
+        _fill(connection, temporary, frame, keys)
+        connection.commit()
+        exists = replace and sa.inspect(connection).has_table(table)
+        connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
+    finally:
+        for leftover in () if connection.invalidated else (temporary, old):
             connection.execute(sa.schema.DropTable(leftover, if_exists=True))
-        try:
-            _fill(connection, temporary, frame, keys)
-            connection.commit()
-            exists = replace and sa.inspect(connection).has_table(table)
-            connection.exec_driver_sql(f"rename table {f'{final} to {aside}, ' * exists}{new} to {final}")
-        finally:
-            for leftover in () if connection.invalidated else (temporary, old):
-                connection.execute(sa.schema.DropTable(leftover, if_exists=True))
+
+
+def _repeats_a_run(connection: Any, table: sa.Table, frame: pd.DataFrame) -> bool:
+    """Return whether the run that was just inserted has the very rows of its model's latest earlier one."""
+    *columns, run_at, model = table.columns
+    own, new = model == frame.iat[0, -1], frame.iloc[:, -2].iloc[0].to_pydatetime()
+    latest = connection.scalar(sa.select(sa.func.max(run_at)).where(own, run_at != new))
+    if latest is None:
+        return False
+    earlier = sa.select(model).where(own, run_at == latest)
+    both = sa.select(*columns).where(own, run_at.in_([new, latest])).distinct()
+    return all(
+        connection.scalar(sa.select(sa.func.count()).select_from(it.subquery())) == len(frame) for it in (earlier, both)
+    )
 
 
 @contextmanager
@@ -108,25 +155,39 @@ def _named_lock(connection: Any, lock: str, table: str) -> Iterator[None]:
             connection.execute(sa.select(sa.func.release_lock(lock)))
 
 
-def _type(column: "pd.Series[Any]") -> Any:
-    if column.dtype.kind == "M":
-        return sa.Date() if (column == column.dt.normalize()).all() else sa.DateTime(column.dt.tz is not None)
-    return _TYPES.get(column.dtype.kind, sa.Text)()
+def _type(column: "pd.Series[Any]", *, is_final: bool) -> Any:
+    """Return a column's type. Times count as dates if all are, unless later runs may add others."""
+    if column.dtype.kind != "M":
+        return _TYPES.get(column.dtype.kind, sa.Text)()
+    if is_final and (column == column.dt.normalize()).all():
+        return sa.Date()
+    return sa.DateTime(column.dt.tz is not None).with_variant(mysql.DATETIME(fsp=6), *_MYSQL)
 
 
-def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys) -> None:
-    """Create a table with the frame's columns and a primary key, and insert the rows in chunks."""
-    of_source, values, types = source_columns(connection, frame, keys), {}, {}
+def _with_columns(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys) -> pd.DataFrame:
+    """Give a table the frame's columns, and return the values to insert into them."""
+    of_source, values = source_columns(connection, frame, keys), {}
+    is_final = frame.columns[-2] not in keys.primary[1:]  # an appended table has the run's time in its key
     for at, name in enumerate(frame.columns):
-        types[name] = kind = of_source[name][0] if name in of_source else _type(frame[name])
+        kind = of_source[name][0] if name in of_source else _type(frame[name], is_final=is_final)
         table.append_column(sa.Column(name, kind, key=f"c{at}", quote=True, nullable=name not in keys.primary))
         own = frame[name].astype("str") if isinstance(kind, sa.Text) else frame[name]
         values[f"c{at}"] = pd.Series(of_source[name][1], own.index, object) if name in of_source else own
-    create = str(sa.schema.CreateTable(table).compile(connection)).rstrip()
-    if keys.primary:  # in the same statement, as MySQL's sql_require_primary_key demands
-        key = primary_key_clause(connection, {name: types[name] for name in keys.primary})
-        create = f"{create.removesuffix(')')}, {key})"
-    connection.exec_driver_sql(create)
-    frame = pd.DataFrame(values)
-    for rows in parallel.blocks(len(frame), _CHUNK_CELLS // frame.shape[1] + 1) if len(frame) else ():
-        connection.execute(table.insert(), frame[rows].to_dict("records"))
+    return pd.DataFrame(values)
+
+
+def _fill(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys) -> None:
+    """Create a table with the frame's columns and rows. MySQL may demand its primary key in the same statement."""
+    values = _with_columns(connection, table, frame, keys)
+    create, types = (
+        str(sa.schema.CreateTable(table).compile(connection)).rstrip(),
+        {it.name: it.type for it in table.columns},
+    )
+    key = primary_key_clause(connection, {name: types[name] for name in keys.primary})
+    connection.exec_driver_sql(f"{create.removesuffix(')')}, {key})")
+    _insert(connection, table, values)
+
+
+def _insert(connection: Any, table: sa.Table, values: pd.DataFrame) -> None:
+    for rows in parallel.blocks(len(values), _CHUNK_CELLS // values.shape[1] + 1) if len(values) else ():
+        connection.execute(table.insert(), values[rows].to_dict("records"))

@@ -1,5 +1,6 @@
 """The `into` option, which is the only write to a source, and the checks on what it must never replace."""
 
+import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import find_name, match_name, option, quoted
+from relpipe._core.options import OutputOptions
 from relpipe._io.source import Contents, Keys, Sink, Source, mentions_table
 
 
@@ -18,13 +20,24 @@ class WriteBack:
     schema: str
     table: str
     replace: bool
+    append: bool
 
-    def write(self, frame: pd.DataFrame, keys: Keys) -> None:
+    def write(self, frame: pd.DataFrame, keys: Keys) -> bool:
+        """Write the table, and return whether it changed: a run that was appended before is not added again."""
+        if self.append:
+            keyed = dataclasses.replace(keys, primary=(*keys.primary, frame.columns[-2]))
+            return self.sink.append(frame, self.schema, self.table, keyed)
         self.sink.write(frame, self.schema, self.table, keys, replace=self.replace)
+        return True
 
 
-def check_options(into: object, *, replace: bool) -> None:
-    """Raise a `UsageError` unless `into` and `replace` make sense, whatever the source."""
+def check_options(options: OutputOptions) -> None:
+    """Raise a `UsageError` unless `into`, `replace` and `append` make sense, whatever the source."""
+    into, replace = options.into, options.replace
+    if options.append and (into is None or replace):
+        raise UsageError(
+            f"{option('append', True)} goes with {option('into', 'TABLE')}, and not with {option('replace', True)}."
+        )
     if into is None and replace:
         raise UsageError(
             f"{option('replace', True)} goes with {option('into', 'TABLE')}. "
@@ -34,8 +47,9 @@ def check_options(into: object, *, replace: bool) -> None:
         raise UsageError(f"{option('into')} takes the name of a table, not {into!r}.")
 
 
-def plan_write_back(source: Source, into: str | None, read: Collection[str], *, replace: bool) -> WriteBack | None:
+def plan_write_back(source: Source, options: OutputOptions, read: Collection[str]) -> WriteBack | None:
     """Check, before any work is done, that the table `into` may be written. `read` names the task's tables."""
+    into, replace, append = options.into, options.replace, options.append
     if into is None:
         return None
     if source.sink is None:
@@ -48,7 +62,7 @@ def plan_write_back(source: Source, into: str | None, read: Collection[str], *, 
     same = (key for key in contents.objects if key[0] == schema and key[1].casefold() == table.casefold())
     existing = next(same, None)
     if existing is None:
-        return WriteBack(source.sink, schema, table, replace)
+        return WriteBack(source.sink, schema, table, replace, append)
     name, keyword = quoted(existing[1]), option("into")
     places = {table.name: table.qualified for table in source.tables if table.qualified}
     used = {places[found] for wanted in read if (found := match_name(wanted, [*places]))}
@@ -58,10 +72,15 @@ def plan_write_back(source: Source, into: str | None, read: Collection[str], *, 
         raise DataError(f"{keyword}: {name} is a view, which is never replaced. Name a table.")
     for key in (key for child in source.tables for key in child.foreign_keys if places.get(key.references) == existing):
         raise DataError(f"{keyword}: a key of {quoted(key.table)} refers to {name}. Name another table.")
-    if not replace:
+    earlier = next((it for it in source.tables if it.qualified == existing), None)
+    if append and earlier and not earlier.stored and not any(it.startswith("run_at") for it in earlier.primary_key):
+        raise DataError(
+            f"{option('append')}: the table {name} was made otherwise, with no run_at in its key. Name another."
+        )
+    if not (replace or append):
         fix = f"Pass {option('replace', True)} to replace it, or name another."
         raise DataError(f"{keyword}: the table {name} already exists. {fix}")
-    return WriteBack(source.sink, *existing, replace)
+    return WriteBack(source.sink, *existing, replace, append)
 
 
 def _split(into: str, contents: Contents) -> tuple[str, str]:

@@ -16,10 +16,12 @@ from relpipe._analysis.diagnosis import rule
 from relpipe._analysis.evaluation.backtest import Cutoff
 from relpipe._analysis.evaluation.curve import Curve
 from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._analysis.reasons.entities import Entity
 from relpipe._core.durations import spelled
 from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
 from relpipe._reporting.report import diagram
+from relpipe._reporting.report.certainty import Certainty
 from relpipe._reporting.report.numbers import Charts
 from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
@@ -46,6 +48,9 @@ class Details:
     curve: Curve
     charts: Charts | None  # only of a target of numbers
     backtest: Sequence[Cutoff]  # only of a forecast
+    certainty: Certainty | None  # only of classes
+    entities: Mapping[str, Entity]  # by attribute
+    features: Mapping[str, str]  # those of the top features that hold an id, in words
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,14 @@ class Axis:
 
 def render(report: Report, plan: Plan, details: Details) -> str:
     """Return the HTML of a report."""
-    charts = details.charts
+    charts, names_of_classes = details.charts, plan.target.names
+
+    def in_words(value: str, attribute: str | None) -> str:
+        """Give a line of a heat map: a class, an entity or another value."""
+        entity = details.entities.get(attribute or "")
+        names = names_of_classes if attribute is None else (entity and entity.names) or {}
+        return plain(names[value]) if value in names else _in_words(value, attribute)
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -104,7 +116,8 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         percent="{:.1%}".format,
         plain=plain,
         on_map=_on_map,
-        in_words=_in_words,
+        named=lambda label: plain(names_of_classes.get(label, label)),
+        in_words=in_words,
         figures=in_figures,
     )
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
@@ -140,6 +153,9 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         curve=curve,
         interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
         curve_axis=Axis.around([score for *_, score in curve] or [0, 1]),
+        precision_axis=Axis.around(
+            [1, *(it.least for it in details.certainty.steps[-1:])] if details.certainty else [0, 1]
+        ),
         colors=colors | {"majority": "#8a94a3", report.method: "#553c9a"},
         sees={name: sees.get(name.partition(":")[0], "content and neighbors") for name in names},
         log2=math.log2,

@@ -1,0 +1,84 @@
+"""Predicting each known row with its own label hidden, to find the labels that are likely wrong."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from relpipe import _methods
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
+from relpipe._core.holdout import Holdout
+from relpipe._core.names import distinct_names
+from relpipe._core.options import MethodOptions
+from relpipe._task.classes import ClassTarget
+from relpipe._task.folds import known_row_folds
+from relpipe._task.holdout import Splitter
+from relpipe._task.splits import make_splits
+
+Explain = Callable[[_methods.Fitted, Evidence, Floats, Ints], list[str]]
+
+_FOLDS = 5
+_FEWEST_KNOWN = 10
+
+
+def out_of_fold(
+    evidence: Evidence, splitter: Splitter, method: str, options: MethodOptions, explain: Explain | None
+) -> tuple[Floats, list[str] | None]:
+    """Return a prediction for each known row, and its reasons, from a fit that never saw the row's label."""
+    known = evidence.known
+    if len(known) < _FEWEST_KNOWN:
+        raise DataError(f"an audit needs at least {_FEWEST_KNOWN} known rows, and there are {len(known)}.")
+    evidence = replace(evidence, holdout=Holdout())
+    width = len(evidence.classes) if evidence.values is None else 3
+    predictions, reasons = np.zeros((len(known), width)), np.full(len(known), "", object)
+    for hidden, tested in log.track(list(_folds(evidence, splitter)), "Auditing"):
+        trial = evidence.hiding(hidden)
+        with log.recorded([], silent=True):
+            fitted = _methods.fit_in_full(method, trial, options)
+        inferred, places, rows = fitted.infer(trial), trial.hidden.searchsorted(tested), known.searchsorted(tested)
+        predictions[rows] = inferred[places]
+        if explain:
+            reasons[rows] = explain(fitted, trial, inferred, places)
+    return predictions, reasons.tolist() if explain else None
+
+
+def _folds(evidence: Evidence, splitter: Splitter) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the rows to hide and those of them to predict, so that each known row is predicted once.
+
+    A split that was asked for comes first. The rows that it never tests, such as the first period's, get random folds.
+    """
+    left, options = evidence.labels != HIDDEN, replace(splitter.options, folds=_FOLDS)
+    if options.split not in ("auto", "kfold"):
+        for split in make_splits(evidence, options, splitter.by, splitter.seed):
+            if len(tested := np.sort(split.test[left[split.test]])):
+                left[tested] = False
+                yield np.setdiff1d(evidence.known, split.train), tested
+    for part in known_row_folds(evidence, _FOLDS, splitter.seed):
+        if len(tested := part[left[part]]):
+            yield tested, tested
+
+
+def audit_table(
+    keys: pd.DataFrame, evidence: Evidence, predictions: Floats, reasons: list[str] | None, top: int | None
+) -> pd.DataFrame:
+    """Lay out the known rows with their labels and predictions, the most suspect first."""
+    target, truth = evidence.target, evidence.truth[evidence.known]
+    columns: dict[str, Any]
+    if isinstance(target, ClassTarget):
+        own = predictions[np.arange(len(truth)), truth]
+        first, likeliest, *others = target.ranked_columns(predictions, top or 1).items()
+        columns = dict([("label", target.values_of(truth)), first, likeliest, ("label_probability", own), *others])
+        trust = own - predictions.max(axis=1) + 1e-6 * own  # how far the label falls behind the likeliest class
+    else:
+        columns = {"label": truth, **dict(zip(target.column_names(), target.columns(predictions), strict=True))}
+        error = truth - predictions[:, 0]
+        reach = np.where(error > 0, predictions[:, 2] - predictions[:, 0], predictions[:, 0] - predictions[:, 1])
+        trust = -np.abs(error) / (reach + 0.01 * np.median(predictions[:, 2] - predictions[:, 1]) + 1e-300)
+    columns |= {} if reasons is None else {"reasons": pd.Series(reasons, dtype="str")}
+    values = [*(key for _, key in keys.reset_index(drop=True).items()), *columns.values()]
+    table = pd.DataFrame(dict(zip(distinct_names([*keys.columns, *columns]), values, strict=True)))
+    return table.iloc[np.argsort(trust, kind="stable")].reset_index(drop=True)
