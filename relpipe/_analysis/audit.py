@@ -72,7 +72,7 @@ def audit_table(
         own = predictions[np.arange(len(truth)), truth]
         first, likeliest, *others = target.ranked_columns(predictions, top or 1).items()
         columns = dict([("label", target.values_of(truth)), first, likeliest, ("label_probability", own), *others])
-        trust = own - predictions.max(axis=1) + 1e-6 * own  # how far the label falls behind the likeliest class
+        trust = own
     else:
         columns = {"label": truth, **dict(zip(target.column_names(), target.columns(predictions), strict=True))}
         error = truth - predictions[:, 0]

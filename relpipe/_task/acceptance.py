@@ -10,7 +10,7 @@ from relpipe._core.holdout import Holdout, Validated, effective_size
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 
-_Z = 1.0  # standard errors of margin
+_Z = 1.645  # standard errors of margin: a one-sided 95% bound
 _FEWEST = 10  # held-out rows behind a threshold
 _MOST_THRESHOLDS = 200
 _DRIFT = 0.05  # between periods or regions, in standard deviations of one row's being right

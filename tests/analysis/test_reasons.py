@@ -61,7 +61,7 @@ def test_the_word_that_decides_is_the_first_reason(method, learner):
     tables = {"node": node, "node_word": pd.concat([noise, telling]).drop_duplicates()}
     found = relpipe.classify(tables, "node.label", method=method, learner=learner, explain=True)
     for label, own, other in ((1, "bayes", "kernel"), (0, "kernel", "bayes")):
-        true = {f"exists(node_word.word = '{own}')", f"not exists(node_word.word = '{other}')"}
+        true = {f'node_word.word has "{own}"', f'node_word.word lacks "{other}"'}
         assert set() < set(first(found[found["prediction"] == label])) <= true
 
 
@@ -121,7 +121,7 @@ def test_a_group_that_agrees_with_the_prediction_is_named_by_that_class():
     found = relpipe.classify({"track": track, **frames(album={"id": range(90)})}, "track.genre", explain=True)
     said = found["reasons"].str.findall(r"\d+ of \d+ [^;]*").explode().dropna()
     assert len(said) > 45
-    assert said.tolist() == [f"9 of 9 tracks that share its album_id are g{genre[at]}" for at in said.index]
+    assert said.tolist() == [f"9 of 9 tracks that share its album are g{genre[at]}" for at in said.index]
 
 
 @pytest.mark.slow

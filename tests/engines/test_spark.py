@@ -16,10 +16,11 @@ import clusters
 import protocol
 import relpipe
 from helpers import accuracy, features, network, rows, save, shop, started, write
-from relpipe._core.options import SourceOptions
+from relpipe._core.options import OutputOptions, SourceOptions
 from relpipe._engines import open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._io.readers.lakehouse import open_lakehouse
+from relpipe._io.source import Keys
 from relpipe._io.writers.write_back import plan_write_back
 
 pytestmark = [clusters.on_spark, pytest.mark.needs("Spark")]
@@ -158,12 +159,24 @@ def test_a_callers_session_is_the_source_and_is_left_as_it_was(spark, catalog):
     spark.sql("create view net.again as select * from net.node")
     for name, says in (("guess", "already exists"), ("again", "is a view")):
         with pytest.raises(relpipe.DataError, match=says):
-            plan_write_back(open_lakehouse(spark, spark), name, ["node"], replace=False)
+            plan_write_back(open_lakehouse(spark, spark), OutputOptions(into=name), ["node"])
     with pytest.raises(relpipe.DataError, match='the task reads "node"'):
-        plan_write_back(open_lakehouse(spark, spark), "node", ["again"], replace=True)
+        plan_write_back(open_lakehouse(spark, spark), OutputOptions(into="node", replace=True), ["again"])
     spark.sql("drop view net.again")
     with pytest.raises(relpipe.UsageError, match="already running"):
         relpipe.schema(spark, master="local[7]")
+
+
+def test_append_adds_a_run_to_a_catalog_once(spark, catalog):
+    spark.catalog.setCurrentDatabase("net")
+    frame, sink = relpipe.classify(catalog, "node.label", method="drn"), open_lakehouse(spark, spark).sink
+    for day, model, is_new in ((1, "a", True), (2, "a", False), (3, "b", True)):
+        rows = frame.assign(run_at=pd.Timestamp(2025, 1, day), model_id=model)
+        assert sink.append(rows, "net", "history", Keys(("id", "run_at"))) == is_new
+    assert spark.table("net.history").count() == 2 * len(frame)
+    with pytest.raises(relpipe.DataError, match="made otherwise"):
+        sink.append(rows.drop(columns="p_a"), "net", "history", Keys(("id", "run_at")))
+    spark.sql("drop table net.history")
 
 
 def test_a_model_goes_from_one_engine_to_the_other_and_into_a_warehouse(spark, catalog, tmp_path):

@@ -307,4 +307,4 @@ def test_a_rows_latest_earlier_label_counts_most():
     tables, label = snapshots()
     found = relpipe.classify(tables, "snapshot.label", time="month", explain=True)
     assert (found.prediction.to_numpy() == label[found.id - 1].to_numpy()).mean() > 0.95
-    assert found.reasons.str.contains("the latest known of the snapshots that share its account_id").mean() > 0.9
+    assert found.reasons.str.contains("the latest known of the snapshots that share its account").mean() > 0.9

@@ -166,7 +166,24 @@ def test_a_workspace_records_its_format_and_a_newer_one_is_refused(tmp_path):
 def test_min_accuracy_fails_a_pipeline_after_giving_the_scores(least, code, tmp_path):
     result = run("evaluate", save(tmp_path, network()[0]), "node.label", "--min-accuracy", least, "--format", "json")
     assert result.exit_code == code and ("--min-accuracy" in result.stderr) == bool(code)
-    assert code == 2 or len(json.loads(result.stdout)["results"]) == 4
+    assert code == 2 or len(json.loads(result.stdout)["results"]) == 5
+
+
+@pytest.mark.slow
+def test_auto_counts_toward_min_accuracy_only_when_it_is_listed():
+    x = np.random.default_rng(0).normal(size=(2, 400))
+    tables = {"node": pd.DataFrame({"id": range(400), "x": x[0], "y": x[1], "label": x[0] * x[1] > 0})}
+    with pytest.raises(relpipe.QualityError) as error:
+        relpipe.evaluate(tables, "node.label", min_accuracy=0.8)
+    last = error.value.evaluation.results[-1]
+    assert last.method == "auto" and last.accuracy > 0.8
+    relpipe.evaluate(tables, "node.label", methods="auto", min_accuracy=0.8)
+
+
+@pytest.mark.slow
+def test_the_notes_lead_with_the_finding(tmp_path):
+    notes = run("classify", save(tmp_path, network()[0]), "node.label").stderr.splitlines()
+    assert notes[0].startswith("Predicted ") and "% right" in notes[0] and len(notes) <= 5
 
 
 def test_the_baseline_does_not_pass_for_a_method():

@@ -185,3 +185,43 @@ def test_a_connection_that_is_open_here_is_named(tmp_path):
             relpipe.schema(path)
     with duckdb.connect(path, read_only=True) as connection, pytest.raises(relpipe.DataError, match="is read-only"):
         relpipe.classify(connection, "node.label", method="ic", into="guess")
+
+
+def test_append_adds_each_new_run_and_no_retry(shop, tmp_path):
+    relpipe.fit(shop.source, "node.label", method="drn", output=tmp_path / "model")
+    adding = ("--into", "history", "--append", "--explain")
+    assert classify(shop, *adding).exit_code == 0
+    retry = run("predict", shop.source, tmp_path / "model", *adding)
+    first = shop.run("select * from history order by id")
+    assert retry.exit_code == 0 and list(first) == [*EXPECTED, "reasons", "run_at", "model_id"]
+    pd.testing.assert_frame_equal(first[list(EXPECTED)], EXPECTED)
+
+    for change in (f"'a' where id = {EXPECTED['id'][0]}", f"null where id = {EXPECTED['id'][0]}"):
+        shop.run(f"update node set label = {change}")
+        assert run("predict", shop.source, tmp_path / "model", *adding).exit_code == 0
+    assert run("classify", shop.source, "node.label", "--method", "ic", *adding).exit_code == 0
+    runs = shop.run("select count(*) as n, min(model_id) as model from history group by run_at order by run_at")
+    assert (runs["n"] - len(EXPECTED)).tolist() == [0, -1, 0, 0]
+    assert (runs["model"] == first["model_id"][0]).tolist() == [True, True, True, False]
+    with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
+        shop.run("insert into history select * from history")
+    assert shop.tables() == {"node", "link", "history"}
+
+
+def test_append_refuses_a_table_that_was_made_otherwise(shop):
+    classify(shop, "--into", "plain")
+    classify(shop, "--into", "history", "--append")
+    shop.run("create table unkeyed as select * from history")
+    for table, *options in (["plain"], ["history", "--top", 2], ["unkeyed"], ["link"]):
+        before = shop.run(f"select * from {table}")
+        result = classify(shop, "--into", table, "--append", *options)
+        assert result.exit_code == 1 and ("made otherwise" in result.stderr or table == "link"), result.stderr
+        pd.testing.assert_frame_equal(shop.run(f"select * from {table}"), before)
+
+
+def test_query_reads_the_predictions_that_a_task_passes_over(shop):
+    classify(shop, "--into", "guesses")
+    joined = "select count(*) from guesses join node using (id) where label is null"
+    assert relpipe.query(shop.source, joined).iat[0, 0] == len(EXPECTED)
+    listed = relpipe.query(shop.source, "show tables", target="node.label")["name"].tolist()
+    assert listed[:3] == ["universal", "known", "features"] and listed.index("guesses") > listed.index("contingency")

@@ -64,6 +64,11 @@ def test_the_files_of_numbers_still_predict_the_same(name, expected):
     assert found.to_numpy(float) == pytest.approx(expected.drop(columns="model").to_numpy(float), rel=1e-4)
 
 
+def test_a_file_with_a_precision_still_accepts_the_same_rows():
+    found = relpipe.predict(OLDEST / "shop", FIXTURES / "models-3" / "precise.relpipe")
+    assert found["accepted"].tolist() == pd.read_csv(FIXTURES / "models-3" / "precise.csv")["accepted"].tolist()
+
+
 @pytest.mark.parametrize("name", ["churn", "spend", "snapshot"])
 def test_the_files_with_history_still_predict_the_same(name):
     found = relpipe.predict(FIXTURES / "models-3" / "store", FIXTURES / "models-3" / f"{name}.relpipe")

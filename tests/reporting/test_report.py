@@ -24,6 +24,8 @@ SECTIONS = [
     "methods",
     "curve",
     "confusion",
+    "precision",
+    "calibration",
     "features",
     "uncertain",
     "warnings",

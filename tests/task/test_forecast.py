@@ -4,6 +4,7 @@ import json
 import re
 import zipfile
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,6 +148,18 @@ def test_a_saved_model_forecasts_what_forecast_does_and_as_well_as_it_says(churn
     stayed = invoice.customer_id[invoice.placed.between(AT, AT + pd.Timedelta(days=30), "left")]
     real = roc_auc_score(~direct.customer_id.isin(stayed), direct.p_true)
     assert 0.7 < expected["low"] <= real <= expected["high"] and expected["split"] == "temporal"
+
+
+def test_forecasts_of_two_dates_are_appended_with_their_dates_in_the_key(churn, tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        for file in churn[0].iterdir():
+            connection.read_csv(file).create(file.stem)
+    for at in (AT, "2024-11-01", "2024-11-01"):
+        relpipe.predict(tmp_path / "shop.duckdb", churn[1], at=at, into="risk", append=True)
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        key = "select constraint_column_names from duckdb_constraints() where constraint_type = 'PRIMARY KEY'"
+        assert connection.sql(key).fetchall() == [(["customer_id", "as_of", "run_at"],)]
+        assert connection.sql("select count(distinct as_of), count(distinct run_at) from risk").fetchall() == [(2, 2)]
 
 
 def test_reasons_give_the_true_silences_and_counts(churn):
