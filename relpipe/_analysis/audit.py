@@ -12,7 +12,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._core.holdout import Holdout
-from relpipe._core.names import distinct_names
+from relpipe._core.names import distinct_names, option
 from relpipe._core.options import MethodOptions
 from relpipe._task.classes import ClassTarget
 from relpipe._task.folds import known_row_folds
@@ -21,7 +21,7 @@ from relpipe._task.splits import make_splits
 
 Explain = Callable[[_methods.Fitted, Evidence, Floats, Ints], list[str]]
 
-_FOLDS = 5
+_FOLDS, _PERIODS = 5, 8
 _FEWEST_KNOWN = 10
 
 
@@ -49,9 +49,12 @@ def out_of_fold(
 def _folds(evidence: Evidence, splitter: Splitter) -> Iterator[tuple[Ints, Ints]]:
     """Yield the rows to hide and those of them to predict, so that each known row is predicted once.
 
-    A split that was asked for comes first. The rows that it never tests, such as the first period's, get random folds.
+    A split that was asked for comes first, and otherwise any time. The rows that neither tests get random folds.
     """
     left, options = evidence.labels != HIDDEN, replace(splitter.options, folds=_FOLDS)
+    if options.split == "auto" and splitter.time:
+        yield from _in_time(evidence, splitter.time.values, splitter.seed)
+        return
     if options.split not in ("auto", "kfold"):
         for split in make_splits(evidence, options, splitter.by, splitter.seed):
             if len(tested := np.sort(split.test[left[split.test]])):
@@ -60,6 +63,24 @@ def _folds(evidence: Evidence, splitter: Splitter) -> Iterator[tuple[Ints, Ints]
     for part in known_row_folds(evidence, _FOLDS, splitter.seed):
         if len(tested := part[left[part]]):
             yield tested, tested
+
+
+def _in_time(evidence: Evidence, times: Floats, seed: int) -> Iterator[tuple[Ints, Ints]]:
+    """Predict each period from those before it. The first has none, so its rows are predicted from each other."""
+    known = evidence.known
+    own = np.nan_to_num(times[known], nan=-np.inf)
+    places = np.linspace(max(len(known) // _PERIODS, _FEWEST_KNOWN), len(known), _PERIODS).astype(int)[:-1]
+    period = np.searchsorted(np.unique(np.sort(own)[places - 1]), own)
+    first, later = known[period == 0], known[period > 0]
+    log.note(
+        f"Each row is predicted from earlier labels only, but for the earliest {len(first):,}, which learn from each "
+        f"other. {option('split', 'kfold')} also uses later labels, and so finds more of the wrong ones."
+    )
+    for part in known_row_folds(evidence.hiding(later), _FOLDS, seed):
+        if len(part):
+            yield np.union1d(part, later), part
+    for at in np.unique(period)[1:]:
+        yield known[period >= at], known[period == at]
 
 
 def audit_table(

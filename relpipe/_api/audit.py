@@ -18,6 +18,8 @@ from relpipe._core.names import counted
 from relpipe._core.options import FilePath, LearningKeywords
 from relpipe._graph.dataset import Dataset
 
+_LEAST_LEAD, _RARE_OTHERS = 0.03, 0.9  # where one class has that share, no model leads by much
+
 
 @documented
 def audit(
@@ -97,6 +99,8 @@ def _finding(evidence: Evidence, predictions: Floats) -> str:
         return f"{start}: {outside:,} lie outside their intervals, the farthest first."
     differing = predictions.argmax(axis=1) != truth
     sure = np.count_nonzero(differing & (predictions.max(axis=1) >= 0.9))
+    if 1 - differing.mean() < evidence.prior.max() + _LEAST_LEAD and evidence.prior.max() < _RARE_OTHERS:
+        log.warn("The predictions are hardly better than always the commonest class, so the order says little.")
     return (
         f"{start}: {differing.sum():,} get another class, {sure:,} with a probability of 0.9 or more. "
         "The most suspect come first."

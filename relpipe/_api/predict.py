@@ -92,6 +92,8 @@ def _check_data(dataset: Dataset, model: Model, *, strict: bool) -> None:
         )
     for change in found:
         log.warn(change)
+    if found and model._acceptance and dataset.missing:
+        log.warn("The threshold of `accepted` was set on other data, so the accepted rows may be far less often right.")
     if model.expected and dataset.missing:
         doubt = "today's data is unlike it, so do not rely on this" if found else "it holds for rows like those"
         log.close_with(f"{model.expected} That was at the fit, and {doubt}.")

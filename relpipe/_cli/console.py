@@ -119,9 +119,9 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     finally:
         if progress.live.is_started:
             progress.stop()
-        for line in filter(
-            None, [" ".join(dict.fromkeys(held["first"])), *dict.fromkeys(held["between"]), *held["last"][-1:]]
-        ):
+        last = "".join(held["last"][-1:])
+        between = dict.fromkeys(it for it in held["between"] if it not in last)
+        for line in filter(None, [" ".join(dict.fromkeys(held["first"])), *between, last]):
             console.print(Text(plain(line)), soft_wrap=True)
         log.logger.removeHandler(handler)
         log.logger.setLevel(level)

@@ -125,7 +125,9 @@ def check_same_layout(
     """Refuse to append to a table with other `columns` or another primary `key`, if its database has such keys."""
     differing = [name for name in [*wanted, *columns] if (name in wanted) != (name in columns)]
     if differing or (key is not None and set(key) != set(keys.primary)):
-        why = f"only one of them has {listed(differing)}" if differing else f"its key is not {listed(keys.primary)}"
+        lacking = [name for name in differing if name in wanted]
+        why = f"it lacks {listed(lacking)}" if lacking else f"it also has {listed(differing)}"
+        why = why if differing else f"its key is not {listed(keys.primary)}"
         hint = f" With {option('top', 'N')}, the columns do not depend on the classes." * any(
             it.startswith("p_") for it in differing
         )

@@ -10,7 +10,7 @@ from relpipe._persistence.encoding import encode
 
 
 def model_id(target: str, fitted: _methods.Fitted, otherwise: str) -> str:
-    """Return a digest of a fitted method. One that no model file can hold goes by the text `otherwise`."""
+    """Return the target and a digest of a fitted method. One that no model file can hold goes by the text `otherwise`."""
     arrays: list[np.ndarray] = []
     try:
         content = json.dumps(encode(fitted, arrays))
@@ -19,4 +19,4 @@ def model_id(target: str, fitted: _methods.Fitted, otherwise: str) -> str:
     digest = hashlib.sha256(json.dumps([target, content]).encode(errors="replace"))
     for array in arrays:
         digest.update(array.tobytes())
-    return digest.hexdigest()[:16]
+    return f"{target}:{digest.hexdigest()[:16]}"

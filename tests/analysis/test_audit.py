@@ -51,6 +51,17 @@ def test_a_split_by_group_hides_the_whole_group():
     assert (by_album["label"] == by_album["prediction"]).mean() < 0.65 and len(by_album) == 500
 
 
+@pytest.mark.slow
+def test_with_a_time_no_later_label_is_learned_from():
+    random = np.random.default_rng(0)
+    sale = {"id": range(600), "team_id": np.arange(600) // 4, "label": random.choice(["a", "b"], 150).repeat(4)}
+    sale["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.permutation(600), "D")
+    tables = frames(sale=sale, team={"id": range(150)})
+    found = relpipe.audit(tables, "sale.label", method="stacked", time="day").merge(tables["sale"][["id", "day"]])
+    right, place = found["label"] == found["prediction"], found.groupby(found["id"] // 4)["day"].rank()
+    assert len(found) == 600 and right[place == 1].mean() < 0.65 and right[place == 4].mean() > 0.85
+
+
 def test_numbers_with_a_slipped_digit_come_first():
     tables = houses(400)[0]
     slipped = tables["house"].dropna().index[[3, 50, 120]]

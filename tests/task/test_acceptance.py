@@ -59,6 +59,13 @@ def test_a_model_file_the_sql_backend_and_exported_sql_accept_the_same_rows(tmp_
         assert connection.sql((tmp_path / "q.sql").read_text()).df().sort_values("id")["accepted"].tolist() == expected
 
 
+def test_changed_data_brings_a_warning_about_the_accepted_rows():
+    model, node = relpipe.fit(TABLES, "node.label", method="ic", precision=0.7), TABLES["node"]
+    for factor in (1, 100):
+        found = relpipe.predict(TABLES | {"node": node.assign(x=node["x"] * factor)}, model)
+        assert any("`accepted`" in it for it in found.attrs["warnings"]) == (factor > 1)
+
+
 def test_a_precision_that_cannot_be_had_accepts_none_and_names_one_that_can(tmp_path):
     asking = ("classify", save(tmp_path, TABLES), "node.label", "--method", "ic", "--format", "csv", "--precision")
     result = run(*asking, 0.99)

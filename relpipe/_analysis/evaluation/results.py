@@ -155,5 +155,9 @@ class Evaluation(Result):
             for it in self.tables
         )
         flags = shlex.join(word for name in self._free for word in ("--ignore", name))
-        advice = f"These cost nothing that shows, even all together: {flags}" if flags else "No table can be left out."
+        advice = (
+            f"These cost nothing that shows, even all together: {flags}"
+            if flags
+            else "Each table seems to add something, so keep them all."
+        )
         return Section(losses, f"The {METRICS[self.metric].words} that {self._by} loses without each table", advice)

@@ -57,6 +57,7 @@ class Wording:
         if entity := self.entities.get(feature.attribute):
             return entity.describe(feature, value)
         said = self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
+        said = re.sub(r"\[\w+\]", lambda key: _without_ids(key[0]), said) if feature.category is None else said
         return re.sub(r"^label (?=\w+ earlier)", "its outcome ", said) if self.plan.forecast else said
 
     @cached_property

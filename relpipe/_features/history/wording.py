@@ -23,6 +23,8 @@ def describe_history(
         and series.lead == len(series.path.hops) - 1
     ):
         return f"the last {one}'s {statistic.column} is {'' if value else 'not '}'{statistic.category}'"
+    if series.is_linked and usual:
+        return f"on average, {describe_feature(feature, value, usual)}"
     if not (is_own and dated and usual and statistic.column is None):
         return describe_feature(feature, value, usual)
     if math.isnan(value):
@@ -36,7 +38,7 @@ def describe_history(
     elif function == "since_first":
         words = f"first {one} {_duration(value)} ago"
     elif function == "mean_gap":
-        words = f"{_duration(value)} between {f'the {span.name} ' * bool(span.events)}{many}"
+        words = f"{_duration(value)} between {f'the last {span.events + 1} ' if span.events else ''}{many}"
     elif function == "overdue":
         words = f"last {one} {value:.1f} usual gaps ago"
     elif function == "trend":
