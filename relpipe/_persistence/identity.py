@@ -10,7 +10,7 @@ from relpipe._persistence.encoding import encode
 
 
 def model_id(target: str, fitted: _methods.Fitted, otherwise: str) -> str:
-    """Return the target and a digest of a fitted method. One that no model file can hold goes by the text `otherwise`."""
+    """Return the target and a digest of a fitted method. One that no file can hold goes by `otherwise`."""
     arrays: list[np.ndarray] = []
     try:
         content = json.dumps(encode(fitted, arrays))

@@ -51,7 +51,8 @@ class Acceptance:
         wanted = f"{100 * self.precision:g}%"
         if self.threshold is not None:
             how_many = f"Accepted {accepted:,} of {rows:,} rows, those" if rows else "It accepts the rows"
-            return f"{how_many} with a probability of {self.threshold:.3f} or more, so that at least {wanted} should be right."
+            rule = f"with a probability of {self.threshold:.3f} or more"
+            return f"{how_many} {rule}, so that at least {wanted} should be right."
         start = f"{'Accepted' if rows else 'It accepts'} no row: the held-out rows do not show that {wanted} can be had"
         if not self.best:
             return f"{start}, since they are too few. Label more rows."

@@ -67,9 +67,8 @@ def plan_write_back(source: Source, options: OutputOptions, read: Collection[str
     places = {table.name: table.qualified for table in source.tables if table.qualified}
     used = {places[found] for wanted in read if (found := match_name(wanted, [*places]))}
     if existing in _with_view_inputs(used, contents):
-        raise DataError(
-            f"{keyword}: the task reads {name}, so it is never {'added to' if append else 'replaced'}. Name another table."
-        )
+        changed = "added to" if append else "replaced"
+        raise DataError(f"{keyword}: the task reads {name}, so it is never {changed}. Name another table.")
     if contents.objects[existing] is not None:
         raise DataError(f"{keyword}: {name} is a view, which is never replaced. Name a table.")
     for key in (key for child in source.tables for key in child.foreign_keys if places.get(key.references) == existing):
