@@ -1,6 +1,7 @@
 """`relpipe.fit`: learn a model for `predict`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Unpack
 
 from relpipe import _methods
@@ -68,9 +69,15 @@ def fit(
         dataset = pipeline.features(target)
         backend = pipeline.backend(dataset, "model")
         evidence = backend.evidence
-        recipe = FeatureRecipe.of(dataset.plan, evidence.features, backend.kinds, pipeline.options.task, dataset.rules)
+        recipe = partial(
+            FeatureRecipe.of,
+            features=evidence.features,
+            kinds=backend.kinds,
+            options=pipeline.options.task,
+            rules=dataset.rules,
+        )
         with log.working("Profiling"):
-            profile = take_profile(dataset, recipe)
+            profile = take_profile(dataset, recipe(dataset.plan))
         pipeline.release(backend)
         fitted = pipeline.fit(backend)
         if rule := pipeline.acceptance:
@@ -80,6 +87,8 @@ def fit(
             rounds = pipeline.options.learning.iterations
             write_text_file(query_path, scoring_query(fitted, backend.tables, rounds, pipeline.acceptance))
             log.lead_with(f"Wrote {query_path}.")
+    plan = dataset.plan.with_texts(getattr(_methods.layers(fitted)[-1], "texts", ()))
+    unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
     model = Model(
         target=dataset.plan.name,
         method=method,
@@ -91,8 +100,8 @@ def fit(
         paths=tuple(kind.name for kind in backend.kinds if kind.is_path),
         warnings=pipeline.warnings,
         expected=pipeline.expected,
-        _recipe=recipe,
-        _profile=profile,
+        _recipe=recipe(plan),
+        _profile=profile.without(plan.target.table.name, unread),
         _acceptance=pipeline.acceptance,
         _fitted=fitted,
     )
@@ -112,3 +121,5 @@ def _check(method: str, options: Options) -> None:
         raise UsageError(f"fit cannot keep {asked}: new links change its groups. Use classify.")
     if options.outputs.sql is not None:
         check_exportable(method, options.learning)
+        if options.task.embed:
+            raise UsageError(f"{option('sql')} cannot export {option('embed')}, since no query can run that model.")

@@ -32,6 +32,7 @@ def predict(
     replace: bool = False,
     append: bool = False,
     missing: str | Sequence[str] | None = None,
+    embed: FilePath | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import re
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -27,6 +28,13 @@ def check_whole(name: str, value: Any, least: int, most: int = UNBOUNDED) -> Any
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         bounds = f"of at least {least}" if most == UNBOUNDED else f"from {least} to {most}"
         raise UsageError(f"{option(name)} takes a whole number {bounds}, not {value!r}.")
+    return value
+
+
+def check_path(name: str, value: Any) -> Any:
+    """Accept a path, or text that is not empty."""
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise UsageError(f"{option(name)} takes a name or a path, not {value!r}.")
     return value
 
 

@@ -45,7 +45,7 @@ class Feature(NamedTuple):
     name: str
     path: str
     attribute: str  # the column that it was made from, with its path
-    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max or history
+    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max, history or component
     category: str | None = None
     own: bool = True  # whether the column is in the target table
     kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
@@ -57,19 +57,36 @@ class Feature(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Text(Cached):
+    """A column that is read whole, for its n-grams."""
+
+    attribute: str  # the column with its path. Its words, if they are features, have the same
+    values: npt.NDArray[np.object_]  # the distinct ones
+    of_row: Ints  # each row's place in `values`, or -1 for a blank
+
+    def take(self, rows: Ints) -> Text:
+        return replace(self, of_row=self.of_row[rows])
+
+
+@dataclass(frozen=True)
 class Features(Cached):
-    """The content of the rows in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts."""
+    """The content of the rows in two blocks: dense numbers, NaN where unknown, and sparse indicators and counts.
+
+    Only a stack reads the `texts`, which are no columns.
+    """
 
     numbers: Floats
     number_names: tuple[Feature, ...]
     indicators: sparse.csr_array
     indicator_names: tuple[Feature, ...]
+    texts: tuple[Text, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Ints) -> Features:
-        return replace(self, numbers=self.numbers[rows], indicators=self.indicators[rows])
+        texts = tuple(each.take(rows) for each in self.texts)
+        return replace(self, numbers=self.numbers[rows], indicators=self.indicators[rows], texts=texts)
 
     @property
     def names(self) -> tuple[Feature, ...]:
@@ -85,7 +102,12 @@ class Features(Cached):
         return sparse.hstack([sparse.csr_array(self.numbers), self.indicators], format="csr")
 
     def only(self, columns: Ints) -> Features:
-        """Keep some columns, and record for each indicator how much of its attribute is left."""
+        """Keep some columns, and record for each indicator how much of its attribute is left.
+
+        A text goes with the last of its words.
+        """
+        names = self.names
+        gone = {each.attribute for each in names} - {names[at].attribute for at in columns}
         split = len(self.number_names)
         numbers, indicators = np.sort(columns[columns < split]), np.sort(columns[columns >= split]) - split
         attribute = np.unique([each.attribute for each in self.indicator_names], return_inverse=True)[1]
@@ -101,6 +123,7 @@ class Features(Cached):
             tuple(
                 self.indicator_names[at]._replace(kept=self.indicator_names[at].kept * kept[at]) for at in indicators
             ),
+            tuple(each for each in self.texts if each.attribute not in gone),
         )
 
 

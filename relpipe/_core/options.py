@@ -45,6 +45,7 @@ class TaskOptions:
     max_features: int = DEFAULTS["max_features"]
     max_classes: int = DEFAULTS["max_classes"]
     max_cells: int | None = None
+    embed: FilePath | None = None
     task: str | None = None  # "classify" or "regress"; None leaves it to the target
     events: str | None = None  # with this and the next four, the task is a forecast
     outcome: str | None = None
@@ -192,6 +193,7 @@ class QueryKeywords(TaskKeywords, _QuestionKeywords, total=False):
 
 
 class _LinkKeywords(TaskKeywords, total=False):
+    embed: FilePath | None
     aggregate: str | None
     selection: str
     select_links: bool
@@ -211,6 +213,7 @@ class DiagnosisKeywords(SelectionKeywords, _QuestionKeywords, total=False):
 
 
 class ForecastKeywords(_SplitKeywords, total=False):
+    embed: FilePath | None
     depth: int
     max_paths: int
     max_features: int
@@ -219,6 +222,7 @@ class ForecastKeywords(_SplitKeywords, total=False):
 
 
 class RegressionKeywords(TaskKeywords, _SplitKeywords, total=False):
+    embed: FilePath | None
     selection: str
     select_links: bool
     features: int | str | None

@@ -9,7 +9,19 @@ from relpipe._core.results import Result, Section, as_dict
 
 Origin = Literal["declared", "discovered"]
 ColumnKind = Literal[
-    "number", "category", "boolean", "date", "text", "list", "identifier", "entity", "group", "weight", "ignored"
+    "number",
+    "category",
+    "boolean",
+    "date",
+    "text",
+    "list",
+    "identifier",
+    "entity",
+    "group",
+    "weight",
+    "ignored",
+    "vector",
+    "duration",
 ]
 KINDS: tuple[ColumnKind, ...] = get_args(ColumnKind)
 

@@ -19,12 +19,13 @@ class Attribute:
     """A value made from a column of a path's last table, or the count of the path's rows.
 
     `category` and `number` are SQL over that table. `form` says which of the two is set and how it is aggregated:
-    "items" has a list as its category. One of the form "history" is a single feature of a series, and has neither.
+    "items" has a list as its category, and "vector" a list of `per_row` numbers as its number. One of the form
+    "history" is a single feature of a series, and has neither. A "text" is fetched whole, and gives no feature.
     """
 
     name: str
     path: JoinPath
-    form: Literal["number", "date", "category", "items", "rows", "history"]
+    form: Literal["number", "date", "category", "items", "rows", "history", "vector", "text"]
     column: str | None
     category: Sql = sql.NULL
     number: Sql = sql.NULL
@@ -37,11 +38,23 @@ class Attribute:
     counted: bool = False  # whether it has Count and Mode even if no row reaches a category twice
     known_from: str | None = None  # a date of the last table, before which the value counts as blank
     pooled: tuple[str, ...] = ()  # the columns of one role whose values are its items, if there are several
+    embedded: bool = False  # whether it is a vector that is made from the text in `category`
+    for_unspaced: bool = False  # whether only a script without spaces gives it any items
     describe: Describe = describe_feature  # puts one of its features into words, for a reason
 
     @property
     def many(self) -> bool:
-        return self.path.many or self.form in ("items", "rows")
+        return self.path.many or self.form in ("items", "rows", "vector")
+
+    @property
+    def is_summarized(self) -> bool:
+        """Whether its path's summary holds it. Most of a row's own attributes need none."""
+        return self.form != "history" and (bool(self.path.hops) or self.form in ("items", "rows"))
+
+    @property
+    def direct(self) -> bool:
+        """Whether the rows that share a value count as directly linked, as those of a group do."""
+        return self.links and not self.content and not self.pooled
 
     @property
     def weighted(self) -> bool:

@@ -8,6 +8,7 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
+from relpipe._features.embeddings import build_embeddings
 from relpipe._features.history.views import build_history
 from relpipe._features.plan import Plan
 from relpipe._task.paths import JoinPath
@@ -17,10 +18,12 @@ from relpipe._task.timing import NO_TIME
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
     """Create the views of all features, and return the summary table of each path that has attributes."""
     views.table("_attributes", _attribute_rows(plan.attributes))
-    numbered = [(number, each) for number, each in enumerate(plan.attributes) if each.form != "history"]
+    if plan.embedder:
+        build_embeddings(views, plan, plan.attributes, plan.embedder)
+    numbered = [(number, each) for number, each in enumerate(plan.attributes) if each.is_summarized]
     summaries: dict[JoinPath, Sql] = {}
     for path in log.track(plan.paths.indirect, "Aggregating paths"):
-        if members := [(number, each) for number, each in numbered if each.path is path and (path.hops or each.many)]:
+        if members := [(number, each) for number, each in numbered if each.path is path]:
             summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
 
     nothing = views.step("aggregates/nothing")
@@ -28,8 +31,12 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     views.view("_single", _single(views, plan))
     views.view("_many", views.step("aggregates/many", summaries=everything))
     cells = aggregate(views["_single"], views["_many"])
-    views.view("_cells", sql.union([cells, *build_history(views, plan)]))
-    catalog = views.step("aggregates/catalog", cells=cells, rows=plan.rows.count, most=max_features)
+    select = """select id as "row", attribute, 'component' as aggregate, category, number from ({it}) as own"""
+    vectors = [sql.text(select, it=it) for it in own_vectors(views, plan).values()]
+    views.view("_cells", sql.union([cells, *vectors, *build_history(views, plan)]))
+    catalog = views.step(
+        "aggregates/catalog", cells=sql.union([cells, *vectors]), rows=plan.rows.count, most=max_features
+    )
     catalog = views.table("_catalog", catalog)
     views.view("_named_cells", views.step("aggregates/named_cells"))
     if cut := views.engine.count(sql.text("{it} where not kept", it=catalog)):
@@ -41,8 +48,17 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
 
 
 def cells_without(views: Namespace, plan: Plan, own_attributes: Collection[int]) -> Sql:
-    """Return the SELECT of the view `_cells`, without history and some attributes of the rows themselves."""
+    """Return the SELECT of the view `_cells`, without history, the rows' own vectors and `own_attributes`."""
     return aggregate(sql.subquery(_single(views, plan, own_attributes)), views["_many"])
+
+
+def own_vectors(views: Namespace, plan: Plan) -> dict[int, Sql]:
+    """Return the SELECT of the numbers of each vector of the rows themselves, by the number of its attribute."""
+    return {
+        at: _values(views, [(at, it)], views["_rows"], sql.name(plan.rows.id_column), NO_TIME)
+        for at, it in enumerate(plan.attributes)
+        if it.form == "vector" and not it.path.hops
+    }
 
 
 def aggregate(single: Sql, many: Sql, *, all_counts: bool = False) -> Sql:
@@ -53,8 +69,9 @@ def aggregate(single: Sql, many: Sql, *, all_counts: bool = False) -> Sql:
 
 def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql:
     selects = [views.step("aggregates/single", summaries=views["_summaries"])]
-    if own := [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or at in left_out)]:
-        values = _values(own, views["_rows"], sql.name(plan.rows.id_column), NO_TIME)
+    plain = [(at, it) for at, it in enumerate(plan.attributes) if not (it.path.hops or it.many or it.form == "text")]
+    if own := [(at, it) for at, it in plain if at not in left_out]:
+        values = _values(views, own, views["_rows"], sql.name(plan.rows.id_column), NO_TIME)
         selects.append(
             sql.text('select id as "row", attribute, category, number from ({values}) as own', values=values)
         )
@@ -62,12 +79,12 @@ def _single(views: Namespace, plan: Plan, left_out: Collection[int] = ()) -> Sql
 
 
 def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
-    facts = ("name", "form", "many", "unit", "links", "weighted", "content", "flag", "counted")
+    facts = ("name", "form", "many", "unit", "links", "direct", "weighted", "content", "flag", "counted")
     rows: list[tuple[Any, ...]] = [
         (at, each.path.name, *(getattr(each, fact) for fact in facts)) for at, each in enumerate(attributes)
     ]
     # It types the columns when there is no row.
-    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False, False)
+    placeholder = (-1, "", "", "", False, 1.0, False, False, False, False, False, False)
     return sql.text(
         "select * from {rows} as listed (attribute, path, {facts}) where attribute >= 0",
         rows=sql.values([placeholder, *rows]),
@@ -75,7 +92,7 @@ def _attribute_rows(attributes: Sequence[Attribute]) -> Sql:
     )
 
 
-def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time: Sql) -> Sql:
+def _values(views: Namespace, members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time: Sql) -> Sql:
     cells = [
         sql.text(
             "{'attribute': {attribute}, 'category': cast({category} as varchar), 'number': cast({number} as double)}",
@@ -84,7 +101,7 @@ def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time
             number=each.number,
         )
         for number, each in members
-        if each.form != "items"
+        if each.form not in ("items", "vector")
     ]
     source = {"table": table, "id": key, "time": time}
     items = [
@@ -92,6 +109,14 @@ def _values(members: Sequence[tuple[int, Attribute]], table: Sql, key: Sql, time
         for number, each in members
         if each.form == "items"
     ]
+    for number, each in (it for it in members if it[1].form == "vector"):
+        if each.embedded:
+            items.append(views.step("aggregates/embedded", attribute=number, text=each.category, **source))
+        else:
+            places = sql.values([at + 1] for at in range(max(int(each.per_row), 1)))
+            items.append(
+                sql.step("aggregates/components", attribute=number, numbers=each.number, places=places, **source)
+            )
     return sql.union([sql.step("aggregates/values", cells=sql.commas(cells), **source), *items] if cells else items)
 
 
@@ -103,11 +128,11 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
     if path.hops:
         last, by_date = path.hops[-1], ((date, [it for it in members if it[1].known_from == date]) for date in dates)
         values = sql.union(
-            _values(its, timing.relation(last), joins[-1][1], timing.moment(last, known_from=date))
+            _values(views, its, timing.relation(last), joins[-1][1], timing.moment(last, known_from=date))
             for date, its in by_date
         )
     else:
-        values = _values(members, views["_rows"], row, NO_TIME)
+        values = _values(views, members, views["_rows"], row, NO_TIME)
     far = views.step("aggregates/summarize", values=values)
     for at in reversed(range(1, len(path.hops))):
         table, time = timing.relation(path.hops[at - 1]), timing.moment_of_step(*path.hops[at - 1 : at + 1])

@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from relpipe._core.schema import Column, ColumnKind
+from relpipe._core.scripts import UNSPACED
 from relpipe._engines import sql
 from relpipe._features.attributes import Attribute
-from relpipe._features.wording import describe_calendar, describe_date
+from relpipe._features.texts import whole_text
+from relpipe._features.wording import describe_calendar, describe_date, describe_duration, describe_pair
 from relpipe._schema.profiles import Profile
 
 # A feature kind gets a column's plain attribute (its name and path, the form "category" and no SQL yet), and yields
@@ -17,6 +19,7 @@ from relpipe._schema.profiles import Profile
 FeatureKind = Callable[[Attribute, Column, Profile], Iterator[Attribute]]
 
 _ITEMS_GUESSED_PER_LIST = 5
+_PAIRS_GUESSED_PER_TEXT = 30
 
 
 def numbers(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
@@ -40,6 +43,31 @@ def dates(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attrib
             yield replace(plain, name=f"{part}({name})", category=category, describe=describe)
 
 
+def durations(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the column in seconds."""
+    number = profile.as_number(sql.name(column.name))
+    yield replace(plain, form="number", number=number, distinct=1, describe=describe_duration)
+
+
+def vectors(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the column as a vector, whose length is yet to be measured."""
+    yield replace(plain, form="vector", number=profile.as_vector(sql.name(column.name)))
+
+
+def character_pairs(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
+    """Yield the pairs of neighboring characters in scripts without spaces, which stand in for their words."""
+    pairs = sql.text(
+        r"list_concat(regexp_extract_all({it}, {pair}, 0), "
+        r"regexp_extract_all(regexp_replace({it}, {run}, ' \1', 'g'), {pair}, 0))",
+        it=profile.as_text(sql.name(column.name)),
+        pair=f"[{UNSPACED}]{{2}}",
+        run=f"[{UNSPACED}]([{UNSPACED}]*)",
+    )
+    per_row, describe = _PAIRS_GUESSED_PER_TEXT, partial(describe_pair, plain.name)
+    made = replace(plain, name=f"pairs({plain.name})", form="items", category=pairs, describe=describe)
+    yield replace(made, distinct=profile.distinct * per_row, per_row=per_row, for_unspaced=True)
+
+
 def items(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
     """Yield the words of a text, or the items of a list."""
     per_row = profile.words if column.kind == "text" else _ITEMS_GUESSED_PER_LIST
@@ -59,7 +87,11 @@ def categories(plain: Attribute, column: Column, profile: Profile) -> Iterator[A
 FEATURE_KINDS: dict[FeatureKind, tuple[ColumnKind, ...]] = {
     numbers: ("number", "weight"),
     dates: ("date",),
+    durations: ("duration",),
+    vectors: ("vector",),
     items: ("text", "list"),
+    character_pairs: ("text",),
+    whole_text: ("text", "identifier", "entity", "category"),
     categories: ("category", "boolean", "entity", "group"),
 }
 

@@ -11,9 +11,10 @@ from relpipe._engines import sql
 from relpipe._engines.base import COLUMNS_AT_ONCE
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._features.content import cells_without
+from relpipe._features.content import cells_without, own_vectors
 from relpipe._features.history.views import fill_history
 from relpipe._features.plan import Plan
+from relpipe._features.texts import fetch_texts
 
 CELL_BYTES = 16  # as it is fetched
 _FETCHED_CELLS = 10_000_000
@@ -48,8 +49,11 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
     numbers = np.empty((rows, len(numeric)), order="F")
     numbers[:] = [each.default for each in number_names]
 
-    wide = {entry[2]: at for at, entry in enumerate(numeric) if not plan.attributes[entry[2]].path.hops}
+    wide = {entry[2]: at for at, entry in enumerate(numeric) if entry[2] < own and entry[6] != "component"}
     _fill_own_numbers(views, plan, index, wide, numbers)
+    for attribute, select in own_vectors(views, plan).items():
+        places = {int(entry[7]): at for at, entry in enumerate(numeric) if entry[2] == attribute}
+        _fill_vector(views, select, index, places, numbers)
     fill_history(views, plan, index, {entry[2]: at for at, entry in enumerate(numeric)}, numbers)
     cells = views.engine.arrays(
         views.step("aggregates/placed_cells", cells=cells_without(views, plan, wide), index=index)
@@ -64,7 +68,17 @@ def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Featu
             parts.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
     value, position, place = map(np.concatenate, zip(*parts, strict=True))
     indicators = sorted_matrix(value, position, place, (rows, len(indicated)))
-    return Features(np.ascontiguousarray(numbers), number_names, indicators, indicator_names)
+    texts = tuple(fetch_texts(views, plan.attributes, sql.name(plan.rows.id_column), index, rows))
+    return Features(np.ascontiguousarray(numbers), number_names, indicators, indicator_names, texts)
+
+
+def _fill_vector(views: Namespace, components: Sql, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:
+    """Fetch one of the rows' own vectors. `columns` maps each place in it that is kept to its column of `numbers`."""
+    found = views.engine.arrays(sql.step("aggregates/placed_components", components=components, index=index))
+    column_of = np.full(int(found["component"].max(initial=max(columns, default=0))) + 1, -1, np.int32)
+    column_of[list(columns)] = list(columns.values())
+    column = column_of[found["component"]]
+    numbers[found["position"][column >= 0], column[column >= 0]] = found["number"][column >= 0]
 
 
 def _fill_own_numbers(views: Namespace, plan: Plan, index: Sql, columns: Mapping[int, int], numbers: Floats) -> None:

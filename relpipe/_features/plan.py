@@ -2,20 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from relpipe._core import log
-from relpipe._core.names import listed
+from relpipe._core.names import listed, option
 from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
+from relpipe._features.embeddings import embedding_attributes
+from relpipe._features.embeddings.model import Embedder
 from relpipe._features.history.planning import plan_history
 from relpipe._features.history.series import Series
 from relpipe._features.history.wording import describe_history
 from relpipe._features.kinds import FEATURE_KINDS
+from relpipe._features.texts import MOST_TEXTS, is_worth_spelling, source_of
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.disguised import vector_length
 from relpipe._schema.keys.joining import child_value, items_of
 from relpipe._schema.kinds import FEW_VALUES
 from relpipe._schema.row_names import key_of
@@ -27,6 +31,7 @@ _LEAST_CELLS = 15_000_000
 _CELLS_PER_VALUE = 5
 _MOST_CELLS_OF_A_BAG = 300_000
 _FEWEST_DATES = 24
+_UNSPACED = 0.05  # of a column's values, from which its pairs of characters are features
 
 
 @dataclass(frozen=True)
@@ -36,9 +41,19 @@ class Plan(Task):
     attributes: Sequence[Attribute]  # an attribute's number in SQL is its place here
     history: Sequence[Series]  # whose features are among the attributes
     added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
+    embedder: Embedder | None = None
+
+    @property
+    def own_columns(self) -> set[str]:
+        """The columns of the target's table that attributes are made from."""
+        return {it.column for it in self.attributes if it.column and it.path.table == self.target.table.name}
+
+    def with_texts(self, read: Collection[str]) -> "Plan":
+        """Return the plan without the attributes of whole texts, but for those that are `read`."""
+        return replace(self, attributes=[it for it in self.attributes if it.form != "text" or source_of(it) in read])
 
 
-def plan_features(task: Task, max_cells: int | None) -> Plan:
+def plan_features(task: Task, max_cells: int | None, embedder: Embedder | None = None) -> Plan:
     """Choose the nearest attributes that fit within `max_cells`. A row's own columns always do."""
     database = task.database
     values = sum(table.rows * len(table.profiles) for table in database.tables.values())
@@ -47,9 +62,13 @@ def plan_features(task: Task, max_cells: int | None) -> Plan:
     kept: list[Attribute] = []
     cut: list[str] = []
     for path in task.paths.indirect:
-        worthwhile = filter(partial(_is_worthwhile, task), attributes_of(task, path))
+        worthwhile = filter(
+            partial(_is_worthwhile, task), embedding_attributes(task, attributes_of(task, path), embedder)
+        )
         costs = {each: _cells(database, each, task.timing) if path.hops else 0 for each in worthwhile}
-        for attribute in sorted(costs, key=lambda each: (costs[each], each.name)):
+        for attribute in sorted(costs, key=lambda each: (costs[each], _is_code(task, each), each.name)):
+            if attribute.form == "text" and sum(it.form == "text" for it in kept) >= MOST_TEXTS:
+                continue
             if costs[attribute] <= room:
                 room -= costs[attribute]
                 kept.append(attribute)
@@ -59,8 +78,20 @@ def plan_features(task: Task, max_cells: int | None) -> Plan:
         log.warn(
             f"Left out {listed(cut, 4)}: past the limit of {limit:,} aggregate cells. Raise --max-cells to keep them."
         )
+    if embedder and not any(it.embedded for it in kept):
+        log.warn(f"{option('embed')} changes nothing, since no text column is read. `relpipe schema` gives the kinds.")
+        embedder = None
     history = plan_history(task, max_cells)
-    return Plan(**vars(task), attributes=[*kept, *history_attributes(task, history)], history=history)
+    return Plan(
+        **vars(task), attributes=[*kept, *history_attributes(task, history)], history=history, embedder=embedder
+    )
+
+
+def _is_code(task: Task, attribute: Attribute) -> bool:
+    """Return whether an attribute spells out a column that is no free text. Free text goes first."""
+    return (
+        attribute.form == "text" and task.database.columns[attribute.path.table][str(attribute.column)].kind != "text"
+    )
 
 
 def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
@@ -69,8 +100,14 @@ def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
     Of a forecast's events, which its history covers, keep only what that lacks: words and many categories, if cheap.
     """
     database, path = task.database, attribute.path
+    if attribute.form == "text":
+        return is_worth_spelling(task, attribute)
+    if attribute.for_unspaced and database.tables[path.table].profiles[str(attribute.column)].unspaced < _UNSPACED:
+        return False
     if task.forecast and path.many and any(map(task.timing.is_timed, path.hops[1:])):
-        is_bag = attribute.form == "items" or (attribute.form == "category" and attribute.distinct > FEW_VALUES)
+        is_bag = attribute.form in ("items", "vector") or (
+            attribute.form == "category" and attribute.distinct > FEW_VALUES
+        )
         if not is_bag or _cells(database, attribute, task.timing) > _MOST_CELLS_OF_A_BAG:
             return False
     column = database.columns[attribute.path.table].get(attribute.column or "")
@@ -92,7 +129,7 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
         plain = replace(plain, known_from=task.timing.known_from(path.table, column.name) if path.hops else None)
         for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
             for attribute in kind(plain, column, profile):
-                attribute = _as_key(task, attribute)
+                attribute = _measured(task, attribute) if attribute.form == "vector" else _as_key(task, attribute)
                 links = attribute.links and not task.forecast
                 yield from _in_time(
                     task, replace(attribute, number=weight) if links else replace(attribute, links=False)
@@ -105,6 +142,11 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
             value, distinct = table.key(key.columns), database.tables[key.references].rows
             value = child_value(database.tables, key) if key.where else value
             yield Attribute(prefix + key_name(key), path, "category", None, value, distinct=distinct, links=links)
+
+
+def _measured(task: Task, vector: Attribute) -> Attribute:
+    length = vector_length(task.database.engine, task.database.tables[vector.path.table], str(vector.column))
+    return replace(vector, distinct=length, per_row=length)
 
 
 def _pooled(task: Task, path: JoinPath, columns: Sequence[Column]) -> Iterator[Attribute]:

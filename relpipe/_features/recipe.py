@@ -16,6 +16,9 @@ from relpipe._core.evidence import Feature, Features, RelationKind
 from relpipe._core.names import option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
+from relpipe._features.attributes import Attribute
+from relpipe._features.embeddings import embedding_attributes
+from relpipe._features.embeddings.model import Embedder, EmbeddingModel
 from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan, attributes_of, history_attributes
 from relpipe._schema.catalog import Catalog
@@ -73,6 +76,7 @@ class FeatureRecipe:
     dates: dict[str, TableDates]  # what each table's other dates mean
     history: Sequence[Series]
     question: Question | None  # of a forecast, whose `table` is then that of its examples, and not in `tables`
+    embedding: EmbeddingModel | None = None
 
     @classmethod
     def of(
@@ -108,22 +112,28 @@ class FeatureRecipe:
             dict(plan.timing.dates),
             plan.history,
             plan.forecast.question if plan.forecast else None,
+            plan.embedder.model if plan.embedder else None,
         )
 
     def options(self, today: TaskOptions) -> TaskOptions:
         """Return the options of the fit that still apply. No feature is cut, since `aligned` picks them."""
         if today.at and not self.question:
             raise UsageError(f"{option('at')} is for a forecast, and this model fills in a column. Leave it out.")
+        if today.embed and not self.embedding:
+            raise UsageError(f"this model was fitted without {option('embed')}. Leave it out, or fit again with it.")
         missing = self.missing if today.missing is None else today.missing
-        return TaskOptions(missing, transform=self.transform, max_features=_ALL_FEATURES, at=today.at)
+        return TaskOptions(
+            missing, transform=self.transform, max_features=_ALL_FEATURES, at=today.at, embed=today.embed
+        )
 
     @contextmanager
     def plan(self, catalog: Catalog, options: TaskOptions) -> Iterator[Plan]:
         """Read today's tables as the fit read its own, and give the same plan over them."""
+        embedder = Embedder.of_saved(self.embedding, options.embed) if self.embedding else None
         keys = [key for key in self.paths.keys if not (self.question and key.table == self.table)]
         with catalog.stage_as_saved(self.tables, keys, (self.table, self.column)) as database:
             with log.recorded([], silent=True) as messages:
-                plan = self._plan(database, options)
+                plan = self._plan(database, options, embedder)
             log.replay([*database.notes_on_reading(), *messages])
             yield plan
 
@@ -138,7 +148,7 @@ class FeatureRecipe:
                 unseen[attribute] += rows
         return [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]
 
-    def _plan(self, database: StagedDatabase, options: TaskOptions) -> Plan:
+    def _plan(self, database: StagedDatabase, options: TaskOptions, embedder: Embedder | None) -> Plan:
         home = self.question.table if self.question else self.table
         if not database.tables[home].rows:
             raise DataError(f"table {quoted(home)} has no rows. Check what filled it.")
@@ -150,12 +160,22 @@ class FeatureRecipe:
         attributes = [
             replace(attribute, counted=(path.name, attribute.name) in counted)
             for path in self.paths.indirect
-            for attribute in attributes_of(task, path)
+            for attribute in embedding_attributes(task, attributes_of(task, path), embedder)
             if (path.name, attribute.name) in wanted
         ]
-        return Plan(
-            **vars(task), attributes=[*attributes, *history_attributes(task, self.history)], history=self.history
-        )
+        for vector in (it for it in attributes if it.form == "vector"):
+            self._check_length(vector)
+        attributes += history_attributes(task, self.history)
+        return Plan(**vars(task), attributes=attributes, history=self.history, embedder=embedder)
+
+    def _check_length(self, vector: Attribute) -> None:
+        """Refuse a vector of another length than at the fit, since its numbers must then mean something else."""
+        places = [int(it.category or 0) for it in self.numbers if it.attribute == vector.name]
+        if places and vector.per_row and vector.per_row != max(places):
+            raise DataError(
+                f"{quoted(f'{vector.path.table}.{vector.column}')} had {max(places):,} numbers in each cell at the "
+                f"fit, and has {vector.per_row:,} now. Compute it as then, or fit again."
+            )
 
     def _task(self, timing: Timing, options: TaskOptions) -> Task:
         database, classes = timing.database, self.classes.frame() if self.classes else None
@@ -179,7 +199,7 @@ class FeatureRecipe:
         indicators = sparse.hstack([found.indicators, sparse.csr_array((len(found), 1))], format="csr")
         indicators = indicators[:, [places.get(each, len(found.indicator_names)) for each in self.indicators]]
         indicators.sort_indices()
-        return Features(numbers, self.numbers, indicators, self.indicators)
+        return Features(numbers, self.numbers, indicators, self.indicators, found.texts)
 
 
 def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:

@@ -34,9 +34,13 @@ def universal(views: Namespace, plan: Plan, summaries: Mapping[JoinPath, Sql]) -
     columns, joins, row = own_columns(plan, "own"), [], sql.name("own", plan.rows.id_column)
     for alias, (path, summary) in ((f"p{at}", pair) for at, pair in enumerate(summaries.items()) if pair[0].hops):
         members = [
-            (number, it) for number, it in enumerate(plan.attributes) if it.path is path and it.form != "history"
+            (number, it)
+            for number, it in enumerate(plan.attributes)
+            if it.path is path and it.form not in ("history", "text")
         ]
         pivoted = [column for number, attribute in members for column in _pivot(number, attribute, exists[number])]
+        if not pivoted:
+            continue
         single, many = (
             views.step("aggregates/single", summaries=summary),
             views.step("aggregates/many", summaries=summary),
@@ -83,6 +87,9 @@ def _pivot(number: int, attribute: Attribute, exists: Mapping[str, str]) -> Iter
     if attribute.form == "rows":
         yield _Pivoted(f"exists({name})", cell(_TRUE, "rows"), _FALSE)
         yield _Pivoted(f"count({name})", cell(_COUNT, "rows"), _ZERO)
+    elif attribute.form == "vector":  # the view `features` has the numbers of a long one
+        for place in range(1, int(attribute.per_row) + 1) if attribute.per_row <= FEW_VALUES else ():
+            yield _Pivoted(f"{name}[{place}]", cell(_VALUE, "component", str(place)))
     elif not attribute.many:
         yield _Pivoted(name, cell(_CATEGORY, "equals") if attribute.form == "category" else cell(_VALUE, "value"))
     elif attribute.form in NUMERIC_AGGREGATES:

@@ -7,6 +7,7 @@ import numpy as np
 
 from relpipe._core.evidence import Feature
 from relpipe._core.names import quoted
+from relpipe._schema import durations
 
 Quartiles = tuple[float, float] | None  # of a number over all rows; None for an indicator or a count
 Describe = Callable[[Feature, float, Quartiles], str]
@@ -41,6 +42,18 @@ def describe_date(column: str, feature: Feature, value: float, quartiles: Quarti
         return describe_feature(feature, value, quartiles)
     name, date = feature.name.replace(feature.attribute, column), np.datetime64(math.floor(value), "D")
     return f"{name} = {date}{' (early)' * (value < quartiles[0])}{' (late)' * (value > quartiles[1])}"
+
+
+def describe_duration(feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give some seconds as a clock does: `avg(call.length) = 3:25 (high)`."""
+    if quartiles is None or math.isnan(value):
+        return describe_feature(feature, value, quartiles)
+    return f"{feature.name} = {durations.in_words(value)}{level(value, quartiles)}"
+
+
+def describe_pair(column: str, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give a pair of characters as a word of its column."""
+    return describe_feature(feature._replace(attribute=column), value, quartiles)
 
 
 def describe_calendar(column: str, phrases: Sequence[str], feature: Feature, value: float, quartiles: Quartiles) -> str:

@@ -90,4 +90,4 @@ def _memberships(views: Namespace, plan: Plan, rows: int) -> Iterator[Membership
             matrix = sorted_matrix(
                 found["weight"][mine], found["position"][mine], entity, (rows, int(entity.max()) + 1)
             )
-            yield Memberships(attribute.name, matrix, direct=not attribute.content, times=times)
+            yield Memberships(attribute.name, matrix, direct=attribute.direct, times=times)

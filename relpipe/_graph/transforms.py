@@ -35,7 +35,7 @@ def _links_to_groups(views: Namespace, plan: Plan) -> Plan:
     asked = option("transform", "links-to-groups")
     if plan.timing.columns:
         raise UsageError(f"{asked} cannot keep to a time: later links join its groups. Drop one of them.")
-    attributes = [each if each.content else replace(each, content=True, links=False) for each in plan.attributes]
+    attributes = [replace(each, content=True, links=False) if each.direct else each for each in plan.attributes]
     rows, paths = plan.rows.count, plan.paths.direct
     if not paths:
         return replace(plan, attributes=attributes)

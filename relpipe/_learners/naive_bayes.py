@@ -11,7 +11,7 @@ def fit(examples: Examples, seed: int) -> bayes.Bayes:
     features, truth = examples.features, examples.truth
     parts: list[bayes.Part] = []
     for column, feature in enumerate(features.number_names):
-        if feature.aggregate in ("value", "rows", "avg"):  # sum, min and max would count the same evidence again
+        if feature.aggregate in ("value", "component", "rows", "avg"):  # sum, min and max would count it again
             parts += bayes.Gaussian.fit(examples, column)
     counts = features.indicators.T @ truth
     is_exists = np.array([feature.aggregate == "exists" for feature in features.indicator_names], bool)

@@ -14,7 +14,7 @@ def fit(examples: Examples, seed: int) -> bayes.Bayes:
     parts: list[bayes.Part] = [bayes.Weighted(it, bayes.smoothed(counts[it])) for it in multisets(features).values()]
     sizes = {each.path: column for column, each in enumerate(features.number_names) if each.aggregate == "rows"}
     for column, feature in enumerate(features.number_names):
-        if feature.aggregate in ("value", "avg"):
+        if feature.aggregate in ("value", "component", "avg"):
             # A path that ends at a parent has as many rows as the path that it continues.
             counted = max((path for path in sizes if f"{feature.path}.".startswith(f"{path}.")), default=None)
             draws_column = sizes[counted] if counted and feature.aggregate == "avg" else None

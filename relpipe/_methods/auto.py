@@ -58,9 +58,10 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
         folds = validation_folds(evidence, options.seed)
     else:  # stacking has validated itself, and ic on the way
         training = Training(evidence, options)
-        fitted["stacked"] = training.model()
+        fitted["stacked"] = stack = training.model()
         folds = [each for each in training.folds if len(each.tested)]
         trusted = training.solved or training.content_follows_links or evidence.features.has_history
+        trusted = trusted or bool(stack.texts)  # which have shown that they say something, and which no other reads
         if folds:
             beliefs["stacked"] = training.validated()
         if training.solved:
@@ -163,6 +164,6 @@ def _candidates(evidence: Evidence, options: MethodOptions) -> list[str]:
         "ica": linked
         and evidence.values is None
         and bool(options.aggregate or options.iterations or options.hops > 1),  # its options
-        "stacked": content or linked,
+        "stacked": content or linked or bool(evidence.features.texts),
     }
     return [name for name in applies if applies[name]]

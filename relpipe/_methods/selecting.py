@@ -34,7 +34,8 @@ class Selection:
     options: MethodOptions  # for what is left: nothing more to select, and perhaps another aggregate
 
     def of(self, evidence: Evidence) -> Evidence:
-        return evidence.only(self.columns, self.paths)
+        kept = evidence.only(self.columns, self.paths)
+        return kept if self.columns is None else replace(kept, features=replace(kept.features, texts=()))
 
     def notes(self, evidence: Evidence) -> list[str]:
         """Say what was kept."""

@@ -44,7 +44,7 @@ def _model(model: Any) -> bool:
     )
 
 
-_OF_A_CATEGORY = ("equals", "exists", "count", "mode")
+_OF_A_CATEGORY = ("equals", "exists", "count", "mode", "component")
 
 RULES: dict[str, Callable[[Any], bool]] = {
     "recipe": _recipe,

@@ -37,13 +37,15 @@ def _from_1_to_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
-    """Format 3 has an estimate, a profile, a metric, calibration, numbers, history, shapes of keys and acceptance."""
+    """Format 3 has an estimate, a profile, calibration, numbers, history, shapes of keys, acceptance and texts."""
     if old["$"] == "auto":
         return old | {"scores": old["accuracies"], "metric": "accuracy"}
     added: dict[str, Any] = {
         "model": {"expected": None, "profile": None, "acceptance": None},
         "classes": {"names": None},
-        "recipe": {"dates": {"$": "map", "items": []}, "history": [], "question": None},
+        "recipe": {"dates": {"$": "map", "items": []}, "history": [], "question": None, "embedding": None},
+        "stacked": {"vectors": []},
+        "attribute_view": {"vector": None},
         "key": {"where": [], "list": False, "match": "exact"},
         "balanced": {"power": 1.0},
         "boosters": {"planes": []},

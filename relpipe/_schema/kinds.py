@@ -9,11 +9,19 @@ from relpipe._core.schema import Column, ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.disguised import disguised_kind, report_unread_durations
 from relpipe._schema.profiles import Profile
 from relpipe._schema.staging import StagedTable
 
 FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
 _TOKENS_PER_ROW = 10
+_FAMILIES = {  # that a kind needs
+    "number": ("whole", "real", "boolean", "date"),
+    "weight": ("whole", "real"),
+    "date": ("date",),
+    "duration": ("text", "whole", "real"),
+    "vector": ("text", "list"),
+}
 
 
 def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignKey]) -> tuple[Column, ...]:
@@ -24,7 +32,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
         conversion, declared = table.conversions.get(name), table.rules.columns.get(name)
         separator = declared.separator if declared else None
         if separator is None and profile.family == "text" and (declared is None or declared.kind == "list"):
-            separator = _separator(engine, table, name) or ("," if declared else None)
+            separator = list_separator(engine, table, name) or ("," if declared else None)
         if name in table.ignored:
             column = Column(name, "ignored", "declared", "ignored on request")
         elif conversion and conversion.doubt:
@@ -36,7 +44,13 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
             if declared and declared.kind:
                 kind, reason = _checked(table, name, declared.kind), "declared"
             else:
-                kind, reason = key_kind(table, name, keys) or _kind(table, name, own, separator)
+                kind, reason = (
+                    key_kind(table, name, keys)
+                    or disguised_kind(engine, table, name)
+                    or _kind(table, name, own, separator)
+                )
+            if kind == "duration":
+                report_unread_durations(engine, table, name)
             column = Column(
                 name,
                 kind,
@@ -63,7 +77,7 @@ def report_case_variants(engine: Engine, table: StagedTable, name: str) -> None:
 
 def can_hold(profile: Profile, kind: ColumnKind) -> bool:
     """Return whether a column's type allows it to be of the given kind."""
-    needs = {"number": ("whole", "real", "boolean", "date"), "weight": ("whole", "real"), "date": ("date",)}.get(kind)
+    needs = _FAMILIES.get(kind)
     return not needs or not profile.filled or profile.family in needs
 
 
@@ -120,6 +134,8 @@ def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: 
         fewest_words = 1.5 if repeats < 0.1 else 4 if repeats < 0.5 else 8
         if varied and not vocabulary.is_id(name) and profile.words >= fewest_words:
             return "text", "several words, seldom repeated"
+        if varied and not vocabulary.is_id(name) and profile.unspaced > 0.5 and repeats < 0.5:
+            return "text", "a script without spaces, seldom repeated"
         return _repeated_kind(table, name, keys, "text")
     parents = [key.references for key in keys]
     if len(parents) > len(set(parents)) and vocabulary.ends_with(name, vocabulary.WEIGHT) and profile.low >= 0:
@@ -156,7 +172,7 @@ def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], wh
     return "category", f"{what}, repeated"
 
 
-def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
+def list_separator(engine: Engine, table: StagedTable, name: str) -> str | None:
     """Return the mark that separates the items in a column's cells, or None.
 
     A mark does so if splitting by it leaves short items that recur more than the whole values do.

@@ -4,17 +4,26 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, LiteralString, TypeVar
 
 from relpipe._core import parallel
+from relpipe._core.scripts import UNSPACED
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
+from relpipe._io.source import MISSING_MARKERS
+from relpipe._schema import durations, vectors
 
 Family = Literal["whole", "real", "boolean", "date", "text", "list", "other"]
 Item = TypeVar("Item")
 
+# These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
+MARKERS = sql.commas(map(sql.literal, MISSING_MARKERS))
 _CELLS_AT_ONCE, _FEW_ROWS = 200_000, 20_000
+_READ_AS: dict[str, LiteralString] = {
+    "text": "cast({it} as varchar)",
+    "floats": "case when {it} is not null then 'x' || cast(hash({it}) as varchar) end",  # they are slow to spell
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,14 @@ class Profile:
     bracketed: float = 0
     integers: int = 0  # of a text column, the distinct values that are digits; `low` and `high` are theirs
     padded: int = 0  # those of them with leading zeros
+    markers: int = 0  # of a text column, the cells such as N/A
+    durations: int = 0  # those that spell a length of time
+    vectors: int = 0  # those that spell a list of numbers
+    unspaced: float = 0  # the share of its values in a script without spaces between words
+
+    @property
+    def is_float_list(self) -> bool:
+        return bool(re.fullmatch(r"(FLOAT|DOUBLE|DECIMAL\(.*\d\))\[\d*\]", self.type))
 
     @property
     def span(self) -> float:
@@ -55,11 +72,19 @@ class Profile:
         return sql.text("cast({it} as varchar)", it=self.as_key(column) if self.family == "whole" else column)
 
     def as_number(self, column: Sql) -> Sql:
-        """Return SQL for the column as a finite double or NULL. A date counts days since 1970."""
+        """Return SQL for a finite double or NULL. A date counts days since 1970, and text its seconds as a duration."""
+        if self.type == "INTERVAL":
+            return sql.text("epoch({it})", it=column)
+        if self.family == "text":
+            return durations.seconds(self.as_text(column))
         number = sql.text("try_cast({it} as double)", it=column)
         if self.family == "date":
             number = sql.text("epoch(cast({it} as timestamp)) / 86400", it=column)
         return number if "INT" in self.type else sql.text("case when isfinite({it}) then {it} end", it=number)
+
+    def as_vector(self, column: Sql) -> Sql:
+        """Return SQL for the column as a list of doubles."""
+        return vectors.numbers_of(column, typed=self.family == "list")
 
     def as_items(self, column: Sql, separator: str | None) -> Sql:
         """Return SQL for the list of items between separators or, without a separator, of lower-case words."""
@@ -105,11 +130,13 @@ def profiles(engine: Engine, table: Sql, types: Mapping[str, str], rows: int) ->
             alike["number", "BIGINT" if kind in ("TINYINT", "SMALLINT", "INTEGER") else kind].append(name)
         elif family == "date" and rows >= _FEW_ROWS:
             alike["date", kind].append(name)
+        elif found[name].is_float_list:
+            alike["floats", ""].append(name)
         elif family != "other":  # a statement costs more than reading the dates of a small table as text
             alike["text", ""].append(name)
     for (group, kind), names in alike.items():
         for some in batches(names, rows):
-            value = "cast({it} as varchar)" if group == "text" else "{it}"
+            value = _READ_AS.get(group, "{it}")
             cells = stacked(table, {at: sql.text(value, it=sql.name(name)) for at, name in enumerate(some)})
             for at, facts in _facts(engine, cells, group, kind, is_large=rows > _CELLS_AT_ONCE):
                 found[some[at]] = replace(found[some[at]], **facts)
@@ -142,15 +169,24 @@ def _facts(
         yield from ((at, {"filled": filled, "distinct": distinct}) for at, filled, distinct in engine.rows(select))
     else:
         fields = ("filled", "distinct", "case_variants", "words", "bracketed", "integers", "padded", "low", "high")
+        counts = ("filled", "markers", "durations", "vectors")
         variants = sql.text("cast(null as bigint)" if is_large else "count(*) - count(distinct lower(value))")
-        select = sql.step("columns/text_profile", cells=cells, variants=variants)
+        select = sql.step(
+            "columns/text_profile",
+            cells=cells,
+            variants=variants,
+            markers=MARKERS,
+            duration=durations.PATTERN,
+            vector=vectors.PATTERN,
+            unspaced=f"[{UNSPACED}]",
+        )
         for at, bar, semicolon, comma, *rest in engine.rows(select):
-            facts = dict(zip(fields, rest, strict=True))
+            facts = dict(zip((*fields, *counts[1:], "unspaced"), rest, strict=True))
             yield (
                 at,
                 facts
                 | {
-                    "filled": int(facts["filled"]),
+                    **{name: int(facts[name]) for name in counts},
                     "words": round(facts["words"], 9),
                     "separators": {"|": bar, ";": semicolon, ",": comma},
                 },

@@ -10,8 +10,9 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema import dates, vocabulary
+from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import ColumnRules, column_line
-from relpipe._schema.shapes import MARKERS, NUMBER, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
+from relpipe._schema.shapes import NUMBER, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
 
 _CONVERTED = ("number", "weight", "date")  # whatever their cells look like
 

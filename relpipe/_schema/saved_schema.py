@@ -12,6 +12,7 @@ from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, staging
 from relpipe._schema.database import StagedDatabase, apply_keys
+from relpipe._schema.disguised import report_unread_durations
 from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
@@ -35,7 +36,8 @@ def save_table(
 ) -> SavedTable:
     """Describe a table for a model file. `target` is the target column if it is here, and may hold `numbers`."""
     columns = dict(database.columns[table.name])
-    if target and numbers:  # later values keep the decimal mark of these, even if they do not show it
+    if target and numbers and columns[target].kind != "duration":
+        # Later values keep the decimal mark of these, even if they do not show it.
         columns[target] = replace(
             columns[target], kind="number", origin="declared", decimal=columns[target].decimal or "."
         )
@@ -45,7 +47,9 @@ def save_table(
         declared.update(table.primary_key)
 
     def is_forced(column: Column) -> bool:
-        could_change = column.kind in ("number", "weight", "date") or table.profiles[column.name].family == "text"
+        could_change = (
+            column.kind in ("number", "weight", "date", "vector") or table.profiles[column.name].family == "text"
+        )
         guessed = could_change and column.name in needed and column.name not in keyed
         return column.kind != "ignored" and (column.origin == "declared" or guessed)
 
@@ -114,10 +118,13 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
         if (conversion := table.conversions.get(name)) and conversion.doubt:
             raise DataError(f"{where} cannot be read as in the fit: {conversion.doubt}. Spell it as then.")
         if (kind := forced[name].kind) and not kinds.can_hold(profile, kind):
+            wanted = {"date": "DATE", "vector": "a list of numbers", "duration": "INTERVAL"}.get(kind, "a number")
             raise DataError(
                 f"{where} was a {kind} in the fit, and is now of type {profile.type}. "
-                f"Cast it to {'DATE' if kind == 'date' else 'a number'} or to text, or fit again."
+                f"Cast it to {wanted} or to text, or fit again."
             )
+        if kind == "duration":
+            report_unread_durations(engine, table, name)
     return table
 
 

@@ -8,12 +8,9 @@ from typing import Any
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema import dates
-from relpipe._schema.profiles import batches, stacked
+from relpipe._schema.profiles import MARKERS, batches, stacked
 
-# These mean "missing" among numbers, dates and booleans. Among words they are words: NA is also Namibia.
-MARKERS = sql.commas(map(sql.literal, MISSING_MARKERS))
 WHOLE = ("whole", "whole_with_point")
 NUMBER = (*WHOLE, "point", "grouped_point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
 _STRAY_SHARE = 0.05

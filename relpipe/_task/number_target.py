@@ -121,6 +121,9 @@ def _target(table: StagedTable, column: str, labels: Sql, values: Floats, given:
 def _as_text_and_number(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
     """Return the column of `with_written` as it was written, and as a number."""
     typed, profile, conversion = sql.name("typed", column), table.profiles[column], table.conversions.get(column)
+    if database.columns[table.name][column].kind == "duration" and profile.family == "text":
+        log.note(f"{quoted(f'{table.name}.{column}')} holds lengths of time, which are predicted in seconds.")
+        return tidied(sql.text("cast({it} as varchar)", it=typed)), profile.as_number(typed)
     if profile.family != "text":
         number = sql.text("cast(cast({it} as integer) as double)", it=typed) if profile.family == "boolean" else None
         number = number or profile.as_number(typed)

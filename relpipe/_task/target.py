@@ -1,7 +1,7 @@
 """The target column: which rows have a label, what the classes are, and whether they can be learned at all."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,6 +13,7 @@ from relpipe._core.errors import DataError
 from relpipe._core.evidence import TargetType
 from relpipe._core.names import counted, listed, option, quoted
 from relpipe._core.options import TaskOptions
+from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
@@ -68,7 +69,11 @@ def find_column(database: StagedDatabase, table_name: str, column_name: str) -> 
     if column in table.primary_key:
         raise DataError(f"the target {name} is an id: it is the table's key. Choose a column whose values repeat.")
     if table.profiles[column].family in ("list", "other"):
-        raise DataError(f"the target {name} is of type {table.profiles[column].type}. Choose a column of plain values.")
+        one_item = f", or add one such as list_contains({sql.name(column)}, 'ITEM') to ask about one item"
+        raise DataError(
+            f"the target {name} is of type {table.profiles[column].type}. Choose a column of plain values"
+            f"{one_item * (table.profiles[column].family == 'list')}."
+        )
     return table, column, name
 
 
@@ -188,6 +193,12 @@ def _check_classes(
         raise ContinuousTarget(
             f"the target {name} holds {count:,} different numbers. Use `relpipe regress`, {override}."
         )
+    if described.kind == "duration" and (seldom_repeats or count > options.max_classes):
+        raise ContinuousTarget(
+            f"the target {name} holds {count:,} different lengths of time. Use `relpipe regress`, {override}."
+        )
+    if described.kind == "list":
+        _report_lists(table, described, classes)
     if not vouched_for and seldom_repeats:
         raise DataError(
             f"the target {name} is an id: {count:,} different values in {known:,} rows. "
@@ -198,6 +209,23 @@ def _check_classes(
             f"the target {name} has {count:,} classes, past the limit of {options.max_classes:,}. "
             f"Merge the rare ones, or raise {option('max_classes')}."
         )
+
+
+def _report_lists(table: StagedTable, column: Column, classes: pd.DataFrame) -> None:
+    """Warn that each combination of items is a class, and show how to ask about the commonest item."""
+    items, separator = Counter[str](), column.separator or ","
+    for label, members in zip(classes["label"], classes["members"], strict=True):
+        items.update(dict.fromkeys(filter(None, (it.strip(" []\"'") for it in label.split(separator))), members))
+    item = max(items, key=items.__getitem__, default="")
+    has_item = sql.text("contains({it}, {item})", it=sql.name(column.name), item=item)
+    if sum(item in other for other in items) > 1:  # Music is a part of Musical
+        split = table.profiles[column.name].as_items(sql.name(column.name), separator)
+        has_item = sql.text("list_contains({items}, {item})", items=split, item=item)
+    log.warn(
+        f"{quoted(f'{table.name}.{column.name}')} holds lists, so each of its {len(classes):,} combinations of "
+        f"{len(items):,} items is a class. To ask about one item, predict a column that says whether a row has it, "
+        f"such as {has_item}, and leave this one out with {option('ignore', f'{table.name}.{column.name}')}."
+    )
 
 
 def _report_spellings(database: StagedDatabase, table: StagedTable, column: str) -> None:

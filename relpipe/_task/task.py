@@ -9,10 +9,12 @@ from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
+from relpipe._core.schema import Column
 from relpipe._engines.sql import Sql
-from relpipe._schema import kinds, schema_file
+from relpipe._schema import kinds, schema_file, vocabulary
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.keys.primary import key_fault
 from relpipe._task.forecast.question import Forecast
 from relpipe._task.joins import joined_on
@@ -25,6 +27,7 @@ from relpipe._task.timing import Timing
 
 Given = pd.DataFrame | Floats | None  # a caller's own classes or values
 
+_VARIED = 0.2  # distinct values for each filled cell
 _MOST_NAMED = 4  # columns, in the note on those that are left out
 
 
@@ -121,6 +124,17 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
             raise DataError(fault)
 
 
+def holds_codes(task: Task, column: Column) -> bool:
+    """Return whether a column of the target's table has varied codes or one-word names, whose spelling may tell."""
+    table, name = task.target.table, column.name
+    profile, declared = table.profiles[name], table.primary_key * (table.key_origin == "declared")
+    is_key = name in {*key_columns(table.name, task.database.keys), *declared}
+    is_id = is_key or (vocabulary.is_id(name) and not vocabulary.ends_with(name, vocabulary.CODE))
+    is_varied = profile.family == "text" and profile.distinct > max(kinds.FEW_VALUES, _VARIED * profile.filled)
+    is_guessed = column.origin == "discovered" and column.kind in ("identifier", "entity", "category")
+    return is_guessed and is_varied and not is_id and not task.forecast
+
+
 def report_task(task: Task, options: TaskOptions) -> None:
     """Log what was guessed or left out on the way to the task."""
     database, paths, home = task.database, task.paths, task.target.table.name
@@ -170,6 +184,7 @@ def report_task(task: Task, options: TaskOptions) -> None:
         and (name, column.name) != (home, task.target.column)
         and database.tables[name].rows
         and database.is_unused(name, column)
+        and not (name == home and holds_codes(task, column))
     ]
     if dropped:
         more = f" and {len(dropped) - _MOST_NAMED} more" * (len(dropped) > _MOST_NAMED)

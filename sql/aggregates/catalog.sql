@@ -20,6 +20,7 @@ select
     case aggregate
         when 'value' then source
         when 'history' then source
+        when 'component' then source || '[' || category || ']'
         when 'equals' then test
         when 'null' then source || ' is null'
         when 'rows' then 'count(' || source || ')'
@@ -27,7 +28,7 @@ select
         else aggregate || '(' || coalesce(test, source) || ')'
     end as feature,
     path, source, attribute, aggregate, category, support,
-    aggregate in ('value', 'history', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
-    row_number() over (order by category is not null, support desc, source, aggregate, category) <= {most} as kept,
+    aggregate in ('value', 'history', 'component', 'rows', 'sum', 'avg', 'min', 'max') as is_number,
+    row_number() over (order by category is not null and aggregate <> 'component', support desc, source, aggregate, category) <= {most} as kept,
     cast(row_number() over (order by source, attribute, aggregate, category) - 1 as integer) as serial
 from named

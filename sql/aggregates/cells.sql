@@ -5,7 +5,7 @@
 with counts as not materialized (
     select "row", attribute, category, n
     from {many}
-    where category is not null
+    where category is not null and form <> 'vector'
       and attribute in (select attribute from {many} where {all_counts} or (form = 'category' and (n > 1 or counted)))
 ),
 modes as (
@@ -21,7 +21,9 @@ from {single} as single
 union all
 select "row", attribute, 'rows', null, n from {many} where form = 'rows'
 union all
-select "row", attribute, 'exists', category, 1 from {many} where category is not null
+select "row", attribute, 'exists', category, 1 from {many} where category is not null and form <> 'vector'
+union all
+select "row", attribute, 'component', category, cast(total as double) / n from {many} where form = 'vector'
 union all
 select "row", attribute, 'count', category, n from counts
 union all

@@ -3,4 +3,4 @@
 select summary."row", summary.attribute, summary.category, summary.low as number
 from {summaries} as summary
 join {_attributes} as attributes on attributes.attribute = summary.attribute
-where not attributes.many
+where not attributes.many and attributes.form <> 'text'

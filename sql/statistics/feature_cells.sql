@@ -12,7 +12,7 @@ present as (
 absent as (
     select
         catalog.serial,
-        case when catalog.aggregate in ('value', 'history', 'avg', 'min', 'max') then null else 0 end as value,
+        case when catalog.aggregate in ('value', 'history', 'component', 'avg', 'min', 'max') then null else 0 end as value,
         sizes.label,
         sizes.members - coalesce(having_it.members, 0) as members
     from {_catalog} as catalog

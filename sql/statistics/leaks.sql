@@ -18,7 +18,7 @@ paired as (
     from sample
     cross join {_attributes} as attributes
     left join seen on seen."row" = sample."row" and seen.attribute = attributes.attribute
-    where attributes.content and attributes.form <> 'history' and (not attributes.many or attributes.form = 'rows')
+    where attributes.content and attributes.form not in ('history', 'text') and (not attributes.many or attributes.form = 'rows')
 ),
 shares as (
     select count(*) / (select count(*) from sample) as share from sample group by label

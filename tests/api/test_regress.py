@@ -141,7 +141,7 @@ def test_evaluate_scores_and_gates(tables, tmp_path):
     folder = save(tmp_path, tables)
     found = json.loads(run("evaluate", folder, TARGET, "--coverage", 0.8, "--format", "json").stdout)
     results = {each["method"]: each for each in found["results"]}
-    assert list(results) == ["majority", "ic", "drn", "stacked"] and found["positive_class"] is None
+    assert list(results) == ["majority", "ic", "drn", "stacked", "auto"] and found["positive_class"] is None
     assert results["majority"]["rmse"] == pytest.approx(tables["house"]["price"].std(), rel=0.02)
     assert results["stacked"]["r2"] > results["ic"]["r2"] + 0.2 and results["ic"]["accuracy"] is None
     assert all(it["score"] == it["rmse"] > it["mae"] and 0.74 < it["coverage"] < 0.86 for it in results.values())

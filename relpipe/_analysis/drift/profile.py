@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +79,17 @@ class DataProfile:
     reach: dict[str, tuple[int, int]]  # by path: the rows that have anything along it, and those to predict among them
     novelty: dict[str, float]  # by attribute: the share of new values that is ordinary in rows to predict
     labels: Sums  # of the target; only a number has sizes
+
+    def without(self, table: str, columns: Collection[str]) -> "DataProfile":
+        """Return the profile without some columns of a table."""
+
+        def kept(rows: Rows) -> Rows:
+            return replace(rows, columns={name: it for name, it in rows.columns.items() if name not in columns})
+
+        if not (columns and (its := self.tables.get(table))):
+            return self
+        smaller = TableProfile(kept(its.whole), kept(its.latest), kept(its.asked), its.dates)
+        return replace(self, tables=self.tables | {table: smaller})
 
 
 def take_profile(dataset: Dataset, recipe: FeatureRecipe, earlier: DataProfile | None = None) -> DataProfile:

@@ -99,6 +99,7 @@ class Contributions:
 
     def reasons(self) -> list[str]:
         """Return each wanted row's strongest terms, in words."""
+        self._pool_vectors()
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
         said = np.array([self.wording.is_said(it) for it in self.features.names], float)
@@ -122,6 +123,13 @@ class Contributions:
             "; ".join(dict.fromkeys(listed[first:last])) or self.no_reason.replace(ITS_CLASS, self._names[label])
             for first, last, label in zip(ends, ends[1:], self.predicted[self.wanted], strict=False)
         ]
+
+    def _pool_vectors(self) -> None:
+        """Give the contributions of each vector's numbers, which mean nothing one by one, to one phrase."""
+        vectors = np.array([it.attribute if it.aggregate == "component" else "" for it in self.features.names], str)
+        for name in filter(None, np.unique(vectors).tolist()):
+            phrase = f"{self.wording.vector(name)} points to {ITS_CLASS}"
+            self.add_phrase(phrase, self._of_features @ (vectors == name).astype(float))
 
     def _feature_words(self, rows: Ints, columns: Ints) -> list[str]:
         features, split = self.features, len(self.features.number_names)

@@ -8,13 +8,13 @@ from functools import singledispatch
 import numpy as np
 
 from relpipe._analysis.reasons.boosters import credit_inputs
-from relpipe._analysis.reasons.contributions import Contributions
+from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
 from relpipe._core.evidence import Floats, Ints, Relation
 from relpipe._learners import bayes, boosted, table
 from relpipe._learners.attributes import Nominal
 from relpipe._learners.base import Prior, no_neighbors, with_prior
 from relpipe._learners.linear import LinearModel
-from relpipe._learners.trees import UNKNOWN, Node, Tree, branches
+from relpipe._learners.trees import UNKNOWN, Node, Test, Tree, branches
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,30 @@ def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) 
             credit *= columns.outcomes(test, going) != UNKNOWN
             if test.kind == "neighbors" and test.column < by_class:
                 by_neighbors[going, test.column % width] += credit
-            else:
-                contributions.add_phrase(model.recipe.condition(test, outcome), credit, going)
+            elif phrase := _condition(model, test, outcome, contributions):
+                contributions.add_phrase(phrase, credit, going)
     inputs.add(contributions, by_neighbors)
+
+
+def _condition(model: Tree, test: Test, outcome: int, contributions: Contributions) -> str | None:
+    """Put the outcome of a tree's test into words, unless its feature is no reason."""
+    features, wording = contributions.features, contributions.wording
+    if test.kind == "nominal":
+        return _category(model.recipe.nominals[test.column], outcome, contributions)
+    if test.kind == "indicator":
+        return wording.feature(features.indicator_names[test.column], outcome, None)
+    if test.kind == "number" and test.column < len(features.number_names):
+        if (feature := features.number_names[test.column]).aggregate == "component":
+            return f"{wording.vector(feature.attribute)} points to {ITS_CLASS}"
+        if not wording.is_said(feature):
+            return None
+    return model.recipe.condition(test, outcome)
+
+
+def _category(nominal: Nominal, code: int, contributions: Contributions) -> str:
+    if code == len(nominal.values):
+        return nominal.test(code)
+    return contributions.wording.feature(contributions.features.indicator_names[nominal.columns[code]], 1, None)
 
 
 @credit_model.register
@@ -139,6 +160,6 @@ def _of_boosted(model: boosted.Boosted, contributions: Contributions, inputs: Ne
 def _add_nominal(contributions: Contributions, nominal: Nominal, credit: Floats) -> None:
     """Record a categorical attribute's contribution, except for categories that the model never saw."""
     codes: Ints = nominal.codes(contributions.features)
-    tests = [nominal.test(code) for code in range(len(nominal.values) + 1)]
+    tests = [_category(nominal, code, contributions) for code in range(len(nominal.values) + 1)]
     rows = np.flatnonzero((codes < len(nominal.values)) | tests[-1].endswith("false"))
     contributions.add_phrases(tests, codes[rows], credit[rows], rows)

@@ -42,7 +42,11 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
             np.add.at(by_class, (rows[mine], labels), credit[mine])
             contributions.add_neighbors(listed[path], by_class)
         elif method.generated and template.text.startswith("has_feature("):
-            features = [unwritten(feature) for feature, _ in template.constants]
+            indicators = {it.name: it for it in evidence.features.indicator_names}
+            names = (unwritten(feature) for feature, _ in template.constants)
+            features = [
+                contributions.wording.feature(indicators[it], 1, None) if it in indicators else it for it in names
+            ]
             contributions.add_phrases(features, numbers[mine] - first, credit[mine], rows[mine])
         elif template.paths or not method.generated:
             texts = [template.text.format(*constants) for constants in template.constants]

@@ -7,18 +7,19 @@ from relpipe._analysis.reasons import ensembles  # noqa: F401  (it registers its
 from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
 from relpipe._analysis.reasons.learners import credit_content
+from relpipe._analysis.reasons.texts import credit_words
 from relpipe._core.evidence import Floats
 from relpipe._methods.stacked.boosting import BoosterInputs
-from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stacked
 from relpipe._methods.stacked.numbers import Means
+from relpipe._methods.stacked.texts import Grams
 from relpipe._methods.stacked.views import Attributes, Latest, View, is_own
 
 
 def credit_stack(method: Stacked, contributions: Contributions) -> None:
     """Record what each view contributes, through the last blend and through the boosters."""
     evidence, blend, recipe = contributions.evidence, method.stages[-1].blend, method.recipe
-    data = FoldInputs(evidence, recipe, method.prior, method.relations, [evidence.known[:0]])
+    data = method.reading(evidence)
     outputs, hidden = method.score(data), evidence.hidden
     features = np.concatenate([recipe.numbers, len(contributions.features.number_names) + recipe.indicators])
     for at, (view, found) in enumerate(zip(method.views, outputs, strict=True)):
@@ -27,6 +28,12 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
         direction = contributions.direction @ blend.part(at, np.eye(len(method.prior), dtype=np.float32)).T
         if isinstance(view, Attributes) and view.weights is not None and is_own(view):
             contributions.add_linear(data.content[hidden], view.weights[:, 0], features, direction)
+        elif isinstance(view, Grams):
+            credit_words(view, contributions, direction)
+        elif isinstance(view, Attributes) and view.vector is not None and view.relation is None:
+            first = method.vectors[view.vector].numbers[:1]  # any of its numbers stands for a vector
+            scores = found.scores[hidden, 0] - found.scores[:, 0].mean(axis=0)
+            contributions.add_features((scores * direction).sum(axis=1, keepdims=True), first)
         else:
             _add(contributions, view, found.scores[hidden, 0] * direction)
     if method.learner:

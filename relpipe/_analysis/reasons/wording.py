@@ -45,8 +45,16 @@ class Wording:
         }
 
     def is_said(self, feature: Feature) -> bool:
-        """Return whether a feature can be a reason. A row's own cutoff cannot, nor the share of some id in history."""
-        return (feature.path, feature.attribute) not in self._unsaid
+        """Return whether a feature can be a reason. A row's own cutoff cannot, nor the share of some id in history.
+
+        Nor can one number of a vector.
+        """
+        return (feature.path, feature.attribute) not in self._unsaid and feature.aggregate != "component"
+
+    def vector(self, name: str) -> str:
+        """Name a vector, given the name of its attribute."""
+        is_embedded = any(it.embedded and it.name == name for it in self.plan.attributes)
+        return f"the meaning of {name.removeprefix('embedding(')[:-1]}" if is_embedded else name
 
     @cached_property
     def _describers(self) -> dict[tuple[str, str], Describe]:

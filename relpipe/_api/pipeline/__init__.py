@@ -16,6 +16,7 @@ from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_
 from relpipe._core import log, parallel
 from relpipe._core.durations import spelled
 from relpipe._core.names import counted, quoted
+from relpipe._features.embeddings.model import Embedder
 from relpipe._features.leaks import time_that_leaks
 from relpipe._features.plan import plan_features
 from relpipe._features.recipe import FeatureRecipe
@@ -47,12 +48,13 @@ class Pipeline(Call):
 
     def features(self, target: str, given: Given = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links."""
+        embedder = Embedder(self.options.task.embed) if self.options.task.embed else None
         if self.options.task.events:
             task = make_forecast(self.catalog, target, self.options.task)
         else:
             task = make_task(self.catalog, target, self.options.task, given)
         self.methods = check_methods(self.options, numbers=bool(task.target.numbers))
-        dataset = Dataset(plan_features(task, self.options.task.max_cells), self.options.task)
+        dataset = Dataset(plan_features(task, self.options.task.max_cells, embedder), self.options.task)
         compares = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
         if compares and (time := time_that_leaks(dataset.views, dataset.plan)):
             self.options.task = replace(self.options.task, time=time)

@@ -172,7 +172,7 @@ class SqlGraph:
         members = self._scratch.table("members", views.step("inference/members", timed=self._timed))
         found = views.engine.rows(sql.step("inference/largest_weights", members=members))
         for at, largest in sorted(found, key=lambda it: attributes[it[0]].name):
-            self._entities[RelationKind(attributes[at].name, "shared", not attributes[at].content)] = at, _unit(largest)
+            self._entities[RelationKind(attributes[at].name, "shared", attributes[at].direct)] = at, _unit(largest)
         return members
 
 

@@ -205,7 +205,9 @@ class _Planner:
         table, forecast = task.database.tables[path.table], task.forecast
         terms = list(forecast.terms) if forecast and path == forecast.events else []
         columns = [it for it in content_columns(task, path) if not task.timing.is_calendar(path.table, it.name)]
-        for name in dict.fromkeys([*terms, *(it.name for it in columns if it.kind in ("number", "weight"))]):
+        for name in dict.fromkeys(
+            [*terms, *(it.name for it in columns if it.kind in ("number", "weight", "duration"))]
+        ):
             for rank, function in ((0.0, "avg"), (0.25, "sum"), (1.5, "trend")):
                 yield rank - 1.25 * (name in terms), name, Statistic(function, name)  # type: ignore[arg-type]
         for column in columns:

@@ -11,8 +11,11 @@ from relpipe._core.evidence import Floats, Ints
 
 LEAST_SIZE = 1e-4  # of a view. One that varies less holds only rounding errors, which must not be scaled up
 _EXPECTED_WEIGHT = 1.0  # of all views together, before any label says otherwise
-_MOST_CROSSED_CLASSES = 50
+# Past so many classes, a stack does without all that costs their square, or that has too few rows for each.
+MANY_CLASSES = 30
+_FREE_BIAS, _TIED_BIAS = 2.0, 0.2  # the standard deviation of a class's own bias, with few classes and with many
 _BLOCK_CELLS = 100_000
+_LEAST_SCORE = -60  # since arithmetic on numbers that are nearly zero is slow
 
 
 @dataclass(frozen=True)
@@ -59,38 +62,47 @@ def fit(
     """Fit a blend to views of shape (rows, classes). Each row has the weight of its entry in `counts`.
 
     Views that are not `crossed` predict the class itself, so their weights are never negative. In units of the views'
-    sizes every parameter has a standard normal prior, which also suits the optimizer.
+    sizes every parameter has a standard normal prior, which also suits the optimizer. With many classes, the biases
+    mostly follow one more parameter, the weight of the classes' shares.
     """
     rows, classes, count = len(labels), len(prior), len(views)
     scale = np.array([1 / spread if spread > LEAST_SIZE else 0 for spread in sizes])
+    are_many = classes > MANY_CLASSES
     # Each view becomes (classes, rows), so that sums over classes run along whole rows of memory.
-    scaled = np.array([(view - view.mean(axis=1, keepdims=True)).T * by for view, by in zip(views, scale, strict=True)])
-    scaled = scaled.reshape(count, classes, rows)
+    scaled = np.empty((count, classes, rows), np.float32 if are_many else np.float64)
+    for at, view in enumerate(views):
+        scaled[at] = (view - view.mean(axis=1, keepdims=True)).T * scale[at]
     center = scaled.sum(axis=2, keepdims=True) / max(rows, 1)
     scaled -= center
-    with_matrix = list(crossed) if classes <= _MOST_CROSSED_CLASSES else []
+    with_matrix = [] if are_many else list(crossed)
     flat = scaled.reshape(count, classes * rows)
     across = scaled[with_matrix].reshape(len(with_matrix) * classes, rows) / classes
     start, expected = np.log(np.maximum(prior, 1e-12)), _EXPECTED_WEIGHT / max(count, 1)
-    cells = (labels, np.arange(rows))
+    cells, own_bias = (labels, np.arange(rows)), _TIED_BIAS if are_many else _FREE_BIAS
+    shares = np.where(prior > 0, start - prior @ start, 0)[None][: int(are_many)]
 
     def unpack(packed: Floats) -> tuple[Floats, Floats, Floats]:
-        weights, bias, matrices = np.split(packed, [count, count + classes])
-        return weights + expected, start + 2 * bias, matrices.reshape(len(across), classes)
+        weights, bias, tied, matrices = np.split(packed, np.cumsum([count, classes, len(shares)]))
+        return weights + expected, start + own_bias * bias + tied @ shares, matrices.reshape(len(across), classes)
 
     def loss(packed: Floats) -> tuple[float, Floats]:
-        weights, bias, matrices = unpack(packed)
-        scores = (weights @ flat).reshape(classes, rows) + matrices.T @ across + bias[:, None]
+        weights, bias, matrices = (each.astype(flat.dtype) for each in unpack(packed))
+        scores = (weights @ flat).reshape(classes, rows)
+        if with_matrix:
+            scores += matrices.T @ across
+        scores += bias[:, None]
         scores -= scores.max(axis=0)
-        error = np.exp(scores)
+        error = np.exp(np.maximum(scores, _LEAST_SCORE))
         whole = error.sum(axis=0)
         error /= whole
         error[cells] -= 1
         error *= counts
-        slopes = np.concatenate([flat @ error.ravel(), 2 * error.sum(axis=1), (across @ error.T).ravel()])
-        return float(counts @ (np.log(whole) - scores[cells]) + packed @ packed / 2), slopes + packed
+        by_class = error.sum(axis=1)
+        slopes = [flat @ error.ravel(), own_bias * by_class, shares @ by_class, (across @ error.T).ravel()]
+        total = counts @ (np.log(whole) - scores[cells]) + packed @ packed / 2
+        return float(total), np.concatenate(slopes) + packed
 
-    lowest = np.full(count + classes + len(across) * classes, -np.inf)
+    lowest = np.full(count + classes + len(shares) + len(across) * classes, -np.inf)
     lowest[[at for at in range(count) if at not in crossed]] = -expected
     bounds, options = optimize.Bounds(lowest, np.inf), {"maxiter": 100, "ftol": 1e-5}
     found = optimize.minimize(loss, np.zeros(len(lowest)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)

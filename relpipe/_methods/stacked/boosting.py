@@ -12,7 +12,7 @@ from relpipe._core.evidence import Floats, Ints, Links, Values
 from relpipe._learners.boosted import common_parameters
 from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
-from relpipe._methods.stacked.views import Attributes, View
+from relpipe._methods.stacked.views import Attributes, OfContent, View
 
 _MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
 _MOST_ROUNDS, _PATIENCE = 400, 15
@@ -77,7 +77,7 @@ class BoosterInputs:
         )
         first = int(len(data.prior) == 2)  # with two classes, one score determines the other
         pairs = zip(views, outputs, strict=True)
-        used = [(view, output) for view, output in pairs if output and not isinstance(view, Attributes)]
+        used = [(view, output) for view, output in pairs if output and not isinstance(view, OfContent)]
         self.by_fold = [(view, output.scores[..., first:]) for view, output in used]
         self.by_fold += [(view, output.votes) for view, output in used if output.votes is not None]
 

@@ -1,5 +1,6 @@
 """Content as a matrix that can be averaged over neighbors. It is made without labels, so it serves every fold."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,7 +18,7 @@ _SAMPLE = 50_000  # rows, on which numbers are measured
 _BLOCK = 20_000
 _HEAVIEST_BAG = 30.0
 _NARROW = 64  # columns, up to which the matrix is dense however sparse its indicators
-_LONGEST_CODE = 30  # values of an attribute, past which they are tokens
+_LONGEST_CODE = 30  # values of an attribute, past which they are tokens. A vector of more numbers is long
 _PLAIN_SUPPORT = 0.01
 
 
@@ -42,17 +43,25 @@ class ContentScaling:
 
     @classmethod
     def of(cls, features: Features) -> "ContentScaling":
-        """Return the scaling fitted to these features, cached on them."""
-        return features.cached("recipe", lambda: cls._fit(features))
+        """Return the scaling fitted to these features but for their long vectors, cached on them."""
+        apart = [at for columns in _long_vectors(features) for at in columns]
+        others = np.delete(np.arange(len(features.number_names)), apart)
+        return features.cached("recipe", lambda: cls._fit(features, others, with_indicators=True))
 
     @classmethod
-    def _fit(cls, features: Features) -> "ContentScaling":
+    def of_vectors(cls, features: Features) -> tuple["ContentScaling", ...]:
+        """Return a scaling for each long vector. Each gets views of its own, so that it cannot drown the rest."""
+        fitted = (cls._fit(features, np.array(it), with_indicators=False) for it in _long_vectors(features))
+        return features.cached("vectors", lambda: tuple(it for it in fitted if len(it.numbers)))
+
+    @classmethod
+    def _fit(cls, features: Features, columns: Ints, *, with_indicators: bool) -> "ContentScaling":
         rows = len(features)
-        sample = features.numbers[np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])]
-        numbers, center, spread = robust_range(sample)
-        scaled = arcsinh_scale(sample[:, numbers], center, spread)
+        sample = features.numbers[np.ix_(np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE]), columns)]
+        varying, center, spread = robust_range(sample)
+        numbers, scaled = columns[varying], arcsinh_scale(sample[:, varying], center, spread)
         support = column_support(features.indicators)
-        indicators = np.flatnonzero(support > 1)
+        indicators = np.flatnonzero((support > 1) & with_indicators)
         support = support[indicators]
 
         names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
@@ -106,6 +115,15 @@ class ContentScaling:
         if len(self.indicators) <= _NARROW:
             return np.hstack([numbers, indicators.toarray()])
         return sparse.hstack([sparse.csr_array(numbers), indicators], format="csr")
+
+
+def _long_vectors(features: Features) -> list[list[int]]:
+    """Return the columns of each long vector."""
+    found = defaultdict(list)
+    for at, feature in enumerate(features.number_names):
+        if feature.aggregate == "component":
+            found[feature.attribute].append(at)
+    return [columns for columns in found.values() if len(columns) > _LONGEST_CODE]
 
 
 def dense(matrix: Matrix) -> Floats:

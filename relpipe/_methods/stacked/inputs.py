@@ -22,6 +22,7 @@ class FoldInputs:
     prior: Floats
     relations: tuple[int, ...]  # those in use
     folds: Sequence[Ints]  # the known rows that each fold hides
+    vectors: tuple[ContentScaling, ...] = ()  # of the long ones
 
     @property
     def content(self) -> Matrix:

@@ -17,7 +17,8 @@ from relpipe._methods.stacked.blending import Blend
 from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.objectives import objective_for
-from relpipe._methods.stacked.views import Attributes, View
+from relpipe._methods.stacked.texts import Grams
+from relpipe._methods.stacked.views import OfContent, View
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -41,15 +42,25 @@ class Stacked:
     stages: tuple[Stage, ...]
     learner: ic.Independent | None  # the last stage's blend then has a weight for it, after those of the views
     boosters: Boosters | None
+    vectors: tuple[ContentScaling, ...] = ()
     validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
-        data = FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]])
+        data = self.reading(evidence)
         hidden, outputs = evidence.hidden, self.score(data)
         scores = self.stages[-1].blend.scores(self.inputs(data, outputs), (len(hidden), len(self.prior)))
         if self.boosters:
             scores = scores + self.boosters.corrections(data, self.views, outputs)
         return objective_for(self.prior).predictions(scores)
+
+    def reading(self, evidence: Evidence) -> FoldInputs:
+        """Return the evidence as the views read it, with every known label visible."""
+        return FoldInputs(evidence, self.recipe, self.prior, self.relations, [evidence.known[:0]], self.vectors)
+
+    @property
+    def texts(self) -> set[str]:
+        """The texts whose n-grams it reads."""
+        return {view.attribute for view in self.views if isinstance(view, Grams)}
 
     @property
     def views(self) -> list[View]:
@@ -58,7 +69,7 @@ class Stacked:
     @property
     def reads_labels(self) -> bool:
         """Whether a prediction depends on the labels of other rows."""
-        return any(self._reads(at) for at, view in enumerate(self.views) if not isinstance(view, Attributes))
+        return any(self._reads(at) for at, view in enumerate(self.views) if not isinstance(view, OfContent))
 
     def score(self, data: FoldInputs) -> list[ViewScores | None]:
         """Return each view's scores for all rows, or None for a view that nothing reads."""
@@ -81,7 +92,7 @@ class Stacked:
         return [*inputs, objective_for(self.prior).scores(self.learner.infer(data.evidence), self.prior)]
 
     def _reads(self, at: int) -> bool:
-        boosted = self.boosters is not None and not isinstance(self.views[at], Attributes)
+        boosted = self.boosters is not None and not isinstance(self.views[at], OfContent)
         return boosted or any(stage.blend.uses(at) for stage in self.stages)
 
     def describe(self) -> list[str]:

@@ -23,7 +23,8 @@ from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.model import Stacked, Stage
 from relpipe._methods.stacked.objectives import objective_for
-from relpipe._methods.stacked.views import Attributes, Beliefs, Latest, View, is_own, total
+from relpipe._methods.stacked.texts import text_views
+from relpipe._methods.stacked.views import Attributes, Beliefs, Latest, OfContent, View, is_own, total
 from relpipe._task.folds import can_validate, stratified_folds
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _FOLDS = 5
 _ENOUGH_ROWS, _ENOUGH_UNCOMMON = 15_000, 1000  # held out, after which further folds would hardly change the blend
+_ENOUGH_OF_MANY = 4000  # with many classes, whose blend has few free parameters
 _MOST_CELLS, _LEAST_ROWS = 10_000_000, 1000  # of one view, unless that would hold out fewer rows
 _MOST_HELD = 50_000
 _ROWS_FOR_DIRECTIONS = 50  # known, for each class
@@ -75,7 +77,8 @@ class Training:
         ]
         used = tuple(sorted({*self._followed, *one_way}))
         hidden = [fold.hidden for fold in self.folds]
-        self._data = FoldInputs(evidence, ContentScaling.of(evidence.features), self._prior, used, hidden)
+        scaling, vectors = ContentScaling.of(evidence.features), ContentScaling.of_vectors(evidence.features)
+        self._data = FoldInputs(evidence, scaling, self._prior, used, hidden, vectors)
         self._undirected = [at for at, kind in enumerate(evidence.kinds) if at in used and kind.direct and kind.is_path]
         self._stages: list[Stage] = []
         self._views: list[View] = []  # of all stages
@@ -104,20 +107,21 @@ class Training:
             else:
                 self._add_stages(of_attributes, of_labels)
             boosts = self._options.boosts and (bool(self._undirected) or not self._has_history)
+            boosts = boosts and len(self._prior) <= blending.MANY_CLASSES
             learner, boosters = self._add_learner(), self._boost() if boosts else None
         if self._has_history and len(self.rows) and not self.solved and not self._beats_the_ensemble():
             return self._ensemble_alone(learner)
         last = slice(len(self.folds), None)
         stages = tuple(
-            replace(stage, views=tuple(it.keeping(last) if isinstance(it, Attributes) else it for it in stage.views))
+            replace(stage, views=tuple(it.keeping(last) if isinstance(it, OfContent) else it for it in stage.views))
             for stage in self._stages
         )
-        return Stacked(self._data.recipe, self._prior, used, stages, learner, boosters)
+        return Stacked(self._data.recipe, self._prior, used, stages, learner, boosters, self._data.vectors)
 
     def _ensemble_sees_all(self) -> bool:
-        """Return whether no attribute has tokens or rare values enough to need a linear view of their own."""
+        """Return whether there are no tokens, rare values or vectors enough to need a linear view of their own."""
         rare = np.count_nonzero(column_support(self._evidence.features.indicators) > 1)
-        return bool(rare <= _FEW_INDICATORS)
+        return bool(rare <= _FEW_INDICATORS) and not self._data.vectors
 
     def _beats_the_ensemble(self) -> bool:
         """Return whether the stack is surely better than the learner of history alone, which bears change better."""
@@ -200,9 +204,13 @@ class Training:
         views: list[View] = []
         # History already sums up the rows that share an entity.
         averaged = [at for at in data.relations if not self._has_history or self._evidence.relations[at].direct]
-        if data.content.shape[1]:
-            views += [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
-            views += [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
+        for vector in [*[None] * bool(data.content.shape[1]), *range(len(data.vectors))]:
+            near = [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
+            further = [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
+            views += [replace(view, vector=vector) for view in (*further, *near)]
+        if len(self._prior) > blending.MANY_CLASSES:  # the neighbors' beliefs then stand in for their attributes
+            views = [view for view in views if view.relation is None]
+        views += text_views(self._evidence, self.folds)
         if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
@@ -342,8 +350,8 @@ def _folds(evidence: Evidence, seed: int) -> list[Fold]:
         return list(evidence.holdout.folds) or [Fold.of(known[:0])]
     folds = [known[part] for part in stratified_folds(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
     size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
-    wanted = math.ceil(max(_ENOUGH_ROWS / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
-    affordable = max(
-        _MOST_CELLS // (len(evidence.labels) * evidence.outputs(known[:1]).shape[1]), math.ceil(_LEAST_ROWS / size)
-    )
+    classes = evidence.outputs(known[:1]).shape[1]
+    enough = _ENOUGH_ROWS if classes <= blending.MANY_CLASSES else _ENOUGH_OF_MANY
+    wanted = math.ceil(max(enough / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
+    affordable = max(_MOST_CELLS // (len(evidence.labels) * classes), math.ceil(_LEAST_ROWS / size))
     return [Fold.of(rows) for rows in folds[: min(wanted, affordable)]]

@@ -8,9 +8,10 @@ import numpy as np
 from relpipe._core.evidence import Floats, Memberships
 from relpipe._learners.base import flattened
 from relpipe._methods.stacked import ridge
-from relpipe._methods.stacked.content import Matrix, dense
+from relpipe._methods.stacked.content import ContentScaling, Matrix, dense
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.numbers import Means
+from relpipe._methods.stacked.texts import Grams
 from relpipe._methods.stacked.walks import Reach
 
 _OWN_PENALTY, _AVERAGED_PENALTY = 0.5, 2.0
@@ -28,9 +29,13 @@ class Attributes:
     of_degrees: bool = False
     weights: Floats | None = None  # (attributes, models, classes): a model per fold, and one of all labels
     intercepts: Floats | None = None
+    vector: int | None = None  # the long vector that it reads, in place of the other attributes
 
     def inputs(self, data: FoldInputs) -> Matrix:
-        return data.degrees if self.of_degrees else data.content
+        return data.degrees if self.of_degrees else self._scaling(data).matrix(data.evidence.features)
+
+    def _scaling(self, data: FoldInputs) -> ContentScaling:
+        return data.recipe if self.vector is None else data.vectors[self.vector]
 
     def fitted(self, data: FoldInputs) -> "Attributes":
         """Return a copy with a model fitted for each fold, and one more on all known rows."""
@@ -60,7 +65,9 @@ class Attributes:
 
     def _center(self, data: FoldInputs) -> Floats:
         """Return the values that stand in for the neighbors' mean where a row has no neighbors."""
-        return np.zeros(self.inputs(data).shape[1], np.float32) if self.relation is None else data.recipe.typical
+        return (
+            np.zeros(self.inputs(data).shape[1], np.float32) if self.relation is None else self._scaling(data).typical
+        )
 
     def _design(self, data: FoldInputs) -> ridge.Design:
         """Return the known rows' design matrix, formed if it is narrow and otherwise given by its products."""
@@ -72,7 +79,7 @@ class Attributes:
             if np.prod(inputs.shape) > _REMEMBERED_CELLS:
                 return ridge.Design.of(walk.averaged(self.reach, dense(inputs) - center, known))
             averaged = data.evidence.features.cached(
-                (data.recipe, walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
+                (self._scaling(data), walk, self.reach), lambda: walk.averaged(self.reach, dense(inputs) - center)
             )
             return ridge.Design.of(averaged[known])
 
@@ -137,7 +144,8 @@ class Latest:
         return ViewScores(scores)
 
 
-View = Attributes | Labels | Beliefs | Means | Latest
+OfContent = Attributes | Grams  # the views that are fitted, and read no label when they score
+View = OfContent | Labels | Beliefs | Means | Latest
 
 
 def total(values: Floats) -> Floats:
@@ -148,4 +156,4 @@ def total(values: Floats) -> Floats:
 
 def is_own(view: View) -> bool:
     """Return whether a view is the model of the row's own attributes."""
-    return isinstance(view, Attributes) and view.relation is None and not view.of_degrees
+    return isinstance(view, Attributes) and view.relation is None and not view.of_degrees and view.vector is None

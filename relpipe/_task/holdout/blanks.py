@@ -67,6 +67,7 @@ def find_blanks(evidence: Evidence, asked: Ints, seed: int, time: Order | None, 
         blanked[cells.names[at]] = is_blank & (draws < (1 - ratio[at]) / (1 - in_asked[at]))
     gone = [cells.names[at] for at in np.flatnonzero(lost)]
     features = _blanked(evidence.features, evidence.known, asked[donors], blanked)
+    features = replace(features, texts=tuple(it for it in features.texts if it.attribute not in gone))
     relations = list(evidence.relations)
     for name, places in evidence.paths.items():
         if name in gone or name in blanked:
@@ -104,7 +105,12 @@ def _blanked(features: Features, known: Ints, donors: Ints, blanked: dict[str, M
             indicators = sparse.csr_array(indicators - cells + cells[source])
     indicators = indicators.sorted_indices()
     indicators.eliminate_zeros()
-    return replace(features, numbers=numbers, indicators=indicators)
+    texts = []
+    for text in features.texts:
+        rows, of_row = blanked.get(text.attribute, np.zeros(len(known), bool)), text.of_row.copy()
+        of_row[known[rows]] = of_row[donors[rows]]
+        texts.append(replace(text, of_row=of_row))
+    return replace(features, numbers=numbers, indicators=indicators, texts=tuple(texts))
 
 
 def _unlinked(relation: Relation, rows: Ints) -> Relation:

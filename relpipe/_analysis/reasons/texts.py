@@ -1,0 +1,55 @@
+"""Attribute the scores of a text's n-grams to the whole words in which they lie."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from relpipe._analysis.reasons.contributions import Contributions
+from relpipe._core.evidence import Floats, Ints
+from relpipe._core.names import quoted
+from relpipe._learners.text.grams import Cut
+from relpipe._methods.stacked.texts import Grams, blocks_of
+
+_MOST_WORDS = 5  # of a row, which are more than its reasons have room for
+
+
+def credit_words(view: Grams, contributions: Contributions, direction: Floats) -> None:
+    """Record what each word contributes. One that is also a feature adds to that feature's contribution."""
+    text, features = view.text_in(contributions.features), contributions.features
+    rows = contributions.wanted[text.of_row[contributions.wanted] >= 0]
+    if not len(rows):
+        return
+    values = text.values[text.of_row[rows]]
+    found = pd.concat(_by_word(view, values[block], rows[block], direction) for block in blocks_of(values))
+    columns = {
+        it.category: at
+        for at, it in enumerate(features.names)
+        if it.aggregate == "exists" and it.attribute in (view.attribute, f"pairs({view.attribute})")
+    }
+    column = np.array([columns.get(word, -1) for word in found["word"]], int)
+    listed, others = found[column >= 0], found[column < 0]
+    shape = (len(direction), len(features.names))
+    cells = sparse.coo_array((listed["credit"], (listed["row"], column[column >= 0])), shape)
+    contributions.add_features(cells, np.arange(shape[1]))
+    which, words = pd.factorize(others["word"])
+    phrases = [f"{view.attribute} has {quoted(word)}" for word in words]
+    contributions.add_phrases(phrases, which, others["credit"].to_numpy(), others["row"].to_numpy())
+
+
+def _by_word(view: Grams, values: np.ndarray, rows: Ints, direction: Floats) -> pd.DataFrame:
+    """Return the strongest words of some rows. An n-gram that a text has twice gives half to each place."""
+    cut = Cut(values)
+    counts = cut.counts()
+    hashes, places = map(np.concatenate, zip(*cut.occurrences(), strict=True))
+    words, word = cut.words_at(places)
+    column = view.vocabulary.columns(hashes)
+    text, hashes, word, column = (it[(column >= 0) & (word >= 0)] for it in (cut.text_of[places], hashes, word, column))
+    credit = np.zeros(len(text))
+    if len(text):
+        share, row = view.vocabulary.weighted(counts)[text, column] / counts[text, hashes], rows[text]
+        credit = share * sum(view.weights[column, at] * direction[row, at] for at in range(direction.shape[1]))
+    spelled = np.array(words, object)
+    used, first, which = np.unique(word, return_index=True, return_inverse=True)
+    found = pd.DataFrame({"row": rows[text[first]], "word": spelled[used], "credit": np.bincount(which, credit)})
+    summed = found.groupby(["row", "word"], as_index=False).sum()
+    return summed.sort_values("credit", ascending=False, kind="stable").groupby("row").head(_MOST_WORDS)

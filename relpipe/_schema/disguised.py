@@ -1,0 +1,84 @@
+"""Finding the columns whose values are numbers in disguise: vectors and durations."""
+
+from typing import Any
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, quoted
+from relpipe._core.schema import ColumnKind
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._schema import durations, vectors, vocabulary
+from relpipe._schema.profiles import MARKERS
+from relpipe._schema.schema_file import column_line
+from relpipe._schema.staging import StagedTable
+
+LONGEST_VECTOR = 16_384
+_STRAY_SHARE = 0.05
+_FEW_TIMES = 20
+
+
+def disguised_kind(engine: Engine, table: StagedTable, name: str) -> tuple[ColumnKind, str] | None:
+    """Return the kind vector or duration with its reason, or None if the column is neither."""
+    profile = table.profiles[name]
+    if profile.distinct < 2:
+        return None
+    if profile.type == "INTERVAL":
+        return "duration", "lengths of time"
+    if profile.family == "text" and vocabulary.is_id(name):
+        return None
+    if profile.durations * 2 > profile.filled - profile.markers and _holds_durations(engine, table, name):
+        return "duration", "lengths of time or times of day"
+    if profile.is_float_list or 0 < profile.vectors == profile.filled - profile.markers:
+        found = _lengths(engine, table, name)
+        if 0 < found.shortest == found.longest <= LONGEST_VECTOR and (found.fractions or profile.type[-2].isdigit()):
+            return "vector", f"lists of {counted(found.longest, 'number')}"
+        if found.fractions and found.longest > _FEW_TIMES:
+            why = f"{found.shortest:,} to {found.longest:,}" if found.shortest < found.longest else "too many"
+            log.warn(
+                f"{quoted(f'{table.name}.{name}')} is not used: its lists have {why} numbers. Give them one length, "
+                f"of at most {LONGEST_VECTOR:,}."
+            )
+            return "ignored", "lists of numbers that are no vectors"
+    return None
+
+
+def vector_length(engine: Engine, table: StagedTable, name: str) -> int:
+    """Return how many numbers each cell of a vector column has, or 0 if all are blank."""
+    profile, found = table.profiles[name], _lengths(engine, table, name)
+    unread = profile.family != "list" and profile.vectors < profile.filled - profile.markers
+    if unread or found.shortest < found.longest or found.longest > LONGEST_VECTOR:
+        raise DataError(
+            f"{quoted(f'{table.name}.{name}')} is a vector, but its cells are not all lists of numbers of one length, "
+            f"of at most {LONGEST_VECTOR:,}. Correct them, or blank them."
+        )
+    return found.longest
+
+
+def report_unread_durations(engine: Engine, table: StagedTable, name: str) -> None:
+    """Warn of the values of a duration column that are read as missing."""
+    profile = table.profiles[name]
+    if profile.type == "VARCHAR" and profile.durations < profile.filled - profile.markers:
+        found, line = _duration_profile(engine, table, name), column_line(table.name, name, '"category"')
+        log.warn(
+            f"{quoted(f'{table.name}.{name}')} has {counted(found['strays'], 'value')} unlike its lengths of time, "
+            f"such as {quoted(found['example'][:40])}, read as missing. Correct the data, or write {line}."
+        )
+
+
+def _lengths(engine: Engine, table: StagedTable, name: str) -> vectors.Lengths:
+    return vectors.lengths_of(engine, table.relation, table.profiles[name].as_vector(sql.name(name)))
+
+
+def _duration_profile(engine: Engine, table: StagedTable, name: str) -> dict[str, Any]:
+    given = {"table": table.relation, "column": sql.name(name), "markers": MARKERS}
+    return engine.record(sql.step("columns/duration_profile", pattern=durations.PATTERN, **given))
+
+
+def _holds_durations(engine: Engine, table: StagedTable, name: str) -> bool:
+    """Rule out decades (1960s), a few fixed times of day, and times of day of which only some have seconds."""
+    profile, found = table.profiles[name], _duration_profile(engine, table, name)
+    count = found["durations"]
+    are_slots = found["times_of_day"] == count and profile.distinct <= min(_FEW_TIMES, count / 2)
+    are_others = found["decades"] == count or are_slots or (found["two_parts"] and found["late_hours"])
+    return bool(not are_others and found["strays"] <= _STRAY_SHARE * count)
