@@ -116,6 +116,8 @@ def _anonymous(node: Node) -> Node:
     name, arguments = node.name.lower(), node.expressions
     if name == "count_star":  # as DuckDB writes count(*) back from its syntax tree
         return exp.Count(this=exp.Star())
+    if name == "list_extract":
+        return _spark("try_element_at(:a, :b)", a=arguments[0], b=arguments[1])
     if name == "try_strptime":
         patterns = arguments[1].expressions if isinstance(arguments[1], exp.Array) else arguments[1:]
         return exp.Coalesce(

@@ -66,6 +66,8 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
             beliefs["stacked"] = training.validated()
         if training.solved:
             candidates = ["majority", "stacked"]
+        elif not training.affords_ic:
+            candidates, trusted = [name for name in candidates if name not in ("ic", _BOOSTED)], True
         elif folds and "ic" in candidates:
             learners = {"ic": options.learner, _BOOSTED: "boosted"}
             beliefs |= {name: training.independent(it) for name, it in learners.items() if name in candidates}

@@ -13,9 +13,9 @@ from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.staging import StagedTable
 
-LONGEST_VECTOR = 16_384
+_LONGEST = 16_384
 _STRAY_SHARE = 0.05
-_FEW_TIMES = 20
+_FEW = 20  # times of day, or numbers in a list
 
 
 def disguised_kind(engine: Engine, table: StagedTable, name: str) -> tuple[ColumnKind, str] | None:
@@ -29,30 +29,33 @@ def disguised_kind(engine: Engine, table: StagedTable, name: str) -> tuple[Colum
         return None
     if profile.durations * 2 > profile.filled - profile.markers and _holds_durations(engine, table, name):
         return "duration", "lengths of time or times of day"
-    if profile.is_float_list or 0 < profile.vectors == profile.filled - profile.markers:
+    if profile.is_float_list or profile.vectors >= (1 - _STRAY_SHARE) * (profile.filled - profile.markers) > 0:
         found = _lengths(engine, table, name)
-        if 0 < found.shortest == found.longest <= LONGEST_VECTOR and (found.fractions or profile.type[-2].isdigit()):
+        fault, is_array = _fault(found), profile.is_float_list and not profile.type.endswith("[]")
+        if not fault and (found.fractions or is_array):
             return "vector", f"lists of {counted(found.longest, 'number')}"
-        if found.fractions and found.longest > _FEW_TIMES:
-            why = f"{found.shortest:,} to {found.longest:,}" if found.shortest < found.longest else "too many"
-            log.warn(
-                f"{quoted(f'{table.name}.{name}')} is not used: its lists have {why} numbers. Give them one length, "
-                f"of at most {LONGEST_VECTOR:,}."
-            )
+        if fault and ((found.fractions and found.longest > _FEW) or found.unread * 2 > profile.filled):
+            log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {fault}.")
             return "ignored", "lists of numbers that are no vectors"
     return None
 
 
 def vector_length(engine: Engine, table: StagedTable, name: str) -> int:
     """Return how many numbers each cell of a vector column has, or 0 if all are blank."""
-    profile, found = table.profiles[name], _lengths(engine, table, name)
-    unread = profile.family != "list" and profile.vectors < profile.filled - profile.markers
-    if unread or found.shortest < found.longest or found.longest > LONGEST_VECTOR:
-        raise DataError(
-            f"{quoted(f'{table.name}.{name}')} is a vector, but its cells are not all lists of numbers of one length, "
-            f"of at most {LONGEST_VECTOR:,}. Correct them, or blank them."
-        )
+    if fault := _fault(found := _lengths(engine, table, name)):
+        raise DataError(f"{quoted(f'{table.name}.{name}')} cannot be read as a vector: {fault}.")
     return found.longest
+
+
+def _fault(found: vectors.Lengths) -> str | None:
+    if found.unread:
+        return (
+            f'it has {counted(found.unread, "cell")} cut short with "...", or with something else than numbers. '
+            "Save each as a whole list, as JSON does, or leave it blank"
+        )
+    if found.shortest < found.longest:
+        return f"its lists have {found.shortest:,} to {found.longest:,} numbers. Give them one length"
+    return f"its lists have more than {_LONGEST:,} numbers. Keep fewer" if found.longest > _LONGEST else None
 
 
 def report_unread_durations(engine: Engine, table: StagedTable, name: str) -> None:
@@ -67,7 +70,11 @@ def report_unread_durations(engine: Engine, table: StagedTable, name: str) -> No
 
 
 def _lengths(engine: Engine, table: StagedTable, name: str) -> vectors.Lengths:
-    return vectors.lengths_of(engine, table.relation, table.profiles[name].as_vector(sql.name(name)))
+    profile, column = table.profiles[name], sql.name(name)
+    is_filled = sql.text("{it} is not null", it=column)
+    if profile.family == "text":
+        is_filled = sql.text("lower({it}) not in ('[]', {markers})", it=profile.as_text(column), markers=MARKERS)
+    return vectors.lengths_of(engine, table.relation, profile.as_vector(column), is_filled)
 
 
 def _duration_profile(engine: Engine, table: StagedTable, name: str) -> dict[str, Any]:
@@ -79,6 +86,6 @@ def _holds_durations(engine: Engine, table: StagedTable, name: str) -> bool:
     """Rule out decades (1960s), a few fixed times of day, and times of day of which only some have seconds."""
     profile, found = table.profiles[name], _duration_profile(engine, table, name)
     count = found["durations"]
-    are_slots = found["times_of_day"] == count and profile.distinct <= min(_FEW_TIMES, count / 2)
+    are_slots = found["times_of_day"] == count and profile.distinct <= min(_FEW, count / 2)
     are_others = found["decades"] == count or are_slots or (found["two_parts"] and found["late_hours"])
     return bool(not are_others and found["strays"] <= _STRAY_SHARE * count)

@@ -39,8 +39,8 @@ def seconds(text: Sql) -> Sql:
     clock = (part(r"(\d+):\d\d:", 3600), part(rf"(\d+):{number}$", 60), part(rf":({number})$", 1))
     # A clock after days has a sign of its own: "-1 days +23:00:00" is minus an hour.
     total = (
-        "case when {it} ~ {pattern} then case when {it} like '-%' then -1 else 1 end * ({named}) "
-        "+ case when {it} ~ {negative} then -1 else 1 end * ({clock}) end"
+        "case when regexp_full_match({it}, {pattern}) then case when {it} like '-%' then -1 else 1 end * ({named}) "
+        "+ case when regexp_full_match({it}, {negative}) then -1 else 1 end * ({clock}) end"
     )
     named_sum, clock_sum = sql.joined(" + ", named), sql.joined(" + ", clock)
     return sql.text(total, it=text, pattern=PATTERN, named=named_sum, clock=clock_sum, negative=r"(.* )?-\d+:.*")

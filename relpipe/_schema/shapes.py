@@ -64,7 +64,12 @@ def digits_of(value: Sql) -> Sql:
     digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
     for negative in _NEGATIVES:
         digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=negative)
-    return sql.text("case when {it} ~ {marked} then {digits} else {it} end", it=value, marked=_MARKED, digits=digits)
+    return sql.text(
+        "case when regexp_full_match({it}, {marked}) then {digits} else {it} end",
+        it=value,
+        marked=_MARKED,
+        digits=digits,
+    )
 
 
 def shapes_of(

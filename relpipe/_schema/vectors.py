@@ -20,6 +20,7 @@ class Lengths(NamedTuple):
     shortest: int
     longest: int
     fractions: bool  # whether any number is not whole
+    unread: int  # cells that NumPy cut short with "..." as it printed them, or that are no lists of numbers
 
 
 def numbers_of(column: Sql, *, typed: bool) -> Sql:
@@ -27,7 +28,7 @@ def numbers_of(column: Sql, *, typed: bool) -> Sql:
     if typed:
         return sql.text("cast({it} as double[])", it=column)
     return sql.text(
-        "case when {it} ~ {pattern} and not contains({it}, '..') "
+        "case when regexp_full_match({it}, {pattern}) and not contains({it}, '..') "
         "then list_transform(regexp_extract_all({it}, {number}, 0), lambda item: try_cast(item as double)) end",
         it=sql.text("cast({it} as varchar)", it=column),
         pattern=PATTERN,
@@ -35,7 +36,8 @@ def numbers_of(column: Sql, *, typed: bool) -> Sql:
     )
 
 
-def lengths_of(engine: Engine, table: Sql, numbers: Sql) -> Lengths:
+def lengths_of(engine: Engine, table: Sql, numbers: Sql, is_filled: Sql) -> Lengths:
     """Measure the lists that `numbers` gives in a table. An empty one counts as a blank."""
-    [(shortest, longest, fractions)] = engine.rows(sql.step("columns/vector_profile", table=table, numbers=numbers))
-    return Lengths(int(shortest), int(longest), bool(fractions))
+    select = sql.step("columns/vector_profile", table=table, numbers=numbers, is_filled=is_filled)
+    [(shortest, longest, fractions, unread)] = engine.rows(select)
+    return Lengths(int(shortest), int(longest), bool(fractions), int(unread))

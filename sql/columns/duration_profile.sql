@@ -2,14 +2,14 @@
 -- One row.
 select
     count(*) filter (where is_duration) as durations,
-    count(*) filter (where value ~ '\d*0s') as decades,
-    count(*) filter (where value ~ '[0-2]?\d:\d\d(:00)?') as times_of_day,
-    count(*) filter (where value ~ '\d+:\d\d') as two_parts,
-    count(*) filter (where value ~ '[1-9]\d:\d\d:\d\d') as late_hours,
+    count(*) filter (where regexp_full_match(value, '\d*0s')) as decades,
+    count(*) filter (where regexp_full_match(value, '[0-2]?\d:\d\d(:00)?')) as times_of_day,
+    count(*) filter (where regexp_full_match(value, '\d+:\d\d')) as two_parts,
+    count(*) filter (where regexp_full_match(value, '[1-9]\d:\d\d:\d\d')) as late_hours,
     count(*) filter (where not is_duration) as strays,
     min(value) filter (where not is_duration) as example
 from (
-    select value, value ~ {pattern} as is_duration
+    select value, regexp_full_match(value, {pattern}) as is_duration
     from (select cast({column} as varchar) as value from {table}) as cells
     where lower(value) not in ({markers})
 ) as judged

@@ -2,7 +2,7 @@
 -- up as the next one, since a key that holds those too would hold any numbers of that range.
 -- One row per (sampled column, unique column) that has a tenth of the values in common.
 with samples as (
-    select number, value, cells, case when value ~ '-?\d{1,18}' then try_cast(value as bigint) end as whole from {samples}
+    select number, value, cells, case when regexp_full_match(value, '-?\d{1,18}') then try_cast(value as bigint) end as whole from {samples}
 ),
 wanted as (
     select number, {loose} as loose, value, cells, whole, true as is_real from samples

@@ -34,7 +34,7 @@ class Cut:
     """Some texts in lower case, as one run of characters. A character of a script without spaces counts as a word."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._joined = "".join(f" {' '.join(text.lower().split())} \n" for text in texts)
+        self._joined = "".join(" ".join(["", *text.lower().split(), "\n"]) for text in texts)
         self._characters = np.frombuffer(self._joined.encode("utf-32-le", "replace"), "<u4")
         is_end = self._characters == _END
         self.count, self.text_of = int(is_end.sum()), np.cumsum(is_end, dtype=np.int32) - is_end

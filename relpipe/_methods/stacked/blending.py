@@ -8,11 +8,10 @@ from scipy import optimize
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints
+from relpipe._methods.stacked.budget import MANY_CLASSES
 
 LEAST_SIZE = 1e-4  # of a view. One that varies less holds only rounding errors, which must not be scaled up
 _EXPECTED_WEIGHT = 1.0  # of all views together, before any label says otherwise
-# Past so many classes, a stack does without all that costs their square, or that has too few rows for each.
-MANY_CLASSES = 30
 _FREE_BIAS, _TIED_BIAS = 2.0, 0.2  # the standard deviation of a class's own bias, with few classes and with many
 _BLOCK_CELLS = 100_000
 _LEAST_SCORE = -60  # since arithmetic on numbers that are nearly zero is slow

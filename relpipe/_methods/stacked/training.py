@@ -18,23 +18,18 @@ from relpipe._learners import ENSEMBLE, learner_name
 from relpipe._learners.base import column_support
 from relpipe._methods import ic
 from relpipe._methods.relevance import relevant_relations
-from relpipe._methods.stacked import blending
+from relpipe._methods.stacked import blending, budget
 from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.model import Stacked, Stage
 from relpipe._methods.stacked.objectives import objective_for
 from relpipe._methods.stacked.texts import text_views
 from relpipe._methods.stacked.views import Attributes, Beliefs, Latest, OfContent, View, is_own, total
-from relpipe._task.folds import can_validate, stratified_folds
+from relpipe._task.folds import stratified_folds
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
 
-_FOLDS = 5
-_ENOUGH_ROWS, _ENOUGH_UNCOMMON = 15_000, 1000  # held out, after which further folds would hardly change the blend
-_ENOUGH_OF_MANY = 4000  # with many classes, whose blend has few free parameters
-_MOST_CELLS, _LEAST_ROWS = 10_000_000, 1000  # of one view, unless that would hold out fewer rows
-_MOST_HELD = 50_000
 _ROWS_FOR_DIRECTIONS = 50  # known, for each class
 _FURTHER_ROUNDS = 2
 _MANY_LINKS = 1_500_000  # past which the cheap views go first, and may be enough
@@ -56,12 +51,13 @@ class Training:
         self._prior = evidence.outputs(evidence.known).mean(axis=0).astype(np.float32)
         self._objective = objective_for(self._prior)
         self._whole_loss = self._objective.loss_of_prior(evidence)
-        self.folds = _folds(evidence, options.seed)
+        self.folds = budget.folds(evidence, options.seed)
         self.rows = np.concatenate([fold.tested for fold in self.folds])
         self._fold_of = np.repeat(np.arange(len(self.folds)), [len(fold.tested) for fold in self.folds])
         self.tested = Validated.of(evidence, self.folds, np.tile(self._prior, (len(self.rows), 1)))
         # Weights that only mirror a shift in some column cost a model more in noise than they gain it.
         self._truth, self._weights = self.tested.truth, self.tested.weights ** (evidence.holdout.split != "kfold")
+        self._for_learner = budget.for_learner(evidence) if options.learner is None else evidence
         self._independent: dict[str | None, Floats] = {}
         self._has_history, self._is_alone = ic.learners_to_try(evidence, options) == [ENSEMBLE], False
 
@@ -107,7 +103,7 @@ class Training:
             else:
                 self._add_stages(of_attributes, of_labels)
             boosts = self._options.boosts and (bool(self._undirected) or not self._has_history)
-            boosts = boosts and len(self._prior) <= blending.MANY_CLASSES
+            boosts = boosts and budget.can_boost(self._evidence, with_links=bool(used))
             learner, boosters = self._add_learner(), self._boost() if boosts else None
         if self._has_history and len(self.rows) and not self.solved and not self._beats_the_ensemble():
             return self._ensemble_alone(learner)
@@ -157,9 +153,14 @@ class Training:
         """Whether the held-out loss is so low that further stages would not be worth their time."""
         return (
             not self._is_alone
-            and len(self.rows) >= _LEAST_ROWS
+            and len(self.rows) >= budget.LEAST_ROWS
             and self._loss(self.scores) < _SOLVED * self._whole_loss
         )
+
+    @property
+    def affords_ic(self) -> bool:
+        """Whether its content learner reads all features, and so is the one of `ic`."""
+        return self._for_learner is self._evidence
 
     def validated(self) -> Floats:
         """Return the predictions for the held-out rows.
@@ -169,7 +170,7 @@ class Training:
         if self._is_alone:
             return self.independent(ENSEMBLE)
         scores = self.scores.astype(np.float64)
-        if len(self.rows) < _LEAST_ROWS or self._evidence.holdout.folds:
+        if len(self.rows) < budget.LEAST_ROWS or self._evidence.holdout.folds:
             scores -= self._stages[-1].blend.scores(self._held, scores.shape)
             for mine in (self._fold_of == at for at in range(len(self.folds))):
                 blend = self._blend(self._held, self._sizes, self._crossed, ~np.isin(self.rows, self.rows[mine]))
@@ -180,7 +181,7 @@ class Training:
         """Return the out-of-fold probabilities that `ic` gives the held-out rows."""
 
         def predict(fold: Fold) -> Floats:
-            fitted = ic.fit(self._evidence.hiding(fold.hidden), replace(self._options, learner=learner))
+            fitted = ic.fit(self._for_learner.hiding(fold.hidden), replace(self._options, learner=learner))
             return fitted.predict(self._evidence, fold.tested)
 
         if (key := learner_name(learner)) not in self._independent:
@@ -208,7 +209,7 @@ class Training:
             near = [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
             further = [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
             views += [replace(view, vector=vector) for view in (*further, *near)]
-        if len(self._prior) > blending.MANY_CLASSES:  # the neighbors' beliefs then stand in for their attributes
+        if budget.has_many_classes(self._evidence):  # the neighbors' beliefs then stand in for their attributes
             views = [view for view in views if view.relation is None]
         views += text_views(self._evidence, self.folds)
         if data.relations:
@@ -277,11 +278,11 @@ class Training:
             blend = self._blend(held, sizes, self._crossed)
             trials.append((blend.scores(held, self.scores.shape), blend, held, sizes, learner))
         scores, blend, held, sizes, learner = min(trials, key=lambda trial: self._loss(trial[0]))
-        if not blend.uses(len(self._held)) or (len(self.rows) >= _ENOUGH_ROWS and not self._improves(scores)):
+        if not blend.uses(len(self._held)) or (len(self.rows) >= budget.ENOUGH_ROWS and not self._improves(scores)):
             return None
         self._stages[-1] = replace(self._stages[-1], blend=blend)
         self._held, self._sizes, self.scores = held, sizes, scores
-        return ic.fit(self._evidence, replace(self._options, learner=learner))
+        return ic.fit(self._for_learner, replace(self._options, learner=learner))
 
     def _boost(self) -> Boosters | None:
         """Train boosted corrections, and return them if they lower the held-out loss."""
@@ -318,7 +319,7 @@ class Training:
         Where the folds are not random, a booster stops on one of them, and trains on rows that are visible in it.
         """
         if not self._evidence.holdout.folds:
-            parts = stratified_folds(self._evidence.labels[self.rows[sample]], _FOLDS, self._options.seed + 1)
+            parts = stratified_folds(self._evidence.labels[self.rows[sample]], budget.FOLDS, self._options.seed + 1)
             enough = math.ceil(_ENOUGH_BOOSTED / len(parts[0]))
             return [(np.delete(np.arange(len(sample)), part), part) for part in parts[:enough]]
         visible, fold_of = self._data.visible[self.rows[sample], :, 0], self._fold_of[sample]
@@ -338,20 +339,3 @@ class Training:
         gain = np.average(gains, weights=weights)
         error = np.linalg.norm(np.bincount(self.tested.clusters[some], weights * (gains - gain))) / weights.sum()
         return bool(gain > max(_WORTHWHILE * self._whole_loss, least_z * float(error)))
-
-
-def _folds(evidence: Evidence, seed: int) -> list[Fold]:
-    """Return the folds of the evidence's holdout, or else as many random ones as the blend needs.
-
-    A random fold is a fifth of the known rows, or less if those are very many, or empty if none can be spared.
-    """
-    known, labels = evidence.known, evidence.labels[evidence.known]
-    if evidence.holdout.folds or not can_validate(evidence):
-        return list(evidence.holdout.folds) or [Fold.of(known[:0])]
-    folds = [known[part] for part in stratified_folds(labels, max(_FOLDS, math.ceil(len(known) / _MOST_HELD)), seed)]
-    size, uncommon = len(folds[0]), len(folds[0]) * (1 - evidence.prior.max())
-    classes = evidence.outputs(known[:1]).shape[1]
-    enough = _ENOUGH_ROWS if classes <= blending.MANY_CLASSES else _ENOUGH_OF_MANY
-    wanted = math.ceil(max(enough / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
-    affordable = max(_MOST_CELLS // (len(evidence.labels) * classes), math.ceil(_LEAST_ROWS / size))
-    return [Fold.of(rows) for rows in folds[: min(wanted, affordable)]]

@@ -30,7 +30,7 @@ def loosened(text: Sql) -> Sql:
         it=text,
     )
     return sql.text(
-        "case when {it} like '0%' and {it} ~ '[0-9]+' then coalesce(nullif(ltrim({it}, '0'), ''), '0') else {it} end",
+        "case when regexp_full_match({it}, '0[0-9]*') then coalesce(nullif(ltrim({it}, '0'), ''), '0') else {it} end",
         it=trimmed,
     )
 
