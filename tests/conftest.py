@@ -1,5 +1,6 @@
 import os
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -60,6 +61,14 @@ def data():
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     return relpipe.demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture
+def embedding_cache(tmp_path, monkeypatch):
+    """An empty cache of vectors. The hub's cache of models stays where it is."""
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path("~/.cache/huggingface").expanduser())))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "relpipe" / "embeddings"
 
 
 @pytest.fixture(scope="session", params=[pytest.param(it, marks=pytest.mark.xdist_group(it)) for it in KINDS])

@@ -64,7 +64,7 @@ def script(scratch):
 
 
 def classes(scratch):
-    for count in (25, 50, 100, 200, 400, 800):
+    for count in (25, 50, 100, 200, 400):
         accuracy, seconds, peak = Trial(scratch, products.linked(classes=count), "dense").relpipe()
         report(f"8,000 linked rows in {count} classes: accuracy {accuracy:.3f}, {peak:.0f} MB", seconds, unit="s")
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,8 @@ from helpers import accuracy, features, save
 from relpipe._features.embeddings.model import Embedder
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-needs_model = pytest.mark.needs("the extra text, and a model from the hub")
+pytestmark = pytest.mark.usefixtures("embedding_cache")
+needs_model = pytest.mark.needs("a model from the hub")
 ANIMALS = (
     "dog cat horse cow sheep goat lion tiger bear wolf fox rabbit deer zebra monkey camel otter badger donkey moose"
 )
@@ -26,13 +26,6 @@ FOODS = "pasta soup bread cheese pizza salad rice cake pie noodles stew butter y
 WORDS = [f"a small {it}" for it in f"{ANIMALS} {FOODS}".split()]
 TRUTH = pd.Series(["animal"] * 20 + ["food"] * 20)
 THINGS = {"thing": pd.DataFrame({"id": range(40), "name": WORDS, "label": TRUTH.mask(np.arange(40) % 4 == 0)})}
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path("~/.cache/huggingface").expanduser())))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "relpipe" / "embeddings"
 
 
 @pytest.fixture
@@ -55,11 +48,11 @@ def test_the_similarities_are_those_that_the_models_makers_give():
 
 
 @needs_model
-def test_meaning_carries_over_to_words_that_no_known_row_has(cache, monkeypatch):
+def test_meaning_carries_over_to_words_that_no_known_row_has(embedding_cache, monkeypatch):
     found = relpipe.classify(THINGS, "thing.label", embed=MODEL, explain=True)
     assert accuracy(found, TRUTH) >= 0.9 > accuracy(relpipe.classify(THINGS, "thing.label"), TRUTH)
     assert found["reasons"].str.startswith("the meaning of name points to").all()
-    with closing(sqlite3.connect(next(cache.iterdir()))) as stored:
+    with closing(sqlite3.connect(next(embedding_cache.iterdir()))) as stored:
         assert stored.execute("select count(*) from embeddings").fetchone() == (40,)
 
     embedded, embed = [], Embedder.embed
@@ -101,9 +94,9 @@ def test_a_model_file_names_its_embedding_model_and_refuses_another(folder, tmp_
 
 
 @needs_model
-def test_a_folder_that_is_no_model_says_what_to_do(folder, cache):
+def test_a_folder_that_is_no_model_says_what_to_do(folder, embedding_cache):
     weights = (folder / "onnx" / "model_quantized.onnx").rename(folder / "onnx" / "model.onnx")
-    assert not any("embedding" in name for _, name in features(THINGS, "thing.label")) and not cache.exists()
+    assert not any("embedding" in name for _, name in features(THINGS, "thing.label")) and not embedding_cache.exists()
     assert accuracy(relpipe.classify(THINGS, "thing.label", embed=folder), TRUTH) >= 0.9
     weights.write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(relpipe.DataError, match=r"cannot be run .* Copy it again"):

@@ -76,6 +76,14 @@ def test_the_files_with_history_still_predict_the_same(name):
     assert found.iloc[:, -2:].to_numpy() == pytest.approx(expected.iloc[:, -2:].to_numpy(), rel=1e-4)
 
 
+@pytest.mark.parametrize("name", ["text", pytest.param("embedded", marks=pytest.mark.needs("a model from the hub"))])
+def test_the_files_with_text_still_predict_the_same(name, embedding_cache):
+    found = relpipe.predict(FIXTURES / "models-3" / "notes", FIXTURES / "models-3" / f"{name}.relpipe")
+    expected = pd.read_csv(FIXTURES / "models-3" / f"{name}.csv")["probability"]
+    # A quantized model rounds otherwise on another processor.
+    assert found["probability"].to_numpy() == pytest.approx(expected, abs=1e-4 if name == "text" else 0.05)
+
+
 def test_every_older_version_has_a_migration():
     assert sorted(migrations.STEPS) == list(range(1, VERSION))
 

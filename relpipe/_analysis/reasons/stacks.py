@@ -29,7 +29,7 @@ def credit_stack(method: Stacked, contributions: Contributions) -> None:
         if isinstance(view, Attributes) and view.weights is not None and is_own(view):
             contributions.add_linear(data.content[hidden], view.weights[:, 0], features, direction)
         elif isinstance(view, Grams):
-            credit_words(view, contributions, direction)
+            credit_words(view, contributions, direction, found.scores[hidden, 0])
         elif isinstance(view, Attributes) and view.vector is not None and view.relation is None:
             first = method.vectors[view.vector].numbers[:1]  # any of its numbers stands for a vector
             scores = found.scores[hidden, 0] - found.scores[:, 0].mean(axis=0)

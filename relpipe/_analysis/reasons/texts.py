@@ -10,13 +10,16 @@ from relpipe._core.names import quoted
 from relpipe._learners.text.grams import Cut
 from relpipe._methods.stacked.texts import Grams, blocks_of
 
+_LONGEST_NAME = 80  # characters
 _MOST_WORDS = 5  # of a row, which are more than its reasons have room for
 
 
-def credit_words(view: Grams, contributions: Contributions, direction: Floats) -> None:
+def credit_words(view: Grams, contributions: Contributions, direction: Floats, scores: Floats) -> None:
     """Record what each word contributes. One that is also a feature adds to that feature's contribution."""
     text, features = view.text_in(contributions.features), contributions.features
     rows = contributions.wanted[text.of_row[contributions.wanted] >= 0]
+    if contributions.wording.is_shared(view.attribute):
+        rows = _credit_whole(view, contributions, direction, rows, scores)
     if not len(rows):
         return
     values = text.values[text.of_row[rows]]
@@ -34,6 +37,21 @@ def credit_words(view: Grams, contributions: Contributions, direction: Floats) -
     which, words = pd.factorize(others["word"])
     phrases = [f"{view.attribute} has {quoted(word)}" for word in words]
     contributions.add_phrases(phrases, which, others["credit"].to_numpy(), others["row"].to_numpy())
+
+
+def _credit_whole(view: Grams, contributions: Contributions, direction: Floats, rows: Ints, scores: Floats) -> Ints:
+    """Quote the whole of a name that known rows share, which the model knows by heart. Return the other rows."""
+    evidence = contributions.evidence
+    text = view.text_in(evidence.features)
+    value = text.of_row[evidence.hidden[rows]]
+    is_short = np.array([len(it) <= _LONGEST_NAME for it in text.values[value]], bool)
+    seen = np.isin(value, text.of_row[evidence.known]) & is_short
+    names, which = np.unique(value[seen], return_inverse=True)
+    credit = ((scores - view.intercepts) * direction).sum(axis=1)[rows[seen]]
+    contributions.add_phrases(
+        [f"{view.attribute} is {quoted(it)}" for it in text.values[names]], which, credit, rows[seen]
+    )
+    return np.asarray(rows[~seen])
 
 
 def _by_word(view: Grams, values: np.ndarray, rows: Ints, direction: Floats) -> pd.DataFrame:

@@ -51,6 +51,11 @@ class Wording:
         """
         return (feature.path, feature.attribute) not in self._unsaid and feature.aggregate != "component"
 
+    def is_shared(self, text: str) -> bool:
+        """Return whether a text is that of a parent or an entity, and so not a row's own words."""
+        columns = self.plan.database.columns[self.plan.target.table.name]
+        return text not in columns or columns[text].kind != "text"
+
     def vector(self, name: str) -> str:
         """Name a vector, given the name of its attribute."""
         is_embedded = any(it.embedded and it.name == name for it in self.plan.attributes)

@@ -20,6 +20,7 @@ _MOST_CELLS = 10_000_000  # of one view, unless that would hold out fewer than t
 _MOST_HELD = 50_000
 _MOST_BOOSTED_CLASSES = 120
 _MOST_WEIGHTS = 200_000  # indicators times classes, in the content learner
+_MANY_NUMBERS = 100
 
 
 def folds(evidence: Evidence, seed: int) -> list[Fold]:
@@ -53,6 +54,8 @@ def for_learner(evidence: Evidence) -> Evidence:
     They keep their columns, but are empty. The stack's own views still read them.
     """
     indicators, most = evidence.features.indicators, _MOST_WEIGHTS // _outputs(evidence)
+    if (numbers := len(evidence.features.number_names)) > _MANY_NUMBERS:  # a dense matrix is then far quicker
+        most = min(most, 2 * numbers)
     if not has_many_classes(evidence) or np.count_nonzero((support := column_support(indicators)) > 1) <= most:
         return evidence
     kept = np.isin(np.arange(len(support)), np.argsort(-support, kind="stable")[:most])

@@ -102,6 +102,7 @@ class Training:
                     self._add_stages([view for view in of_attributes if not is_cheap(view)], rest)
             else:
                 self._add_stages(of_attributes, of_labels)
+            self._add_texts([view for view in of_labels if isinstance(view, Beliefs) and not self._only_cheap])
             boosts = self._options.boosts and (bool(self._undirected) or not self._has_history)
             boosts = boosts and budget.can_boost(self._evidence, with_links=bool(used))
             learner, boosters = self._add_learner(), self._boost() if boosts else None
@@ -211,7 +212,6 @@ class Training:
             views += [replace(view, vector=vector) for view in (*further, *near)]
         if budget.has_many_classes(self._evidence):  # the neighbors' beliefs then stand in for their attributes
             views = [view for view in views if view.relation is None]
-        views += text_views(self._evidence, self.folds)
         if data.relations:
             views.append(Attributes(None, "own", of_degrees=True))
         _ = data.visible, data.relations and data.degrees  # once, before threads ask for them
@@ -235,6 +235,12 @@ class Training:
         for _ in range(_FURTHER_ROUNDS if self._followed else 0):
             if not self._add([Beliefs(at, "near") for at in self._followed], if_better=True) or self.solved:
                 break
+
+    def _add_texts(self, of_beliefs: Sequence[View]) -> None:
+        """Add the views of n-grams if they tell more than all else has, and pass what they tell to the neighbors."""
+        views = [] if self.solved else list(text_views(self._evidence, self.folds))
+        if views and self._add(views, if_better=True) and of_beliefs:
+            self._add(of_beliefs, if_better=True)
 
     def _add(self, views: Sequence[View], *, if_better: bool = False) -> bool:
         """Add a stage of these views, with `if_better` only if it lowers the loss. Return whether it was added."""
