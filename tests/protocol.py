@@ -78,11 +78,11 @@ def hidden_keys(truth, split):
     return [keys[test].tolist() for _, test in (dense if split == "dense" else sparse).split(keys, classes)]
 
 
-def trials(name, methods, scratch, split="dense", **options):
-    """For each method, given as METHOD or METHOD:LEARNER, five folds of predictions, with the truth as `expected`."""
+def trials(name, methods, scratch, split="dense", folds=5, **options):
+    """For each method, given as METHOD or METHOD:LEARNER, each fold's predictions, with the truth as `expected`."""
     truth = labels(name)
     results = {entry: [] for entry in methods}
-    for number, hidden in enumerate(hidden_keys(truth, split)):
+    for number, hidden in enumerate(hidden_keys(truth, split)[:folds]):
         source = blanked_copy(name, hidden, Path(scratch) / f"{name}-{split}-{number}")
         with relpipe.connect(source, ignore=IGNORED.get(name, ())) as database:
             for entry in methods:
@@ -97,8 +97,8 @@ def trials(name, methods, scratch, split="dense", **options):
     return results
 
 
-def scores(name, methods, scratch, split="dense"):
-    return {entry: score(name, folds) for entry, folds in trials(name, methods, scratch, split).items()}
+def scores(name, methods, scratch, split="dense", folds=5):
+    return {entry: score(name, found) for entry, found in trials(name, methods, scratch, split, folds).items()}
 
 
 def score(name, folds):

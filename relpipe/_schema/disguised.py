@@ -83,9 +83,11 @@ def _duration_profile(engine: Engine, table: StagedTable, name: str) -> dict[str
 
 
 def _holds_durations(engine: Engine, table: StagedTable, name: str) -> bool:
-    """Rule out decades (1960s), a few fixed times of day, and times of day of which only some have seconds."""
+    """Rule out decades (1960s), meters (866m), a few fixed times of day, and those of which only some have seconds."""
     profile, found = table.profiles[name], _duration_profile(engine, table, name)
     count = found["durations"]
     are_slots = found["times_of_day"] == count and profile.distinct <= min(_FEW, count / 2)
-    are_others = found["decades"] == count or are_slots or (found["two_parts"] and found["late_hours"])
+    are_others = (
+        count in (found["decades"], found["meters"]) or are_slots or (found["two_parts"] and found["late_hours"])
+    )
     return bool(not are_others and found["strays"] <= _STRAY_SHARE * count)

@@ -13,6 +13,7 @@ from relpipe._core.names import suggestion
 from relpipe._core.schema import KINDS, Column, ColumnKind, ForeignKey, Schema
 from relpipe._io.readers.text_files import read_text
 from relpipe._io.source import Layout, SourceTable
+from relpipe._schema import vocabulary
 
 FILE_NAME = "relpipe.toml"
 VERSION = 1
@@ -244,7 +245,9 @@ def _column_entry(column: Column) -> str:
     extra = "".join(f", {name} = {_string(value)}" for name, value in options.items() if value is not None)
     entry = f"{key(column.name)} = " + (f'{{ kind = "{column.kind}"{extra} }}' if extra else f'"{column.kind}"')
     # A column that is constant today may not be tomorrow, so that guess is written as a comment.
-    return f"# {entry}" if column.kind == "ignored" and column.origin == "discovered" else entry
+    # Declaring an identifier keeps its spelling from being read, which the guess does not.
+    is_code = column.kind == "identifier" and vocabulary.may_be_code(column.name)
+    return f"# {entry}" if (column.kind == "ignored" or is_code) and column.origin == "discovered" else entry
 
 
 def _string(value: object) -> str:

@@ -7,11 +7,11 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|null)"
-_NUMBERS = rf"(?:{_NUMBER})(?:(?:\s*[,;|]\s*|\s+)(?:{_NUMBER}))"
+_ITEM = rf'"?(?:{_NUMBER})"?'  # the reader of JSON Lines quotes a fraction, to keep its digits
 
 # As JSON, PostgreSQL, Python and NumPy print them. Java's expressions overflow the stack on a long repeated group,
-# so only the first numbers are matched one by one.
-PATTERN = rf"[\[({{]?\s*{_NUMBERS}(?:[\s,;|\])}}][-+.,;|\s\deEnNaAuUlL]*)?[\])}}]?"
+# so only the first two numbers are matched one by one.
+PATTERN = rf'[\[({{]?\s*{_ITEM}(?:\s*[,;|]\s*|\s+){_ITEM}(?:[\s,;|\])}}][-+.,;|"\s\deEnNaAuUlL]*)?[\])}}]?'
 
 
 class Lengths(NamedTuple):

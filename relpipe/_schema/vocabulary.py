@@ -91,6 +91,11 @@ def is_id(column: str) -> bool:
     return parts[-1] in ID or "id" in parts or parts[0] in _LEADING_ID or _glued(parts[-1]) is not None
 
 
+def may_be_code(column: str) -> bool:
+    """Return whether a name allows that the spelling of a column's values means something: sku and part_code do."""
+    return not is_id(column) or ends_with(column, CODE)
+
+
 def _glued(word: str) -> str | None:
     """Return the "customer" of "customerid", or None for ordinary words such as "paid" and "monkey"."""
     for ending in ("id", "key", "code", "no"):

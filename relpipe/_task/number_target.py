@@ -122,7 +122,8 @@ def _as_text_and_number(database: StagedDatabase, table: StagedTable, column: st
     """Return the column of `with_written` as it was written, and as a number."""
     typed, profile, conversion = sql.name("typed", column), table.profiles[column], table.conversions.get(column)
     if database.columns[table.name][column].kind == "duration" and profile.family == "text":
-        log.note(f"{quoted(f'{table.name}.{column}')} holds lengths of time, which are predicted in seconds.")
+        name = quoted(f"{table.name}.{column}")
+        log.note(f"{name} holds lengths of time, which are predicted in seconds: 3:25 is 205, and 3:25:00 is 12300.")
         return tidied(sql.text("cast({it} as varchar)", it=typed)), profile.as_number(typed)
     if profile.family != "text":
         number = sql.text("cast(cast({it} as integer) as double)", it=typed) if profile.family == "boolean" else None

@@ -222,7 +222,7 @@ def _report_lists(table: StagedTable, column: Column, classes: pd.DataFrame) -> 
         split = table.profiles[column.name].as_items(sql.name(column.name), separator)
         has_item = sql.text("list_contains({items}, {item})", items=split, item=item)
     log.warn(
-        f"{quoted(f'{table.name}.{column.name}')} holds lists, so each of its {len(classes):,} combinations of "
+        f"{quoted(f'{table.name}.{column.name}')} holds lists, so each of its {len(classes):,} different lists of "
         f"{len(items):,} items is a class. To ask about one item, predict a column that says whether a row has it, "
         f"such as {has_item}, and leave this one out with {option('ignore', f'{table.name}.{column.name}')}."
     )

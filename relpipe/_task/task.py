@@ -10,11 +10,11 @@ from relpipe._core.evidence import Floats
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
+from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import kinds, schema_file, vocabulary
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.keys.primary import key_fault
 from relpipe._task.forecast.question import Forecast
 from relpipe._task.joins import joined_on
@@ -127,12 +127,18 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
 def holds_codes(task: Task, column: Column) -> bool:
     """Return whether a column of the target's table has varied codes or one-word names, whose spelling may tell."""
     table, name = task.target.table, column.name
-    profile, declared = table.profiles[name], table.primary_key * (table.key_origin == "declared")
-    is_key = name in {*key_columns(table.name, task.database.keys), *declared}
-    is_id = is_key or (vocabulary.is_id(name) and not vocabulary.ends_with(name, vocabulary.CODE))
+    profile = table.profiles[name]
+    is_id = not vocabulary.may_be_code(name) or any(
+        it.table == table.name and name in it.columns for it in task.database.keys
+    )
     is_varied = profile.family == "text" and profile.distinct > max(kinds.FEW_VALUES, _VARIED * profile.filled)
-    is_guessed = column.origin == "discovered" and column.kind in ("identifier", "entity", "category")
-    return is_guessed and is_varied and not is_id and not task.forecast
+    suits = column.kind in ("entity", "category") or (column.kind, column.origin) == ("identifier", "discovered")
+    if is_id or task.forecast or not (suits and is_varied):
+        return False
+    # Values that differ only in their digits count the rows, and would give away how a file was sorted.
+    letters = sql.text(r"regexp_replace({it}, '\d+', '', 'g')", it=profile.as_text(sql.name(name)))
+    select = sql.text("select min({it}) <> max({it}) from {table}", it=letters, table=table.relation)
+    return bool(task.database.engine.rows(select)[0][0])
 
 
 def report_task(task: Task, options: TaskOptions) -> None:

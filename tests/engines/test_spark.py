@@ -219,7 +219,9 @@ def test_the_command_runs_on_a_cluster_with_separate_executors(tmp_path):
     (output / "_relpipe").touch()
     (tmp_path / "events").mkdir()
     logged = {"enabled": "true", "dir": tmp_path / "events", "compress": "false", "rolling.enabled": "false"}
-    (tmp_path / "spark-defaults.conf").write_text("".join(f"spark.eventLog.{k} {v}\n" for k, v in logged.items()))
+    settings = {f"spark.eventLog.{name}": value for name, value in logged.items()} | clusters.QUICK
+    settings["spark.executor.extraJavaOptions"] = settings["spark.driver.extraJavaOptions"]
+    (tmp_path / "spark-defaults.conf").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
     words = ["classify", source.as_uri(), "node.label", "--master", "local-cluster[2,1,1024]", "--method", "ica"]
     environment = {**os.environ, "SPARK_CONF_DIR": str(tmp_path)}
     process = started("-m", "relpipe", *words, "--iterations", 2, "-o", output.as_uri(), env=environment)

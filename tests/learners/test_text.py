@@ -12,7 +12,7 @@ from relpipe._learners.text.grams import HASHES, Cut
 from relpipe._learners.text.weighting import Vocabulary
 
 TEXTS = ["Organic  whole-milk, 2 l", "whole milk milk\nÉclair", "", "eclairs 🙂 AB-1234", "milk whole"]
-WORDS = {"ngram_range": (1, 2), "token_pattern": r"\w+"}
+WORDS = {"ngram_range": (1, 2), "token_pattern": r"\w+|🙂"}
 CHARACTERS = {"analyzer": "char_wb", "ngram_range": (2, 5)}
 
 

@@ -59,6 +59,7 @@ def test_a_typed_duration_is_read_as_its_export_is(tmp_path):
     "values",
     [
         ["1960s", "1970s", "1980s"],
+        ["866m", "12m", "3.5 m"],
         ["2D", "3D", "5M"],
         ["09:00", "12:30"] * 3,
         ["14:30", "14:30:15", "15:10"],
@@ -106,6 +107,12 @@ def test_a_vector_gives_its_numbers_however_it_was_saved(engine):
     tables = {"item": pd.DataFrame({"id": range(4), **columns, "label": list("abab")})}
     expected = {(row, f"{name}[{at + 1}]"): it for name in SAVED_AS for (row, at), it in np.ndenumerate(VECTORS[:3])}
     assert features(tables, "item.label", engine=engine) == pytest.approx(expected)
+
+
+def test_a_vector_in_json_lines_is_the_same(tmp_path):
+    tables = table(VECTORS[:4].tolist())
+    tables["item"].to_json(tmp_path / "item.jsonl", orient="records", lines=True)
+    assert features(tmp_path, "item.label") == features(tables, "item.label")
 
 
 def test_the_vectors_of_related_rows_are_averaged():

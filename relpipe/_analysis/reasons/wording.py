@@ -47,9 +47,10 @@ class Wording:
     def is_said(self, feature: Feature) -> bool:
         """Return whether a feature can be a reason. A row's own cutoff cannot, nor the share of some id in history.
 
-        Nor can one number of a vector.
+        Nor can one number of a vector, or the invisible mark that follows some emoji.
         """
-        return (feature.path, feature.attribute) not in self._unsaid and feature.aggregate != "component"
+        is_plain = feature.aggregate != "component" and feature.category != "\ufe0f"
+        return is_plain and (feature.path, feature.attribute) not in self._unsaid
 
     def is_shared(self, text: str) -> bool:
         """Return whether a text is that of a parent or an entity, and so not a row's own words."""

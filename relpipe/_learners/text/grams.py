@@ -21,6 +21,7 @@ _SPACE, _END = ord(" "), ord("\n")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = np.cumprod(np.full(64, _MULTIPLIER))
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
+_OTHER, _LETTER, _SYMBOL, _OF_UNSPACED = range(4)
 
 
 class Occurrences(NamedTuple):
@@ -31,7 +32,7 @@ class Occurrences(NamedTuple):
 
 
 class Cut:
-    """Some texts in lower case, as one run of characters. A character of a script without spaces counts as a word."""
+    """Some texts in lower case, as one run of characters. An emoji is a word, as is an unspaced character."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._joined = "".join(" ".join(["", *text.lower().split(), "\n"]) for text in texts)
@@ -40,9 +41,9 @@ class Cut:
         self.count, self.text_of = int(is_end.sum()), np.cumsum(is_end, dtype=np.int32) - is_end
         sorts = np.zeros(int(self._characters.max(initial=0)) + 1, np.int8)
         for character in set(self._joined):
-            if unicodedata.category(character)[0] in "LMN":
-                sorts[ord(character)] = 2 if _IS_UNSPACED.match(character) else 1
-        self._in_word, self._alone = sorts[self._characters] > 0, sorts[self._characters] == 2
+            sorts[ord(character)] = _sort_of(character)
+        sorts = sorts[self._characters]
+        self._in_word, self._alone, self._unspaced = sorts != _OTHER, sorts >= _SYMBOL, sorts == _OF_UNSPACED
 
     def counts(self) -> sparse.csr_array:
         """Return how often each text has each hash."""
@@ -76,8 +77,8 @@ class Cut:
             self._starts,
             np.flatnonzero(self._in_word & (~np.roll(self._in_word, -1) | np.roll(self._is_start, -1))) + 1,
         )
-        follows = self._alone[starts] & self._alone[starts - 1]
-        leads = self._alone[starts] & self._alone[starts + 1] & ~follows
+        follows = self._unspaced[starts] & self._unspaced[starts - 1]
+        leads = self._unspaced[starts] & self._unspaced[starts + 1] & ~follows
         words = [self._joined[a:b] for a, b in zip((starts - follows).tolist(), (ends + leads).tolist(), strict=True)]
         number = np.searchsorted(starts, places, side="right") - 1
         in_text = (number >= 0) & (self.text_of[np.r_[starts, 0][number]] == self.text_of[places])
@@ -95,6 +96,13 @@ class Cut:
         letters, first = self._characters[self._in_word], np.flatnonzero(self._is_start[self._in_word])
         within = np.arange(len(letters)) - np.repeat(first, np.diff(first, append=len(letters)))
         return np.asarray(np.add.reduceat(letters * _POWERS[within % len(_POWERS)], first))
+
+
+def _sort_of(character: str) -> int:
+    category = unicodedata.category(character)
+    if category[0] not in "LMN" or "\ufe00" <= character <= "\ufe0f":  # these only choose how an emoji looks
+        return _SYMBOL if category == "So" else _OTHER
+    return _OF_UNSPACED if _IS_UNSPACED.match(character) else _LETTER
 
 
 def _mixed(values: np.ndarray) -> np.ndarray:

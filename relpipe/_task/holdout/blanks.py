@@ -13,6 +13,7 @@ from relpipe._core import log
 from relpipe._core.evidence import Evidence, Features, Ints, Mask, Relation
 from relpipe._core.holdout import Order
 from relpipe._core.names import listed, option
+from relpipe._task.holdout.codes import new_codes
 from relpipe._task.holdout.differences import MOST_COMPARED, sampled, shares_differ
 from relpipe._task.holdout.periods import find_later, plain_names
 from relpipe._task.holdout.placeholders import NEARLY_NEVER, Cells
@@ -38,6 +39,9 @@ def find_blanks(evidence: Evidence, asked: Ints, seed: int, time: Order | None, 
     """Compare the rows to predict with the known rows, and warn of what they lack. Unless `can_blank`, leave it out."""
     if not len(asked):
         return Blanks(None, (), evidence)
+    if new := new_codes(evidence, asked):
+        log.note(f"Not read, since the rows to predict have new or blank codes there: {listed(new)}.")
+        evidence = replace(evidence, features=_without_texts(evidence.features, new))
     most = int(np.clip(_MOST_CELLS // (len(evidence.features.number_names) + 1), 1000, MOST_COMPARED))
     are_few = len(asked) < min(_FEWEST_ROWS, _LEAST_SHARE * len(evidence.labels))
     known, asked = sampled(evidence.known, most), sampled(asked, most)
@@ -67,7 +71,7 @@ def find_blanks(evidence: Evidence, asked: Ints, seed: int, time: Order | None, 
         blanked[cells.names[at]] = is_blank & (draws < (1 - ratio[at]) / (1 - in_asked[at]))
     gone = [cells.names[at] for at in np.flatnonzero(lost)]
     features = _blanked(evidence.features, evidence.known, asked[donors], blanked)
-    features = replace(features, texts=tuple(it for it in features.texts if it.attribute not in gone))
+    features = _without_texts(features, gone)
     relations = list(evidence.relations)
     for name, places in evidence.paths.items():
         if name in gone or name in blanked:
@@ -86,6 +90,11 @@ def find_blanks(evidence: Evidence, asked: Ints, seed: int, time: Order | None, 
         (*gone, *blanked),
         alike if by_half.any() else None,
     )
+
+
+def _without_texts(features: Features, names: list[str]) -> Features:
+    kept = tuple(it for it in features.texts if it.attribute not in names)
+    return features if len(kept) == len(features.texts) else replace(features, texts=kept)
 
 
 def _blanked(features: Features, known: Ints, donors: Ints, blanked: dict[str, Mask]) -> Features:

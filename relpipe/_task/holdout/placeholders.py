@@ -26,9 +26,7 @@ class Cells:
         self._truth, self._entities = evidence.one_hot(evidence.labels[known]), set(evidence.paths)
         self._in_known, self._in_asked = (it.indicators.sign().mean(axis=0) for it in (self._mine, self._theirs))
         attributes, self.attribute = np.unique([it.attribute for it in features.names], return_inverse=True)
-        self._codes = [it for it in features.texts if it.attribute not in attributes]  # texts that have no words
         self.names: list[str] = [*attributes.tolist(), *(it.name for it in self._links)]
-        self.names += [it.attribute for it in self._codes]
         is_value = np.array([it.aggregate != "null" for it in features.names], bool)
         # A flag has no feature for being false, which is no sign of a blank unless all rows to predict have it.
         is_true = np.array([it.category in ("true", "1") for it in features.names], bool)
@@ -51,8 +49,7 @@ class Cells:
         numbers = sparse.csr_array(~np.isnan(some.numbers) & (some.numbers != self._empty), dtype=float)
         cells = sparse.hstack([numbers, some.indicators.sign()], format="csr")
         linked = [sparse.csr_array(np.diff(it.matrix.indptr)[rows, None], dtype=float) for it in self._links]
-        coded = [sparse.csr_array(it.of_row[rows, None] >= 0, dtype=float) for it in self._codes]
-        return sparse.hstack([cells @ self._to_attributes, *linked, *coded], format="csc").sign()
+        return sparse.hstack([cells @ self._to_attributes, *linked], format="csc").sign()
 
     def unfinished(self, order: str | None) -> Mask:
         """Return the names that the rows to predict have, but not yet in full. `order` sets those rows apart anyway."""
