@@ -172,6 +172,7 @@ def read_parquet(path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl", "xlsx"])
+@pytest.mark.slow
 def test_the_engine_writes_what_classify_returns(ending, tmp_path):
     tables, path = shop()[0], tmp_path / f"out.{ending}"
     tables["customer"]["segment"] = tables["customer"]["segment"].replace({"a": 'it\'s, "a"', "b": "C"})
@@ -212,6 +213,7 @@ def in_warehouse(query, tables):
 
 
 @pytest.mark.parametrize("options", [{}, {"learner": "svm"}, {"time": "joined"}], ids=str)
+@pytest.mark.slow
 def test_the_exported_query_scores_new_rows_as_predict_does(options, tmp_path):
     model, later = relpipe.fit(shop()[0], TARGET, method="ic", sql=tmp_path / "q.sql", **options), shop(seed=1)[0]
     assert_close(in_warehouse(tmp_path / "q.sql", later), relpipe.predict(later, model))

@@ -48,6 +48,7 @@ def test_demo_never_writes_over_other_files(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "parquet", "json", "jsonl", "CSV"])
+@pytest.mark.slow
 def test_the_ending_picks_the_format(ending, tmp_path):
     source, output = save(tmp_path / "s", network(80)[0]), tmp_path / f"out.{ending}"
     result = run("classify", source, "NODE.Label", "--method", "ica", "-o", output)

@@ -93,6 +93,7 @@ def expected(name, task, tasks, results):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_feature_of_history_equals_plain_python(seed):
     tables, tasks, results = races(seed)
     dataset, tasks = dataset_of(tables, "task.label", time="date"), list(tasks.itertuples())
@@ -183,8 +184,8 @@ def test_a_table_without_a_time_takes_its_parents_and_the_rest_are_named(caplog)
     with caplog.at_level("INFO", "relpipe"):
         found = of_first(tables)
     assert (found["sum(line.amount)"], found["sum(line.amount, so far)"], found["since_last(line)"]) == (3.5, 3.5, 10)
-    assert 'Rows of "line" take the time of their "invoice"' in caplog.text
-    assert 'All rows of "badge" count: with no time, they may hold today\'s state' in caplog.text
+    assert 'Rows of "line" take the time of their "invoice"' in "\n".join(caplog.messages)
+    assert 'All rows of "badge" count: with no time, they may hold today\'s state' in "\n".join(caplog.messages)
 
 
 def tickets():
@@ -251,7 +252,9 @@ def test_a_parents_status_is_left_out_unless_it_is_declared(tmp_path, caplog):
     source = save(tmp_path, tables)
     with caplog.at_level("INFO", "relpipe"):
         assert "owner.status = 'gone'" not in of_first(source)
-    assert 'values are lost: "owner.status". The other columns of "owner" are as they stand today' in caplog.text
+    assert 'values are lost: "owner.status". The other columns of "owner" are as they stand today' in "\n".join(
+        caplog.messages
+    )
     (source / "relpipe.toml").write_text('version = 1\n[tables.owner.columns]\nstatus = "category"\n')
     assert "owner.status = 'gone'" in of_first(source)
 

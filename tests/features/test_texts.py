@@ -85,6 +85,7 @@ def test_a_text_that_the_rows_to_predict_lack_is_not_counted_on(sort):
 
 
 @pytest.mark.parametrize("spelling", ["{lot}-{at}", "{at}-{lot}", "TK-{number:05}"])
+@pytest.mark.slow
 def test_the_codes_of_new_lots_are_not_counted_on(spelling):
     random = np.random.default_rng(3)
     lots, labels = [letters(random, 6) for _ in range(40)], np.repeat(random.choice(["good", "bad"], 40), 10)

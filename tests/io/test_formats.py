@@ -122,6 +122,7 @@ def test_json_lines_with_gaps_nesting_and_lists(tmp_path):
 
 @pytest.mark.parametrize("blank", ["\t", "", "\t?"])
 @pytest.mark.parametrize("separator", ["\t", " "])
+@pytest.mark.slow
 def test_linqs(separator, blank, tmp_path):
     content = f"p1\t1\t0\t1\tAI\np2\t0\t0\t0\tDB\np3\t0\t1\t0{blank}\np4\t0\t1\t1{blank}\np5\t0\t0\t0{blank}\n"
     write(tmp_path, x_content=content.replace("\t", separator), x_cites=f"p1{separator}p3\n")

@@ -163,6 +163,7 @@ def test_a_workspace_records_its_format_and_a_newer_one_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("least", "code"), [(0.7, 0), (0.99, 1), (85, 2)])
+@pytest.mark.slow
 def test_min_accuracy_fails_a_pipeline_after_giving_the_scores(least, code, tmp_path):
     result = run("evaluate", save(tmp_path, network()[0]), "node.label", "--min-accuracy", least, "--format", "json")
     assert result.exit_code == code and ("--min-accuracy" in result.stderr) == bool(code)
@@ -193,6 +194,7 @@ def test_the_baseline_does_not_pass_for_a_method():
     assert error.value.evaluation.results[0].accuracy > 0.7
 
 
+@pytest.mark.slow
 def test_the_library_prints_nothing_logs_and_shows_in_a_notebook(capfd, caplog, tmp_path):
     tables, _ = network()
     tables["node"] = tables["node"].rename(columns={"label": "<label>"})

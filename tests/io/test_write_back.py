@@ -187,6 +187,7 @@ def test_a_connection_that_is_open_here_is_named(tmp_path):
         relpipe.classify(connection, "node.label", method="ic", into="guess")
 
 
+@pytest.mark.slow
 def test_append_adds_each_new_run_and_no_retry(shop, tmp_path):
     relpipe.fit(shop.source, "node.label", method="drn", output=tmp_path / "model")
     adding = ("--into", "history", "--append", "--explain")
@@ -208,6 +209,7 @@ def test_append_adds_each_new_run_and_no_retry(shop, tmp_path):
     assert shop.tables() == {"node", "link", "history"}
 
 
+@pytest.mark.slow
 def test_append_refuses_a_table_that_was_made_otherwise(shop):
     classify(shop, "--into", "plain")
     classify(shop, "--into", "history", "--append")

@@ -72,6 +72,7 @@ def test_it_learns_and_its_probabilities_are_valid(method):
     assert accuracy(predictions, truth) > floor
 
 
+@pytest.mark.slow
 def test_it_leaves_its_evidence_as_it_was(method, evidence):
     trial = evidence.hiding(np.arange(50))
     before = (
@@ -116,24 +117,26 @@ def test_row_order_and_column_order_change_nothing(method):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
-@pytest.mark.slow
-def test_hash_seed_and_threads_change_nothing(method, tmp_path):
-    save(tmp_path, with_teams(network(150)[0]))
-    command = [
-        sys.executable,
-        "-m",
-        "relpipe",
-        "classify",
-        tmp_path,
-        "node.label",
-        "--method",
-        method,
-        "--format",
-        "csv",
-    ]
+@pytest.fixture(scope="module")
+def printed_twice(tmp_path_factory):
+    """What the command prints with each method, in two processes that differ in their hash seed and threads."""
+    source = save(tmp_path_factory.mktemp("teams"), with_teams(network(150)[0]))
+    script = """
+import sys
+from relpipe._cli.main import main
+for method in sys.argv[2:]:
+    main(["classify", sys.argv[1], "node.label", "--method", method, "--format", "csv", "-q"], standalone_mode=False)
+"""
+    command = [sys.executable, "-c", script, source, *_methods.METHODS]
     runs = [
         subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONHASHSEED": n, "OMP_NUM_THREADS": n})
         for n in ("1", "2")
     ]
-    first, second = (each.communicate()[0] for each in runs)
-    assert first.startswith(b"id,prediction") and first == second
+    return [dict(zip(_methods.METHODS, it.communicate()[0].split(b"id,prediction")[1:], strict=True)) for it in runs]
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("printed_twice")
+def test_hash_seed_and_threads_change_nothing(method, printed_twice):
+    first, second = (each[method] for each in printed_twice)
+    assert first.count(b"\n") > 10 and first == second

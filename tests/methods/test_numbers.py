@@ -29,6 +29,7 @@ def regressed(made, target="row.y", **options):
 
 
 @pytest.mark.parametrize("method", able_to("numbers"))
+@pytest.mark.slow
 def test_every_method_gives_intervals_that_hold_and_saves_them(method, tmp_path):
     made = houses(1200)
     found = regressed(made, "house.price", method=method, explain=True)

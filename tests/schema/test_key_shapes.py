@@ -72,6 +72,7 @@ def playlists(spell=json.dumps):
         lambda it: "{" + str(it)[1:-1] + "}",
     ],
 )
+@pytest.mark.slow
 def test_a_list_of_ids_is_followed_both_ways(spell):
     tables = playlists(spell)
     [key] = relpipe.schema(tables).other_keys
@@ -132,6 +133,7 @@ def test_they_do_not_where_two_parents_would_be_equal_or_the_file_says_so(tmp_pa
 @pytest.mark.parametrize(
     ("make", "target"), [(comments, "post.label"), (playlists, "playlist.label"), (sales, "customer.label")]
 )
+@pytest.mark.slow
 def test_each_shape_survives_the_schema_file_a_model_and_an_export(make, target, tmp_path):
     source = save(tmp_path / "source", make())
     expected = relpipe.classify(source, target, method="ic")

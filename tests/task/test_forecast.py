@@ -139,6 +139,7 @@ def churn(tmp_path_factory):
     return source, folder / "model", relpipe.predict(source, folder / "model", at=AT, explain=True)
 
 
+@pytest.mark.slow
 def test_a_saved_model_forecasts_what_forecast_does_and_as_well_as_it_says(churn):
     source, _, found = churn
     direct = relpipe.forecast(source, "customer", at="2024-10-01", metric="roc-auc", **CHURN)
@@ -150,6 +151,7 @@ def test_a_saved_model_forecasts_what_forecast_does_and_as_well_as_it_says(churn
     assert 0.7 < expected["low"] <= real <= expected["high"] and expected["split"] == "temporal"
 
 
+@pytest.mark.slow
 def test_forecasts_of_two_dates_are_appended_with_their_dates_in_the_key(churn, tmp_path):
     with duckdb.connect(tmp_path / "shop.duckdb") as connection:
         for file in churn[0].iterdir():
