@@ -48,7 +48,7 @@ def test_durations_are_read_in_seconds(engine):
 
 
 def test_a_typed_duration_is_read_as_its_export_is(tmp_path):
-    tables = table(pd.to_timedelta([5, 4000, 90_000.5, None, -60], unit="s"))
+    tables = table(pd.to_timedelta(["5s", "4000s", "90000.5s", None, "-60s"]))
     expected = {(0, "it"): 5, (1, "it"): 4000, (2, "it"): 90_000.5, (3, "it is null"): 1, (4, "it"): -60}
     for source in (tables, save(tmp_path, tables)):
         assert kinds(relpipe.schema(source), "item")["it"] == "duration"
