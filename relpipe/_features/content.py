@@ -30,13 +30,11 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
     everything = views.view("_summaries", sql.union([nothing, *map(sql.select_all, summaries.values())]))
     views.view("_single", _single(views, plan))
     views.view("_many", views.step("aggregates/many", summaries=everything))
-    cells = aggregate(views["_single"], views["_many"])
     select = """select id as "row", attribute, 'component' as aggregate, category, number from ({it}) as own"""
     vectors = [sql.text(select, it=it) for it in own_vectors(views, plan).values()]
-    views.view("_cells", sql.union([cells, *vectors, *build_history(views, plan)]))
-    catalog = views.step(
-        "aggregates/catalog", cells=sql.union([cells, *vectors]), rows=plan.rows.count, most=max_features
-    )
+    cells = sql.union([aggregate(views["_single"], views["_many"]), *vectors])
+    views.view("_cells", sql.union([cells, *build_history(views, plan)]))
+    catalog = views.step("aggregates/catalog", cells=cells, rows=plan.rows.count, most=max_features)
     catalog = views.table("_catalog", catalog)
     views.view("_named_cells", views.step("aggregates/named_cells"))
     if cut := views.engine.count(sql.text("{it} where not kept", it=catalog)):

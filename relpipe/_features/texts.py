@@ -1,4 +1,4 @@
-"""The attributes that read a text whole: for its n-grams, which no view lists, and for its embedding."""
+"""The attributes that read a text whole for its n-grams, which no view lists."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

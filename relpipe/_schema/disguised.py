@@ -11,10 +11,10 @@ from relpipe._engines.base import Engine
 from relpipe._schema import durations, vectors, vocabulary
 from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import column_line
+from relpipe._schema.shapes import STRAY_SHARE
 from relpipe._schema.staging import StagedTable
 
 _LONGEST = 16_384
-_STRAY_SHARE = 0.05
 _FEW = 20  # times of day, or numbers in a list
 
 
@@ -29,7 +29,7 @@ def disguised_kind(engine: Engine, table: StagedTable, name: str) -> tuple[Colum
         return None
     if profile.durations * 2 > profile.filled - profile.markers and _holds_durations(engine, table, name):
         return "duration", "lengths of time or times of day"
-    if profile.is_float_list or profile.vectors >= (1 - _STRAY_SHARE) * (profile.filled - profile.markers) > 0:
+    if profile.is_float_list or profile.vectors >= (1 - STRAY_SHARE) * (profile.filled - profile.markers) > 0:
         found = _lengths(engine, table, name)
         fault, is_array = _fault(found), profile.is_float_list and not profile.type.endswith("[]")
         if not fault and (found.fractions or is_array):
@@ -90,4 +90,4 @@ def _holds_durations(engine: Engine, table: StagedTable, name: str) -> bool:
     are_others = (
         count in (found["decades"], found["meters"]) or are_slots or (found["two_parts"] and found["late_hours"])
     )
-    return bool(not are_others and found["strays"] <= _STRAY_SHARE * count)
+    return bool(not are_others and found["strays"] <= STRAY_SHARE * count)

@@ -32,7 +32,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
         conversion, declared = table.conversions.get(name), table.rules.columns.get(name)
         separator = declared.separator if declared else None
         if separator is None and profile.family == "text" and (declared is None or declared.kind == "list"):
-            separator = list_separator(engine, table, name) or ("," if declared else None)
+            separator = _separator(engine, table, name) or ("," if declared else None)
         if name in table.ignored:
             column = Column(name, "ignored", "declared", "ignored on request")
         elif conversion and conversion.doubt:
@@ -172,7 +172,7 @@ def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], wh
     return "category", f"{what}, repeated"
 
 
-def list_separator(engine: Engine, table: StagedTable, name: str) -> str | None:
+def _separator(engine: Engine, table: StagedTable, name: str) -> str | None:
     """Return the mark that separates the items in a column's cells, or None.
 
     A mark does so if splitting by it leaves short items that recur more than the whole values do.

@@ -13,7 +13,7 @@ from relpipe._schema.profiles import MARKERS, batches, stacked
 
 WHOLE = ("whole", "whole_with_point")
 NUMBER = (*WHOLE, "point", "grouped_point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
-_STRAY_SHARE = 0.05
+STRAY_SHARE = 0.05
 _MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
 _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 _MANY_ROWS, _SAMPLE = 100_000, 5000
@@ -46,7 +46,7 @@ class Shapes:
 
     def mostly(self, count: int) -> bool:
         """Return whether `count` is at least 3, and is all of the filled cells but for a few strays."""
-        return count >= 3 and self.filled - count <= max(1, _STRAY_SHARE * self.filled)
+        return count >= 3 and self.filled - count <= max(1, STRAY_SHARE * self.filled)
 
 
 def tidied(column: Sql) -> Sql:

@@ -206,10 +206,11 @@ class Training:
         views: list[View] = []
         # History already sums up the rows that share an entity.
         averaged = [at for at in data.relations if not self._has_history or self._evidence.relations[at].direct]
-        for vector in [*[None] * bool(data.content.shape[1]), *range(len(data.vectors))]:
-            near = [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
-            further = [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
-            views += [replace(view, vector=vector) for view in (*further, *near)]
+        of_each = [view for at in undirected for view in (Attributes(at, "around"), Attributes(at, "far"))]
+        of_each += [Attributes(None, "own"), *(Attributes(at, "near") for at in averaged)]
+        if data.content.shape[1]:
+            views += of_each
+        views += [replace(view, vector=vector) for vector in range(len(data.vectors)) for view in of_each]
         if budget.has_many_classes(self._evidence):  # the neighbors' beliefs then stand in for their attributes
             views = [view for view in views if view.relation is None]
         if data.relations:
