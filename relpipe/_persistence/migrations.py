@@ -53,7 +53,16 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
     return old | dict(added.get(old["$"], {}))
 
 
-STEPS: dict[int, Step] = {1: _from_1_to_2, 2: _from_2_to_3}  # by the version that each reads
+# The fields that format 4 adds, by part, with the values that keep the meaning of an older file.
+_ADDED_IN_4: dict[str, dict[str, Any]] = {}
+
+
+def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 4 only adds fields."""
+    return old | _ADDED_IN_4.get(old["$"], {})
+
+
+STEPS: dict[int, Step] = {1: _from_1_to_2, 2: _from_2_to_3, 3: _from_3_to_4}  # by the version that each reads
 
 
 def migrate(document: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,13 @@ EXPECTED = pd.read_csv(OLDEST / "expected.csv")
 NAMES = sorted(set(EXPECTED["model"]))
 # The saved mln draws 20 samples, too few for the single chain of its day. That chain gave these after 20,000.
 MARGINALS = [0.08, 0, 0.01, 1, 0.98, 0.44, 1, 0, 0.03, 0, 0, 0.99, 1, 0.99, 0, 1, 0.99, 0.69, 0.96, 0.98, 0, 0.16]
+THIRD = FIXTURES / "models-3"  # it holds the tables and the expected predictions of the models that began there
+
+
+@pytest.fixture(params=[3, *(pytest.param(it, marks=pytest.mark.slow) for it in range(4, VERSION + 1))])
+def models(request):
+    """The folder of each format from the third on."""
+    return FIXTURES / f"models-{request.param}"
 
 
 @pytest.fixture(scope="module")
@@ -49,40 +56,38 @@ def test_the_files_of_every_format_version_still_predict_the_same(version):
         assert found["p_a"].to_numpy() == wanted, name
 
 
-def test_a_file_with_a_profile_and_an_estimate_keeps_both():
-    model = relpipe.Model.load(FIXTURES / "models-3" / "profiled.relpipe")
+def test_a_file_with_a_profile_and_an_estimate_keeps_both(models):
+    model = relpipe.Model.load(models / "profiled.relpipe")
     found, expected = (
         relpipe.predict(OLDEST / "shop", model, strict=True),
-        pd.read_csv(FIXTURES / "models-3" / "profiled.csv"),
+        pd.read_csv(THIRD / "profiled.csv"),
     )
     assert found["p_a"].to_numpy() == pytest.approx(expected["p_a"], abs=1e-4)
     assert found.attrs["warnings"] == [] and found.attrs["expected"]["metric"] == "log-loss"
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), list(pd.read_csv(FIXTURES / "models-3" / "numbers.csv").groupby("model"))
-)
-def test_the_files_of_numbers_still_predict_the_same(name, expected):
-    found = relpipe.predict(FIXTURES / "models-3" / "homes", FIXTURES / "models-3" / f"{name}.relpipe")
+@pytest.mark.parametrize(("name", "expected"), list(pd.read_csv(THIRD / "numbers.csv").groupby("model")))
+def test_the_files_of_numbers_still_predict_the_same(name, expected, models):
+    found = relpipe.predict(THIRD / "homes", models / f"{name}.relpipe")
     assert found.to_numpy(float) == pytest.approx(expected.drop(columns="model").to_numpy(float), rel=1e-4)
 
 
-def test_a_file_with_a_precision_still_accepts_the_same_rows():
-    found = relpipe.predict(OLDEST / "shop", FIXTURES / "models-3" / "precise.relpipe")
-    assert found["accepted"].tolist() == pd.read_csv(FIXTURES / "models-3" / "precise.csv")["accepted"].tolist()
+def test_a_file_with_a_precision_still_accepts_the_same_rows(models):
+    found = relpipe.predict(OLDEST / "shop", models / "precise.relpipe")
+    assert found["accepted"].tolist() == pd.read_csv(THIRD / "precise.csv")["accepted"].tolist()
 
 
 @pytest.mark.parametrize("name", ["churn", "spend", "snapshot"])
-def test_the_files_with_history_still_predict_the_same(name):
-    found = relpipe.predict(FIXTURES / "models-3" / "store", FIXTURES / "models-3" / f"{name}.relpipe")
-    expected = pd.read_csv(FIXTURES / "models-3" / f"{name}.csv")
+def test_the_files_with_history_still_predict_the_same(name, models):
+    found = relpipe.predict(THIRD / "store", models / f"{name}.relpipe")
+    expected = pd.read_csv(THIRD / f"{name}.csv")
     assert found.iloc[:, -2:].to_numpy() == pytest.approx(expected.iloc[:, -2:].to_numpy(), rel=1e-4)
 
 
 @pytest.mark.parametrize("name", ["text", pytest.param("embedded", marks=pytest.mark.needs("a model from the hub"))])
-def test_the_files_with_text_still_predict_the_same(name, embedding_cache):
-    found = relpipe.predict(FIXTURES / "models-3" / "notes", FIXTURES / "models-3" / f"{name}.relpipe")
-    expected = pd.read_csv(FIXTURES / "models-3" / f"{name}.csv")["probability"]
+def test_the_files_with_text_still_predict_the_same(name, models, embedding_cache):
+    found = relpipe.predict(THIRD / "notes", models / f"{name}.relpipe")
+    expected = pd.read_csv(THIRD / f"{name}.csv")["probability"]
     # A quantized model rounds otherwise on another processor.
     assert found["probability"].to_numpy() == pytest.approx(expected, abs=1e-4 if name == "text" else 0.05)
 
@@ -91,10 +96,10 @@ def test_every_older_version_has_a_migration():
     assert sorted(migrations.STEPS) == list(range(1, VERSION))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sorted(path.stem for path in THIRD.glob("*.relpipe")))
 def test_an_old_file_is_saved_as_the_current_fixture(name, tmp_path):
-    """So no renaming in the code can change the format unnoticed."""
-    relpipe.Model.load(OLDEST / f"{name}.relpipe").save(tmp_path / "model")
+    """So no renaming in the code can change the format unnoticed. write_fixtures.py writes the current ones."""
+    relpipe.Model.load((OLDEST if name in NAMES else THIRD) / f"{name}.relpipe").save(tmp_path / "model")
     found, expected = entries(tmp_path / "model"), entries(FIXTURES / f"models-{VERSION}" / f"{name}.relpipe")
     for files in (found, expected):  # LightGBM rewrites its own text a little from release to release
         files["model.json"] = json.loads(files["model.json"], object_hook=lambda it: it.get("$") == "lightgbm" or it)
