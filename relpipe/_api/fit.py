@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Unpack
 
 from relpipe import _methods
@@ -18,6 +19,7 @@ from relpipe._core.options import FilePath, FitKeywords, Options
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._learners import learner_name
 from relpipe._persistence.model import Model
+from relpipe._persistence.replacing import undone_on_failure
 
 
 @documented
@@ -66,6 +68,8 @@ def fit(
     with Pipeline("fit", locals()) as pipeline:
         _check(method, pipeline.options)
         model_path, query_path = pipeline.writable(output), pipeline.writable(sql)
+        if model_path and query_path and model_path.resolve() == query_path.resolve():
+            raise UsageError(f"{option('output')} and {option('sql')} name the same file. Name two.")
         dataset = pipeline.features(target)
         backend = pipeline.backend(dataset, "model")
         evidence = backend.evidence
@@ -82,11 +86,11 @@ def fit(
         fitted = pipeline.fit(backend)
         if rule := pipeline.acceptance:
             (log.warn if rule.threshold is None else log.note)(rule.in_words())
+        query = ""
         if query_path:
             assert isinstance(backend, SqlBackend), "an export is always given this backend"
             rounds = pipeline.options.learning.iterations
-            write_text_file(query_path, scoring_query(fitted, backend.tables, rounds, pipeline.acceptance))
-            log.lead_with(f"Wrote {query_path}.")
+            query = scoring_query(fitted, backend.tables, rounds, pipeline.acceptance)
     plan = dataset.plan.with_texts(getattr(_methods.layers(fitted)[-1], "texts", ()))
     unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
     model = Model(
@@ -106,11 +110,24 @@ def fit(
         _fitted=fitted,
         _backend=backend.name,
     )
+    _write(model, model_path, query, query_path)
+    if query_path:
+        log.lead_with(f"Wrote {query_path}.")
     log.lead_with(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")
     if model_path:
-        model.save(model_path)
         log.lead_with(f"Wrote {output}.")
     return model
+
+
+def _write(model: Model, model_path: Path | None, query: str, query_path: Path | None) -> None:
+    """Write the files that were asked for, all or none. The model is checked and written before either is replaced."""
+    if model_path and query_path:
+        with undone_on_failure(query_path), model._saving(model_path):
+            write_text_file(query_path, query)
+    elif model_path:
+        model.save(model_path)
+    elif query_path:
+        write_text_file(query_path, query)
 
 
 def _check(method: str, options: Options) -> None:

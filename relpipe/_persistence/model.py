@@ -102,22 +102,47 @@ class Model(Result):
         Args:
             path: The file, under any name.
 
+        Raises:
+            DataError: If the file cannot be written, or `load` would refuse it. An older file is then left as it was.
+
         Examples:
             >>> import relpipe
             >>> relpipe.fit(relpipe.demo(), "paper.area", method="drn").save("area.relpipe")
             >>> relpipe.Model.load("area.relpipe").method
             'drn'
         """
+        with self._saving(Path(path).expanduser()):
+            pass
+
+    @contextmanager
+    def _saving(self, path: Path) -> Iterator[None]:
+        """Check the model and write it beside `path`. It takes that place once the block has ended without an error."""
         require(self.method, "saving", self.learner)
+        try:
+            content = self._packed()
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                _read(archive, path)
+        except _NONSENSE as error:
+            raise DataError(
+                f"this model could not be read back ({_cause(error)}), so {quoted(path)} was not written. "
+                "Fit it with another method or learner."
+            ) from error
+        with atomic_file(path) as temporary:
+            temporary.write_bytes(content)
+            yield
+
+    def _packed(self) -> bytes:
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
         parts = (self._recipe, self._fitted, self.expected, self._profile, self._acceptance)
         document |= {name: encode(part, arrays) for name, part in zip(_PARTS, parts, strict=True)}
-        with atomic_file(Path(path).expanduser()) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))
             for number, array in enumerate(arrays):
                 with archive.open(_entry(f"arrays/{number}.npy"), "w", force_zip64=array.nbytes > 2**30) as file:
                     np.save(file, array, allow_pickle=False)
+        return packed.getvalue()
 
     @classmethod
     def load(cls, path: FilePath) -> "Model":
@@ -141,11 +166,12 @@ class Model(Result):
             ) from error
         try:
             with file, zipfile.ZipFile(file) as archive:
+                advice = "No fit writes such a model. Copy it again, or fit again."
+                check_unpacked(path, _unpacked_size(archive), advice)
                 return _read(archive, path)
         except (*_DAMAGE, *_NONSENSE) as error:
-            cause = f"missing or unknown: {error}" if isinstance(error, KeyError) else first_line(error)
             raise DataError(
-                f"{quoted(path)} is damaged, or is not a model file ({cause}). "
+                f"{quoted(path)} is damaged, or is not a model file ({_cause(error)}). "
                 "Name the source first and the model second, copy it again, or fit again."
             ) from error
 
@@ -170,10 +196,16 @@ def _entry(name: str) -> zipfile.ZipInfo:
     return entry
 
 
+def _cause(error: Exception) -> str:
+    return f"missing or unknown: {error}" if isinstance(error, KeyError) else first_line(error)
+
+
+def _unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(each.file_size for each in archive.infolist())
+
+
 def _read(archive: zipfile.ZipFile, path: Path) -> Model:
-    size = sum(each.file_size for each in archive.infolist())
-    check_unpacked(path, size, "No fit writes such a model. Copy it again, or fit again.")
-    if size > _LARGEST:
+    if _unpacked_size(archive) > _LARGEST:
         raise ValueError(f"it unpacks to more than {_LARGEST // 2**30} GiB")
 
     def entry(name: str) -> bytes:

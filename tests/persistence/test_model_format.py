@@ -77,7 +77,7 @@ def test_a_file_with_a_precision_still_accepts_the_same_rows(models):
     assert found["accepted"].tolist() == pd.read_csv(THIRD / "precise.csv")["accepted"].tolist()
 
 
-@pytest.mark.parametrize("name", ["churn", "spend", "snapshot"])
+@pytest.mark.parametrize("name", ["churn", "spend", "snapshot", "spend-exported"])
 def test_the_files_with_history_still_predict_the_same(name, models):
     found = relpipe.predict(THIRD / "store", models / f"{name}.relpipe")
     expected = pd.read_csv(THIRD / f"{name}.csv")
