@@ -14,6 +14,7 @@ from relpipe._core.options import EvaluationOptions, MethodOptions, Options
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
+from relpipe._task.classes import SPELLED_AS_SQL, ClassTarget
 from relpipe._task.holdout import Splitter
 
 # The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
@@ -151,4 +152,7 @@ def as_frame(keys: pd.DataFrame, target: TargetType, predicted: Floats, reasons:
     """Build the table of predictions from the rows' keys and what a method inferred for them."""
     extra = {} if reasons is None else {"reasons": pd.Series(reasons, dtype="str")}
     columns = [*(key for _, key in keys.reset_index(drop=True).items()), *target.columns(predicted), *extra.values()]
-    return pd.DataFrame(dict(zip(column_names(list(keys.columns), target, *extra), columns, strict=True)))
+    frame = pd.DataFrame(dict(zip(column_names(list(keys.columns), target, *extra), columns, strict=True)))
+    if isinstance(target, ClassTarget) and target.is_spelled_as_sql:
+        frame.attrs[SPELLED_AS_SQL] = True
+    return frame

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,17 @@ from relpipe._core.names import quoted
 from relpipe._task.metrics import METRICS, f1_by_class
 
 F1_PREFIX = "f1 of "  # before the number of each class that a fold holds or predicts
+SPELLED_AS_SQL = "_spelled_as_sql"  # in the `attrs` of predictions whose booleans are true and false in a text
 
 
 class ClassTarget:
     """The `TargetType` of classes."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        """`table` has a row for each class: its `label` as text, its typed `value`, and its number of `members`."""
+        """`table` has a row for each class: its `label` as text, its typed `value`, and its number of `members`.
+
+        It may have a `spelling`, which then stands for the value in the names of columns.
+        """
         self._table, self.classes = table, tuple(table["label"])
         # Classes that were given, and not read, have no members.
         self._positive = positive_class(np.asarray(table.get("members", np.zeros(len(table), int))))
@@ -46,7 +51,13 @@ class ClassTarget:
         return shares, quoted(self._table.get("name", self._table["label"]).iloc[int(shares.argmax())])
 
     def column_names(self) -> list[str]:
-        return ["prediction", "probability", *(f"p_{name}" for name in self._table["value"].astype("str"))]
+        spellings = self._table.get("spelling", self._table["value"]).astype("str")
+        return ["prediction", "probability", *(f"p_{spelling}" for spelling in spellings)]
+
+    @property
+    def is_spelled_as_sql(self) -> bool:
+        """Whether the classes are booleans that a text gives as true and false, where Python has True and False."""
+        return "spelling" in self._table
 
     def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
         return [*self.ranked_columns(predictions, 1).values(), *map(pd.Series, predictions.T)]
@@ -69,3 +80,16 @@ class ClassTarget:
 def positive_class(sizes: Ints) -> int | None:
     """Return the number of the rarer of two classes, or None if there are more."""
     return int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
+
+
+def as_booleans(classes: pd.DataFrame) -> pd.DataFrame:
+    """Return the classes true and false with boolean values. Their names and their text stay as SQL spells them."""
+    return classes.assign(value=classes["label"] == "true", spelling=classes["label"])
+
+
+def spelled_for_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table as a CSV file or a terminal is to show it. Only predictions that are `SPELLED_AS_SQL` change."""
+    if not frame.attrs.get(SPELLED_AS_SQL):
+        return frame
+    predicted = [name for name in frame.select_dtypes(bool) if re.fullmatch(r"prediction(_\d+)*", str(name))]
+    return frame.assign(**{str(name): frame[name].map({True: "true", False: "false"}) for name in predicted})

@@ -19,7 +19,7 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.joining import Usage
-from relpipe._schema.profiles import profiles
+from relpipe._schema.profiles import Profile, profiles
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 from relpipe._task.forecast.cutoffs import LEAST_SILENCE, STRAY, EventTimes
@@ -94,8 +94,8 @@ def no_examples(table: StagedTable, names: ExampleNames) -> Sql:
     )
 
 
-def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
-    """Return the outcome as a number or as text. Numbers are rounded, since their sums vary in the last digits."""
+def outcome_profile(database: StagedDatabase, outcome: Outcome, events: str) -> Profile:
+    """Return the type of an outcome over the table `events`."""
     select = sql.text(
         "select {it} as value from {table} as events where false",
         it=outcome.expression,
@@ -103,7 +103,13 @@ def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
     )
     with explained(f"{option('outcome')} cannot be computed", "Correct it."):
         kind = database.engine.columns(sql.subquery(select))["value"]
-    family = profiles(database.engine, sql.subquery(select), {"value": kind}, 0)["value"].family
+    return profiles(database.engine, sql.subquery(select), {"value": kind}, 0)["value"]
+
+
+def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
+    """Return the outcome as a number or as text. Numbers are rounded, so that 0.1 + 0.2 is the same label as 0.3."""
+    profile = outcome_profile(database, outcome, events)
+    kind, family = profile.type, profile.family
     if family in ("whole", "real"):
         number = sql.text("cast({it} as double)", it=outcome.expression)
         return sql.text("case when isfinite({it}) then round({it}, 8) end", it=number)

@@ -19,8 +19,9 @@ from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.staging import StagedTable
+from relpipe._task.classes import as_booleans
 from relpipe._task.forecast.cutoffs import EventTimes
-from relpipe._task.forecast.examples import ExampleMaker, ExampleNames, no_examples, with_examples
+from relpipe._task.forecast.examples import ExampleMaker, ExampleNames, no_examples, outcome_profile, with_examples
 from relpipe._task.forecast.outcome import Outcome, read_outcome
 from relpipe._task.forecast.past import as_it_was
 from relpipe._task.forecast.question import EARLIER_LABELS, Forecast, Question
@@ -216,6 +217,8 @@ def _task(
     else:
         labels = select_labels(table, label, label)
         found = engine.frame(sql.step("task/classes", labels=labels, missing="")) if classes is None else classes
+        if _has_boolean_classes(maker, found):
+            found = as_booleans(found)
         target = Target(table, names.label, labels, sql.literal(""), found, given=fitted)
     rows = ExampleRows(
         database, table, names.label, timing.of_target(table.name), source.tables[question.table], names.as_of
@@ -223,6 +226,15 @@ def _task(
     terms = _terms(database, maker.events, maker.outcome) if question.earlier else {}
     forecast = Forecast(question, maker.at, maker.events, terms, maker.outcome.columns, maker.views, maker.on_any_day)
     return Task(database, target, rows, paths, timing, forecast)
+
+
+def _has_boolean_classes(maker: ExampleMaker, classes: pd.DataFrame) -> bool:
+    """Return whether the outcome is true or false. A model of format 3 has those classes as text, and does not say."""
+    if pd.api.types.is_bool_dtype(classes["value"]):
+        return True
+    if not set(classes["label"]) <= {"true", "false"}:
+        return False
+    return outcome_profile(maker.timing.database, maker.outcome, maker.events.table).family == "boolean"
 
 
 def _terms(database: StagedDatabase, events: JoinPath, outcome: Outcome) -> dict[str, Sql]:
