@@ -20,6 +20,7 @@ from relpipe._core.results import Result, Section
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.writers import files
+from relpipe._task.classes import spelled_for_text
 
 # Text is written as it is, whatever the format.
 Writable = pd.DataFrame | Result | str
@@ -98,7 +99,8 @@ class Destination:
         elif self.form == "json":
             stream.write(files.to_json(_document(result), indent=2) + "\n")
         else:
-            files.write_lines(_main_table(result), self.form, stream)
+            table = _main_table(result)
+            files.write_lines(table if self.form == "jsonl" else spelled_for_text(table), self.form, stream)
 
 
 def sections(result: pd.DataFrame | Result) -> list[Section]:
@@ -106,7 +108,7 @@ def sections(result: pd.DataFrame | Result) -> list[Section]:
     if isinstance(result, Result):
         return result._sections()
     if "links" not in result.attrs:
-        return [Section(_with_names(result), decimals=3 if "method" in result.attrs else None)]
+        return [Section(_with_names(spelled_for_text(result)), decimals=3 if "method" in result.attrs else None)]
     links = Section(pd.DataFrame(result.attrs["links"]), "Paths and aggregates", decimals=4)
     return [Section(result, decimals=4), *([links] if len(links.frame) else [])]
 
