@@ -41,6 +41,29 @@ case
     )
 end
 """
+# Spark has no ORDER BY in an aggregate. So the numbers are listed, the smallest first, and folded by Welford's method.
+_IN_ORDER = """
+aggregate(
+    sort_array({listing}(case when :a is not null then named_struct('size', abs(:a), 'number', :a) end)),
+    named_struct('n', 0d, 'total', 0d, 'mean', 0d, 'squares', 0d),
+    (so_far, item) -> named_struct(
+        'n', so_far.n + 1,
+        'total', so_far.total + item.number,
+        'mean', so_far.mean + (item.number - so_far.mean) / (so_far.n + 1),
+        'squares', so_far.squares + pow(item.number - so_far.mean, 2) * so_far.n / (so_far.n + 1)
+    ),
+    whole -> case when whole.n > 0 then {result} end
+)
+"""
+_ORDERED_RESULTS: dict[type[Node], str] = {
+    exp.Sum: "whole.total",
+    exp.Avg: "whole.total / whole.n",
+    exp.Variance: "try_divide(whole.squares, whole.n - 1)",
+    exp.VariancePop: "whole.squares / whole.n",
+    exp.Stddev: "sqrt(try_divide(whole.squares, whole.n - 1))",
+    exp.StddevSamp: "sqrt(try_divide(whole.squares, whole.n - 1))",
+    exp.StddevPop: "sqrt(whole.squares / whole.n)",
+}
 _FUNCTIONS = {
     "strlen": "octet_length(:a)",
     "isfinite": "abs(cast(:a as double)) < cast('inf' as double)",
@@ -157,6 +180,22 @@ def _cast(node: Node) -> Node:
     return node
 
 
+def _ordered(node: Node) -> Node:
+    """Translate a sum, mean or spread with an ORDER BY, which asks for the same last digits in any order of rows."""
+    aggregate = node.this if isinstance(node, exp.Filter) else node
+    if isinstance(node.parent, exp.Filter) or type(aggregate) not in _ORDERED_RESULTS:
+        return node
+    if not isinstance(aggregate.this, exp.Order):
+        return node
+    value, listing = aggregate.this.this, "collect_list"
+    if isinstance(value, exp.Distinct):
+        value, listing = value.expressions[0], "collect_set"
+    number = _spark("cast(:a as double)", a=value)
+    if isinstance(node, exp.Filter):
+        number = _spark("case when :b then :a end", a=number, b=node.expression.this)
+    return _spark(_IN_ORDER.format(listing=listing, result=_ORDERED_RESULTS[type(aggregate)]), a=number)
+
+
 def _length(node: Node) -> Node:
     return _spark("size(:a)", a=node.this) if isinstance(node.this, exp.Split) else node
 
@@ -201,6 +240,7 @@ _RULES: dict[type[Node], Callable[[Node], Node]] = {
     exp.Cast: _cast,
     exp.TryCast: _cast,
     exp.Length: _length,
+    **dict.fromkeys([exp.Filter, *_ORDERED_RESULTS], _ordered),
     exp.Window: _window,
     exp.Select: _select,
     exp.CTE: _cte,
