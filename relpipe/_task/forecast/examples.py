@@ -203,7 +203,7 @@ class ExampleMaker:
 
     def _examples(self, chosen: Sql, windows: Sql, events: Sql, dates: Sql) -> Sql:
         names, within, database = self.names, self.question.within, self.timing.database
-        read, backs = self.outcome.columns, value_names(self.question.earlier + 1)
+        read, backs = self.outcome.inputs, value_names(self.question.earlier + 1)
         own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
         earlier = [f"label {Duration(within.number * back, within.unit)} earlier" for back in range(1, len(backs))]
         labels = distinct_names([*names.key, names.label, *earlier])[len(names.key) :]
@@ -250,7 +250,7 @@ class ExampleMaker:
 
     def _read_events(self) -> Sql:
         """Return the events with the columns that the outcome reads."""
-        return self._events([sql.name(it) for it in self.outcome.columns])
+        return self._events([sql.name(it) for it in self.outcome.inputs])
 
     @cached_property
     def _entities(self) -> Sql:

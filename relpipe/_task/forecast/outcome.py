@@ -4,20 +4,19 @@ DuckDB's own parser reads it, every node of the tree must be of a kind listed he
 from that tree and not taken from the text.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.names import find_name, listed, option, quoted
 from relpipe._engines import sql
+from relpipe._engines.base import Engine
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
 from relpipe._schema.staging import StagedTable
-
-Node = dict[str, Any]
+from relpipe._task.forecast.syntax import Node, as_sql, children, columns_in, nodes, parse_script
+from relpipe._task.forecast.ties import BY_EXTREME, BY_POSITION, SPREADS, SUMS, TieBreaker
 
 _LONGEST = 10_000  # characters
 
@@ -28,11 +27,8 @@ def _names(text: str) -> frozenset[str]:
 
 _KINDS = _names("CONSTANT COLUMN_REF FUNCTION COMPARISON CONJUNCTION OPERATOR BETWEEN CASE CAST TYPE")
 _COUNTS = _names("count_star count")
-_ORDERED = _names("first last any_value")  # which mean nothing without an ORDER BY
-_AGGREGATES = _COUNTS.union(_ORDERED) | _names(
-    "sum avg mean min max median mode quantile_cont quantile_disc count_if countif bool_or bool_and "
-    "stddev stddev_samp stddev_pop variance var_samp var_pop arg_max arg_min max_by min_by"
-)
+_ORDERLESS = _names("min max median quantile_cont quantile_disc count_if countif bool_or bool_and")
+_AGGREGATES = _COUNTS | _ORDERLESS | BY_POSITION | BY_EXTREME | SUMS | SPREADS | {"mode"}
 _SCALARS = _names(
     "+ - * / // % ** ^ || ~~ !~~ ~~* !~~* abs sign round floor ceil ceiling trunc sqrt pow power exp ln "
     "log log2 log10 least greatest nullif ifnull if lower upper trim ltrim rtrim length len left right "
@@ -48,11 +44,12 @@ class Outcome:
     """An outcome that has passed the checks."""
 
     expression: Sql
-    columns: tuple[str, ...]
+    columns: tuple[str, ...]  # that its text names
+    inputs: tuple[str, ...]  # all columns that `expression` reads, with those that only break ties
     terms: dict[str, Sql]  # what its aggregates take of one event, by a name for each
 
 
-def read_outcome(text: str, events: StagedTable) -> Outcome:
+def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
     """Parse an outcome over the columns of a table, or raise an error that says what is not allowed."""
     if len(text) > _LONGEST:
         raise _refusal(f"is longer than {_LONGEST:,} characters")
@@ -62,24 +59,24 @@ def read_outcome(text: str, events: StagedTable) -> Outcome:
             columns = tuple(dict.fromkeys(_checked(root, events, aggregated=False)))
         except RecursionError as error:
             raise _refusal("is nested too deeply") from error
-        aggregates = [it for it in _nodes(root) if it.get("function_name", "").lower() in _AGGREGATES]
+        aggregates = [it for it in nodes(root) if it.get("function_name", "").lower() in _AGGREGATES]
         if not aggregates:
             raise _refusal("has no aggregate")
         terms = dict(term for node in aggregates for term in _terms(parser, node))
-        return Outcome(_written(parser, root), columns, terms)
+        tie_breaker = TieBreaker(parser, engine, events)
+        for aggregate in aggregates:
+            tie_breaker.settle(aggregate)
+        inputs = tuple(dict.fromkeys([*columns, *columns_in(root)]))
+        return Outcome(as_sql(parser, root), columns, inputs, terms)
 
 
 def _refusal(problem: str) -> DataError:
     return DataError(f"{option('outcome')} {problem}. {_EXAMPLE}")
 
 
-def _parsed(parser: DuckDB, select: str) -> Node:
-    return dict(json.loads(parser.rows(sql.text("select json_serialize_sql({it})", it=select))[0][0]))
-
-
 def _expression(parser: DuckDB, text: str) -> Node:
     """Return the tree of the one expression that the text must be."""
-    found, plain = _parsed(parser, f"select {text}"), _parsed(parser, "select 1")["statements"][0]["node"]
+    found, plain = parse_script(parser, f"select {text}"), parse_script(parser, "select 1")["statements"][0]["node"]
     if found["error"] and found["error_type"] == "parser":
         raise _refusal(f"is not valid SQL: {first_line(Exception(found['error_message'])).rstrip('.')}")
     select = found["statements"][0]["node"] if len(found.get("statements", ())) == 1 else {}
@@ -88,25 +85,6 @@ def _expression(parser: DuckDB, text: str) -> Node:
             "must be one expression, with no FROM, WHERE or second statement; `filter (where ...)` narrows it"
         )
     return dict(select["select_list"][0], alias="")
-
-
-def _written(parser: DuckDB, node: Node) -> Sql:
-    """Return the SQL of a tree."""
-    whole = _parsed(parser, "select 1")
-    whole["statements"][0]["node"]["select_list"] = [node]
-    [(text,)] = parser.rows(sql.text("select json_deserialize_sql({it})", it=json.dumps(whole)))
-    return Sql(text.removeprefix("SELECT "))
-
-
-def _children(value: Any) -> Iterator[Node]:
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from [each] if isinstance(each, dict) and "class" in each else _children(each)
-
-
-def _nodes(node: Node) -> Iterator[Node]:
-    yield node
-    for child in _children(node):
-        yield from _nodes(child)
 
 
 def _checked(node: Node, events: StagedTable, *, aggregated: bool) -> Iterator[str]:
@@ -128,28 +106,21 @@ def _checked(node: Node, events: StagedTable, *, aggregated: bool) -> Iterator[s
         if name not in _AGGREGATES | _SCALARS or node["qualified_name"]["path"][:-1] not in ([], ["main"]):
             allowed = listed(sorted(_AGGREGATES - {"count_star"}), 40)
             raise _refusal(f"cannot call {quoted(name)}. It may use arithmetic and the aggregates {allowed}")
-        if name in _ORDERED and not orders:
+        if name in BY_POSITION and not orders:
             raise _refusal(f"needs an order for {name}, as in {name}(status order by placed)")
-        if name == "mode" and not orders and node["arguments"]:  # or a tie would go now one way and now another
-            first = {
-                "type": "ASCENDING",
-                "null_order": "ORDER_DEFAULT",
-                "expression": node["arguments"][0]["expression"],
-            }
-            orders.append(first)
         aggregated = aggregated or name in _AGGREGATES
-    for child in _children(node):
+    for child in children(node):
         yield from _checked(child, events, aggregated=aggregated)
 
 
 def _terms(parser: DuckDB, aggregate: Node) -> Iterator[tuple[str, Sql]]:
     """Yield the value that an aggregate takes of one event, and the condition that it puts to it, each with a name."""
-    condition = aggregate["filter"] and _written(parser, aggregate["filter"])
+    condition = aggregate["filter"] and as_sql(parser, aggregate["filter"])
     if condition:
         yield str(condition), sql.text("case when {it} then 1 else 0 end", it=condition)
     if aggregate["arguments"] and aggregate["function_name"].lower() not in _COUNTS:
         argument = aggregate["arguments"][0]["expression"]
-        value = _written(parser, argument)
+        value = as_sql(parser, argument)
         name = argument["column_names"][0] if argument["class"] == "COLUMN_REF" else str(value)
         narrowed = condition and sql.text("case when {condition} then {value} end", condition=condition, value=value)
         yield (f"({name} where {condition})", narrowed) if narrowed else (name, value)

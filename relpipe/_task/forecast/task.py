@@ -57,7 +57,7 @@ def make_forecast(catalog: Catalog, name: str, options: TaskOptions) -> Task:
         paths, timing = read(database)
         check_keys(database, paths)
         events = _find_events(catalog, paths, timing, options)
-        outcome = read_outcome(options.outcome, database.tables[events.table])
+        outcome = read_outcome(options.outcome, database.tables[events.table], source.engine)
         question = Question(asked, events.name, options.outcome, options.within, options.active, 0.0, 0)
         at = options.at or _event_times(timing, events, question, None).default_date(options.within)
         if (past := as_it_was(timing, as_day(at), views, keep_kinds=False)) is not database:
@@ -94,7 +94,7 @@ def saved_forecast(
     timing = replace(timing, database=with_examples(source, asked.name, names, no_examples(asked, names)))
     check_keys(timing.database, paths)
     events = next(path for path in paths.indirect if path.name == question.events)
-    outcome = read_outcome(question.outcome, source.tables[events.table])
+    outcome = read_outcome(question.outcome, source.tables[events.table], source.engine)
     at = at or _event_times(timing, events, question, None).default_date(question.within)
     timing = replace(timing, database=as_it_was(timing, as_day(at), views, keep_kinds=True))
     times = _event_times(timing, events, question, at)
