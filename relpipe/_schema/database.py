@@ -13,7 +13,7 @@ from relpipe._engines.base import Engine
 from relpipe._io.predictions import holds_predictions
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, schema_file, staging
-from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
+from relpipe._schema.keys.joining import Usage, dangling_rows, makes_parents_equal, usage, usages
 from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
@@ -113,9 +113,10 @@ def apply_keys(
     engine: Engine, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
 ) -> dict[ForeignKey, Usage]:
     """Finish the typing that waited for the keys, measure each foreign key, and warn of dangling rows."""
+    as_text = {name: _keys_kept_as_text(table, tables, foreign) for name, table in tables.items()}
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
-            staging.finish_typing(engine, table, key_columns(table.name, foreign) | set(table.primary_key))
+            staging.finish_typing(engine, table, as_text[table.name])
 
     used = {}
     for key, found in zip(foreign, usages(engine, foreign, tables), strict=True):
@@ -141,6 +142,24 @@ def apply_keys(
                 f"(in {listed('+'.join(key.columns) for key in broken)}); these dangling links are left out."
             )
     return used
+
+
+def _keys_kept_as_text(
+    table: StagedTable, tables: Mapping[str, StagedTable], foreign: Sequence[ForeignKey]
+) -> set[str]:
+    """Return a table's key columns, but for those that are wholly dates, as is every column that they are joined to."""
+
+    def is_wholly_dates(table_name: str, column: str) -> bool:
+        conversion = tables[table_name].conversions.get(column)
+        return conversion.lossless if conversion else tables[table_name].profiles[column].family == "date"
+
+    kept = {column for column in table.primary_key if not is_wholly_dates(table.name, column)}
+    for key in foreign:
+        for column, referenced in zip(key.columns, key.referenced_columns, strict=True):
+            ends = [(key.table, column), (key.references, referenced)]
+            if not all(is_wholly_dates(*end) for end in ends):
+                kept.update(name for table_name, name in ends if table_name == table.name)
+    return kept
 
 
 def _stage_all(

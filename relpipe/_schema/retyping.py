@@ -1,61 +1,55 @@
 """Giving each text column the type that all of its values fit. Whatever is lost or guessed is reported."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from relpipe._core import log
-from relpipe._core.errors import DataError, EngineError, first_line
 from relpipe._core.names import counted, listed, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._schema import dates, vocabulary
+from relpipe._schema import vocabulary
+from relpipe._schema.amounts import looks_like_amounts
+from relpipe._schema.conversion import Conversion
+from relpipe._schema.dates.choice import date_conversions, looks_like_timestamps
 from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import ColumnRules, column_line
-from relpipe._schema.shapes import NUMBER, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
+from relpipe._schema.shapes import NUMBER, STRAY_SHARE, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
 
 _CONVERTED = ("number", "weight", "date")  # whatever their cells look like
-
-
-@dataclass(frozen=True)
-class Conversion:
-    """The SQL expression that gives a text column its type, and what was found in choosing it."""
-
-    value: Sql
-    exact: bool = False  # whether casting back to text gives what was written
-    integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
-    format: str | None = None
-    decimal: str | None = None
-    numeric: bool = False  # whether its doubt is about how to read numbers
-    tentative: bool = False  # it would blank some cells, so it waits until the column is known to be no key
-    doubt: str | None = None  # why the column cannot be used as it is
-    fix: str | None = None  # how to remove the doubt
-    caveat: str | None = None  # what was assumed in reading it
+_FEWEST_NUMBERS = 5  # different ones. Fewer make categories that lose nothing
+_MANY_NUMBERS = 20
+_CODE = r"[\p{Lu}\d .:/+-]*\d\p{L}?|\p{L}{1,2}\d+"  # such as PC 17599, 85123A, 1:06.7 and n31
 
 
 def conversions(
-    engine: Engine, table: str, rules: Mapping[str, ColumnRules], keys: frozenset[str], *, typed: bool, rows: int
+    engine: Engine,
+    table: str,
+    rules: Mapping[str, ColumnRules],
+    keys: frozenset[str],
+    *,
+    typed: bool,
+    rows: int,
+    from_model: bool,
 ) -> dict[str, Conversion]:
     """Decide how to convert each text column. `keys` are the declared keys, which a typed source keeps as they are."""
     relation = sql.table(table)
     texts = [name for name, kind in engine.columns(relation).items() if kind == "VARCHAR"]
-    names = [name for name in texts if not (typed and name not in rules and (name in keys or vocabulary.is_id(name)))]
+    ids = {name for name in texts if typed and name not in rules and (name in keys or vocabulary.is_id(name))}
+    names = [name for name in texts if name not in ids or (name not in keys and vocabulary.is_glued_id(name))]
     shapes = shapes_of(engine, relation, names, rows, [name for name, it in rules.items() if it.kind in _CONVERTED])
     numeric = [found for found in shapes.values() if found.filled and found.count(*NUMBER) >= 0.9 * found.filled]
     marks = {mark for found in numeric for mark in _decimal_marks(found)}
-    date_fits = {name: _date_fit(engine, table, name, shapes[name], rules.get(name, ColumnRules())) for name in names}
-    unambiguous = {patterns[0] for patterns, _ in date_fits.values() if len(patterns) == 1}
+    dates = date_conversions(engine, table, shapes, rules, from_model=from_model)
 
     result = {}
     for name in names:
         declared = rules.get(name, ColumnRules())
-        patterns, readable = date_fits[name]
-        if patterns:
-            # A file spells its dates one way, so another column can decide 01/02/2024.
-            patterns = [pattern for pattern in patterns if pattern in unambiguous] or patterns
-            result[name] = _as_date(engine, table, name, shapes[name], patterns, readable, declared)
-        else:
-            result[name] = _as_other(table, name, shapes[name], declared, marks, name in keys)
+        result[name] = dates.get(name) or _as_other(engine, table, name, shapes[name], declared, marks, name in keys)
+        if name in ids and result[name].integer:  # it is an id after all, which keeps its type
+            del result[name]
+        elif not declared.kind and looks_like_timestamps(shapes[name]):
+            result[name] = replace(result[name], dated=True)
     return result
 
 
@@ -81,10 +75,6 @@ def report_losses(engine: Engine, table: str, name: str, conversion: Conversion,
         )
 
 
-def _tidied_if_needed(name: str, shapes: Shapes) -> Sql:
-    return tidied(sql.name(name)) if shapes.untidy or shapes.count("blank") else sql.name(name)
-
-
 def _decimal_marks(shapes: Shapes) -> set[str]:
     """Return the decimal marks that some value of the column uses beyond doubt."""
     return {
@@ -94,61 +84,12 @@ def _decimal_marks(shapes: Shapes) -> set[str]:
     }
 
 
-def _date_fit(engine: Engine, table: str, name: str, shapes: Shapes, declared: ColumnRules) -> tuple[list[str], int]:
-    """Return the date patterns that fit a column best and the number of cells they read, or none for other data."""
-    if declared.kind not in (None, "date") or not shapes.filled:
-        return [], 0
-    if declared.format:
-        return [declared.format], shapes.filled
-    compact = declared.kind == "date" or (vocabulary.mentions(name, vocabulary.DATE) and not vocabulary.is_id(name))
-    plausible = shapes.count("date", *(("whole", "code") if compact else ()))
-    if declared.kind is None and not (plausible == shapes.filled or shapes.mostly(plausible)):
-        return [], 0
-    patterns = (*dates.SEPARATED, *(dates.COMPACT if compact else ()))
-    best, readable = dates.best_patterns(
-        engine, sql.table(table), _tidied_if_needed(name, shapes), patterns, shapes.filled
-    )
-    if declared.kind == "date" and not readable:
-        line = column_line(table, name, '{ kind = "date", format = "%d/%m/%Y" }')
-        raise DataError(f"{quoted(f'{table}.{name}')} is declared a date, but no usual spelling fits. Write {line}.")
-    return (best, readable) if declared.kind or readable == shapes.filled or shapes.mostly(readable) else ([], 0)
-
-
-def _as_date(
-    engine: Engine, table: str, name: str, shapes: Shapes, patterns: list[str], readable: int, declared: ColumnRules
+def _as_other(
+    engine: Engine, table: str, name: str, shapes: Shapes, declared: ColumnRules, marks: set[str], key: bool
 ) -> Conversion:
-    """Return the conversion of a date column, which has a doubt if more than one pattern fits."""
-    value = _tidied_if_needed(name, shapes)
-    if len(patterns) > 1:
-        line = column_line(table, name, f'{{ kind = "date", format = "{patterns[0]}" }}')
-        doubt = f"{quoted(shapes.examples['date'])} may be day first or month first"
-        return Conversion(value, doubt=doubt, fix=f"Write {line}")
-    moment = dates.parsed(value, patterns[0])
-    try:
-        timed = "select 1 from {table} where case when not {day} then {it} <> date_trunc('day', {it}) end limit 1"
-        day = sql.text("({it} like '____-__-__')", it=value)
-        is_timed = bool(engine.rows(sql.text(timed, table=sql.table(table), it=moment, day=day)))
-    except EngineError as error:
-        raise DataError(f"the format of {quoted(f'{table}.{name}')} is not valid: {first_line(error)}.") from error
-    caveat = None
-    latest = sql.step("columns/latest_date", table=sql.table(table), value=value, moment=moment)
-    for year, example in engine.rows(latest) if "%y" in patterns[0] and not declared.format else ():
-        caveat = (
-            f"has two-digit years, which are read as 1969 to 2068: {quoted(example)} is in {year}. "
-            "Write four digits in the source if that is wrong"
-        )
-    return Conversion(
-        moment if is_timed else sql.text("cast({it} as date)", it=moment),
-        format=None if patterns[0] == dates.ISO else patterns[0],
-        tentative=readable < shapes.filled or declared.format is not None,
-        caveat=caveat,
-    )
-
-
-def _as_other(table: str, name: str, shapes: Shapes, declared: ColumnRules, marks: set[str], key: bool) -> Conversion:
     """Return the conversion of a column that holds no dates: to integers, booleans, numbers or tidied text."""
     column = sql.name(name)
-    value = _tidied_if_needed(name, shapes)
+    value = shapes.text_of(name)
     as_text = Conversion(value, exact=value == column)
     must_be_number = declared.kind in ("number", "weight")
     # With no plain number beside it, (212) is as likely an area code as a debt.
@@ -170,11 +111,12 @@ def _as_other(table: str, name: str, shapes: Shapes, declared: ColumnRules, mark
     numbers = shapes.count(*NUMBER)
     if not must_be_number:
         # 007 is a code, and 1.10 as a key is not 1.1.
-        if declared.kind or key or vocabulary.is_id(name) or shapes.count("code"):
+        if declared.kind or key or shapes.count("code") or numbers * 2 <= shapes.filled:
             return as_text
-        if numbers < shapes.filled and not (
-            shapes.mostly(numbers) and (numbers > shapes.count("whole") or numbers >= 20)
-        ):
+        number = _as_number(table, name, shapes, value, None, marks or {"."}).value
+        if _is_named_like_a_code(engine, table, name, shapes, number):
+            return as_text
+        if numbers < shapes.filled and not _has_only_remarks(engine, table, shapes, value, number):
             return as_text
     in_euros = any("€" in unit for unit in shapes.units) and not must_be_number and not marks
     if in_euros and 0 < shapes.count("whole") < shapes.count("whole", "point_or_thousands") == numbers:
@@ -182,7 +124,35 @@ def _as_other(table: str, name: str, shapes: Shapes, declared: ColumnRules, mark
         doubt = f"the point in {quoted(shapes.examples['point_or_thousands'])} may mark thousands or decimals"
         return Conversion(value, numeric=True, doubt=doubt, fix=f'Write {line} (or ".")')
     number = _as_number(table, name, shapes, value, declared.decimal, marks)
-    return replace(number, tentative=numbers < shapes.filled or must_be_number) if not number.doubt else number
+    may_be_key = numbers < shapes.filled or vocabulary.is_id(name)
+    return replace(number, tentative=may_be_key or must_be_number) if not number.doubt else number
+
+
+def _is_named_like_a_code(engine: Engine, table: str, name: str, shapes: Shapes, number: Sql) -> bool:
+    """Return whether a name such as icd_code keeps decimals as text. It does not where they are plainly amounts."""
+    if not vocabulary.is_id(name) or vocabulary.is_surely_id(name):
+        return vocabulary.is_id(name)
+    if vocabulary.is_glued_id(name) and shapes.count(*NUMBER) > shapes.count(*WHOLE):
+        return False
+    return not looks_like_amounts(engine, sql.table(table), number)
+
+
+def _has_only_remarks(engine: Engine, table: str, shapes: Shapes, value: Sql, number: Sql) -> bool:
+    """Return whether the words among some numbers are remarks, such as "not measured", that a blank can stand for.
+
+    They are not where the column holds codes (85123A beside 85123), or a few categories (XL beside 38).
+    """
+    numbers = shapes.count(*NUMBER)
+    has_fractions = numbers > shapes.count("whole")
+    if shapes.mostly(numbers) and (has_fractions or numbers >= _MANY_NUMBERS):
+        return True
+    select = sql.step(
+        "columns/remarks", table=sql.table(table), value=value, number=number, markers=MARKERS, code=_CODE
+    )
+    counts = engine.record(select)
+    is_varied = has_fractions or counts["numbers"] >= _MANY_NUMBERS
+    others = counts["codes"] if is_varied else counts["symbols"]
+    return bool(counts["numbers"] >= _FEWEST_NUMBERS and others <= STRAY_SHARE * shapes.filled)
 
 
 def _as_number(table: str, name: str, shapes: Shapes, value: Sql, decimal: str | None, marks: set[str]) -> Conversion:

@@ -28,6 +28,7 @@ class ColumnRules:
     separator: str | None = None
     format: str | None = None
     decimal: str | None = None
+    is_guess: bool = False  # whether a model's fit guessed this, so that today's values may contradict it
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._schema import dates
+from relpipe._schema.dates.spelling import is_plain_iso
 from relpipe._schema.profiles import MARKERS, batches, stacked
 
 WHOLE = ("whole", "whole_with_point")
@@ -16,6 +16,11 @@ NUMBER = (*WHOLE, "point", "grouped_point", "comma", "point_or_thousands", "comm
 STRAY_SHARE = 0.05
 _MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
 _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
+# A text with a year, with packed digits and a time, with three short fields, or with a month and two digits.
+_MAY_BE_A_DATE = (
+    r"(^|\D)(1[5-9]|2[01])\d\d(\D|$)|^\d{6,14}[ T_.Z+-]|^\d{1,4}[-/. ]*(\pL{3,12}|[-/. ]\d\d?)[-/., ]*\d\d"
+    r"|^\pL{3,4}-\d\d$|^\pL{3,12}[-. ]+\d\d?\D+\d\d"
+)
 _MANY_ROWS, _SAMPLE = 100_000, 5000
 _SURELY_WORDS = 0.6  # of a sample: 14 standard errors above the half at which numbers start to matter
 # Quick tests for cells that need no closer look, by the shape that they are counted under.
@@ -43,6 +48,10 @@ class Shapes:
     @property
     def filled(self) -> int:
         return sum(self.cells.values()) - self.count("blank", "marker")
+
+    def text_of(self, name: str) -> Sql:
+        """Return SQL for the column of this name, tidied if any cell needs it."""
+        return tidied(sql.name(name)) if self.untidy or self.count("blank") else sql.name(name)
 
     def mostly(self, count: int) -> bool:
         """Return whether `count` is at least 3, and is all of the filled cells but for a few strays."""
@@ -102,7 +111,7 @@ def _beside_plain(engine: Engine, table: Sql, column: Sql, sample: Shapes, may_b
         shape = "text"
     if not sample.count(shape) or sample.units:
         return counted_shapes(engine, table, [column])[0]
-    plain = sql.text(_PLAIN[shape], it=column, iso=dates.is_plain_iso(column))
+    plain = sql.text(_PLAIN[shape], it=column, iso=is_plain_iso(column))
     others = sql.text("(select {it} from {table} where not ({plain})) as others", it=column, table=table, plain=plain)
     rest = counted_shapes(engine, others, [column])[0]
     if rest.units and shape == "point":  # whether a bare fraction stands beside a percentage matters after all
@@ -120,6 +129,7 @@ def counted_shapes(engine: Engine, table: Sql, columns: Sequence[Sql]) -> list[S
         value=tidied(sql.name("raw")),
         digits=digits_of(sql.name("value")),
         markers=MARKERS,
+        date=_MAY_BE_A_DATE,
     )
     found: list[list[tuple[Any, ...]]] = [[] for _ in columns]
     for at, *row in engine.rows(select):

@@ -11,8 +11,8 @@ from relpipe._engines.base import COLUMNS_AT_ONCE, Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._schema import retyping
+from relpipe._schema.conversion import Conversion
 from relpipe._schema.profiles import Profile, key_value, profiles
-from relpipe._schema.retyping import Conversion
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.shapes import tidied
 
@@ -65,6 +65,11 @@ class StagedTable:
         """Return whether a column has a different value in every row. One of real numbers never counts."""
         return self.profiles[column].family != "real" and self.profiles[column].distinct == self.rows > 0
 
+    def awaits_dates(self, column: str) -> bool:
+        """Return whether a column is still text only because some of its cells are no dates. It is then no key."""
+        conversion = self.conversions.get(column)
+        return bool(conversion and conversion.dated and conversion.tentative and not conversion.lossless)
+
     def key(self, columns: Sequence[str], alias: str | None = None, against: Sequence[Profile] = ()) -> Sql:
         """Return SQL for the columns as one key value, comparable with that of the columns it is joined `against`."""
         names = [sql.name(alias, column) if alias else sql.name(column) for column in columns]
@@ -97,7 +102,9 @@ def stage(
     hints = {name: rule for name, rule in declared.items() if rule.kind != "ignored"}
     if source.typed:  # declaring a key's kind does not give up its type
         hints = {name: rule for name, rule in hints.items() if name not in keys or rule.kind == "date"}
-    table.conversions = retyping.conversions(engine, source.name, hints, keys, typed=source.typed, rows=table.rows)
+    table.conversions = retyping.conversions(
+        engine, source.name, hints, keys, typed=source.typed, rows=table.rows, from_model=rules.from_model
+    )
     for name in source.closed_world:
         table.conversions[name] = Conversion(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
@@ -112,12 +119,12 @@ def stage(
 
 
 def finish_typing(engine: Engine, table: StagedTable, keys: set[str]) -> None:
-    """Apply the conversions that waited for key discovery, except to the columns that turned out to be keys."""
+    """Apply the conversions that waited for key discovery, except to the `keys`, which stay text."""
     waiting = [
         name for name, each in table.conversions.items() if each.tentative and table.profiles[name].type == "VARCHAR"
     ]
     for name in keys.intersection(waiting):
-        table.conversions[name] = Conversion(tidied(sql.name(name)))
+        table.conversions[name] = Conversion(tidied(sql.name(name)), dated=table.conversions[name].dated)
     _convert(engine, table, waiting, from_model=False)
     types = engine.columns(table.relation) if waiting else {}
     table.profiles |= profiles(engine, table.relation, {name: types[name] for name in waiting}, table.rows)

@@ -44,7 +44,8 @@ NATURAL = _set(
 CALENDAR = _set("year month week quarter period season date day time timestamp")
 TOKEN = _set("word token term feature tag keyword gram ngram")
 ENTITY = _set("author actor director owner artist composer employer company studio publisher household team seller")
-CODE = _set("type class label category status kind zip zipcode postcode code cluster segment")
+CLASS = _set("type class label category status kind cluster segment")
+CODE = CLASS | _set("zip zipcode postcode code")
 WEIGHT = _set("weight w strength similarity count")
 DATE = _set("date day time timestamp issued created updated dob")
 TIME = _set("date day time timestamp datetime ts dt at on utc epoch unix when ms")
@@ -73,6 +74,7 @@ _MEASURE = _set(
     "count total sum score point goal rating rank round age year month week day hour minute price cost amount salary "
     "quantity qty size length height weight duration distance percent pct"
 )
+_ONLY_IDS = _set("id fk pk uuid guid")
 _LEADING_ID = _set("id fk pk cod codigo código codice kode kd cd clave cve код ид")
 _NO_IDS = _set(
     "paid unpaid prepaid said laid maid raid void avoid android steroid asteroid fluid liquid squid valid "
@@ -89,6 +91,16 @@ def is_id(column: str) -> bool:
     if not parts or (parts[0] in ("no", "num", "number") and len(parts) > 1):  # num_children counts something
         return False
     return parts[-1] in ID or "id" in parts or parts[0] in _LEADING_ID or _glued(parts[-1]) is not None
+
+
+def is_surely_id(column: str) -> bool:
+    """Return whether a name has a word for a key that no amount has, as customer_id does and lot_number does not."""
+    return mentions(column, _ONLY_IDS)
+
+
+def is_glued_id(column: str) -> bool:
+    """Return whether a name only ends or starts as a key's would, as customerid does, and repaid too."""
+    return is_id(column) and not mentions(column, ID | _LEADING_ID)
 
 
 def may_be_code(column: str) -> bool:

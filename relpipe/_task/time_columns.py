@@ -9,8 +9,9 @@ from relpipe._core.names import counted, listed, match_name, option, quoted, wor
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._schema import dates, schema_file, vocabulary
+from relpipe._schema import schema_file, vocabulary
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.dates.counted import DateFinder
 from relpipe._schema.staging import StagedTable
 from relpipe._task.later_columns import set_with, states
 from relpipe._task.paths import Paths
@@ -46,7 +47,7 @@ def own_time(table: StagedTable, target: str, given: str | None) -> str | None:
 def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
     """Find the times of all tables that the paths reach, given the time `own` of the table at which they start."""
     home = database.tables[paths.indirect[0].table]
-    finder = _Finder(database, paths, own, dated=own in _spellings(database, home, own))
+    finder = _Finder(database, paths, own)
     finder.add(home, own)
     return finder.timing(paths.tables)
 
@@ -88,10 +89,12 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
 
 
 class _Finder:
-    """Works through the tables. Times are dates or, unless `dated`, numbers in columns that are named as `own` is."""
+    """Works through the tables. Times are dates or, if `own` holds plain numbers, columns of its name."""
 
-    def __init__(self, database: StagedDatabase, paths: Paths, own: str, *, dated: bool) -> None:
-        self._database, self._keys, self._own, self._dated = database, paths.keys, own, dated
+    def __init__(self, database: StagedDatabase, paths: Paths, own: str) -> None:
+        self._database, self._keys, self._own = database, paths.keys, own
+        self._date_finder = DateFinder(database)
+        self._dated = own in self._spellings(database.tables[paths.indirect[0].table])
         self._events = {hop.far[0] for path in paths.indirect for hop in path.hops if hop.many}
         self._events |= {path.table for path in paths.direct}
         self._columns: dict[str, str] = {}
@@ -111,12 +114,14 @@ class _Finder:
         """Work out the dates of one table, whose `time` may be given."""
         if table.name in self._dates:
             return
-        spellings = _spellings(self._database, table, self._own) if self._dated else {}
+        spellings = self._spellings(table) if self._dated else {}
         self._dates[table.name] = TableDates(spellings)
         if time := time or self._time_of(table):
             self._columns[table.name] = time
         elif table.rules.time is None and table.name in self._events:
             self._dates[table.name] = TableDates(spellings, self._parent_of(table))
+            if self._dated and not self._dates[table.name].parent:
+                _refuse_unread_dates(table)
         self._dates[table.name] = self._with_later_dates(table, time)
 
     def _time_of(self, table: StagedTable) -> str | None:
@@ -220,18 +225,26 @@ class _Finder:
         select = sql.text("select {counts} from {it} as own", counts=counts, it=self._timing.with_time(table.name))
         return list(self._database.engine.rows(select)[0])
 
+    def _spellings(self, table: StagedTable) -> dict[str, str]:
+        """Return how each column that holds dates spells them."""
+        declared = [name for name in (self._own, table.rules.time, table.rules.valid_to) if name]
+        spellings = {}
+        for name in table.profiles:
+            is_named = bool(match_name(name, declared)) or vocabulary.names_a_time(name)
+            if spelling := self._date_finder.spelling_of(table, name, is_named=is_named):
+                spellings[name] = spelling
+        return spellings
 
-def _spellings(database: StagedDatabase, table: StagedTable, own: str) -> dict[str, str]:
-    """Return how each column that holds dates spells them. `own` is the name of a column that is known to be a time."""
-    named = [it for it in (own, table.rules.time, table.rules.valid_to) if it]
-    found = {
-        name: dates.spelling_of(
-            database.engine,
-            table.relation,
-            name,
-            profile,
-            is_named=bool(match_name(name, named)) or vocabulary.names_a_time(name),
-        )
-        for name, profile in table.profiles.items()
-    }
-    return {name: spelling for name, spelling in found.items() if spelling}
+
+def _refuse_unread_dates(table: StagedTable) -> None:
+    """Refuse a table of events whose only dates cannot be read. With no time, its future rows would count too."""
+    for name, conversion in table.conversions.items():
+        is_unread = conversion.dated and table.profiles[name].family == "text"
+        if is_unread and not vocabulary.mentions(name, vocabulary.BIRTH):
+            line = schema_file.column_line(table.name, name, '{ kind = "date", format = "..." }')
+            doubt = conversion.doubt or "its spelling is not one that relpipe can infer"
+            fix = conversion.fix or f"Write {line}, with a format as in strptime"
+            raise DataError(
+                f"the dates in {quoted(f'{table.name}.{name}')} cannot be read, so earlier rows cannot be told from "
+                f'later ones: {doubt}. {fix}. If all of its rows may count, set `time = ""` for the table.'
+            )

@@ -7,8 +7,9 @@ from relpipe._core.names import distinct_names
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._schema import dates, vocabulary
+from relpipe._schema import vocabulary
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.dates.counted import as_days
 from relpipe._schema.keys.joining import child_value, parent_value
 from relpipe._schema.staging import StagedTable
 from relpipe._task.paths import Hop
@@ -21,7 +22,7 @@ NEVER = float("inf")
 class TableDates:
     """What a table's dates mean, besides the one that is its time."""
 
-    spellings: Mapping[str, str] = field(default_factory=dict)  # of each date column: one of `dates.SPELLINGS`
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of each date column, as `DateFinder` names it
     parent: ForeignKey | None = None  # whose time its rows take, for want of their own
     later: tuple[str, ...] = ()  # dates that can lie after the row's time, such as closed_at
     valid_to: str | None = None  # the one of those at which a version of the row ends
@@ -55,7 +56,7 @@ class Timing:
     def day(self, table: str, column: str, alias: str | None = None) -> Sql:
         """Return the SQL of a time or a date as a number, which is NULL where it is blank."""
         value, profile = sql.name(*filter(None, [alias, column])), self.database.tables[table].profiles[column]
-        return dates.as_days(value, profile, self.of(table).spellings.get(column, "date"))
+        return as_days(value, profile, self.of(table).spellings.get(column, "date"))
 
     def known_from(self, table: str, column: str | None) -> str | None:
         """Return the date before which a column of a related row counts as blank, if there is one."""

@@ -26,8 +26,7 @@ from (
         when regexp_full_match(digits, '[-+]?[1-9]\d{0,2}([ ''’]\d{3})+') then 'spaced'
         when lower(value) in ({markers}) then 'marker'
         when lower(value) in ('true', 'false') then 'boolean'
-        when regexp_full_match(value, '(\d{1,4}[-/. ]+\w{1,9}[-/., ]+\d{1,4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}|\d{6,8})([ T]\d.*)?')
-            then 'date'
+        when strlen(value) <= 100 and regexp_matches(value, {date}) then 'date'
         else 'text'
     end as shape
     from (
