@@ -9,11 +9,12 @@ from relpipe._core.schema import Column, ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.codes import FEW_VALUES, holds_codes, is_row_index
 from relpipe._schema.disguised import disguised_kind, report_unread_durations
+from relpipe._schema.keys.primary import is_key
 from relpipe._schema.profiles import Profile
 from relpipe._schema.staging import StagedTable
 
-FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
 _TOKENS_PER_ROW = 10
 _FAMILIES = {  # that a kind needs
     "number": ("whole", "real", "boolean", "date"),
@@ -47,7 +48,7 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
                 kind, reason = (
                     key_kind(table, name, keys)
                     or disguised_kind(engine, table, name)
-                    or _kind(table, name, own, separator)
+                    or _kind(engine, table, name, own, separator)
                 )
             if kind == "duration":
                 report_unread_durations(engine, table, name)
@@ -112,7 +113,9 @@ def key_kind(table: StagedTable, name: str, keys: Collection[ForeignKey]) -> tup
     return ("identifier", "part of a composite foreign key") if own else None
 
 
-def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None) -> tuple[ColumnKind, str]:
+def _kind(
+    engine: Engine, table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: str | None
+) -> tuple[ColumnKind, str]:
     """Guess the kind of a column that is no key, with the reason. `keys` are the table's own foreign keys."""
     profile = table.profiles[name]
     if profile.family == "other":
@@ -142,12 +145,28 @@ def _kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], separator: 
         return "weight", "named like a link's weight"
     if profile.family == "real":
         return "number", "numbers"
-    counts_rows = table.is_unique(name) and profile.low in (0, 1) and profile.span + 1 == table.rows
-    if counts_rows and (table.rows >= FEW_VALUES or words(name) in (("unnamed",), ("index",), ("column",))):
+    if is_row_index(table, name):
         return "ignored", "a row index"
-    if vocabulary.is_id(name) or vocabulary.ends_with(name, vocabulary.CODE | vocabulary.TOKEN):
+    if _holds_tokens(engine, table, name, keys):
+        return "category", "tokens"
+    if holds_codes(engine, table, name):
         return _repeated_kind(table, name, keys, "numbers named like codes")
     return ("boolean", "0 or 1") if (profile.low, profile.high) == (0, 1) else ("number", "numbers")
+
+
+def _holds_tokens(engine: Engine, table: StagedTable, name: str, keys: Sequence[ForeignKey]) -> bool:
+    """Return whether whole numbers stand for words, as in node_word(node_id, word).
+
+    The name must say so, and the table must do no more than list them for each parent, perhaps with a count.
+    """
+    if not vocabulary.ends_with(name, vocabulary.TOKEN) or vocabulary.is_measure(name) or len(keys) != 1:
+        return False
+    owner = keys[0].columns
+    others = [column for column in table.profiles if column not in (*owner, name, *table.primary_key)]
+    per_owner = table.rows / max(table.profiles[owner[0]].distinct, 1)
+    if len(others) > 1:
+        return False
+    return per_owner >= _TOKENS_PER_ROW or (per_owner > 1 and is_key(engine, table, [*owner, name]))
 
 
 def _repeated_kind(table: StagedTable, name: str, keys: Sequence[ForeignKey], what: str) -> tuple[ColumnKind, str]:

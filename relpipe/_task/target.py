@@ -176,7 +176,8 @@ def _check_classes(
     vouched_for = vouched_for or any(key.table == table.name and key.columns == (column,) for key in database.keys)
     seldom_repeats = count > 0.9 * known and (known > _FEW_CLASSES or known * 2 > table.rows > 4)
     override = "or write " + column_line(table.name, column, '"category"')
-    if not vouched_for and described.kind in ("number", "date"):
+    are_numbers = described.kind == "number" or (seldom_repeats and profile.family in ("whole", "real"))
+    if not vouched_for and (are_numbers or described.kind == "date"):
         fractional = profile.family == "real"
         if (
             count > 5 * _FEW_CLASSES

@@ -14,6 +14,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import kinds, schema_file, vocabulary
 from relpipe._schema.catalog import Catalog
+from relpipe._schema.codes import FEW_VALUES
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.primary import key_fault
 from relpipe._task.forecast.question import Forecast
@@ -131,7 +132,7 @@ def holds_codes(task: Task, column: Column) -> bool:
     is_id = not vocabulary.may_be_code(name) or any(
         it.table == table.name and name in it.columns for it in task.database.keys
     )
-    is_varied = profile.family == "text" and profile.distinct > max(kinds.FEW_VALUES, _VARIED * profile.filled)
+    is_varied = profile.family == "text" and profile.distinct > max(FEW_VALUES, _VARIED * profile.filled)
     suits = column.kind in ("entity", "category") or (column.kind, column.origin) == ("identifier", "discovered")
     if is_id or task.forecast or not (suits and is_varied):
         return False

@@ -30,7 +30,7 @@ def discover_composite(
             found, rows = usage(engine, key, tables), min(it.filled for it in child.profiles_of(key.columns))
             if found.dangling > max(0.1 * rows, rows > 3) or (child.rows and not rows):
                 continue
-            if _is_parent(key, found, tables, keys, names):
+            if child.rows and _is_parent(key, found, tables, keys, names):
                 followed.append(_widened(engine, key, tables, found.dangling))
                 joined.add((key.table, key.references))
                 taken.add(place)

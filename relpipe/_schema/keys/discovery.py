@@ -32,7 +32,7 @@ def discover(
     children = [*ends, *(End(table, name, is_list=True) for table in tables.values() for name in _lists(table))]
     children = [it for it in children if not it.table.lists_all_keys and (it.table.name, it.column) not in taken]
     fits = find_fits(engine, [it for it in children if it.profile.filled], parents)
-    for child in (it for it in children if not it.table.rows):  # an empty table has only its names
+    for child in (it for it in children if not (it.table.rows or it.own_id)):  # an empty table has only its names
         fits[child] = {it: Fit(1, 1, 1, 1, it.profile.low, it.profile.high, 1, 1) for it in parents if it.leads}
     for child in (it for it in children if it.profile.filled and vocabulary.is_bare_end(it.column)):
         if child.profile.family == "whole" and child.profile.low == child.profile.high == 0:  # samples leave out 0
@@ -56,7 +56,10 @@ def discover(
     def kept(matches: list[Match]) -> list[Match]:
         return [it for it in matches if it.child.is_list or (it.child.table.name, it.child.column) not in replaced]
 
-    return [*kept(followed), *polymorphic], kept(doubtful)
+    # No value bears out a key of an empty table, so it is only offered.
+    unproven = [match for match in followed if not match.child.table.rows]
+    followed = [match for match in followed if match.child.table.rows]
+    return [*kept(followed), *polymorphic], kept([*doubtful, *unproven])
 
 
 def _may_be_key(table: StagedTable, column: str) -> bool:
@@ -65,6 +68,7 @@ def _may_be_key(table: StagedTable, column: str) -> bool:
     return (
         profile.family in ("whole", "text")
         and column not in table.ignored
+        and not table.awaits_dates(column)
         and (declared.kind if declared else None) in _KEY_KINDS
         and profile.words < 12
         and not (is_flag and not (vocabulary.is_id(column) or vocabulary.is_pair_end(column)))

@@ -8,7 +8,7 @@ from relpipe._core.names import counted, listed, quoted, words
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
-from relpipe._schema import schema_file, vocabulary
+from relpipe._schema import codes, schema_file, vocabulary
 from relpipe._schema.staging import StagedTable
 
 
@@ -63,6 +63,7 @@ def discover_primary(
     engine: Engine, table: StagedTable, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> None:
     usable = [name for name, profile in table.profiles.items() if profile.family in ("whole", "text", "date")]
+    usable = [name for name in usable if not table.awaits_dates(name)]
     referring = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
     own = [name for name in usable if vocabulary.is_own_id(table.name, name)]
@@ -88,7 +89,30 @@ def discover_primary(
     for name in own:
         if name not in referring and table.profiles[name].distinct * 2 >= table.rows:
             return _set_primary(table, (name,), "named like the table's key")
+    for name in usable:
+        if name not in referring and table.is_unique(name) and _only_identifies(engine, table, name):
+            return _set_primary(table, (name,), "unique, and counts or names the rows")
     return None
+
+
+def _only_identifies(engine: Engine, table: StagedTable, name: str) -> bool:
+    """Return whether a unique column is no attribute but an id, by which predictions can be joined back."""
+    declared = table.rules.columns.get(name)
+    if name in table.ignored or declared:
+        return name not in table.ignored and declared is not None and declared.kind == "identifier"
+    profile = table.profiles[name]
+    if profile.family == "whole":
+        if codes.is_row_index(table, name):
+            return not codes.is_unnamed(name)  # that of an export starts again in the next one
+        is_named = vocabulary.is_id(name) and table.rows >= codes.FEW_VALUES
+        return is_named and codes.holds_codes(engine, table, name)
+    conversion = table.conversions.get(name)
+    if profile.family != "text" or table.rows < codes.FEW_VALUES or (conversion and conversion.tentative):
+        return False
+    # Text counts the rows if only its last digits differ, as in CLM-0001.
+    start = sql.text(r"regexp_replace({text}, '\d+$', '')", text=profile.as_text(sql.name(name)))
+    select = sql.text("select min({start}) = max({start}) from {table}", start=start, table=table.relation)
+    return vocabulary.is_id(name) or bool(engine.rows(select)[0][0])
 
 
 def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> None:
