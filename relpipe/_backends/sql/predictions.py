@@ -12,7 +12,7 @@ from relpipe._engines.sql import Sql
 def select_predictions(tables: SqlEvidence, beliefs: Sql) -> Sql:
     """Return a SELECT with the columns that `classify` or `regress` gives."""
     plan = tables.dataset.plan
-    values = [sql.name("hidden", f"key_{at}") for at in range(len(plan.rows.key_names))]
+    values = [key_column(number) for number in range(len(plan.rows.key_names))]
     if not plan.target.numbers:
         cases = (
             sql.text("when {number} then {value}", number=at, value=_constant(value))
@@ -23,6 +23,11 @@ def select_predictions(tables: SqlEvidence, beliefs: Sql) -> Sql:
     values += columns.each(tables.outputs, "beliefs.{c}")
     named = sql.commas(map(sql.aliased, values, column_names(plan.rows.key_names, plan.target.type)))
     return sql.step("inference/predictions", keys=tables.dataset.keys, best=beliefs, columns=named)
+
+
+def key_column(number: int) -> Sql:
+    """Return the name by which that SELECT reads a column of the key."""
+    return sql.name("hidden", f"key_{number}")
 
 
 def _constant(value: object) -> Sql:

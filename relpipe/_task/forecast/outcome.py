@@ -17,6 +17,7 @@ from relpipe._engines.sql import Sql
 from relpipe._schema.staging import StagedTable
 from relpipe._task.forecast.syntax import Node, as_sql, children, columns_in, nodes, parse_script
 from relpipe._task.forecast.ties import BY_EXTREME, BY_POSITION, SPREADS, SUMS, TieBreaker
+from relpipe._task.forecast.zones import remove_zones
 
 _LONGEST = 10_000  # characters
 
@@ -62,7 +63,10 @@ def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
         aggregates = [it for it in nodes(root) if it.get("function_name", "").lower() in _AGGREGATES]
         if not aggregates:
             raise _refusal("has no aggregate")
-        terms = dict(term for node in aggregates for term in _terms(parser, node))
+        # A model file knows the terms by their names, so those come from the text as it was written.
+        names = [name for node in aggregates for name, _ in _terms(parser, node)]
+        remove_zones(parser, root, events)
+        terms = dict(zip(names, (term for node in aggregates for _, term in _terms(parser, node)), strict=True))
         tie_breaker = TieBreaker(parser, engine, events)
         for aggregate in aggregates:
             tie_breaker.settle(aggregate)

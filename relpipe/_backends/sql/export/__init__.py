@@ -6,9 +6,9 @@ from relpipe._backends.base import column_names
 from relpipe._backends.sql import methods
 from relpipe._backends.sql.abilities import method_obstacle
 from relpipe._backends.sql.evidence import SqlEvidence
-from relpipe._backends.sql.export import learners, numbers
+from relpipe._backends.sql.export import learners, numbers, times
 from relpipe._backends.sql.export.tables import as_read, written_name
-from relpipe._backends.sql.predictions import select_predictions
+from relpipe._backends.sql.predictions import key_column, select_predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
@@ -20,6 +20,7 @@ from relpipe._learners import is_linear, learner_name
 from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, supports
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
+from relpipe._schema.staging import StagedTable
 from relpipe._task.acceptance import Acceptance
 from relpipe._task.rows import with_written
 
@@ -53,6 +54,7 @@ def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, accep
     dataset, home = tables.dataset, tables.dataset.plan.rows.origin
     with log.working("Exporting"):
         final = select_predictions(tables, _inferred(_in_rounds(fitted, rounds or _ROUNDS), tables))
+    final = _with_zoned_keys(final, home)
     if acceptance:
         names = column_names(dataset.plan.rows.key_names, dataset.plan.target.type, "accepted")
         final = acceptance.added_to(final, names[len(dataset.plan.rows.key_names) + 1], names[-1])
@@ -83,6 +85,14 @@ def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, accep
             steps.append(sql.text("{name} as (\n{body}\n)", name=step_names[relation], body=Sql(body.strip())))
     query = sql.text("with {steps}\n{last}", steps=sql.joined(",\n", reversed(steps)), last=last)
     return dataset.views.engine.in_own_dialect(query).strip() + "\n"
+
+
+def _with_zoned_keys(predictions: Sql, home: StagedTable) -> Sql:
+    """Give a key of the predictions back its type TIMESTAMPTZ, so that it joins to the warehouse's table."""
+    keys = [
+        key_column(number) for number, name in enumerate(home.primary_key) if home.profiles[name].type == times.ZONED
+    ]
+    return sql.substituted(predictions, lambda piece: times.with_zone(piece) if piece in keys else None)
 
 
 def _always_empty(tables: SqlEvidence) -> list[Sql]:

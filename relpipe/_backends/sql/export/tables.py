@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+from relpipe._backends.sql.export import times
+from relpipe._backends.sql.export.spellings import as_source_text
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._io.source import MISSING_MARKERS
-from relpipe._schema.shapes import tidied
+from relpipe._schema.keys.joining import key_columns
+from relpipe._schema.shapes import digits_of, tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.target import Target
 
@@ -17,19 +20,18 @@ def written_name(column: str) -> str:
 
 def as_read(table: StagedTable, plan: Plan) -> Sql:
     """Select a table with the types that relpipe gave it. The target's also keeps its keys and classes as text."""
-    target, kinds = plan.target, plan.database.columns[table.name]
+    target, texts = plan.target, as_source_text(plan.database.engine, table)
     labeled = target.column if table is target.table else None
-    keys = {name for key in plan.database.keys if key.table == table.name for name in key.columns}
     raw, typed = [], []
     for name, profile in table.profiles.items():
-        text = sql.text("cast({it} as varchar)", it=sql.name(name))
+        text = texts[name]
         if name == labeled:
             text = _without(text, set(MISSING_MARKERS) - {it.lower() for it in target.classes["label"]})
         raw.append(
             sql.aliased(text, name) if name in table.conversions or profile.type == "VARCHAR" else sql.name(name)
         )
-        measured = kinds[name].kind in ("number", "weight") and name not in (labeled, *keys, *table.primary_key)
-        typed.append(sql.aliased(_typed(table, name, measured=measured and profile.family == "whole"), name))
+        value = _as_time(table, name, plan) if profile.family == "date" else _as_other(table, name, plan)
+        typed.append(sql.aliased(value, name))
     for name in sorted(table.written) if table is plan.rows.origin else ():
         typed.append(sql.aliased(_class_as_written(target) if name == labeled else sql.name(name), written_name(name)))
     place = table.source.qualified if "." in table.name and table.source.qualified else [table.name]
@@ -37,25 +39,73 @@ def as_read(table: StagedTable, plan: Plan) -> Sql:
     return sql.text(select, typed=sql.commas(typed), raw=sql.commas(raw), table=sql.name(*place))
 
 
-def _typed(table: StagedTable, name: str, *, measured: bool) -> Sql:
-    """Convert one column to its type.
-
-    A database's text is converted as it was read. A file may have been loaded with types or without, so its values are
-    cast: one that does not fit is then an error, where a decimal comma's rule would misread it. A `measured` column had
-    only whole numbers, and may yet get fractions.
-    """
+def _as_other(table: StagedTable, name: str, plan: Plan) -> Sql:
+    """Convert a column that holds no times. One that measures with whole numbers may yet get fractions."""
     column, profile, conversion = sql.name(name), table.profiles[name], table.conversions.get(name)
-    kind, text = Sql("double" if measured else profile.type), tidied(column)
+    may_get_fractions = profile.family == "whole" and _is_measure(table, name, plan)
+    kind = Sql("double" if may_get_fractions else profile.type)
     if conversion is None:
         plain = profile.family in ("real", "list", "other") or profile.type.startswith(("ENUM", "DECIMAL"))
-        return column if plain else sql.text("cast({it} as {kind})", it=column, kind=kind)
+        return column if plain else sql.text("cast({column} as {kind})", column=column, kind=kind)
     if profile.type == "VARCHAR":
-        return text
-    if table.source.typed:
-        fraction = sql.text("try_cast({it} as double)", it=text) if measured and not conversion.decimal else sql.NULL
-        return sql.text("coalesce({fraction}, {it})", fraction=fraction, it=conversion.value)
-    cast = sql.text("cast({it} as {kind})", it=_without(text, MISSING_MARKERS), kind=kind)
-    return sql.text("coalesce({it}, {cast})", it=conversion.value, cast=cast) if profile.family == "date" else cast
+        return tidied(column)
+    text, readings = _without(tidied(column), MISSING_MARKERS), [conversion.value]
+    if may_get_fractions and conversion.integer:
+        number = sql.text("try_cast({digits} as double)", digits=digits_of(tidied(column)))
+        readings.insert(0, sql.text("case when {number} <> floor({number}) then {number} end", number=number))
+    if profile.family == "boolean":  # it may have been loaded as 1 and 0
+        readings.append(sql.text("try_cast({text} as boolean)", text=text))
+    if _refuses_misfits(table, name):
+        misfit = "case when try_cast({text} as {kind}) is null then cast({text} as {kind}) end"
+        readings.append(sql.text(misfit, text=text, kind=kind))
+    return sql.text("coalesce({readings})", readings=sql.commas(readings))
+
+
+def _as_time(table: StagedTable, name: str, plan: Plan) -> Sql:
+    """Convert a column of dates or times to UTC. One that measures with whole days may yet get times of day."""
+    engine, column, kind = plan.database.engine, sql.name(name), table.profiles[name].type
+    if conversion := table.conversions.get(name):
+        text = _without(tidied(column), MISSING_MARKERS)
+        readings = [times.in_utc(times.if_iso(column), engine), conversion.value]
+        if _refuses_misfits(table, name):
+            readings.append(times.in_utc(text, engine))
+        moment = sql.text("coalesce({readings})", readings=sql.commas(readings))
+    else:
+        moment = times.in_utc(column, engine)
+    if engine.distributed:
+        moment = times.only_in_utc(moment)
+    is_in_outcome = plan.forecast and table.name == plan.forecast.events.table and name in plan.forecast.columns
+    if kind == "DATE" and (is_in_outcome or not _is_measure(table, name, plan)):
+        return sql.text("cast({moment} as date)", moment=moment)
+    if kind == times.ZONED and _is_category(table, name, plan):
+        return times.as_zoned_text(moment)
+    return moment
+
+
+def _refuses_misfits(table: StagedTable, name: str) -> bool:
+    """Return whether a text that cannot be read is an error. It is in a file's column of which all were read."""
+    return not table.source.typed and not table.conversions[name].tentative
+
+
+def _is_key(table: StagedTable, name: str, plan: Plan) -> bool:
+    return name in table.primary_key or name in key_columns(table.name, plan.database.keys)
+
+
+def _is_target(table: StagedTable, name: str, plan: Plan) -> bool:
+    return table is plan.target.table and name == plan.target.column
+
+
+def _is_category(table: StagedTable, name: str, plan: Plan) -> bool:
+    """Return whether a column counts by its text, as a class or a category does."""
+    kind = plan.database.columns[table.name][name].kind
+    is_declared = kind in ("category", "entity", "group") and not _is_key(table, name, plan)
+    return is_declared or _is_target(table, name, plan)
+
+
+def _is_measure(table: StagedTable, name: str, plan: Plan) -> bool:
+    """Return whether a column counts by its size, and is neither a key nor the target."""
+    kind = plan.database.columns[table.name][name].kind
+    return kind in ("number", "weight", "date") and not (_is_target(table, name, plan) or _is_key(table, name, plan))
 
 
 def _without(text: Sql, markers: Iterable[str]) -> Sql:
