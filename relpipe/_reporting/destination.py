@@ -19,7 +19,7 @@ from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-from relpipe._io.writers import files
+from relpipe._io.writers import files, formulas
 
 # Text is written as it is, whatever the format.
 Writable = pd.DataFrame | Result | str
@@ -73,6 +73,8 @@ class Destination:
     def export(self, engine: Engine, select: Sql) -> None:
         """Let the engine write the file, so that the rows need not be fetched."""
         assert self.path is not None
+        if self.form in formulas.DELIMITED_FORMS:
+            select = formulas.select_without_formulas(engine, select)
         with atomic_file(self.path) as temporary:
             engine.export(select, temporary, self.form)
         log.lead_with(f"Wrote {self.path}.")

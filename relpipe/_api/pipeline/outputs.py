@@ -60,26 +60,40 @@ class Outputs:
 
     def write(self, predictions: Predictions, dataset: Dataset) -> pd.DataFrame:
         """Write every output, and return what the caller gets: the predictions, or only their header."""
-        frame, select = predictions.frame, predictions.select
-        engine: Any = dataset.views.engine
+        frame = predictions.frame
         if names := dataset.plan.target.names:
             frame.attrs[CLASS_NAMES] = names
-        in_cluster = engine.handed_to(self._session, select) if select and (self._folder or self._in_catalog) else frame
-        if self._table:
-            keys, name = _keys(dataset.plan, list(frame.columns)), quoted(self._table.table)
-            verb = "Added" if self._table.append else "Wrote"
-            if self._table.write(in_cluster if self._in_catalog else frame, keys):
-                log.lead_with(f"{verb} {counted(predictions.rows, 'row')} to the table {name}.")
-            else:
-                log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
+        with log.recorded([]) as messages:
+            if self._table:
+                self._write_table(self._table, predictions, dataset)
+            self._write_files(predictions, dataset.views.engine)
+        frame.attrs["warnings"] = [*frame.attrs.get("warnings", ()), *log.warnings_in(messages)]
+        return frame if self._returned else frame.head(0)
+
+    def _write_table(self, table: WriteBack, predictions: Predictions, dataset: Dataset) -> None:
+        rows, name = predictions.frame, quoted(table.table)
+        keys = _keys(dataset.plan, list(rows.columns))
+        if predictions.select and self._in_catalog:
+            engine: Any = dataset.views.engine
+            rows = engine.handed_to(self._session, predictions.select)
+        if table.write(rows, keys):
+            verb = "Added" if table.append else "Wrote"
+            log.lead_with(f"{verb} {counted(predictions.rows, 'row')} to the table {name}.")
+        else:
+            log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
+
+    def _write_files(self, predictions: Predictions, engine: Engine) -> None:
+        frame, select = predictions.frame, predictions.select
         if self._folder:
-            self._folder.write(in_cluster)
+            if select:
+                self._folder.export(engine, select)
+            else:
+                self._folder.write(frame)
             log.lead_with(f"Wrote {self._options.output}.")
         elif self._file and select and self._exports(engine):
             self._file.export(engine, select)
         elif self._file:
             self._file.write(frame)
-        return frame if self._returned else frame.head(0)
 
     def _exports(self, engine: Engine) -> bool:
         return self._file is not None and engine.writes_here and self._file.form in EXPORTED_FORMS

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from relpipe._engines.duckdb import DuckDB
+from relpipe._io.writers.formulas import frame_without_formulas
 
 BINARY_FORMATS = ("parquet", "xlsx")
 
@@ -33,7 +34,8 @@ def write_lines(frame: pd.DataFrame, form: str, stream: TextIO) -> None:
         stream.writelines(to_json(record) + "\n" for record in frame.to_dict("records"))
     else:
         separator = "," if form == "csv" else "\t"
-        _flat(frame).to_csv(_WithLineFeeds(stream), sep=separator, index=False, lineterminator="\r\n")
+        frame = frame_without_formulas(_flat(frame))
+        frame.to_csv(_WithLineFeeds(stream), sep=separator, index=False, lineterminator="\r\n")
 
 
 class _WithLineFeeds(io.TextIOBase):

@@ -10,8 +10,10 @@ import pandas as pd
 
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
+from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
 from relpipe._io.source import Contents, Keys, check_same_layout
+from relpipe._io.writers import formulas
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,19 @@ class FolderSink:
             if self._system.exists(self._folder) and not self._system.exists(self._folder.suffix(f"/{MARKER}")):
                 raise DataError(f"{quoted(url)} exists, and holds no predictions of relpipe's. Name another folder.")
 
-    def write(self, frame: Any) -> None:
-        """Write a DataFrame of pandas, or of the session."""
+    def write(self, frame: pd.DataFrame) -> None:
+        """Write rows that are in memory."""
+        if self._form in formulas.DELIMITED_FORMS:
+            frame = formulas.frame_without_formulas(frame)
+        self._save(frame)
+
+    def export(self, engine: Any, select: Sql) -> None:
+        """Write a result of the Spark engine, without fetching it."""
+        if self._form in formulas.DELIMITED_FORMS:
+            select = formulas.select_without_formulas(engine, select)
+        self._save(engine.handed_to(self._session, select))
+
+    def _save(self, frame: Any) -> None:
         from relpipe._engines.spark import save
 
         system, folder = self._system, self._folder
