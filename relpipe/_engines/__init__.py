@@ -16,10 +16,10 @@ def session_in(source: object) -> Any:
     """Return the SparkSession that a source is, or that its DataFrames belong to, or None."""
     if "pyspark" not in sys.modules:
         return None
-    first = next(iter(source.values()), None) if isinstance(source, Mapping) else source
-    if not type(first).__module__.startswith("pyspark.sql"):
-        return None
-    return getattr(first, "sparkSession", first)
+    for part in source.values() if isinstance(source, Mapping) else [source]:
+        if type(part).__module__.startswith("pyspark.sql"):
+            return getattr(part, "sparkSession", part)
+    return None
 
 
 def cluster_session(source: object, options: SourceOptions) -> Any:

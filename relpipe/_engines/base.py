@@ -40,6 +40,7 @@ class Stored:
     form: Literal["parquet", "delimited", "frame"]
     place: Any  # a path or URL, or the engine's own kind of DataFrame
     delimited: Callable[..., Delimited] | None = None  # reads the head, once it has been given the layout
+    is_plain: Callable[[], bool] = lambda: True  # False if it takes relpipe's own reader to get all columns right
 
 
 Arrays = Mapping[str, npt.NDArray[Any]]
@@ -112,7 +113,7 @@ class Engine(ABC):
 
     @abstractmethod
     def registered(self, frame: pd.DataFrame) -> AbstractContextManager[Sql]:
-        """Give a DataFrame a name under which the statements of the block can read it."""
+        """Give a DataFrame a name under which the statements of the block can read it. DuckDB also takes Arrow."""
 
     @abstractmethod
     def transaction(self, *, keep: bool = True) -> AbstractContextManager[None]:

@@ -21,7 +21,8 @@ from relpipe._engines.sql import Sql
 
 _WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
 _TALL = 10_000  # rows for each column
-_SETTINGS = sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false")
+# By default, a DataFrame's column of Python objects gets the type of 1,000 of its cells, and the others are rounded.
+_SETTINGS = sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false; set pandas_analyze_sample = 1000000000000")
 _FORMS = {
     "parquet": sql.text("format parquet"),
     "csv": sql.text("format csv, header"),

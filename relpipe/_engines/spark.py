@@ -143,7 +143,7 @@ class Spark(Engine):
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
         """Create a source's table. What the executors cannot read themselves is read here, and sent to them."""
         name = _name(exp.to_table(relation, "duckdb"))
-        if stored:
+        if stored and stored.is_plain():
             with explained(f"Spark cannot read the table {quoted(name[1])}", "Check it."), translated_errors():
                 how = stored.delimited and stored.delimited()
                 frame = self._read(stored, how)

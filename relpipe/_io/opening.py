@@ -14,7 +14,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import listed, quoted, suggestion
 from relpipe._engines.base import Stored
-from relpipe._io.readers import delimited, json_lines, lakehouse, parquet, workbooks
+from relpipe._io.readers import delimited, json_lines, lakehouse, pandas_index, parquet, table_formats, workbooks
 from relpipe._io.readers.alchemy import alchemy_tables
 from relpipe._io.readers.duckdb_files import duckdb_connection_source, duckdb_file_source
 from relpipe._io.readers.frames import frames_source
@@ -32,6 +32,12 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
 
     `session` is the Spark session, if any, through which a cluster's catalog and file systems are read.
     """
+    opened = _open(source, encoding, session)
+    tables = (replace(table, kinds={**pandas_index.UNNAMED_LEVELS, **table.kinds}) for table in opened.tables)
+    return replace(opened, tables=tuple(tables))
+
+
+def _open(source: object, encoding: str | None, session: Any) -> Source:
     if lakehouse.is_lakehouse(source):
         return lakehouse.open_lakehouse(source, session)
     if isinstance(source, Mapping):
@@ -53,6 +59,8 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
         )
     path = Path(source).expanduser()
     try:
+        if table := table_formats.local_table(path):
+            return Source((table,), files=frozenset([path]))
         if path.is_dir() and not _is_in_parts(path):
             return _folder_source(path, encoding)
         if not path.exists():
@@ -107,9 +115,13 @@ def _listing(folder: Path) -> list[Path]:
 
 def _folder_source(folder: Path, encoding: str | None) -> Source:
     """Open the tables of a folder, or its one database file if no other file is certain to be a table."""
-    files = [file for file in _listing(folder) if file.is_file() or _is_in_parts(file)]
+    listing = _listing(folder)
+    with_logs = {path: table for path in listing if path.is_dir() and (table := table_formats.local_table(path))}
+    files = [file for file in listing if file not in with_logs and (file.is_file() or _is_in_parts(file))]
     databases = [file for file in files if ending(file) in _DATABASE_ENDINGS and _database_kind(file)]
     tables, read = _tables_in([file for file in files if file not in databases], encoding)
+    tables += with_logs.values()
+    read |= set(with_logs)
     certain = [file for file in read if ending(file) not in (*delimited.DOUBTFUL_ENDINGS, ".json")]
     if len(databases) == 1 and not certain:
         return replace(_file_source(databases[0], encoding), folder=folder)
@@ -166,7 +178,7 @@ def _stored(path: Path) -> Stored | None:
     A small text file is better read on this machine, where titles, footers and encodings are dealt with.
     """
     if ending(path) in parquet.ENDINGS:
-        return Stored("parquet", path.resolve())
+        return Stored("parquet", path.resolve(), is_plain=partial(parquet.is_plain, path))
     if ending(path) in delimited.CERTAIN_ENDINGS and (path.is_dir() or path.stat().st_size > _LARGEST_SENT):
         return Stored("delimited", path.resolve(), partial(delimited.dialect_of_file, path))
     return None

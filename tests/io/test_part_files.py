@@ -49,4 +49,5 @@ def test_subfolders_give_columns_and_unfinished_work_is_skipped(form, tmp_path):
 def test_a_delta_table_is_named(tmp_path):
     part(tmp_path / "sale.parquet" / "a.parquet", "select 1 as id")
     part(tmp_path / "sale.parquet" / "_delta_log" / "0.checkpoint.parquet", "select 2 as id")
-    assert rows(tmp_path, "from sale") == [(1,)] and "Delta table" in relpipe.schema(tmp_path).warnings[0]
+    with pytest.raises(relpipe.DataError, match='Delta table "sale"'):  # its log is damaged, so no file is read
+        relpipe.schema(tmp_path)

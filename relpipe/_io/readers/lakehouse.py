@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from relpipe._core.errors import DataError, UsageError
@@ -12,7 +12,8 @@ from relpipe._engines import session_in
 from relpipe._engines.base import Delimited, Engine, Stored
 from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors
-from relpipe._io.readers import delimited, parquet
+from relpipe._io.readers import delimited, parquet, table_formats
+from relpipe._io.readers.frames import frame_table
 from relpipe._io.source import Layout, Source, SourceTable
 from relpipe._io.writers.lakehouse import CatalogSink
 
@@ -42,11 +43,13 @@ def _cluster_only(engine: Engine, relation: Sql, layout: Layout) -> None:
 
 
 def _frames_source(frames: Mapping[Any, Any]) -> Source:
-    if not all(isinstance(name, str) and session_in({name: frame}) for name, frame in frames.items()):
-        raise UsageError("a dict source maps table names to DataFrames that are all pandas' or all Spark's.")
-    return Source(
-        tuple(SourceTable(name, _cluster_only, True, stored=Stored("frame", frame)) for name, frame in frames.items())
+    tables = (
+        SourceTable(name, _cluster_only, True, stored=Stored("frame", frame))
+        if isinstance(name, str) and session_in(frame)
+        else frame_table(name, frame)
+        for name, frame in frames.items()
     )
+    return Source(tuple(tables))
 
 
 def _catalog_source(session: Any, database: str) -> Source:
@@ -66,20 +69,48 @@ def _catalog_source(session: Any, database: str) -> Source:
 
 def _folder_source(url: str, session: Any) -> Source:
     system, folder = hadoop_path(session, url)
+    if table := _table_with_log(system, system.makeQualified(folder)):
+        return Source((table,))
     tables = []
     for entry in sorted(system.listStatus(folder), key=lambda status: status.getPath().getName()):
         path = entry.getPath()
         name, place = PurePosixPath(path.getName()), path.toString()
         if name.name[0] in "._" or system.exists(path.suffix(f"/{MARKER}")):
             continue
-        if name.suffix.lower() in delimited.CERTAIN_ENDINGS:
+        if entry.isDirectory() and (table := _table_with_log(system, path)):
+            tables.append(table)
+        elif name.suffix.lower() in delimited.CERTAIN_ENDINGS:
             stored = Stored("delimited", place, partial(_dialect, system, path))
             tables.append(SourceTable(name.stem, _cluster_only, stored=stored))
         elif name.suffix.lower() in parquet.ENDINGS or (entry.isDirectory() and not name.suffix):
-            tables.append(SourceTable(name.stem, _cluster_only, True, stored=Stored("parquet", place)))
+            tables.append(_parquet_table(name.stem, path))
     if not tables:
         raise DataError(f"the folder {quoted(url)} holds no tables. Put Parquet or CSV there.")
     return Source(tuple(tables))
+
+
+def _on_this_machine(path: Any) -> Path | None:
+    address = path.toUri()
+    return Path(address.getPath()) if address.getScheme() == "file" else None
+
+
+def _table_with_log(system: Any, folder: Any) -> SourceTable | None:
+    """Return the table that a folder is in a format such as Delta, if it is one."""
+    if local := _on_this_machine(folder):
+        return table_formats.local_table(local)
+
+    def names_in(subfolder: str) -> list[str]:
+        return [entry.getPath().getName() for entry in system.listStatus(folder.suffix(f"/{subfolder}"))]
+
+    table_format = table_formats.format_of_folder(names_in)
+    return table_formats.source_table(table_format, folder.toString(), names_in) if table_format else None
+
+
+def _parquet_table(name: str, path: Any) -> SourceTable:
+    if local := _on_this_machine(path):
+        stored = Stored("parquet", path.toString(), is_plain=partial(parquet.is_plain, local))
+        return SourceTable(name, partial(parquet.load_parquet, local), True, stored=stored)
+    return SourceTable(name, _cluster_only, True, stored=Stored("parquet", path.toString()))
 
 
 def _dialect(system: Any, path: Any, layout: Layout) -> Delimited:

@@ -4,6 +4,7 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from relpipe._core import log
@@ -11,33 +12,78 @@ from relpipe._core.names import listed, quoted
 from relpipe._core.unpacking import check_unpacked
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained
+from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
 from relpipe._io.readers import parts
+from relpipe._io.readers.pandas_index import NamedRange, named_range
 from relpipe._io.source import Layout
 
 ENDINGS = (".parquet", ".pq")
-_NUMBER = "relpipe part"
+_PART_NUMBER = sql.text("cast(file_index as bigint) + 1")  # of the file that a row is read from
 
 
 def load_parquet(path: Path, engine: Engine, relation: Sql, layout: Layout) -> None:
     """Load a file, or a folder's parts. A column that only some parts have is blank in the others."""
-    files = [it for it in parts.part_files(path) if _is_parquet(it)] if path.is_dir() else [path]
+    files = _files(path)
     if not files:
         raise parts.no_parts(path)
-    paths = sql.text("[{each}]", each=sql.commas(sql.literal(glob.escape(str(it.absolute()))) for it in files))
+    paths = _as_list(files)
     with explained(f"cannot read {path.name} as Parquet", "Export it again."):
         for file, size in engine.rows(sql.step("io/parquet_sizes", paths=paths)):
             check_unpacked(Path(file), size, "Export it without compression if it is meant to.")
         # By itself, DuckDB would also take columns from the names of the folders above the table.
         stored = sql.text("read_parquet({paths}, union_by_name = true, hive_partitioning = false)", paths=paths)
-        select = sql.select_all(stored)
-        if path.is_dir() and (columns := _partition_columns(list(engine.columns(stored)), files, path)):
-            select = sql.step(
-                "io/partitioned_rows", stored=stored, columns=sql.commas(columns), number=sql.name(_NUMBER)
-            )
-        engine.materialize(relation, select)
+        own = list(engine.columns(stored))
+        ranges = _named_ranges(engine, files)
+        columns = _with_named_ranges(own, ranges)
+        if path.is_dir():
+            columns += _partition_columns([*own, *(index.name for index in ranges if index)], files, path)
+        engine.materialize(
+            relation, sql.text("select {columns} from {stored}", columns=sql.commas(columns), stored=stored)
+        )
         if files[1:]:
             _warn_of_mixed_types(engine, relation, paths, path)
+
+
+def is_plain(path: Path) -> bool:
+    """Return whether all of a table is in its files' columns, so that Spark can read it in place."""
+    if not (files := _files(path)):
+        return True  # Spark says what is wrong with it
+    with closing(DuckDB()) as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
+        return not any(_named_ranges(engine, files))
+
+
+def _files(path: Path) -> list[Path]:
+    return [file for file in parts.part_files(path) if _is_parquet(file)] if path.is_dir() else [path]
+
+
+def _as_list(files: Sequence[Path]) -> Sql:
+    return sql.text("[{each}]", each=sql.commas(sql.literal(glob.escape(str(file.absolute()))) for file in files))
+
+
+def _named_ranges(engine: Engine, files: Sequence[Path]) -> list[NamedRange | None]:
+    """Return each file's named index, where pandas has stored that as a range and not as a column."""
+    described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(files)))
+    ranges = {Path(file): named_range(description, columns, rows) for file, description, columns, rows in described}
+    return [ranges.get(file.absolute()) for file in files]
+
+
+def _with_named_ranges(own: Sequence[str], ranges: Sequence[NamedRange | None]) -> list[Sql]:
+    """Return the files' own columns, after those of their ranges. One part may have as a column what another has so."""
+    values = {name: sql.name(name) for name in own}
+    for name in dict.fromkeys(index.name for index in ranges if index):
+        of_parts = [index.values if index and index.name == name else None for index in ranges]
+        counted = sql.text(
+            "cast([{starts}][{part}] as bigint) + cast([{steps}][{part}] as bigint) * file_row_number",
+            starts=sql.commas(sql.literal(None if part is None else part.start) for part in of_parts),
+            steps=sql.commas(sql.literal(None if part is None else part.step) for part in of_parts),
+            part=_PART_NUMBER,
+        )
+        if name in values:
+            values[name] = sql.text("coalesce({stored}, {counted})", stored=values[name], counted=counted)
+        else:
+            values = {name: counted} | values
+    return [sql.aliased(value, name) for name, value in values.items()]
 
 
 def _is_parquet(file: Path) -> bool:
@@ -55,7 +101,7 @@ def _partition_columns(own: Sequence[str], files: Sequence[Path], folder: Path) 
         is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values if value)
         value = sql.text(
             "cast([{values}][{number}] as {kind})",
-            number=sql.name(_NUMBER),
+            number=_PART_NUMBER,
             values=sql.commas(map(parts.constant, values)),
             kind=sql.text("bigint" if is_whole else "varchar"),
         )
