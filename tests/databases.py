@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import duckdb
 import pandas as pd
+import pytest
 import sqlalchemy as sa
 
 import servers
@@ -34,6 +35,20 @@ class Store:
     def tables(self):
         return set(sa.inspect(self.engine).get_table_names() if self.engine else self.run("show tables")["name"])
 
+    def clear(self):
+        if self.kind == "postgresql":
+            self.run("drop schema if exists public, old cascade")
+            self.run("create schema public")
+            return
+        if self.engine:
+            views = sa.inspect(self.engine).get_view_names()
+        else:
+            views = self.run("select view_name from duckdb_views() where not internal")["view_name"]
+        for view in views:
+            self.run(f'drop view "{view}"')
+        for table in self.tables():
+            self.run(f'drop table "{table.replace(chr(34), chr(34) * 2)}"')
+
     def fill(self, tables):
         for name, frame in tables.items():
             if self.engine:
@@ -41,6 +56,12 @@ class Store:
             else:
                 with duckdb.connect(self.source) as connection:
                     connection.register("frame", frame).execute(f"create or replace table {name} as from frame")
+
+
+def only(*kinds):
+    """Run a test with the fixture `database` on just these kinds."""
+    marked = [pytest.param(kind, marks=pytest.mark.xdist_group(kind)) for kind in kinds]
+    return pytest.mark.parametrize("database", marked, indirect=True)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from relpipe._core.errors import DataError, first_line
+from relpipe._engines import sql
 
 
 @contextmanager
@@ -17,6 +18,10 @@ def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the ad
     url = database.url
     try:
         with database.connect() as connection:
+            if url.get_backend_name() == "postgresql":
+                # Its cursors and these settings need a transaction, which a caller's engine may forgo.
+                connection.execution_options(isolation_level="READ COMMITTED")
+                connection.execute(sa.text(sql.step("io/postgresql_settings")))
             yield connection
     except (sa.exc.SQLAlchemyError, OSError, TypeError, UnicodeError) as error:
         shown = url.database if url.get_backend_name() == "sqlite" else url.set(query={}).render_as_string()
@@ -28,6 +33,8 @@ def connected(database: sa.Engine, doing: str = "read", fix: str = "Check the ad
             fix = "The connection was lost. Run it again"
         elif "locked" in detail:
             fix = "Close the program that is using it, or wait until it has finished"
+        elif "depend on it" in detail:
+            fix = "Drop what depends on it, or name another table"
         raise DataError(f"cannot {doing} {shown}: {detail}. {fix}.") from None  # the cause may show the password
 
 

@@ -14,6 +14,7 @@ from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import listed, quoted, suggestion
 from relpipe._engines.base import Stored
+from relpipe._io.predictions import with_views_of_predictions_marked
 from relpipe._io.readers import delimited, json_lines, lakehouse, pandas_index, parquet, table_formats, workbooks
 from relpipe._io.readers.alchemy import alchemy_tables
 from relpipe._io.readers.duckdb_files import duckdb_connection_source, duckdb_file_source
@@ -33,8 +34,8 @@ def open_source(source: object, encoding: str | None, session: Any = None) -> So
     `session` is the Spark session, if any, through which a cluster's catalog and file systems are read.
     """
     opened = _open(source, encoding, session)
-    tables = (replace(table, kinds={**pandas_index.UNNAMED_LEVELS, **table.kinds}) for table in opened.tables)
-    return replace(opened, tables=tuple(tables))
+    tables = [replace(table, kinds={**pandas_index.UNNAMED_LEVELS, **table.kinds}) for table in opened.tables]
+    return replace(opened, tables=with_views_of_predictions_marked(tables))
 
 
 def _open(source: object, encoding: str | None, session: Any) -> Source:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import pandas as pd
 
@@ -24,6 +24,8 @@ MISSING_MARKERS = (
     *("inf", "-inf", "infinity", "-infinity", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
     *("0000-00-00", "0000-00-00 00:00:00"),  # MySQL's dates for "none"
 )
+
+Place = tuple[str, str]  # a table's or view's schema and name
 
 
 class NotATable(DataError):
@@ -62,6 +64,8 @@ class SourceTable:
     columns: tuple[str, ...] = ()  # where they are known before loading
     stored: Stored | None = None
     reads: frozenset[str] = frozenset()  # of a view, the other tables and views that its definition names
+    inherits: frozenset[str] = frozenset()  # the tables in which its rows show too
+    repeats: str | None = None  # why it is no data of its own, if it is not. It is then read only where it is named
 
     def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
         """Create the table in an engine, under the name `relation`."""
@@ -72,12 +76,31 @@ class SourceTable:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A table that holds rows of another."""
+
+    place: Place
+    whole: Place
+    role: Literal["partition", "child table", "shadow table"]
+
+
+@dataclass(frozen=True)
+class DependentView:
+    """A view over a table, and the columns of that table which it uses."""
+
+    place: Place
+    columns: frozenset[str]
+    fixes_types: bool = False  # whether the database lets neither the table go nor those columns' types change
+
+
+@dataclass(frozen=True)
 class Contents:
     """The schemas, tables and views that a database holds at this moment."""
 
     default_schema: str
     schemas: Sequence[str]
     objects: Mapping[tuple[str, str], str | None]  # by schema and name: a view's definition, or None for a table
+    parts: Sequence[Part] = ()
 
 
 @dataclass(frozen=True)
@@ -96,13 +119,32 @@ class Sink(Protocol):
     def contents(self) -> Contents:
         """List the schemas, tables and views that the database holds now."""
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
-        """Write a table atomically: others see the old table or all of the new one, even if this process dies."""
+    def column_types(self, schema: str, table: str) -> dict[str, str]:
+        """Return the name of the type of each column of a table."""
+
+    def views_over(self, schema: str, table: str, contents: Contents) -> list[DependentView]:
+        """List the views that depend on a table."""
+
+    def write(
+        self,
+        frame: pd.DataFrame,
+        schema: str,
+        table: str,
+        keys: Keys,
+        *,
+        replace: bool,
+        views: Sequence[DependentView] = (),
+    ) -> None:
+        """Write a table atomically: others see the old table or all of the new one, even if this process dies.
+
+        The `views` over the old table then show the new one.
+        """
 
     def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
         """Add a run to a table as atomically, creating that if it is absent. Return whether the run is new.
 
         The last two columns are the run's time and its model. A run that equals that model's latest is not added.
+        Values are converted to the types that the table has.
         """
 
 
@@ -135,6 +177,11 @@ def check_same_layout(
             f"{option('append')}: the table {quoted(table)} was made otherwise than this run: {why}. Nothing was "
             f"added. Name another table.{hint}"
         )
+
+
+def broken_view(name: str, reason: str) -> NotATable:
+    """Return the reason to pass over a view or virtual table that its own database fails to read."""
+    return NotATable(f"the database itself cannot read {quoted(name)}: {reason}. Repair it there if it is needed.")
 
 
 def load_text_rows(engine: Engine, relation: Sql, header: Sequence[str], rows: Sequence[Sequence[str | None]]) -> None:

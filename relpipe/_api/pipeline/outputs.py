@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from relpipe._backends.base import Predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import is_url
-from relpipe._core.names import counted, option, quoted
+from relpipe._core.names import counted, distinct_names, option, quoted
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._features.plan import Plan
@@ -20,6 +21,7 @@ from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
 from relpipe._reporting.destination import CLASS_NAMES, Destination, format_of
 from relpipe._schema.catalog import Catalog
+from relpipe._task.classes import ClassTarget
 
 
 class Outputs:
@@ -47,6 +49,21 @@ class Outputs:
         """Check `into`, once it is known which tables the task reads."""
         self._table = plan_write_back(self._source, self._options, read)
 
+    def check_columns(self, dataset: Dataset, extra: Sequence[str], top: int | None) -> None:
+        """Check, before the fit, that the views over `into` can show the predictions, which have `extra` columns."""
+        if self._table is None or not self._table.views:
+            return
+        target = dataset.plan.target.type
+        columns = target.column_names()
+        predicted: Any = [0.5]  # a number need not be whole
+        if isinstance(target, ClassTarget):
+            predicted = dataset.plan.target.classes["value"]
+            if top:
+                columns = list(target.ranked_columns(np.zeros((0, len(target.classes))), top))
+        reasons = ["reasons"] if self._options.explain else []
+        header = distinct_names([*dataset.plan.rows.key_names, *columns, *reasons, *extra])
+        self._table.check_columns(pd.DataFrame({"prediction": predicted}).reindex(columns=header))
+
     def need_rows(self, engine: Engine) -> bool:
         """Return whether the predictions must be fetched, even from an engine that can write them."""
         return bool(
@@ -71,12 +88,12 @@ class Outputs:
         return frame if self._returned else frame.head(0)
 
     def _write_table(self, table: WriteBack, predictions: Predictions, dataset: Dataset) -> None:
-        rows, name = predictions.frame, quoted(table.table)
-        keys = _keys(dataset.plan, list(rows.columns))
+        frame, name = predictions.frame, quoted(table.table)
+        engine: Any = dataset.views.engine
+        in_cluster = None
         if predictions.select and self._in_catalog:
-            engine: Any = dataset.views.engine
-            rows = engine.handed_to(self._session, predictions.select)
-        if table.write(rows, keys):
+            in_cluster = engine.handed_to(self._session, predictions.select)
+        if table.write(frame, _keys(dataset.plan, list(frame.columns)), in_cluster):
             verb = "Added" if table.append else "Wrote"
             log.lead_with(f"{verb} {counted(predictions.rows, 'row')} to the table {name}.")
         else:

@@ -1,5 +1,6 @@
 """Reading a DuckDB file or a caller's DuckDB connection. A file is locked only while it is being read."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
@@ -15,12 +16,14 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB, translated_errors
 from relpipe._engines.sql import Sql
-from relpipe._io.source import Layout, Source, SourceTable, bare_names, tables_read
+from relpipe._io.source import Layout, Source, SourceTable, bare_names, broken_view, tables_read
 from relpipe._io.writers.duckdb_sink import DuckDBSink, Fetch, writable_file
 
 Copy = Callable[[Sql, Engine, Sql], None]
 
 _ALIAS = "relpipe_source"
+# The errors of a view that fails whenever it is read, unlike those of a full disk or a lost connection.
+_VIEW_FAULTS = r"(Catalog|Binder|Conversion|Invalid Input|Out of Range) Error|IO Error: No files found"
 MANIFEST = ("_relpipe", "objects")  # where a workspace lists what relpipe made in it
 
 
@@ -98,12 +101,19 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
     )
     definitions = {(schema, view): definition for schema, view, definition in fetch(views)}
     constraints = fetch(sql.step("io/duckdb_constraints", catalog=catalog))
+    described = fetch(sql.step("io/duckdb_table_columns", catalog=catalog))
+    headers = {(schema, table): tuple(columns) for schema, table, columns in described}
 
     def load(key: tuple[str, str], engine: Engine, relation: Sql, layout: Layout) -> None:
         name = quoted(names[key])
         ignore = option("ignore", name if on_command_line.get() else names[key])  # quoted once, in either spelling
         with explained(f"cannot read {name}", f"Leave it out with {ignore}."):
-            copy(sql.name(catalogs[key], *key), engine, relation)
+            try:
+                copy(sql.name(catalogs[key], *key), engine, relation)
+            except EngineError as error:
+                if key in definitions and re.match(_VIEW_FAULTS, error.detail):
+                    raise broken_view(names[key], first_line(error)) from error
+                raise
 
     tables = []
     for key, name in names.items():
@@ -114,8 +124,11 @@ def _tables(fetch: Fetch, catalog: str, default_schema: str, copy: Copy) -> tupl
             for columns, parent, referenced in own
             if parent is not None
         )
+        header = headers.get(key, ()) if catalogs[key] == catalog else ()  # or a temporary table hides it
         reads = tables_read(definitions.get(key), name, names)
         tables.append(
-            SourceTable(name, partial(load, key), True, primary_key, foreign_keys, qualified=key, reads=reads)
+            SourceTable(
+                name, partial(load, key), True, primary_key, foreign_keys, qualified=key, columns=header, reads=reads
+            )
         )
     return tuple(tables)

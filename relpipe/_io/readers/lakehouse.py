@@ -1,6 +1,8 @@
 """Reading tables that only a cluster can reach: its catalog, its DataFrames, and folders on its file systems."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +13,7 @@ from relpipe._core.names import option, quoted
 from relpipe._engines import session_in
 from relpipe._engines.base import Delimited, Engine, Stored
 from relpipe._engines.sql import Sql
-from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors
+from relpipe._io.cluster import MARKER, analyzed_plan, catalog_tables, hadoop_path, spark_errors
 from relpipe._io.readers import delimited, parquet, table_formats
 from relpipe._io.readers.frames import frame_table
 from relpipe._io.source import Layout, Source, SourceTable
@@ -64,6 +66,11 @@ def _catalog_source(session: Any, database: str) -> Source:
         tables[name] = SourceTable(
             name, _cluster_only, True, qualified=place, columns=tuple(frame.columns), stored=stored
         )
+    for name, table in tables.items():
+        assert table.stored
+        aliases = re.findall(r"(?m)SubqueryAlias (.+)$", analyzed_plan(table.stored.place).replace("`", ""))
+        named = {alias.rpartition(f".{namespace[-1]}.")[2] for alias in aliases}
+        tables[name] = replace(table, reads=frozenset(named.intersection(tables) - {name}))
     return Source(tuple(tables.values()), on_demand=True, sink=CatalogSink(session, namespace))
 
 

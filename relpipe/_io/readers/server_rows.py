@@ -10,12 +10,14 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from relpipe._core import log
+from relpipe._core.errors import first_line
 from relpipe._core.names import counted, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
 from relpipe._io.connections import connected
-from relpipe._io.source import Layout, append_text_rows, load_text_rows
+from relpipe._io.server_objects import fault_of
+from relpipe._io.source import Layout, append_text_rows, broken_view, load_text_rows
 
 _CHUNK_CELLS = 500_000
 _BOOLEAN, _BIGINT, _DOUBLE = sql.text("boolean"), sql.text("bigint"), sql.text("double")
@@ -32,6 +34,8 @@ def copy_table(
     engine: Engine,
     relation: Sql,
     layout: Layout,
+    *,
+    is_view: bool,
 ) -> None:
     """Copy a table in chunks of text, and then cast each column whose values all fit its declared type.
 
@@ -42,13 +46,16 @@ def copy_table(
     fix = f"Check the connection and the rights, or leave it out with {option('ignore', original.name)}"
     with connected(database, f'read "{original.name}" from', fix) as connection:
         select = sa.select(original)
-        if database.dialect.name == "postgresql":  # its cursors need a transaction, which a caller's engine may forgo
-            connection.execution_options(isolation_level="READ COMMITTED")
-            connection.exec_driver_sql("set local datestyle = 'ISO'")
+        if database.dialect.name == "postgresql":
             select = sa.select(*(_readable(original.columns[name], declared) for name, declared in types.items()))
         streaming = connection.execution_options(yield_per=max(_CHUNK_CELLS // len(types), 1))
-        for chunk in streaming.execute(select).partitions():
-            append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
+        try:
+            for chunk in streaming.execute(select).partitions():
+                append_text_rows(engine, relation, [[_as_text(value) for value in row] for row in chunk])
+        except sa.exc.DBAPIError as error:
+            if is_view and (fault := fault_of(error)):
+                raise broken_view(original.name, first_line(fault)) from None
+            raise
 
     typed = {name: _typed(engine, relation, original.name, name, it, name in keys) for name, it in types.items()}
     engine.materialize(relation, select_columns(relation, types, typed))
@@ -75,7 +82,7 @@ def _typed(engine: Engine, relation: Sql, table: str, name: str, declared: Any, 
         value = sql.text(r"regexp_replace({it}, '^(-?\d+)\.0*$', '\1')", it=value)
         kinds = _types_of_decimals(engine, relation, value, is_key=is_key or declared.scale == 0)
     else:
-        known = ((sa.Boolean, _BOOLEAN), (sa.Integer, _BIGINT), (sa.Float, _DOUBLE))
+        known = ((sa.Boolean, _BOOLEAN), (sa.Integer, _BIGINT), (sa.Float, _DOUBLE), (postgresql.MONEY, _DOUBLE))
         kinds = [kind for family, kind in known if isinstance(declared, family)]
     for kind in kinds:
         if not engine.rows(sql.step("io/misfits", table=relation, column=value, type=kind)):
@@ -88,7 +95,12 @@ def _underlying(declared: Any) -> Any:
 
 
 def _readable(column: Any, declared: Any) -> Any:
-    """Have PostgreSQL spell times as text, since the driver fails on those that Python lacks, such as infinity."""
+    """Have PostgreSQL spell times as text, since the driver fails on those that Python lacks, such as infinity.
+
+    Money is fetched as a number, since its text depends on the server's locale.
+    """
+    if isinstance(declared, postgresql.MONEY):
+        return sa.cast(column, sa.Numeric())
     if isinstance(declared, sa.ARRAY) and isinstance(declared.item_type, _TIMES):
         return sa.cast(column, sa.ARRAY(sa.Text))
     return sa.cast(column, sa.Text) if isinstance(declared, _TIMES) else column

@@ -1,8 +1,9 @@
 """Writing a table to a DuckDB file or to a caller's connection, in one transaction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
-from relpipe._io.source import Contents, Keys, check_same_layout
+from relpipe._io.source import Contents, DependentView, Keys, Place, check_same_layout
+from relpipe._io.writers.dependents import still_working, views_that_name
+from relpipe._io.writers.stored_types import as_stored
 
 Fetch = Callable[[Sql], list[tuple[Any, ...]]]
 
@@ -31,12 +34,32 @@ class DuckDBSink:
         objects = {(schema, name): definition for schema, name, definition in found if name is not None}
         return Contents(default, sorted({schema for schema, *_ in found}), objects)
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
-        with self._writing(frame, schema, table) as (fetch, name, rows):
+    def column_types(self, schema: str, table: str) -> dict[str, str]:
+        with _named_errors(quoted(table)), self.connected() as fetch:
+            return dict(fetch(sql.step("io/duckdb_column_types", schema=schema, table=table)))
+
+    def views_over(self, schema: str, table: str, contents: Contents) -> list[DependentView]:
+        return views_that_name((schema, table), self.column_types(schema, table), contents)
+
+    def write(
+        self,
+        frame: pd.DataFrame,
+        schema: str,
+        table: str,
+        keys: Keys,
+        *,
+        replace: bool,
+        views: Sequence[DependentView] = (),
+    ) -> None:
+        with (
+            self._writing(frame, schema, table) as (fetch, name, rows),
+            still_working(views, partial(_works, fetch), table),
+        ):
             _create(fetch, name, rows, keys, replace=replace)
             fetch(sql.text("insert into {table} select * from {rows}", table=name, rows=rows))
 
     def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
+        frame = as_stored(frame, table, self.column_types(schema, table), keys.origins)
         with self._writing(frame, schema, table) as (fetch, name, rows):
             if (schema, table, None) not in fetch(sql.step("io/duckdb_contents")):
                 _create(fetch, name, rows, keys, replace=False)
@@ -64,6 +87,14 @@ class DuckDBSink:
             with _named_errors(quoted(table)), self.connected() as fetch, _transaction(fetch):
                 [(catalog,)] = fetch(sql.text("select current_database()"))
                 yield fetch, sql.name(catalog, schema, table), rows
+
+
+def _works(fetch: Fetch, view: Place) -> bool:
+    try:
+        fetch(sql.text("describe select * from {view}", view=sql.name(*view)))
+    except EngineError:
+        return False
+    return True
 
 
 def _create(fetch: Fetch, table: Sql, rows: Sql, keys: Keys, *, replace: bool) -> None:

@@ -1,6 +1,8 @@
 """Writing predictions through a Spark session, to a table of its catalog or to a folder on its file systems."""
 
+import re
 import secrets
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +13,13 @@ import pandas as pd
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
 from relpipe._engines.sql import Sql
-from relpipe._io.cluster import MARKER, catalog_tables, hadoop_path, spark_errors, spark_name
-from relpipe._io.source import Contents, Keys, check_same_layout
+from relpipe._io.cluster import MARKER, analyzed_plan, catalog_tables, hadoop_path, spark_errors, spark_name
+from relpipe._io.source import Contents, DependentView, Keys, check_same_layout, mentions_table
 from relpipe._io.writers import formulas
+from relpipe._io.writers.dependents import views_that_name
+from relpipe._io.writers.stored_types import as_stored
+
+_PLAN_LEAVES = re.compile(r"(?m)^[ :+-]*\w*Relation.*$")  # the lines of a plan that list all columns of a table
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,25 @@ class CatalogSink:
         schema = self.namespace[-1]
         objects: dict[tuple[str, str], str | None] = {}
         for name, temporary, table in catalog_tables(self.session, self.namespace, views=True):
-            plan = table._jdf.queryExecution().analyzed().toString()  # a view's plan names the tables it reads
+            plan = analyzed_plan(table)
             objects[schema, name] = plan if temporary or "+- View (" in plan else None
         return Contents(schema, [schema], objects)
 
-    def write(self, frame: Any, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
+    def column_types(self, schema: str, table: str) -> dict[str, str]:
+        return dict(self.session.table(spark_name(*self.namespace, table)).dtypes)
+
+    def views_over(self, schema: str, table: str, contents: Contents) -> list[DependentView]:
+        views = []
+        for view in views_that_name((schema, table), self.column_types(schema, table), contents):
+            steps = _PLAN_LEAVES.sub("", contents.objects[view.place] or "")
+            views.append(
+                DependentView(view.place, frozenset(name for name in view.columns if mentions_table(steps, name)))
+            )
+        return views
+
+    def write(
+        self, frame: Any, schema: str, table: str, keys: Keys, *, replace: bool, views: Sequence[DependentView] = ()
+    ) -> None:
         """Write a DataFrame of pandas, or of the session. A catalog has no primary keys."""
         with self._writing(table):
             rows = self._typed(frame, keys)
@@ -40,17 +60,20 @@ class CatalogSink:
     def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
         name, (*_, run_at, model) = spark_name(*self.namespace, table), frame.columns
         with self._writing(table):
-            rows = self._typed(frame, keys)
-            if self.session.catalog.tableExists(name):
-                earlier = self.session.table(name)
-                check_same_layout(table, earlier.columns, None, list(frame.columns), keys)
-                if len(frame):
-                    own = earlier.where(earlier[model] == frame.iat[0, -1])
-                    latest = own.join(own.groupBy().agg({run_at: "max"}).toDF(run_at), run_at).select(
-                        *map(spark_name, frame.columns)
-                    )
-                    if latest.count() == len(frame) and latest.drop(run_at).exceptAll(rows.drop(run_at)).isEmpty():
-                        return False
+            if not self.session.catalog.tableExists(name):
+                self._typed(frame, keys).write.saveAsTable(name, mode="append")
+                return True
+            earlier = self.session.table(name)
+            check_same_layout(table, earlier.columns, None, list(frame.columns), keys)
+            rows = self._typed(as_stored(frame, table, dict(earlier.dtypes), keys.origins), keys)
+            rows = rows.select(
+                *(rows[spark_name(field.name)].cast(field.dataType).alias(field.name) for field in earlier.schema)
+            )
+            if len(frame):
+                own = earlier.where(earlier[model] == frame.iat[0, -1])
+                latest = own.join(own.groupBy().agg({run_at: "max"}).toDF(run_at), run_at, "semi")
+                if latest.count() == len(frame) and latest.drop(run_at).exceptAll(rows.drop(run_at)).isEmpty():
+                    return False
             rows.write.saveAsTable(name, mode="append")
         return True
 

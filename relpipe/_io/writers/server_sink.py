@@ -2,9 +2,11 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,9 +16,13 @@ from sqlalchemy.dialects import mysql
 from relpipe._core import parallel
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import option, quoted
+from relpipe._engines import sql
+from relpipe._io import server_objects
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Contents, Keys, check_same_layout
+from relpipe._io.source import Contents, DependentView, Keys, Place, check_same_layout
+from relpipe._io.writers.dependents import still_working, views_that_name
 from relpipe._io.writers.server_keys import primary_key_clause, source_columns
+from relpipe._io.writers.stored_types import as_stored, kind_of
 
 TEMPORARY_PREFIX = "_relpipe_draft_"  # stored in databases, where a killed run may leave such a table
 _CHUNK_CELLS = 100_000
@@ -42,18 +48,43 @@ class ServerSink:
             default = inspector.default_schema_name or "main"
             several = self.database.dialect.name == "postgresql"
             schemas = schema_names(inspector) if several else [default]
-            objects: dict[tuple[str, str], str | None] = {}
-            for schema in schemas:
-                views = inspector.get_view_names(schema)
-                if several:
-                    views = views + inspector.get_materialized_view_names(schema)
-                objects |= {(schema, name): None for name in inspector.get_table_names(schema)}
-                objects |= {(schema, name): inspector.get_view_definition(name, schema) or "" for name in views}
-        return Contents(default, schemas, objects)
+            defined = server_objects.definitions(connection, schemas, default)
+            tables = {(schema, name): None for schema in schemas for name in inspector.get_table_names(schema)}
+            return Contents(default, schemas, {**tables, **defined}, server_objects.parts(connection, default, defined))
 
-    def write(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys, *, replace: bool) -> None:
+    def column_types(self, schema: str, table: str) -> dict[str, str]:
+        with connected(self.database) as connection:
+            return _column_types(connection, table, schema if connection.dialect.name == "postgresql" else None)
+
+    def views_over(self, schema: str, table: str, contents: Contents) -> list[DependentView]:
+        columns = set(self.column_types(schema, table))
+        if self.database.dialect.name != "postgresql":
+            return views_that_name((schema, table), columns, contents)
+        used: dict[Place, set[str]] = defaultdict(set)
+        with connected(self.database) as connection:
+            query = sa.text(sql.step("io/postgresql_dependent_views"))
+            for view_schema, view, column in connection.execute(query, {"schema": schema, "table": table}):
+                used[view_schema, view].add(column)
+        return [DependentView(place, frozenset(names & columns), fixes_types=True) for place, names in used.items()]
+
+    def write(
+        self,
+        frame: pd.DataFrame,
+        schema: str,
+        table: str,
+        keys: Keys,
+        *,
+        replace: bool,
+        views: Sequence[DependentView] = (),
+    ) -> None:
         with self._writing(frame, schema, table) as (connection, final):
-            _create(connection, final, frame, keys, replace=replace)
+            if any(view.fixes_types for view in views):
+                _refill(connection, final, frame, keys, {name for view in views for name in view.columns})
+            elif connection.dialect.name == "sqlite":
+                with still_working(views, partial(_works, connection), table):
+                    _create(connection, final, frame, keys, replace=replace)
+            else:  # MySQL lists the columns of a view when it is made, so those are all that it needs
+                _create(connection, final, frame, keys, replace=replace)
 
     def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
         with self._writing(frame, schema, table) as (connection, final):
@@ -61,10 +92,10 @@ class ServerSink:
             if not inspector.has_table(table, final.schema):
                 _create(connection, final, frame, keys, replace=False)
                 return True
-            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):  # of types that it does not know
-                columns = [it["name"] for it in inspector.get_columns(table, final.schema)]
-                key = inspector.get_pk_constraint(table, final.schema)["constrained_columns"]
-            check_same_layout(table, columns, key, list(frame.columns), keys)
+            types = _column_types(connection, table, final.schema)
+            _, key = _primary_key(connection, final)
+            check_same_layout(table, list(types), key, list(frame.columns), keys)
+            frame = as_stored(frame, table, types, keys.origins)
             _insert(connection, final, _with_columns(connection, final, frame, keys))
             if is_repeated := not frame.empty and _repeats_a_run(connection, final, frame):
                 connection.rollback()
@@ -81,7 +112,7 @@ class ServerSink:
             )
         fix = "Check the rights, and the room on disk"
         with connected(self.database, f"write {quoted(table)} to", fix) as connection:
-            if dialect != "sqlite":  # a caller's engine may commit each statement
+            if dialect in _MYSQL:  # a caller's engine may commit each statement
                 connection.execution_options(isolation_level="READ COMMITTED")
             if dialect == "postgresql":
                 connection.exec_driver_sql(f"set local lock_timeout = '{_WAIT}s'")
@@ -107,6 +138,55 @@ def _create(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys, *
     if replace:
         connection.execute(sa.schema.DropTable(table, if_exists=True))
     _fill(connection, table, frame, keys)
+
+
+def _refill(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys, used: Collection[str]) -> None:
+    """Give a PostgreSQL table new rows and columns in place, since one that views are bound to cannot be dropped.
+
+    The columns that the views have `used` keep their types.
+    """
+    preparer = connection.dialect.identifier_preparer
+    name = preparer.format_table(table)
+    connection.exec_driver_sql(f"truncate {name}")
+    old_types = _column_types(connection, table.name, table.schema)
+    constraint, old_key = _primary_key(connection, table)
+    values = _with_columns(connection, table, frame, keys)
+    has_other_key = tuple(old_key) != keys.primary
+    changes = [f"drop constraint {preparer.quote_identifier(constraint)}"] if constraint and has_other_key else []
+    changes += [f"drop column {preparer.quote_identifier(old)}" for old in old_types if old not in frame.columns]
+    for column in table.columns:
+        column_name = preparer.format_column(column)
+        new_type = column.type.compile(connection.dialect)
+        if column.name not in old_types:
+            changes.append(f"add column {column_name} {new_type}")
+        elif column.name not in used and kind_of(old_types[column.name]) != kind_of(new_type):
+            changes.append(f"alter column {column_name} type {new_type} using null")
+    if has_other_key:
+        changes.append(f"add {primary_key_clause(connection, dict.fromkeys(keys.primary))}")
+    for change in changes:
+        connection.exec_driver_sql(f"alter table {name} {change}")
+    _insert(connection, table, values)
+
+
+def _column_types(connection: Any, table: str, schema: str | None) -> dict[str, str]:
+    with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):  # of types that it does not know
+        columns = sa.inspect(connection).get_columns(table, schema)
+    return {column["name"]: type(column["type"]).__name__ for column in columns}
+
+
+def _primary_key(connection: Any, table: sa.Table) -> tuple[str | None, list[str]]:
+    """Return the name and the columns of a table's primary key, as the database has them."""
+    with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+        key = sa.inspect(connection).get_pk_constraint(table.name, table.schema)
+    return key.get("name"), key["constrained_columns"]
+
+
+def _works(connection: Any, view: Place) -> bool:
+    try:
+        connection.exec_driver_sql(f"select * from {sql.name(*view)} limit 0").all()
+    except sa.exc.OperationalError:
+        return False
+    return True
 
 
 def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, replace: bool) -> None:

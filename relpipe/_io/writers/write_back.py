@@ -1,15 +1,19 @@
 """The `into` option, which is the only write to a source, and the checks on what it must never replace."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import find_name, match_name, option, quoted
 from relpipe._core.options import OutputOptions
-from relpipe._io.source import Contents, Keys, Sink, Source, mentions_table
+from relpipe._io.cluster import spark_name
+from relpipe._io.source import Contents, DependentView, Keys, Place, Sink, Source, mentions_table
+from relpipe._io.writers import dependents
+from relpipe._io.writers.stored_types import as_stored
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,28 @@ class WriteBack:
     table: str
     replace: bool
     append: bool
+    views: Sequence[DependentView] = ()  # over the table that is replaced
+    types: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of its columns, if it has views
 
-    def write(self, frame: pd.DataFrame, keys: Keys) -> bool:
-        """Write the table, and return whether it changed: a run that was appended before is not added again."""
+    def check_columns(self, frame: pd.DataFrame) -> None:
+        """Raise if a view over the table could not show predictions like these."""
+        dependents.check_columns(frame, self.table, self.types, self.views)
+
+    def write(self, frame: pd.DataFrame, keys: Keys, in_cluster: Any = None) -> bool:
+        """Write the table, and return whether it changed: a run that was appended before is not added again.
+
+        With the rows `in_cluster`, as a Spark DataFrame, `frame` may be only their header.
+        """
         if self.append:
             keyed = dataclasses.replace(keys, primary=(*keys.primary, frame.columns[-2]))
             return self.sink.append(frame, self.schema, self.table, keyed)
-        self.sink.write(frame, self.schema, self.table, keys, replace=self.replace)
+        self.check_columns(frame)
+        kept = dependents.kept_types(frame, self.types, self.views)
+        if in_cluster is None:
+            rows = as_stored(frame, self.table, kept, keys.origins)
+        else:
+            rows = in_cluster.withColumns({name: in_cluster[spark_name(name)].cast(kept[name]) for name in kept})
+        self.sink.write(rows, self.schema, self.table, keys, replace=self.replace, views=self.views)
         return True
 
 
@@ -59,18 +78,17 @@ def plan_write_back(source: Source, options: OutputOptions, read: Collection[str
         )
     contents = source.sink.contents()
     schema, table = _split(into.strip(), contents)
-    same = (key for key in contents.objects if key[0] == schema and key[1].casefold() == table.casefold())
-    existing = next(same, None)
-    if existing is None:
+    same = [key for key in contents.objects if key[0] == schema and key[1].casefold() == table.casefold()]
+    if not same:
         return WriteBack(source.sink, schema, table, replace, append)
+    existing = (schema, table) if (schema, table) in same else same[0]
     name, keyword = quoted(existing[1]), option("into")
     places = {table.name: table.qualified for table in source.tables if table.qualified}
     used = {places[found] for wanted in read if (found := match_name(wanted, [*places]))}
-    if existing in _with_view_inputs(used, contents):
-        changed = "added to" if append else "replaced"
-        raise DataError(f"{keyword}: the task reads {name}, so it is never {changed}. Name another table.")
+    _check_unread(existing, used, contents, "added to" if append else "replaced")
     if contents.objects[existing] is not None:
-        raise DataError(f"{keyword}: {name} is a view, which is never replaced. Name a table.")
+        raise DataError(f"{keyword}: {name} is a view or a virtual table, which is never replaced. Name a table.")
+    _check_stands_alone(existing, contents, append=append)
     for key in (key for child in source.tables for key in child.foreign_keys if places.get(key.references) == existing):
         raise DataError(f"{keyword}: a key of {quoted(key.table)} refers to {name}. Name another table.")
     earlier = next((it for it in source.tables if it.qualified == existing), None)
@@ -81,7 +99,9 @@ def plan_write_back(source: Source, options: OutputOptions, read: Collection[str
     if not (replace or append):
         fix = f"Pass {option('replace', True)} to replace it, or name another."
         raise DataError(f"{keyword}: the table {name} already exists. {fix}")
-    return WriteBack(source.sink, *existing, replace, append)
+    views = source.sink.views_over(*existing, contents) if replace else []
+    types = source.sink.column_types(*existing) if views else {}
+    return WriteBack(source.sink, *existing, replace, append, views, types)
 
 
 def _split(into: str, contents: Contents) -> tuple[str, str]:
@@ -94,15 +114,47 @@ def _split(into: str, contents: Contents) -> tuple[str, str]:
     return find_name(prefix, contents.schemas, f"{option('into')}: there is no schema"), table
 
 
-def _with_view_inputs(read: set[tuple[str, str]], contents: Contents) -> set[tuple[str, str]]:
-    """Add the tables and views that the given views read, directly or not.
+def _check_unread(table: Place, read: Collection[Place], contents: Contents, changed: str) -> None:
+    """Raise if the task reads any rows of a table, under whichever name."""
+    own_rows = _with_parts(table, contents)
+    for place in sorted(read, key=lambda place: (place != table, place)):
+        if not own_rows.isdisjoint(_with_inputs(place, contents)):
+            route = "" if place == table else f", by way of {quoted(place[1])}"
+            raise DataError(
+                f"{option('into')}: the task reads {quoted(table[1])}{route}, so it is never {changed}. "
+                "Name another table."
+            )
+
+
+def _check_stands_alone(table: Place, contents: Contents, *, append: bool) -> None:
+    """Raise if writing a table would damage another. Rows may be added to a partition or to its parent."""
+    for part in contents.parts:
+        if table not in (part.place, part.whole) or (append and part.role != "shadow table"):
+            continue
+        raise DataError(
+            f"{option('into')}: {quoted(part.place[1])} is a {part.role} of {quoted(part.whole[1])}, so neither is "
+            "replaced. Name another table."
+        )
+
+
+def _with_parts(table: Place, contents: Contents) -> set[Place]:
+    """Return a table and its partitions or children, at any level."""
+    direct = (part.place for part in contents.parts if part.whole == table)
+    return {table}.union(*(_with_parts(place, contents) for place in direct))
+
+
+def _with_inputs(start: Place, contents: Contents) -> set[Place]:
+    """Return a table or view, and all whose rows show in it, directly or not.
 
     Any name that occurs in a view's definition counts, which errs on the safe side.
     """
-    pending = list(read)
+    shown = {start}
+    pending = [start]
     while pending:
-        definition = contents.objects.get(pending.pop()) or ""
-        named = {key for key in contents.objects if mentions_table(definition, key[1])}
-        pending += named - read
-        read = read | named
-    return read
+        place = pending.pop()
+        inputs = {part.place for part in contents.parts if part.whole == place}
+        if definition := contents.objects.get(place):
+            inputs |= {other for other in contents.objects if mentions_table(definition, other[1])}
+        pending += inputs - shown
+        shown |= inputs
+    return shown

@@ -77,7 +77,7 @@ def _numbers(cells: list[Any], *, are_exact: bool) -> list[Any]:
             fraction_digits = max(-int(decimal.as_tuple().exponent) for decimal in decimals)
             if whole_digits + fraction_digits <= _DECIMAL_DIGITS:
                 return decimals
-    has_long_id = any(isinstance(cell, Integral | Decimal) and abs(cell) > _EXACT_DOUBLE for cell in cells)
+    has_long_id = any(not isinstance(cell, float) and abs(cell) > _EXACT_DOUBLE for cell in cells)
     if has_long_id and all(abs(cell) != float("inf") and cell == int(cell) for cell in cells):
         return _integers(cells)
     return [float(cell) for cell in cells]
