@@ -10,7 +10,7 @@ from relpipe._analysis.drift import take_profile
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.sql.backend import SqlBackend
-from relpipe._backends.sql.export import check_exportable, scoring_query
+from relpipe._backends.sql.export import check_exportable, check_tables_exportable, scoring_query
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import write_text_file
@@ -71,6 +71,8 @@ def fit(
         if model_path and query_path and model_path.resolve() == query_path.resolve():
             raise UsageError(f"{option('output')} and {option('sql')} name the same file. Name two.")
         dataset = pipeline.features(target)
+        if query_path:
+            check_tables_exportable(dataset.plan)
         backend = pipeline.backend(dataset, "model")
         evidence = backend.evidence
         recipe = partial(

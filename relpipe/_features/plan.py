@@ -21,7 +21,7 @@ from relpipe._features.texts import MOST_TEXTS, is_worth_spelling, source_of
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.disguised import vector_length
 from relpipe._schema.keys.joining import child_value, items_of
-from relpipe._schema.kinds import FEW_VALUES
+from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._schema.row_names import key_of
 from relpipe._task.paths import JoinPath, key_name
 from relpipe._task.task import Task

@@ -1,5 +1,6 @@
 """The feature recipe: what a task decided from its data, kept so that other data gives the same columns."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan, attributes_of, history_attributes
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.saved_schema import SavedTable, save_table
+from relpipe._schema.saved_schema import Categories, SavedTable, save_table
 from relpipe._task.forecast.question import Question
 from relpipe._task.forecast.task import saved_forecast
 from relpipe._task.number_target import read_number_target
@@ -130,11 +131,30 @@ class FeatureRecipe:
         """Read today's tables as the fit read its own, and give the same plan over them."""
         embedder = Embedder.of_saved(self.embedding, options.embed) if self.embedding else None
         keys = [key for key in self.paths.keys if not (self.question and key.table == self.table)]
-        with catalog.stage_as_saved(self.tables, keys, (self.table, self.column)) as database:
+        with catalog.stage_as_saved(self.tables, keys, (self.table, self.column), self._categories()) as database:
             with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options, embedder)
             log.replay([*database.notes_on_reading(), *messages])
             yield plan
+
+    def _categories(self) -> Categories:
+        """Return the categories that have features, for each column whose cells are each one category."""
+        tables = {path.name: path.table for path in self.paths.indirect}
+        categories = defaultdict(set)
+        for feature in self.indicators:
+            is_own = feature.path == self.paths.indirect[0].name
+            column = feature.attribute if is_own else feature.attribute.removeprefix(f"{feature.path}.")
+            categories[tables.get(feature.path), column].add(feature.category)
+        for series in self.history:
+            for statistic in series.statistics:
+                categories[series.path.table, str(statistic.column)].add(statistic.category)
+        return {
+            (table.name, column.name): known
+            for table in self.tables
+            for column in table.columns
+            if column.kind in ("boolean", "category", "entity", "group")
+            and (known := {category for category in categories[table.name, column.name] if category is not None})
+        }
 
     def unseen_attributes(self, views: Namespace) -> list[str]:
         """Return the attributes whose categories are all new, which means another spelling."""
@@ -213,4 +233,9 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     for table, columns in needed.items():
         columns |= {date for name, date in plan.timing.of(table).revealed.items() if name in columns}
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}
+    nested = list(needed)
+    for table in nested:  # it grows by each parent, from which a table of records is made
+        if place := database.tables[table].source.nested_in:
+            needed.setdefault(place[0], set()).add(place[1])
+            nested.append(place[0])
     return needed

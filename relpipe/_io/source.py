@@ -66,6 +66,10 @@ class SourceTable:
     reads: frozenset[str] = frozenset()  # of a view, the other tables and views that its definition names
     inherits: frozenset[str] = frozenset()  # the tables in which its rows show too
     repeats: str | None = None  # why it is no data of its own, if it is not. It is then read only where it is named
+    # These are set once it is copied, and its cells turn out to hold lists of records.
+    nested: Mapping[str, str] = field(default_factory=dict)  # for each such column, the table of its records
+    record_number: str | None = None  # the added column to which those tables refer
+    nested_in: tuple[str, str] | None = None  # of such a table: its parent, and the column that it was made from
 
     def copy(self, engine: Engine, relation: Sql, layout: Layout) -> None:
         """Create the table in an engine, under the name `relation`."""

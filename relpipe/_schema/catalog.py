@@ -20,7 +20,8 @@ from relpipe._io.source import SourceTable, mentions_table
 from relpipe._schema import schema_file
 from relpipe._schema.database import StagedDatabase, stage_database
 from relpipe._schema.nearby import nearby_tables
-from relpipe._schema.saved_schema import SavedTable, stage_as_saved
+from relpipe._schema.nested_names import NestedNames
+from relpipe._schema.saved_schema import Categories, SavedTable, stage_as_saved
 from relpipe._schema.schema_file import TableRules
 
 
@@ -54,24 +55,34 @@ class Catalog:
         self._staged: dict[frozenset[str], StagedDatabase] = {}
         self._closed = False
         names = [table.name for table in self.source.tables]
+        in_file = schema_file.read_rules(Path(path)) if path else {}
+        self.declared = {match_name(name, names) or name: rules for name, rules in in_file.items()}
+        self._nested = NestedNames(self.source.tables, lambda name: self._table_rules(name).layout)
+        for name in (*in_file, *options.ignore):
+            self._nested.search(name)
+        names += self._nested.roots
         self.declared = {
-            find_name(name, names, f"{rules.entry}: there is no table"): rules
-            for name, rules in (schema_file.read_rules(Path(path)) if path else {}).items()
+            find_name(name, names, f"{rules.entry}: there is no table"): rules for name, rules in in_file.items()
         }
-        self._rules = {name: self._table_rules(name) for name in names}
         self._ignored_columns: dict[str, list[str]] = defaultdict(list)
-        left_out = {name for name, rules in self.declared.items() if rules.ignore}
+        self._left_out = {name for name, rules in self.declared.items() if rules.ignore}
         for entry in options.ignore:
             if table := match_name(entry, names):
-                left_out.add(table)
-            elif len(names) > 1 and "." not in entry and (columns := self._columns_named(entry)):
+                self._left_out.add(table)
+            elif len(self.source.tables) > 1 and "." not in entry and (columns := self._columns_named(entry)):
                 meant = " or ".join(map(quoted, columns[:6]))
                 raise DataError(f"{option('ignore')}: there is no table {quoted(entry)}. Did you mean {meant}?")
             else:
                 table, column = self._split(entry, f"{option('ignore')}: ")
                 self._ignored_columns[table].append(column)
-        self.tables = [name for name in names if name not in left_out]
-        self._used = [table for table in self.source.tables if table.name not in left_out]
+        self._rules = {name: replace(self._table_rules(name), ignore=name in self._left_out) for name in names}
+        self._used = [table for table in self.source.tables if table.name not in self._left_out]
+
+    @property
+    def tables(self) -> list[str]:
+        """The names of the tables in use, with the nested ones that have been looked for."""
+        nested = [name for name, root in self._nested.roots.items() if self._left_out.isdisjoint([name, root])]
+        return [*(table.name for table in self._used), *nested]
 
     def _default_schema_file(self) -> Path | None:
         """Return the relpipe.toml of the source's folder. One beside a single file is only noted, and not read."""
@@ -105,6 +116,7 @@ class Catalog:
 
     def table_named(self, name: str) -> str | None:
         """Return the table in use that a name spells, with or without its schema."""
+        self._nested.search(name)
         spellings = {".".join(table.qualified): table.name for table in self._used if table.qualified}
         spellings |= {name: name for name in self.tables}
         return spellings.get(match_name(name, list(spellings)) or "")
@@ -124,6 +136,8 @@ class Catalog:
         """Split "table.column", in which either may hold a dot or stand in double quotes. `context` starts an error."""
         spellings = {".".join(table.qualified): table.name for table in self.source.tables if table.qualified}
         spellings |= {table.name: table.name for table in self.source.tables}
+        self._nested.search(reference)
+        spellings |= {name: name for name in self._nested.roots}
 
         def unquoted(name: str) -> str:
             return name[1:-1].replace('""', '"') if len(name) > 2 and name[0] == name[-1] == '"' else name
@@ -152,7 +166,7 @@ class Catalog:
                 columns, relation = list(table.columns), sql.table(str(at))
                 if not columns and not self.source.on_demand:
                     with suppress(DataError):
-                        table.load(engine, relation, self._rules[table.name].layout)
+                        table.load(engine, relation, self._table_rules(table.name).layout)
                         columns = list(engine.columns(relation))
                 if name := match_name(column, columns):
                     found.append(f"{table.name}.{name}")
@@ -161,12 +175,16 @@ class Catalog:
     def stage(self, around: str | None = None, depth: int = 0) -> StagedDatabase:
         """Stage all tables or, from a server, those within `depth` steps of the table `around`."""
         if around is not None and self.source.on_demand:
+            around = self._nested.roots.get(around, around)
             return self._stage(nearby_tables(around, self._used, self._rules, depth))
         return self._stage(self._used)
 
     def stage_for_query(self, script: str) -> StagedDatabase:
         """Stage all tables or, from a server, those whose names occur in the SQL."""
-        named = [table for table in self._used if mentions_table(str(script), table.name.rpartition(".")[2])]
+        script = str(script)
+        named = [table for table in self._used if mentions_table(script, table.name.rpartition(".")[2])]
+        # Only the copy of `order` shows whether there is an order_items.
+        named += [table for table in self._used if table not in named and f"{table.name}_".lower() in script.lower()]
         return self._stage(named if named and self.source.on_demand else self._used)
 
     def _stage(self, wanted: Sequence[SourceTable]) -> StagedDatabase:
@@ -185,7 +203,7 @@ class Catalog:
 
     @contextmanager
     def stage_as_saved(
-        self, tables: Sequence[SavedTable], keys: Sequence[ForeignKey], target: tuple[str, str]
+        self, tables: Sequence[SavedTable], keys: Sequence[ForeignKey], target: tuple[str, str], categories: Categories
     ) -> Iterator[StagedDatabase]:
         """Stage the tables that a model reads, as it read them, in an engine that lasts as long as the block."""
         for table in tables:
@@ -194,7 +212,7 @@ class Catalog:
                 column = quoted(f"{table.name}.{needed[0]}")
                 raise DataError(f"the model needs {column}. Take it out of {option('ignore')}.")
         with closing(open_engine(self.session, self.options)) as engine:
-            yield stage_as_saved(engine, self._used, self._rules, tables, keys, target)
+            yield stage_as_saved(engine, self._used, self._rules, tables, keys, target, categories)
 
     def refuse_to_overwrite(self, path: FilePath) -> None:
         """Raise if a path is a file of the source. One that holds earlier predictions, or no table, is not."""

@@ -13,8 +13,10 @@ from relpipe._engines.base import Engine
 from relpipe._io.predictions import holds_predictions
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, schema_file, staging
-from relpipe._schema.keys.joining import Usage, dangling_rows, makes_parents_equal, usage, usages
+from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
 from relpipe._schema.keys.primary import key_fault
+from relpipe._schema.nesting import with_nested_tables
+from relpipe._schema.numbers.sentinels import blank_sentinels
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 
@@ -99,12 +101,13 @@ def stage_database(
 ) -> StagedDatabase:
     """Copy the wanted tables into the engine, and work out their keys and kinds."""
     with log.recorded([], silent=True) as notes:
-        tables, passed_over = _stage_all(engine, wanted, rules, ignored)
+        tables, passed_over = _stage_all(engine, wanted, left_out, rules, ignored)
     foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
     used = apply_keys(engine, tables, foreign)
     columns = {}
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
+            blank_sentinels(engine, table, key_columns(table.name, foreign) | set(table.primary_key))
             columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
     return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 
@@ -163,12 +166,24 @@ def _keys_kept_as_text(
 
 
 def _stage_all(
-    engine: Engine, wanted: Sequence[SourceTable], rules: Mapping[str, TableRules], ignored: Mapping[str, Sequence[str]]
+    engine: Engine,
+    wanted: Sequence[SourceTable],
+    left_out: Sequence[str],
+    rules: Mapping[str, TableRules],
+    ignored: Mapping[str, Sequence[str]],
 ) -> tuple[dict[str, StagedTable], dict[str, NotATable]]:
     """Copy and type each table. Return the tables, and the error of each file that turned out to hold none."""
     declared = [key for table in wanted for key in (*table.foreign_keys, *(rules[table.name].foreign_keys or ()))]
     copied: dict[str, tuple[SourceTable, list[log.Note]]] = {}
     passed_over: dict[str, NotATable] = {}
+
+    def rules_of(name: str) -> TableRules:
+        return rules.get(name, TableRules())  # a nested table has some only if the user names it
+
+    def is_to_be_split(table: str, column: str) -> bool:
+        """Return whether a column's records are to be a table. They are not if it has a kind, or is ignored."""
+        return not match_name(column, [*rules_of(table).columns, *ignored.get(table, ())])
+
     for source in log.track(wanted, "Reading tables"):
         if any(source.name.casefold() == name.casefold() for name in copied):
             raise DataError(f"the source has two tables named {quoted(source.name)}. Rename or move one of them.")
@@ -178,7 +193,15 @@ def _stage_all(
                     source.copy(engine, sql.table(source.name), rules[source.name].layout)
             if holds_predictions(source.columns or list(engine.columns(sql.table(source.name)))):
                 raise HoldsPredictions(source, rules[source.name])
+            taken = [*left_out, *(table.name for table in wanted), *copied]
+            with log.recorded(messages, silent=True):
+                source, *nested = with_nested_tables(engine, source, rules[source.name].layout, taken, is_to_be_split)
             copied[source.name] = source, messages
+            for table in nested:
+                if table.nested_in and table.nested_in[0] in copied and not rules_of(table.name).ignore:
+                    copied[table.name] = table, []
+                else:
+                    engine.run(sql.text("drop table {table}", table=sql.table(table.name)))
         except NotATable as error:
             passed_over[source.name] = error
 
@@ -186,7 +209,7 @@ def _stage_all(
         referenced = {it for key in declared if match_name(key.references, [name]) for it in key.referenced_columns}
         source, earlier = copied[name]
         with log.recorded([], silent=True) as messages, engine.in_thread() as own:
-            table = staging.stage(own, source, rules[name], ignored.get(name, ()), referenced)
+            table = staging.stage(own, source, rules_of(name), ignored.get(name, ()), referenced)
         table.notes, table.notes_on_file = [*table.notes, *earlier, *messages], earlier
         return table
 

@@ -9,9 +9,9 @@ from relpipe._core.schema import Column, ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import schema_file, vocabulary
-from relpipe._schema.codes import FEW_VALUES, holds_codes, is_row_index
 from relpipe._schema.disguised import disguised_kind, report_unread_durations
 from relpipe._schema.keys.primary import is_key
+from relpipe._schema.numbers.codes import FEW_VALUES, holds_codes, is_row_index
 from relpipe._schema.profiles import Profile
 from relpipe._schema.staging import StagedTable
 
@@ -36,6 +36,8 @@ def describe_columns(engine: Engine, table: StagedTable, keys: Sequence[ForeignK
             separator = _separator(engine, table, name) or ("," if declared else None)
         if name in table.ignored:
             column = Column(name, "ignored", "declared", "ignored on request")
+        elif name in table.source.nested:
+            column = Column(name, "ignored", "discovered", f"records, read as the table {table.source.nested[name]}")
         elif conversion and conversion.doubt:
             log.warn(f"{quoted(f'{table.name}.{name}')} is not used: {conversion.doubt}. {conversion.fix}.")
             column = Column(name, "ignored", "discovered", "ambiguous")
@@ -143,6 +145,8 @@ def _kind(
     parents = [key.references for key in keys]
     if len(parents) > len(set(parents)) and vocabulary.ends_with(name, vocabulary.WEIGHT) and profile.low >= 0:
         return "weight", "named like a link's weight"
+    if name in table.sentinels:
+        return "number", schema_file.WITHOUT_SENTINELS
     if profile.family == "real":
         return "number", "numbers"
     if is_row_index(table, name):

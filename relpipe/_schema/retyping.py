@@ -9,9 +9,9 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema import vocabulary
-from relpipe._schema.amounts import looks_like_amounts
 from relpipe._schema.conversion import Conversion
 from relpipe._schema.dates.choice import date_conversions, looks_like_timestamps
+from relpipe._schema.numbers.amounts import looks_like_amounts
 from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import ColumnRules, column_line
 from relpipe._schema.shapes import NUMBER, STRAY_SHARE, WHOLE, Shapes, counted_shapes, digits_of, shapes_of, tidied
@@ -46,7 +46,7 @@ def conversions(
     for name in names:
         declared = rules.get(name, ColumnRules())
         result[name] = dates.get(name) or _as_other(engine, table, name, shapes[name], declared, marks, name in keys)
-        if name in ids and result[name].integer:  # it is an id after all, which keeps its type
+        if name in ids and not (result[name].dated or result[name].tentative):  # an id after all, which stays as it is
             del result[name]
         elif not declared.kind and looks_like_timestamps(shapes[name]):
             result[name] = replace(result[name], dated=True)
@@ -123,9 +123,9 @@ def _as_other(
         line = column_line(table, name, '{ kind = "number", decimal = "," }')
         doubt = f"the point in {quoted(shapes.examples['point_or_thousands'])} may mark thousands or decimals"
         return Conversion(value, numeric=True, doubt=doubt, fix=f'Write {line} (or ".")')
-    number = _as_number(table, name, shapes, value, declared.decimal, marks)
+    conversion = _as_number(table, name, shapes, value, declared.decimal, marks)
     may_be_key = numbers < shapes.filled or vocabulary.is_id(name)
-    return replace(number, tentative=may_be_key or must_be_number) if not number.doubt else number
+    return conversion if conversion.doubt else replace(conversion, tentative=may_be_key or must_be_number)
 
 
 def _is_named_like_a_code(engine: Engine, table: str, name: str, shapes: Shapes, number: Sql) -> bool:

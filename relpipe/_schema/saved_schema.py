@@ -10,12 +10,16 @@ from relpipe._core.schema import Column, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
-from relpipe._schema import kinds, staging
+from relpipe._schema import kinds, nesting, staging
 from relpipe._schema.database import StagedDatabase, apply_keys
 from relpipe._schema.disguised import report_unread_durations
 from relpipe._schema.keys.joining import key_columns
+from relpipe._schema.numbers.sentinels import SavedNumbers, blank_as_saved
+from relpipe._schema.respelling import respell_categories
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
+
+Categories = Mapping[tuple[str, str], Collection[str]]  # those that a model has features for, by table and column
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class SavedTable:
     primary_key: tuple[str, ...]
     declared_keys: tuple[str, ...]  # the columns that were known to be keys before they were typed
     layout: Layout
+    date_keys: Sequence[str]  # the keys that were read as dates
+    numbers: Mapping[str, SavedNumbers]  # of each needed column in which sentinels were looked for
+    nested_in: ForeignKey | None  # of a table of records: the key to its parent
+    nested_column: str | None  # and the parent's column that holds them
 
 
 def save_table(
@@ -53,6 +61,13 @@ def save_table(
         guessed = could_change and column.name in needed and column.name not in keyed
         return column.kind != "ignored" and (column.origin == "declared" or guessed)
 
+    guessed_numbers = [
+        column.name
+        for column in database.columns[table.name].values()
+        if column.kind in ("number", "weight") and column.origin == "discovered" and column.name in needed
+    ]
+    if numbers and target in table.sentinels:
+        guessed_numbers.append(str(target))
     return SavedTable(
         table.name,
         tuple(columns.values()),
@@ -61,7 +76,18 @@ def save_table(
         table.primary_key,
         tuple(sorted(declared)),
         table.rules.layout,
+        tuple(name for name in columns if name in keyed - {target} and _was_read_as_dates(table, name)),
+        {
+            name: SavedNumbers(table.profiles[name].low, table.profiles[name].high, table.sentinels.get(name, ()))
+            for name in guessed_numbers
+        },
+        table.source.foreign_keys[0] if table.source.nested_in else None,
+        table.source.nested_in[1] if table.source.nested_in else None,
     )
+
+
+def _was_read_as_dates(table: StagedTable, name: str) -> bool:
+    return name in table.conversions and table.profiles[name].family == "date"
 
 
 def stage_as_saved(
@@ -71,6 +97,7 @@ def stage_as_saved(
     saved_tables: Sequence[SavedTable],
     keys: Sequence[ForeignKey],
     target: tuple[str, str],
+    categories: Categories,
 ) -> StagedDatabase:
     """Copy a model's tables into the engine, with the kinds and keys of the fit.
 
@@ -78,17 +105,44 @@ def stage_as_saved(
     """
     tables = {}
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
-    for saved in log.track(saved_tables, "Reading tables"):
-        source = _source_of(saved.name, sources, alone=len(saved_tables) == 1)
+    roots = [saved for saved in saved_tables if not saved.nested_in]
+    for root in log.track(roots, "Reading tables"):
+        source = _source_of(root.name, sources, alone=len(roots) == 1)
         given = {name: value for name, value in vars(rules[source.name].layout).items() if value is not None}
-        layout = replace(saved.layout, **given)
+        layout = replace(root.layout, **given)
+        nested = _nested_in(root, saved_tables)
         with log.recorded([], silent=True) as messages:
-            tables[saved.name] = _stage(engine, source, layout, saved, target[1] if target[0] == saved.name else None)
-            if not tables[saved.name].rows:
-                log.warn(f"Table {quoted(saved.name)}, which the model reads, has no rows. Check what filled it.")
-        tables[saved.name].notes += messages
+            _copy(engine, source, layout, root, nested)
+            for saved in (root, *nested):
+                own_target = target[1] if target[0] == saved.name else None
+                _align_columns(engine, source.name, saved, own_target)
+                tables[saved.name] = _stage(engine, source, layout, saved)
+            if not tables[root.name].rows:
+                log.warn(f"Table {quoted(root.name)}, which the model reads, has no rows. Check what filled it.")
+        tables[root.name].notes += messages
     columns = {saved.name: {column.name: column for column in saved.columns} for saved in saved_tables}
+    for (table, name), known in categories.items():
+        is_key = name in (*tables[table].primary_key, *key_columns(table, keys))
+        if not is_key and (table, name) != target:
+            respell_categories(engine, tables[table], name, known, is_flag=columns[table][name].kind == "boolean")
     return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
+
+
+def _nested_in(parent: SavedTable, saved_tables: Sequence[SavedTable]) -> list[SavedTable]:
+    """Return the tables of records within a table, each before those within it."""
+    children = [saved for saved in saved_tables if saved.nested_in and saved.nested_in.references == parent.name]
+    return [table for child in children for table in (child, *_nested_in(child, saved_tables))]
+
+
+def _copy(engine: Engine, source: SourceTable, layout: Layout, root: SavedTable, nested: Sequence[SavedTable]) -> None:
+    """Copy a table, and make the tables of its records."""
+    if not (nested and engine.distributed):
+        source.copy(engine, sql.table(root.name), layout)
+    if nested:
+        with nesting.on_this_machine(engine, source, root.name, layout) as local:
+            for saved in nested:
+                assert saved.nested_in and saved.nested_column
+                nesting.create_as_before(local, saved.nested_in, saved.nested_column)
 
 
 def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> SourceTable:
@@ -100,16 +154,19 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
     return sources[names.index(found)]
 
 
-def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> StagedTable:
-    """Copy and type one saved table, and raise if a column that the model needs no longer fits its kind."""
+def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable) -> StagedTable:
+    """Type one saved table, and raise if a column that the model needs no longer fits its kind."""
     forced = {
-        column.name: ColumnRules(column.kind, column.separator, column.format, column.decimal)
+        column.name: ColumnRules(
+            column.kind, column.separator, column.format, column.decimal, column.origin != "declared"
+        )
         for column in saved.columns
         if column.name in saved.forced
     }
     names = {column.name for column in saved.columns}
-    _copy_as_saved(engine, source, layout, saved, target)
-    plain = SourceTable(saved.name, source.load, source.typed, closed_world=source.closed_world & names)
+    forced |= {name: ColumnRules("date") for name in saved.date_keys if name not in forced}
+    is_typed = source.typed and not saved.nested_in
+    plain = SourceTable(saved.name, source.load, is_typed, closed_world=source.closed_world & names)
     rules = TableRules(columns=forced, layout=layout, from_model=True)
     table = staging.stage(engine, plain, rules, (), set(saved.declared_keys))
     table.primary_key = saved.primary_key
@@ -125,25 +182,26 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
             )
         if kind == "duration":
             report_unread_durations(engine, table, name)
+    blank_as_saved(engine, table, saved.numbers)
     return table
 
 
-def _copy_as_saved(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, target: str | None) -> None:
-    """Copy a table with the columns of the fit, under their names and in their order.
+def _align_columns(engine: Engine, source_name: str, saved: SavedTable, target: str | None) -> None:
+    """Give a table the columns of the fit, under their names and in their order.
 
-    A column that the model does not need may be missing, and is then blank.
+    A column that the model does not need may be missing, and is then blank. So may any field of records.
     """
     relation = sql.table(saved.name)
-    source.copy(engine, relation, layout)
     present, wanted = list(engine.columns(relation)), [column.name for column in saved.columns]
     found = {name: match_name(name, present) for name in wanted}
-    if missing := [name for name in saved.needed if found[name] is None and name != target]:
+    missing = [name for name in saved.needed if found[name] is None and name != target]
+    if missing and not saved.nested_in:
         raise DataError(
             f"the model needs the column{'s' * (len(missing) > 1)} {listed(missing)}, which table "
-            f"{quoted(source.name)} lacks. Add what is missing, or fit again."
+            f"{quoted(source_name)} lacks. Add what is missing, or fit again."
         )
     if target and found[target] is None:
-        log.warn(f"Table {quoted(source.name)} has no column {quoted(target)}, so all its rows are predicted.")
+        log.warn(f"Table {quoted(source_name)} has no column {quoted(target)}, so all its rows are predicted.")
     if present != wanted:
         blank = sql.text("cast(null as varchar)")
         values = {name: sql.name(spelling) if spelling else blank for name, spelling in found.items()}

@@ -18,6 +18,7 @@ from relpipe._schema import vocabulary
 FILE_NAME = "relpipe.toml"
 VERSION = 1
 REASON = "declared in the schema file"
+WITHOUT_SENTINELS = "numbers, with far-off values read as missing"
 
 
 @dataclass(frozen=True)
@@ -248,7 +249,9 @@ def _column_entry(column: Column) -> str:
     # A column that is constant today may not be tomorrow, so that guess is written as a comment.
     # Declaring an identifier keeps its spelling from being read, which the guess does not.
     is_code = column.kind == "identifier" and vocabulary.may_be_code(column.name)
-    return f"# {entry}" if (column.kind == "ignored" or is_code) and column.origin == "discovered" else entry
+    # Declaring a number keeps its sentinels, which the guess does not.
+    is_only_a_guess = column.kind == "ignored" or is_code or column.reason == WITHOUT_SENTINELS
+    return f"# {entry}" if is_only_a_guess and column.origin == "discovered" else entry
 
 
 def _string(value: object) -> str:

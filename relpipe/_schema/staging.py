@@ -31,6 +31,7 @@ class StagedTable:
     profiles: dict[str, Profile] = field(default_factory=dict)
     conversions: dict[str, Conversion] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)  # columns whose original text is kept in `written_relation`
+    sentinels: dict[str, Sequence[float]] = field(default_factory=dict)  # the numbers that were blanked, by column
     primary_key: tuple[str, ...] = ()
     key_origin: Origin | None = None
     key_reason: str | None = None
@@ -51,6 +52,22 @@ class StagedTable:
     def written_relation(self) -> Sql:
         """The table that keeps the original text of the columns in `written`."""
         return sql.name(WRITTEN_SCHEMA, self.name)
+
+    @property
+    def with_written(self) -> Sql:
+        """A FROM clause with the table as `typed` and, row for row beside it, its original text as `written`."""
+        if not self.written:
+            return sql.text("{table} as typed", table=self.relation)
+        template = "{table} as typed positional join {text} as written"
+        return sql.text(template, table=self.relation, text=self.written_relation)
+
+    def with_sentinels(self, column: str) -> Sql:
+        """Return SQL for a column of `with_written`, with any numbers that were blanked as sentinels."""
+        typed = sql.name("typed", column)
+        if column not in self.sentinels or column not in self.written:
+            return typed
+        template = "coalesce({typed}, try_cast(replace({text}, ',', '.') as {kind}))"
+        return sql.text(template, typed=typed, text=sql.name("written", column), kind=Sql(self.profiles[column].type))
 
     @property
     def lists_all_keys(self) -> bool:
@@ -110,7 +127,7 @@ def stage(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))
         )
 
-    _keep_written(engine, table)
+    _keep_possible_keys_and_classes(engine, table)
     # A date or number that the user declared is no guess, so it need not wait for key discovery.
     ready = [name for name, conversion in table.conversions.items() if not conversion.tentative or name in hints]
     _convert(engine, table, ready, from_model=rules.from_model)
@@ -141,7 +158,20 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
         engine.convert(table.relation, values)
 
 
-def _keep_written(engine: Engine, table: StagedTable) -> None:
+def keep_written(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:
+    """Keep the text of some more columns, before their values change."""
+    texts = [sql.aliased(sql.name("written", name), name) for name in sorted(table.written)]
+    texts += [
+        sql.aliased(sql.text("cast({value} as varchar)", value=sql.name("typed", name)), name)
+        for name in names
+        if name not in table.written
+    ]
+    select = sql.text("select {texts} from {rows}", texts=sql.commas(texts), rows=table.with_written)
+    engine.materialize(table.written_relation, select)
+    table.written.update(names)
+
+
+def _keep_possible_keys_and_classes(engine: Engine, table: StagedTable) -> None:
     """Keep the original text of possible keys and classes, and of columns that may lose a value."""
     changed = [
         name

@@ -7,7 +7,7 @@ import numpy as np
 from relpipe._core.names import words
 from relpipe._engines import sql
 from relpipe._schema import vocabulary
-from relpipe._schema.kinds import FEW_VALUES
+from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._task.timing import Timing
 
 _FEWEST = 10  # rows with a later date and without it, from which a pattern among them is no coincidence

@@ -19,7 +19,6 @@ from relpipe._schema.database import StagedDatabase
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.numbers import NumberTarget
-from relpipe._task.rows import with_written
 from relpipe._task.target import Target, find_column, select_labels
 
 _MOST_FOR_RANGES = 200_000  # values; more are sampled
@@ -39,11 +38,10 @@ def read_number_target(
         raise DataError(f"the target {name} is a key to another table, and no amount. Use `relpipe classify`.")
     text, value = _as_text_and_number(database, table, column)
     words = [each.strip() for each in missing or ()]
-    for number in (it for it in map(_number, words) if it is not None):
+    numbers = [number for number in map(_number, words) if number is not None]
+    for number in table.sentinels.get(column, ()) if missing is None else numbers:
+        text = sql.text("case when {value} = {number} then null else {text} end", value=value, text=text, number=number)
         value = sql.text("nullif({value}, {number})", value=value, number=number)
-        text = sql.text(
-            "case when try_cast({text} as double) = {number} then null else {text} end", text=text, number=number
-        )
     unread = sql.text(
         "lower({text}) not in ({markers})",
         text=text,
@@ -53,7 +51,7 @@ def read_number_target(
         listed = sql.commas(map(sql.literal, words))
         value = sql.text("case when {text} not in ({words}) then {value} end", text=text, words=listed, value=value)
     found = database.engine.record(
-        sql.step("task/numbers", rows=with_written(table), text=text, value=value, counts=unread)
+        sql.step("task/numbers", rows=table.with_written, text=text, value=value, counts=unread)
     )
     if found["unread"]:
         example = found["example"][:40]
@@ -120,7 +118,7 @@ def _target(table: StagedTable, column: str, labels: Sql, values: Floats, given:
 
 def _as_text_and_number(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
     """Return the column of `with_written` as it was written, and as a number."""
-    typed, profile, conversion = sql.name("typed", column), table.profiles[column], table.conversions.get(column)
+    typed, profile, conversion = table.with_sentinels(column), table.profiles[column], table.conversions.get(column)
     if database.columns[table.name][column].kind == "duration" and profile.family == "text":
         name = quoted(f"{table.name}.{column}")
         log.note(f"{name} holds lengths of time, which are predicted in seconds: 3:25 is 205, and 3:25:00 is 12300.")

@@ -53,7 +53,7 @@ class TableRows:
         values = [_key_as_written(self._database, table, column) for column in table.primary_key] or [row_id(table)]
         keys = sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values))
         select = 'select {id} as "row", {keys} from {table}'
-        return sql.text(select, id=row_id(table, "typed"), keys=keys, table=with_written(table))
+        return sql.text(select, id=row_id(table, "typed"), keys=keys, table=table.with_written)
 
 
 class ExampleRows(TableRows):
@@ -73,7 +73,7 @@ class ExampleRows(TableRows):
             'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
             id=row_id(self._table, "example"),
             keys=sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values)),
-            asked=with_written(asked),
+            asked=asked.with_written,
             examples=self._table.relation,
             its=self._table.key(key, "example"),
             theirs=asked.key(key, "typed"),
@@ -85,13 +85,6 @@ def row_id(table: StagedTable, alias: str | None = None) -> Sql:
     return table.key(table.primary_key, alias) if table.primary_key else sql.text("row_number() over ()")
 
 
-def with_written(table: StagedTable) -> Sql:
-    """Return a FROM clause with the table as `typed` and, row for row beside it, its original text as `written`."""
-    if not table.written:
-        return sql.text("{it} as typed", it=table.relation)
-    return sql.text("{it} as typed positional join {text} as written", it=table.relation, text=table.written_relation)
-
-
 def _key_as_written(database: StagedDatabase, table: StagedTable, column: str) -> Sql:
     """Return a key column to output. Text from a typed source keeps even its padding, or it would not join back."""
     if table.source.typed and column in table.written:
@@ -101,18 +94,19 @@ def _key_as_written(database: StagedDatabase, table: StagedTable, column: str) -
 
 def as_written(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
     """Return a column of `with_written` as text, and as the value to output, which is typed unless that respells it."""
-    typed = sql.name("typed", column)
+    typed = table.with_sentinels(column)  # 99 may well be a class
     typed_text = sql.text("cast({it} as varchar)", it=typed)
     if column not in table.written:
         return typed_text, typed
     text = tidied(sql.name("written", column))
-    respelled = sql.text("{rows} where {typed} <> {text}", rows=with_written(table), typed=typed_text, text=text)
+    respelled = sql.text("{rows} where {typed} <> {text}", rows=table.with_written, typed=typed_text, text=text)
     blanked = sql.text(
         "{rows} where {typed} is null and lower({text}) not in ({markers})",
-        rows=with_written(table),
+        rows=table.with_written,
         typed=typed,
         text=text,
         markers=sql.commas(map(sql.literal, MISSING_MARKERS)),
     )
-    keep_text = table.source.typed or database.engine.count(respelled) or database.engine.count(blanked)
+    was_typed_as_text = table.source.typed and column in table.conversions
+    keep_text = was_typed_as_text or database.engine.count(respelled) or database.engine.count(blanked)
     return text, text if keep_text else typed

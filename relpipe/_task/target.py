@@ -18,17 +18,17 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.respelling import NUMBER, respelled, same_meanings
 from relpipe._schema.row_names import class_names
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._task.classes import ClassTarget
 from relpipe._task.numbers import NumberTarget
-from relpipe._task.rows import as_written, row_id, with_written
+from relpipe._task.rows import as_written, row_id
 
 _WORDS = ("none", "nil", "-", "--", ".", "inf", "-inf", "infinity", "-infinity")  # among words, as likely classes
 _NOT_A_WORD = re.compile(r"[-+]?[\d.,]+|true|false|yes|no", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?(\d+|\d*\.\d+|\d+,\d\d?)")  # not 1,000, which may be a thousand
 _FEW_CLASSES = 20
 
 
@@ -80,7 +80,7 @@ def find_column(database: StagedDatabase, table_name: str, column_name: str) -> 
 def select_labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
     """Return a SELECT of each row's id, label and value."""
     select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
-    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=with_written(table))
+    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=table.with_written)
 
 
 def blank_target(database: StagedDatabase, table_name: str, column_name: str, classes: pd.DataFrame) -> Target:
@@ -101,8 +101,7 @@ def read_saved_target(
         label: count for label, count in zip(found["label"], found["members"], strict=True) if label not in known
     }
     # An export that turned 1 into 1.0, or True into true, did not make new classes.
-    meanings = [_meaning(each) for each in known]
-    same = {it: known[meanings.index(_meaning(it))] for it in members if meanings.count(_meaning(it)) == 1}
+    same = same_meanings(members, known)
     plain = dict.fromkeys((each for each in known if each.lower() not in MISSING_MARKERS), 0)
     missing = options.missing if options.missing is not None else _missing_labels(name, members | plain, None)
     missing = [each.strip() for each in missing]
@@ -112,16 +111,9 @@ def read_saved_target(
             "never saw. Those labels are not used, and it is never predicted. Fit again to learn it."
         )
     if same:
-        cases = (sql.text("when {it} then {to}", it=it, to=to) for it, to in same.items())
-        text = sql.text("case {it} {cases} else {it} end", it=text, cases=sql.joined(" ", cases))
+        text = respelled(text, same)
     excluded = sql.commas(map(sql.literal, ["", *missing]))
     return Target(table, column, select_labels(table, text, text), excluded, classes, given=True)
-
-
-def _meaning(label: str) -> object:
-    if _NUMBER.fullmatch(label) and not re.match(r"0\d", label):
-        return Decimal(label.replace(",", "."))
-    return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
 
 
 def read_target(database: StagedDatabase, table_name: str, column_name: str, options: TaskOptions) -> Target:
@@ -249,7 +241,7 @@ def _report_spellings(database: StagedDatabase, table: StagedTable, column: str)
 def _report_equal_numbers(name: str, labels: Sequence[str]) -> None:
     """Warn of labels that spell one number. They stay apart: 1.1 and 1.10 may be versions, and 01 and 1 codes."""
     spellings = defaultdict(list)
-    for label in filter(_NUMBER.fullmatch, labels):
+    for label in filter(NUMBER.fullmatch, labels):
         spellings[Decimal(label.replace(",", "."))].append(label)
     if groups := [listed(each) for each in spellings.values() if len(each) > 1]:
         log.warn(

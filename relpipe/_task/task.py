@@ -14,9 +14,9 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import kinds, schema_file, vocabulary
 from relpipe._schema.catalog import Catalog
-from relpipe._schema.codes import FEW_VALUES
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.primary import key_fault
+from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._task.forecast.question import Forecast
 from relpipe._task.joins import joined_on
 from relpipe._task.number_target import blank_number_target, read_number_target
@@ -191,6 +191,7 @@ def report_task(task: Task, options: TaskOptions) -> None:
         and (name, column.name) != (home, task.target.column)
         and database.tables[name].rows
         and database.is_unused(name, column)
+        and column.name not in database.tables[name].source.nested
         and not (name == home and holds_codes(task, column))
     ]
     if dropped:

@@ -251,5 +251,6 @@ def _is_period(reading: _Reading) -> bool:
 
 def _is_unusual(reading: _Reading, rivals: list[_Reading]) -> bool:
     """Return whether hardly anyone writes dates so: with two digits of a year first, or as 06.30.2025."""
-    [order] = reading.spelling.orders or [None]
-    return len(rivals) > 1 and (order == "year first" or (order == "month first" and "%m." in (reading.format or "")))
+    orders = reading.spelling.orders
+    is_dotted = "%m." in (reading.format or "")
+    return len(rivals) > 1 and ("year first" in orders or ("month first" in orders and is_dotted))

@@ -85,7 +85,7 @@ def _clock_directives(tokens: Sequence[str], clock: Sequence[int]) -> list[str] 
     """Return a directive for each number of a clock, or None if they make no clock."""
     has_period = "am" in tokens or "pm" in tokens
     remaining = ["%I" if has_period else "%H", *_CLOCK[1:]]
-    directives = []
+    directives: list[str] = []
     for place in clock:
         is_packed = not directives and len(tokens[place]) in (4, 6)
         count = len(tokens[place]) // 2 if is_packed else 1

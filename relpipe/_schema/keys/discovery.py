@@ -68,6 +68,8 @@ def _may_be_key(table: StagedTable, column: str) -> bool:
     return (
         profile.family in ("whole", "text")
         and column not in table.ignored
+        and column != table.source.record_number
+        and column not in table.source.nested
         and not table.awaits_dates(column)
         and (declared.kind if declared else None) in _KEY_KINDS
         and profile.words < 12
@@ -81,7 +83,8 @@ def _lists(table: StagedTable) -> Iterator[str]:
         kind = table.rules.columns.get(name, ColumnRules()).kind
         has_items = profile.family == "list" or max([profile.bracketed, *profile.separators.values()]) >= 0.2
         is_plural = vocabulary.is_id(name) or name.casefold().endswith(("s", "list")) or profile.bracketed > 0.9
-        if has_items and is_plural and name not in table.ignored and kind in (None, "list"):
+        is_used = name not in table.ignored and name not in table.source.nested
+        if has_items and is_plural and is_used and kind in (None, "list"):
             yield name
 
 

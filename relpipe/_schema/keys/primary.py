@@ -8,7 +8,8 @@ from relpipe._core.names import counted, listed, quoted, words
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
-from relpipe._schema import codes, schema_file, vocabulary
+from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.numbers import codes
 from relpipe._schema.staging import StagedTable
 
 
@@ -63,7 +64,7 @@ def discover_primary(
     engine: Engine, table: StagedTable, tables: Mapping[str, StagedTable], keys: Sequence[ForeignKey]
 ) -> None:
     usable = [name for name, profile in table.profiles.items() if profile.family in ("whole", "text", "date")]
-    usable = [name for name in usable if not table.awaits_dates(name)]
+    usable = [name for name in usable if not table.awaits_dates(name) and name != table.source.record_number]
     referring = {column for key in keys if key.table == table.name for column in key.columns}
     referenced = {column for key in keys if key.references == table.name for column in key.referenced_columns}
     own = [name for name in usable if vocabulary.is_own_id(table.name, name)]

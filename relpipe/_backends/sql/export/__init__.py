@@ -11,18 +11,18 @@ from relpipe._backends.sql.export.tables import as_read, written_name
 from relpipe._backends.sql.predictions import key_column, select_predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
-from relpipe._core.names import option
+from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
+from relpipe._features.plan import Plan
 from relpipe._learners import is_linear, learner_name
 from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, supports
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
 from relpipe._schema.staging import StagedTable
 from relpipe._task.acceptance import Acceptance
-from relpipe._task.rows import with_written
 
 _ROUNDS = 3
 
@@ -36,6 +36,18 @@ def check_exportable(method: str, options: MethodOptions) -> None:
         raise UsageError(
             f"{option('sql')} cannot export {what}. Use ic or ica with logistic or svm, or ic with boosted."
         )
+
+
+def check_tables_exportable(plan: Plan) -> None:
+    """Raise a UsageError if the plan reads a table of records, which no warehouse has."""
+    for name in plan.paths.tables:
+        source = plan.database.tables[name].source
+        places = [source.nested_in] if source.nested_in else [(name, column) for column in source.nested]
+        for table, column in places:
+            raise UsageError(
+                f"{option('sql')} cannot export the lists of records in {quoted(f'{table}.{column}')}. Make them a "
+                f"table in the source, or leave them out with {option('ignore', f'{table}.{column}')}."
+            )
 
 
 def fit(tables: SqlEvidence, method: str, options: MethodOptions) -> Fitted:
@@ -67,7 +79,7 @@ def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, accep
         selects[dataset.plan.target.table.relation] = forecast.on_any_day()
     # The sources' steps hold the written text as further columns, so no positional join is needed.
     renamed = {sql.name("written", column): sql.name("typed", written_name(column)) for column in home.written}
-    renamed[with_written(home)] = sql.text("{table} as typed", table=home.relation)
+    renamed[home.with_written] = sql.text("{table} as typed", table=home.relation)
     step_names: dict[Sql, Sql] = {}
 
     def as_step(piece: Sql) -> Sql | None:

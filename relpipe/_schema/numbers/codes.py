@@ -4,7 +4,7 @@ from relpipe._core.names import words
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._schema import vocabulary
-from relpipe._schema.amounts import looks_like_amounts
+from relpipe._schema.numbers.amounts import looks_like_amounts
 from relpipe._schema.staging import StagedTable
 
 FEW_VALUES = 20  # up to here a repeated value is a category; beyond, rows that share it have something in common
