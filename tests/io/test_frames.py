@@ -45,6 +45,7 @@ ODD_CELLS = {
         "2020-01-02 08:04:00+00",
     ),
     "one value among blanks": (pd.NA, 2.4, None, "2.4"),
+    "NaN among floats": (0.5, float("nan"), "0.5", None),
     "a number among words": ("tea", 2.4, "tea", "2.4"),
     "a fraction in a list": ([1, 2], (2.4, None), "[1.0, 2.0]", "[2.4, NULL]"),
     "a fraction in an array": (np.array([1, 2]), np.array([2.4]), "[1.0, 2.0]", "[2.4]"),
@@ -125,13 +126,15 @@ def test_the_types_of_polars_and_arrow(engine, pl, pa):
         }
     )
     unusual = pl.DataFrame({"huge": pl.Series([2**100], dtype=pl.Int128), "x": pl.Series([2.4], dtype=pl.Object)})
+    untyped = pl.DataFrame({"items": [[None]], "x": [1.5]})
     coded = pa.chunked_array([pa.array(["b"]).dictionary_encode(), pa.array(["a", None]).dictionary_encode()])
     wide = pa.array([Decimal("0.004"), None, None], pa.decimal256(50, 3))
     arrow = pa.table([coded, wide, pa.array([0.5, None, None], pa.float16())], names=["x", "X", ""])
-    with relpipe.connect({"p": polars, "u": unusual, "a": arrow}, engine=engine) as source:
+    with relpipe.connect({"p": polars, "u": unusual, "n": untyped, "a": arrow}, engine=engine) as source:
         select = "select blank, half, hour(moment), tags, lines from p where half > 0"
         [(*plain, tags, lines)] = rows(source, select)
         assert (plain, list(tags), list(lines)) == ([None, 1.5, 8], ["a", "b"], [{"n": 2}])
+        assert rows(source, "select x from n") == [(1.5,)]
         assert rows(source, "select huge::varchar, x from u") == [(str(2**100), 2.4)]
         assert rows(source, 'select min(x), count(x), max(X_2), max("column") from a') == [("a", 2, 0.004, 0.5)]
         assert kinds(relpipe.schema(source), "a").keys() == {"x", "X_2", "column"}

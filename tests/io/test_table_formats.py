@@ -7,6 +7,7 @@ import struct
 import sys
 import uuid
 import zlib
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -188,6 +189,40 @@ def test_icebergs_current_version_is_found_without_its_catalog(tmp_path):
     with pytest.raises(relpipe.DataError, match=r"only its catalog knows which of .*failed-commit"):
         relpipe.schema(folder)
     assert rows(current, "select count(*) from sale") == [(2,)]
+
+
+def add_delete_file(table, content, deletes):
+    """The library writes no delete files, so this one is added to a snapshot directly."""
+    manifest, path = pytest.importorskip("pyiceberg.manifest"), f"{table.location()}/data/deletes-{content}.parquet"
+    pytest.importorskip("pyarrow.parquet").write_table(pytest.importorskip("pyarrow").table(deletes), path)
+    file = manifest.DataFile.from_args(
+        content=manifest.DataFileContent[content],
+        file_path=path,
+        file_format=manifest.FileFormat.PARQUET,
+        partition=pytest.importorskip("pyiceberg.typedef").Record(),
+        record_count=1,
+        file_size_in_bytes=Path(path).stat().st_size,
+    )
+    with table.transaction() as transaction, transaction.update_snapshot().fast_append() as snapshot:
+        snapshot.append_data_file(file)
+
+
+@needs_libraries
+def test_icebergs_deletes_by_position_hold_in_a_copy_and_those_by_value_are_refused(tmp_path):
+    table = iceberg_catalog().create_table("shop.sale", sales([0]).schema, location=str(tmp_path / "sale"))
+    table.append(sales([0, 1, 2]))
+    [task] = table.scan().plan_files()
+    add_delete_file(table, "POSITION_DELETES", {"file_path": [task.file.file_path], "pos": [1]})
+    assert rows(shutil.copytree(tmp_path / "sale", tmp_path / "other"), "select id from other") == [(0,), (2,)]
+    add_delete_file(table, "EQUALITY_DELETES", {"id": [2]})
+    with pytest.raises(relpipe.DataError, match=r'cannot read the Iceberg table "sale".*equality deletes'):
+        relpipe.schema(tmp_path / "sale")
+
+
+def test_names_that_only_resemble_those_of_a_format_are_ordinary(tmp_path):
+    write(tmp_path, delta_20240101_20240131_csv="id\n1\n", base_20240101_csv="id\n2\n")
+    write(tmp_path / "metadata", **{"sale.metadata_json": "{}"})
+    assert {table.name for table in relpipe.schema(tmp_path).tables} == {"delta_20240101_20240131", "base_20240101"}
 
 
 @needs_libraries

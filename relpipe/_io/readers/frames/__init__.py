@@ -1,5 +1,6 @@
 """Reading pandas and Polars DataFrames and Arrow tables, whose columns already have types."""
 
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -19,6 +20,9 @@ from relpipe._io.readers.frames.cells import of_one_type
 from relpipe._io.source import Layout, Source, SourceTable
 
 KINDS_ENTRY = "_relpipe_kinds"
+# DuckDB cannot read these types, so their cells are typed as Python's objects are.
+_UNREAD_ARROW_TYPES = ("decimal256", "halffloat")
+_UNREAD_POLARS_TYPES = r"(?<![\w'])(Object|U?Int128|Float16|Null)\b"
 
 
 def frames_source(frames: Mapping[Any, Any]) -> Source:
@@ -68,7 +72,7 @@ def _load_pandas(name: str, frame: pd.DataFrame, engine: Engine, relation: Sql, 
             frame[column] = pd.Series(frame[column].astype(object), copy=False).infer_objects()
         if isinstance(frame[column].dtype, pd.PeriodDtype | pd.IntervalDtype):
             frame[column] = frame[column].astype("str")
-        elif frame[column].dtype == object or _is_wide_decimal(getattr(dtype, "pyarrow_dtype", None)):
+        elif frame[column].dtype == object or _is_unread(getattr(dtype, "pyarrow_dtype", None)):
             frame[column] = pd.Series(of_one_type(frame[column].tolist()), frame.index, dtype=object)
         elif frame[column].dtype == np.float16:
             frame[column] = frame[column].astype(np.float32)
@@ -82,13 +86,12 @@ def _load_polars(name: str, frame: Any, engine: Engine, relation: Sql, layout: L
     except (polars.exceptions.PolarsError, OSError) as error:
         raise DataError(f"cannot collect the LazyFrame {quoted(name)}: {first_line(error)}. Correct it.") from error
     frame = frame.rename(dict(zip(frame.columns, _column_names(name, frame.columns), strict=True)))
-    if any(dtype == polars.Object or str(dtype) in ("Int128", "UInt128") for dtype in frame.dtypes):
-        _load_cells(name, frame.to_dict(as_series=False), engine, relation, layout)  # Arrow has no such types
-        return
-    # DuckDB reads no half floats, and no column without a type.
     wider = {"Float16": polars.Float32, "Null": polars.String}
-    casts = {column: wider[str(dtype)] for column, dtype in frame.schema.items() if str(dtype) in wider}
-    _copy(name, ArrowStream(frame.cast(casts)), engine, relation)
+    frame = frame.cast({column: wider[str(dtype)] for column, dtype in frame.schema.items() if str(dtype) in wider})
+    if any(re.search(_UNREAD_POLARS_TYPES, str(dtype)) for dtype in frame.dtypes):
+        _load_pandas(name, pd.DataFrame(frame.to_dict(as_series=False), dtype=object), engine, relation, layout)
+    else:
+        _copy(name, ArrowStream(frame), engine, relation)
 
 
 def _load_arrow(name: str, table: Any, engine: Engine, relation: Sql, layout: Layout) -> None:
@@ -98,20 +101,14 @@ def _load_arrow(name: str, table: Any, engine: Engine, relation: Sql, layout: La
     if index := pandas_index.named_range(description, table.column_names, table.num_rows):
         table = table.add_column(0, index.name, pyarrow.array(index.values, pyarrow.int64()))
     table = table.rename_columns(_column_names(name, table.column_names))
-    for position, field in enumerate(table.schema):  # DuckDB reads neither of these two types
-        if pyarrow.types.is_float16(field.type):
-            table = table.set_column(position, field.name, table[position].cast(pyarrow.float32()))
-        elif _is_wide_decimal(field.type):
+    for position, field in enumerate(table.schema):
+        if _is_unread(field.type):
             table = table.set_column(position, field.name, pyarrow.array(of_one_type(table[position].to_pylist())))
     _copy(name, ArrowStream(table), engine, relation)
 
 
-def _load_cells(name: str, columns: Mapping[str, list[Any]], engine: Engine, relation: Sql, layout: Layout) -> None:
-    _load_pandas(name, pd.DataFrame(columns, dtype=object), engine, relation, layout)
-
-
-def _is_wide_decimal(arrow_type: object) -> bool:
-    return str(arrow_type).startswith("decimal256")
+def _is_unread(arrow_type: object) -> bool:
+    return str(arrow_type).startswith(_UNREAD_ARROW_TYPES)
 
 
 def _column_names(table: str, columns: Iterable[object]) -> list[str]:

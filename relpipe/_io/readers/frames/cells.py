@@ -20,9 +20,9 @@ _NEVER_BLANK = (str, bool, int, bytes, datetime.date, datetime.datetime, list, d
 
 
 def of_one_type(cells: list[Any]) -> list[Any]:
-    """Return the cells as values of one type, with None for each blank. What no other type holds becomes text."""
+    """Return the cells as blanks and values of one type. What no other type holds becomes text."""
     types = set(map(type, cells)) - {type(None)}
-    if not types.issubset(_NEVER_BLANK):
+    if types != {float} and not types.issubset(_NEVER_BLANK):  # among floats alone, DuckDB itself takes NaN for blank
         cells = [_plain(cell) for cell in cells]
         types = set(map(type, cells)) - {type(None)}
     if not types or (len(types) == 1 and types.issubset(_READ_AS_THEY_ARE)):
@@ -80,7 +80,7 @@ def _numbers(cells: list[Any], *, are_exact: bool) -> list[Any]:
     has_long_id = any(not isinstance(cell, float) and abs(cell) > _EXACT_DOUBLE for cell in cells)
     if has_long_id and all(abs(cell) != float("inf") and cell == int(cell) for cell in cells):
         return _integers(cells)
-    return [float(cell) for cell in cells]
+    return [float(Decimal(cell) if isinstance(cell, int) else cell) for cell in cells]  # too large an int is infinite
 
 
 def _integers(cells: list[Any]) -> list[Any]:

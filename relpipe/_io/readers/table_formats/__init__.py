@@ -19,7 +19,7 @@ from relpipe._io.source import Layout, SourceTable
 # Gives the names in a subfolder of one folder, or for "" in that folder itself.
 Lister = Callable[[str], Sequence[str]]
 
-_ICEBERG_METADATA = r".*\.metadata\.json(\.gz)?"
+_ICEBERG_METADATA = r"(v\d+|\d+-[\w-]+)(\.gz)?\.metadata\.json(\.gz)?"
 _ENDINGS = (".parquet", ".pq", ".delta", ".iceberg", ".hudi")  # of a folder, which are no part of its table's name
 
 
@@ -55,7 +55,7 @@ def format_of_folder(names_in: Lister) -> TableFormat | None:
         return TableFormat("Paimon")
     if holds(r".*\.manifest", "_versions"):
         return TableFormat("Lance")
-    if holds(r"(delete_)?delta_\d{7,}_\d{7,}.*|base_\d{7,}.*"):
+    if holds(r"((delete_)?delta_\d{7}_\d{7}(_\d{4})?|base_\d{7})(_v\d+)?"):
         return TableFormat("Hive ACID")
     if holds(r"ducklake-[0-9a-f-]{36}.*\.parquet"):
         return TableFormat("DuckLake")

@@ -16,7 +16,7 @@ from relpipe._core.names import listed
 
 def iceberg_rows(folder: str, metadata_files: Sequence[str]) -> Any:
     """Return the rows of the latest of the named metadata files, as a stream of Arrow batches."""
-    name, metadata = _current(folder, [name for name in metadata_files if not name.startswith(".")])
+    name, metadata = _current(folder, metadata_files)
     files = _MovedFiles(metadata.location, folder)
     table = StaticTable(("static", name), metadata, f"{folder}/metadata/{name}", files, NoopCatalog("static"))
     return table.scan().to_arrow_batch_reader()
@@ -84,5 +84,4 @@ def _without_successor(folder: str, names: Sequence[str]) -> dict[str, TableMeta
 
 def _version(name: str) -> int:
     """Return the number of a metadata file, which is named as v12.metadata.json or 00012-<uuid>.metadata.json."""
-    number = re.match(r"v?(\d+)[-.]", name)
-    return int(number[1]) if number else 0
+    return int(re.split(r"[-.]", name.removeprefix("v"))[0])
