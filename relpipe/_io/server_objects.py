@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from relpipe._engines import sql
-from relpipe._io.source import Part, Place
+from relpipe._io.source import Place, TablePart
 
 # The errors of a view that fails whenever it is read, unlike those of a lock, a timeout or a lost connection.
 _POSTGRESQL_FAULTS = r"0A|21|22|2F|38|39|42(?!501)|55000|P0"  # SQLSTATEs, or their classes; 42501 is for rights
@@ -51,12 +51,12 @@ def definitions(connection: Any, schemas: Sequence[str], default_schema: str) ->
     return defined
 
 
-def parts(connection: Any, default_schema: str, defined: Mapping[Place, str]) -> list[Part]:
+def parts(connection: Any, default_schema: str, defined: Mapping[Place, str]) -> list[TablePart]:
     """Return the tables that hold another table's rows. `defined` is the result of `definitions`."""
     if connection.dialect.name == "postgresql":
         children = connection.execute(sa.text(sql.step("io/postgresql_children")))
         return [
-            Part((schema, name), (parent_schema, parent), "partition" if is_partition else "child table")
+            TablePart((schema, name), (parent_schema, parent), "partition" if is_partition else "child table")
             for schema, name, parent_schema, parent, is_partition in children
         ]
     if connection.dialect.name == "sqlite":
@@ -73,23 +73,23 @@ def indexed_table(definition: str | None) -> str | None:
     return named[1].strip() if named else None
 
 
-def _shadow_tables(connection: Any, schema: str, defined: Mapping[Place, str]) -> list[Part]:
+def _shadow_tables(connection: Any, schema: str, defined: Mapping[Place, str]) -> list[TablePart]:
     """Return the tables in which SQLite's modules keep their data. Each is named <virtual table>_<suffix>."""
     listing = connection.exec_driver_sql("pragma main.table_list")  # which SQLite has from 3.37
     shadows = [name for _, name, kind, *_ in listing if kind == "shadow"] if listing.returns_rows else []
     users_own = {(indexed_table(definition) or "").casefold() for definition in defined.values()}
     return [
-        Part((schema, name), (schema, name.rpartition("_")[0]), "shadow table")
+        TablePart((schema, name), (schema, name.rpartition("_")[0]), "shadow table")
         for name in shadows
         if name.casefold() not in users_own
     ]
 
 
-def _merged_tables(connection: Any, schema: str) -> list[Part]:
+def _merged_tables(connection: Any, schema: str) -> list[TablePart]:
     merged = []
     for table in connection.scalars(sa.text(sql.step("io/mysql_merge_tables"))).all():
         name = connection.dialect.identifier_preparer.quote_identifier(table)
         definition = connection.exec_driver_sql(f"show create table {name}").one()[1]
         for member in re.findall(r'[`"]([^`"]+)[`"]', definition.rpartition("UNION=")[2]):
-            merged.append(Part((schema, member), (schema, table), "child table"))
+            merged.append(TablePart((schema, member), (schema, table), "child table"))
     return merged

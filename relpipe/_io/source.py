@@ -76,7 +76,7 @@ class SourceTable:
 
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
     """A table that holds rows of another."""
 
     place: Place
@@ -100,7 +100,7 @@ class Contents:
     default_schema: str
     schemas: Sequence[str]
     objects: Mapping[tuple[str, str], str | None]  # by schema and name: a view's definition, or None for a table
-    parts: Sequence[Part] = ()
+    parts: Sequence[TablePart] = ()
 
 
 @dataclass(frozen=True)

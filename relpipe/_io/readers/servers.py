@@ -21,7 +21,17 @@ from relpipe._engines.sql import Sql
 from relpipe._io import server_objects
 from relpipe._io.connections import connected, schema_names
 from relpipe._io.readers.server_rows import copy_table
-from relpipe._io.source import Layout, NotATable, Part, Place, Source, SourceTable, bare_names, broken_view, tables_read
+from relpipe._io.source import (
+    Layout,
+    NotATable,
+    Place,
+    Source,
+    SourceTable,
+    TablePart,
+    bare_names,
+    broken_view,
+    tables_read,
+)
 from relpipe._io.writers.server_sink import TEMPORARY_PREFIX, ServerSink
 
 _DRIVERS = {  # for a URL that names no driver: the one that our extra installs
@@ -159,14 +169,14 @@ def _refuse(fault: NotATable, engine: Engine, relation: Sql, layout: Layout) -> 
     raise fault
 
 
-def _wholes(place: Place, parts: Sequence[Part]) -> list[Place]:
+def _wholes(place: Place, parts: Sequence[TablePart]) -> list[Place]:
     """Return the tables that a table is a part of, at any level, the nearest first."""
     direct = [part.whole for part in parts if part.place == place]
     return direct + [whole for parent in direct for whole in _wholes(parent, parts)]
 
 
 def _tables_shown(
-    place: Place, definition: str | None, names: Mapping[Place, str], parts: Sequence[Part]
+    place: Place, definition: str | None, names: Mapping[Place, str], parts: Sequence[TablePart]
 ) -> frozenset[str]:
     """Return the other tables whose rows a view or a parent table shows. A partition stands for its table."""
     if indexed := server_objects.indexed_table(definition):
@@ -183,7 +193,7 @@ def _tables_shown(
     return tables_read(definition, names[place], {**names, **of_partitions})
 
 
-def _with_parts_marked(tables: Sequence[SourceTable], parts: Sequence[Part]) -> tuple[SourceTable, ...]:
+def _with_parts_marked(tables: Sequence[SourceTable], parts: Sequence[TablePart]) -> tuple[SourceTable, ...]:
     """Say of each table which others hold its rows too, and whether it adds nothing to them.
 
     A child with columns of its own, or one that a key refers to, is a table in its own right.
