@@ -73,6 +73,7 @@ def audit(
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         dataset = pipeline.features(target)
         outputs.check_table(dataset.plan.database.tables if options.get("rules") else dataset.plan.paths.tables)
+        outputs.check_columns(dataset, ["label", "label_probability"], top or 1)
         keys, explainer = dataset.known_keys(), _explainer(dataset) if explain else None
         backend = pipeline.backend(dataset, "audit")
         assert isinstance(backend, MemoryBackend), "an audit is always given this backend"

@@ -1,8 +1,9 @@
 """An open source. Its tables are copied once, and shared by every call that is given this object."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -172,20 +173,41 @@ class Catalog:
                     found.append(f"{table.name}.{name}")
         return found
 
-    def stage(self, around: str | None = None, depth: int = 0) -> StagedDatabase:
+    def stage(self, around: str | None = None, depth: int = 0, events: str | None = None) -> StagedDatabase:
         """Stage all tables or, from a server, those within `depth` steps of the table `around`."""
+        around = around and self._nested.roots.get(around, around)
+        tables = self._without_repeats([around, self.table_named(events) if events else None])
         if around is not None and self.source.on_demand:
-            around = self._nested.roots.get(around, around)
-            return self._stage(nearby_tables(around, self._used, self._rules, depth))
-        return self._stage(self._used)
+            return self._stage(nearby_tables(around, tables, self._rules, depth))
+        return self._stage(tables)
 
     def stage_for_query(self, script: str) -> StagedDatabase:
         """Stage all tables or, from a server, those whose names occur in the SQL."""
         script = str(script)
-        named = [table for table in self._used if mentions_table(script, table.name.rpartition(".")[2])]
-        # Only the copy of `order` shows whether there is an order_items.
-        named += [table for table in self._used if table not in named and f"{table.name}_".lower() in script.lower()]
-        return self._stage(named if named and self.source.on_demand else self._used)
+
+        def is_named(table: SourceTable) -> bool:
+            # Only the copy of `order` shows whether there is an order_items.
+            may_be_nested = re.search(rf"(?i)\b(from|join)\s+\"?{re.escape(table.name)}_", script)
+            return bool(may_be_nested) or mentions_table(script, table.name.rpartition(".")[2])
+
+        named = list(filter(is_named, self._used))
+        if named and self.source.on_demand:
+            return self._stage(named)
+        return self._stage(self._without_repeats([table.name for table in named]))
+
+    def _without_repeats(self, named: Collection[str | None]) -> list[SourceTable]:
+        """Return the tables in use, less those that only repeat others and that the user has not named."""
+        return [table for table in self._used if not table.repeats or table.name in {*named, *self.declared}]
+
+    def _notes_on_repeats(self, staged: Collection[str]) -> list[log.Note]:
+        by_reason = defaultdict(list)
+        for table in self._used:
+            if table.repeats and table.name not in {*staged, *self.declared}:
+                by_reason[table.repeats].append(table.name)
+        with log.recorded([], silent=True) as notes:
+            for reason, names in by_reason.items():
+                log.note(f"Passed over as {reason}: {listed(names)}. To use one, name it in {schema_file.FILE_NAME}.")
+        return notes
 
     def _stage(self, wanted: Sequence[SourceTable]) -> StagedDatabase:
         """Stage a set of tables in an engine of its own, or reuse the result of doing so before."""
@@ -198,7 +220,7 @@ class Catalog:
             except BaseException:
                 engine.close()
                 raise
-            self._staged[names] = replace(found, notes=[*self._notes, *found.notes])
+            self._staged[names] = replace(found, notes=[*self._notes, *self._notes_on_repeats(names), *found.notes])
         return self._staged[names]
 
     @contextmanager

@@ -129,7 +129,8 @@ def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int,
 
 def views_over(database: StagedDatabase, table: str) -> set[str]:
     """Return the source's views that read a table, and so may repeat its labels, unless their keys are declared."""
-    found, count = {table}, 0
+    children = {name for name, staged in database.tables.items() if table in staged.source.inherits}
+    found, count = {table, *children}, 0
     while count < (count := len(found)):
         found |= {name for name, it in database.tables.items() if not found.isdisjoint(it.source.reads)}
     return {name for name in found - {table} if database.tables[name].rules.foreign_keys is None}

@@ -134,3 +134,7 @@ def test_postgresqls_settings_change_no_value(settings, shop):
         finally:
             owner.exec_driver_sql("alter database shop reset all")
     pd.testing.assert_frame_equal(shop.run("select * from history order by id")[list(EXPECTED)], EXPECTED)
+
+
+def test_shadow_tables_are_no_data(notes):
+    assert {table.name for table in relpipe.schema(notes).tables} == {"node", "link", "manual", "search"}

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 import clusters
 import relpipe
 from databases import only
-from helpers import network, run
+from helpers import network, rows, run, store
+from relpipe._api.pipeline import Pipeline
 from relpipe._core.options import OutputOptions
 from relpipe._io.opening import open_source
 from relpipe._io.source import Keys
@@ -236,3 +237,62 @@ def test_a_spark_catalog_keeps_its_types_and_its_views(spark):
             write(source, AS_TEXT.drop(columns="prediction"), "guesses", spark, replace=True)
     finally:
         spark.sql("drop database nightly cascade")
+
+
+def test_a_nightly_run_does_not_learn_from_the_dashboard_over_its_predictions(shop):
+    classify(shop, "--into", "guesses")
+    shop.run("create view dashboard as select id as node_id, probability as sure from guesses")
+    shop.run("create view above as select * from dashboard")
+    result = classify(shop, "--into", "guesses", "--replace")
+    assert result.exit_code == 0 and 'predictions in "guesses": "above", "dashboard"' in result.stderr, result.stderr
+    pd.testing.assert_frame_equal(shop.run("select * from guesses order by id"), EXPECTED)
+    assert rows(shop.source, "select count(*) from above") == [(len(EXPECTED),)]
+
+
+@only("postgresql")
+def test_a_nightly_forecast_runs_under_a_view_of_all_its_columns(shop):
+    tables = store()
+    shop.fill({"customer": tables["customer"], "invoice": tables["invoice"].drop(columns="paid_at")})
+    question = {"events": "invoice", "outcome": "count(*) = 0", "within": "60d", "method": "majority"}
+    first = relpipe.forecast(shop.source, "customer", into="churn", **question)
+    shop.run("create view leaving as select customer_id, as_of, p_true, prediction from churn")
+    relpipe.forecast(shop.source, "customer", into="churn", replace=True, **question)
+    assert count(shop, "leaving") == len(first) > 0
+
+
+@pytest.mark.parametrize("command", ["classify", "audit"])
+def test_a_view_that_would_lose_a_column_is_named_before_the_fit(command, shop, monkeypatch):
+    words = [command, shop.source, "node.label", "--method", "ic", "--into", "guesses", "--replace"]
+    run(*words, "--explain", "--top", 2)
+    shop.run("create view dashboard as select id, prediction, prediction_2, reasons from guesses")
+    assert run(*words, "--explain", "--top", 3).exit_code == 0
+    monkeypatch.delattr(Pipeline, "backend")
+    assert 'the view "dashboard" uses "prediction_2", "reasons"' in run(*words).stderr
+
+
+@only("postgresql")
+def test_a_child_is_read_once_unless_it_is_named(shop, tmp_path):
+    shop.run("create table sale as select source as node_id, target / 7.0 as amount from link")
+    shop.run("create table sale_new () inherits (sale)")
+    shop.run("insert into sale_new select id, x from node")
+    assert {table.name for table in relpipe.schema(shop.source).tables} == {"node", "link", "sale"}
+    assert rows(shop.source, "select count(*) from sale_new") == [(120,)]
+    (tmp_path / "named.toml").write_text("version = 1\n[tables.sale_new]\n")
+    named = {"method": "ic", "schema": tmp_path / "named.toml"}
+    model, expected = (call(shop.source, "node.label", **named) for call in (relpipe.fit, relpipe.classify))
+    assert not expected.equals(relpipe.classify(shop.source, "node.label", method="ic"))
+    pd.testing.assert_frame_equal(relpipe.predict(shop.source, model), expected)
+
+
+@only("postgresql")
+def test_children_with_columns_of_their_own_are_tables_that_give_no_label_away(shop):
+    shop.run("create table base (like node)")
+    shop.run("create table car (doors int, primary key (id)) inherits (base)")
+    shop.run("create table repair (car_id bigint references car, cost float) inherits (base)")
+    shop.run("insert into car select *, id % 3 from node")
+    shop.run("insert into repair (id, car_id, cost) select 1000 + id, id, x from node")
+    select, others = "select distinct feature from features", ["node", "link"]
+    of_child = relpipe.query(shop.source, select, target="car.label", ignore=others)["feature"]
+    assert of_child.str.contains("repair.cost").any() and not of_child.str.contains("base").any()
+    of_parent = relpipe.query(shop.source, select, target="base.label", ignore=others)["feature"]
+    assert "x" in set(of_parent) and not of_parent.str.contains("car").any()

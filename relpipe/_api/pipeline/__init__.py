@@ -125,6 +125,9 @@ class Pipeline(Call):
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
         """Run the last three stages: fit unless a model is given, predict, and write."""
         asked = self.options.outputs
+        outputs.check_columns(
+            dataset, ["accepted"] if self.options.learning.precision or self.acceptance else [], asked.top
+        )
         if dataset.missing:
             wording = _wording(dataset) if asked.explain else None  # now, while the engine is open
             backend = self.backend(

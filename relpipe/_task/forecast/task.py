@@ -41,7 +41,7 @@ def make_forecast(catalog: Catalog, name: str, options: TaskOptions) -> Task:
     """Read the tables around the table `name`, and make the examples of the question that the options ask."""
     assert options.events and options.outcome and options.within
     asked = catalog.find_table(name)
-    source = catalog.stage(asked, options.depth)
+    source = catalog.stage(asked, options.depth, options.events)
     if asked in source.passed_over:
         raise source.passed_over[asked]
     names = ExampleNames.of(distinct_names([*source.tables, "examples"])[-1], _key_of(source, source.tables[asked]))
