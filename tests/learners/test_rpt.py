@@ -93,3 +93,14 @@ def test_a_word_or_an_entity_that_tells_the_class_is_found():
     tables = random_studio(np.random.default_rng(0))
     tables["studio"]["size"] += 3 * (tables["node"].groupby("studio_id")["label"].first() == "a")
     assert any("size" in it for it in rules(tables))
+
+
+def test_a_threshold_sets_the_few_rows_of_a_rare_class_apart():
+    """Seven rows of the class b have two orders. Its three others have one, as eight rows of the class a have."""
+    orders = np.repeat([0, 1, 1, 2, 0], [156, 8, 3, 7, 1])
+    labels = np.repeat([0, 0, 1, 1, 0], [156, 8, 3, 7, 1])
+    tables = [stats.contingency.crosstab(orders[:-1] > cut, labels[:-1]).count for cut in (0.5, 1.5)]
+    wide, narrow = (stats.chi2_contingency(table, correction=False).statistic for table in tables)
+    assert narrow > wide
+    of_order = np.repeat(range(len(orders)), orders)
+    assert "if count(order) > 1.5 then b" in rules({"node": nodes(labels), **frames(order={"node_id": of_order})})

@@ -14,7 +14,7 @@ from relpipe._core.evidence import Feature, Floats, Ints
 from relpipe._learners import trees
 from relpipe._learners.attributes import multisets, neighbor_modes
 from relpipe._learners.base import Examples, class_shares, flattened
-from relpipe._learners.rpt.cuts import best_cuts
+from relpipe._learners.rpt.cuts import best_cuts, best_threshold
 from relpipe._learners.rpt.pseudosamples import Aggregated, Exchanged, Pseudosamples, Relabeled, owners_of
 from relpipe._learners.rpt.significance import is_significant
 from relpipe._learners.trees import Test, Tree, TreeColumns
@@ -92,14 +92,17 @@ class _Search:
             weighted.sum(axis=1),
             _LEVEL / max(len(self._attributes), 1),
         )
-        [scores], [thresholds] = best_cuts(self._columns[rows], labels, weights)
+        columns = self._columns[rows]
+        [scores], _ = best_cuts(columns, labels, weights)
         ranked = np.argsort(-scores.round(6), kind="stable")
         ranked = ranked[special.chdtrc(np.count_nonzero(weighted.any(axis=0)) - 1, scores[ranked]) < level]
         for best in ranked[np.sort(np.unique(self._attribute_of[ranked], return_index=True)[1])]:
             source = self._source(self._attribute_of[best]).among(rows)
             if is_significant(scores[best], source, labels, weights, level, self._random):
                 test = self._tests[int(best)]
-                return test if test.kind == "indicator" else replace(test, threshold=float(thresholds[best]))
+                if test.kind == "indicator":
+                    return test
+                return replace(test, threshold=best_threshold(columns[:, [best]], labels, weights))
         return None
 
     def _pseudosamples(self, number: int) -> Pseudosamples:

@@ -6,19 +6,36 @@ from scipy import sparse
 from relpipe._core.compiled import compiled, inlined
 from relpipe._core.evidence import Floats, Ints
 
+_NEXT_TO_NONE = 1e-9  # rows; a class that a node lacks expects none, which cannot be divided by
 
-def best_cuts(columns: sparse.csr_array, labels: Ints, weights: Floats) -> tuple[Floats, Floats]:
+
+def best_cuts(
+    columns: sparse.csr_array, labels: Ints, weights: Floats, least_expected: float = 1.0
+) -> tuple[Floats, Floats]:
     """Return Pearson's statistic and the threshold of each column's best cut, both as (samples, columns).
 
     `columns` holds one or more samples of the same rows, one below the other. A row's NaN leaves it out of that table.
+    A cell counts as expecting at least `least_expected` rows. Otherwise any word that happens to be in two rows of a
+    rare class would outscore the words that matter, in the data and in every pseudosample.
     """
     scores, thresholds = np.zeros((2, columns.shape[0] // len(labels), columns.shape[1]))
     if (columns.data == 1).all():  # as words are, whose one cut needs no sorting
-        _count(*_listed(columns), labels.astype(np.int64), weights, scores)
+        _count(*_listed(columns), labels.astype(np.int64), weights, least_expected, scores)
         return scores, 0.5 * (scores > 0)
     cells = columns.tocsc()
-    _scan(*_listed(cells), cells.data.astype(float, copy=False), labels.astype(np.int64), weights, scores, thresholds)
+    values = cells.data.astype(float, copy=False)
+    _scan(*_listed(cells), values, labels.astype(np.int64), weights, least_expected, scores, thresholds)
     return scores, thresholds
+
+
+def best_threshold(column: sparse.csr_array, labels: Ints, weights: Floats) -> float:
+    """Return the threshold at which one column has the largest chi-square, with every cell expecting what it does.
+
+    The floor of `best_cuts` is for comparing columns. Within a column, it would pass over a cut that sets the few rows
+    of a rare class apart, for a wider one that mixes them with others.
+    """
+    _, thresholds = best_cuts(column, labels, weights, _NEXT_TO_NONE)
+    return float(thresholds[0, 0])
 
 
 def _listed(cells: sparse.csr_array | sparse.csc_array) -> tuple[Ints, Ints]:
@@ -27,21 +44,18 @@ def _listed(cells: sparse.csr_array | sparse.csc_array) -> tuple[Ints, Ints]:
 
 
 @inlined
-def _chi_square(taken: Floats, totals: Floats, share: float) -> float:
-    """Return Pearson's statistic of a cut that takes this share of the rows, and these counts of the classes.
-
-    A cell that expects less than one row counts as expecting one. Otherwise any word that happens to be in two rows of
-    a rare class would outscore the words that matter, in the data and in every pseudosample.
-    """
+def _chi_square(taken: Floats, totals: Floats, share: float, least_expected: float) -> float:
+    """Return Pearson's statistic of a cut that takes this share of the rows, and these counts of the classes."""
     score = 0.0
     for label in range(len(totals)):
         expected = share * totals[label]
-        score += (taken[label] - expected) ** 2 * (1 / max(expected, 1.0) + 1 / max(totals[label] - expected, 1.0))
+        inside, outside = max(expected, least_expected), max(totals[label] - expected, least_expected)
+        score += (taken[label] - expected) ** 2 * (1 / inside + 1 / outside)
     return score
 
 
 @compiled
-def _count(starts: Ints, places: Ints, labels: Ints, weights: Floats, scores: Floats) -> None:
+def _count(starts: Ints, places: Ints, labels: Ints, weights: Floats, least_expected: float, scores: Floats) -> None:
     """Score indicators, which are listed by row, from the classes of the rows that have each."""
     rows, totals = len(labels), np.bincount(labels, weights).astype(np.float64)
     total, taken, sides = totals.sum(), np.zeros((scores.shape[1], len(totals))), np.zeros(scores.shape[1])
@@ -52,13 +66,20 @@ def _count(starts: Ints, places: Ints, labels: Ints, weights: Floats, scores: Fl
                 sides[places[at]] += weights[row]
         for column in range(len(sides)):
             if sides[column] > 0 and total - sides[column] > 1e-9:
-                scores[sample, column] = _chi_square(taken[column], totals, sides[column] / total)
+                scores[sample, column] = _chi_square(taken[column], totals, sides[column] / total, least_expected)
         taken[:], sides[:] = 0, 0
 
 
 @compiled
 def _scan(
-    starts: Ints, places: Ints, values: Floats, labels: Ints, weights: Floats, scores: Floats, thresholds: Floats
+    starts: Ints,
+    places: Ints,
+    values: Floats,
+    labels: Ints,
+    weights: Floats,
+    least_expected: float,
+    scores: Floats,
+    thresholds: Floats,
 ) -> None:
     """Cut off the negative values from below and the positive ones from above, so that no zero is ever visited."""
     rows, everyone = len(labels), np.bincount(labels, weights).astype(np.float64)
@@ -91,7 +112,7 @@ def _scan(
                     following = values[order[at]] if 0 <= at < size else 0.0
                     following = 0.0 if has_zeros and step * following > 0 else following
                     if following != value and total - side > 1e-9:
-                        score = _chi_square(taken, totals, side / total)
+                        score = _chi_square(taken, totals, side / total, least_expected)
                         if score > scores[sample, column] + 1e-9:
                             below, above = min(value, following), max(value, following)
                             middle = below / 2 + above / 2
