@@ -89,6 +89,11 @@ class Anchor:
         self.follow(beliefs)
         return beliefs if self.bias is None else softmax(scores + self.bias)
 
+    def has_drifted(self, beliefs: Floats) -> bool:
+        """Return whether the mean of these beliefs is further from the shares allowed than sampling explains."""
+        shares = beliefs.mean(axis=0)
+        return _differ(shares, shares.clip(*self._bounds), len(beliefs))
+
     def follow(self, beliefs: Floats) -> None:
         """Update the bias so that it would bring the mean of these beliefs back to the nearest shares allowed."""
         found = np.ones(len(beliefs)) @ beliefs / len(beliefs)

@@ -273,3 +273,20 @@ def test_the_parser_raises_only_its_own_error(pieces):
     with contextlib.suppress(relpipe.DataError):
         for formula in parse("".join(pieces), "rules"):
             assert formula.clauses and formula.template.format(*formula.each)
+
+
+@pytest.mark.slow
+def test_one_class_does_not_flood_a_dense_graph():
+    """The labeling that scores best under the learned weights gives every hidden row the class b."""
+    tables, truth = network(600, shares=(0.6, 0.4), degree=40, homophily=0.4, signal=0, known=0.15)
+    predictions = relpipe.classify(tables, "node.label", method="mln", inference="gibbs", samples=100)
+    assert (predictions["prediction"] == "a").mean() == pytest.approx(0.6, abs=0.1)
+    assert accuracy(predictions, truth) > 0.9
+
+
+@pytest.mark.slow
+def test_hidden_rows_that_are_all_of_one_class_get_it():
+    tables, truth = network(600, shares=(0.5, 0.5), degree=12, signal=2, known=1)
+    tables["node"]["label"] = truth.mask((truth == "a") & (truth.index % 3 == 0))
+    predictions = relpipe.classify(tables, "node.label", method="mln", inference="gibbs", samples=100)
+    assert accuracy(predictions, truth) > 0.95

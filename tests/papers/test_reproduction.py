@@ -135,6 +135,22 @@ def test_the_second_papers_k_fold_accuracies(data, tmp_path):
     assert len(found["weights"]) == 7 + 6 and "<svg" in (tmp_path / "weights.svg").read_text()
 
 
+def test_mln_does_not_flood_the_dense_links_of_imdb(data):
+    """Always the commoner class errs .43, and the paper's vote of the neighbors .24."""
+    options = {"methods": "mln", "split": "kfold", "folds": 2, "known": [30], "samples": 200}
+    results = relpipe.evaluate(data / "imdb-netkit", "entity.class", **options).results
+    [error] = [1 - result.accuracy for result in results if result.method == "mln"]
+    assert error < 0.26
+
+
+def test_the_trees_of_rdn_find_the_professors_of_uw_cse(data):
+    """Three of the 278 people are professors who have no position and teach once, as some students do."""
+    options = {"methods": "rdn:rpt", "split": "group", "split_by": "source", "known": [0, 30], "samples": 200}
+    results = relpipe.evaluate(data / "uw-cse", "person.professor", ignore="person.student", **options).results
+    errors = [1 - result.accuracy for result in results if result.method == "rdn:rpt"]
+    assert len(errors) == 2 and max(errors) < 0.035
+
+
 def test_missing_data_is_named(tmp_path):
     assert "needs --data" in run("reproduce", "real").stderr
     (tmp_path / "cora").mkdir()

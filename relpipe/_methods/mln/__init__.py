@@ -16,6 +16,7 @@ from relpipe._graph.neighbors import label_totals
 from relpipe._learners.base import logarithm, softmax, with_prior
 from relpipe._methods.balance import bias_for, collapsed
 from relpipe._methods.mln import chains, sampling, search
+from relpipe._methods.mln.flooding import unflooded
 from relpipe._methods.mln.network import HARD, GroundNetwork, stated_weights
 from relpipe._methods.mln.weights import learn
 from relpipe._methods.relevance import relevant_relations
@@ -54,6 +55,8 @@ class MarkovLogic:
             sample = sampling.mc_sat if options.inference == "mc-sat" else sampling.gibbs
             running = chains.Chains(network, net, sample, leaning, random)
             beliefs = running.marginals(starts, options.burn_in, options.samples)
+            if self.generated:
+                beliefs = unflooded(beliefs, evidence, self.prior, net, sample, options, random)
         if hard.any():
             _check_hard_clauses(evidence, starts[0], hard)
         if self.generated and collapsed(beliefs, self.prior):
