@@ -1,11 +1,12 @@
 """Sharing independent work between threads. No result depends on how many there are."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
+
+from relpipe._core import machine
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,8 +16,7 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def threads() -> int:
     """Return how many threads the work at hand may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _threads.get() or cores or 1
+    return _threads.get() or machine.cores()
 
 
 @contextmanager

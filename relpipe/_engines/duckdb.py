@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,14 +11,14 @@ import duckdb
 import numpy.typing as npt
 import pandas as pd
 
-from relpipe._core import parallel
+from relpipe._core import machine, parallel
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option
 from relpipe._engines import sql
 from relpipe._engines.base import COLUMNS_AT_ONCE, BlockWork, Engine, Macro, Stored, select_columns, text_casts
 from relpipe._engines.sql import Sql
 
-_WORKING_COPIES = 4  # learning takes about this many times the memory of its features and links
+_MEMORY_SHARE = 0.8  # of a container, which is what DuckDB takes of a machine by default
 _TALL = 10_000  # rows for each column
 _SETTINGS = sql.text("set TimeZone = 'UTC'; set enable_progress_bar = false")
 _FORMS = {
@@ -28,10 +27,6 @@ _FORMS = {
     "tsv": sql.text("format csv, header, delimiter '\t'"),
     "jsonl": sql.text("format json"),
 }
-
-
-def _memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16 * 2**30
 
 
 @contextmanager
@@ -65,7 +60,9 @@ class DuckDB(Engine):
     ) -> None:
         """Open the database. The limits are in bytes, and `threads` defaults to as many as the current work may use."""
         super().__init__()
-        self.collect_limit = int(collect_limit or _memory() // _WORKING_COPIES)
+        self.collect_limit = int(collect_limit or machine.learnable_bytes())
+        if not memory_limit and (container_memory := machine.container_memory()):
+            memory_limit = int(_MEMORY_SHARE * container_memory)
         self._connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,

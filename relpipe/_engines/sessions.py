@@ -10,15 +10,28 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from relpipe._core import parallel
+from relpipe._core import machine, parallel
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.names import option
 from relpipe._core.options import SourceOptions
 from relpipe._core.temporary import TemporaryFolder
 from relpipe._engines.base import LEAST_RESULT
 
-DEFAULT_COLLECT = 1_000_000_000
-_DRIVER_MEMORY, _LEAST_DRIVER_MEMORY = 4 * 2**30, 2**29
+_MOST_COLLECTED = 1_000_000_000  # bytes by default, since all that is fetched passes through the driver
+_DRIVER_MEMORY = 4 * 2**30  # bytes of heap by default
+_DRIVER_SHARE = 0.5  # of the memory at most by default, which leaves the rest to Python and to the JVM itself
+_LEAST_DRIVER_MEMORY = 2**29  # bytes; Spark refuses to start with much less
+
+
+def default_collect() -> int:
+    """Return the bytes of features and links that may be fetched from Spark, unless the user says otherwise."""
+    return min(_MOST_COLLECTED, machine.learnable_bytes())
+
+
+def _driver_memory(options: SourceOptions) -> str:
+    """Return the size of the driver's heap, as Spark's settings write it."""
+    wanted = options.memory_limit or min(_DRIVER_MEMORY, _DRIVER_SHARE * machine.memory())
+    return f"{max(int(wanted), _LEAST_DRIVER_MEMORY) // 2**20}m"
 
 
 def session_for(given: Any, options: SourceOptions) -> Any:
@@ -55,11 +68,10 @@ def _start(options: SourceOptions) -> Any:
     if (options.master or "").startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # a local cluster's workers read nothing else
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # rows pass as Arrow, not as pandas
-    memory = f"{max(int(options.memory_limit or _DRIVER_MEMORY), _LEAST_DRIVER_MEMORY) // 2**20}m"
     log, interrupt = scratch / "spark.log", signal.getsignal(signal.SIGINT)
     try:
         with log.open("ab") as file:  # what goes wrong reaches the user as an exception, in one line
-            launch = SparkConf(loadDefaults=False).set("spark.driver.memory", memory)
+            launch = SparkConf(loadDefaults=False).set("spark.driver.memory", _driver_memory(options))
             gateway = SparkContext._gateway or launch_gateway(launch, {"stdout": file, "stderr": file})  # type: ignore[no-untyped-call]
         SparkContext._ensure_initialized(gateway=gateway)
         return SparkSession.builder.config(conf=_settings(SparkConf(), options, scratch)).getOrCreate()
@@ -81,7 +93,7 @@ def _settings(stated: Any, options: SourceOptions, scratch: Path) -> Any:
     """Add relpipe's settings to a SparkConf, keeping what spark-submit and spark-defaults.conf have stated."""
     master = stated.get("spark.master", "local[*]")
     master = options.master or (f"local[{parallel.threads()}]" if master == "local[*]" else master)
-    ours = {"spark.driver.maxResultSize": f"{max(int(options.max_collect or DEFAULT_COLLECT), LEAST_RESULT)}b"}
+    ours = {"spark.driver.maxResultSize": f"{max(int(options.max_collect or default_collect()), LEAST_RESULT)}b"}
     if stated.get("spark.sql.catalogImplementation") != "hive":
         ours["spark.sql.warehouse.dir"] = scratch.as_uri()  # or it is made in the current folder
     if master.startswith("local"):

@@ -24,7 +24,7 @@ from relpipe._core.names import option, quoted
 from relpipe._engines import dialect, spark_blocks, sql
 from relpipe._engines.base import BlockWork, Delimited, Engine, Macro, Stored, explained, select_columns, text_casts
 from relpipe._engines.duckdb import DuckDB
-from relpipe._engines.sessions import DEFAULT_COLLECT
+from relpipe._engines.sessions import default_collect
 from relpipe._engines.sql import Sql
 
 _SETTINGS = {
@@ -71,7 +71,7 @@ class Spark(Engine):
 
     def __init__(self, session: Any, collect_limit: int | str | None) -> None:
         super().__init__()
-        self.collect_limit = int(collect_limit or DEFAULT_COLLECT)
+        self.collect_limit = int(collect_limit or default_collect())
         self.writes_here = session.sparkContext.master.startswith("local")
         self._session = session.newSession()
         partitions = {"spark.sql.shuffle.partitions": session.conf.get("spark.sql.shuffle.partitions")}
