@@ -16,7 +16,11 @@ from pyspark.sql import DataFrame
 from relpipe._engines.base import Arrays, BlockWork
 
 _NUMPY = {"int": np.int32, "bigint": np.int64, "float": np.float32}
-_NEEDED = {"this relpipe": "relpipe._backends.sql.blocks.evaluation", "lightgbm": "lightgbm", "pyarrow": "pyarrow"}
+_NEEDED = {
+    "this relpipe": "relpipe._backends.sql.blocks.evaluation",
+    "lightgbm with OpenMP": "lightgbm",
+    "pyarrow": "pyarrow",
+}
 
 
 def mapped(session: Any, inputs: Sequence[Any], work: BlockWork) -> Any:
@@ -50,7 +54,7 @@ def missing_on_executors(session: Any) -> str | None:
         for name, module in needed.items():
             try:
                 importlib.import_module(module)
-            except ImportError:
+            except (ImportError, OSError):  # LightGBM raises the second without OpenMP
                 found.append(name)
         return found
 

@@ -1,13 +1,18 @@
 """Gradient-boosted trees, by LightGBM."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import lightgbm
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior, class_shares, flattened, spread_over
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 _ROUNDS = 100
 _MOST_LEAVES_REACHED, _FEWEST_TREES = 50_000_000, 50
@@ -17,7 +22,7 @@ _MOST_LEAVES_REACHED, _FEWEST_TREES = 50_000_000, 50
 class Boosted:
     """A fitted LightGBM classifier over the classes that were `present` in training."""
 
-    booster: lightgbm.Booster
+    booster: Booster
     present: Ints
     classes: int
 
@@ -34,6 +39,8 @@ class Boosted:
 
 def fit(examples: Examples, seed: int) -> Classifier:
     """Fit boosted trees whose size grows with the number of examples."""
+    from relpipe._learners.lightgbm_import import lightgbm
+
     present, labels = np.unique(examples.labels, return_inverse=True)
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:

@@ -81,9 +81,8 @@ class BoostedNumbers:
 
 def fit_boosted(examples: Examples, seed: int) -> Classifier:
     """Fit boosted trees, for as many rounds as were best on a fifth of the rows. Noise then gets hardly any."""
-    import lightgbm
-
     from relpipe._learners.boosted import sized_parameters
+    from relpipe._learners.lightgbm_import import lightgbm
 
     matrix, values = sparse.csr_matrix(examples.features.matrix()), _values(examples)
     if not matrix.shape[1] or len(values) < 3:

@@ -96,7 +96,7 @@ def _sparse(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tu
 
 
 def _booster(text: str) -> Any:
-    import lightgbm
+    from relpipe._learners.lightgbm_import import lightgbm
 
     try:
         return lightgbm.Booster(model_str=text)

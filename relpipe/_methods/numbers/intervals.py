@@ -187,9 +187,8 @@ def _difficulty(
     part = np.random.default_rng(seed).permutation(found.clusters.max() + 1)[found.clusters] % _PARTS
     if np.bincount(part, minlength=_PARTS).min() < _FEWEST_FOR_DIFFICULTY / _PARTS or not sizes.any():
         return nothing
-    import lightgbm
-
     from relpipe._learners.boosted import affordable_trees, common_parameters
+    from relpipe._learners.lightgbm_import import lightgbm
 
     features = evidence.features
     numbers = np.argsort([not it.own for it in features.number_names], kind="stable")[:_MOST_COLUMNS]

@@ -1,10 +1,11 @@
 """Gradient-boosted corrections to the blend, for the thresholds and interactions that linear views miss."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import lightgbm
 import numpy as np
 
 from relpipe._core.evidence import Floats, Ints, Links, Values
@@ -13,6 +14,9 @@ from relpipe._learners.boosted import common_parameters
 from relpipe._methods.stacked.content import dense
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.views import Attributes, OfContent, View
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 _MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
 _MOST_ROUNDS, _PATIENCE = 400, 15
@@ -39,7 +43,7 @@ class Plane:
 class Trained(NamedTuple):
     """One booster, any plane beneath it, and what they add to the scores of the rows that it stopped on."""
 
-    booster: lightgbm.Booster
+    booster: Booster
     plane: Plane | None
     corrections: Floats
 
@@ -48,11 +52,11 @@ class Trained(NamedTuple):
 class Boosters:
     """An ensemble of boosters, each stopped early on different held-out rows."""
 
-    boosters: tuple[lightgbm.Booster, ...]
+    boosters: tuple[Booster, ...]
     planes: tuple[Plane, ...] = ()  # for a number, one beneath each booster
 
     @classmethod
-    def of(cls, trained: Sequence[Trained]) -> "Boosters":
+    def of(cls, trained: Sequence[Trained]) -> Boosters:
         return cls(tuple(it.booster for it in trained), tuple(it.plane for it in trained if it.plane))
 
     def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
@@ -108,6 +112,8 @@ def train(
     inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int, rounds: int
 ) -> Trained:
     """Train a booster on top of `scores`, stopping early on the `held` rows or, for a number, after `rounds`."""
+    from relpipe._learners.lightgbm_import import lightgbm
+
     classes = scores.shape[1]
     plane = _fit_plane(inputs[used], labels[used] - scores[used, 0], weights[used]) if classes == 1 else None
     scores = scores + plane.of(inputs) if plane else scores
@@ -139,7 +145,7 @@ def _fit_plane(inputs: Floats, residuals: Floats, weights: Floats) -> Plane:
     return Plane(low, high, center, model.coef_ / spread, float(model.intercept_))
 
 
-def _scores(booster: lightgbm.Booster, inputs: Floats, classes: int) -> Floats:
+def _scores(booster: Booster, inputs: Floats, classes: int) -> Floats:
     """Return a booster's raw scores as (rows, classes), also for two classes."""
     found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
     return np.column_stack([-found / 2, found / 2]) if classes == 2 else found.reshape(len(inputs), classes)
