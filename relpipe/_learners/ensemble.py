@@ -4,10 +4,12 @@ History has hundreds of features that say much the same, and shifts with time. B
 that, and they err in different ways. The number of trees is chosen on the latest rows.
 """
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import lightgbm
 import numpy as np
 from scipy import linalg, special
 
@@ -15,6 +17,9 @@ from relpipe._core import parallel
 from relpipe._core.evidence import Features, Floats, Ints, Mask, Values
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior, column_support, softmax, spread_over
 from relpipe._learners.boosted import affordable_trees, common_parameters
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
 
 _KNOTS, _KNOT_ROWS = 17, 5000
 _MOST_INDICATORS, _LEAST_SUPPORT = 200, 0.005
@@ -35,7 +40,7 @@ class Quantiles:
     ranges: Floats  # (4, inputs or none): for a number, each input's lowest, highest and mean value, and its spread
 
     @classmethod
-    def of(cls, features: Features) -> "Quantiles":
+    def of(cls, features: Features) -> Quantiles:
         support = column_support(features.indicators)
         common = np.argsort(-support, kind="stable")[:_MOST_INDICATORS]
         indicators = np.sort(common[support[common] >= max(_LEAST_SUPPORT * len(features), 2)])
@@ -51,9 +56,9 @@ class Quantiles:
             np.zeros((4, 0)),
         )
 
-    def with_values(self, inputs: Floats) -> "Quantiles":
+    def with_values(self, inputs: Floats) -> Quantiles:
         """Give the linear part the values too. Next month's spend is a multiple of last month's, not of its rank."""
-        with warnings.catch_warnings(action="ignore"):  # of a column that is all blank
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a column that is all blank
             found = [it(inputs, axis=0) for it in (np.nanmin, np.nanmax)]
             found += [it(inputs, axis=0, dtype=np.float64) for it in (np.nanmean, np.nanstd)]
         return replace(self, ranges=np.nan_to_num(np.array(found, np.float64), posinf=0))
@@ -85,7 +90,7 @@ class Ensemble:
     """A fitted ensemble. It has one score for a number or for two classes, and else one for each `present` class."""
 
     quantiles: Quantiles
-    booster: lightgbm.Booster
+    booster: Booster
     weights: Floats  # (inputs, scores), times the linear part's share
     intercept: Floats
     tree_share: float
@@ -109,6 +114,8 @@ class Ensemble:
 
 def fit(examples: Examples, seed: int) -> Classifier:
     """Choose the number of trees on the latest examples, and then learn from all."""
+    from relpipe._learners.lightgbm_import import lightgbm
+
     present, labels = np.unique(examples.labels, return_inverse=True)
     truth, count = (labels, len(present)) if examples.values is None else (examples.values, 1)
     if len(truth) < _FEWEST_EXAMPLES or np.ptp(truth) == 0:
@@ -180,8 +187,10 @@ def _fit_linear(ranked: Floats, truth: Values, count: int) -> tuple[Floats, Floa
         return weights, truth.mean() - center @ weights
     from sklearn.linear_model import LogisticRegression
 
+    from relpipe._learners.logistic import fit_penalized
+
     absent = np.setdiff1d(np.arange(count), truth)  # each gets one example in the middle, so that it has a score
     rows = np.vstack([ranked, np.zeros((len(absent), ranked.shape[1]), np.float32)]) if len(absent) else ranked
-    with warnings.catch_warnings(action="ignore"):  # the bound on iterations is deliberate
-        model = LogisticRegression(C=4 / penalty, max_iter=60, tol=1e-3).fit(rows, np.concatenate([truth, absent]))
+    model = LogisticRegression(max_iter=60, tol=1e-3)
+    fit_penalized(model, rows, np.concatenate([truth, absent]), 4 / penalty)
     return model.coef_.T.astype(np.float64), model.intercept_.astype(np.float64)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
@@ -10,7 +11,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import relpipe
 from helpers import accuracy, frames, network
-from relpipe._learners import LEARNERS, c45, pruning
+from relpipe._learners import LEARNERS, c45, logistic, pruning
 
 # The weather table of Quinlan, "C4.5: Programs for Machine Learning", and one day to predict.
 WEATHER = pd.DataFrame(
@@ -164,3 +165,13 @@ def test_a_class_weight_goes_by_the_users_own_label(classes):
 def test_something_else_is_no_learner():
     with pytest.raises(relpipe.UsageError, match="scikit-learn classifier"):
         content_only(network()[0], SVC)
+
+
+def test_logistic_regression_has_its_stated_penalty():
+    """At the optimum of C times the log loss plus half the squared weights, the gradient is zero. C is 3."""
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(40, 3))
+    labels = (inputs[:, 0] + random.normal(size=40) > 0).astype(int)
+    weights, intercept = logistic.regress(inputs, labels, 2)
+    residuals = labels - special.expit(inputs @ weights[:, 1] + intercept[1])
+    assert weights[:, 1] == pytest.approx(3 * inputs.T @ residuals, abs=0.02)

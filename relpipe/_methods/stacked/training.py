@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -139,7 +140,7 @@ class Training:
             fitted = ic.fit(self._evidence.hiding(fold.hidden) if fold else self._evidence, options)
             return fitted.predict(self._evidence, fold.tested) if fold else fitted
 
-        with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
+        with _quiet_learners():
             whole, *held = parallel.each(work, [None, *([] if learner_name(learner) in self._independent else folds)])
         if held:
             self._independent[learner_name(learner)] = np.concatenate(held)
@@ -182,7 +183,7 @@ class Training:
             return fitted.predict(self._evidence, fold.tested)
 
         if (key := learner_name(learner)) not in self._independent:
-            with warnings.catch_warnings(action="ignore"):  # threads would undo each other's filters
+            with _quiet_learners():
                 self._independent[key] = np.concatenate(parallel.each(predict, self.folds))
         return self._independent[key]
 
@@ -344,3 +345,15 @@ class Training:
         gain = np.average(gains, weights=weights)
         error = np.linalg.norm(np.bincount(self.tested.clusters[some], weights * (gains - gain))) / weights.sum()
         return bool(gain > max(_WORTHWHILE * self._whole_loss, least_z * float(error)))
+
+
+@contextmanager
+def _quiet_learners() -> Iterator[None]:
+    """Ignore the learners' warnings about data and convergence, since threads would undo each other's filters.
+
+    Deprecations still show.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
