@@ -53,10 +53,10 @@ def test_a_grid_search_over_a_connection_finds_the_method_that_sees_links():
     with relpipe.connect(connection) as database:
         estimator = RelationalClassifier(database, "node.label", learner=LogisticRegression())
         search = GridSearchCV(
-            estimator, {"method": ["ic", "ica"], "learner__C": [0.1, 1]}, cv=2, scoring="neg_log_loss"
+            estimator, {"method": ["ic", "ica"], "learner__tol": [0.01, 0.001]}, cv=2, scoring="neg_log_loss"
         )
         assert search.fit(KEYS["id"].to_numpy(), TRUTH).best_params_["method"] == "ica"
-    assert is_classifier(estimator) and clone(estimator).source is database and estimator.learner.C == 1
+    assert is_classifier(estimator) and clone(estimator).source is database and estimator.learner.tol == 1e-4
 
 
 def test_a_row_of_the_fit_is_predicted_without_its_label_and_whatever_else_is_asked():
