@@ -54,7 +54,9 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 
 
 # The fields that format 4 adds, by part, with the values that keep the meaning of an older file.
-_ADDED_IN_4: dict[str, dict[str, Any]] = {}
+_ADDED_IN_4: dict[str, dict[str, Any]] = {
+    "embedding": {"external_data": None, "revision": None, "pooling": "mean"},
+}
 
 
 def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:

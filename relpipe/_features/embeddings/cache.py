@@ -1,4 +1,4 @@
-"""The cache of embeddings: one SQLite file for each model, with a vector for the hash of each text."""
+"""The cache of embeddings: one SQLite file for each model and pooling, with a vector for the hash of each text."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ def embeddings(embedder: Embedder, texts: Sequence[str]) -> Floats:
     """Return the vectors of distinct texts. Only those that are not in the cache are computed."""
     vectors = np.empty((len(texts), embedder.length), "<f4")
     keys, new = [hashlib.sha256(text.encode()).digest() for text in texts], []
-    with _opened(embedder.model.checksum) as cache:
+    with _opened(embedder.fingerprint) as cache:
         for at, key in enumerate(keys):
             if found := cache.execute("select vector from embeddings where text_hash = ?", [key]).fetchone():
                 vectors[at] = np.frombuffer(found[0], vectors.dtype)
@@ -42,9 +42,9 @@ def embeddings(embedder: Embedder, texts: Sequence[str]) -> Floats:
 
 
 @contextmanager
-def _opened(checksum: str) -> Iterator[sqlite3.Connection]:
+def _opened(fingerprint: str) -> Iterator[sqlite3.Connection]:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "relpipe" / "embeddings"
-    path = folder / f"{checksum[:32]}.sqlite"
+    path = folder / f"{fingerprint[:32]}.sqlite"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, _WAIT)) as cache:

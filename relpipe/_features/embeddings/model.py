@@ -2,9 +2,9 @@
 
 import hashlib
 import importlib.util
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import json
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +15,15 @@ import numpy as np
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
 from relpipe._core.evidence import Floats
-from relpipe._core.names import option, quoted
+from relpipe._core.names import listed, option, quoted
 from relpipe._core.options import FilePath
+from relpipe._features.embeddings.graph import OnnxGraph
+from relpipe._features.embeddings.pooling import OWN_OUTPUT, POOLINGS, read_pooling
+from relpipe._features.embeddings.stores import EXAMPLE, named_file, open_store
 
-_WEIGHTS, _TOKENIZER = ("onnx/model_quantized.onnx", "onnx/model.onnx"), "tokenizer.json"
-_EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+_WEIGHTS_FOLDER = "onnx"
+_WEIGHTS = (f"{_WEIGHTS_FOLDER}/model_quantized.onnx", f"{_WEIGHTS_FOLDER}/model.onnx")
+_TOKENIZER = "tokenizer.json"
 _MOST_TOKENS = 256
 
 
@@ -28,22 +32,38 @@ class EmbeddingModel:
     """How a model file names an embedding model."""
 
     name: str  # on the hub, or the folder's path
-    checksum: str  # SHA-256 of its weights and then its tokenizer
+    checksum: str  # SHA-256 of its ONNX file and then its tokenizer
+    external_data: Mapping[str, str] | None  # that of each further file of weights. Format 3 did not record them
+    revision: str | None  # the hub's commit
+    pooling: str
 
 
 class Embedder:
-    """Turns texts into vectors of unit length: the mean of a model's outputs for their tokens."""
+    """Turns texts into vectors of unit length, by pooling a model's outputs for their tokens."""
 
-    def __init__(self, name: FilePath) -> None:
+    def __init__(self, name: FilePath, saved: EmbeddingModel | None = None) -> None:
+        """Open a model. With `saved`, it has the revision and the pooling of that fit."""
         _check_extra()
-        folder = Path(name).expanduser()
-        is_on_hub = not folder.exists() and isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
-        self._weights, self._vocabulary = _downloaded(str(name)) if is_on_hub else _in_folder(folder)
-        checksum = hashlib.sha256()
-        for path in (self._weights, self._vocabulary):
-            with path.open("rb") as file:
-                hashlib.file_digest(file, lambda: checksum)
-        self.model = EmbeddingModel(str(name) if is_on_hub else str(folder.resolve()), checksum.hexdigest())
+        store = open_store(name, saved.revision if saved and saved.name == name else None)
+        tokenizer = store.find(_TOKENIZER)
+        weights = store.find(*_WEIGHTS) if tokenizer else None
+        if tokenizer is None or weights is None:
+            raise DataError(
+                f"the embedding model {quoted(store.name)} needs {_TOKENIZER}, and {' or '.join(_WEIGHTS)}. "
+                f"Name one in ONNX format, such as {EXAMPLE}."
+            )
+        try:
+            graph = OnnxGraph.read(weights)
+            checksum = _checksum(weights, tokenizer)
+            external_data = {file: _checksum(named_file(store, _WEIGHTS_FOLDER, file)) for file in graph.external_data}
+        except (OSError, ValueError) as error:
+            raise _cannot_run(store.name, error) from error
+        pooling = saved.pooling if saved else read_pooling(store, graph)
+        self.model = EmbeddingModel(store.name, checksum, external_data, store.revision, pooling)
+        self._weights = weights
+        self._vocabulary = tokenizer
+        # A model of format 3 learned from a graph that got zeros for its positions, if it asked for any.
+        self._gives_positions = saved is None or saved.external_data is not None
 
     @classmethod
     def of_saved(cls, saved: EmbeddingModel, given: FilePath | None) -> "Embedder":
@@ -53,14 +73,16 @@ class Embedder:
                 f"the model was fitted with the embedding model in {quoted(saved.name)}, which is not there. "
                 f"Name a copy of it with {option('embed', 'FOLDER')}."
             )
-        found = cls(saved.name if given is None else given)
-        if found.model.checksum != saved.checksum:
-            raise DataError(
-                f"the embedding model {quoted(found.model.name)} has the checksum {found.model.checksum[:12]}, but the "
-                f"fit's, {quoted(saved.name)}, had {saved.checksum[:12]}. Name that one with "
-                f"{option('embed', 'MODEL')}, or fit again."
-            )
-        return found
+        embedder = cls(saved.name if given is None else given, saved)
+        _check_same(embedder.model, saved)
+        return embedder
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that a text's vector depends on."""
+        model = self.model
+        parts = [model.checksum, model.external_data, model.pooling, self._gives_positions, _MOST_TOKENS]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     @cached_property
     def length(self) -> int:
@@ -74,27 +96,29 @@ class Embedder:
         Otherwise a row's prediction would depend on the other rows.
         """
         try:
-            session, tokenizer = self._opened
-            wanted, vectors = [it.name for it in session.get_inputs()], []
-            for tokens in map(tokenizer.encode, texts):
-                given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask}
-                inputs = {it: np.array([given.get(it, tokens.type_ids)], np.int64) for it in wanted}
-                output = session.run(None, inputs)[0][0]
-                vectors.append(output.reshape(-1, output.shape[-1]).mean(axis=0))
+            vectors = np.array([self._pooled(text) for text in texts], np.float32)
         except Exception as error:  # neither library has a base class for its errors
-            raise DataError(
-                f"the embedding model {quoted(self.model.name)} cannot be run ({first_line(error)}). Copy it again, "
-                f"or name a sentence-embedding model such as {_EXAMPLE}."
-            ) from error
-        found = np.array(vectors, np.float32)
-        return np.asarray(found / np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-12))
+            raise _cannot_run(self.model.name, error) from error
+        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+
+    def _pooled(self, text: str) -> Floats:
+        session, tokenizer = self._opened
+        tokens = tokenizer.encode(text)
+        given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask}
+        if self._gives_positions:
+            given["position_ids"] = range(len(tokens.ids))
+        names = [wanted.name for wanted in session.get_inputs()]
+        inputs = {name: np.array([given.get(name, tokens.type_ids)], np.int64) for name in names}
+        output = session.run([OWN_OUTPUT] if self.model.pooling == OWN_OUTPUT else None, inputs)[0][0]
+        return POOLINGS[self.model.pooling](output.reshape(-1, output.shape[-1]))
 
     @cached_property
     def _opened(self) -> tuple[Any, Any]:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime writes a device id as it loads, before any call
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # in case the caller has loaded it already
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4  # texts are shared between threads instead
         tokenizer = Tokenizer.from_file(str(self._vocabulary))
@@ -107,64 +131,38 @@ def _check_extra() -> None:
         raise UsageError(f'{option("embed")} needs the extra "text". In relpipe\'s folder, run: pip install ".[text]"')
 
 
-def _in_folder(folder: Path) -> tuple[Path, Path]:
-    if not folder.is_dir():
-        raise UsageError(
-            f"{option('embed')}: {quoted(folder)} is neither a folder nor a name on the model hub, such as {_EXAMPLE}."
+def _checksum(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _check_same(today: EmbeddingModel, saved: EmbeddingModel) -> None:
+    """Refuse an embedding model whose files are not those of the fit."""
+    advice = f"Name that one with {option('embed', 'MODEL')}, or fit again."
+    if today.checksum != saved.checksum:
+        raise DataError(
+            f"the embedding model {quoted(today.name)} has the checksum {today.checksum[:12]}, but the "
+            f"fit's, {quoted(saved.name)}, had {saved.checksum[:12]}. {advice}"
         )
-    weights = next((folder / it for it in _WEIGHTS if (folder / it).is_file()), None)
-    if weights is None or not (folder / _TOKENIZER).is_file():
-        raise _lacks_files(str(folder))
-    return weights, folder / _TOKENIZER
+    checksums = today.external_data or {}
+    if saved.external_data is None:
+        if checksums:
+            log.warn(
+                f"An earlier release saved this model without the checksum of {listed(checksums)}, so other weights "
+                f"in {quoted(today.name)} would go unnoticed. Fit it again."
+            )
+    elif changed := [file for file, checksum in checksums.items() if checksum != saved.external_data.get(file)]:
+        raise DataError(
+            f"the embedding model {quoted(today.name)} has another checksum for {listed(changed)} than the "
+            f"fit's, {quoted(saved.name)}. {advice}"
+        )
 
 
-def _lacks_files(name: str) -> DataError:
+def _cannot_run(name: str, error: Exception) -> DataError:
     return DataError(
-        f"the embedding model {quoted(name)} needs {_TOKENIZER}, and {' or '.join(_WEIGHTS)}. "
-        f"Name one in ONNX format, such as {_EXAMPLE}."
+        f"the embedding model {quoted(name)} cannot be run ({first_line(error)}). Copy it again, "
+        f"or name a sentence-embedding model such as {EXAMPLE}."
     )
-
-
-def _downloaded(name: str) -> tuple[Path, Path]:
-    """Return a model's files from the hub's cache. The network is used only if they are not there yet."""
-    import huggingface_hub as hub
-    from huggingface_hub import errors
-
-    def cached(file: str) -> Path | None:
-        found = hub.try_to_load_from_cache(name, file)
-        return Path(found) if isinstance(found, str) else None
-
-    def fetched(file: str) -> Path | None:
-        try:
-            return Path(hub.hf_hub_download(name, file))
-        except errors.RemoteEntryNotFoundError:
-            return None
-
-    weights, tokenizer = next(filter(None, map(cached, _WEIGHTS)), None), cached(_TOKENIZER)
-    if not (weights and tokenizer):
-        try:
-            with log.working(f"Downloading {name}"), _quiet(hub):
-                weights = next(filter(None, map(fetched, _WEIGHTS)), None)
-                tokenizer = weights and fetched(_TOKENIZER)
-        except Exception as error:  # of the hub, of its HTTP client, or of the disk
-            raise DataError(
-                f"cannot download the embedding model {quoted(name)} ({first_line(error)}). Check the name and the "
-                f"network, or copy the model to a folder and name that with {option('embed', 'FOLDER')}."
-            ) from error
-    if not (weights and tokenizer):
-        raise _lacks_files(name)
-    return weights, tokenizer
-
-
-@contextmanager
-def _quiet(hub: Any) -> Iterator[None]:
-    """Keep the hub's own bars and log lines off the terminal."""
-    level, had_bars = hub.logging.get_verbosity(), not hub.utils.are_progress_bars_disabled()
-    hub.logging.set_verbosity_error()
-    hub.utils.disable_progress_bars()
-    try:
-        yield
-    finally:
-        hub.logging.set_verbosity(level)
-        if had_bars:
-            hub.utils.enable_progress_bars()
