@@ -169,3 +169,10 @@ def test_an_exported_query_breaks_ties_as_predict_does(tmp_path):
         found = warehouse.execute((tmp_path / "q.sql").read_text()).df()
     assert "label 10d earlier" in (tmp_path / "q.sql").read_text()
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.before_release
+@on_spark
+def test_sparks_examples_have_the_same_labels(spark):
+    tables, outcome = visits(400), "coalesce(sum(amount), 0) * 1e9 + arg_max(stars, day)"
+    pd.testing.assert_series_equal(labels(shuffled(tables), outcome, engine="spark"), labels(tables, outcome))
