@@ -46,11 +46,13 @@ def tables_of(question):
 
 
 def can_fit(question, way, method, learner):
-    """Whether the registrations, and the limits of docs/spark.md, allow a combination."""
+    """Whether the registrations, and the documented limits, allow a combination."""
     is_number = "numbers" in question
     if learner and not supports(method, "learner"):
         return False
     if is_number and not supports(method, "numbers", learner):
+        return False
+    if method == "mln" and ("time" in question or "forecast" in question):  # it refuses a task with a time
         return False
     if way == "memory":
         return True
