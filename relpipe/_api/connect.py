@@ -24,7 +24,7 @@ def connect(
 
     Args:
         source: A folder, a file, a SQLAlchemy URL or engine, a DuckDB connection, a SparkSession, or a dict of
-            DataFrames.
+            pandas or Polars DataFrames or Arrow tables.
 
     Returns:
         A `Database`, to pass in place of the source. Close it, or use it in a `with` block.

@@ -9,12 +9,12 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from tiny_models import VOCABULARY, hub, in_folder, model_files, table_of
 
 import relpipe
 from helpers import save
 from relpipe._features.embeddings import cache
 from relpipe._features.embeddings.model import Embedder
+from tiny_models import VOCABULARY, hub, in_folder, model_files, table_of
 
 pytestmark = [pytest.mark.usefixtures("embedding_cache"), pytest.mark.needs('the extra "text"')]
 TEXT = "red cat blue dog"

@@ -92,6 +92,12 @@ def test_the_files_with_text_still_predict_the_same(name, models, embedding_cach
     assert found["probability"].to_numpy() == pytest.approx(expected, abs=1e-4 if name == "text" else 0.05)
 
 
+def test_the_file_with_records_and_a_sentinel_still_predicts_the_same():
+    fourth = FIXTURES / "models-4"
+    found = relpipe.predict(fourth / "orders", fourth / "records.relpipe")
+    assert found["p_post"].to_numpy() == pytest.approx(pd.read_csv(fourth / "records.csv")["p_post"], abs=1e-4)
+
+
 def test_every_older_version_has_a_migration():
     assert sorted(migrations.STEPS) == list(range(1, VERSION))
 
