@@ -14,6 +14,7 @@ class Conversion:
     integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
     format: str | None = None
     decimal: str | None = None
+    percent: bool = False  # whether it drops percent signs
     numeric: bool = False  # whether its doubt is about how to read numbers
     dated: bool = False  # whether the column holds dates, even if a doubt keeps them from being read
     tentative: bool = False  # it waits until the keys are known, since it could keep one from being found or joined

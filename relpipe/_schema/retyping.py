@@ -46,6 +46,7 @@ def conversions(
     for name in names:
         declared = rules.get(name, ColumnRules())
         result[name] = dates.get(name) or _as_other(engine, table, name, shapes[name], declared, marks, name in keys)
+        result[name] = replace(result[name], percent=any("%" in unit for unit in shapes[name].units))
         if name in ids and not (result[name].dated or result[name].tentative):  # an id after all, which stays as it is
             del result[name]
         elif not declared.kind and looks_like_timestamps(shapes[name]):

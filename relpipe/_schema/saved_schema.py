@@ -14,7 +14,7 @@ from relpipe._schema import kinds, nesting, staging
 from relpipe._schema.database import StagedDatabase, apply_keys
 from relpipe._schema.disguised import report_unread_durations
 from relpipe._schema.keys.joining import key_columns
-from relpipe._schema.numbers.sentinels import SavedNumbers, blank_as_saved
+from relpipe._schema.numbers.saved import SavedNumbers, read_as_saved
 from relpipe._schema.respelling import respell_categories
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.staging import StagedTable
@@ -77,10 +77,7 @@ def save_table(
         tuple(sorted(declared)),
         table.rules.layout,
         tuple(name for name in columns if name in keyed - {target} and _was_read_as_dates(table, name)),
-        {
-            name: SavedNumbers(table.profiles[name].low, table.profiles[name].high, table.sentinels.get(name, ()))
-            for name in guessed_numbers
-        },
+        {name: SavedNumbers.of(table, name) for name in guessed_numbers},
         table.source.foreign_keys[0] if table.source.nested_in else None,
         table.source.nested_in[1] if table.source.nested_in else None,
     )
@@ -182,7 +179,7 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
             )
         if kind == "duration":
             report_unread_durations(engine, table, name)
-    blank_as_saved(engine, table, saved.numbers)
+    read_as_saved(engine, table, saved.numbers)
     return table
 
 

@@ -14,12 +14,14 @@ from relpipe._schema.profiles import MARKERS, batches, stacked
 WHOLE = ("whole", "whole_with_point")
 NUMBER = (*WHOLE, "point", "grouped_point", "comma", "point_or_thousands", "comma_or_thousands", "spaced")
 STRAY_SHARE = 0.05
-_MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)"
+_MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%]|[$€£%]?\)|-)|.*[\x{FF10}-\x{FF19}].*"
+_NARROW = "0123456789.,-"
+_FULLWIDTH = "".join(chr(ord(sign) + 0xFEE0) for sign in _NARROW)  # as East Asian keyboards type them
 _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
 # A text with a year, with packed digits and a time, with three short fields, or with a month and two digits.
 _MAY_BE_A_DATE = (
     r"(^|\D)(1[5-9]|2[01])\d\d(\D|$)|^\d{6,14}[ T_.Z+-]|^\d{1,4}[-/. ]*(\pL{3,12}|[-/. ]\d\d?)[-/., ]*\d\d"
-    r"|^\pL{3,4}-\d\d$|^\pL{3,12}[-. ]+\d\d?\D+\d\d"
+    r"|^/Date\(|^\pL{3,4}-\d\d$|^\pL{3,12}[-. ]+\d\d?\D+\d\d"
 )
 _MANY_ROWS, _SAMPLE = 100_000, 5000
 _SURELY_WORDS = 0.6  # of a sample: 14 standard errors above the half at which numbers start to matter
@@ -70,7 +72,8 @@ def tidied(column: Sql) -> Sql:
 
 def digits_of(value: Sql) -> Sql:
     """Return SQL for a number without its unit sign, and with a plain minus however the file marks a negative."""
-    digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=value)
+    digits = sql.text("translate({value}, {wide}, {narrow})", value=value, wide=_FULLWIDTH, narrow=_NARROW)
+    digits = sql.text("regexp_replace({it}, ' ?[$€£¥%] ?', '')", it=digits)
     for negative in _NEGATIVES:
         digits = sql.text(r"regexp_replace({it}, {negative}, '-\1')", it=digits, negative=negative)
     return sql.text(

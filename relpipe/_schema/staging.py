@@ -1,6 +1,6 @@
 """Typing and profiling one table that has been copied into the engine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from relpipe._core import log, parallel
@@ -156,6 +156,13 @@ def _convert(engine: Engine, table: StagedTable, names: Sequence[str], *, from_m
     if changed:
         values = {name: conversion.value for name, conversion in changed.items()}
         engine.convert(table.relation, values)
+
+
+def rewrite(engine: Engine, table: StagedTable, values: Mapping[str, Sql]) -> None:
+    """Replace some columns of a typed table, each by an expression of itself, and profile them again."""
+    engine.convert(table.relation, values)
+    types = engine.columns(table.relation)
+    table.profiles |= profiles(engine, table.relation, {name: types[name] for name in values}, table.rows)
 
 
 def keep_written(engine: Engine, table: StagedTable, names: Sequence[str]) -> None:

@@ -48,6 +48,7 @@ CLASS = _set("type class label category status kind cluster segment")
 CODE = CLASS | _set("zip zipcode postcode code")
 WEIGHT = _set("weight w strength similarity count")
 DATE = _set("date day time timestamp issued created updated dob")
+MOMENT = _set("date datetime timestamp")
 TIME = _set("date day time timestamp datetime ts dt at on utc epoch unix when ms")
 BIRTH = _set("dob birth birthday birthdate born dateofbirth")
 BEGINNING = _set(

@@ -10,8 +10,10 @@ from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.conversion import Conversion
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.dates.counted import DateFinder
+from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._schema.staging import StagedTable
 from relpipe._task.later_columns import set_with, states
 from relpipe._task.paths import Paths
@@ -121,7 +123,7 @@ class _Finder:
         elif table.rules.time is None and table.name in self._events:
             self._dates[table.name] = TableDates(spellings, self._parent_of(table))
             if self._dated and not self._dates[table.name].parent:
-                _refuse_unread_dates(table)
+                _refuse_unread_dates(table, spellings)
         self._dates[table.name] = self._with_later_dates(table, time)
 
     def _time_of(self, table: StagedTable) -> str | None:
@@ -236,14 +238,17 @@ class _Finder:
         return spellings
 
 
-def _refuse_unread_dates(table: StagedTable) -> None:
+def _refuse_unread_dates(table: StagedTable, read: Collection[str]) -> None:
     """Refuse a table of events whose only dates cannot be read. With no time, its future rows would count too."""
-    for name, conversion in table.conversions.items():
-        is_unread = conversion.dated and table.profiles[name].family == "text"
+    for name, profile in table.profiles.items():
+        conversion = table.conversions.get(name, Conversion(sql.name(name)))
+        is_varied = profile.family == "real" or profile.distinct > FEW_VALUES
+        is_named = vocabulary.ends_with(name, vocabulary.MOMENT) and is_varied and name not in table.rules.columns
+        is_unread = (conversion.dated or is_named) and name not in read
         if is_unread and not vocabulary.mentions(name, vocabulary.BIRTH):
             line = schema_file.column_line(table.name, name, '{ kind = "date", format = "..." }')
             doubt = conversion.doubt or "its spelling is not one that relpipe can infer"
-            fix = conversion.fix or f"Write {line}, with a format as in strptime"
+            fix = conversion.fix or f"Spell them as 2024-12-31, or write {line}, with a format as in strptime"
             raise DataError(
                 f"the dates in {quoted(f'{table.name}.{name}')} cannot be read, so earlier rows cannot be told from "
                 f'later ones: {doubt}. {fix}. If all of its rows may count, set `time = ""` for the table.'

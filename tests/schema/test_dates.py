@@ -52,6 +52,8 @@ TO_THE_MINUTE = {
     "JavaScript": NEW_YORK.dt.strftime("%a %b %d %Y %H:%M:%S GMT%z (Eastern Time)"),
     "Go": BERLIN.dt.strftime("%Y-%m-%d %H:%M:%S.000000000 %z %Z"),
     "web server": BERLIN.dt.strftime("%d/%b/%Y:%H:%M:%S %z"),
+    "in a log": BERLIN.dt.strftime("[%d/%b/%Y:%H:%M:%S %z]"),
+    ".NET": SECONDS.map("/Date({}000+0200)/".format),
     "Oracle": MOMENTS.dt.strftime("%d-%b-%y %I.%M.%S.%f %p").str.upper(),
     "SAS": MOMENTS.dt.strftime("%d%b%Y:%H:%M:%S").str.upper(),
     "camera": MOMENTS.dt.strftime("%Y:%m:%d %H:%M:%S"),
@@ -135,6 +137,12 @@ def test_events_whose_dates_cannot_be_read_are_refused_and_never_count_as_timele
         features(shop(cells), "visit.y", time="day")
     schema = write(tmp_path, s_toml='version = 1\n[tables.purchase]\ntime = ""') / "s.toml"
     assert features(shop(cells), "visit.y", time="day", schema=schema)[1, "count(customer.purchase)"] == len(cells)
+
+
+@pytest.mark.parametrize("cells", [SECONDS * 10**7 + 621_355_968 * 10**9, SECONDS - 978_307_200, 124_001 + DAYS.index])
+def test_a_count_from_another_epoch_is_not_taken_for_unix_time(cells, tmp_path):
+    with pytest.raises(relpipe.DataError, match=r'"purchase\.sale_date" cannot be read'):
+        features(save(tmp_path, shop(cells, "sale_date")), "visit.y", time="day")
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,14 @@ def test_a_target_of_amounts_is_a_number_whatever_it_is_called(name):
 
 @pytest.mark.parametrize(
     ("name", "first", "spell"),
-    [("PolicyNumber", 1, int), ("c2", 1, int), ("c2", 0, int), ("policy_no", 5001, int), ("c2", 1, "CLM-{:04}".format)],
+    [
+        ("PolicyNumber", 1, int),
+        ("c2", 1, int),
+        ("c2", 0, int),
+        ("policy_no", 5001, int),
+        ("c2", 1, "CLM-{:04}".format),
+        ("docket", 1, lambda number: f"{number * 2654435761 % 16**6:06X}"),
+    ],
 )
 def test_a_column_that_counts_the_rows_is_the_key_of_the_next_batch_too(name, first, spell):
     def claims(start, count):
@@ -114,3 +121,8 @@ def test_numbers_among_remarks_stay_numbers(numbers, engine):
 def test_sizes_and_codes_among_numbers_are_kept(cells):
     source = frames(t={"id": range(100), "x": list(map(str, cells))})
     assert rows(source, "select x from t") == [(str(cell),) for cell in cells]
+
+
+def test_fullwidth_digits_are_digits(engine):
+    source = frames(t={"id": [1, 2], "x": ["\uff11\uff12\uff0e\uff15", "3.25"]})
+    assert rows(source, "select x from t order by id", engine=engine) == [(12.5,), (3.25,)]

@@ -105,3 +105,19 @@ def test_a_model_reads_the_next_batch_alike(tmp_path, engine):
 def test_no_query_is_exported_for_a_table_that_no_warehouse_has(tmp_path):
     with pytest.raises(relpipe.UsageError, match=r"order\.items"):
         relpipe.fit({"order": ORDERS}, "order.label", method="ic", sql=tmp_path / "m.sql")
+
+
+RECORDS = [{"id": number, "tags": {"size": number / 2}} for number in range(12)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"object": "list", "has_more": False, "data": RECORDS}, indent=2),
+        json.dumps({"result": {"errors": [], "items": RECORDS}}),
+        "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+        json.dumps(RECORDS[:5]) + json.dumps(RECORDS[5:]),
+    ],
+)
+def test_records_that_are_wrapped_indented_or_in_pages(text, tmp_path):
+    assert rows(write(tmp_path, t_json=text), "from t") == [(number, number / 2) for number in range(12)]

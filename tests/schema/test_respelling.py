@@ -11,7 +11,7 @@ from helpers import save, store
 
 RANDOM = np.random.default_rng(0)
 MEMBER = RANDOM.random(200) < 0.5
-SPELLINGS = [(False, True), (0, 1), (0.0, 1.0), ("no", "yes"), ("N", "Y"), ("f", "t")]
+SPELLINGS = [(False, True), (0, 1), (0.0, 1.0), ("no", "yes"), ("N", "Y"), ("f", "t"), (0, -1)]
 
 
 def parcels(values, truth=MEMBER):
@@ -33,6 +33,28 @@ def test_codes_that_a_spreadsheet_stripped_of_their_zeros():
     model = relpipe.fit(parcels([f"{code:03}" for code in codes], codes % 2 == 0), "parcel.label", method="ic")
     predictions = relpipe.predict(parcels(codes, codes % 2 == 0), model)
     assert (predictions["prediction"] == "kept").tolist() == (codes[:50] % 2 == 0).tolist()
+
+
+def test_other_words_for_true_and_false_are_refused():
+    model = relpipe.fit(parcels(MEMBER), "parcel.label", method="ic")
+    with pytest.raises(relpipe.DataError, match='was true or false in the fit, and now has "FALSCH", "WAHR"'):
+        relpipe.predict(parcels(np.where(MEMBER, "WAHR", "FALSCH")), model)
+
+
+def test_a_category_in_another_letter_case():
+    model = relpipe.fit(parcels(np.where(MEMBER, "CA", "NY")), "parcel.label", method="ic")
+    predictions = relpipe.predict(parcels(np.where(MEMBER, "Ca", "ny")), model)
+    assert (predictions["prediction"] == "kept").tolist() == MEMBER[:50].tolist()
+
+
+@pytest.mark.parametrize("at_fit", ["fractions", "signs"])
+def test_percentages_with_and_without_their_signs(at_fit):
+    points = RANDOM.integers(20, 300, 200) / 10
+    spellings = {"fractions": points / 100, "signs": [f"{point}%" for point in points], "points": points}
+    model = relpipe.fit(parcels(spellings[at_fit], points > 15), "parcel.label", method="ic")
+    expected = relpipe.predict(parcels(spellings[at_fit], points > 15), model)
+    for today in ("signs",) if at_fit == "fractions" else ("fractions", "points"):
+        pd.testing.assert_frame_equal(relpipe.predict(parcels(spellings[today], points > 15), model), expected)
 
 
 def test_letters_that_are_no_answers_are_not_guessed():

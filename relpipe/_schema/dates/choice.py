@@ -158,7 +158,9 @@ class _Candidate:
         """
         if not self._is_numeric:
             return list(numbers.RANGES)
-        return ["serial", "nanoseconds"] if self._is_named and not self._from_model else []
+        if not self._is_named or self._from_model:
+            return []
+        return ["nanoseconds"] if self._shapes.count("code") else ["serial"]
 
     def _reading(self, spelling: Spelling) -> _Reading:
         return _Reading(spelling, self._column.unread(spelling)[0])

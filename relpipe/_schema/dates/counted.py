@@ -59,7 +59,8 @@ class DateFinder:
         """Return "date" for a column of dates, the spelling of numbers that are dates, and otherwise None.
 
         Digits that always make a valid date are one. But any amount of the right size is a valid Unix time, so such a
-        column must lie in the period of the database's other dates. Being named as a time is enough for a Unix time.
+        column must lie in the period of the database's other dates. A Unix time that is named as a time must only not
+        end long before it, as the count from another epoch would.
         """
         profile = table.profiles[name]
         if profile.family not in ("whole", "real"):
@@ -70,8 +71,11 @@ class DateFinder:
                 if fits and self._are_all_dates(table, name, spelling):
                     return spelling
         unit = numbers.unit_of(profile.high)
-        if unit is None or (is_named and unit != "serial"):
-            return unit
+        if unit is None:
+            return None
+        if is_named and unit != "serial":
+            last_day = profile.high / numbers.PER_SECOND[unit] / numbers.DAY
+            return None if self._period and last_day < self._period[0] - _BEFORE else unit
         if not is_named and not self._is_a_plain_number(table, name):
             return None
         return unit if self._lies_in_period(table, name, unit) else None

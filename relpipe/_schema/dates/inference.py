@@ -10,7 +10,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema.dates import formats, numbers, words, zones
-from relpipe._schema.dates.spelling import ISO_WEEK, Spelling
+from relpipe._schema.dates.spelling import DATE_CALL, ISO_WEEK, Spelling
 
 _SAMPLE = 200  # different values in one round
 _MOST_ROUNDS = 4  # each finds the spellings that were too rare for the samples before
@@ -68,6 +68,7 @@ def _spelling_of(
         zones=zones.find_zones(examples),
         units=tuple(unit for unit in units if unit in seen_units),
         has_weeks=any(re.fullmatch(ISO_WEEK, example) for example in examples),
+        has_calls=any(re.fullmatch(DATE_CALL, example) for example in examples),
     )
     # 1751321880 is a time in 2025, and no hour of the year 1751.
     examples = [example for example in examples if _unit_of(example) not in spelling.units or example[:2] == "20"]

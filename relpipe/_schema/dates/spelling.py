@@ -15,6 +15,7 @@ _ISO_DAY = r"\d{4}-\d\d?-\d\d?"
 _ISO_CLOCK = r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _ISO_ZONE = r"Z|[+-]\d\d(:?\d\d)?| UTC"
 ISO_WEEK = r"(\d{4})-?W(\d\d)(?:-?([1-7]))?"
+DATE_CALL = r"^/Date\((-?\d{1,14})([-+]\d{4})?\)/$"  # the JSON of .NET. Its milliseconds are in UTC already
 
 _DIGITS = {"%Y": r"\d{4}", "%f": r"\d+"}  # of a field among packed ones. Any other has two
 
@@ -30,6 +31,7 @@ class Spelling:
     rewrites: tuple[Rewrite, ...] = ()
     units: tuple[numbers.Unit, ...] = ()  # of the cells that are numbers
     has_weeks: bool = False
+    has_calls: bool = False  # such as /Date(1751321880000)/
 
     @property
     def orders(self) -> list[Order]:
@@ -60,6 +62,9 @@ class Spelling:
             local_time = by_formats(self.prepared(text), self.formats)
             readings.append(self.zones.applied_to(local_time, text) if self.zones else local_time)
         readings += [numbers.moment_of_text(text, unit) for unit in self.units]
+        if self.has_calls:
+            milliseconds = sql.text("regexp_extract({text}, {pattern}, 1)", text=text, pattern=DATE_CALL)
+            readings.append(sql.text("epoch_ms(try_cast({milliseconds} as bigint))", milliseconds=milliseconds))
         if self.has_weeks:
             readings.append(_iso_week(text))
         return sql.text("coalesce({readings})", readings=sql.commas(readings)) if readings[1:] else readings[0]

@@ -52,6 +52,7 @@ LONG_MONTHS = [names[-1].lower() for names in parserinfo.MONTHS]
 # Each of these is the same in Python and in SQL, and is used only for a column in which it matches.
 _SPELLING_REWRITES = (
     Rewrite(r"(\d) ?([ap])\. ?m\.?", r"\1 \2m"),
+    Rewrite(r"^\[(.*)\]$", r"\1"),  # as in a log
     Rewrite(r"(\d)(?:st|nd|rd|th)\b", r"\1"),
     Rewrite(r"([:.]\d\d[.,]\d{6})\d+", r"\1"),  # a timestamp holds microseconds
 )

@@ -90,7 +90,7 @@ def discover_primary(
     for name in own:
         if name not in referring and table.profiles[name].distinct * 2 >= table.rows:
             return _set_primary(table, (name,), "named like the table's key")
-    for name in usable:
+    for name in sorted(usable, key=lambda name: not vocabulary.is_id(name)):
         if name not in referring and table.is_unique(name) and _only_identifies(engine, table, name):
             return _set_primary(table, (name,), "unique, and counts or names the rows")
     return None
@@ -108,12 +108,20 @@ def _only_identifies(engine: Engine, table: StagedTable, name: str) -> bool:
         is_named = vocabulary.is_id(name) and table.rows >= codes.FEW_VALUES
         return is_named and codes.holds_codes(engine, table, name)
     conversion = table.conversions.get(name)
-    if profile.family != "text" or table.rows < codes.FEW_VALUES or (conversion and conversion.tentative):
+    is_disguised = conversion and (conversion.tentative or conversion.dated or conversion.doubt)
+    if profile.family != "text" or table.rows < codes.FEW_VALUES or is_disguised:
         return False
-    # Text counts the rows if only its last digits differ, as in CLM-0001.
-    start = sql.text(r"regexp_replace({text}, '\d+$', '')", text=profile.as_text(sql.name(name)))
-    select = sql.text("select min({start}) = max({start}) from {table}", start=start, table=table.relation)
-    return vocabulary.is_id(name) or bool(engine.rows(select)[0][0])
+    if vocabulary.is_id(name):
+        return True
+    if profile.words > 1 or profile.durations or profile.vectors or any(profile.separators.values()):
+        return False
+    # Names may be unique by accident, and then repeat in the next batch. A code has digits, or one length.
+    select = sql.text(
+        r"select min(length({text})) = max(length({text})) or bool_and(regexp_matches({text}, '[\d@]')) from {table}",
+        text=profile.as_text(sql.name(name)),
+        table=table.relation,
+    )
+    return bool(engine.rows(select)[0][0])
 
 
 def _set_primary(table: StagedTable, columns: tuple[str, ...], reason: str) -> None:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from relpipe._core import log
 from relpipe._core.names import counted, quoted
@@ -12,7 +11,6 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema import staging
 from relpipe._schema.numbers import codes
-from relpipe._schema.profiles import profiles
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.staging import StagedTable
 
@@ -22,35 +20,15 @@ _FAR = 2  # times the range of the other values
 _HUGE = 1e9  # from here a round number is a program's fill value, and not a price
 
 
-@dataclass(frozen=True)
-class SavedNumbers:
-    """What a model keeps about a column of numbers, so that later data has the same values blanked."""
-
-    low: float  # of the real values
-    high: float
-    sentinels: Sequence[float]
-
-
 def blank_sentinels(engine: Engine, table: StagedTable, keys: Collection[str]) -> None:
     """Blank the sentinels of each column of amounts whose kind nobody has declared."""
     sentinels = {}
     for name, profile in table.profiles.items():
         is_guessed = name not in keys and name not in table.ignored and name not in table.rules.columns
-        found = _find(engine, table, name) if is_guessed else []
+        found = find_sentinels(engine, table, name) if is_guessed else []
         if found and not (profile.family == "whole" and codes.holds_codes(engine, table, name)):
             sentinels[name] = found
-    _blank(engine, table, sentinels)
-
-
-def blank_as_saved(engine: Engine, table: StagedTable, saved: Mapping[str, SavedNumbers]) -> None:
-    """Blank the sentinels of a model's fit, and any new one that is also far from all that the fit saw."""
-    sentinels = {}
-    for name, numbers in saved.items():
-        profile = table.profiles[name]
-        new = [value for value in _find(engine, table, name) if _is_far(value, numbers.low, numbers.high)]
-        if present := [value for value in {*numbers.sentinels, *new} if profile.low <= value <= profile.high]:
-            sentinels[name] = sorted(present)
-    _blank(engine, table, sentinels)
+    blank(engine, table, sentinels)
 
 
 def blanked(number: Sql, sentinels: Sequence[float]) -> Sql:
@@ -64,7 +42,7 @@ def is_among(number: Sql, sentinels: Sequence[float]) -> Sql:
     return sql.text("(cast({number} as double) in ({sentinels}))", number=number, sentinels=listed)
 
 
-def _find(engine: Engine, table: StagedTable, name: str) -> list[float]:
+def find_sentinels(engine: Engine, table: StagedTable, name: str) -> list[float]:
     """Return the values of a column that are spelled like sentinels and lie far from the others."""
     profile = table.profiles[name]
     if profile.family not in ("whole", "real") or not any(map(_looks_like_a_code, (profile.low, profile.high))):
@@ -86,7 +64,7 @@ def _is_sentinel(value: float, cells: int, others: Sequence[float]) -> bool:
     # A large value may be real if it occurs once, or if it is a price such as 99.99 among 9.99 and 14.99.
     are_prices = 2 * sum(_digits(other).endswith(("9", "95")) for other in others) >= len(others)
     may_be_real = value > 0 and (cells == 1 or are_prices)
-    return not may_be_real and _looks_like_a_code(value) and _is_far(value, others[0], others[-1])
+    return not may_be_real and _looks_like_a_code(value) and is_far(value, others[0], others[-1])
 
 
 def _digits(value: float) -> str:
@@ -101,7 +79,7 @@ def _splits() -> Iterator[tuple[int, int]]:
     return ((below, above) for below in counts for above in counts)
 
 
-def _is_far(value: float, low: float, high: float) -> bool:
+def is_far(value: float, low: float, high: float) -> bool:
     """Return whether a value is far outside a range. Below amounts that are never negative, -99 is far enough."""
     gap = max(low - value, value - high)
     return gap > _FAR * (high - low) or (value <= -99 and low >= 0)
@@ -119,7 +97,7 @@ def _looks_like_a_code(value: float) -> bool:
     return is_run or is_limit or is_fill or value in (-1, -9)
 
 
-def _blank(engine: Engine, table: StagedTable, sentinels: Mapping[str, Sequence[float]]) -> None:
+def blank(engine: Engine, table: StagedTable, sentinels: Mapping[str, Sequence[float]]) -> None:
     """Rewrite the table without the sentinels, and say so. They stay in its written text, where one may be a class."""
     if not sentinels:
         return
@@ -134,7 +112,5 @@ def _blank(engine: Engine, table: StagedTable, sentinels: Mapping[str, Sequence[
             f"As a number, that is read as missing. If it is real, write {line}{refit}."
         )
     staging.keep_written(engine, table, list(sentinels))
-    engine.convert(table.relation, {name: blanked(sql.name(name), values) for name, values in sentinels.items()})
+    staging.rewrite(engine, table, {name: blanked(sql.name(name), values) for name, values in sentinels.items()})
     table.sentinels |= sentinels
-    types = {name: table.profiles[name].type for name in sentinels}
-    table.profiles |= profiles(engine, table.relation, types, table.rows)

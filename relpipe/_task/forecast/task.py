@@ -137,6 +137,8 @@ def _find_events(catalog: Catalog, paths: Paths, timing: Timing, options: TaskOp
     if not found:
         if not (table := catalog.table_named(name)):
             raise DataError(f"{option('events')}: there is no table {quoted(name)}. {suggestion(name, catalog.tables)}")
+        if table in timing.database.passed_over:
+            raise timing.database.passed_over[table]
         if not asked or not getattr(timing.database.tables.get(table), "rows", 1):
             raise DataError(f"table {quoted(table) if asked else 'to forecast'} has no rows. Check what filled it.")
         reaching = [path for path in beyond if path.table == table and not (path.hops[1].forward and path.hops[1].many)]
