@@ -162,7 +162,7 @@ def test_labels_that_an_export_respelled_are_the_same_classes():
 
 def test_a_column_whose_values_are_all_new_is_reported(saved):
     tables = shop()[0]
-    tables["customer"]["color"] = tables["customer"]["color"].str.upper()
+    tables["customer"]["color"] = "dark " + tables["customer"]["color"]
     assert any('No value of "color"' in each for each in relpipe.predict(tables, saved).attrs["warnings"])
 
 
