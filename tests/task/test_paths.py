@@ -139,6 +139,10 @@ def test_empty_tables_are_harmless(tmp_path):
     write(
         tmp_path, node_csv="id,x,label\n1,1.5,a\n2,2.5,b\n3,1.5,\n", link_csv="source,target\n", visit_csv="node_id,x\n"
     )
+    assert ("visit", "node") in {(key.table, key.references) for key in relpipe.schema(tmp_path).candidates}
+    assert relpipe.classify(tmp_path, "node.label", method="ica")["prediction"].tolist() == ["a"]
+    declared = '[tables.visit]\nforeign_keys = [{ columns = ["node_id"], references = "node" }]'
+    write(tmp_path, relpipe_toml=f"version = 1\n{declared}")
     assert "visit.node_id -> node.id" in foreign_keys(relpipe.schema(tmp_path))
     assert relpipe.classify(tmp_path, "node.label", method="ica")["prediction"].tolist() == ["a"]
 

@@ -178,19 +178,17 @@ def _wholes(place: Place, parts: Sequence[TablePart]) -> list[Place]:
 def _tables_shown(
     place: Place, definition: str | None, names: Mapping[Place, str], parts: Sequence[TablePart]
 ) -> frozenset[str]:
-    """Return the other tables whose rows a view or a parent table shows. A partition stands for its table."""
+    """Return the other tables whose rows a view or a parent table shows."""
     if indexed := server_objects.indexed_table(definition):
         return frozenset(name for name in names.values() if name.casefold() == indexed.casefold())
     if definition is None:
         return frozenset(names[part.place] for part in parts if part.whole == place and part.place in names)
-    of_partitions = {
-        part.place: names[whole]
-        for part in parts
-        if part.role == "partition" and part.place[1] in definition
-        for whole in _wholes(part.place, parts)
-        if whole in names
-    }
-    return tables_read(definition, names[place], {**names, **of_partitions})
+    # A partition has no name of its own, and a child table may be passed over, so each also counts as its wholes.
+    shown = set(tables_read(definition, names[place], names))
+    for part in parts:
+        if tables_read(definition, names[place], {part.place: part.place[1]}):
+            shown.update(names[whole] for whole in _wholes(part.place, parts) if whole in names)
+    return frozenset(shown)
 
 
 def _with_parts_marked(tables: Sequence[SourceTable], parts: Sequence[TablePart]) -> tuple[SourceTable, ...]:
