@@ -270,5 +270,7 @@ def found_keys(name):
         }
 
     truth, schema = json.loads((KEYS / f"{name}.json").read_text()), relpipe.schema(KEYS / name).to_dict()
-    true, found = spelled(truth["foreign_keys"]), spelled(schema["foreign_keys"]) - spelled(truth.get("undeclared", []))
+    # The key from a table of nested records to its parent is made with that table, and is no guess.
+    discovered = [key for key in schema["foreign_keys"] if key["origin"] == "discovered"]
+    true, found = spelled(truth["foreign_keys"]), spelled(discovered) - spelled(truth.get("undeclared", []))
     return FoundKeys(found & true, found - true, true - found, (true - found) & spelled(schema["candidates"]))

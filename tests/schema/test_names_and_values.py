@@ -30,6 +30,7 @@ CODES = {
     "zip": RANDOM.choice(RANDOM.integers(10_000, 99_999, 80), SIZE, p=RANDOM.dirichlet(np.ones(80))),
     "product_class": RANDOM.geometric(0.1, SIZE),  # numbered from the commonest on
     "customer_no": RANDOM.triangular(1000, 1000, 1300, SIZE).astype(int),  # the oldest have bought most
+    "parcel_number": np.repeat(1000 * RANDOM.normal(50, 9, SIZE // 2).astype(int) + RANDOM.integers(60, size=600), 2),
     "store_id": RANDOM.normal(45, 12, SIZE).astype(int),
     "icd_code": RANDOM.choice(["250.00", "250.0", "401.9", "428.1"], SIZE),
 }

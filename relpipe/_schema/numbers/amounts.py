@@ -14,6 +14,7 @@ from relpipe._engines.sql import Sql
 
 _SAMPLE = 5000  # different values
 _OFTEN = 5  # cells for each value. With fewer, the counts of neighbors differ mostly by chance
+_MOST_UNEVEN_GAPS = 3.0  # the mean gap over the median one. Between values drawn at random it is about 1.44
 _BINS = 12
 _FEWEST_BINS = 8  # a curve fits fewer by chance
 _DEGREE = 3  # of the curve through the logarithms of the counts, which is enough for a skewed peak
@@ -26,7 +27,7 @@ def looks_like_amounts(engine: Engine, table: Sql, number: Sql) -> bool:
     sample = engine.arrays(sql.step("columns/value_counts", table=table, number=number, most=_SAMPLE))
     order = np.argsort(sample["value"])
     values, cells = sample["value"][order].astype(float), sample["cells"][order].astype(float)
-    if len(values) < _FEWEST_BINS or _is_jagged(cells):
+    if len(values) < _FEWEST_BINS or _is_jagged(cells) or _is_clumped(values):
         return False
     counts = _histogram(values, cells)
     if len(counts) < _FEWEST_BINS or np.var(counts, ddof=1) < _LEAST_UNEVEN * counts.mean():
@@ -45,6 +46,12 @@ def _is_jagged(cells: Floats) -> bool:
     logarithms = np.log(cells)
     # Steps between unrelated counts have twice the variance of the counts.
     return bool(cells.mean() >= _OFTEN and np.var(np.diff(logarithms)) > np.var(logarithms))
+
+
+def _is_clumped(values: Floats) -> bool:
+    """Return whether the middle half of some sorted values lies in clumps, as codes made of several fields do."""
+    gaps = np.diff(values[len(values) // 4 : -len(values) // 4])
+    return bool(gaps.mean() > _MOST_UNEVEN_GAPS * np.median(gaps))
 
 
 def _histogram(values: Floats, cells: Floats) -> Floats:
