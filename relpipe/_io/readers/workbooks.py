@@ -50,8 +50,12 @@ def workbook_tables(path: Path) -> list[SourceTable]:
     """Return a table for each sheet that is not empty. A lone sheet with a default name takes the file's name."""
     try:
         found = _checked_surveys(path)
+        tells_merged_cells = path.suffix.lower() != ".ods"  # those of an open document come from its survey
         with CalamineWorkbook.from_path(path) as workbook:
-            sheets = {it: _read(workbook.get_sheet_by_name(it), found.get(it, Survey())) for it in workbook.sheet_names}
+            sheets = {}
+            for name in workbook.sheet_names:
+                cells = workbook.get_sheet_by_name(name, load_merged_cells=tells_merged_cells)
+                sheets[name] = _read(cells, found.get(name, Survey()))
     except _DAMAGE as error:
         fix = "Save it without a password" if isinstance(error, PasswordError) else "Check it, or save it again"
         raise DataError(f"cannot read {path.name}: {first_line(error)}. {fix}.") from error
