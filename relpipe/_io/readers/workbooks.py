@@ -50,12 +50,13 @@ def workbook_tables(path: Path) -> list[SourceTable]:
     """Return a table for each sheet that is not empty. A lone sheet with a default name takes the file's name."""
     try:
         found = _checked_surveys(path)
-        tells_merged_cells = path.suffix.lower() != ".ods"  # those of an open document come from its survey
+        is_open_document = path.suffix.lower() == ".ods"  # whose merged cells only the survey can tell
         with CalamineWorkbook.from_path(path) as workbook:
             sheets = {}
             for name in workbook.sheet_names:
-                cells = workbook.get_sheet_by_name(name, load_merged_cells=tells_merged_cells)
-                sheets[name] = _read(cells, found.get(name, Survey()))
+                cells = workbook.get_sheet_by_name(name, load_merged_cells=not is_open_document)
+                survey = found.get(name, Survey())
+                sheets[name] = _read(cells, survey.merged if is_open_document else cells.merged_cell_ranges, survey)
     except _DAMAGE as error:
         fix = "Save it without a password" if isinstance(error, PasswordError) else "Check it, or save it again"
         raise DataError(f"cannot read {path.name}: {first_line(error)}. {fix}.") from error
@@ -86,14 +87,14 @@ def _checked_surveys(path: Path) -> dict[str, Survey]:
     return found
 
 
-def _read(sheet: CalamineSheet, survey: Survey) -> _Sheet:
+def _read(sheet: CalamineSheet, merged: Sequence[Range], survey: Survey) -> _Sheet:
     if sheet.start is None:
         return _Sheet({}, (), ())
     rows, margin = {}, [""] * sheet.start[1]  # the library leaves out empty columns on the left, but not rows above
     for at, cells in enumerate(sheet.iter_rows()):
         if at < grid.HEAD_ROWS or cells.count("") < len(cells):
             rows[at] = [*margin, *map(_as_text, cells)]
-    return _Sheet(rows, sheet.merged_cell_ranges or survey.merged, survey.uncomputed)
+    return _Sheet(rows, merged, survey.uncomputed)
 
 
 def _load_sheet(path: Path, sheet: _Sheet, where: str, engine: Engine, relation: Sql, layout: Layout) -> None:
