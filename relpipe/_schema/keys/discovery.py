@@ -32,7 +32,8 @@ def discover(
     children = [*ends, *(End(table, name, is_list=True) for table in tables.values() for name in _lists(table))]
     children = [it for it in children if not it.table.lists_all_keys and (it.table.name, it.column) not in taken]
     fits = find_fits(engine, [it for it in children if it.profile.filled], parents)
-    for child in (it for it in children if not (it.table.rows or it.own_id)):  # an empty table has only its names
+    of_empty_tables = [child for child in children if not child.table.rows and not child.own_id]
+    for child in of_empty_tables:  # they have only their names
         fits[child] = {it: Fit(1, 1, 1, 1, it.profile.low, it.profile.high, 1, 1) for it in parents if it.leads}
     for child in (it for it in children if it.profile.filled and vocabulary.is_bare_end(it.column)):
         if child.profile.family == "whole" and child.profile.low == child.profile.high == 0:  # samples leave out 0

@@ -98,9 +98,10 @@ def discover_primary(
 
 def _only_identifies(engine: Engine, table: StagedTable, name: str) -> bool:
     """Return whether a unique column is no attribute but an id, by which predictions can be joined back."""
-    declared = table.rules.columns.get(name)
-    if name in table.ignored or declared:
-        return name not in table.ignored and declared is not None and declared.kind == "identifier"
+    if name in table.ignored:
+        return False
+    if declared := table.rules.columns.get(name):
+        return declared.kind == "identifier"
     profile = table.profiles[name]
     if profile.family == "whole":
         if codes.is_row_index(table, name):

@@ -25,9 +25,9 @@ def blank_sentinels(engine: Engine, table: StagedTable, keys: Collection[str]) -
     sentinels = {}
     for name, profile in table.profiles.items():
         is_guessed = name not in keys and name not in table.ignored and name not in table.rules.columns
-        found = find_sentinels(engine, table, name) if is_guessed else []
-        if found and not (profile.family == "whole" and codes.holds_codes(engine, table, name)):
-            sentinels[name] = found
+        spikes = find_sentinels(engine, table, name) if is_guessed else []
+        if spikes and not (profile.family == "whole" and codes.holds_codes(engine, table, name)):
+            sentinels[name] = spikes
     blank(engine, table, sentinels)
 
 
