@@ -17,9 +17,9 @@ from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import METHODS
 from relpipe._papers.generator import probabilities
+from relpipe._questions.task import make_task
 from relpipe._schema.catalog import Catalog
-from relpipe._task.classes import ClassTarget
-from relpipe._task.task import make_task
+from relpipe._targets.classes.scoring import ClassTarget
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "fixtures"

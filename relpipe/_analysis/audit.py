@@ -11,13 +11,13 @@ from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.holdout import Holdout
+from relpipe._core.evidence.folds import Holdout
 from relpipe._core.names import distinct_names, option
 from relpipe._core.options import MethodOptions
-from relpipe._task.classes import ClassTarget
-from relpipe._task.folds import known_row_folds
-from relpipe._task.holdout import Splitter
-from relpipe._task.splits import make_splits
+from relpipe._targets.classes.scoring import ClassTarget
+from relpipe._validation.folds import random_folds
+from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.splits import make_splits
 
 Explain = Callable[[_methods.Fitted, Evidence, Floats, Ints], list[str]]
 
@@ -60,8 +60,8 @@ def _folds(evidence: Evidence, splitter: Splitter) -> Iterator[tuple[Ints, Ints]
             if len(tested := np.sort(split.test[left[split.test]])):
                 left[tested] = False
                 yield np.setdiff1d(evidence.known, split.train), tested
-    for part in known_row_folds(evidence, _FOLDS, splitter.seed):
-        if len(tested := part[left[part]]):
+    for fold in random_folds(evidence, _FOLDS, splitter.seed):
+        if len(tested := fold.tested[left[fold.tested]]):
             yield tested, tested
 
 
@@ -76,9 +76,8 @@ def _in_time(evidence: Evidence, times: Floats, seed: int) -> Iterator[tuple[Int
         f"Each row is predicted from earlier labels only, but for the earliest {len(first):,}, which learn from each "
         f"other. {option('split', 'kfold')} also uses later labels, and so finds more of the wrong ones."
     )
-    for part in known_row_folds(evidence.hiding(later), _FOLDS, seed):
-        if len(part):
-            yield np.union1d(part, later), part
+    for fold in random_folds(evidence.hiding(later), _FOLDS, seed):
+        yield np.union1d(fold.hidden, later), fold.tested
     for at in np.unique(period)[1:]:
         yield known[period >= at], known[period == at]
 

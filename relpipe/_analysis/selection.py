@@ -12,7 +12,7 @@ from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._learners.selection.mrmr import rank_content
-from relpipe._methods import selecting
+from relpipe._methods import problem_of, selecting
 
 
 def rank_features(dataset: Dataset, evidence: Evidence, options: MethodOptions) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def rank_features(dataset: Dataset, evidence: Evidence, options: MethodOptions) 
 
 def _rank_links(evidence: Evidence, options: MethodOptions) -> list[dict[str, Any]]:
     selection = selecting.select("ica", evidence, options)
-    usual = "count" if evidence.values is None else "mean"
+    usual = problem_of(evidence).usual_aggregate
     kept = {(path, selection.options.aggregate or usual) for path in selection.paths or ()}
     return [
         {"path": path, "aggregate": aggregate, "relevance": value, "kept": (path, aggregate) in kept}

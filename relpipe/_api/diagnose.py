@@ -6,11 +6,12 @@ from typing import Any, Unpack
 
 from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.diagnosis.results import Diagnosis
+from relpipe._analysis.runs import Runs
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._core import log
 from relpipe._core.options import DiagnosisKeywords, FilePath
-from relpipe._methods import MethodSpec
+from relpipe._methods import MethodSpec, problem_of
 
 
 @documented
@@ -52,10 +53,12 @@ def diagnose(
         'collective'
     """
     with Pipeline("diagnose", locals()) as pipeline:
-        dataset, learning = pipeline.features(target), pipeline.options.learning
+        dataset = pipeline.features(target)
+        learning = pipeline.options.learning
         backend = pipeline.backend(dataset, "statistics", methods=[MethodSpec("ica", "ica", learning)])
-        diagnosis = diagnose_dataset(dataset, backend, learning, null)
-        if diagnosis.verdict == "independent" and not dataset.plan.target.numbers:
+        diagnosis = diagnose_dataset(dataset, backend, Runs(backend), learning, null)
+        # Only a trial of `ica` has run plain `ic`, which may then be the method to use.
+        if diagnosis.verdict == "independent" and problem_of(backend.evidence).link_method == "ica":
             with log.working("Choosing a method"), log.recorded([], silent=True):
                 diagnosis = recommending(diagnosis, backend.fit("auto", learning))
     return replace(diagnosis, warnings=pipeline.warnings)

@@ -17,8 +17,8 @@ from relpipe._core.errors import DataError, UsageError
 from relpipe._core.evidence import Floats, Ints, Values
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
-from relpipe._task.folds import stratified_folds
-from relpipe._task.task import Given
+from relpipe._questions.task import Given
+from relpipe._validation.folds import stratified_folds
 
 _PARTS = 5  # in which the rows of the fit are hidden, when they are asked for
 
@@ -50,7 +50,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 raise DataError("X has a key twice, with different labels. Give each row one label.")
             numbers = dataset.plan.target.numbers
             self._backend = backend.labeled(
-                *((numbers.ranges_of(everything), everything) if numbers else (everything, None))
+                *((numbers.classes_of(everything), everything) if numbers else (everything, None))
             )
             self._method, self._fitted = pipeline.method, pipeline.fit(self._backend)
         self._inferred = np.full((len(everything), 3 if numbers else len(backend.evidence.classes)), np.nan)

@@ -14,7 +14,7 @@ from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.names import option
 from relpipe._core.options import EvaluationKeywords, FilePath
 from relpipe._methods import MethodSpec
-from relpipe._task.metrics import METRICS
+from relpipe._targets.metrics import METRICS
 
 
 @documented

@@ -93,12 +93,12 @@ def fit(
             assert isinstance(backend, SqlBackend), "an export is always given this backend"
             rounds = pipeline.options.learning.iterations
             query = scoring_query(fitted, backend.tables, rounds, pipeline.acceptance)
-    plan = dataset.plan.with_texts(getattr(_methods.layers(fitted)[-1], "texts", ()))
+    plan = dataset.plan.with_texts(fitted.core.texts)
     unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
     model = Model(
         target=dataset.plan.name,
         method=method,
-        chosen=_methods.chosen(fitted),
+        chosen=fitted.choice,
         learner=learner_name(learner),
         classes=() if dataset.plan.target.numbers else evidence.classes,
         known=backend.known,

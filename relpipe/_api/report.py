@@ -13,9 +13,9 @@ from relpipe._analysis import statistics
 from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.evaluation.backtest import backtest
 from relpipe._analysis.evaluation.curve import Curve, learning_curve
-from relpipe._analysis.evaluation.shared import SharedFolds
-from relpipe._analysis.evaluation.shared_scores import compare_on, scored_predictions
+from relpipe._analysis.evaluation.of_runs import comparable, compare_runs, scored_predictions
 from relpipe._analysis.reasons import Wording, reasons
+from relpipe._analysis.runs import Runs
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
@@ -28,7 +28,6 @@ from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
 from relpipe._reporting.report import certainty, numbers, page, queries
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
-from relpipe._task.numbers import NumberTarget
 
 _MOST_UNCERTAIN = 10
 
@@ -86,18 +85,22 @@ def report(
 
 def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Report, page.Details]:
     """Fit the main method once, and draw every other finding from that fit and from its folds."""
-    evidence, options = backend.evidence, pipeline.options.learning
-    began, fitted = time.perf_counter(), pipeline.fit(backend)
-    main = _methods.MethodSpec(pipeline.method, pipeline.method, options)
-    shared = SharedFolds(evidence, main, fitted, time.perf_counter() - began)
-    diagnosis = recommending(diagnose_dataset(dataset, backend, options, "independence", shared), fitted)
-    evaluation = compare_on(dataset.plan.name, shared, pipeline.methods, pipeline.options.evaluation)
-    tested = shared.run(main.method, options).found
+    evidence = backend.evidence
+    options = pipeline.options.learning
+    began = time.perf_counter()
+    fitted = pipeline.fit(backend)
+    runs = Runs(backend)
+    runs.add_fit(_methods.MethodSpec(pipeline.method, pipeline.method, options), fitted, time.perf_counter() - began)
+    diagnosis = recommending(diagnose_dataset(dataset, backend, runs, options, "independence"), fitted)
+    evaluation = compare_runs(dataset.plan.name, runs, pipeline.methods, pipeline.options.evaluation)
+    tested = comparable(runs, pipeline.methods)[pipeline.method]
     wording = Wording.of(dataset.plan)
     predictions, uncertain = _predict(pipeline, dataset, backend, fitted, wording)
     with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
         curve = (
-            Curve() if dataset.plan.forecast else learning_curve(shared, pipeline.methods, predictions, options.seed)
+            Curve()
+            if dataset.plan.forecast
+            else learning_curve(runs, pipeline.methods, fitted, predictions, options.seed)
         )
     ranked = sorted(statistics.relevance(dataset).items(), key=lambda pair: (-round(pair[1], 9), pair[0]))
     found = Report(
@@ -117,7 +120,7 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         expected=pipeline.expected,
     )
     times = dataset.plan.forecast and dataset.time_order(dataset.views["_index"])
-    cutoffs = backtest(evidence, times.values, pipeline.method, fitted, options) if times else []
+    cutoffs = backtest(evidence.target, options.metric, tested, times.values) if times else []
     charts = (
         numbers.lay_out(tested.truth, scored_predictions(evidence, tested)) if dataset.plan.target.numbers else None
     )
@@ -133,11 +136,9 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
 
 def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[str, dict[str, int]]:
     """Count the rows by true and by predicted class, or by the ranges of a number."""
-    classes, predicted = target.classes, predictions.argmax(axis=1)
-    if isinstance(target, NumberTarget):
-        truth, predicted = target.ranges_of(truth), target.ranges_of(predictions[:, 0])
+    classes = target.classes
     counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (truth, predicted), 1)
+    np.add.at(counts, (target.classes_of(truth), target.predicted_classes(predictions)), 1)
     return dict(zip(classes, (dict(zip(classes, row, strict=True)) for row in counts.tolist()), strict=True))
 
 

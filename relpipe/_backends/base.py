@@ -7,15 +7,14 @@ from typing import Literal, NamedTuple, Protocol
 import pandas as pd
 
 from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind, TargetType, Values
-from relpipe._core.evidence.population import population_of
-from relpipe._core.holdout import Fold, Validated
 from relpipe._core.names import distinct_names
 from relpipe._core.options import EvaluationOptions, MethodOptions, Options
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
-from relpipe._task.classes import SPELLED_AS_SQL, ClassTarget
-from relpipe._task.holdout import Splitter
+from relpipe._methods.validating import Run
+from relpipe._targets.classes.scoring import SPELLED_AS_SQL, ClassTarget
+from relpipe._validation.planning.planner import Splitter
 
 # The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
 Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator", "audit"]
@@ -71,15 +70,6 @@ class Validation(NamedTuple):
     split: str = "kfold"
 
 
-class LinkTrial(NamedTuple):
-    """The probabilities that an independent and a collective method give to the same held-out rows."""
-
-    independent: Validated
-    collective: Validated
-    known: float  # the percentage of all rows whose label they saw
-    method: str = "ica"
-
-
 class Coverage(NamedTuple):
     """How a direct path spreads over the rows."""
 
@@ -108,17 +98,14 @@ class Backend(Protocol):
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         """Fit a method on the known rows."""
 
-    def held_out(self, method: str, options: MethodOptions) -> Validated:
-        """Return what a method of classes predicts for held-out known rows, if it has not validated itself."""
+    def held_out(self, names: Sequence[str], options: MethodOptions) -> dict[str, Run]:
+        """Return what some methods predict for the same held-out known rows."""
 
     def predict(self, fitted: Fitted, explain: Explain | None) -> Predictions:
         """Predict the rows that have no label."""
 
     def validate(self, options: EvaluationOptions) -> Validation:
         """Split the known rows for an evaluation."""
-
-    def try_links(self, options: MethodOptions) -> LinkTrial:
-        """Run `ic` and `ica` on held-out known rows."""
 
     def coverage(self) -> dict[str, Coverage]:
         """Describe each direct path."""
@@ -135,12 +122,6 @@ def make_splitter(dataset: Dataset, job: Job, index: Sql, rows: Sql | None = Non
     return Splitter(
         splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=bool(dataset.plan.forecast)
     )
-
-
-def known_percentage(evidence: Evidence, folds: Sequence[Fold]) -> float:
-    """Return the percentage of all rows whose label is visible in the first of some folds."""
-    everyone = population_of(evidence)
-    return round(100 * (everyone.known_count - (len(folds[0].hidden) if folds else 0)) / everyone.count, 1)
 
 
 def column_names(keys: Sequence[str], target: TargetType, *extra: str) -> list[str]:

@@ -7,8 +7,8 @@ from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.wording import Describe, describe_feature
-from relpipe._task.paths import JoinPath
-from relpipe._task.task import Task
+from relpipe._paths.paths import JoinPath
+from relpipe._questions.task import Task
 
 # The aggregates of an attribute that has several values for a row, by its form. aggregates/cells.sql computes them.
 NUMERIC_AGGREGATES = {"number": ("sum", "avg", "min", "max"), "date": ("avg", "min", "max")}

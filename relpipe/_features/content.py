@@ -11,8 +11,8 @@ from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
 from relpipe._features.embeddings import build_embeddings
 from relpipe._features.history.views import build_history
 from relpipe._features.plan import Plan
-from relpipe._task.paths import JoinPath
-from relpipe._task.timing import NO_TIME
+from relpipe._paths.paths import JoinPath
+from relpipe._paths.timing import NO_TIME
 
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:

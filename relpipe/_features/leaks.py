@@ -1,11 +1,11 @@
 """Finding what gives the target away in known rows: a column that equals it, or events from a row's future."""
 
 from relpipe._core import log
+from relpipe._core.differences import shares_differ
 from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._features.plan import Plan
-from relpipe._task.holdout.differences import shares_differ
 
 _LEAK_SAMPLE = 2000
 _LEAK_CELLS = 400_000

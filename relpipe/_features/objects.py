@@ -15,9 +15,9 @@ from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute
 from relpipe._features.content import long_values
 from relpipe._features.matrices import sorted_matrix
 from relpipe._features.plan import Plan
-from relpipe._task.joins import reached
-from relpipe._task.paths import JoinPath
-from relpipe._task.timing import NO_TIME
+from relpipe._paths.joins import reached
+from relpipe._paths.paths import JoinPath
+from relpipe._paths.timing import NO_TIME
 
 _MOST_JOINED = 2_000_000  # rows in the join of a to-many path
 _FORMS = ("number", "date", "category", "items")

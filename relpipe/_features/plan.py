@@ -18,14 +18,14 @@ from relpipe._features.history.series import Series
 from relpipe._features.history.wording import describe_history
 from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._features.texts import MOST_TEXTS, is_worth_spelling, source_of
+from relpipe._paths.paths import JoinPath, key_name
+from relpipe._paths.timing import Timing
+from relpipe._questions.task import Task
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.disguised import vector_length
 from relpipe._schema.keys.joining import child_value, items_of
 from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._schema.row_names import key_of
-from relpipe._task.paths import JoinPath, key_name
-from relpipe._task.task import Task
-from relpipe._task.timing import Timing
 
 _LEAST_CELLS = 15_000_000
 _CELLS_PER_VALUE = 5

@@ -21,16 +21,16 @@ from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder, EmbeddingModel
 from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan, attributes_of, history_attributes
+from relpipe._paths.paths import Paths
+from relpipe._paths.timing import TableDates, Timing
+from relpipe._questions.forecast.question import Question
+from relpipe._questions.forecast.task import saved_forecast
+from relpipe._questions.task import Task, check_keys, table_task
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import Categories, SavedTable, save_table
-from relpipe._task.forecast.question import Question
-from relpipe._task.forecast.task import saved_forecast
-from relpipe._task.number_target import read_number_target
-from relpipe._task.paths import Paths
-from relpipe._task.target import read_saved_target
-from relpipe._task.task import Task, check_keys, table_task
-from relpipe._task.timing import TableDates, Timing
+from relpipe._targets.classes.reading import read_saved_target
+from relpipe._targets.numbers.reading import read_number_target
 
 _ALL_FEATURES = 2**62
 _FEWEST_ROWS_TO_JUDGE = 20

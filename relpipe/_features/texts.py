@@ -8,8 +8,8 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import Attribute
+from relpipe._questions.task import Task, holds_codes
 from relpipe._schema.profiles import Profile
-from relpipe._task.task import Task, holds_codes
 
 MOST_TEXTS = 8
 _MOST_CHARACTERS = 3000

@@ -13,8 +13,8 @@ from relpipe._features.content import aggregate
 from relpipe._features.history.queries import statistic_name
 from relpipe._features.history.views import each_series
 from relpipe._features.plan import Plan
+from relpipe._paths.paths import JoinPath
 from relpipe._schema.numbers.codes import FEW_VALUES
-from relpipe._task.paths import JoinPath
 
 _VALUE, _CATEGORY, _COUNT = sql.text("max(value)"), sql.text("max(category)"), sql.text("max(cast(value as bigint))")
 _TRUE, _FALSE, _ZERO = sql.text("max(true)"), sql.literal(False), sql.literal(0)

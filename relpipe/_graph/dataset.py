@@ -9,7 +9,7 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Memberships, Objects
-from relpipe._core.holdout import Order
+from relpipe._core.evidence.folds import Order
 from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions, TaskOptions
 from relpipe._engines import sql

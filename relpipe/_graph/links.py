@@ -7,8 +7,8 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
-from relpipe._task.paths import DirectPath, Hop
-from relpipe._task.timing import NO_TIME
+from relpipe._paths.paths import DirectPath, Hop
+from relpipe._paths.timing import NO_TIME
 
 
 def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:

@@ -12,7 +12,7 @@ from relpipe._engines.sql import Sql
 from relpipe._features.matrices import CELL_BYTES, fetch_features, sorted_matrix
 from relpipe._features.plan import Plan
 from relpipe._graph.links import directed
-from relpipe._task.paths import DirectPath
+from relpipe._paths.paths import DirectPath
 
 
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
@@ -22,7 +22,7 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]
     if plan.target.numbers:
         known, values = views.engine.arrays(views.step("task/placed_numbers")), np.full(rows, np.nan)
         values[known["position"]] = known["value"]
-        labels[:] = plan.target.numbers.ranges_of(values)
+        labels[:] = plan.target.numbers.classes_of(values)
     else:
         known = views.engine.arrays(views.step("task/label_numbers"))
         labels[known["position"]] = known["class"]

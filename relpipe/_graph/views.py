@@ -8,7 +8,7 @@ from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._features.universal import own_columns, select_list
 from relpipe._graph.links import into_links, to_target
-from relpipe._task.paths import DirectPath, Hop, view_names
+from relpipe._paths.paths import DirectPath, Hop, view_names
 
 
 def build_join_views(views: Namespace, plan: Plan) -> None:

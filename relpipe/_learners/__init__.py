@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
-from relpipe._core.registry import Registration
+from relpipe._core.registry import Objective, Registration
 
 if TYPE_CHECKING:
     from relpipe._learners.base import Learner
@@ -43,27 +44,34 @@ def check_learner(learner: object) -> None:
             )
 
 
-def check_suits(learner: object, *, numbers: bool) -> None:
+def check_suits(learner: object, objective: Objective) -> None:
     """Refuse a learner of classes for numbers, and the reverse."""
+    if learner is None or objective in _objectives_of(learner):
+        return
     name = learner_name(learner)
-    if learner is None or isinstance(learner, str):
-        suits = not (numbers and learner) or "numbers" in LEARNERS[str(learner)].abilities
-    else:
-        from sklearn.base import is_regressor
-
-        suits = is_regressor(learner) == numbers
-    if not suits and numbers:
-        instead = f"Leave out {option('learner')} for a linear one, or use boosted or a scikit-learn regressor"
-        raise UsageError(f"the learner {name} has no meaning for numbers. {instead}.")
-    if not suits:
-        raise UsageError(f"{name} is a regressor, and the target has classes. Pass a scikit-learn classifier.")
+    instead = f"Leave out {option('learner')} for a linear one, or use boosted or a scikit-learn regressor"
+    refusals = {
+        "classes": f"{name} is a regressor, and the target has classes. Pass a scikit-learn classifier.",
+        "numbers": f"the learner {name} has no meaning for numbers. {instead}.",
+    }
+    raise UsageError(refusals[objective])
 
 
-def find_learner(learner: object, *, numbers: bool = False) -> Learner:
+def _objectives_of(learner: object) -> Collection[str]:
+    if isinstance(learner, str):
+        return LEARNERS[learner].abilities
+    from sklearn.base import is_regressor
+
+    return ["numbers"] if is_regressor(learner) else ["classes"]
+
+
+def find_learner(learner: object, objective: Objective = "classes") -> Learner:
     """Return the function that fits a learner. None stands for logistic regression, or for numbers ridge regression."""
-    if learner is None or isinstance(learner, str):
-        return cast("Learner", ((LEARNERS | _OTHERS)[learner] if learner else _DEFAULT).load(__name__, numbers=numbers))
-    return partial(SCIKIT_LEARN.load(__name__, numbers=numbers), learner)
+    if learner is None:
+        return cast("Learner", _DEFAULT.load(__name__, objective))
+    if isinstance(learner, str):
+        return cast("Learner", (LEARNERS | _OTHERS)[learner].load(__name__, objective))
+    return partial(SCIKIT_LEARN.load(__name__, objective), learner)
 
 
 def is_linear(learner: object) -> bool:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
 from relpipe._core.options import MethodOptions
-from relpipe._core.registry import Ability, Registration
+from relpipe._core.registry import Ability, Objective, Registration
 from relpipe._learners import LEARNERS, SCIKIT_LEARN, check_learner, learner_name
+from relpipe._methods.fitted import Fitted as Fitted
 
 if TYPE_CHECKING:
     from relpipe._core.evidence import Evidence, Floats, Ints
-    from relpipe._core.holdout import Fold, Validated
+    from relpipe._methods.problems import Problem
 
 _COLLECTIVE: tuple[Ability, ...] = ("content", "links", "learner", "reasons", "saving")
 
@@ -39,14 +40,6 @@ _REFUSALS = {
     "saving": "a model with {} cannot be saved, since a model file holds only its schema's parts, and no pickle. "
     "Use {}, or pass the model to predict without saving it.",
 }
-
-
-class Fitted(Protocol):
-    """A fitted method."""
-
-    def infer(self, evidence: Evidence) -> Floats:
-        """Return the hidden rows' probabilities, or a column of numbers. Any evidence like the fit's will do."""
-        ...
 
 
 class MethodSpec(NamedTuple):
@@ -86,9 +79,9 @@ def require(method: str, ability: Ability, learner: object) -> None:
         raise UsageError(refusal.format(f"the {kind} {name}", instead))
 
 
-def load(method: str, *, numbers: bool = False) -> Callable[[Evidence, MethodOptions], Fitted]:
+def load(method: str, objective: Objective) -> Callable[[Evidence, MethodOptions], Fitted]:
     """Import a method, and return its own `fit`."""
-    return cast("Callable[[Evidence, MethodOptions], Fitted]", METHODS[method].load(__name__, numbers=numbers))
+    return cast("Callable[[Evidence, MethodOptions], Fitted]", METHODS[method].load(__name__, objective))
 
 
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
@@ -101,18 +94,23 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
         from relpipe._methods import selecting
 
         return selecting.fit(method, evidence, options)
-    if evidence.remote and (fitted := evidence.remote.fit(method, options)):
+    from relpipe._core.evidence.population import population_of
+
+    if fitted := population_of(evidence).fit_in_engine(method, options):
         return cast(Fitted, fitted)
-    return load(method, numbers=evidence.values is not None)(evidence, options)
+    return load(method, evidence.target.objective)(evidence, options)
+
+
+def problem_of(evidence: Evidence) -> Problem:
+    """Return the learning problem that the evidence's target poses."""
+    from relpipe._methods.problems import PROBLEMS
+
+    return PROBLEMS[evidence.target.objective]
 
 
 def fit_in_full(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
     """Fit a method as a user gets it. For numbers, that is on a fitting scale and with intervals."""
-    if evidence.values is None:
-        return fit(method, evidence, options)
-    from relpipe._methods import numbers
-
-    return numbers.fit(method, evidence, options)
+    return problem_of(evidence).fit_in_full(method, evidence, options)
 
 
 def fit_named(name: str, evidence: Evidence, options: MethodOptions) -> Fitted:
@@ -121,30 +119,8 @@ def fit_named(name: str, evidence: Evidence, options: MethodOptions) -> Fitted:
     return fit(spec.method, evidence, spec.options)
 
 
-def held_out(name: str, evidence: Evidence, fold: Fold, options: MethodOptions) -> Floats:
-    """Fit a METHOD or METHOD:LEARNER without a fold's labels, and predict the rows that the fold tests."""
-    trial = evidence.hiding(fold)
-    return infer_rows(fit_named(name, trial, options), trial, fold.tested)
-
-
 def infer_rows(fitted: Fitted, evidence: Evidence, rows: Ints) -> Floats:
-    """Infer all hidden rows together, and return the probabilities of some of them."""
-    if evidence.remote:
-        return evidence.remote.predict(fitted, evidence, rows)
-    return fitted.infer(evidence)[evidence.hidden.searchsorted(rows)]
+    """Infer all hidden rows together, and return the predictions of some of them."""
+    from relpipe._core.evidence.population import population_of
 
-
-def layers(fitted: Fitted) -> list[Fitted]:
-    """Return a fitted method's wrappers (class weights, auto's choice, a selection) and last the method itself."""
-    inner = getattr(fitted, "fitted", None)
-    return [fitted, *(layers(inner) if inner else [])]
-
-
-def validated(fitted: Fitted) -> Validated | None:
-    """Return what a method predicted for held-out rows while it was fitted, or None if it validates nothing."""
-    return getattr(fitted, "validated", None)
-
-
-def chosen(fitted: Fitted) -> str | None:
-    """Return the name of the method that `auto` picked, or None for any other method."""
-    return next((each.chosen for each in layers(fitted) if hasattr(each, "chosen")), None)
+    return population_of(evidence).predict(fitted, rows)

@@ -8,14 +8,14 @@ import numpy as np
 from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, TargetType
-from relpipe._core.holdout import Validated
 from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE
-from relpipe._methods import ic, reweighting
+from relpipe._methods import ic, reweighting, validating
+from relpipe._methods.fitted import Step
 from relpipe._methods.stacked.training import Training
-from relpipe._task.expectation import score
-from relpipe._task.folds import validation_folds
-from relpipe._task.metrics import METRICS, titled
+from relpipe._targets.metrics import METRICS, titled
+from relpipe._validation.folds import folds_to_compare
+from relpipe._validation.validated import Validated, score
 
 _STANDARD_ERRORS, _TO_WIN = 2.0, 1.0
 # Weights that are fitted on a handful of rows can lose more than links can add to content that is this accurate.
@@ -25,17 +25,20 @@ _BOOSTED = "ic:boosted"
 
 
 @dataclass(frozen=True)
-class Chosen:
+class Chosen(Step):
     """The method that `auto` chose, fitted on all known rows."""
 
     chosen: str
-    fitted: _methods.Fitted
     scores: dict[str, float]  # of each candidate
     metric: str = "accuracy"
     validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
         return self.fitted.infer(evidence)
+
+    @property
+    def choice(self) -> str:
+        return self.chosen
 
     def notes(self, evidence: Evidence) -> list[str]:
         """Say what was chosen, and why."""
@@ -55,7 +58,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
     beliefs: dict[str, Floats] = {}
     trusted = False
     if options.selects or "stacked" not in candidates:  # each fold must select for itself
-        folds = validation_folds(evidence, options.seed)
+        folds = folds_to_compare(evidence, options.seed)
     else:  # stacking has validated itself, and ic on the way
         training = Training(evidence, options)
         fitted["stacked"] = stack = training.model()
@@ -73,7 +76,7 @@ def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
             beliefs |= {name: training.independent(it) for name, it in learners.items() if name in candidates}
     presumed = candidates[-1] if trusted else simplest(candidates)
     for name in log.track([name for name in candidates if folds and name not in beliefs], "Choosing a method"):
-        beliefs[name] = np.concatenate([_methods.held_out(name, evidence, fold, options) for fold in folds])
+        beliefs[name] = validating.held_out(name, evidence, options, folds).predictions
     found = {name: Validated.of(evidence, folds, beliefs[name]) for name in candidates if folds}
     if "ic" in found and len(found["ic"].truth) < _HANDFUL and options.metric == "accuracy":
         presumed = "ic" if score(evidence.target, "accuracy", found["ic"]) >= _LITTLE_TO_GAIN else presumed
@@ -101,7 +104,7 @@ class Winner:
     def of(self, fitted: _methods.Fitted) -> Chosen:
         """Return the result of `auto`, given the winner fitted on all known rows."""
         adjusted = reweighting.Reweighted(fitted, *self.adjustment) if self.adjustment else fitted
-        return Chosen(self.name, adjusted, self.scores, self.metric, self.validated)
+        return Chosen(adjusted, self.name, self.scores, self.metric, self.validated)
 
 
 def choose(

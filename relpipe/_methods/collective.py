@@ -24,6 +24,7 @@ from relpipe._learners import find_learner
 from relpipe._learners.base import Classifier, Examples, column_support, describe
 from relpipe._methods import ic
 from relpipe._methods.balance import balanced_labels
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.sweeper import Sweeper
 
@@ -64,7 +65,7 @@ class Collective:
 
 
 @dataclass(frozen=True)
-class Method:
+class Method(Fitted):
     """The base of the collective methods, which share their models and differ in the schedule of `infer`."""
 
     models: Collective

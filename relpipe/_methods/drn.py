@@ -10,12 +10,13 @@ from relpipe._core.evidence import Evidence, Floats, Ints, Links, Memberships, R
 from relpipe._core.options import MethodOptions
 from relpipe._learners.attributes import count_combinations
 from relpipe._learners.base import with_prior
+from relpipe._methods.fitted import Fitted
 
 _STANDARD_ERRORS = 1.65
 
 
 @dataclass(frozen=True)
-class NeighborVote:
+class NeighborVote(Fitted):
     """Predicts by an unweighted vote of the known rows within `hops` links, or exactly that far away."""
 
     prior: Floats
@@ -36,7 +37,7 @@ class NeighborVote:
 
 
 @dataclass(frozen=True)
-class RoleVote:
+class RoleVote(Fitted):
     """Predicts the most common class of a row's role, the set of link directions that it takes part in.
 
     This is the paper's form for UW-CSE, where whoever advises somebody is a professor.

@@ -1,6 +1,7 @@
 """Independent classification, which predicts each row from its content alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from relpipe._core import parallel
 from relpipe._core.evidence import Evidence, Features, Floats, Ints
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
-from relpipe._graph.deferred import rowwise
 from relpipe._learners import ENSEMBLE, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
+from relpipe._methods.fitted import Fitted
 
 _MOST_BOOSTED_CLASSES, _FEWEST_BOOSTED, _MOST_BOOSTED = 10, 100, 600_000  # the last is known rows times classes
 _MOST_ENSEMBLE_CLASSES = 30
@@ -18,16 +19,15 @@ _BLOCK_CELLS = 10_000_000  # that are copied at once to be scored
 
 
 @dataclass(frozen=True)
-class Independent:
+class Independent(Fitted):
     """A fitted classifier that ignores links."""
 
     model: Classifier
     reads_labels = False  # of other rows, when it predicts
 
     def infer(self, evidence: Evidence) -> Floats:
-        if evidence.remote:
-            return rowwise(self._of, len(evidence.classes), population_of(evidence).features)
-        return self.predict(evidence, evidence.hidden)
+        everyone = population_of(evidence)
+        return everyone.for_hidden(partial(self._of, len(evidence.classes)), everyone.features)
 
     def predict(self, evidence: Evidence, rows: Ints) -> Floats:
         """Return the predictions for any rows, known or hidden."""
@@ -59,10 +59,17 @@ def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
 
 def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     """Fit the learner on the features of the known rows."""
-    known, classes = evidence.known, evidence.classes
-    neighbors = no_neighbors(len(known), len(classes))
-    values = None if evidence.values is None else evidence.values[known]
-    examples = Examples(evidence.features.take(known), evidence.labels[known], classes, neighbors, values=values)
-    order, scored = evidence.holdout.order, max(len(evidence.hidden), evidence.holdout.asked * bool(evidence.remote))
-    examples = replace(examples, times=order.values[known] if order else None, scored=scored, medians=options.medians)
-    return Independent(find_learner(options.learner, numbers=values is not None)(examples, options.seed))
+    known = evidence.known
+    order = evidence.holdout.order
+    examples = Examples(
+        evidence.features.take(known),
+        evidence.labels[known],
+        evidence.classes,
+        no_neighbors(len(known), len(evidence.classes)),
+        values=None if evidence.values is None else evidence.values[known],
+        times=order.values[known] if order else None,
+        medians=options.medians,
+        scored=population_of(evidence).rows_to_score,
+    )
+    learn = find_learner(options.learner, evidence.target.objective)
+    return Independent(learn(examples, options.seed))

@@ -7,10 +7,11 @@ import numpy as np
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
+from relpipe._methods.fitted import Fitted
 
 
 @dataclass(frozen=True)
-class Majority:
+class Majority(Fitted):
     """Predicts the class prior for every row."""
 
     prior: Floats

@@ -6,41 +6,34 @@ import numpy as np
 from scipy import special
 
 from relpipe._core.evidence import Evidence, Floats, RelationKind
+from relpipe._core.evidence.population import population_of
+from relpipe._validation.comparison import SURE, beats_luck
 
 _MOST_INDIRECT = 6
-_LEAST_Z = 3.0
 _LEAST_SKEW = 0.1  # of all links between known rows
 
 
 def relevant_relations(evidence: Evidence) -> tuple[int, ...]:
     """Return the positions of the evidence's relations that are worth following."""
-    truth = evidence.one_hot()
-    return choose(
-        evidence.kinds,
-        lambda at: truth.T @ (evidence.relations[at].matrix.sign() @ truth),
-        lambda at: agreement_along(evidence, at),
-    )
+    truth = evidence.one_hot(evidence.labels[evidence.known])
+    return choose(evidence.kinds, truth, population_of(evidence).known_neighbors)
 
 
-def relevant_among_known(evidence: Evidence) -> tuple[int, ...]:
-    """Return the same, from the links between known rows. That is quicker, and an engine can do it too."""
-    if remote := evidence.remote:
-        return tuple(at for at, kind in enumerate(evidence.kinds) if kind in remote.followed)
-    return relevant_relations(evidence.among(evidence.known))
-
-
-def choose(
-    kinds: Sequence[RelationKind], table: Callable[[int], Floats], agreeing: Callable[[int], float]
-) -> tuple[int, ...]:
-    """Return the positions of the relations to follow.
+def choose(kinds: Sequence[RelationKind], truth: Floats, known_neighbors: Callable[[int], Floats]) -> tuple[int, ...]:
+    """Return the positions of the relations to follow, given the one-hot classes of the known rows.
 
     These are the direct ones, with each direction apart only where direction matters, and the few shared entities whose
-    members agree the most. `table` counts a relation's links by the classes of their ends, and `agreeing` gives its
-    agreement.
+    members agree the most.
     """
-    direct = [at for at, kind in enumerate(kinds) if kind.direct and (kind.is_path or _direction_matters(table(at)))]
-    strength = {at: agreeing(at) for at, kind in enumerate(kinds) if not kind.direct}
-    strongest = sorted((at for at in strength if strength[at] > 0), key=lambda at: -round(strength[at], 9))
+    direct = []
+    strength = {}
+    for relation, kind in enumerate(kinds):
+        if not kind.direct:
+            strength[relation] = agreement(truth, known_neighbors(relation))
+        elif kind.is_path or _direction_matters(truth.T @ known_neighbors(relation)):
+            direct.append(relation)
+    agreeing = [relation for relation in strength if strength[relation] > 0]
+    strongest = sorted(agreeing, key=lambda relation: -round(strength[relation], 9))
     return (*direct, *sorted(strongest[:_MOST_INDIRECT]))
 
 
@@ -58,9 +51,10 @@ def agreement(truth: Floats, totals: Floats) -> float:
     reached = totals.sum(axis=1) > 0
     if reached.sum() < 2:
         return 0.0
-    shares, own = totals[reached] / totals[reached].sum(axis=1, keepdims=True), truth[reached]
+    shares = totals[reached] / totals[reached].sum(axis=1, keepdims=True)
+    own = truth[reached]
     excess = ((shares - shares.mean(axis=0)) * (own - own.mean(axis=0))).sum(axis=1)
-    if excess.sum() <= _LEAST_Z * np.sqrt(np.square(excess).sum()):
+    if not beats_luck(excess, SURE):
         return 0.0
     return float(excess.sum() / len(truth))
 

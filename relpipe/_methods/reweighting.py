@@ -8,11 +8,12 @@ from scipy import optimize
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.holdout import Validated
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
 from relpipe._learners.base import normalized
-from relpipe._task.metrics import METRICS
+from relpipe._methods.fitted import Step
+from relpipe._targets.metrics import METRICS
+from relpipe._validation.validated import Validated
 
 _POWERS = (0.05, 2.0)
 _FEWEST_TO_CALIBRATE = 30  # rows
@@ -32,10 +33,9 @@ class Adjustment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reweighted:
+class Reweighted(Step):
     """A method with an `Adjustment`. Class weights give what a calibrated model would learn from rows so weighted."""
 
-    fitted: _methods.Fitted
     weights: Floats
     power: float = 1.0
 
@@ -43,8 +43,12 @@ class Reweighted:
         return rowwise(Adjustment(self.weights, self.power).of, self.fitted.infer(evidence))
 
     @property
+    def reweights(self) -> bool:
+        return True
+
+    @property
     def validated(self) -> Validated | None:
-        found = _methods.validated(self.fitted)
+        found = self.fitted.validated
         return found and Adjustment(self.weights, self.power).applied(found)
 
 
@@ -55,7 +59,7 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> _methods.Fit
 
 def balanced(fitted: _methods.Fitted, prior: Floats, options: MethodOptions) -> _methods.Fitted:
     """Weight each class by the inverse of its prior, unless `auto` has already weighted them for its metric."""
-    if _methods.chosen(fitted) and any(METRICS[options.metric].balancing):
+    if fitted.choice and any(METRICS[options.metric].balancing):
         return fitted
     return Reweighted(fitted, *balancing(prior, 1.0))
 

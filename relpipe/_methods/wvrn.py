@@ -8,6 +8,7 @@ import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, RelationKind
 from relpipe._core.options import MethodOptions
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.relevance import agreement_along, relevant_relations
 
 ROUNDS = 100
@@ -16,7 +17,7 @@ _LEAST_AGREEMENT = 0.02
 
 
 @dataclass(frozen=True)
-class WeightedVote:
+class WeightedVote(Fitted):
     """Fitted wvRN: the class prior and a vote weight for each relation."""
 
     prior: Floats

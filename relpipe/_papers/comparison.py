@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from relpipe._analysis.diagnosis.results import Diagnosis
+from relpipe._analysis.diagnosis import rule
+from relpipe._analysis.diagnosis.results import Level
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._backends.memory.validation import over_splits
@@ -18,9 +19,9 @@ from relpipe._graph.dataset import Dataset
 from relpipe._methods import MethodSpec
 from relpipe._papers.published import KNOWN
 from relpipe._papers.results import MapPoint, ResultRow
+from relpipe._questions.column import make_task
 from relpipe._schema.catalog import Catalog
-from relpipe._task.splits import Split
-from relpipe._task.task import make_task
+from relpipe._validation.planning.splits import Split
 
 _LEVEL = 0.05
 
@@ -72,14 +73,15 @@ def error_rows(
 
 def table_line(
     setting: str,
-    diagnosis: Diagnosis,
+    levels: tuple[Level, Level],
     evaluation: Evaluation,
     specs: Sequence[MethodSpec],
     published: Mapping[str, Any],
     split: str | None,
 ) -> tuple[list[ResultRow], MapPoint]:
     """Return one line of Tables IV and V, and its point on the map of Figure 7."""
-    direct, indirect = diagnosis.direct, diagnosis.indirect
+    direct, indirect = levels
+    cell = rule.cell(direct, indirect)
     rows = [
         ResultRow(setting=setting, measure="AD", published=published["ad"], measured=direct.coefficient),
         ResultRow(setting=setting, measure="AID", published=published["aid"], measured=indirect.coefficient),
@@ -89,5 +91,5 @@ def table_line(
     significant = all(it.difference > 0 and it.p_value is not None and it.p_value < _LEVEL for it in gains)
     gain = float(np.mean([each.difference for each in gains]))
     return rows, MapPoint(
-        setting, direct.corrected, indirect.corrected, diagnosis.cell, diagnosis.expectation, gain, significant
+        setting, direct.corrected, indirect.corrected, cell, rule.EXPECTATIONS[cell], gain, significant
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.diagnosis.levels import measure_levels
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._backends.memory.validation import cross_validation
@@ -20,7 +20,7 @@ from relpipe._papers.comparison import quiet_dataset, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
 from relpipe._schema.catalog import Catalog
-from relpipe._task.holdout import Splitter
+from relpipe._validation.planning.planner import Splitter
 
 FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
 _NOTES = (
@@ -96,10 +96,10 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
                 evaluation = compare(
                     study.name, cross_validation(evidence, Splitter(protocol, seed, by=by)), specs, protocol
                 )
-                diagnosis = diagnose_dataset(
+                levels = measure_levels(
                     dataset, MemoryBackend(evidence), MethodOptions(study.learner, seed), "independence"
                 )
-            line, place = table_line(study.name, diagnosis, evaluation, specs, ERRORS[study.line], study.split)
+            line, place = table_line(study.name, levels, evaluation, specs, ERRORS[study.line], study.split)
             rows += line
             places.append(place)
     return Reproduction("real", tuple(rows), _NOTES, tuple(places))

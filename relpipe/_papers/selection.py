@@ -20,7 +20,7 @@ from relpipe._methods import collective
 from relpipe._papers.comparison import quiet_dataset
 from relpipe._papers.published import PUBLISHED
 from relpipe._papers.results import Reproduction, ResultRow, Weights
-from relpipe._task.splits import make_splits
+from relpipe._validation.planning.splits import make_splits
 
 _PAPER = PUBLISHED["selection"]
 _PERCENTAGES, _WORDS = _PAPER["percentages"], _PAPER["words"]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relpipe._analysis.diagnosis.diagnose import diagnose_dataset
+from relpipe._analysis.diagnosis.levels import measure_levels
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
 from relpipe._core.options import MethodOptions
@@ -35,8 +35,8 @@ def run(data: Path | None, repeats: int | None, seed: int) -> Reproduction:
         tables = generate(setting, repeats * _ROWS, seed + SETTINGS.index(setting), paired=True)
         with quiet_dataset(tables, TARGET) as dataset:
             evaluation = compare_on_runs(setting, dataset.grounded(MethodOptions()), specs, _ROWS, KNOWN, seed)
-            diagnosis = diagnose_dataset(dataset, MemoryBackend(dataset.evidence), MethodOptions(seed=seed), "uniform")
-        line, place = table_line(setting, diagnosis, evaluation, specs, ERRORS[setting], None)
+            levels = measure_levels(dataset, MemoryBackend(dataset.evidence), MethodOptions(seed=seed), "uniform")
+        line, place = table_line(setting, levels, evaluation, specs, ERRORS[setting], None)
         rows += line
         places.append(place)
     return Reproduction("synthetic", tuple(rows), _NOTES, tuple(places))

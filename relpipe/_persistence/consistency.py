@@ -7,7 +7,7 @@ from typing import Any
 from relpipe._core.durations import Duration
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
-from relpipe._task.forecast.question import EARLIER_LABELS
+from relpipe._questions.forecast.question import EARLIER_LABELS
 
 
 def _recipe(recipe: Any) -> bool:

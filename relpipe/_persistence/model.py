@@ -26,8 +26,8 @@ from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import VERSION
-from relpipe._task.acceptance import Acceptance
-from relpipe._task.expectation import Expected
+from relpipe._validation.acceptance import Acceptance
+from relpipe._validation.expectation import Expected
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"

@@ -20,7 +20,7 @@ from relpipe._core.results import Result, Section
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.writers import files, formulas
-from relpipe._task.classes import spelled_for_text
+from relpipe._targets.classes.scoring import spelled_for_text
 
 # Text is written as it is, whatever the format.
 Writable = pd.DataFrame | Result | str

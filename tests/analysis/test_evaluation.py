@@ -6,17 +6,20 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
-from sklearn.model_selection import StratifiedKFold
 
 import relpipe
 from helpers import network, run, save
+from relpipe._validation.folds import stratified_folds
 
 
 @pytest.mark.slow
 def test_scores_are_those_of_classifying_each_blanked_fold():
     tables, truth = network(200, shares=(0.7, 0.3), known=1)
     expected, accuracies = [], {"ic": [], "majority": []}
-    for _, test in StratifiedKFold(4, shuffle=True, random_state=0).split(truth, truth):
+    folds = stratified_folds(pd.factorize(truth, sort=True)[0], 4, 0)
+    assert sorted(np.concatenate(folds)) == list(range(200))
+    assert np.ptp([(truth[test] == "b").sum() for test in folds]) <= 1
+    for test in folds:
         blanked = tables | {"node": tables["node"].assign(label=truth.mask(truth.index.isin(test)))}
         found, actual = relpipe.classify(blanked, "node.label", method="ic"), truth[test].to_numpy()
         expected.append(

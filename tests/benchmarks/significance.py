@@ -16,7 +16,7 @@ from relpipe._analysis.evaluation.comparison import compare
 from relpipe._backends.memory.validation import cross_validation
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._methods import MethodSpec
-from relpipe._task.holdout import Splitter
+from relpipe._validation.planning.planner import Splitter
 
 NETWORKS, ROWS = 400, 300
 PROTOCOLS = {

@@ -9,11 +9,13 @@ import pytest
 import relpipe
 from browser import browser
 from helpers import dataset_of, houses, network, rows, run, save, shop
-from relpipe._analysis.evaluation import curve, shared
+from relpipe._analysis.evaluation import curve
+from relpipe._analysis.evaluation.of_runs import scored_predictions
 from relpipe._analysis.evaluation.sample import linked_sample
-from relpipe._analysis.evaluation.shared_scores import scored_predictions
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.evidence.folds import Fold
 from relpipe._methods import auto
+from relpipe._validation import folds
+from relpipe._validation.validated import Validated
 
 SECTIONS = [
     "verdict",
@@ -184,9 +186,10 @@ def test_one_fit_of_auto_gives_the_estimate_the_comparison_and_the_gain(monkeypa
 
 
 def test_a_large_source_is_scored_on_some_folds_and_its_curve_on_a_sample(monkeypatch):
-    for module, name, value in [(shared, "_MOST_ROWS_RUN", 0), (curve, "_LEAST_ROWS", 0), (curve, "_WANTED_KNOWN", 0)]:
+    for module, name, value in [(folds, "_CHEAP_TO_RUN", 0), (curve, "_LEAST_ROWS", 0), (curve, "_WANTED_KNOWN", 0)]:
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(shared, "enough_folds", lambda *_: 1)
+    monkeypatch.setattr(folds, "_ENOUGH_TESTED", 1)
+    monkeypatch.setattr(folds, "_ENOUGH_UNCOMMON", 1)
     tables = network(1000, known=1)[0]
     found = relpipe.report(tables, "node.label", method="drn", methods="ic")
     assert sum(sum(line.values()) for line in found.confusion.values()) == 1000 / 5

@@ -7,7 +7,10 @@ import pandas as pd
 
 from relpipe._core.results import Result, Section, as_dict
 
-_MOST_ATTRIBUTES, _MOST_PATHS, _MOST_CLASSES = 5, 12, 10  # that are shown
+# How many of each a terminal shows.
+_MOST_ATTRIBUTES = 5
+_MOST_PATHS = 12
+_MOST_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -102,45 +105,47 @@ class Diagnosis(Result):
         return pd.DataFrame(self.paths, columns=[each.name for each in fields(PathStatistics)]).drop(columns="table")
 
     def _sections(self) -> list[Section]:
-        found = []
+        sections = [Section(pd.DataFrame(), f"Verdict: {self.verdict}", self.summary.replace("\n", " "))]
         if self.paths:
-            paths = pd.DataFrame(self.paths).drop(columns="table").head(_MOST_PATHS).dropna(axis="columns", how="all")
-            paths = paths.rename(columns={"name": "path", "chi_square": "chi-square", "morans_i": "Moran's I"})
-            remark = (
-                "Homophily is 1 if links stay within a class, 0 by chance, and negative if they join opposite classes."
-            )
-            if "Moran's I" in paths:
-                paths = paths.filter(["path", "kind", "pairs", "Moran's I", "reached"])
-                remark = (
-                    "Moran's I is near 1 if linked rows have like values, 0 by chance, and negative for opposite ones."
-                )
-            remark += "\nReached is the share of the rows to predict that have a known neighbor." * ("reached" in paths)
-            found.append(Section(paths, "Linked pairs of known rows" + _first(_MOST_PATHS, len(self.paths)), remark))
-            best = max(self.paths, key=lambda each: (each.kind == "direct", each.coefficient or 0))
-            if 0 < len(best.table) <= _MOST_CLASSES:
-                table = pd.DataFrame(best.table).reindex(list(best.table)).fillna(0).astype(int)
-                found.append(
-                    Section(
-                        table.rename(index=self._names, columns=self._names).reset_index(
-                            names="", allow_duplicates=True
-                        ),
-                        f"Their {'classes' if best.morans_i is None else 'ranges'} along {best.name}",
-                    )
-                )
+            sections.append(self._paths())
+            strongest = max(self.paths, key=lambda path: (path.kind == "direct", path.coefficient or 0))
+            if 0 < len(strongest.table) <= _MOST_CLASSES:
+                sections.append(self._pairs_along(strongest))
         if self.attributes:
             attributes = pd.DataFrame(self.attributes[:_MOST_ATTRIBUTES]).drop(columns="table")
             attributes.columns = pd.Index(["attribute", "chi-square", "degrees of freedom", "coefficient"])
-            found.append(Section(attributes, "The most significant attributes"))
+            sections.append(Section(attributes, "The most significant attributes"))
+        return [*sections, self._levels()]
+
+    def _paths(self) -> Section:
+        table = self._main_table().head(_MOST_PATHS).dropna(axis="columns", how="all")
+        table = table.rename(columns={"name": "path", "chi_square": "chi-square", "morans_i": "Moran's I"})
+        if "Moran's I" in table:
+            table = table.filter(["path", "kind", "pairs", "Moran's I", "reached"])
+            remark = "Moran's I is near 1 if linked rows have like values, 0 by chance, and negative for opposite ones."
+        else:
+            remark = (
+                "Homophily is 1 if links stay within a class, 0 by chance, and negative if they join opposite classes."
+            )
+        if "reached" in table:
+            remark += "\nReached is the share of the rows to predict that have a known neighbor."
+        title = "Linked pairs of known rows"
+        if len(self.paths) > _MOST_PATHS:
+            title += f" ({_MOST_PATHS} of {len(self.paths)} paths; --format json gives all)"
+        return Section(table, title, remark)
+
+    def _pairs_along(self, path: PathStatistics) -> Section:
+        counts = pd.DataFrame(path.table).reindex(list(path.table)).fillna(0).astype(int)
+        counts = counts.rename(index=self._names, columns=self._names).reset_index(names="", allow_duplicates=True)
+        return Section(counts, f"Their {'classes' if path.morans_i is None else 'ranges'} along {path.name}")
+
+    def _levels(self) -> Section:
         levels = pd.DataFrame([self.direct, self.indirect]).rename(columns={"basis": "class against"})
         levels.insert(0, "", ["direct (AD)", "indirect (AID)"])
         remark = (
             f"Cell {self.cell}: Dhurandhar and Dobra expect collective against independent classification to be "
             f"{self.expectation.replace('same', 'the same')}, with {self.baseline} as the baseline."
         )
-        remark += "" if self.linkage is None else f" Linkage {self.linkage:.3f}."
-        verdict = Section(pd.DataFrame(), f"Verdict: {self.verdict}", self.summary.replace("\n", " "))
-        return [*found, Section(levels, "Autocorrelation", remark), verdict]
-
-
-def _first(shown: int, count: int) -> str:
-    return f" ({shown} of {count} paths; --format json gives all)" if count > shown else ""
+        if self.linkage is not None:
+            remark += f" Linkage {self.linkage:.3f}."
+        return Section(levels, "Autocorrelation", remark)

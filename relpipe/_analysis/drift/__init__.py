@@ -5,7 +5,7 @@ from relpipe._analysis.drift.profile import DataProfile, take_profile
 from relpipe._core.names import listed
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
-from relpipe._methods import Fitted, layers
+from relpipe._methods import Fitted
 
 __all__ = ["DataProfile", "find_drift", "take_profile"]
 
@@ -21,6 +21,6 @@ def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | N
     feeds = [path.table for path in paths.indirect if path.hops and path.hops[-1].many]
     feeds += [path.table for path in paths.direct if path.source]
     today = take_profile(dataset, recipe, profile)
-    if recipe.relations and getattr(layers(fitted)[-1], "reads_labels", True):
+    if recipe.relations and fitted.core.reads_labels:
         found += label_changes(profile.labels, today.labels, dataset.plan.name)
     return [*changes(profile, today, forecast.question.table if forecast else recipe.table, feeds, unseen), *found]

@@ -7,8 +7,8 @@ from operator import attrgetter
 import numpy as np
 
 from relpipe._analysis.drift.profile import DataProfile, Dates, Sums, TableProfile
+from relpipe._core.differences import shares_differ
 from relpipe._core.names import counted, listed, quoted
-from relpipe._task.holdout.differences import shares_differ
 
 _FEWEST_ROWS = 10  # to judge by
 _MOST = 0.5

@@ -1,16 +1,12 @@
 """A forecast's backtest: its score at each cutoff that was held out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe import _methods
 from relpipe._core.durations import from_day, spelled
-from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.holdout import Validated
-from relpipe._core.options import MethodOptions
-from relpipe._task.expectation import score
-from relpipe._task.folds import validation_folds
+from relpipe._core.evidence import Floats, TargetType
+from relpipe._validation.validated import Validated, score, with_best_constant
 
 _MOST_CUTOFFS = 12
 
@@ -25,28 +21,15 @@ class Cutoff:
     baseline: float
 
 
-def backtest(
-    evidence: Evidence, times: Floats, method: str, fitted: _methods.Fitted, options: MethodOptions
-) -> list[Cutoff]:
-    """Score the held-out examples that the stated estimate rests on, by their `times`, in order."""
-    found = _methods.validated(fitted)
-    if found is None:
-        folds = validation_folds(evidence, options.seed)
-        predictions = [
-            np.zeros((0, len(evidence.classes))),
-            *(_methods.held_out(method, evidence, it, options) for it in folds),
-        ]
-        found = Validated.of(evidence, folds, np.concatenate(predictions))
-    if not len(found.truth):
+def backtest(target: TargetType, metric: str, held_out: Validated, times: Floats) -> list[Cutoff]:
+    """Score the held-out examples of each of the latest dates. `times` has the day of every row of the evidence."""
+    if not len(held_out.truth):
         return []
-    days, target = times[np.concatenate([fold.tested for fold in found.folds])], evidence.target
-    constant = target.best_constant(options.metric, found.truth, found.weights)[0]
-    plain = replace(found, predictions=np.tile(constant, (len(days), 1)))
-    return [
-        Cutoff(
-            spelled(from_day(day)),
-            int(np.sum(days == day)),
-            *(score(target, options.metric, it, days == day) for it in (found, plain)),
-        )
-        for day in np.unique(days[found.weights > 0])[-_MOST_CUTOFFS:].tolist()
-    ]
+    days = times[held_out.rows]
+    baseline, _ = with_best_constant(target, metric, held_out)
+    cutoffs = []
+    for day in np.unique(days)[-_MOST_CUTOFFS:].tolist():
+        rows = days == day
+        scores = score(target, metric, held_out, rows), score(target, metric, baseline, rows)
+        cutoffs.append(Cutoff(spelled(from_day(day)), int(rows.sum()), *scores))
+    return cutoffs

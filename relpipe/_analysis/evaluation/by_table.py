@@ -2,68 +2,62 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from relpipe._analysis.evaluation.results import TableLoss
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Mask
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.evidence import Evidence
 from relpipe._features.plan import Plan
-from relpipe._methods import MethodSpec, numbers
-from relpipe._methods.validating import fit_and_validate
-from relpipe._task.expectation import jackknife, score
-from relpipe._task.metrics import METRICS
-from relpipe._task.paths import JoinPath
+from relpipe._methods import MethodSpec
+from relpipe._methods.validating import run_methods
+from relpipe._paths.paths import JoinPath
+from relpipe._targets.metrics import METRICS
+from relpipe._validation.comparison import ScoreGain, score_gain
+from relpipe._validation.folds import folds_to_compare
+from relpipe._validation.validated import Validated, score
 
-_Z = 1.96
-_NOTHING, _LITTLE = 0.002, 0.005  # of a share, or of a loss's own size
+# These two are shares of a perfect score, or of a loss's own size.
+_NEGLIGIBLE_LOSS = 0.002
+_SMALL_LOSS = 0.005
 
 
 def table_losses(plan: Plan, evidence: Evidence, spec: MethodSpec) -> tuple[list[TableLoss], list[str]]:
     """Validate a method without each table. Also return the tables that cost nothing, even if all are left out."""
-    metric, whole = spec.options.metric, _validated(evidence, spec, None)
-    if not len(whole.truth) or math.isnan(full := score(evidence.target, metric, whole)):
+    metric = spec.options.metric
+    with_all = _validated(evidence, spec)
+    if not len(with_all.truth) or math.isnan(full_score := score(evidence.target, metric, with_all)):
         log.warn("Too few labels are known to compare the tables.")
         return [], []
+    unit = abs(full_score) if METRICS[metric].is_loss else 1.0
+    nothing_lost = ScoreGain(0.0, 0.0, 0.0, full_score, full_score)
 
-    def loss(names: Sequence[str]) -> TableLoss:
-        reduced = _without(plan, evidence, names)
-        if (reduced.features.names, reduced.paths.keys()) == (evidence.features.names, evidence.paths.keys()):
-            return TableLoss(names[-1], 0.0, 0.0, 0.0)
-        found = _validated(reduced, spec, whole.folds)
-        # A method that validates itself gives no weight to the rows that it also learned from.
-        weights = np.minimum(whole.weights, found.weights[: len(whole.truth)])
-        pair = [replace(whole, predictions=it.predictions[: len(weights)], weights=weights) for it in (whole, found)]
+    def loss_without(tables: Sequence[str]) -> ScoreGain:
+        reduced = _without(plan, evidence, tables)
+        if reduced.features.names == evidence.features.names and reduced.paths.keys() == evidence.paths.keys():
+            return nothing_lost
+        return score_gain(evidence.target, metric, _validated(reduced, spec), with_all) or nothing_lost
 
-        def lost(rows: Mask | None = None) -> float:
-            return METRICS[metric].gain(*(score(evidence.target, metric, it, rows) for it in pair))
+    def is_free(loss: ScoreGain) -> bool:
+        """Return whether a loss is next to nothing, or is small and within one standard error."""
+        return loss.estimate <= max(_NEGLIGIBLE_LOSS * unit, min(_SMALL_LOSS * unit, loss.standard_error))
 
-        middle, margin = lost(), _Z * math.sqrt(jackknife(whole, lost))
-        return TableLoss(names[-1], middle, middle - margin, middle + margin)
-
-    def is_free(it: TableLoss) -> bool:
-        """It is if the loss is next to nothing, or is small and within one standard error."""
-        size = abs(full) if METRICS[metric].is_loss else 1.0
-        return it.loss <= max(_NOTHING * size, min(_LITTLE * size, (it.high - it.loss) / _Z))
-
-    losses = [loss([name]) for name in log.track(_removable(plan), "Leaving out tables")]
-    free = [it.name for it in sorted(losses, key=lambda it: it.loss) if is_free(it)]
-    if free[1:] and not is_free(loss(free)):  # tables that stand in for each other cannot all go
-        candidates, free = free[1:], free[:1]
-        for name in log.track(candidates, "Leaving out tables together"):
-            free += [name] * is_free(loss([*free, name]))
-    return sorted(losses, key=lambda it: -it.loss), sorted(free)
+    losses = {table: loss_without([table]) for table in log.track(_removable(plan), "Leaving out tables")}
+    free = [table for table in sorted(losses, key=lambda table: losses[table].estimate) if is_free(losses[table])]
+    if len(free) > 1 and not is_free(loss_without(free)):  # tables that stand in for each other cannot all go
+        candidates = free[1:]
+        free = free[:1]
+        for table in log.track(candidates, "Leaving out tables together"):
+            if is_free(loss_without([*free, table])):
+                free.append(table)
+    results = [TableLoss(table, loss.estimate, loss.low, loss.high) for table, loss in losses.items()]
+    return sorted(results, key=lambda result: -result.loss), sorted(free)
 
 
-def _validated(evidence: Evidence, spec: MethodSpec, folds: Sequence[Fold] | None) -> Validated:
+def _validated(evidence: Evidence, spec: MethodSpec) -> Validated:
+    folds = folds_to_compare(evidence, spec.options.seed)
     with log.recorded([], silent=True):
-        if evidence.values is None:
-            return fit_and_validate(spec.method, evidence, spec.options, folds)[1]
-        found = numbers.fit(spec.method, evidence, spec.options, folds).validated
-        assert found is not None
-        return found
+        return run_methods([spec.method], evidence, spec.options, folds)[spec.method].held_out
 
 
 def _tables_on(path: JoinPath) -> set[str]:

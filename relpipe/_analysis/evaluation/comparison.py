@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,8 +20,7 @@ from relpipe._core.names import counted, option
 from relpipe._core.options import EvaluationOptions
 from relpipe._learners import find_learner
 from relpipe._methods import MethodSpec
-from relpipe._task.classes import F1_PREFIX, positive_class
-from relpipe._task.metrics import METRICS
+from relpipe._targets.classes.scoring import F1_PREFIX
 
 Scores = dict[str, list[dict[str, float]]]  # by the name of a method, for each fold
 
@@ -42,52 +42,24 @@ def summarize(
     options: EvaluationOptions,
 ) -> Evaluation:
     """Average and test the folds' scores, given for each share of known labels. `choices` are those of `auto`."""
-    of_numbers, first = METRICS[metric].of_numbers, next(iter(scores[0]))
-    positive = None if of_numbers else positive_class(validation.class_sizes)
-    unranked = max(sum("roc_auc" not in fold for fold in found[first]) for found in scores)
-    if positive is not None and unranked:
-        log.warn(
-            f"ROC AUC and average precision leave out {unranked} of {counted(validation.fold_count, 'split')}, where "
-            "the test rows have one class."
-        )
-    # The periods that a user asks for are the only splits whose training rows do not overlap.
-    overlap = validation.test_to_train if options.test == "corrected" and options.split != "temporal" else 0
-
-    def estimate(values: Floats, weights: Floats) -> Estimate:
-        """Test a weighted mean over the folds. Repeats of the same groups or periods are no new evidence."""
-        if (options.split_by or validation.split in ("temporal", "mixed")) and not np.isnan(values).any():
-            values, weights = (each.reshape(validation.repeats, -1).mean(axis=0) for each in (values, weights))
-        values, weights = values[~np.isnan(values)], weights[~np.isnan(values)]
-        if not len(values):
-            raise DataError(
-                f"no split's test rows have two different labels, as {metric} needs. Lower {option('folds')}."
-            )
-        if np.ptp(weights):
-            mean = np.average(values, weights=weights)
-            values = mean + (values - mean) * weights / weights.mean()
-        return t_test(values, overlap)
-
-    results, comparisons = [], []
-    for found in scores:
-        accuracy, score = ({name: _column(found[name], it) for name in found} for it in ("accuracy", "score"))
-        weights, known = _column(found[first], "weight"), round(float(_column(found[first], "known").mean()), 1)
-        for name, folds in found.items():
-            results.append(
-                _result(
-                    name,
-                    known,
-                    folds,
-                    choices[name],
-                    estimate((score if of_numbers else accuracy)[name], weights),
-                    metric,
-                )
-            )
-        for against, name in itertools.combinations(found, 2):
-            gap = estimate(score[name] - score[against], weights)
+    positive = validation.target.positive_class(validation.class_sizes)
+    if positive is not None:
+        _warn_of_unranked_folds(scores, validation.fold_count)
+    results = []
+    comparisons = []
+    for by_method in scores:
+        any_folds = next(iter(by_method.values()))
+        known = round(float(_column(any_folds, "known").mean()), 1)
+        test = partial(_test_mean, _column(any_folds, "weight"), validation, metric, options)
+        for name, folds in by_method.items():
+            headline = "accuracy" if "accuracy" in folds[0] else "score"
+            results.append(_result(name, known, folds, choices[name], test(_column(folds, headline)), metric))
+        for against, name in itertools.combinations(by_method, 2):
+            gap = test(_column(by_method[name], "score") - _column(by_method[against], "score"))
             comparisons.append(Comparison(name, against, known, gap.mean, gap.p_value, gap.low, gap.high))
     if options.test == "corrected":
-        corrected = holm([each.p_value for each in comparisons])
-        comparisons = [replace(each, p_value=p_value) for each, p_value in zip(comparisons, corrected, strict=True)]
+        corrected = holm([pair.p_value for pair in comparisons])
+        comparisons = [replace(pair, p_value=p_value) for pair, p_value in zip(comparisons, corrected, strict=True)]
     return Evaluation(
         target=target,
         rows=int(validation.class_sizes.sum()),
@@ -104,6 +76,36 @@ def summarize(
     )
 
 
+def _warn_of_unranked_folds(scores: Sequence[Scores], fold_count: int) -> None:
+    folds_of_each_share = [next(iter(by_method.values())) for by_method in scores]
+    unranked = max(sum("roc_auc" not in fold for fold in folds) for folds in folds_of_each_share)
+    if unranked:
+        log.warn(
+            f"ROC AUC and average precision leave out {unranked} of {counted(fold_count, 'split')}, where "
+            "the test rows have one class."
+        )
+
+
+def _test_mean(
+    weights: Floats, validation: Validation, metric: str, options: EvaluationOptions, values: Floats
+) -> Estimate:
+    """Test the weighted mean of a value for each fold. Folds that do not define it are left out."""
+    repeats_are_alike = options.split_by or validation.split in ("temporal", "mixed")
+    if repeats_are_alike and not np.isnan(values).any():  # the same groups or periods again are no new evidence
+        values = values.reshape(validation.repeats, -1).mean(axis=0)
+        weights = weights.reshape(validation.repeats, -1).mean(axis=0)
+    weights = weights[~np.isnan(values)]
+    values = values[~np.isnan(values)]
+    if not len(values):
+        raise DataError(f"no split's test rows have two different labels, as {metric} needs. Lower {option('folds')}.")
+    if np.ptp(weights):
+        mean = np.average(values, weights=weights)
+        values = mean + (values - mean) * weights / weights.mean()
+    # The periods that a user asks for are the only splits whose training rows do not overlap.
+    corrects_for_overlap = options.test == "corrected" and options.split != "temporal"
+    return t_test(values, validation.test_to_train if corrects_for_overlap else 0)
+
+
 def _run(
     validation: Validation, methods: Sequence[MethodSpec], metric: str
 ) -> tuple[list[Scores], dict[str, Counter[str]]]:
@@ -111,16 +113,14 @@ def _run(
     scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
     choices = {spec.name: Counter[str]() for spec in methods}
     for spec in methods:
-        _methods.load(
-            spec.method, numbers=METRICS[metric].of_numbers
-        )  # now, so that no method's time includes an import
-        find_learner(spec.options.learner, numbers=METRICS[metric].of_numbers)
+        _methods.load(spec.method, validation.target.objective)  # now, so that no method's time includes an import
+        find_learner(spec.options.learner, validation.target.objective)
     with log.bars.get()("Evaluating", validation.fold_count * len(methods)) as advance:
         for fold, spec in ((fold, spec) for fold in validation.folds for spec in methods):
             began = time.perf_counter()
             fitted = fold.fit(spec.method, spec.options)
             fitting = time.perf_counter() - began
-            choices[spec.name].update(filter(None, [_methods.chosen(fitted)]))
+            choices[spec.name].update(filter(None, [fitted.choice]))
             for share, test in enumerate(fold.tests):
                 began = time.perf_counter()
                 predictions = test.predict(fitted)
@@ -152,16 +152,24 @@ def _result(
         defined = ~np.isnan(values)
         return float(np.average(values[defined], weights=weights[defined])) if defined.any() else None
 
-    chosen, error = choices.most_common(1)[0][0] if choices else None, headline.standard_error
-    if METRICS[metric].of_numbers:
-        of_numbers = (mean(each) for each in ("rmse", "mae", "r2", "coverage"))
-        seconds = mean("seconds") or 0.0
-        return MethodScores(
-            name, chosen, known, None, None, None, seconds, None, None, error, headline.mean, *of_numbers
-        )
-    by_class = sorted({measure for each in scores for measure in each if measure.startswith(F1_PREFIX)})
-    macro_f1 = float(np.mean([mean(each) or 0.0 for each in by_class]))
-    log_loss, seconds = (mean(each) or 0.0 for each in ("log_loss", "seconds"))
-    ranking = mean("roc_auc"), mean("average_precision")
-    score = {"accuracy": headline.mean, "macro-f1": macro_f1}.get(metric, mean("score") or 0.0)
-    return MethodScores(name, chosen, known, headline.mean, macro_f1, log_loss, seconds, *ranking, error, score)
+    f1_of_each_class = {measure for fold in scores for measure in fold if measure.startswith(F1_PREFIX)}
+    macro_f1 = (
+        float(np.mean([mean(measure) or 0.0 for measure in sorted(f1_of_each_class)])) if f1_of_each_class else None
+    )
+    return MethodScores(
+        method=name,
+        chosen=choices.most_common(1)[0][0] if choices else None,
+        known=known,
+        accuracy=mean("accuracy"),
+        macro_f1=macro_f1,
+        log_loss=mean("log_loss"),
+        seconds=mean("seconds") or 0.0,
+        roc_auc=mean("roc_auc"),
+        average_precision=mean("average_precision"),
+        standard_error=headline.standard_error,
+        score=(macro_f1 if metric == "macro-f1" else mean("score")) or 0.0,
+        rmse=mean("rmse"),
+        mae=mean("mae"),
+        r2=mean("r2"),
+        coverage=mean("coverage"),
+    )

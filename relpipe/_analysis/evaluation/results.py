@@ -9,7 +9,7 @@ import pandas as pd
 
 from relpipe._core.names import counted
 from relpipe._core.results import Result, Section, as_dict
-from relpipe._task.metrics import METRICS
+from relpipe._targets.metrics import METRICS
 
 _LEVEL = 0.05
 _HEADERS = {
@@ -106,48 +106,60 @@ class Evaluation(Result):
         return pd.DataFrame(self.to_dict()["results"])
 
     def _sections(self) -> list[Section]:
-        unshown = [] if self.own_graph else ["known"]
-        scores = self._main_table().drop(columns=unshown).dropna(axis="columns", how="all")
-        metric, score = METRICS[self.metric], scores.pop("score")
-        if self.metric.replace("-", "_") not in scores:
-            scores.insert(list(scores).index("accuracy"), metric.words, score)
-        scores["seconds"] = scores.pop("seconds") if metric.of_numbers else scores["seconds"]
-        if "standard_error" in scores:
-            errors = scores.pop("standard_error")
-            scores.insert(
-                list(scores).index(self.metric if metric.of_numbers else "accuracy") + 1,
-                "±",
-                errors,
-            )
+        sections = [self._scores()]
+        if self.comparisons:
+            sections.append(self._differences())
+        if self._by:
+            sections.append(self._by_table())
+        return sections
+
+    def _scores(self) -> Section:
+        table = self._main_table().dropna(axis="columns", how="all")
+        score = table.pop("score")
+        headline = "accuracy" if "accuracy" in table else self.metric  # the column that has a standard error
+        if self.metric.replace("-", "_") not in table:
+            table.insert(list(table).index(headline), METRICS[self.metric].words, score)
+        if "accuracy" not in table:
+            table["seconds"] = table.pop("seconds")  # after the scores, which then come last in a result's fields
+        if "standard_error" in table:
+            errors = table.pop("standard_error")
+            table.insert(list(table).index(headline) + 1, "±", errors)
         if self.own_graph:
-            scores["known"] = scores["known"].map("{:g}%".format)
-        scores = scores.rename(columns=_HEADERS)
-        known = "test rows as their own graph" if self.own_graph else f"{self.results[0].known:g}% known"
+            table["known"] = table["known"].map("{:g}%".format)
+        else:
+            del table["known"]
+        positive = self.positive_class
+        remark = f"The positive class is {self._names.get(positive, positive)}." if positive else ""
+        return Section(table.rename(columns=_HEADERS), self._title(), remark)
+
+    def _title(self) -> str:
         splits = counted(self.folds, "fold" if self.split == "kfold" else f"{self.split} split")
-        repeats = f" {self.repeats} times" * (self.repeats > 1)
-        title = f"{self.target}: {self.rows:,} labeled rows, {splits}{repeats}, {known}"
-        remark = f"The positive class is {self._names.get(it, it)}." if (it := self.positive_class) else ""
-        comparisons = pd.DataFrame(
+        if self.repeats > 1:
+            splits += f" {self.repeats} times"
+        known = "test rows as their own graph" if self.own_graph else f"{self.results[0].known:g}% known"
+        return f"{self.target}: {self.rows:,} labeled rows, {splits}, {known}"
+
+    def _differences(self) -> Section:
+        table = pd.DataFrame(
             {
-                "method": each.method,
-                "against": each.against,
-                **({"known": f"{each.known:g}%"} if self.own_graph else {}),
-                "difference": round(each.difference, 3),
-                "95% interval": "" if each.low is None else f"{each.low:z.3f} to {each.high:z.3f}",
-                "p-value": each.p_value,
-                "": ""
-                if each.p_value is None or each.p_value >= _LEVEL
-                else "better"
-                if metric.gain(each.difference, 0) > 0
-                else "worse",
+                "method": pair.method,
+                "against": pair.against,
+                "known": f"{pair.known:g}%",
+                "difference": round(pair.difference, 3),
+                "95% interval": "" if pair.low is None else f"{pair.low:z.3f} to {pair.high:z.3f}",
+                "p-value": pair.p_value,
+                "": self._finding(pair),
             }
-            for each in self.comparisons
+            for pair in self.comparisons
         )
-        return [
-            Section(scores, title, remark),
-            *([Section(comparisons, f"Differences in {metric.words}")] if len(comparisons) else []),
-            *([self._by_table()] if self._by else []),
-        ]
+        if not self.own_graph:
+            del table["known"]
+        return Section(table, f"Differences in {METRICS[self.metric].words}")
+
+    def _finding(self, pair: Comparison) -> str:
+        if pair.p_value is None or pair.p_value >= _LEVEL:
+            return ""
+        return "better" if METRICS[self.metric].gain(pair.difference, 0) > 0 else "worse"
 
     def _by_table(self) -> Section:
         losses = pd.DataFrame(

@@ -11,10 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints, Links
-from relpipe._task.numbers import NumberTarget
-from relpipe._task.splits import snowball
-
-_WIDTH_OF_AN_INTERVAL = 3.3  # in standard deviations, at the usual coverage of nine tenths
+from relpipe._validation.planning.splits import snowball
 
 
 def linked_sample(evidence: Evidence, predictions: Floats, size: int, random: np.random.Generator) -> Evidence:
@@ -45,12 +42,7 @@ def _sorts(evidence: Evidence, predictions: Floats, random: np.random.Generator)
     An unknown class is drawn from the prediction. Taking the likeliest one would make neighbors too alike.
     """
     labels = evidence.labels.astype(np.int64)
-    if isinstance(evidence.target, NumberTarget):
-        middle, low, high = predictions.T
-        labels[evidence.hidden] = evidence.target.ranges_of(random.normal(middle, (high - low) / _WIDTH_OF_AN_INTERVAL))
-    else:
-        draws = random.random((len(predictions), 1))
-        labels[evidence.hidden] = (predictions.cumsum(axis=1)[:, :-1] < draws).sum(axis=1)
+    labels[evidence.hidden] = evidence.target.drawn_classes(predictions, random)
     return np.asarray(2 * labels + (evidence.labels == HIDDEN))
 
 

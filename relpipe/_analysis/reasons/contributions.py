@@ -26,11 +26,6 @@ class Neighborhood:
     credit: Floats
 
 
-def of_hidden(evidence: Evidence, inferred: Floats) -> Floats:
-    """Return what a method inferred for the evidence's hidden rows, fetching it if it is in an engine."""
-    return population_of(evidence).at(inferred, evidence.hidden) if evidence.remote else inferred
-
-
 class Contributions:
     """Collects what each term of a model contributes to each hidden row's predicted class.
 
@@ -41,11 +36,9 @@ class Contributions:
     no_reason = f"nothing beyond how common {ITS_CLASS} is"
 
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
-        inferred, beliefs = beliefs, of_hidden(evidence, beliefs)
+        inferred = population_of(evidence).of_all(beliefs)
+        beliefs = population_of(evidence).of_hidden(beliefs)
         self._start(evidence, wording, wording.classes, beliefs.argmax(axis=1))
-        if not evidence.remote:
-            inferred = np.zeros((len(evidence.labels), beliefs.shape[1]))
-            inferred[evidence.hidden] = beliefs
         # These three are of all rows.
         self.known = (population_of(evidence).labels[:, None] == np.arange(beliefs.shape[1])).astype(float)
         self.guessed = rowwise(

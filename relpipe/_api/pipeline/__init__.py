@@ -22,12 +22,12 @@ from relpipe._features.plan import plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
-from relpipe._learners.base import describe
 from relpipe._persistence.identity import model_id
-from relpipe._task.acceptance import Acceptance, acceptance_for
-from relpipe._task.expectation import Expected, expect
-from relpipe._task.forecast.task import make_forecast
-from relpipe._task.task import Given, make_task
+from relpipe._questions.column import make_task
+from relpipe._questions.forecast.task import make_forecast
+from relpipe._questions.task import Given
+from relpipe._validation.acceptance import Acceptance, acceptance_for
+from relpipe._validation.expectation import Expected, expect
 
 if TYPE_CHECKING:
     from relpipe._analysis.reasons import Wording
@@ -95,13 +95,13 @@ class Pipeline(Call):
         note_if_idle(backend, self.method, self.options.learning.learner)
         with log.working("Learning"):
             fitted = backend.fit(self.method, self.options.learning)
-        for layer in _methods.layers(fitted):
-            for line in getattr(layer, "notes", lambda _: [])(backend.evidence):
+        for step in fitted.steps:
+            for line in step.notes(backend.evidence):
                 log.note(line)
-        found, options, holdout = _methods.validated(fitted), self.options.learning, backend.evidence.holdout
+        found, options, holdout = fitted.validated, self.options.learning, backend.evidence.holdout
         if options.precision:
             with log.working("Validating"), log.recorded([], silent=True):
-                found = found or backend.held_out(self.method, options)
+                found = found or backend.held_out([self.method], options)[self.method].held_out
             self.acceptance = acceptance_for(options.precision, found, holdout)
         if found:
             self.expected = expect(backend.evidence.target, options.metric, found, holdout)
@@ -115,11 +115,11 @@ class Pipeline(Call):
         """Predict the rows that have no label. With a `wording`, give the reasons."""
         with log.working("Predicting"):
             predictions = backend.predict(fitted, _explainer(wording, fitted) if wording else None)
-        method = _methods.chosen(fitted) or self.method
+        method = fitted.choice or self.method
         known = f" from {backend.known:,} known" * (not dataset.plan.forecast)
         figure = f": {self.expected._in_short}" if self.expected and self.options.values.get("method") else ""
         log.lead_with(f"Predicted {counted(predictions.rows, 'row')}{known}, with {method}{figure}.")
-        predictions.frame.attrs.update(method=method, model=describe(_methods.layers(fitted)[-1]))
+        predictions.frame.attrs.update(method=method, model=fitted.core.describe())
         return predictions
 
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
@@ -137,7 +137,7 @@ class Pipeline(Call):
             predictions = self.predict(dataset, backend, fitted, wording)
         else:
             self.keep_workspace(dataset)
-            predictions = _no_predictions(dataset, (fitted and _methods.chosen(fitted)) or self.method, asked.explain)
+            predictions = _no_predictions(dataset, (fitted and fitted.choice) or self.method, asked.explain)
         if asked.top:
             predictions = decisions.with_top(predictions, dataset, asked.top)
         if precision := self.options.learning.precision or (self.acceptance and self.acceptance.precision):

@@ -10,8 +10,8 @@ from relpipe._core import log
 from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._graph.dataset import Dataset
-from relpipe._task.acceptance import Acceptance
-from relpipe._task.classes import ClassTarget
+from relpipe._targets.classes.scoring import ClassTarget
+from relpipe._validation.acceptance import Acceptance
 
 
 def with_top(predictions: Predictions, dataset: Dataset, top: int) -> Predictions:

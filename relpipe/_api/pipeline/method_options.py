@@ -9,7 +9,7 @@ from relpipe._core.names import option
 from relpipe._core.option_table import DEFAULTS
 from relpipe._core.options import Options
 from relpipe._learners import check_learner, check_suits
-from relpipe._task.metrics import METRICS
+from relpipe._targets.metrics import METRICS
 
 _FOR_CLASSES = ("min_accuracy", "balance", "aggregate", "hops", "exact_hops", "rules", "precision", "top")
 _FOR_NUMBERS = ("coverage",)
@@ -61,8 +61,8 @@ def _check_task(options: Options, methods: list[_methods.MethodSpec], *, numbers
         if numbers and not _methods.supports(spec.method, "numbers"):
             *able, last = (name for name in _methods.METHODS if _methods.supports(name, "numbers"))
             raise UsageError(f"the method {spec.method} has no meaning for numbers. Use {', '.join(able)} or {last}.")
-        check_suits(spec.options.learner, numbers=numbers)
-    check_suits(options.learning.learner, numbers=numbers)
+        check_suits(spec.options.learner, "numbers" if numbers else "classes")
+    check_suits(options.learning.learner, "numbers" if numbers else "classes")
     if METRICS[options.learning.metric].of_numbers != numbers:
         suitable = ", ".join(name for name, metric in METRICS.items() if metric.of_numbers == numbers)
         raise UsageError(f"the metric {options.learning.metric} is not for {kind}. Use one of {suitable}.{switch}")

@@ -21,7 +21,7 @@ from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
 from relpipe._reporting.destination import CLASS_NAMES, Destination, format_of
 from relpipe._schema.catalog import Catalog
-from relpipe._task.classes import ClassTarget
+from relpipe._targets.classes.scoring import ClassTarget
 
 
 class Outputs:

@@ -9,17 +9,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _methods
-from relpipe._backends.base import Coverage, Explain, Job, LinkTrial, Predictions, Validation, as_frame, make_splitter
+from relpipe._backends.base import Coverage, Explain, Job, Predictions, Validation, as_frame, make_splitter
 from relpipe._backends.memory import validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
-from relpipe._core.holdout import Validated
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.matrices import size_of
 from relpipe._learners import needs_objects
 from relpipe._methods import validating
-from relpipe._task.holdout import Splitter
+from relpipe._validation.folds import FOLDS, folds_to_compare, random_folds
+from relpipe._validation.planning.planner import Splitter
 
 
 def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
@@ -76,8 +76,10 @@ class MemoryBackend:
     def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
         return _methods.fit_in_full(method, self.evidence, options)
 
-    def held_out(self, method: str, options: MethodOptions) -> Validated:
-        return validating.held_out(method, self.evidence, options)
+    def held_out(self, names: Sequence[str], options: MethodOptions) -> dict[str, validating.Run]:
+        # A report compares methods however few the labels are.
+        folds = folds_to_compare(self.evidence, options.seed) or random_folds(self.evidence, FOLDS, options.seed)
+        return validating.run_methods(names, self.evidence, options, folds)
 
     def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
         assert self.keys is not None
@@ -88,9 +90,6 @@ class MemoryBackend:
 
     def validate(self, options: EvaluationOptions) -> Validation:
         return validation.cross_validation(self.evidence, replace(self.splitter, options=options))
-
-    def try_links(self, options: MethodOptions) -> LinkTrial:
-        return validation.try_links(self.evidence, options)
 
     def coverage(self) -> dict[str, Coverage]:
         found = {}

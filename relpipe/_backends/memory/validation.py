@@ -1,4 +1,4 @@
-"""Holding out known rows in memory: the folds of an evaluation, and the trial of a diagnosis."""
+"""The trials of an evaluation in memory."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,18 +8,15 @@ from functools import partial
 import numpy as np
 
 from relpipe import _methods
-from relpipe._backends.base import HeldOut, LinkTrial, Trial, Validation, known_percentage
+from relpipe._backends.base import HeldOut, Trial, Validation
 from relpipe._core import log
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.holdout import Holdout, Validated
+from relpipe._core.evidence.folds import Holdout
 from relpipe._core.names import listed
 from relpipe._core.options import EvaluationOptions, MethodOptions
-from relpipe._methods import collective, ica, infer_rows, selecting
-from relpipe._task.folds import validation_folds
-from relpipe._task.holdout import Splitter
-from relpipe._task.splits import Split, make_splits
-
-TRIAL_SWEEPS = 4  # later ones change few labels
+from relpipe._methods import infer_rows
+from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.splits import Split, make_splits
 
 
 def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
@@ -46,7 +43,7 @@ def cross_validation(evidence: Evidence, splitter: Splitter) -> Validation:
 def warn_of_rare_classes(evidence: Evidence, sizes: Ints, folds: int) -> None:
     """Warn of the classes that have too few known rows to be in every fold."""
     rare = [name for name, size in zip(evidence.classes, sizes, strict=True) if size < folds]
-    if rare and evidence.values is None:
+    if rare and not evidence.target.is_continuous:
         log.warn(f"Fewer rows than folds have the class {listed(rare)}, so scores on it say little.")
 
 
@@ -129,36 +126,3 @@ def _fit(evidence: Evidence, method: str, options: MethodOptions) -> _methods.Fi
 
 def _infer(evidence: Evidence, rows: Ints, fitted: _methods.Fitted) -> Floats:
     return infer_rows(fitted, evidence, rows)
-
-
-def try_links(evidence: Evidence, options: MethodOptions) -> LinkTrial:
-    """Run `ic` and `ica` on held-out known rows, or for numbers `stacked` without links and with them.
-
-    A random fold is a fifth of them if all labels are known, and else a tenth, to stay near their real share.
-    """
-    if evidence.values is not None:
-        return try_stacks(selecting.select("stacked", evidence, options).of(evidence), options)
-    folds = validation_folds(evidence, options.seed, 10 if len(evidence.hidden) else 5)
-    alone: list[Floats] = [np.zeros((0, len(evidence.classes)))]
-    together = alone.copy()
-    for fold in log.track(folds, "Validating"):
-        trial = evidence.hiding(fold.hidden)
-        selection = selecting.select("ica", trial, options)
-        trial = selection.of(trial)
-        models = collective.fit(trial, selection.options)
-        alone.append(models.local.predict(trial, fold.tested))
-        fitted = ica.Iterative(models, options.iterations or TRIAL_SWEEPS)
-        together.append(infer_rows(fitted, trial, fold.tested) if models.followed else alone[-1])
-    independent, joint = (Validated.of(evidence, folds, np.concatenate(each)) for each in (alone, together))
-    return LinkTrial(independent, joint, known_percentage(evidence, folds))
-
-
-def try_stacks(evidence: Evidence, options: MethodOptions) -> LinkTrial:
-    """Validate `stacked` for numbers without links and with them."""
-    options = replace(options, features=None, select_links=False, metric="r2")
-    with log.recorded([], silent=True):
-        alone, together = (
-            _methods.validated(_fit(each, "stacked", options)) for each in (evidence.only(paths=()), evidence)
-        )
-    assert alone and together
-    return LinkTrial(alone, together, known_percentage(evidence, together.folds), "stacked")

@@ -10,7 +10,7 @@ from relpipe._methods import auto, ic, majority, reweighting
 from relpipe._methods.numbers import intervals, means, scales
 from relpipe._methods.stacked.model import Stacked
 
-_WRAPPERS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled
+_STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled
 _IN_BLOCKS = Stacked | ic.Independent | majority.Majority | means.NeighborMean
 
 
@@ -57,5 +57,5 @@ def needing_python(job: Job) -> str | None:
 
 
 def _can_apply(fitted: _methods.Fitted) -> bool:
-    *wrappers, core = _methods.layers(fitted)
-    return methods.runs(fitted) or (isinstance(core, _IN_BLOCKS) and all(isinstance(it, _WRAPPERS) for it in wrappers))
+    has_known_steps = all(isinstance(step, _STEPS) for step in fitted.steps)
+    return methods.runs(fitted) or (has_known_steps and isinstance(fitted.core, _IN_BLOCKS))

@@ -8,7 +8,6 @@ import pandas as pd
 
 from relpipe import _methods
 from relpipe._backends import base
-from relpipe._backends.memory.validation import try_stacks
 from relpipe._backends.sql import abilities, export, methods, remote, splits
 from relpipe._backends.sql.blocks.sources import stored
 from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
@@ -17,13 +16,13 @@ from relpipe._backends.sql.scratch import Owned
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, RelationKind
-from relpipe._core.holdout import Validated
 from relpipe._core.names import in_bytes, option
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.base import LEAST_RESULT
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, reweighting, validating
+from relpipe._validation.folds import folds_to_compare
 
 
 @contextmanager
@@ -80,11 +79,15 @@ class SqlBackend:
         self._note_sample()
         return self._fit(self.tables, method, options)
 
-    def held_out(self, method: str, options: MethodOptions) -> Validated:
-        if method not in ("drn", "wvrn", "ica"):
-            return validating.held_out(method, remote.evidence_of(self.tables), options)
-        found = methods.validate([method], self.tables, options, methods.folds_of(self.tables, options.seed))[1][method]
-        return reweighting.balancing(self.tables.prior, 1.0, None).applied(found) if options.balance else found
+    def held_out(self, names: Sequence[str], options: MethodOptions) -> dict[str, validating.Run]:
+        evidence = remote.evidence_of(self.tables)
+        if not any(methods.has_own_form(name, evidence.target.objective) for name in names):
+            return validating.run_methods(names, evidence, options, folds_to_compare(evidence, options.seed))
+        _, predicted = methods.validate(names, self.tables, options, methods.folds_of(self.tables, options.seed))
+        if options.balance:
+            balancing = reweighting.balancing(self.tables.prior, 1.0)
+            predicted = {name: balancing.applied(held_out) for name, held_out in predicted.items()}
+        return {name: validating.Run(held_out) for name, held_out in predicted.items()}
 
     def predict(self, fitted: Fitted, explain: base.Explain | None) -> base.Predictions:
         tables, dataset = self.tables, self.tables.dataset
@@ -101,14 +104,6 @@ class SqlBackend:
     def validate(self, options: EvaluationOptions) -> base.Validation:
         self._note_sample()
         return splits.validation(self.tables, self._fit, options, self._job.options.learning.seed)
-
-    def try_links(self, options: MethodOptions) -> base.LinkTrial:
-        evidence = remote.evidence_of(self.tables)
-        if evidence.values is not None:
-            return try_stacks(evidence, options)
-        folds = methods.folds_of(self.tables, options.seed)
-        found = methods.validate(methods.LINEAR, self.tables, options, folds)[1]
-        return base.LinkTrial(found["ic"], found["ica"], base.known_percentage(evidence, folds))
 
     def coverage(self) -> dict[str, base.Coverage]:
         found, rows = {}, self.tables.dataset.plan.rows.count

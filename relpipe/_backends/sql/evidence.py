@@ -20,7 +20,7 @@ from relpipe._backends.sql.sample import Sample, draw_sample, no_sample, rows_to
 from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats, Ints
-from relpipe._core.holdout import Fold
+from relpipe._core.evidence.folds import Fold
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.alignment import Alignment
@@ -189,22 +189,29 @@ class SqlEvidence:
     @cached_property
     def followed(self) -> tuple[int, ...]:
         """The relations that the sample shows to be worth following."""
-        kinds, truth = self.graph.kinds, self._truth
-        directed = [at for at, it in enumerate(kinds) if not it.is_path]
-        counts = self.around_sample(self.graph.neighbors(self.sampled, directed, weighted=False)) if directed else truth
-        return relevance.choose(kinds, lambda at: truth.T @ counts[:, at], self.agreement)
+        return relevance.choose(self.graph.kinds, self._truth, self.known_neighbors)
 
     def agreement(self, relation: int) -> float:
-        return relevance.agreement(self._truth, self._known_neighbors[:, relation])
+        return relevance.agreement(self._truth, self.known_neighbors(relation))
+
+    def known_neighbors(self, relation: int) -> Floats:
+        """Return what `Population.known_neighbors` does. One query serves all paths, and one all directions."""
+        totals = self._along_paths if self.graph.kinds[relation].is_path else self._along_directions
+        return totals[:, relation]
 
     @property
     def _truth(self) -> Floats:
         return self.sample.evidence.one_hot()[self.sample.evidence.known]
 
     @cached_property
-    def _known_neighbors(self) -> Floats:
-        undirected = [at for at, it in enumerate(self.graph.kinds) if it.is_path]
-        return self.around_sample(self.graph.neighbors(self.sampled, undirected))
+    def _along_paths(self) -> Floats:
+        paths = [number for number, kind in enumerate(self.graph.kinds) if kind.is_path]
+        return self.around_sample(self.graph.neighbors(self.sampled, paths))
+
+    @cached_property
+    def _along_directions(self) -> Floats:
+        directions = [number for number, kind in enumerate(self.graph.kinds) if not kind.is_path]
+        return self.around_sample(self.graph.neighbors(self.sampled, directions, weighted=False))
 
 
 @contextmanager

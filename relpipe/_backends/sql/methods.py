@@ -6,28 +6,34 @@ from typing import Any, LiteralString
 
 import numpy as np
 
-from relpipe import _methods
 from relpipe._backends.sql import columns, iterative, votes
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
-from relpipe._core.evidence import Floats
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.evidence import Floats, Objective
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._learners.linear import LinearModel
 from relpipe._methods import Fitted, auto, drn, ic, ica, majority, reweighting, wvrn
-from relpipe._task.folds import validation_folds
+from relpipe._validation.folds import folds_to_compare
+from relpipe._validation.validated import Validated
 
 METHODS = ("majority", "ic", "drn", "wvrn", "ica")  # simplest first
 LINEAR = ("ic", "ica")
+_OWN_FORMS = {(method, "classes") for method in METHODS if method != "ic"}
 _TRIAL_ROUNDS = 3
+
+
+def has_own_form(method: str, objective: Objective) -> bool:
+    """Return whether a method is fitted by SQL of its own. `ic` is not, since it reads only the sample."""
+    return (method, objective) in _OWN_FORMS
 
 
 def runs(fitted: Fitted) -> bool:
     """Return whether `infer` can apply a fitted method."""
-    *wrappers, core = _methods.layers(fitted)
-    if not all(isinstance(it, auto.Chosen | reweighting.Reweighted) for it in wrappers):
+    core = fitted.core
+    if not all(isinstance(step, auto.Chosen | reweighting.Reweighted) for step in fitted.steps):
         return False
     if isinstance(core, ica.Iterative):
         return isinstance(core.models.relational, LinearModel) and not core.models.far
@@ -75,7 +81,7 @@ def reweighted(fitted: reweighting.Reweighted, beliefs: Sql) -> Sql:
 def folds_of(tables: SqlEvidence, seed: int) -> list[Fold]:
     """Return the folds of the sample's holdout. Where random ones will do, one is enough."""
     sample = tables.sample.evidence
-    return list(sample.holdout.folds) or validation_folds(sample, seed)[:1]
+    return list(sample.holdout.folds) or folds_to_compare(sample, seed)[:1]
 
 
 def validate(

@@ -1,6 +1,6 @@
 """The rows in the engine as a `Population`, so that `auto`, `stacked` and the methods of numbers run as in memory."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -13,12 +13,11 @@ from relpipe._backends.sql.blocks.sources import Subset
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.scratch import Owned
 from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Mask, RelationKind
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import Population, Spread, taken
-from relpipe._core.holdout import Fold
 from relpipe._core.options import MethodOptions
 from relpipe._features.alignment import Alignment
 from relpipe._graph.deferred import Deferred, rowwise, side_by_side
-from relpipe._methods import ic, majority
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,10 +52,6 @@ class _Remote:
             tables = tables.without(fold)
         return tables
 
-    @property
-    def followed(self) -> Collection[RelationKind]:
-        return [self.base.graph.kinds[at] for at in self.tables.followed]
-
     def population(self, evidence: Evidence) -> Population:
         return _InEngine(self, evidence)
 
@@ -69,18 +64,6 @@ class _Remote:
     def rescaled(self, forward: Callable[[Floats], Floats]) -> "_Remote":
         assert self.forward is None
         return replace(self, forward=forward)
-
-    def fit(self, method: str, options: MethodOptions) -> _methods.Fitted | None:
-        if self.base.dataset.plan.target.numbers or method not in methods.METHODS or method == "ic":
-            return None
-        return methods.fit(self.tables, method, options)
-
-    def predict(self, fitted: _methods.Fitted, evidence: Evidence, rows: Ints) -> Floats:
-        if not methods.runs(fitted) or isinstance(_methods.layers(fitted)[-1], ic.Independent | majority.Majority):
-            return self.population(evidence).at(fitted.infer(evidence), rows)
-        tables, ascending = self.tables, np.sort(rows)
-        wanted = tables.rows_at(tables.sample.positions[ascending])
-        return tables.fetched(methods.infer(fitted, tables), wanted)[ascending.searchsorted(rows)]
 
 
 @dataclass(frozen=True)
@@ -95,6 +78,10 @@ class _InEngine:
     @property
     def known_count(self) -> int:
         return self.count - self.remote.tables.hidden_count
+
+    @property
+    def rows_to_score(self) -> int:
+        return max(len(self.evidence.hidden), self.evidence.holdout.asked)
 
     @property
     def features(self) -> Features:
@@ -139,6 +126,29 @@ class _InEngine:
         base = self.remote.base
         base.sample.rows.fetched[base.features] = base.sample.whole
         return cast(Rows, taken(base.sums.evaluator.fetched(cast(Deferred, values), base.sample.rows), rows))
+
+    def known_neighbors(self, relation: int) -> Floats:
+        tables = self.remote.tables
+        return tables.known_neighbors(tables.graph.kinds.index(self.evidence.kinds[relation]))
+
+    def fit_in_engine(self, method: str, options: MethodOptions) -> _methods.Fitted | None:
+        if not methods.has_own_form(method, self.evidence.target.objective):
+            return None
+        return methods.fit(self.remote.tables, method, options)
+
+    def predict(self, fitted: _methods.Fitted, rows: Ints) -> Floats:
+        if not methods.runs(fitted) or not fitted.core.reads_labels:
+            return self.at(fitted.infer(self.evidence), rows)
+        tables = self.remote.tables
+        ascending = np.sort(rows)
+        wanted = tables.rows_at(tables.sample.positions[ascending])
+        return tables.fetched(methods.infer(fitted, tables), wanted)[ascending.searchsorted(rows)]
+
+    def of_hidden(self, inferred: Floats) -> Floats:
+        return self.at(inferred, self.evidence.hidden)
+
+    def of_all(self, inferred: Floats) -> Floats:
+        return inferred
 
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         return rowwise(function, *values)

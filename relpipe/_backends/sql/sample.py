@@ -16,7 +16,7 @@ from relpipe._engines.base import LEAST_RESULT
 from relpipe._engines.sql import Sql
 from relpipe._features import matrices
 from relpipe._graph.dataset import Dataset
-from relpipe._task.holdout import Splitter
+from relpipe._validation.planning.planner import Splitter
 
 _FEWEST_SAMPLED, _MOST_SAMPLED = 5_000, 50_000
 _FEWEST_OF_A_CLASS = 20

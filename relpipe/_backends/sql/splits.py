@@ -14,12 +14,12 @@ from relpipe._backends.sql.remote import evidence_of
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Ints
-from relpipe._core.holdout import Fold
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.names import option
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._task.splits import Split, make_splits
+from relpipe._validation.planning.splits import Split, make_splits
 
 Fitter = Callable[[SqlEvidence, str, MethodOptions], _methods.Fitted]
 _Hiding = Callable[[], tuple[Sql, Ints | None, Floats | None]]  # the rows to hide; any to test, with their weights

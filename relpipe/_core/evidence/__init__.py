@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from relpipe._core.clauses import Logic
 from relpipe._core.evidence.arrays import Cached, Floats, Ints, Mask, Values
 from relpipe._core.evidence.features import Feature, Features, Objects, Text
+from relpipe._core.evidence.folds import Fold, Holdout
 from relpipe._core.evidence.relations import NOTHING, Links, Memberships, Relation, RelationKind, without_links
-from relpipe._core.holdout import Fold, Holdout
+from relpipe._core.evidence.target import Answer, TargetType
+from relpipe._core.registry import Objective
 
 if TYPE_CHECKING:
     from relpipe._core.evidence.population import Remote
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "HIDDEN",
     "NOTHING",
+    "Answer",
     "Cached",
     "Evidence",
     "Feature",
@@ -31,6 +33,7 @@ __all__ = [
     "Links",
     "Mask",
     "Memberships",
+    "Objective",
     "Objects",
     "Relation",
     "RelationKind",
@@ -41,38 +44,6 @@ __all__ = [
 ]
 
 HIDDEN = -1
-
-
-class TargetType(Protocol):
-    """How predictions of one type of target are judged and written out.
-
-    `predictions` is always what a fitted method infers, one row for each value of `truth`.
-    """
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The names of the classes, in the order of their numbers. Those of a number are ranges of it."""
-
-    def errors(self, truth: Values, predictions: Floats) -> Floats:
-        """Return each row's error as a user would count it."""
-
-    def losses(self, truth: Values, predictions: Floats) -> Floats:
-        """Return each row's loss. It is smoother than the error, so methods and features are chosen by it."""
-
-    def score(self, metric: str, truth: Values, predictions: Floats, weights: Floats) -> float:
-        """Return one metric of weighted rows, or NaN where they do not define it."""
-
-    def scores(self, truth: Values, predictions: Floats, weights: Floats) -> dict[str, float]:
-        """Return the scores that `evaluate` reports for one fold, by name."""
-
-    def best_constant(self, metric: str, truth: Values, weights: Floats) -> tuple[Floats, str]:
-        """Return the one prediction that scores best for all of these rows, and how a sentence names it."""
-
-    def column_names(self) -> list[str]:
-        """Return the names of the output columns that follow the key."""
-
-    def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
-        """Return those columns."""
 
 
 @dataclass(frozen=True)
@@ -128,11 +99,18 @@ class Evidence:
 
     def hiding(self, rows: Ints | Fold) -> Evidence:
         """Return the same evidence without the labels of some rows, or of those that a fold hides."""
-        fold, labels = rows if isinstance(rows, Fold) else Fold.of(rows), self.labels.copy()
+        fold = rows if isinstance(rows, Fold) else Fold.of(rows)
+        labels = self.labels.copy()
         labels[fold.hidden] = HIDDEN
         values = None if self.values is None else np.where(labels == HIDDEN, np.nan, self.values)
-        holdout, remote = self.holdout.without(labels != HIDDEN), self.remote and self.remote.hiding(fold)
+        holdout = self.holdout.without(labels != HIDDEN)
+        remote = self.remote and self.remote.hiding(fold)
         return replace(self, labels=labels, values=values, holdout=holdout, remote=remote)
+
+    def rescaled(self, forward: Callable[[Floats], Floats]) -> Evidence:
+        """Return the same evidence with its known numbers on another scale."""
+        remote = self.remote and self.remote.rescaled(forward)
+        return replace(self, values=forward(self.truth), remote=remote)
 
     def among(self, rows: Ints) -> Evidence:
         """Return some rows as a graph of their own, which is validated on random folds."""

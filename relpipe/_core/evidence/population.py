@@ -5,7 +5,7 @@ Whatever has an entry for every row is an array in memory. In an engine it is a 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -15,7 +15,7 @@ from relpipe._core import parallel
 from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Mask, Memberships, RelationKind
 
 if TYPE_CHECKING:
-    from relpipe._core.holdout import Fold
+    from relpipe._core.evidence.folds import Fold
     from relpipe._core.options import MethodOptions
 
 _BLOCK = 5000  # rows
@@ -43,6 +43,10 @@ class Population(Protocol):
     def known_count(self) -> int: ...
 
     @property
+    def rows_to_score(self) -> int:
+        """About how many rows a fitted model will have to predict."""
+
+    @property
     def features(self) -> Features: ...
 
     @property
@@ -67,8 +71,26 @@ class Population(Protocol):
     def latest(self, relation: int, values: Floats, counted: Mask) -> Floats:
         """Return `sums` over just the latest of each entity's earlier members that are `counted`."""
 
+    def known_neighbors(self, relation: int) -> Floats:
+        """Return the classes of each known row's known neighbors, as (known rows of the evidence, classes).
+
+        Along a whole path they are summed by the links' weights, and along one direction of it they are counted.
+        """
+
+    def fit_in_engine(self, method: str, options: MethodOptions) -> Any:
+        """Fit a method that has a form of its own where these rows lie. Return None for any other."""
+
+    def predict(self, fitted: Any, rows: Ints) -> Floats:
+        """Return what a fitted method predicts for some hidden rows of the evidence."""
+
     def at(self, values: Rows, rows: Ints) -> Rows:
         """Return the values of some rows of the evidence, in memory."""
+
+    def of_hidden(self, inferred: Floats) -> Floats:
+        """Return what a method inferred, for the hidden rows of the evidence and in memory."""
+
+    def of_all(self, inferred: Floats) -> Floats:
+        """Return what a method inferred, with an entry for every row. Those of the known rows mean nothing."""
 
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         """Apply a function, which treats each row by itself, to the values of the hidden rows."""
@@ -80,10 +102,6 @@ class Population(Protocol):
 class Remote(Protocol):
     """The rows and links that stay in an engine. Its evidence has a sample of the rows, and relations without links."""
 
-    @property
-    def followed(self) -> Collection[RelationKind]:
-        """The relations that the sample shows to be worth following."""
-
     def population(self, evidence: Evidence) -> Population: ...
 
     def spread(self, relation: RelationKind) -> Spread: ...
@@ -93,12 +111,6 @@ class Remote(Protocol):
 
     def rescaled(self, forward: Callable[[Floats], Floats]) -> Remote:
         """Put the known numbers on another scale."""
-
-    def fit(self, method: str, options: MethodOptions) -> Any:
-        """Fit a method that has a form of its own in SQL. Return None for any other."""
-
-    def predict(self, fitted: Any, evidence: Evidence, rows: Ints) -> Floats:
-        """Return what a fitted method predicts for some hidden rows of the sample."""
 
 
 def population_of(evidence: Evidence) -> Population:
@@ -115,7 +127,8 @@ def taken(values: Rows, rows: Ints) -> Rows:
 class _InMemory:
     evidence: Evidence
 
-    at, each = staticmethod(taken), staticmethod(parallel.each)
+    at = staticmethod(taken)
+    each = staticmethod(parallel.each)
 
     @property
     def count(self) -> int:
@@ -124,6 +137,10 @@ class _InMemory:
     @property
     def known_count(self) -> int:
         return len(self.evidence.known)
+
+    @property
+    def rows_to_score(self) -> int:
+        return len(self.evidence.hidden)
 
     @property
     def features(self) -> Features:
@@ -147,7 +164,8 @@ class _InMemory:
         return int(self.evidence.relations[relation].matrix.nnz)
 
     def is_timed(self, relation: int) -> bool:
-        return getattr(self.evidence.relations[relation], "times", None) is not None
+        along = self.evidence.relations[relation]
+        return isinstance(along, Memberships) and along.times is not None
 
     def sums(self, relation: int, values: Floats, *, weighted: bool = True) -> Floats:
         found = self.evidence.relations[relation]
@@ -155,6 +173,28 @@ class _InMemory:
 
     def latest(self, relation: int, values: Floats, counted: Mask) -> Floats:
         return cast(Memberships, self.evidence.relations[relation]).latest(values, counted)
+
+    def known_neighbors(self, relation: int) -> Floats:
+        known = self.evidence.known
+        among_known = self.evidence.relations[relation].among(known)
+        if not self.evidence.kinds[relation].is_path:
+            among_known = replace(among_known, matrix=among_known.matrix.sign())
+        return among_known.totals(self.evidence.one_hot(self.labels[known]))
+
+    def fit_in_engine(self, method: str, options: MethodOptions) -> None:
+        """In memory, no method has another form."""
+
+    def predict(self, fitted: Any, rows: Ints) -> Floats:
+        inferred: Floats = fitted.infer(self.evidence)
+        return inferred[self.evidence.hidden.searchsorted(rows)]
+
+    def of_hidden(self, inferred: Floats) -> Floats:
+        return inferred
+
+    def of_all(self, inferred: Floats) -> Floats:
+        spread = np.zeros((self.count, inferred.shape[1]))
+        spread[self.evidence.hidden] = inferred
+        return spread
 
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         def of_block(block: slice) -> Floats:

@@ -11,7 +11,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._features.attributes import Attribute
 from relpipe._features.embeddings import cache
 from relpipe._features.embeddings.model import Embedder
-from relpipe._task.task import Task
+from relpipe._questions.task import Task
 
 _MOST_CHARACTERS = 4000  # which is more than a model reads
 

@@ -12,9 +12,9 @@ from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._features.attributes import content_columns
 from relpipe._features.history.series import ALL, Function, Series, Span, Statistic
-from relpipe._task.joins import reached
-from relpipe._task.paths import Hop, JoinPath, hop_name
-from relpipe._task.task import Task
+from relpipe._paths.joins import reached
+from relpipe._paths.paths import Hop, JoinPath, hop_name
+from relpipe._questions.task import Task
 
 _LAST = {events: Span(f"last {events}", events) for events in (1, 3, 10, 30)}
 _WINDOWS = (1, 3, 12)  # times the horizon

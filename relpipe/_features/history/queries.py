@@ -8,9 +8,9 @@ from typing import LiteralString
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.history.series import Function, Series, Statistic
-from relpipe._task.joins import joined_on, reached, value_names
-from relpipe._task.paths import Hop
-from relpipe._task.task import Task
+from relpipe._paths.joins import joined_on, reached, value_names
+from relpipe._paths.paths import Hop
+from relpipe._questions.task import Task
 
 _STEPS = 1e6  # to a unit. Values are rounded to these, so that their sums are exact
 # Over the columns of `spanned` in history/spans.sql. {n} counts a span's rows, and {all_n} all rows so far.

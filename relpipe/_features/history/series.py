@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from relpipe._task.paths import JoinPath
+from relpipe._paths.paths import JoinPath
 
 Function = Literal[
     "count", "moments", "since_last", "since_first", "mean_gap", "overdue", "trend",

@@ -25,7 +25,7 @@ from relpipe._graph.logic.mistakes import warn_of_mistakes
 from relpipe._graph.logic.predicates import HAS_FEATURE, LINKED, SHARES, TARGET, Predicates
 from relpipe._graph.logic.syntax import EQUALS, Clause, Formula, parse, written
 from relpipe._io.readers.text_files import read_text
-from relpipe._task.paths import DirectPath
+from relpipe._paths.paths import DirectPath
 
 
 def read_rules(views: Namespace, options: MethodOptions) -> Rules:

@@ -12,8 +12,8 @@ from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._graph.logic.syntax import EQUALS, Literal, Term, written
 from relpipe._graph.views import listed_links
+from relpipe._paths.paths import DirectPath
 from relpipe._schema.staging import StagedTable
-from relpipe._task.paths import DirectPath
 
 # Once resolved, the target goes by a name that no rule can spell.
 TARGET = "\n"

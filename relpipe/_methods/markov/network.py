@@ -12,12 +12,15 @@ import numpy as np
 from scipy import optimize
 
 from relpipe._core.evidence import Evidence, Floats, Links, Memberships, Relation
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import MethodOptions
 from relpipe._learners.base import column_support, logarithm, softmax
 from relpipe._methods import ic
 from relpipe._methods.balance import Anchor
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.relevance import relevant_relations
-from relpipe._task.folds import known_row_folds
+from relpipe._validation.folds import random_folds
+from relpipe._validation.out_of_fold import out_of_fold
 
 _FOLDS = 4
 _ROUNDS = 200
@@ -52,7 +55,7 @@ Inference = Callable[[Field, int, Callable[[Floats], Floats]], Floats]
 
 
 @dataclass(frozen=True)
-class PairwiseNetwork:
+class PairwiseNetwork(Fitted):
     """A fitted pairwise Markov network, with the inference to run on it."""
 
     local: ic.Independent
@@ -113,10 +116,12 @@ def _out_of_fold(evidence: Evidence, options: MethodOptions, local: ic.Independe
     """
     if len(evidence.known) < _FOLDS * len(evidence.classes):
         return local.predict(evidence, evidence.known)
-    beliefs = np.zeros((len(evidence.labels), len(evidence.classes)))
-    for fold in known_row_folds(evidence, _FOLDS, options.seed):
-        beliefs[fold] = ic.fit(evidence.hiding(fold), options).predict(evidence, fold)
-    return beliefs[evidence.known]
+
+    def predict(training: Evidence, fold: Fold) -> Floats:
+        return ic.fit(training, options).predict(evidence, fold.tested)
+
+    held_out = out_of_fold(evidence, random_folds(evidence, _FOLDS, options.seed), predict)
+    return held_out.predictions[np.argsort(held_out.rows)]
 
 
 def _maximize_pseudo_likelihood(content: Floats, around: Floats, truth: Floats) -> tuple[float, Floats, Floats]:

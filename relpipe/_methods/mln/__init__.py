@@ -15,6 +15,7 @@ from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import label_totals
 from relpipe._learners.base import logarithm, softmax, with_prior
 from relpipe._methods.balance import bias_for, collapsed
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.mln import chains, sampling, search
 from relpipe._methods.mln.flooding import unflooded
 from relpipe._methods.mln.network import HARD, GroundNetwork, stated_weights
@@ -26,7 +27,7 @@ _RANDOM_STARTS = 3  # beside the one from content and known neighbors
 
 
 @dataclass(frozen=True)
-class MarkovLogic:
+class MarkovLogic(Fitted):
     """A fitted Markov logic network: its formulas, their weights and the options for inference."""
 
     templates: Sequence[Template]

@@ -14,14 +14,16 @@ from scipy import special
 from relpipe import _methods
 from relpipe._core import log, parallel
 from relpipe._core.evidence import NOTHING, Evidence, Features, Floats, Ints
+from relpipe._core.evidence.folds import Holdout, effective_size
 from relpipe._core.evidence.population import population_of
-from relpipe._core.holdout import Holdout, Validated, effective_size
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
 from relpipe._learners.base import column_support
+from relpipe._methods.fitted import Step
 from relpipe._methods.numbers.scales import Scale, equal_ranges, knee_of
-from relpipe._methods.relevance import relevant_among_known
-from relpipe._task.metrics import weighted_quantile
+from relpipe._methods.relevance import relevant_relations
+from relpipe._targets.metrics import weighted_quantile
+from relpipe._validation.validated import Validated
 
 _MOST_COLUMNS, _MOST_RELATIONS = 40, 6  # of each kind, that may tell a row's difficulty
 _FEWEST_FOR_DIFFICULTY, _PARTS, _MOST_ROUNDS = 150, 4, 100
@@ -76,10 +78,9 @@ class Difficulty:
 
 
 @dataclass(frozen=True)
-class WithIntervals:
+class WithIntervals(Step):
     """A method whose predictions stay within the target's limits, and come with a low and a high bound."""
 
-    fitted: _methods.Fitted
     scale: Scale  # on which errors are measured
     average: float  # of the predictions for held-out rows, from which a reason starts
     floor: float
@@ -193,7 +194,7 @@ def _difficulty(
     features = evidence.features
     numbers = np.argsort([not it.own for it in features.number_names], kind="stable")[:_MOST_COLUMNS]
     indicators = np.argsort(-column_support(features.indicators), kind="stable")[:_MOST_COLUMNS]
-    followed = [at for at in relevant_among_known(evidence) if evidence.kinds[at].is_path]
+    followed = [at for at in relevant_relations(evidence) if evidence.kinds[at].is_path]
     model = Difficulty(np.sort(numbers), np.sort(indicators), tuple(followed[:_MOST_RELATIONS]), ())
     everyone = population_of(evidence)
     given = [

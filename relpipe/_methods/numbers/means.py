@@ -9,6 +9,7 @@ from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
 from relpipe._methods import wvrn
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.majority import Majority
 
 
@@ -26,7 +27,7 @@ def known_sums(relation: int, evidence: Evidence, center: float, *, weighted: bo
 
 
 @dataclass(frozen=True)
-class NeighborMean:
+class NeighborMean(Fitted):
     """Predicts the plain mean of the known direct neighbors, and without any the mean of all known rows."""
 
     mean: float
@@ -50,7 +51,7 @@ def fit_drn(evidence: Evidence, options: MethodOptions) -> NeighborMean:
 
 
 @dataclass(frozen=True)
-class WeightedMean:
+class WeightedMean(Fitted):
     """Relaxation as in `wvrn`: from the mean, each hidden value moves toward the weighted mean of its neighbors'."""
 
     mean: float

@@ -7,9 +7,11 @@ from scipy import optimize
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats, Ints
-from relpipe._core.holdout import Validated, effective_size
+from relpipe._core.evidence.folds import effective_size
 from relpipe._graph.deferred import rowwise
-from relpipe._task.metrics import weighted_quantile
+from relpipe._methods.fitted import Step
+from relpipe._targets.metrics import weighted_quantile
+from relpipe._validation.validated import Validated
 
 _SKEWED = 1.5  # the skewness from which a logarithmic scale is tried too
 _ROWS_PER_KNOT, _MOST_KNOTS = 120, 20
@@ -39,8 +41,7 @@ class Scale:
         return np.asarray(self.knee * np.sinh(np.clip(self.center + self.spread * scaled, -300, 300)))
 
     def applied(self, evidence: Evidence) -> Evidence:
-        remote = evidence.remote and evidence.remote.rescaled(self.forward)
-        return replace(evidence, values=self.forward(evidence.truth), remote=remote)
+        return evidence.rescaled(self.forward)
 
 
 def knee_of(values: Floats) -> float | None:
@@ -65,10 +66,9 @@ def equal_ranges(values: Floats, most: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Rescaled:
+class Rescaled(Step):
     """A method that learned on another scale. Its predictions are scaled back, and then follow any curve."""
 
-    fitted: _methods.Fitted
     scale: Scale
     # Of a rising curve through (predicted, corrected) points. It is level before the first, and goes on with `slope`.
     predicted: Floats
@@ -76,7 +76,10 @@ class Rescaled:
     slope: float = 1.0
 
     def infer(self, evidence: Evidence) -> Floats:
-        return rowwise(self.restored, self.fitted.infer(self.scale.applied(evidence)))
+        return rowwise(self.restored, self.fitted.infer(self.inner_evidence(evidence)))
+
+    def inner_evidence(self, evidence: Evidence) -> Evidence:
+        return self.scale.applied(evidence)
 
     def restored(self, scaled: Floats) -> Floats:
         plain = self.scale.back(scaled.astype(np.float64))

@@ -7,19 +7,18 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Evidence
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
-from relpipe._core.holdout import Fold
 from relpipe._learners.base import column_support
-from relpipe._task.folds import can_validate, stratified_folds
+from relpipe._validation.folds import all_folds
 
-FOLDS, _FEWEST_FOLDS = 5, 3
+FOLDS = 5
 MANY_LINKS = 1_500_000
 ENOUGH_ROWS, LEAST_ROWS = 15_000, 1000  # held out. After the first, further folds would hardly change the blend
 # Past so many classes, a stack does without all that costs their square, or that has too few rows for each.
 MANY_CLASSES = 50
 _ENOUGH_OF_MANY, _ENOUGH_UNCOMMON = 4000, 1000  # held-out rows: with many classes, and outside the commonest class
 _MOST_CELLS = 10_000_000  # of one view, unless that would hold out fewer than the least rows
-_MOST_HELD = 50_000
 _MOST_BOOSTED_CLASSES = 120
 _MOST_WEIGHTS = 200_000  # indicators times classes, in the content learner
 _MANY_NUMBERS = 100
@@ -31,17 +30,16 @@ def folds(evidence: Evidence, seed: int) -> list[Fold]:
     A random fold is a fifth of the known rows, or less if those are very many, or empty if none can be spared. It
     may be up to a third of a sample of them.
     """
-    known, labels = evidence.known, evidence.labels[evidence.known]
-    if evidence.holdout.folds or not can_validate(evidence):
-        return list(evidence.holdout.folds) or [Fold.of(known[:0])]
+    parts = all_folds(evidence, seed)
+    if evidence.holdout.folds or not parts:
+        return parts or [Fold.of(evidence.known[:0])]
     everyone = population_of(evidence)
-    count = max(math.ceil(FOLDS * len(known) / everyone.known_count), _FEWEST_FOLDS, math.ceil(len(known) / _MOST_HELD))
-    parts = [known[part] for part in stratified_folds(labels, count, seed)]
-    size, uncommon, classes = len(parts[0]), len(parts[0]) * (1 - evidence.prior.max()), _outputs(evidence)
+    size, classes = len(parts[0].tested), _outputs(evidence)
+    uncommon = size * (1 - evidence.prior.max())
     enough = _ENOUGH_OF_MANY if has_many_classes(evidence) else ENOUGH_ROWS
     wanted = math.ceil(max(enough / size, _ENOUGH_UNCOMMON / max(uncommon, 1)))
     affordable = max(_MOST_CELLS // (everyone.count * classes), math.ceil(LEAST_ROWS / size))
-    return [Fold.of(rows) for rows in parts[: min(wanted, affordable)]]
+    return parts[: min(wanted, affordable)]
 
 
 def has_many_classes(evidence: Evidence) -> bool:
@@ -70,4 +68,4 @@ def for_learner(evidence: Evidence) -> Evidence:
 
 
 def _outputs(evidence: Evidence) -> int:
-    return len(evidence.classes) if evidence.values is None else 1
+    return evidence.target.output_count

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from relpipe._core.evidence import Evidence, Floats, Mask
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import Population, population_of
-from relpipe._core.holdout import Fold
 from relpipe._graph.deferred import rowwise, side_by_side
 from relpipe._learners.base import flattened
 from relpipe._methods.stacked.content import ContentScaling, Matrix

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from relpipe._core.evidence import Evidence, Floats
-from relpipe._core.holdout import Fold, Validated
+from relpipe._core.evidence.folds import Fold
 from relpipe._graph.deferred import kept, rowwise
 from relpipe._learners.base import describe
 from relpipe._methods import ic
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.stacked.blending import Blend
 from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
 from relpipe._methods.stacked.objectives import objective_for
 from relpipe._methods.stacked.texts import Grams
 from relpipe._methods.stacked.views import OfContent, View
+from relpipe._validation.validated import Validated
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -37,7 +39,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Stacked:
+class Stacked(Fitted):
     """A fitted stack: stages of blended views, and optionally a content learner and boosted corrections."""
 
     recipe: ContentScaling

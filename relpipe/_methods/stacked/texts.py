@@ -8,8 +8,8 @@ from scipy import sparse
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Evidence, Features, Floats, Ints, Text
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
-from relpipe._core.holdout import Fold
 from relpipe._graph.deferred import kept, rowwise
 from relpipe._learners.text.grams import Cut
 from relpipe._learners.text.weighting import Vocabulary

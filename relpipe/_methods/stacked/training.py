@@ -13,14 +13,14 @@ import numpy as np
 
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
-from relpipe._core.holdout import Fold, Validated
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import kept
 from relpipe._learners import ENSEMBLE, learner_name
 from relpipe._learners.base import column_support
 from relpipe._methods import ic
-from relpipe._methods.relevance import relevant_among_known
+from relpipe._methods.relevance import relevant_relations
 from relpipe._methods.stacked import blending, budget
 from relpipe._methods.stacked.content import ContentScaling
 from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
@@ -28,7 +28,8 @@ from relpipe._methods.stacked.model import Stacked, Stage
 from relpipe._methods.stacked.objectives import objective_for
 from relpipe._methods.stacked.texts import text_views
 from relpipe._methods.stacked.views import Attributes, Beliefs, Latest, OfContent, View, is_own, total
-from relpipe._task.folds import stratified_folds
+from relpipe._validation.folds import stratified_folds
+from relpipe._validation.validated import Validated
 
 if TYPE_CHECKING:
     from relpipe._methods.stacked.boosting import Boosters
@@ -64,7 +65,7 @@ class Training:
         self._independent: dict[str | None, Floats] = {}
         self._has_history, self._is_alone = ic.learners_to_try(evidence, options) == [ENSEMBLE], False
 
-        size, self._followed = population_of(evidence).size, relevant_among_known(evidence)
+        size, self._followed = population_of(evidence).size, relevant_relations(evidence)
         self._links = sum(map(size, self._followed))
         self._only_cheap = evidence.values is not None and self._links > _MOST_LINKS_FOR_NUMBERS
         ample = len(evidence.known) >= _ROWS_FOR_DIRECTIONS * len(evidence.classes) and not self._only_cheap

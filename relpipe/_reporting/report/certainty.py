@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._core.holdout import Holdout, Validated
-from relpipe._task.acceptance import Step, precision_curve
+from relpipe._core.evidence.folds import Holdout
+from relpipe._validation.acceptance import Step, precision_curve
+from relpipe._validation.validated import Validated
 
 _PRECISIONS = (0.99, 0.95, 0.9, 0.8)
 _MOST_BINS, _ROWS_PER_BIN = 10, 20

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from relpipe._core.differences import sampled
 from relpipe._core.evidence import Floats
 from relpipe._core.names import in_figures
 from relpipe._methods.numbers.scales import Scale, knee_of
-from relpipe._task.holdout.differences import sampled
 
 _MOST_POINTS, _BARS = 800, 21
 

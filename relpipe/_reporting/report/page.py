@@ -26,7 +26,7 @@ from relpipe._reporting.report.numbers import Charts
 from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
 from relpipe._reporting.terminal import plain
-from relpipe._task.metrics import METRICS
+from relpipe._targets.metrics import METRICS
 
 _MOST_LINES = 10  # of a heat map, each way
 _COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")

@@ -12,7 +12,7 @@ from relpipe._analysis.evaluation.results import Evaluation, Point
 from relpipe._core.files import write_text_file
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section, as_dict
-from relpipe._task.expectation import Expected
+from relpipe._validation.expectation import Expected
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, su
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
 from relpipe._schema.staging import StagedTable
-from relpipe._task.acceptance import Acceptance
+from relpipe._validation.acceptance import Acceptance
 
 _ROUNDS = 3
 
@@ -145,6 +145,7 @@ def _title(relation: Sql) -> str:
 
 
 def _in_rounds(fitted: Fitted, rounds: int) -> Fitted:
-    if inner := getattr(fitted, "fitted", None):
-        return replace(fitted, fitted=_in_rounds(inner, rounds))  # type: ignore[type-var]
-    return replace(fitted, sweeps=rounds) if isinstance(fitted, ica.Iterative) else fitted
+    """Give `ica` a fixed number of rounds, since a query cannot stop once its labels are stable."""
+    if isinstance(fitted.core, ica.Iterative):
+        return fitted.with_core(replace(fitted.core, sweeps=rounds))
+    return fitted

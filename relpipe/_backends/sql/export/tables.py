@@ -12,7 +12,7 @@ from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.numbers.sentinels import blanked
 from relpipe._schema.shapes import digits_of, tidied
 from relpipe._schema.staging import StagedTable
-from relpipe._task.target import Target
+from relpipe._targets.classes.reading import Target
 
 
 def written_name(column: str) -> str:

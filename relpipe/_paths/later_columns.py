@@ -1,0 +1,76 @@
+"""Finding the columns of a related row that are set after its time, and so would tell of the future."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from relpipe._core.names import words
+from relpipe._engines import sql
+from relpipe._paths.timing import Timing
+from relpipe._schema import vocabulary
+from relpipe._schema.numbers.codes import FEW_VALUES
+
+_FEWEST = 10  # rows with a later date and without it, from which a pattern among them is no coincidence
+_APART, _NEARLY_NEVER, _FOLLOWS = 0.8, 0.03, 0.99
+_OPEN_END = 80_000.0  # days since 1970. A date past that, such as 9999-12-31, stands for none
+_MOST_COMPARED = 200  # columns
+_MOST_STATES = 12  # a "state" with more values is a part of a country
+
+
+def set_with(timing: Timing, name: str, date: str) -> list[str]:
+    """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
+    table, kinds = timing.database.tables[name], timing.database.columns[name]
+    columns = [
+        it
+        for it in _plain_columns(timing, name)
+        if kinds[it].kind != "entity" or table.profiles[it].filled < table.rows
+    ]
+    day = timing.day(name, date)
+    day = (
+        sql.text("case when {it} < {open} then {it} end", it=day, open=_OPEN_END) if timing.is_date(name, date) else day
+    )
+    delay, selects = sql.text("{day} - coalesce({time}, 0)", day=day, time=timing.time_in(name)), []
+    for at, column in enumerate(columns[:_MOST_COMPARED]):
+        profile, value = table.profiles[column], sql.name(column)
+        amount = profile.as_number(value) if kinds[column].kind == "number" else sql.text("cast(null as double)")
+        has_few = profile.family in ("text", "whole", "boolean") and profile.distinct <= FEW_VALUES
+        value = value if has_few else sql.text("case when {it} is not null then 1 end", it=value)
+        parts = {"value": value, "amount": amount, "delay": delay, "table": timing.with_time(name)}
+        selects.append(sql.step("task/set_with", number=at, **parts))
+        if has_few and kinds[column].kind == "number":  # within one value nothing varies
+            selects.append(sql.step("task/set_with", number=-1 - at, **parts | {"value": sql.literal(1)}))
+    found = defaultdict(list)
+    for at, *counts, follows in timing.database.engine.rows(sql.union(selects)) if selects else ():
+        found[at].append([*map(float, counts), abs(follows or 0)])
+    telling = {max(at, -1 - at) for at, rows in found.items() if _tells(np.array(rows))}
+    return [column for at, column in enumerate(columns) if at in telling]
+
+
+def _tells(rows: np.ndarray) -> bool:
+    """Judge the rows of task/set_with.sql. A few exceptions, such as a renewed subscription, change nothing."""
+    counts, is_blank = rows[:, :2], rows[:, 2] > 0
+    if np.any((rows[:, 3] > _FOLLOWS) & (counts[:, 1] >= _FEWEST)):
+        return True
+    if counts.sum(axis=0).min() < _FEWEST:
+        return False
+    while_blank, once_set = (counts / counts.sum(axis=0)).T
+    has_none_before = while_blank[~is_blank].sum() <= _NEARLY_NEVER * once_set[~is_blank].sum()
+    return bool(has_none_before or np.abs(while_blank - once_set).sum() / 2 >= _APART)
+
+
+def states(timing: Timing, name: str) -> list[str]:
+    """Return the columns that are named like a row's present state, unless the user has declared their kind."""
+    table, kinds = timing.database.tables[name], timing.database.columns[name]
+    has_address = any(vocabulary.mentions(it, vocabulary.ADDRESS) for it in kinds)
+
+    def is_state(column: str) -> bool:
+        is_place = "state" in words(column) and (has_address or table.profiles[column].distinct > _MOST_STATES)
+        return vocabulary.mentions(column, vocabulary.STATE) and not is_place and kinds[column].origin != "declared"
+
+    is_lookup = vocabulary.mentions(name, vocabulary.STATE)
+    return [] if is_lookup else list(filter(is_state, _plain_columns(timing, name)))
+
+
+def _plain_columns(timing: Timing, name: str) -> list[str]:
+    columns = timing.database.columns[name].values()
+    return [it.name for it in columns if it.kind not in ("identifier", "ignored") and not timing.is_date(name, it.name)]

@@ -1,0 +1,255 @@
+"""Finding each table's time, and what its other dates mean."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from relpipe._core import log
+from relpipe._core.errors import DataError
+from relpipe._core.names import counted, listed, match_name, option, quoted, words
+from relpipe._core.schema import ForeignKey
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._paths.later_columns import set_with, states
+from relpipe._paths.paths import Paths
+from relpipe._paths.timing import TableDates, Timing
+from relpipe._schema import schema_file, vocabulary
+from relpipe._schema.conversion import Conversion
+from relpipe._schema.database import StagedDatabase
+from relpipe._schema.dates.counted import DateFinder
+from relpipe._schema.numbers.codes import FEW_VALUES
+from relpipe._schema.staging import StagedTable
+
+_MOSTLY = 0.9  # of a table's rows
+_MOST_PARTS = 30  # the rows that typically share one event
+
+
+def own_time(table: StagedTable, target: str, given: str | None) -> str | None:
+    """Return the time of the target's table, which is `given` or in relpipe.toml."""
+    if given is not None:
+        prefix = f"{table.name}.".casefold()
+        bare = given[len(prefix) :] if given.casefold().startswith(prefix) and given not in table.profiles else given
+        own = table.find(bare, option("time"))
+    elif table.rules.time:
+        own = table.find(table.rules.time, f"{table.rules.entry}.time")
+    else:
+        return None
+    profile, name = table.profiles[own], quoted(f"{table.name}.{own}")
+    if profile.family not in ("date", "whole", "real") or own == target:
+        raise DataError(
+            f"the time {name} must hold dates or numbers, and not be the target. "
+            "`relpipe schema` shows how it was read."
+        )
+    if profile.filled < table.rows:
+        log.warn(
+            f"{name} is blank in {counted(table.rows - profile.filled, 'row')}: nothing counts as earlier or later."
+        )
+    return own
+
+
+def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
+    """Find the times of all tables that the paths reach, given the time `own` of the table at which they start."""
+    home = database.tables[paths.indirect[0].table]
+    finder = _Finder(database, paths, own)
+    finder.add(home, own)
+    return finder.timing(paths.tables)
+
+
+def report_timing(timing: Timing, paths: Paths, start: str) -> None:
+    """Log how the related tables' times were read. `start` is the beginning of the first sentence."""
+    tables, hops = paths.tables[1:], [hop for path in paths.indirect for hop in path.hops]
+    events = {hop.far[0] for hop in hops if hop.many}
+    timed = [f"{name}.{timing.columns[name]}" for name in tables if name in timing.columns]
+    keys = [key for name in tables if (key := timing.of(name).parent)]
+    keys = [
+        key
+        for key in keys
+        if key.references in events or any(timing.inherits(it) for it in hops if it.far[0] == key.table)
+    ]
+    timeless = [name for name in tables if name not in timing.columns and name not in [key.table for key in keys]]
+    versioned = [f"{name}.{end}" for name in tables if (end := timing.of(name).valid_to)]
+    later = [
+        f"{name}.{column}"
+        for name in tables
+        for column in (*timing.of(name).later, *timing.of(name).revealed)
+        if f"{name}.{column}" not in versioned
+    ]
+    lost = [f"{name}.{column}" for name in tables for column in timing.of(name).overwritten]
+    standing = [
+        name for name in tables if name in timing.columns and (name not in events or timing.of(name).overwritten)
+    ]
+    sentences = [
+        f"{start}{f' rows by {listed(timed, 12)}' if timed else ''}".removesuffix(", and").removesuffix(":") + ".",
+        *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in keys),
+        f"Versions end at {listed(versioned)}." * bool(versioned),
+        f"Blank until their date has passed: {listed(later)}." * bool(later),
+        f"Not used, since their earlier values are lost: {listed(lost)}." * bool(lost),
+        f"The other columns of {listed(standing, 12)} are as they stand today." * bool(standing),
+        f"All rows of {listed(timeless, 12)} count: with no time, they may hold today's state." * bool(timeless),
+        f"Set `time` for a table in {schema_file.FILE_NAME} to change that." * bool(tables),
+    ]
+    log.note(" ".join(filter(None, sentences)))
+
+
+class _Finder:
+    """Works through the tables. Times are dates or, if `own` holds plain numbers, columns of its name."""
+
+    def __init__(self, database: StagedDatabase, paths: Paths, own: str) -> None:
+        self._database, self._keys, self._own = database, paths.keys, own
+        self._date_finder = DateFinder(database)
+        self._dated = own in self._spellings(database.tables[paths.indirect[0].table])
+        self._events = {hop.far[0] for path in paths.indirect for hop in path.hops if hop.many}
+        self._events |= {path.table for path in paths.direct}
+        self._columns: dict[str, str] = {}
+        self._dates: dict[str, TableDates] = {}
+        self._timing = Timing(database, self._columns, self._dates)
+
+    def timing(self, tables: Collection[str]) -> Timing:
+        for name in tables:
+            self.add(self._database.tables[name])
+        needed = list(tables)
+        for name in needed:  # it grows by each parent
+            needed += [key.references] if (key := self._dates[name].parent) and key.references not in needed else []
+        columns = {name: self._columns[name] for name in needed if name in self._columns}
+        return Timing(self._database, columns, {name: self._dates[name] for name in needed})
+
+    def add(self, table: StagedTable, time: str | None = None) -> None:
+        """Work out the dates of one table, whose `time` may be given."""
+        if table.name in self._dates:
+            return
+        spellings = self._spellings(table) if self._dated else {}
+        self._dates[table.name] = TableDates(spellings)
+        if time := time or self._time_of(table):
+            self._columns[table.name] = time
+        elif table.rules.time is None and table.name in self._events:
+            self._dates[table.name] = TableDates(spellings, self._parent_of(table))
+            if self._dated and not self._dates[table.name].parent:
+                _refuse_unread_dates(table, spellings)
+        self._dates[table.name] = self._with_later_dates(table, time)
+
+    def _time_of(self, table: StagedTable) -> str | None:
+        numbers = [name for name, profile in table.profiles.items() if profile.family in ("whole", "real")]
+        comparable = list(self._dates[table.name].spellings) if self._dated else numbers
+        if table.rules.time is None:
+            same_name = match_name(self._own, comparable)
+            return same_name or (self._likeliest(table, comparable) if self._dated else None)
+        if not table.rules.time:
+            return None
+        column = table.find(table.rules.time, f"{table.rules.entry}.time")
+        if column not in comparable and table.rows:
+            needed = "dates" if self._dated else "numbers"
+            raise DataError(f"{table.rules.entry}.time must hold {needed}, as the times that it is compared with do.")
+        return column
+
+    def _likeliest(self, table: StagedTable, columns: list[str]) -> str | None:
+        """Choose the date at which a row came to be. A birth is not it, nor what befell a parent later."""
+
+        def is_late(column: str) -> bool:
+            named = vocabulary.mentions(column, vocabulary.ENDING | vocabulary.UPDATE)
+            return named or column == table.rules.valid_to or table.profiles[column].filled < _MOSTLY * table.rows
+
+        def rank(column: str) -> tuple[bool, bool, bool]:
+            about = set(words(column)) - vocabulary.TIME
+            is_bare = about <= set(vocabulary.subject(table.name)) | {"event"}
+            return is_late(column), not is_bare, about.isdisjoint(vocabulary.BEGINNING)
+
+        columns = [it for it in columns if table.profiles[it].filled and not vocabulary.mentions(it, vocabulary.BIRTH)]
+        columns = [it for it in columns if table.name in self._events or not is_late(it)]
+        best = [column for column in columns if rank(column) == min(map(rank, columns))]
+        if len(best) < 2:
+            return next(iter(best), None)
+        days = [self._timing.day(table.name, column) for column in best]
+        earliest = sql.text("least({days})", days=sql.commas(days))
+        counts = self._counts(table, [sql.text("{it} = {earliest}", it=it, earliest=earliest) for it in days])
+        return best[counts.index(max(counts))]
+
+    def _parent_of(self, table: StagedTable) -> ForeignKey | None:
+        """Return the key to the parent with a time that the fewest rows share, as the lines of one invoice do."""
+        keys = [
+            key
+            for key in self._keys
+            if key.table == table.name != key.references
+            and key._is_plain
+            and min(it.filled for it in table.profiles_of(key.columns)) - key.dangling >= _MOSTLY * table.rows
+        ]
+        for key in sorted(keys, key=lambda key: self._database.keys[key].fan_out):
+            self.add(self._database.tables[key.references])
+            if self._dates[key.references].parent or self._is_an_event(key):
+                return key
+        return None
+
+    def _is_an_event(self, key: ForeignKey) -> bool:
+        """Return whether a key's parent happens at its time, as an invoice does. A store only opens at its."""
+        if (time := self._columns.get(key.references)) is None:
+            return False
+        is_small = self._database.keys[key].fan_out <= _MOST_PARTS and any(
+            it.table == key.references for it in self._keys
+        )
+        is_named = vocabulary.mentions(key.references, vocabulary.EVENT) or not vocabulary.mentions(
+            time, vocabulary.BEGINNING
+        )
+        return key.references in self._events or is_named or is_small
+
+    def _with_later_dates(self, table: StagedTable, time: str | None) -> TableDates:
+        found = self._dates[table.name]
+        others = [it for it in found.spellings if it != time and table.profiles[it].filled]
+        overwritten = tuple(it for it in others if vocabulary.mentions(it, vocabulary.UPDATE))
+        others = [it for it in others if it not in overwritten and not vocabulary.mentions(it, vocabulary.BIRTH)]
+        if others and (time or found.parent):
+            start, ends = self._timing.time_in(table.name), (self._timing.day(table.name, it) for it in others)
+            counts = self._counts(table, [sql.text("{end} > {start}", end=end, start=start) for end in ends])
+            others = [column for column, count in zip(others, counts, strict=True) if count]
+        else:
+            others = [it for it in others if vocabulary.mentions(it, vocabulary.ENDING)]
+        valid_to = self._valid_to(table, time, others)
+        later = tuple(dict.fromkeys([*others, *filter(None, [valid_to])]))
+        revealed = {column: date for date in later for column in set_with(self._timing, table.name, date)}
+        if valid_to:
+            flags = [it for it in states(self._timing, table.name) if vocabulary.mentions(it, vocabulary.CURRENT)]
+            revealed |= dict.fromkeys(flags, valid_to)
+        elif overwritten or table.name not in self._events:  # an event that is never updated keeps its status
+            overwritten += tuple(it for it in states(self._timing, table.name) if it not in revealed)
+        return replace(found, later=later, valid_to=valid_to, revealed=revealed, overwritten=overwritten)
+
+    def _valid_to(self, table: StagedTable, time: str | None, later: list[str]) -> str | None:
+        if table.rules.valid_to is None:
+            named = (it for it in later if vocabulary.mentions(it, vocabulary.VALIDITY))
+            return next(named, None) if time and vocabulary.mentions(time, vocabulary.BEGINNING) else None
+        if not table.rules.valid_to:
+            return None
+        column = table.find(table.rules.valid_to, f"{table.rules.entry}.valid_to")
+        is_date = column in self._dates[table.name].spellings
+        if not time or column == time or not (is_date or not self._dated or not table.profiles[column].filled):
+            raise DataError(f"{table.rules.entry}.valid_to must hold dates, and the table's `time` must be another.")
+        return column
+
+    def _counts(self, table: StagedTable, conditions: list[Sql]) -> list[int]:
+        counts = sql.commas(sql.text("count(*) filter (where {it})", it=it) for it in conditions)
+        select = sql.text("select {counts} from {it} as own", counts=counts, it=self._timing.with_time(table.name))
+        return list(self._database.engine.rows(select)[0])
+
+    def _spellings(self, table: StagedTable) -> dict[str, str]:
+        """Return how each column that holds dates spells them."""
+        declared = [name for name in (self._own, table.rules.time, table.rules.valid_to) if name]
+        spellings = {}
+        for name in table.profiles:
+            is_named = bool(match_name(name, declared)) or vocabulary.names_a_time(name)
+            if spelling := self._date_finder.spelling_of(table, name, is_named=is_named):
+                spellings[name] = spelling
+        return spellings
+
+
+def _refuse_unread_dates(table: StagedTable, read: Collection[str]) -> None:
+    """Refuse a table of events whose only dates cannot be read. With no time, its future rows would count too."""
+    for name, profile in table.profiles.items():
+        conversion = table.conversions.get(name, Conversion(sql.name(name)))
+        is_varied = profile.family == "real" or profile.distinct > FEW_VALUES
+        is_named = vocabulary.ends_with(name, vocabulary.MOMENT) and is_varied and name not in table.rules.columns
+        is_unread = (conversion.dated or is_named) and name not in read
+        if is_unread and not vocabulary.mentions(name, vocabulary.BIRTH):
+            line = schema_file.column_line(table.name, name, '{ kind = "date", format = "..." }')
+            doubt = conversion.doubt or "its spelling is not one that relpipe can infer"
+            fix = conversion.fix or f"Spell them as 2024-12-31, or write {line}, with a format as in strptime"
+            raise DataError(
+                f"the dates in {quoted(f'{table.name}.{name}')} cannot be read, so earlier rows cannot be told from "
+                f'later ones: {doubt}. {fix}. If all of its rows may count, set `time = ""` for the table.'
+            )

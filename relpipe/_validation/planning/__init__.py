@@ -1,0 +1,1 @@
+"""Planning which known rows to hold out."""
