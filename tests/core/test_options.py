@@ -17,24 +17,34 @@ from relpipe._core.option_table import OPTIONS, keywords_of
 
 PAGE = ROOT / "docs" / "options.md"
 FUNCTIONS = sorted({*main.commands, "connect"})
-INTRODUCTION = """# Options
+INTRODUCTION = """# Look up an option
+
+Find here what an option does, and which commands take it. `relpipe COMMAND --help` lists those of one command.
 
 ```console
 $ relpipe classify relpipe-demo paper.area --method ica --ignore author --max-paths 50 -o areas.csv
+Predicted 284 rows from 616 known, with ica. Wrote areas.csv.
+...
 ```
 
-```python
-import relpipe
-
-relpipe.classify("relpipe-demo", "paper.area", method="ica", ignore=["author"], max_paths=50, output="areas.csv")
-```
-
-A flag such as `--max-paths` is the keyword `max_paths` of the function of the same name, and a repeatable one takes a
-list. Those marked * are for the command line only. `connect` takes the options of `schema` except `workspace`.
-`relpipe COMMAND --help` lists a command's options under the same headings.
+In Python, `--max-paths` is the keyword `max_paths`, and a repeatable option takes a list. Those marked * are for the
+command line only. `connect` takes the options of `schema` except `workspace`. Below, "all" means the commands that read
+a source, which leaves out `demo` and `reproduce`.
 
 <!-- Made from relpipe/_core/options.toml by tests/core/test_options.py. -->
 """
+WITHOUT_A_SOURCE = ("demo", "reproduce")
+
+
+def commands_of(row):
+    """Return the commands that take an option in words: those that do or, if they are fewer, those that do not."""
+    taking = [name for name in sorted(main.commands) if row.is_for(name)]
+    lacking = [name for name in sorted(main.commands) if name not in taking and name not in WITHOUT_A_SOURCE]
+    if len(lacking) >= len(taking):
+        return ", ".join(taking)
+    words = f"all but {', '.join(lacking)}" if lacking else "all"
+    others = [name for name in taking if name in WITHOUT_A_SOURCE]
+    return f"{words}; also {', '.join(others)}" if others else words
 
 
 def reference():
@@ -46,9 +56,8 @@ def reference():
             default = ",".join(row.default) if isinstance(row.default, list) else row.default
             shown = "" if default is None or default is False or default == "" else f"`{default}`"
             choices = f" One of {', '.join(f'`{choice}`' for choice in row.choices)}." if row.choices else ""
-            commands = ", ".join(name for name in sorted(main.commands) if row.is_for(name))
             meaning = row.help + choices + " Repeatable." * row.repeatable
-            lines.append(f"| {flags}{'' if row.keyword else ' *'} | {shown} | {meaning} | {commands} |")
+            lines.append(f"| {flags}{'' if row.keyword else ' *'} | {shown} | {meaning} | {commands_of(row)} |")
         lines.append("")
     return "\n".join(lines)
 
