@@ -67,7 +67,7 @@ _ORDERED_RESULTS: dict[type[Node], str] = {
 _FUNCTIONS = {
     "strlen": "octet_length(:a)",
     "isfinite": "abs(cast(:a as double)) < cast('inf' as double)",
-    "nfc_normalize": ":a",  # Spark has no such function; docs/spark.md says so
+    "nfc_normalize": ":a",  # Spark has no such function; docs/scaling.md says so
     "error": "raise_error(:a)",
     "hash": "xxhash64(:a)",
 }

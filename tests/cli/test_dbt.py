@@ -1,4 +1,4 @@
-"""The dbt model of docs/etl.md, under real dbt."""
+"""The dbt model of docs/predicting.md, under real dbt."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from helpers import ROOT, write
 
 @pytest.mark.needs("dbt")
 def test_the_documented_model_builds_and_a_drop_in_quality_keeps_the_old_table(demo, tmp_path):
-    [model] = re.findall(r"(?s)```python\n([^`]*def model\(dbt.*?)```", (ROOT / "docs" / "etl.md").read_text())
+    [model] = re.findall(r"(?s)```python\n([^`]*def model\(dbt.*?)```", (ROOT / "docs" / "predicting.md").read_text())
     write(tmp_path / "models", predicted_area_py=model, paper_sql="from 'paper.csv'", cites_sql="from 'cites.csv'")
     write(
         tmp_path,

@@ -43,7 +43,7 @@ def races(seed):
 
 
 def statistic(function, events, day, span, value):
-    """One feature by its definition in docs/history.md. `value` gives an event's number, or NaN."""
+    """One feature by its definition in docs/forecasting.md. `value` gives an event's number, or NaN."""
     events = [it for it in events if it.day < day]
     days, within, window = sorted({it.day for it in events}), events, None
     if found := re.fullmatch(r"last (\d+)(d?)", span):

@@ -25,7 +25,7 @@ ALL = Span()
 
 @dataclass(frozen=True)
 class Statistic:
-    """A function of the events, or of one of their columns, over each of some spans. docs/history.md defines them."""
+    """A function of the events, or of one of their columns, over each of some spans. See docs/forecasting.md."""
 
     function: Function
     column: str | None = None  # or the text of a term in a forecast's outcome

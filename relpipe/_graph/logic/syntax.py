@@ -1,4 +1,4 @@
-"""Parsing formulas, one a line, into clauses. docs/markov-logic.md gives the subset of Alchemy's syntax."""
+"""Parsing formulas, one a line, into clauses. docs/methods.md gives the subset of Alchemy's syntax."""
 
 import itertools
 import json
@@ -122,7 +122,7 @@ class _Parser:
         return found
 
     def _refuse(self, why: str) -> NoReturn:
-        raise DataError(f"{self._where}: {why}. docs/markov-logic.md gives the syntax.")
+        raise DataError(f"{self._where}: {why}. docs/methods.md gives the syntax.")
 
     def _expected(self, what: str) -> NoReturn:
         self._refuse(f"expected {what}, but " + (f"found {quoted(self._next)}" if self._next else "the line ends"))
