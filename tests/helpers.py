@@ -17,7 +17,7 @@ from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import METHODS
 from relpipe._papers.generator import probabilities
-from relpipe._questions.task import make_task
+from relpipe._questions.column import ColumnQuestion
 from relpipe._schema.catalog import Catalog
 from relpipe._targets.classes.scoring import ClassTarget
 
@@ -85,7 +85,7 @@ def kinds(schema, table):
 
 def dataset_of(source, target, schema=None, engine="duckdb", **keywords):
     catalog, options = Catalog(source, SourceOptions(schema, engine=engine)), TaskOptions(**keywords)
-    return Dataset(plan_features(make_task(catalog, target, options), options.max_cells), options)
+    return Dataset(plan_features(ColumnQuestion.make_task(catalog, target, options), options.max_cells), options)
 
 
 def class_target(*names):

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from relpipe import _methods
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._core.evidence.folds import Holdout
-from relpipe._core.names import distinct_names, option
+from relpipe._core.names import option
 from relpipe._core.options import MethodOptions
-from relpipe._targets.classes.scoring import ClassTarget
 from relpipe._validation.folds import random_folds
 from relpipe._validation.planning.planner import Splitter
 from relpipe._validation.planning.splits import make_splits
@@ -33,7 +30,7 @@ def out_of_fold(
     if len(known) < _FEWEST_KNOWN:
         raise DataError(f"an audit needs at least {_FEWEST_KNOWN} known rows, and there are {len(known)}.")
     evidence = replace(evidence, holdout=Holdout())
-    width = len(evidence.classes) if evidence.values is None else 3
+    width = evidence.target.prediction_width
     predictions, reasons = np.zeros((len(known), width)), np.full(len(known), "", object)
     for hidden, tested in log.track(list(_folds(evidence, splitter)), "Auditing"):
         trial = evidence.hiding(hidden)
@@ -80,25 +77,3 @@ def _in_time(evidence: Evidence, times: Floats, seed: int) -> Iterator[tuple[Int
         yield np.union1d(fold.hidden, later), fold.tested
     for at in np.unique(period)[1:]:
         yield known[period >= at], known[period == at]
-
-
-def audit_table(
-    keys: pd.DataFrame, evidence: Evidence, predictions: Floats, reasons: list[str] | None, top: int | None
-) -> pd.DataFrame:
-    """Lay out the known rows with their labels and predictions, the most suspect first."""
-    target, truth = evidence.target, evidence.truth[evidence.known]
-    columns: dict[str, Any]
-    if isinstance(target, ClassTarget):
-        own = predictions[np.arange(len(truth)), truth]
-        first, likeliest, *others = target.ranked_columns(predictions, top or 1).items()
-        columns = dict([("label", target.values_of(truth)), first, likeliest, ("label_probability", own), *others])
-        trust = own
-    else:
-        columns = {"label": truth, **dict(zip(target.column_names(), target.columns(predictions), strict=True))}
-        error = truth - predictions[:, 0]
-        reach = np.where(error > 0, predictions[:, 2] - predictions[:, 0], predictions[:, 0] - predictions[:, 1])
-        trust = -np.abs(error) / (reach + 0.01 * np.median(predictions[:, 2] - predictions[:, 1]) + 1e-300)
-    columns |= {} if reasons is None else {"reasons": pd.Series(reasons, dtype="str")}
-    values = [*(key for _, key in keys.reset_index(drop=True).items()), *columns.values()]
-    table = pd.DataFrame(dict(zip(distinct_names([*keys.columns, *columns]), values, strict=True)))
-    return table.iloc[np.argsort(trust, kind="stable")].reset_index(drop=True)

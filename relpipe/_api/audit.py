@@ -6,19 +6,17 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from relpipe._analysis.audit import Explain, audit_table, out_of_fold
+from relpipe._analysis.audit import Explain, out_of_fold
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
-from relpipe._backends.base import Predictions
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
-from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.names import counted
 from relpipe._core.options import FilePath, LearningKeywords
 from relpipe._graph.dataset import Dataset
-
-_LEAST_LEAD, _RARE_OTHERS = 0.03, 0.9  # where one class has that share, no model leads by much
+from relpipe._predictions.inferred import Inferred, InferredInMemory, nothing_inferred
+from relpipe._predictions.relation import Predictions
 
 
 @documented
@@ -73,16 +71,26 @@ def audit(
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         dataset = pipeline.features(target)
         outputs.check_table(dataset.plan.database.tables if options.get("rules") else dataset.plan.paths.tables)
-        outputs.check_columns(dataset, ["label", "label_probability"], top or 1)
-        keys, explainer = dataset.known_keys(), _explainer(dataset) if explain else None
+        outputs.check_columns(_audit_table(dataset, nothing_inferred(dataset), top, explain))
+        keys = dataset.known_keys()
+        explainer = _explainer(dataset) if explain else None
         backend = pipeline.backend(dataset, "audit")
         assert isinstance(backend, MemoryBackend), "an audit is always given this backend"
         evidence = backend.evidence
+        truth = evidence.truth[evidence.known]
         predictions, reasons = out_of_fold(evidence, backend.splitter, method, pipeline.options.learning, explainer)
-        log.lead_with(_finding(evidence, predictions))
-        table = audit_table(keys, evidence, predictions, reasons, top)
-        table.attrs.update(method=method, model=[], warnings=list(pipeline.warnings))
-        return outputs.write(Predictions(table, len(table)), dataset)
+        finding = dataset.plan.target.audit_finding(truth, predictions)
+        log.lead_with(f"Predicted {counted(len(truth), 'known row')}, each with its label hidden: {finding}")
+
+        order = np.argsort(evidence.target.plausibility(truth, predictions), kind="stable")  # the most suspect first
+        reasons = None if reasons is None else [reasons[row] for row in order]
+        inferred = InferredInMemory(keys.iloc[order], predictions[order], reasons, truth[order])
+        facts = {"method": method, "model": [], "warnings": list(pipeline.warnings)}
+        return outputs.write(_audit_table(dataset, inferred, top, explain), dataset, facts)
+
+
+def _audit_table(dataset: Dataset, inferred: Inferred, top: int | None, explain: bool) -> Predictions:
+    return Predictions.of(dataset.plan, inferred, top=top or 1, reasons=explain, truth=True)
 
 
 def _explainer(dataset: Dataset) -> Explain:
@@ -90,19 +98,3 @@ def _explainer(dataset: Dataset) -> Explain:
 
     wording = Wording.of(dataset.plan)
     return lambda fitted, evidence, inferred, wanted: reasons(fitted, evidence, inferred, wording, wanted)
-
-
-def _finding(evidence: Evidence, predictions: Floats) -> str:
-    truth = evidence.truth[evidence.known]
-    start = f"Predicted {counted(len(truth), 'known row')}, each with its label hidden"
-    if evidence.values is not None:
-        outside = np.count_nonzero((truth < predictions[:, 1]) | (truth > predictions[:, 2]))
-        return f"{start}: {outside:,} lie outside their intervals, the farthest first."
-    differing = predictions.argmax(axis=1) != truth
-    sure = np.count_nonzero(differing & (predictions.max(axis=1) >= 0.9))
-    if 1 - differing.mean() < evidence.prior.max() + _LEAST_LEAD and evidence.prior.max() < _RARE_OTHERS:
-        log.warn("The predictions are hardly better than always the commonest class, so the order says little.")
-    return (
-        f"{start}: {differing.sum():,} get another class, {sure:,} with a probability of 0.9 or more. "
-        "The most suspect come first."
-    )

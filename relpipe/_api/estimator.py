@@ -14,13 +14,12 @@ from relpipe._api.pipeline import Pipeline
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError, UsageError
-from relpipe._core.evidence import Floats, Ints, Values
+from relpipe._core.evidence import Evidence, Floats, Ints, Values
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
-from relpipe._questions.task import Given
-from relpipe._validation.folds import stratified_folds
-
-_PARTS = 5  # in which the rows of the fit are hidden, when they are asked for
+from relpipe._validation.folds import FOLDS, random_folds
+from relpipe._validation.out_of_fold import each_fold
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -36,40 +35,46 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             **{name: it if name == "source" else clone(it, safe=False) for name, it in parameters.items()}
         )
 
-    def _fit(self, pipeline: Pipeline, X: Any, truth: Values, given: Given) -> None:
-        """Learn that the rows whose keys are in `X` have these class numbers or numbers."""
+    def _fit(self, pipeline: Pipeline, X: Any, y: Values, truth: Values) -> None:
+        """Learn that the rows whose keys are in `X` have the labels `y`, whose class numbers or numbers are `truth`."""
         with pipeline:
-            dataset = pipeline.features(self.target, given)
-            # None of the source's labels is read, so these are the keys of all rows.
-            keys, backend = dataset.hidden_keys(), pipeline.backend(dataset, "estimator")
+            dataset = pipeline.features(self.target, y)
+            target = dataset.plan.target
+            keys = dataset.hidden_keys()  # none of the source's labels is read, so these are the keys of all rows
+            backend = pipeline.backend(dataset, "estimator")
             assert isinstance(backend, MemoryBackend), "this goal is always given this backend"
-            self._table, self._key_names, self._keys = dataset.plan.target.table.name, list(keys), _as_index(keys)
-            self._options, everything, places = pipeline.options, backend.evidence.truth.copy(), self._places(X)
-            everything[places] = truth
-            if (everything[places] != truth).any():
+            self._table = target.table.name
+            self._key_names = list(keys)
+            self._keys = _as_index(keys)
+            self._options = pipeline.options
+            self._method = pipeline.method
+
+            of_all_rows = backend.evidence.truth.copy()
+            places = self._places(X)
+            of_all_rows[places] = truth
+            if (of_all_rows[places] != truth).any():
                 raise DataError("X has a key twice, with different labels. Give each row one label.")
-            numbers = dataset.plan.target.numbers
-            self._backend = backend.labeled(
-                *((numbers.classes_of(everything), everything) if numbers else (everything, None))
-            )
-            self._method, self._fitted = pipeline.method, pipeline.fit(self._backend)
-        self._inferred = np.full((len(everything), 3 if numbers else len(backend.evidence.classes)), np.nan)
+            self._backend = backend.labeled(target.type.classes_of(of_all_rows), target.numbers_to_learn(of_all_rows))
+            self._fitted = pipeline.fit(self._backend)
+        self._inferred = np.full((len(of_all_rows), target.type.prediction_width), np.nan)
 
     def _infer(self, X: Any) -> Floats:
         """Predict any rows. One of the fit gets a model that is fitted again without it, and a fifth of the others."""
         check_is_fitted(self, "_inferred")
-        places, whole = self._places(X), self._backend.whole
-        parts = [whole.known[it] for it in stratified_folds(whole.labels[whole.known], _PARTS, self.seed)]
+        places = self._places(X)
+        whole = self._backend.whole
+        to_infer = places[np.isnan(self._inferred[places, 0])]
+        folds = [fold for fold in random_folds(whole, FOLDS, self.seed) if np.isin(fold.tested, to_infer).any()]
+
+        def infer_fold(training: Evidence, fold: Fold) -> None:
+            fitted = _methods.fit_in_full(self._method, training, self._options.learning)
+            self._inferred[fold.tested] = _methods.infer_rows(fitted, whole.hiding(fold), fold.tested)
+
         threads = parallel.limited(self._options.source.threads)
         with parallel.single_threaded_blas(), threads, log.recorded([], silent=True):
-            for rows in (whole.hidden, *parts):
-                if np.isnan(self._inferred[np.intersect1d(rows, places)]).any():
-                    fitted = self._fitted
-                    if rows is not whole.hidden:
-                        fitted = _methods.fit_in_full(
-                            self._method, self._backend.evidence.hiding(rows), self._options.learning
-                        )
-                    self._inferred[rows] = _methods.infer_rows(fitted, whole.hiding(rows), rows)
+            if np.isin(whole.hidden, to_infer).any():
+                self._inferred[whole.hidden] = self._fitted.infer(whole)
+            each_fold(self._backend.evidence, folds, infer_fold)
         return self._inferred[places]
 
     def _places(self, X: Any) -> Ints:
@@ -142,7 +147,7 @@ class RelationalClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise DataError("y has fewer than two classes. Pass some rows of another class too.")
-        self._fit(pipeline, X, codes, pd.DataFrame({"label": [str(each) for each in classes]}))
+        self._fit(pipeline, X, y, codes)
         self.classes_ = classes
         return self
 

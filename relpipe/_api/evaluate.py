@@ -84,7 +84,8 @@ def evaluate(
             tables, free = table_losses(dataset.plan, backend.evidence, spec)
             evaluation = replace(evaluation, tables=tuple(tables), _by=spec.name, _free=tuple(free))
         # A gate on accuracy that failed before auto was scored by default must not start to pass.
-        listed = [it for it in evaluation.results if it.method != "auto" or methods or dataset.plan.forecast]
+        counts_auto = bool(methods) or "auto" in dataset.plan.question.default_methods
+        listed = [result for result in evaluation.results if result.method != "auto" or counts_auto]
         gates = {
             "min_accuracy": (replace(evaluation, results=tuple(listed)), "accuracy", min_accuracy),
             "min_score": (evaluation, evaluation.metric, min_score),

@@ -100,7 +100,7 @@ def fit(
         method=method,
         chosen=fitted.choice,
         learner=learner_name(learner),
-        classes=() if dataset.plan.target.numbers else evidence.classes,
+        classes=() if dataset.plan.target.saved_classes is None else evidence.classes,
         known=backend.known,
         features=len(evidence.features.names),
         paths=tuple(kind.name for kind in backend.kinds if kind.is_path),

@@ -9,13 +9,15 @@ from relpipe import _methods
 from relpipe._analysis.drift import find_drift
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.method_options import check_own_options
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core import log
-from relpipe._core.errors import QualityError, UsageError
+from relpipe._core.errors import QualityError
 from relpipe._core.names import option
 from relpipe._core.options import FilePath
 from relpipe._graph.dataset import Dataset
 from relpipe._persistence.model import Model
+from relpipe._targets.registry import kind_named
 
 
 @documented
@@ -69,8 +71,7 @@ def predict(
         pipeline.method = model.method
         if explain:
             _methods.require(model.method, "reasons", model.learner)
-        if top and not model.classes:
-            raise UsageError(f"{option('top')} is not for numbers. Leave it out.")
+        check_own_options(pipeline.options, kind_named(model._recipe.target_kind))
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)

@@ -21,13 +21,13 @@ from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
-from relpipe._core.evidence import Floats, TargetType, Values
-from relpipe._core.names import in_figures
+from relpipe._core.evidence import Evidence, Floats, TargetType, Values
 from relpipe._core.options import FilePath, FitKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
 from relpipe._reporting.report import certainty, numbers, page, queries
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
+from relpipe._validation.validated import Validated
 
 _MOST_UNCERTAIN = 10
 
@@ -76,11 +76,11 @@ def report(
     with Pipeline("report", locals()) as pipeline:
         path = pipeline.writable(output)
         dataset = pipeline.features(target)
-        found, details = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
-    found = replace(found, html=page.render(found, dataset.plan, details))
+        findings, details = _gather(pipeline, dataset, pipeline.backend(dataset, "report"))
+    findings = replace(findings, html=page.render(findings, dataset.plan, details))
     if path:
-        Destination(path, "html").write(found.html)
-    return found
+        Destination(path, "html").write(findings.html)
+    return findings
 
 
 def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Report, page.Details]:
@@ -96,14 +96,12 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     tested = comparable(runs, pipeline.methods)[pipeline.method]
     wording = Wording.of(dataset.plan)
     predictions, uncertain = _predict(pipeline, dataset, backend, fitted, wording)
-    with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
-        curve = (
-            Curve()
-            if dataset.plan.forecast
-            else learning_curve(runs, pipeline.methods, fitted, predictions, options.seed)
-        )
+    curve = Curve()
+    if dataset.plan.question.links_examples:
+        with log.recorded([], silent=True):  # nothing that is said of so few labels concerns the user's own
+            curve = learning_curve(runs, pipeline.methods, fitted, predictions, options.seed)
     ranked = sorted(statistics.relevance(dataset).items(), key=lambda pair: (-round(pair[1], 9), pair[0]))
-    found = Report(
+    findings = Report(
         target=dataset.plan.name,
         method=pipeline.method,
         rows=len(evidence.labels),
@@ -119,19 +117,31 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         sql=queries.queries(dataset, diagnosis),
         expected=pipeline.expected,
     )
-    times = dataset.plan.forecast and dataset.time_order(dataset.views["_index"])
-    cutoffs = backtest(evidence.target, options.metric, tested, times.values) if times else []
-    charts = (
-        numbers.lay_out(tested.truth, scored_predictions(evidence, tested)) if dataset.plan.target.numbers else None
-    )
-    shown = {it.name for it in found.features}
-    named = {
-        it.name: wording.feature(it, 1, None)
-        for it in evidence.features.names
-        if it.name in shown and it.attribute in wording.entities
-    }
-    decisions = None if charts else certainty.lay_out(tested, evidence.holdout)
-    return found, page.Details(len(tested.truth), curve, charts, cutoffs, decisions, wording.entities, named)
+    return findings, _details(dataset, evidence, options.metric, tested, curve, wording, findings.features)
+
+
+def _details(
+    dataset: Dataset,
+    evidence: Evidence,
+    metric: str,
+    tested: Validated,
+    curve: Curve,
+    wording: Wording,
+    top_features: Sequence[TopFeature],
+) -> page.Details:
+    """Gather what the page shows beyond a report's fields, from the main method's held-out rows."""
+    cutoffs = None
+    if dataset.plan.question.cutoff_column and (times := dataset.time_order(dataset.views["_index"])):
+        cutoffs = backtest(evidence.target, metric, tested, times.values)
+    charts = decisions = None
+    if evidence.target.is_continuous:
+        charts = numbers.lay_out(tested.truth, scored_predictions(evidence, tested))
+    else:
+        decisions = certainty.lay_out(tested, evidence.holdout)
+    shown = {feature.name for feature in top_features}
+    with_ids = (feature for feature in evidence.features.names if feature.attribute in wording.entities)
+    in_words = {feature.name: wording.feature(feature, 1, None) for feature in with_ids if feature.name in shown}
+    return page.Details(len(tested.truth), curve, charts, cutoffs, decisions, wording.entities, in_words)
 
 
 def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[str, dict[str, int]]:
@@ -146,24 +156,21 @@ def _predict(
     pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, wording: Wording
 ) -> tuple[Floats, list[Uncertain]]:
     """Return what the method infers for the rows without a label, and the least certain of them with their reasons."""
-    classes, of_numbers = backend.evidence.classes, bool(dataset.plan.target.numbers)
-    keys, width = len(dataset.plan.rows.key_names), 3 if of_numbers else len(classes)
+    assert isinstance(backend, MemoryBackend) and backend.keys is not None, "a report is always given this backend"
+    target = backend.evidence.target
     if not dataset.missing:
-        return np.zeros((0, width)), []
-    found = pipeline.predict(dataset, backend, fitted).frame
-    beliefs = found.iloc[:, -width:].to_numpy()
-    sureness = beliefs[:, 1] - beliefs[:, 2] if of_numbers else beliefs.max(axis=1)
-    shown = np.argsort(sureness, kind="stable")[:_MOST_UNCERTAIN]
-    why = [""] * len(shown)
+        return np.zeros((0, target.prediction_width)), []
+    with log.working("Predicting"):
+        inferred = fitted.infer(backend.whole)
+    pipeline.report_predicted(dataset, backend, fitted)
+    rows = np.argsort(target.certainty(inferred), kind="stable")[:_MOST_UNCERTAIN]
+    why = [""] * len(rows)
     if _methods.supports(pipeline.method, "reasons", pipeline.options.learning.learner):
-        assert isinstance(backend, MemoryBackend)
-        why = reasons(fitted, backend.whole, beliefs, wording, shown)
-    result = []
-    for row, because in zip(shown, why, strict=True):
-        key, its = ", ".join(found.iloc[[row], :keys].astype("str").iloc[0]), beliefs[row].tolist()
-        if of_numbers:
-            result.append(Uncertain(key, in_figures(its[0], 4), None, None, None, because, its[1], its[2]))
-        else:
-            first, second = np.argsort(-beliefs[row], kind="stable")[:2]
-            result.append(Uncertain(key, classes[first], its[first], classes[second], its[second], because))
-    return beliefs, result
+        why = reasons(fitted, backend.whole, inferred, wording, rows)
+    uncertain = []
+    for row, because in zip(rows, why, strict=True):
+        key = ", ".join(backend.keys.iloc[[row]].astype("str").iloc[0])
+        answer = target.answer(inferred[row])
+        classes = answer.prediction, answer.probability, answer.runner_up, answer.runner_up_probability
+        uncertain.append(Uncertain(key, *classes, because, answer.low, answer.high))
+    return inferred, uncertain

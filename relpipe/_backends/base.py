@@ -4,16 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-import pandas as pd
-
-from relpipe._core.evidence import Evidence, Floats, Ints, RelationKind, TargetType, Values
-from relpipe._core.names import distinct_names
+from relpipe._core.evidence import Evidence, Floats, Ints, Objective, RelationKind, TargetType, Values
 from relpipe._core.options import EvaluationOptions, MethodOptions, Options
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
 from relpipe._methods.validating import Run
-from relpipe._targets.classes.scoring import SPELLED_AS_SQL, ClassTarget
+from relpipe._predictions.inferred import Inferred
 from relpipe._validation.planning.planner import Splitter
 
 # The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
@@ -30,16 +27,8 @@ class Job:
     methods: Sequence[MethodSpec] = ()
     method: str = ""  # the one that is to be fitted or to predict, if there is one
     fitted: Fitted | None = None  # of a saved model
-    numbers: bool = False  # whether the target is a number
+    objective: Objective = "classes"  # what is learned
     fetches: bool = True  # whether predictions are needed in this process, or only where the engine writes them
-
-
-class Predictions(NamedTuple):
-    """The table of predictions. With `select` the engine can write it, and `frame` may be only the header."""
-
-    frame: pd.DataFrame
-    rows: int
-    select: Sql | None = None
 
 
 class HeldOut(NamedTuple):
@@ -101,7 +90,7 @@ class Backend(Protocol):
     def held_out(self, names: Sequence[str], options: MethodOptions) -> dict[str, Run]:
         """Return what some methods predict for the same held-out known rows."""
 
-    def predict(self, fitted: Fitted, explain: Explain | None) -> Predictions:
+    def predict(self, fitted: Fitted, explain: Explain | None) -> Inferred:
         """Predict the rows that have no label."""
 
     def validate(self, options: EvaluationOptions) -> Validation:
@@ -120,20 +109,5 @@ def make_splitter(dataset: Dataset, job: Job, index: Sql, rows: Sql | None = Non
     if splits.split_by is not None:
         by = dataset.split_values(splits.split_by, ordered=splits.split == "temporal", rows=rows)
     return Splitter(
-        splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=bool(dataset.plan.forecast)
+        splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=dataset.plan.question.made_by_rule
     )
-
-
-def column_names(keys: Sequence[str], target: TargetType, *extra: str) -> list[str]:
-    """Return the header of the predictions, in which no name repeats."""
-    return distinct_names([*keys, *target.column_names(), *extra])
-
-
-def as_frame(keys: pd.DataFrame, target: TargetType, predicted: Floats, reasons: list[str] | None) -> pd.DataFrame:
-    """Build the table of predictions from the rows' keys and what a method inferred for them."""
-    extra = {} if reasons is None else {"reasons": pd.Series(reasons, dtype="str")}
-    columns = [*(key for _, key in keys.reset_index(drop=True).items()), *target.columns(predicted), *extra.values()]
-    frame = pd.DataFrame(dict(zip(column_names(list(keys.columns), target, *extra), columns, strict=True)))
-    if isinstance(target, ClassTarget) and target.is_spelled_as_sql:
-        frame.attrs[SPELLED_AS_SQL] = True
-    return frame

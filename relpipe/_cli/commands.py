@@ -121,9 +121,8 @@ def diagnose(source: str, target: str, **given: Any) -> None:
     with running(source, given) as (database, destination):
         found = relpipe.diagnose(database, target, **given)
         shown = "SOURCE" if "://" in source else source  # a URL may hold a password
-        filling = "forecast" if given["events"] else "regress" if found._numbers else "classify"
         carried = _carried_over(click.get_current_context(), *_NOT_CARRIED, *["task"] * bool(found.missing))
-        words = [filling if found.missing else "evaluate", shown, target, *carried]
+        words = [found._command if found.missing else "evaluate", shown, target, *carried]
         words += ["--method", found.method] if found.missing and found.method != "auto" else []
         destination.write(replace(found, summary=f"{found.summary} Next: relpipe {shlex.join(words)}"))
 

@@ -78,6 +78,5 @@ def content_columns(task: Task, path: JoinPath) -> list[Column]:
 
 
 def tables_passed(task: Task, path: JoinPath) -> set[str]:
-    """Return the tables before a path's last one. A forecast's examples stand for the table that it asks about."""
-    asked = [task.forecast.question.table] if task.forecast else []
-    return {task.target.table.name, *asked, *(hop.near[0] for hop in path.hops)}
+    """Return the tables before a path's last one. The examples stand for the table that they are of."""
+    return {task.target.table.name, task.rows.origin.name, *(hop.near[0] for hop in path.hops)}

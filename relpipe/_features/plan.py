@@ -97,14 +97,15 @@ def _is_code(task: Task, attribute: Attribute) -> bool:
 def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
     """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is.
 
-    Of a forecast's events, which its history covers, keep only what that lacks: words and many categories, if cheap.
+    Where labels sum up events, history covers the timed tables. Of those,
+    keep only what that lacks: words and many categories, if cheap.
     """
     database, path = task.database, attribute.path
     if attribute.form == "text":
         return is_worth_spelling(task, attribute)
     if attribute.for_unspaced and database.tables[path.table].profiles[str(attribute.column)].unspaced < _UNSPACED:
         return False
-    if task.forecast and path.many and any(map(task.timing.is_timed, path.hops[1:])):
+    if task.question.events and path.many and any(map(task.timing.is_timed, path.hops[1:])):
         is_bag = attribute.form in ("items", "vector") or (
             attribute.form == "category" and attribute.distinct > FEW_VALUES
         )
@@ -130,11 +131,12 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
         for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
             for attribute in kind(plain, column, profile):
                 attribute = _measured(task, attribute) if attribute.form == "vector" else _as_key(task, attribute)
-                links = attribute.links and not task.forecast
+                links = attribute.links and task.question.links_examples
                 yield from _in_time(
                     task, replace(attribute, number=weight) if links else replace(attribute, links=False)
                 )
-    passed, links = tables_passed(task, path), not task.forecast
+    passed = tables_passed(task, path)
+    links = task.question.links_examples
     if links and path.converges:
         yield from _pooled(task, path, columns)
     for key in (key for key in task.paths.keys if key.table == path.table and key.references not in passed):

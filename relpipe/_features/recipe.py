@@ -23,14 +23,11 @@ from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan, attributes_of, history_attributes
 from relpipe._paths.paths import Paths
 from relpipe._paths.timing import TableDates, Timing
-from relpipe._questions.forecast.question import Question
-from relpipe._questions.forecast.task import saved_forecast
-from relpipe._questions.task import Task, check_keys, table_task
+from relpipe._questions.task import SavedQuestion, SavedTask
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.saved_schema import Categories, SavedTable, save_table
-from relpipe._targets.classes.reading import read_saved_target
-from relpipe._targets.numbers.reading import read_number_target
+from relpipe._targets.registry import kind_named
 
 _ALL_FEATURES = 2**62
 _FEWEST_ROWS_TO_JUDGE = 20
@@ -62,7 +59,7 @@ class FeatureRecipe:
 
     table: str
     column: str
-    classes: SavedClasses | None  # None for a number
+    classes: SavedClasses | None  # None for a target that keeps none, as a number
     missing: Sequence[str] | None
     tables: Sequence[SavedTable]
     paths: Paths
@@ -75,50 +72,47 @@ class FeatureRecipe:
     rules: Rules | None
     dates: dict[str, TableDates]  # what each table's other dates mean
     history: Sequence[Series]
-    question: Question | None  # of a forecast, whose `table` is then that of its examples, and not in `tables`
-    embedding: EmbeddingModel | None = None
+    question: SavedQuestion  # if it makes a table of examples, `table` is that one, and is not in `tables`
+    embedding: EmbeddingModel | None
+    target_kind: str
 
     @classmethod
     def of(
         cls, plan: Plan, features: Features, kinds: Sequence[RelationKind], options: TaskOptions, rules: Rules | None
     ) -> "FeatureRecipe":
         """Record the recipe of a plan, and of the features and relations that a method was fitted on."""
-        database, home, needed = plan.database, plan.target.table, _needed(plan, everything=bool(rules and rules.text))
+        target = plan.target
+        needed = _needed(plan, everything=bool(rules and rules.text))
         keys = tuple(key for key in plan.paths.keys if key.table in needed and key.references in needed)
+        target_column = target.saved_column(plan.database.columns[target.table.name][target.column])
         return cls(
-            home.name,
-            plan.target.column,
-            None if plan.target.numbers else SavedClasses.of(plan.target.classes),
-            options.missing,
-            [
-                save_table(
-                    database,
-                    it,
-                    needed[name],
-                    plan.target.column if it is home else None,
-                    numbers=bool(plan.target.numbers),
-                )
-                for name, it in database.tables.items()
-                if name in needed and not (plan.forecast and it is home)
+            table=target.table.name,
+            column=target.column,
+            classes=None if target.saved_classes is None else SavedClasses.of(target.saved_classes),
+            missing=options.missing,
+            tables=[
+                save_table(plan.database, table, needed[name], target_column if table is target.table else None)
+                for name, table in plan.database.tables.items()
+                if name in needed and not table.is_derived
             ],
-            replace(plan.paths, keys=keys),
-            dict(plan.timing.columns),
-            options.transform,
-            [(each.path.name, each.name) for each in plan.attributes],
-            features.number_names,
-            features.indicator_names,
-            kinds,
-            rules,
-            dict(plan.timing.dates),
-            plan.history,
-            plan.forecast.question if plan.forecast else None,
-            plan.embedder.model if plan.embedder else None,
+            paths=replace(plan.paths, keys=keys),
+            times=dict(plan.timing.columns),
+            transform=options.transform,
+            attributes=[(attribute.path.name, attribute.name) for attribute in plan.attributes],
+            numbers=features.number_names,
+            indicators=features.indicator_names,
+            relations=kinds,
+            rules=rules,
+            dates=dict(plan.timing.dates),
+            history=plan.history,
+            question=plan.question.saved(),
+            embedding=plan.embedder.model if plan.embedder else None,
+            target_kind=target.kind_name,
         )
 
     def options(self, today: TaskOptions) -> TaskOptions:
         """Return the options of the fit that still apply. No feature is cut, since `aligned` picks them."""
-        if today.at and not self.question:
-            raise UsageError(f"{option('at')} is for a forecast, and this model fills in a column. Leave it out.")
+        self.question.check_options(today)
         if today.embed and not self.embedding:
             raise UsageError(f"this model was fitted without {option('embed')}. Leave it out, or fit again with it.")
         missing = self.missing if today.missing is None else today.missing
@@ -130,7 +124,8 @@ class FeatureRecipe:
     def plan(self, catalog: Catalog, options: TaskOptions) -> Iterator[Plan]:
         """Read today's tables as the fit read its own, and give the same plan over them."""
         embedder = Embedder.of_saved(self.embedding, options.embed) if self.embedding else None
-        keys = [key for key in self.paths.keys if not (self.question and key.table == self.table)]
+        saved_tables = {table.name for table in self.tables}
+        keys = [key for key in self.paths.keys if key.table in saved_tables]
         with catalog.stage_as_saved(self.tables, keys, (self.table, self.column), self._categories()) as database:
             with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options, embedder)
@@ -168,13 +163,17 @@ class FeatureRecipe:
         return [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]
 
     def _plan(self, database: StagedDatabase, options: TaskOptions, embedder: Embedder | None) -> Plan:
-        home = self.question.table if self.question else self.table
+        home = self.question.table
         if not database.tables[home].rows:
             raise DataError(f"table {quoted(home)} has no rows. Check what filled it.")
         for table, column in (it for it in self.times.items() if it[0] in database.tables):
             if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
-        task, wanted = self._task(Timing(database, self.times, self.dates), options), set(self.attributes)
+        classes = self.classes.frame() if self.classes else None
+        timing = Timing(database, self.times, self.dates)
+        saved = SavedTask(kind_named(self.target_kind), self.column, classes, self.paths, timing)
+        task = self.question.make_task(saved, options)
+        wanted = set(self.attributes)
         counted = {(feature.path, feature.attribute) for feature in self.indicators if feature.aggregate == "count"}
         attributes = [
             replace(attribute, counted=(path.name, attribute.name) in counted)
@@ -195,17 +194,6 @@ class FeatureRecipe:
                 f"{quoted(f'{vector.path.table}.{vector.column}')} had {max(places):,} numbers in each cell at the "
                 f"fit, and has {vector.per_row:,} now. Compute it as then, or fit again."
             )
-
-    def _task(self, timing: Timing, options: TaskOptions) -> Task:
-        database, classes = timing.database, self.classes.frame() if self.classes else None
-        if self.question:
-            return saved_forecast(database, self.question, self.paths, timing, options.at, classes)
-        if classes is None:
-            target = read_number_target(database, self.table, self.column, options.missing, given=True)
-        else:
-            target = read_saved_target(database, self.table, self.column, classes, options)
-        check_keys(database, self.paths)
-        return table_task(target, self.paths, timing)
 
     def aligned(self, found: Features) -> Features:
         """Return today's features as the columns of the fit."""
@@ -228,8 +216,8 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
         needed[attribute.path.table] |= set(attribute.pooled)
     for series in plan.history:
         needed[series.path.table] |= {*series.path.hops[-1].far[1], *filter(None, [series.date, series.until])}
-    if plan.forecast:
-        needed[plan.forecast.events.table] |= set(plan.forecast.columns)
+    if events := plan.question.events:
+        needed[events.path.table] |= set(events.columns)
     for table, columns in needed.items():
         columns |= {date for name, date in plan.timing.of(table).revealed.items() if name in columns}
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}

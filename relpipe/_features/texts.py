@@ -8,7 +8,8 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import Attribute
-from relpipe._questions.task import Task, holds_codes
+from relpipe._questions.checks import has_telling_spelling
+from relpipe._questions.task import Task
 from relpipe._schema.profiles import Profile
 
 MOST_TEXTS = 8
@@ -25,7 +26,7 @@ def whole_text(plain: Attribute, column: Column, profile: Profile) -> Iterator[A
 def is_worth_spelling(task: Task, attribute: Attribute) -> bool:
     """Return whether a column is free text, or holds the rows' own codes or one-word names, and no key."""
     column = task.database.columns[attribute.path.table][str(attribute.column)]
-    return column.kind == "text" or (not attribute.path.hops and holds_codes(task, column))
+    return column.kind == "text" or (not attribute.path.hops and has_telling_spelling(task, column))
 
 
 def placed_texts(views: Namespace, attributes: Sequence[Attribute], row: Sql, index: Sql) -> Iterator[tuple[str, Sql]]:

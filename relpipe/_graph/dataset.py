@@ -14,7 +14,6 @@ from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions, TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.base import exact_columns
-from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.content import build_content
 from relpipe._features.leaks import warn_of_leaks
@@ -36,11 +35,13 @@ class Dataset:
     """Creates the views of a plan. With a saved model's `recipe`, its evidence has that model's columns."""
 
     def __init__(self, plan: Plan, options: TaskOptions, recipe: FeatureRecipe | None = None) -> None:
-        self.recipe, self.rules = recipe, recipe.rules if recipe else None
+        self.recipe = recipe
+        self.rules = recipe.rules if recipe else None
         self._split_places: Sql | None = None
-        name = f"{plan.target.table.name}_{plan.target.column}"
-        self.views = plan.forecast.views if plan.forecast else Namespace(plan.database.engine, name)
-        _separate_labels(self.views, plan)
+        self.views = plan.question.open_views()
+        # `_rows` has no target column, and `known` is the only way for a label to reach anything else.
+        self.views.table("_index", plan.rows.index(self.views.view("_rows", plan.rows.select())))
+        plan.target.create_views(self.views)
         self.plan = transformed(self.views, plan, options.transform) if options.transform else plan
         self._summaries = build_content(self.views, self.plan, options.max_features)
         with log.working("Joining links"):
@@ -95,25 +96,34 @@ class Dataset:
         self.build_statistics_views()
 
     @cached_property
+    def examples(self) -> Sql:
+        """A SELECT of each example: its position, its id as "row", its key as key_0, key_1, ..., and any label."""
+        return self.views.step("task/examples", keys=self.plan.rows.keys())
+
+    @cached_property
     def keys(self) -> Sql:
-        """A SELECT of each row to predict: its position, and its key as key_0, key_1, ..."""
-        views = self.views
-        return views.step("task/hidden_keys", keys=self.plan.rows.keys())
+        """A SELECT of the position and the key of each example to predict."""
+        return self._keys_where(sql.text("label is null"))
 
     def hidden_keys(self, *, empty: bool = False) -> pd.DataFrame:
-        """Fetch the keys of the rows to predict, indexed by position. If `empty`, fetch only the columns."""
-        return self._fetched(self.keys, empty=empty)
+        """Fetch the keys of the examples to predict, indexed by position. If `empty`, fetch only the columns."""
+        return self._fetch_keys(self.keys, empty=empty)
 
     def known_keys(self) -> pd.DataFrame:
-        """Fetch the keys of the rows that have a label, indexed by position."""
-        return self._fetched(self.views.step("task/known_keys", keys=self.plan.rows.keys()), empty=False)
+        """Fetch the keys of the examples that have a label, indexed by position."""
+        return self._fetch_keys(self._keys_where(sql.text("label is not null")), empty=False)
 
-    def _fetched(self, keys: Sql, *, empty: bool) -> pd.DataFrame:
-        hidden = sql.text("({keys}) as hidden", keys=keys)
-        select = "select {columns} from {hidden} where {wanted} order by position"
-        columns = exact_columns(self.views.engine, hidden)
-        found = self.views.engine.frame(sql.text(select, columns=columns, hidden=hidden, wanted=not empty))
-        return found.drop(columns="row").set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
+    def _keys_where(self, condition: Sql) -> Sql:
+        keys = sql.commas(sql.name(f"key_{number}") for number in range(len(self.plan.rows.key_names)))
+        select = "select position, {keys} from ({examples}) as examples where {condition}"
+        return sql.text(select, keys=keys, examples=self.examples, condition=condition)
+
+    def _fetch_keys(self, keys: Sql, *, empty: bool) -> pd.DataFrame:
+        relation = sql.text("({keys}) as keyed", keys=keys)
+        select = "select {columns} from {relation} where {wanted} order by position"
+        columns = exact_columns(self.views.engine, relation)
+        fetched = self.views.engine.frame(sql.text(select, columns=columns, relation=relation, wanted=not empty))
+        return fetched.set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
 
     def time_order(self, index: Sql) -> Order | None:
         """Fetch the time of the rows to which `index` gives a position, if the task has one."""
@@ -157,26 +167,3 @@ class Dataset:
                 break
         self._split_places = places
         return places
-
-
-def _separate_labels(views: Namespace, plan: Plan) -> None:
-    """Create `_rows`, which has no target column, and `known`, the only way for a label to reach anything else."""
-    target = plan.target
-    views.table("_index", plan.rows.index(views.view("_rows", plan.rows.select())))
-    if target.numbers:
-        known, numbers = views.table("known", sql.step("task/known_numbers", labels=target.labels)), target.numbers
-        cases = (
-            sql.text("when label >= {start} then {name}", start=a, name=b)
-            for a, b in zip(numbers.starts, numbers.classes, strict=True)
-        )
-        select = 'select "row", case {cases} else {lowest} end as label from {known}'
-        ranges = sql.text(select, cases=sql.joined(" ", reversed(list(cases))), lowest=numbers.classes[0], known=known)
-    else:
-        known = views.table("known", sql.step("task/known", labels=target.labels, missing=target.missing))
-        ranges = sql.select_all(known)
-    views.view("_known_classes", ranges)  # for contingency tables, in which a number counts by its range
-    classes = sql.step("task/classes", labels=target.labels, missing=target.missing)
-    if target.given or target.numbers:
-        listed = sql.values((label, at, 0) for at, label in enumerate(target.classes["label"]))
-        classes = sql.text("select * from {listed} as classes (label, value, members)", listed=listed)
-    views.table("_classes", classes)

@@ -18,20 +18,17 @@ from relpipe._paths.paths import DirectPath
 def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
     """Fetch the labels, features and relations of all rows."""
     rows = plan.rows.count
-    labels, values = np.full(rows, HIDDEN, dtype=np.int32), None
-    if plan.target.numbers:
-        known, values = views.engine.arrays(views.step("task/placed_numbers")), np.full(rows, np.nan)
-        values[known["position"]] = known["value"]
-        labels[:] = plan.target.numbers.classes_of(values)
-    else:
-        known = views.engine.arrays(views.step("task/label_numbers"))
-        labels[known["position"]] = known["class"]
+    known = views.engine.arrays(plan.target.select_known(views))
+    labels = np.full(rows, HIDDEN, dtype=np.int32)
+    labels[known["position"]] = known["class"]
+    values = np.full(rows, np.nan)
+    values[known["position"]] = known["value"]
     relations: tuple[Relation, ...] = (
         *(each for path, relation in pairs.items() for each in _links(views, plan, path, relation)),
         *_memberships(views, plan, rows),
     )
     features = fetch_features(views, plan, views["_index"], rows)
-    return Evidence(features, relations, labels, plan.target.type, values=values)
+    return Evidence(features, relations, labels, plan.target.type, values=plan.target.numbers_to_learn(values))
 
 
 def aligned_relations(evidence: Evidence, kinds: Sequence[RelationKind]) -> tuple[Relation, ...]:

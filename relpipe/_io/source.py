@@ -108,6 +108,14 @@ class Contents:
 
 
 @dataclass(frozen=True)
+class RunColumns:
+    """The names of the two columns that tell one appended run from another."""
+
+    time: str = "run_at"
+    model: str = "model_id"
+
+
+@dataclass(frozen=True)
 class Keys:
     """The key of a table that is written, and which of its columns hold keys of a table of the source."""
 
@@ -115,6 +123,7 @@ class Keys:
     table: tuple[str, str] | None = None  # by schema and name
     origins: Mapping[str, str] = field(default_factory=dict)  # for a column that is written, the one of that table
     are_declared: bool = False  # whether the source itself has them as its primary key
+    run: RunColumns = RunColumns()  # of rows that are appended
 
 
 class Sink(Protocol):
@@ -147,7 +156,7 @@ class Sink(Protocol):
     def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
         """Add a run to a table as atomically, creating that if it is absent. Return whether the run is new.
 
-        The last two columns are the run's time and its model. A run that equals that model's latest is not added.
+        A run that equals its model's latest is not added.
         Values are converted to the types that the table has.
         """
 

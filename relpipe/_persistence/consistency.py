@@ -7,7 +7,8 @@ from typing import Any
 from relpipe._core.durations import Duration
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
-from relpipe._questions.forecast.question import EARLIER_LABELS
+from relpipe._questions.forecast.terms import EARLIER_LABELS
+from relpipe._targets.registry import TARGETS
 
 
 def _recipe(recipe: Any) -> bool:
@@ -15,8 +16,10 @@ def _recipe(recipe: Any) -> bool:
     features = (*recipe.numbers, *recipe.indicators)
     indirect = [*recipe.paths.indirect, *(series.path for series in recipe.history)]
     linked = {relation.name for relation in recipe.relations if relation.direction == "both"}
+    objective = "numbers" if recipe.classes is None else "classes"
     return (
-        {(feature.path, feature.attribute) for feature in features} <= set(recipe.attributes)
+        any(kind.kind_name == recipe.target_kind and kind.objective == objective for kind in TARGETS)
+        and {(feature.path, feature.attribute) for feature in features} <= set(recipe.attributes)
         and all(feature.category is not None for feature in features if feature.aggregate in _OF_A_CATEGORY)
         and {path for path, _ in recipe.attributes} <= {path.name for path in indirect}
         and all(path.table == (path.hops[-1].far[0] if path.hops else recipe.table) for path in indirect)

@@ -4,7 +4,8 @@ from relpipe._core import log
 from relpipe._core.names import listed, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._paths.paths import views_over
-from relpipe._questions.task import Task, holds_codes
+from relpipe._questions.checks import has_telling_spelling
+from relpipe._questions.task import Task
 from relpipe._schema import kinds, schema_file
 
 _MOST_NAMED = 4  # columns, in the note on those that are left out
@@ -60,7 +61,7 @@ def report_task(task: Task, options: TaskOptions) -> None:
         and database.tables[name].rows
         and database.is_unused(name, column)
         and column.name not in database.tables[name].source.nested
-        and not (name == home and holds_codes(task, column))
+        and not (name == home and has_telling_spelling(task, column))
     ]
     if dropped:
         more = f" and {len(dropped) - _MOST_NAMED} more" * (len(dropped) > _MOST_NAMED)

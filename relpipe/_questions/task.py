@@ -1,44 +1,46 @@
-"""The task: a target, the rows that have it, and the paths and times by which other tables relate to them."""
+"""A question, and the task that it becomes on one database: examples, their target, and the paths to other tables."""
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
-from relpipe._core.errors import DataError
-from relpipe._core.evidence import Floats
-from relpipe._core.schema import Column
-from relpipe._engines import sql
+from relpipe._core.evidence import Values
+from relpipe._core.options import TaskOptions
+from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.joins import joined_on
-from relpipe._paths.paths import Hop, Paths
+from relpipe._paths.paths import Hop, JoinPath, Paths
 from relpipe._paths.timing import Timing
-from relpipe._questions.forecast.question import Forecast
-from relpipe._questions.rows import RowSource, TableRows
-from relpipe._schema import vocabulary
+from relpipe._questions.examples import ExampleTable
+from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.keys.primary import key_fault
-from relpipe._schema.numbers.codes import FEW_VALUES
-from relpipe._targets.classes.reading import Target
-
-Given = pd.DataFrame | Floats | None  # a caller's own classes or values
-
-_VARIED = 0.2  # distinct values for each filled cell
+from relpipe._targets.base import Target
 
 
 @dataclass(frozen=True)
 class Task:
-    """What is to be predicted, and from where. It holds no features and creates no views."""
+    """What is to be predicted, and from where. It holds no features."""
 
     database: StagedDatabase
-    target: Target
-    rows: RowSource
+    target: Target  # a column of the table of the examples
+    rows: ExampleTable
     paths: Paths
     timing: Timing
-    forecast: Forecast | None  # whose examples are then the target's table
+    question: Question
 
     @property
     def name(self) -> str:
-        return self.forecast.question.table if self.forecast else f"{self.target.table.name}.{self.target.column}"
+        return self.question.name
+
+    @property
+    def command(self) -> str:
+        """The command that predicts it."""
+        return self.question.command or self.target.command
 
     @property
     def is_dated(self) -> bool:
@@ -51,43 +53,123 @@ class Task:
         return joined_on(self.database, hop, near_alias, far_alias)
 
 
-def table_task(target: Target, paths: Paths, timing: Timing) -> Task:
-    """Return the task whose rows are those of the target's table."""
-    rows = TableRows(timing.database, target.table, target.column, timing.of_target(target.table.name))
-    return Task(timing.database, target, rows, paths, timing, None)
+class Events(NamedTuple):
+    """The events that a question's labels sum up. Their history is the first thing to learn from."""
+
+    path: JoinPath
+    columns: Sequence[str]  # of the events' table, that the labels read
+    terms: Mapping[str, Sql]  # the numbers that the labels sum up, over one event, by their text
+    horizon: float  # the days that one label covers
 
 
-def check_keys(database: StagedDatabase, paths: Paths) -> None:
-    """Refuse a key that repeats, since it would silently multiply the rows that are joined to it."""
-    home = database.tables[paths.indirect[0].table]
-    followed = [hop.key for path in paths.indirect for hop in path.hops]
-    followed += [key for path in paths.direct for key in (path.source, path.target) if key]
-    needed = {(key.references, key.referenced_columns): True for key in followed}
-    needed |= {
-        (hop.key.table, hop.key.columns): True
-        for path in paths.indirect
-        for hop in path.hops
-        if not (hop.forward or hop.many)
-    }
-    if home.primary_key:
-        needed[home.name, home.primary_key] = False
-    for (table, columns), blanks_allowed in needed.items():
-        if fault := key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
-            raise DataError(fault)
+class Headline(NamedTuple):
+    """How a report opens, where the verdict on links is not what a reader comes for."""
+
+    title: str  # after the task's name, in the browser's tab
+    lead_in: str  # before the task's name
+    heading: str
+    backtest: str  # what a method did at each earlier cutoff
 
 
-def holds_codes(task: Task, column: Column) -> bool:
-    """Return whether a column of the target's table has varied codes or one-word names, whose spelling may tell."""
-    table, name = task.target.table, column.name
-    profile = table.profiles[name]
-    is_id = not vocabulary.may_be_code(name) or any(
-        it.table == table.name and name in it.columns for it in task.database.keys
-    )
-    is_varied = profile.family == "text" and profile.distinct > max(FEW_VALUES, _VARIED * profile.filled)
-    suits = column.kind in ("entity", "category") or (column.kind, column.origin) == ("identifier", "discovered")
-    if is_id or task.forecast or not (suits and is_varied):
-        return False
-    # Values that differ only in their digits count the rows, and would give away how a file was sorted.
-    letters = sql.text(r"regexp_replace({it}, '\d+', '', 'g')", it=profile.as_text(sql.name(name)))
-    select = sql.text("select min({it}) <> max({it}) from {table}", it=letters, table=table.relation)
-    return bool(task.database.engine.rows(select)[0][0])
+class Question(ABC):
+    """A question that has been put to one database. A subclass is one kind of question.
+
+    The defaults are those of a question whose examples are a table's own rows, with labels that people filled in.
+    """
+
+    command: ClassVar[str | None] = None  # that answers it. None leaves that to the target
+    default_methods: ClassVar[tuple[str, ...]] = ("ic", "drn", "ica")  # that `evaluate` and `report` compare
+    links_examples: ClassVar[bool] = True  # whether examples that share an entity are neighbors, and see its labels
+    made_by_rule: ClassVar[bool] = False  # whether one rule made all examples, so that none lacks what others have
+
+    @classmethod
+    @abstractmethod
+    def is_asked(cls, name: str, options: TaskOptions) -> bool:
+        """Return whether a command's TARGET or TABLE and its options put this kind of question."""
+
+    @classmethod
+    @abstractmethod
+    def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
+        """Read the tables, and make the examples. With a caller's own `labels`, the source's are not read."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What results and messages call it."""
+
+    @abstractmethod
+    def open_views(self) -> Namespace:
+        """Return the schema that is to hold the task's views."""
+
+    @abstractmethod
+    def saved(self) -> SavedQuestion:
+        """Return what a model file keeps of it."""
+
+    @abstractmethod
+    def why_nothing_to_predict(self) -> str:
+        """Say why no example lacks a label."""
+
+    @property
+    def events(self) -> Events | None:
+        """The events that its labels sum up, if they do."""
+        return None
+
+    @property
+    def cutoff_column(self) -> str | None:
+        """The column of the examples' key that holds their cutoff, if they have one."""
+        return None
+
+    @property
+    def doubts(self) -> Sequence[str]:
+        """Sentences on why today's data may be too incomplete to put a model's question to."""
+        return ()
+
+    @property
+    def label_noun(self) -> str | None:
+        """What a reason calls the label. None stands for the name of its column."""
+        return None
+
+    @property
+    def headline(self) -> Headline | None:
+        """How a report opens. None stands for the verdict on links."""
+        return None
+
+    @property
+    def flags(self) -> Mapping[str, str]:
+        """The options that put it again on the command line, by their names."""
+        return {}
+
+    def source_of_labels(self, known: int) -> str:
+        """Return the words that follow "Predicted 12 rows", given how many labels were learned from."""
+        return f" from {known:,} known"
+
+    def feature_in_words(self, description: str) -> str:
+        """Reword the description of a feature, which may be of a column that the question made."""
+        return description
+
+    def examples_on_any_day(self) -> Sql | None:
+        """Return a SELECT by which an exported query makes its own examples, or None if it reads a table's rows."""
+        return None
+
+
+class SavedTask(NamedTuple):
+    """What a model keeps of a task besides its question, with today's tables in `timing`."""
+
+    kind: type[Target]
+    column: str
+    classes: pd.DataFrame | None  # the target's `saved_classes`
+    paths: Paths
+    timing: Timing
+
+
+class SavedQuestion(ABC):
+    """What a model file keeps of a question. Each subclass is a part of `model_format.toml`."""
+
+    table: str  # whose rows are asked about
+
+    def check_options(self, today: TaskOptions) -> None:  # noqa: B027  (most questions refuse nothing)
+        """Raise a UsageError if `predict` was given an option that this question cannot take."""
+
+    @abstractmethod
+    def make_task(self, saved: SavedTask, options: TaskOptions) -> Task:
+        """Put the question to today's tables."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,12 +19,11 @@ from relpipe._core.results import Result, Section
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._io.writers import files, formulas
-from relpipe._targets.classes.scoring import spelled_for_text
+from relpipe._predictions.display import spelled_for_text, with_class_names
 
 # Text is written as it is, whatever the format.
 Writable = pd.DataFrame | Result | str
 
-CLASS_NAMES = "_class_names"  # in the `attrs` of predictions whose classes are keys
 _FORMATS = {f".{name}": name for name in ("csv", "tsv", "json", "jsonl")}
 _FORMATS |= {".ndjson": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx", ".txt": "table"}
 
@@ -110,23 +108,9 @@ def sections(result: pd.DataFrame | Result) -> list[Section]:
     if isinstance(result, Result):
         return result._sections()
     if "links" not in result.attrs:
-        return [Section(_with_names(spelled_for_text(result)), decimals=3 if "method" in result.attrs else None)]
+        return [Section(with_class_names(spelled_for_text(result)), decimals=3 if "method" in result.attrs else None)]
     links = Section(pd.DataFrame(result.attrs["links"]), "Paths and aggregates", decimals=4)
     return [Section(result, decimals=4), *([links] if len(links.frame) else [])]
-
-
-def _with_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return predictions with the names of their classes in place of keys, for a person to read."""
-    if not (known := frame.attrs.get(CLASS_NAMES)):
-        return frame
-    names, frame = {label.removesuffix(".0"): name for label, name in known.items()}, frame.copy(deep=False)
-
-    def named(value: object) -> str:
-        return str(names.get(str(value).removesuffix(".0"), value))
-
-    for column in (it for it in frame.columns if re.fullmatch(r"(label|prediction)(_\d+)?", it)):
-        frame[column] = frame[column].map(named)
-    return frame.rename(columns=lambda it: f"p_{named(it[2:])}" if it.startswith("p_") else it)
 
 
 def _main_table(result: pd.DataFrame | Result) -> pd.DataFrame:

@@ -40,15 +40,13 @@ class SavedTable:
 
 
 def save_table(
-    database: StagedDatabase, table: StagedTable, needed: Collection[str], target: str | None, *, numbers: bool = False
+    database: StagedDatabase, table: StagedTable, needed: Collection[str], target_column: Column | None
 ) -> SavedTable:
-    """Describe a table for a model file. `target` is the target column if it is here, and may hold `numbers`."""
+    """Describe a table for a model file. `target_column` is how to read the target, if that is in this table."""
     columns = dict(database.columns[table.name])
-    if target and numbers and columns[target].kind != "duration":
-        # Later values keep the decimal mark of these, even if they do not show it.
-        columns[target] = replace(
-            columns[target], kind="number", origin="declared", decimal=columns[target].decimal or "."
-        )
+    target = target_column.name if target_column else None
+    if target_column:
+        columns[target_column.name] = target_column
     keyed = {*table.primary_key, target, *key_columns(table.name, database.keys)}
     declared = key_columns(table.name, [key for key in database.keys if key.origin == "declared"])
     if table.key_origin == "declared":
@@ -66,8 +64,8 @@ def save_table(
         for column in database.columns[table.name].values()
         if column.kind in ("number", "weight") and column.origin == "discovered" and column.name in needed
     ]
-    if numbers and target in table.sentinels:
-        guessed_numbers.append(str(target))
+    if target_column and target_column.origin == "declared" and target_column.name in table.sentinels:
+        guessed_numbers.append(target_column.name)
     return SavedTable(
         table.name,
         tuple(columns.values()),

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Values
+from relpipe._core.evidence import Floats, Objective, Values
 
+F1_PREFIX = "f1 of "  # in a fold's scores, before the number of each class that it holds or predicts
 _LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
 
 # Takes the truth, the predictions, the rows' weights and any positive class. It gives NaN where it is undefined.
@@ -21,7 +22,7 @@ class Metric:
     of_rows: Callable[[Values, Floats], Floats] | None = None
     of_all: Scorer | None = None
     is_loss: bool = False  # lower is better, and there is no upper bound
-    of_numbers: bool = False
+    objective: Objective = "classes"  # what it scores
     ranks: bool = False  # it compares rows with each other, so only within one fold
     balancing: tuple[float, ...] = (0.0,)  # class weights that may suit it, as powers of the inverse class shares
 
@@ -30,6 +31,10 @@ class Metric:
             return float(np.average(self.of_rows(truth, predictions), weights=weights))
         assert self.of_all
         return self.of_all(truth, predictions, weights, positive)
+
+    @property
+    def of_numbers(self) -> bool:
+        return self.objective == "numbers"
 
     def gain(self, score: float, over: float) -> float:
         """Return by how much one score is better than another."""
@@ -109,9 +114,9 @@ METRICS = {
     "roc-auc": Metric("ROC AUC", of_all=_ranking("roc_auc_score"), ranks=True),
     "average-precision": Metric("average precision", of_all=_ranking("average_precision_score"), ranks=True),
     "log-loss": Metric("log loss", _log_losses, is_loss=True),
-    "rmse": Metric("RMSE", of_all=_root_mean_square, is_loss=True, of_numbers=True),
-    "mae": Metric("mean absolute error", _absolute_errors, is_loss=True, of_numbers=True),
-    "r2": Metric("R²", of_all=_explained, of_numbers=True),
+    "rmse": Metric("RMSE", of_all=_root_mean_square, is_loss=True, objective="numbers"),
+    "mae": Metric("mean absolute error", _absolute_errors, is_loss=True, objective="numbers"),
+    "r2": Metric("R²", of_all=_explained, objective="numbers"),
 }
 
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Mask
+from relpipe._core.evidence import Mask
 from relpipe._core.evidence.folds import Holdout, effective_size
-from relpipe._engines import sql
-from relpipe._engines.sql import Sql
 from relpipe._validation.validated import Validated
 
 _Z = 1.645  # standard errors of margin: a one-sided 95% bound
@@ -36,16 +34,6 @@ class Acceptance:
     threshold: float | None  # None where it cannot be had
     best: float | None = None  # the highest precision that can be had
     best_share: float | None = None  # the share of the rows that it would accept
-
-    def accepts(self, probabilities: Floats) -> Mask:
-        return np.asarray(probabilities >= (math.inf if self.threshold is None else self.threshold))
-
-    def added_to(self, select: Sql, probability: str, name: str) -> Sql:
-        """Add the same test to a SELECT of predictions, given the names of the column that it reads and of its own."""
-        test = sql.text(
-            "{it} >= {least}", it=sql.name(probability), least=2.0 if self.threshold is None else self.threshold
-        )
-        return sql.text("select *, {test} from ({select}) as predicted", test=sql.aliased(test, name), select=select)
 
     def in_words(self, accepted: int | None = None, rows: int | None = None) -> str:
         """Say how many rows are accepted or, without counts, which will be."""

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import relpipe
 from helpers import accuracy, frames, network, run, shop
-from relpipe._backends.sql import columns, sample
-from relpipe._engines import sql
+from relpipe._backends.sql import sample
+from relpipe._engines import columns, sql
 
 TARGET = "customer.segment"
 IN_SQL = {"max_collect": "1kB"}

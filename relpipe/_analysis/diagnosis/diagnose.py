@@ -79,7 +79,7 @@ def diagnose_dataset(dataset: Dataset, backend: Backend, runs: Runs, options: Me
         summary=decided.summary,
         method="auto",
         warnings=(),
-        _numbers=bool(dataset.plan.target.numbers),
+        _command=dataset.plan.command,
         _names=dataset.plan.target.names,
     )
 

@@ -94,7 +94,7 @@ class Diagnosis(Result):
     summary: str  # the verdict as a sentence
     method: str  # the one to classify with, which predicts just what `classify` does by default
     warnings: tuple[str, ...]
-    _numbers: bool = field(default=False, repr=False)  # whether the target is a number
+    _command: str = field(default="classify", repr=False)  # that predicts the target
     _names: dict[str, str] = field(default_factory=dict, repr=False)  # of classes that are keys
 
     def to_dict(self) -> dict[str, Any]:

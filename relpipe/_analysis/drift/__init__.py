@@ -12,15 +12,17 @@ __all__ = ["DataProfile", "find_drift", "take_profile"]
 
 def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | None, fitted: Fitted) -> list[str]:
     """Return a sentence for each way in which today's data is unlike a fit's. Without a profile, few can be seen."""
-    unseen, paths = recipe.unseen_attributes(dataset.views), dataset.plan.paths
-    found = [f"No value of {listed(unseen)} is one that the model knows. Check its spelling, or fit again."]
-    found, forecast = found if unseen else [], dataset.plan.forecast
-    found += forecast.doubts if forecast else []
+    unseen = recipe.unseen_attributes(dataset.views)
+    sentences = []
+    if unseen:
+        sentences.append(f"No value of {listed(unseen)} is one that the model knows. Check its spelling, or fit again.")
+    sentences += dataset.plan.question.doubts
     if profile is None:
-        return found
+        return sentences
+    paths = dataset.plan.paths
     feeds = [path.table for path in paths.indirect if path.hops and path.hops[-1].many]
     feeds += [path.table for path in paths.direct if path.source]
     today = take_profile(dataset, recipe, profile)
     if recipe.relations and fitted.core.reads_labels:
-        found += label_changes(profile.labels, today.labels, dataset.plan.name)
-    return [*changes(profile, today, forecast.question.table if forecast else recipe.table, feeds, unseen), *found]
+        sentences += label_changes(profile.labels, today.labels, dataset.plan.name)
+    return [*changes(profile, today, recipe.question.table, feeds, unseen), *sentences]

@@ -169,7 +169,7 @@ def _of_table(dataset: Dataset, name: str, columns: Sequence[str], before: Table
 
 def _labels(dataset: Dataset) -> Sums:
     rows = dataset.plan.rows.count
-    if not dataset.plan.target.numbers:
+    if not dataset.plan.target.type.is_continuous:
         return Sums(rows, rows - dataset.missing, 0, 0.0, 0.0)
     sized, total, squares = dataset.views.engine.rows(dataset.views.step("profile/labels", steps=_STEPS))[0]
     return Sums(rows, rows - dataset.missing, int(sized), int(total) / _STEPS, int(squares) / _STEPS**2)

@@ -66,9 +66,9 @@ def _tables_on(path: JoinPath) -> set[str]:
 
 def _removable(plan: Plan) -> list[str]:
     """Return the tables that a task reads and can do without. A forecast needs the way to its events."""
-    needed = {plan.target.table.name}
-    if plan.forecast:
-        needed |= {plan.forecast.question.table, *_tables_on(plan.forecast.events)}
+    needed = {plan.target.table.name, plan.rows.origin.name}
+    if events := plan.question.events:
+        needed |= _tables_on(events.path)
     return [name for name in plan.paths.tables if name not in needed]
 
 

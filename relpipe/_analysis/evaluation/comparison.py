@@ -20,7 +20,7 @@ from relpipe._core.names import counted, option
 from relpipe._core.options import EvaluationOptions
 from relpipe._learners import find_learner
 from relpipe._methods import MethodSpec
-from relpipe._targets.classes.scoring import F1_PREFIX
+from relpipe._targets.metrics import F1_PREFIX
 
 Scores = dict[str, list[dict[str, float]]]  # by the name of a method, for each fold
 

@@ -32,7 +32,7 @@ class Wording:
     def classes(self) -> tuple[str, ...]:
         """What to call each class: by the name of the row that it refers to, and a bare code with its column."""
         target, names = self.plan.target, self.plan.target.names
-        column = "outcome" if self.plan.forecast else plain_words(target.column) or target.column
+        column = self.plan.question.label_noun or plain_words(target.column) or target.column
         return tuple(names.get(it) or (f"{column} {it}" if _is_code(it) else it) for it in target.classes["label"])
 
     @cached_property
@@ -72,7 +72,7 @@ class Wording:
             return entity.describe(feature, value)
         said = self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
         said = re.sub(r"\[\w+\]", lambda key: _without_ids(key[0]), said) if feature.category is None else said
-        return re.sub(r"^label (?=\w+ earlier)", "its outcome ", said) if self.plan.forecast else said
+        return self.plan.question.feature_in_words(said)
 
     @cached_property
     def _subjects(self) -> dict[str, Hashable]:

@@ -1,21 +1,21 @@
 """The pipeline that every command runs a part of: open, schema, task, features, fit, predict, write."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from relpipe import _methods
 from relpipe._api.call import Call
-from relpipe._api.pipeline import decisions
-from relpipe._api.pipeline.method_options import check_methods
+from relpipe._api.pipeline.method_options import check_methods, learning_options, methods_for
 from relpipe._api.pipeline.outputs import Outputs
-from relpipe._backends.base import Backend, Explain, Goal, Job, Predictions, as_frame
+from relpipe._backends.base import Backend, Explain, Goal, Job
 from relpipe._core import log, parallel
-from relpipe._core.durations import spelled
-from relpipe._core.names import counted, quoted
+from relpipe._core.evidence import Values
+from relpipe._core.names import counted
+from relpipe._core.options import TaskOptions
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.leaks import time_that_leaks
 from relpipe._features.plan import plan_features
@@ -23,14 +23,12 @@ from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
 from relpipe._persistence.identity import model_id
-from relpipe._questions.column import make_task
-from relpipe._questions.forecast.task import make_forecast
-from relpipe._questions.task import Given
+from relpipe._predictions import decisions, display
+from relpipe._predictions.inferred import Inferred, nothing_inferred
+from relpipe._predictions.relation import Predictions
+from relpipe._questions.registry import kind_of_question
 from relpipe._validation.acceptance import Acceptance, acceptance_for
 from relpipe._validation.expectation import Expected, expect
-
-if TYPE_CHECKING:
-    from relpipe._analysis.reasons import Wording
 
 
 class Pipeline(Call):
@@ -38,28 +36,31 @@ class Pipeline(Call):
 
     def __init__(self, command: str, arguments: Mapping[str, Any]) -> None:
         super().__init__(command, arguments)
+        check_methods(self.options)
+        write_back.check_options(self.options.outputs)
         self.method: str = self.options.values.get("method", "")
-        self.methods = check_methods(
-            self.options, numbers={"classify": False, "regress": True}.get(self.options.task.task or "")
-        )
+        self.methods: list[_methods.MethodSpec] = []  # once the task is known
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.acceptance: Acceptance | None = None  # likewise, with a precision
-        write_back.check_options(self.options.outputs)
 
-    def features(self, target: str, given: Given = None) -> Dataset:
-        """Work out the schema and the task, and create the views of its features and links."""
-        embedder = Embedder(self.options.task.embed) if self.options.task.embed else None
-        if self.options.task.events:
-            task = make_forecast(self.catalog, target, self.options.task)
-        else:
-            task = make_task(self.catalog, target, self.options.task, given)
-        self.methods = check_methods(self.options, numbers=bool(task.target.numbers))
-        dataset = Dataset(plan_features(task, self.options.task.max_cells, embedder), self.options.task)
-        compares = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
-        if compares and (time := time_that_leaks(dataset.views, dataset.plan)):
-            self.options.task = replace(self.options.task, time=time)
-            return self.features(target, given)
+    def features(self, target: str, labels: Values | None = None) -> Dataset:
+        """Work out the schema and the task, and create the views of its features and links.
+
+        With a caller's own `labels`, the source's are not read.
+        """
+        options = self.options.task
+        embedder = Embedder(options.embed) if options.embed else None
+        dataset = self._dataset(target, options, labels, embedder)
+        compares_with_rows_to_predict = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
+        if compares_with_rows_to_predict and (time := time_that_leaks(dataset.views, dataset.plan)):
+            dataset = self._dataset(target, replace(options, time=time), labels, embedder)
+        self.options.learning = learning_options(self.options, type(dataset.plan.target))
         return dataset
+
+    def _dataset(self, target: str, options: TaskOptions, labels: Values | None, embedder: Embedder | None) -> Dataset:
+        task = kind_of_question(target, options).make_task(self.catalog, target, options, labels)
+        self.methods = methods_for(self.options, task)  # before the features, so that a mistake costs little time
+        return Dataset(plan_features(task, options.max_cells, embedder), options)
 
     def saved_features(self, recipe: FeatureRecipe) -> Dataset:
         """Create the views that a model was fitted on, over today's tables."""
@@ -78,8 +79,7 @@ class Pipeline(Call):
 
         self.keep_workspace(dataset)
         self.enter_context(parallel.single_threaded_blas())
-        job = {"methods": self.methods, "method": self.method} | job
-        job["numbers"] = bool(dataset.plan.target.numbers)
+        job = {"methods": self.methods, "method": self.method, "objective": dataset.plan.target.objective} | job
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         if goal not in ("model", "statistics", "report"):
             self.release(backend)
@@ -92,61 +92,83 @@ class Pipeline(Call):
 
     def fit(self, backend: Backend) -> _methods.Fitted:
         """Fit the call's method, and log what it chose. Work out what to expect of it."""
-        note_if_idle(backend, self.method, self.options.learning.learner)
+        options = self.options.learning
+        evidence = backend.evidence
+        note_if_idle(backend, self.method, options.learner)
         with log.working("Learning"):
-            fitted = backend.fit(self.method, self.options.learning)
+            fitted = backend.fit(self.method, options)
         for step in fitted.steps:
-            for line in step.notes(backend.evidence):
+            for line in step.notes(evidence):
                 log.note(line)
-        found, options, holdout = fitted.validated, self.options.learning, backend.evidence.holdout
+        held_out = fitted.validated
         if options.precision:
             with log.working("Validating"), log.recorded([], silent=True):
-                found = found or backend.held_out([self.method], options)[self.method].held_out
-            self.acceptance = acceptance_for(options.precision, found, holdout)
-        if found:
-            self.expected = expect(backend.evidence.target, options.metric, found, holdout)
+                held_out = held_out or backend.held_out([self.method], options)[self.method].held_out
+            self.acceptance = acceptance_for(options.precision, held_out, evidence.holdout)
+        if held_out:
+            self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
         return fitted
 
-    def predict(
-        self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, wording: "Wording | None" = None
-    ) -> Predictions:
-        """Predict the rows that have no label. With a `wording`, give the reasons."""
-        with log.working("Predicting"):
-            predictions = backend.predict(fitted, _explainer(wording, fitted) if wording else None)
-        method = fitted.choice or self.method
-        known = f" from {backend.known:,} known" * (not dataset.plan.forecast)
-        figure = f": {self.expected._in_short}" if self.expected and self.options.values.get("method") else ""
-        log.lead_with(f"Predicted {counted(predictions.rows, 'row')}{known}, with {method}{figure}.")
-        predictions.frame.attrs.update(method=method, model=fitted.core.describe())
-        return predictions
+    def report_predicted(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> None:
+        """Say how many rows were predicted, and how."""
+        rows = counted(dataset.missing, "row") + dataset.plan.question.source_of_labels(backend.known)
+        was_fitted_here = "method" in self.options.values
+        figure = f": {self.expected._in_short}" if self.expected and was_fitted_here else ""
+        log.lead_with(f"Predicted {rows}, with {fitted.choice or self.method}{figure}.")
 
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
         """Run the last three stages: fit unless a model is given, predict, and write."""
-        asked = self.options.outputs
-        outputs.check_columns(
-            dataset, ["accepted"] if self.options.learning.precision or self.acceptance else [], asked.top
-        )
+        if outputs.checks_columns:
+            outputs.check_columns(self._predictions(dataset, nothing_inferred(dataset)))
         if dataset.missing:
-            wording = _wording(dataset) if asked.explain else None  # now, while the engine is open
-            backend = self.backend(
-                dataset, "predictions", fitted=fitted, fetches=outputs.need_rows(dataset.views.engine)
-            )
-            fitted = fitted or self.fit(backend)
-            predictions = self.predict(dataset, backend, fitted, wording)
+            fitted, inferred = self._fit_and_predict(dataset, outputs, fitted)
         else:
             self.keep_workspace(dataset)
-            predictions = _no_predictions(dataset, (fitted and fitted.choice) or self.method, asked.explain)
-        if asked.top:
-            predictions = decisions.with_top(predictions, dataset, asked.top)
-        if precision := self.options.learning.precision or (self.acceptance and self.acceptance.precision):
-            predictions = decisions.with_accepted(predictions, dataset, self.acceptance or Acceptance(precision, None))
-        if asked.append:
-            about = f"{self.method} {self.options.learning.learner!r}"
-            predictions = decisions.with_run(predictions, model_id(dataset.plan.name, fitted, about) if fitted else "")
-        predictions.frame.attrs.update(warnings=list(self.warnings), expected=self.expected and dict(self.expected))
-        return outputs.write(predictions, dataset)
+            log.warn(f"Nothing to predict: {dataset.plan.question.why_nothing_to_predict()}.")
+            inferred = nothing_inferred(dataset)
+        predictions = self._predictions(dataset, inferred)
+        if self.acceptance:
+            decisions.report_accepted(predictions, self.acceptance)
+        if self.options.outputs.append:
+            predictions = decisions.with_run(predictions, self._model_id(dataset, fitted))
+        facts = {
+            "method": (fitted and fitted.choice) or self.method,
+            "model": fitted.core.describe() if fitted and dataset.missing else [],
+            "warnings": list(self.warnings),
+            "expected": self.expected and dict(self.expected),
+        }
+        frame = outputs.write(predictions, dataset, facts)
+        display.show_in_notebooks(frame, [message.text for message in self.messages if message.place == "last"])
+        return frame
+
+    def _fit_and_predict(
+        self, dataset: Dataset, outputs: Outputs, model: _methods.Fitted | None
+    ) -> tuple[_methods.Fitted, Inferred]:
+        explain = _explainer(dataset) if self.options.outputs.explain else None  # now, while the engine is open
+        backend = self.backend(dataset, "predictions", fitted=model, fetches=outputs.need_rows(dataset.views.engine))
+        fitted = model or self.fit(backend)
+        with log.working("Predicting"):
+            inferred = backend.predict(fitted, explain(fitted) if explain else None)
+        self.report_predicted(dataset, backend, fitted)
+        return fitted, inferred
+
+    def _predictions(self, dataset: Dataset, inferred: Inferred) -> Predictions:
+        """Give what was inferred the columns that the options ask for, but for those of the run."""
+        asked = self.options.outputs
+        predictions = Predictions.of(dataset.plan, inferred, top=asked.top, reasons=asked.explain)
+        precision = self.options.learning.precision
+        if self.acceptance:
+            return decisions.with_accepted(predictions, self.acceptance)
+        if precision:  # nothing is fitted, so there is no threshold
+            return decisions.with_accepted(predictions, Acceptance(precision, None))
+        return predictions
+
+    def _model_id(self, dataset: Dataset, fitted: _methods.Fitted | None) -> str:
+        if fitted is None:
+            return ""
+        return model_id(dataset.plan.name, fitted, f"{self.method} {self.options.learning.learner!r}")
 
 
 def note_if_idle(backend: Backend, method: str, learner: object) -> None:
@@ -161,25 +183,9 @@ def note_if_idle(backend: Backend, method: str, learner: object) -> None:
         log.note("The target's rows have no content features, so ic gives every row the same answer.")
 
 
-def _wording(dataset: Dataset) -> "Wording":
-    from relpipe._analysis.reasons import Wording  # it loads every method
+def _explainer(dataset: Dataset) -> Callable[[_methods.Fitted], Explain]:
+    """Read the names that reasons need, and return what gives the reasons of any fitted method."""
+    from relpipe._analysis.reasons import Wording, reasons  # it loads every method
 
-    return Wording.of(dataset.plan)
-
-
-def _explainer(wording: "Wording", fitted: _methods.Fitted) -> Explain:
-    from relpipe._analysis.reasons import reasons
-
-    return lambda evidence, predicted: reasons(fitted, evidence, predicted, wording)
-
-
-def _no_predictions(dataset: Dataset, method: str, explain: bool) -> Predictions:
-    plan = dataset.plan
-    why = f"no value of {quoted(plan.name)} is missing. `relpipe evaluate` scores methods on it"
-    if plan.forecast:
-        why = f"no row of {quoted(plan.name)} exists and is active at {spelled(plan.forecast.at)}"
-    log.warn(f"Nothing to predict: {why}.")
-    nothing = np.zeros((0, len(plan.target.classes)))
-    frame = as_frame(dataset.hidden_keys(), plan.target.type, nothing, [] if explain else None)
-    frame.attrs.update(method=method, model=[])
-    return Predictions(frame, 0)
+    wording = Wording.of(dataset.plan)
+    return lambda fitted: partial(reasons, fitted, wording=wording)

@@ -1,5 +1,6 @@
-"""Checking a call's methods, learner and metric against each other and against the type of its target."""
+"""Checking a call's methods, learner and metric against each other and against the kind of its target."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from relpipe import _methods
@@ -7,66 +8,99 @@ from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
 from relpipe._core.option_table import DEFAULTS
-from relpipe._core.options import Options
+from relpipe._core.options import MethodOptions, Options
 from relpipe._learners import check_learner, check_suits
+from relpipe._questions.task import Task
+from relpipe._targets.base import Target
 from relpipe._targets.metrics import METRICS
-
-_FOR_CLASSES = ("min_accuracy", "balance", "aggregate", "hops", "exact_hops", "rules", "precision", "top")
-_FOR_NUMBERS = ("coverage",)
+from relpipe._targets.registry import TARGETS, kinds_for
 
 
-def check_methods(options: Options, *, numbers: bool | None) -> list[_methods.MethodSpec]:
-    """Return the call's methods. Where several are compared, the majority baseline comes first unless it is listed.
+def check_methods(options: Options) -> None:
+    """Refuse, before any table is read, the methods and options that no target of this call could take."""
+    check_learner(options.learning.learner)
+    if options.task.task is None:
+        _list_methods(options, options.learning, DEFAULTS["methods"])
+        return
+    kind = kinds_for(options.task.task)[-1]
+    learning = learning_options(options, kind)
+    _check_suit(options, kind, _list_methods(options, learning, _able(DEFAULTS["methods"], kind)), learning, advice="")
 
-    Once it is known whether the target holds `numbers`, they are checked against that, and get its default metric.
-    """
-    values, learner = options.values, options.learning.learner
-    check_learner(learner)
-    given = values.get("methods", ())
-    listed = tuple(DEFAULTS["methods"]) if given is None else given
-    names = [name.strip() for group in listed for name in group.split(",") if name.strip()]
-    if options.task.events and listed == tuple(DEFAULTS["methods"]):
-        names = ["ic", "auto"]  # no label is a neighbor's, so drn and ica have nothing to go by
-    elif numbers and listed == tuple(DEFAULTS["methods"]):
-        names = ["stacked" if name == "ica" else name for name in names]
-    names += ["auto"] * (given is None)
-    if numbers and not values.get("metric"):
-        options.learning = replace(options.learning, metric="rmse")
-    if "method" in values:
-        names.append(check_choice("method", values["method"], _methods.METHODS))
-        if options.outputs.explain:
-            _methods.require(values["method"], "reasons", learner)
-    if "methods" in values and not names:
-        raise UsageError(f"{option('methods')} is empty. List some, as in {option('methods', 'ic,drn,ica')}.")
-    baseline = ["majority"] if "methods" in values and "majority" not in names else []
-    methods = _methods.parse_methods([*baseline, *names], options.learning)
-    if options.learning.rules is not None and not any(_methods.supports(spec.method, "rules") for spec in methods):
-        listing = "method" if "method" in values else "methods"
-        raise UsageError(f"{option('rules')} is for the method mln. Add {option(listing, 'mln')}.")
-    if numbers is not None:
-        _check_task(options, methods, numbers=numbers)
+
+def methods_for(options: Options, task: Task) -> list[_methods.MethodSpec]:
+    """Return the call's methods for a task. Of several, the baseline comes first unless it is listed."""
+    kind = type(task.target)
+    learning = learning_options(options, kind)
+    methods = _list_methods(options, learning, _able(task.question.default_methods, kind))
+    advice = ""
+    if options.task.task is None and not task.question.made_by_rule:  # the kind was a guess from the values
+        other = next(other.command for other in TARGETS if other.command != kind.command)
+        advice = f" If the target is read wrongly, pass {option('task', other)}."
+    _check_suit(options, kind, methods, learning, advice)
     return methods
 
 
-def _check_task(options: Options, methods: list[_methods.MethodSpec], *, numbers: bool) -> None:
-    """Refuse what has no meaning for this type of target."""
-    values, kind = options.values, "numbers" if numbers else "classes"
-    other = "classify" if numbers else "regress"
-    switch = (
-        ""
-        if options.task.task or options.task.events
-        else f" If the target is read wrongly, pass {option('task', other)}."
-    )
-    for spec in methods:
-        if numbers and not _methods.supports(spec.method, "numbers"):
-            *able, last = (name for name in _methods.METHODS if _methods.supports(name, "numbers"))
-            raise UsageError(f"the method {spec.method} has no meaning for numbers. Use {', '.join(able)} or {last}.")
-        check_suits(spec.options.learner, "numbers" if numbers else "classes")
-    check_suits(options.learning.learner, "numbers" if numbers else "classes")
-    if METRICS[options.learning.metric].of_numbers != numbers:
-        suitable = ", ".join(name for name, metric in METRICS.items() if metric.of_numbers == numbers)
-        raise UsageError(f"the metric {options.learning.metric} is not for {kind}. Use one of {suitable}.{switch}")
-    for name in _FOR_CLASSES if numbers else _FOR_NUMBERS:
-        if values.get(name, DEFAULTS[name]) != DEFAULTS[name]:
+def learning_options(options: Options, kind: type[Target]) -> MethodOptions:
+    """Return the options of learning, with a kind of target's own metric unless another was asked for."""
+    return replace(options.learning, metric=options.values.get("metric") or kind.default_metric)
+
+
+def check_own_options(options: Options, kind: type[Target], advice: str = "") -> None:
+    """Refuse an option that only other kinds of target have."""
+    for name in (name for other in TARGETS for name in other.own_options if name not in kind.own_options):
+        if options.values.get(name, DEFAULTS[name]) != DEFAULTS[name]:
             instead = f"Use {option('min_score')}" if name == "min_accuracy" else "Leave it out"
-            raise UsageError(f"{option(name)} is not for {kind}. {instead}.{switch}")
+            raise UsageError(f"{option(name)} is not for {kind.kind_name}. {instead}.{advice}")
+
+
+def _able(methods: Sequence[str], kind: type[Target]) -> list[str]:
+    """Put `stacked` in the place of any default method that cannot learn a kind of target."""
+    return [method if _methods.supports(method, kind.objective) else "stacked" for method in methods]
+
+
+def _list_methods(options: Options, learning: MethodOptions, defaults: Sequence[str]) -> list[_methods.MethodSpec]:
+    """Return the methods that a call compares, if it compares any, and last the one that it predicts with."""
+    values = options.values
+    names = _compared_methods(values["methods"], defaults) if "methods" in values else []
+    if "method" in values:
+        names.append(check_choice("method", values["method"], _methods.METHODS))
+        if options.outputs.explain:
+            _methods.require(values["method"], "reasons", learning.learner)
+    if "methods" in values and not names:
+        raise UsageError(f"{option('methods')} is empty. List some, as in {option('methods', 'ic,drn,ica')}.")
+    if "methods" in values and "majority" not in names:
+        names.insert(0, "majority")
+    methods = _methods.parse_methods(names, learning)
+    if learning.rules is not None and not any(_methods.supports(spec.method, "rules") for spec in methods):
+        listing = "method" if "method" in values else "methods"
+        raise UsageError(f"{option('rules')} is for the method mln. Add {option(listing, 'mln')}.")
+    return methods
+
+
+def _compared_methods(given: Sequence[str] | None, defaults: Sequence[str]) -> list[str]:
+    """Return the names in the option `methods`. Without it, `evaluate` compares `auto` too."""
+    if given is None:
+        return [*defaults, "auto"]
+    if tuple(given) == tuple(DEFAULTS["methods"]):
+        return list(defaults)
+    return [name.strip() for group in given for name in group.split(",") if name.strip()]
+
+
+def _check_suit(
+    options: Options, kind: type[Target], methods: Sequence[_methods.MethodSpec], learning: MethodOptions, advice: str
+) -> None:
+    """Refuse what has no meaning for a kind of target. `advice` ends the message."""
+    for spec in methods:
+        if not _methods.supports(spec.method, kind.objective):
+            *able, last = (name for name in _methods.METHODS if _methods.supports(name, kind.objective))
+            raise UsageError(
+                f"the method {spec.method} has no meaning for {kind.kind_name}. Use {', '.join(able)} or {last}."
+            )
+        check_suits(spec.options.learner, kind.objective)
+    check_suits(learning.learner, kind.objective)
+    suitable = [name for name, metric in METRICS.items() if metric.objective == kind.objective]
+    if learning.metric not in suitable:
+        raise UsageError(
+            f"the metric {learning.metric} is not for {kind.kind_name}. Use one of {', '.join(suitable)}.{advice}"
+        )
+    check_own_options(options, kind, advice)

@@ -1,34 +1,37 @@
 """Where predictions go besides the caller: a file, a cluster's folder, or a table of the source."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from relpipe._backends.base import Predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import is_url
-from relpipe._core.names import counted, distinct_names, option, quoted
+from relpipe._core.names import counted, option, quoted
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
+from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._graph.dataset import Dataset
-from relpipe._io.source import Keys
+from relpipe._io.source import Keys, RunColumns
 from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
-from relpipe._reporting.destination import CLASS_NAMES, Destination, format_of
+from relpipe._predictions import display
+from relpipe._predictions.relation import Predictions
+from relpipe._reporting.destination import Destination, format_of
 from relpipe._schema.catalog import Catalog
-from relpipe._targets.classes.scoring import ClassTarget
 
 
 class Outputs:
     """Each output is checked before the work. It is written by the engine if that can, and else from the DataFrame."""
 
     def __init__(self, catalog: Catalog, options: OutputOptions) -> None:
-        self._source, self._session, self._options, output = catalog.source, catalog.session, options, options.output
+        self._source = catalog.source
+        self._session = catalog.session
+        self._options = options
+        output = options.output
         self._in_catalog = options.into is not None and isinstance(catalog.source.sink, CatalogSink)
         self._returned = output is None and not self._in_catalog
         self._file: Destination | None = None
@@ -49,58 +52,55 @@ class Outputs:
         """Check `into`, once it is known which tables the task reads."""
         self._table = plan_write_back(self._source, self._options, read)
 
-    def check_columns(self, dataset: Dataset, extra: Sequence[str], top: int | None) -> None:
-        """Check, before the fit, that the views over `into` can show the predictions, which have `extra` columns."""
+    @property
+    def checks_columns(self) -> bool:
+        """Whether `into` replaces a table that views read, so that its columns must suit them."""
+        return bool(self._table and self._table.views)
+
+    def check_columns(self, predictions: Predictions) -> None:
+        """Check, before the fit, that the views over `into` can show predictions with these columns."""
         if self._table is None or not self._table.views:
             return
-        target = dataset.plan.target.type
-        columns = target.column_names()
-        predicted: Any = [0.5]  # a number need not be whole
-        if isinstance(target, ClassTarget):
-            predicted = dataset.plan.target.classes["value"]
-            if top:
-                columns = list(target.ranked_columns(np.zeros((0, len(target.classes))), top))
-        reasons = ["reasons"] if self._options.explain else []
-        header = distinct_names([*dataset.plan.rows.key_names, *columns, *reasons, *extra])
-        self._table.check_columns(pd.DataFrame({"prediction": predicted}).reindex(columns=header))
+        name = predictions.header_of("prediction")
+        classes = predictions.by_header[name].classes
+        possible = pd.Series([0.5]) if classes is None else classes  # a number need not be whole
+        self._table.check_columns(pd.DataFrame({name: possible}).reindex(columns=predictions.header))
 
     def need_rows(self, engine: Engine) -> bool:
         """Return whether the predictions must be fetched, even from an engine that can write them."""
-        return bool(
-            self._returned
-            or self._options.top
-            or self._options.explain
-            or self._options.append
-            or (self._table and not self._in_catalog)
-            or (self._file and not self._exports(engine))
-        )
+        to_database = self._table is not None and not self._in_catalog
+        to_other_file = self._file is not None and not self._exports(engine)
+        return self._returned or to_database or to_other_file
 
-    def write(self, predictions: Predictions, dataset: Dataset) -> pd.DataFrame:
-        """Write every output, and return what the caller gets: the predictions, or only their header."""
-        frame = predictions.frame
-        if names := dataset.plan.target.names:
-            frame.attrs[CLASS_NAMES] = names
+    def write(self, predictions: Predictions, dataset: Dataset, facts: Mapping[str, Any]) -> pd.DataFrame:
+        """Write every output, and return what the caller gets: the predictions, or only their header.
+
+        `facts` become its `attrs`. Any warning of the writing joins those among them.
+        """
+        engine = dataset.views.engine
+        select = predictions.select()
+        frame = predictions.fetch(empty=select is not None and not self.need_rows(engine))
+        frame.attrs.update(facts)
+        display.mark_for_display(frame, dataset.plan.target)
         with log.recorded([]) as messages:
             if self._table:
-                self._write_table(self._table, predictions, dataset)
-            self._write_files(predictions, dataset.views.engine)
-        frame.attrs["warnings"] = [*frame.attrs.get("warnings", ()), *log.warnings_in(messages)]
+                self._write_table(self._table, predictions, frame, dataset)
+            self._write_files(frame, select, engine)
+        frame.attrs["warnings"] = [*facts["warnings"], *log.warnings_in(messages)]
         return frame if self._returned else frame.head(0)
 
-    def _write_table(self, table: WriteBack, predictions: Predictions, dataset: Dataset) -> None:
-        frame, name = predictions.frame, quoted(table.table)
+    def _write_table(self, table: WriteBack, predictions: Predictions, frame: pd.DataFrame, dataset: Dataset) -> None:
         engine: Any = dataset.views.engine
-        in_cluster = None
-        if predictions.select and self._in_catalog:
-            in_cluster = engine.handed_to(self._session, predictions.select)
-        if table.write(frame, _keys(dataset.plan, list(frame.columns)), in_cluster):
+        select = predictions.select() if self._in_catalog else None
+        in_cluster = engine.handed_to(self._session, select) if select else None
+        name = quoted(table.table)
+        if table.write(frame, _keys(dataset.plan, predictions, appends=table.append), in_cluster):
             verb = "Added" if table.append else "Wrote"
-            log.lead_with(f"{verb} {counted(predictions.rows, 'row')} to the table {name}.")
+            log.lead_with(f"{verb} {counted(predictions.inferred.count, 'row')} to the table {name}.")
         else:
             log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
 
-    def _write_files(self, predictions: Predictions, engine: Engine) -> None:
-        frame, select = predictions.frame, predictions.select
+    def _write_files(self, frame: pd.DataFrame, select: Sql | None, engine: Engine) -> None:
         if self._folder:
             if select:
                 self._folder.export(engine, select)
@@ -116,12 +116,16 @@ class Outputs:
         return self._file is not None and engine.writes_here and self._file.form in EXPORTED_FORMS
 
 
-def _keys(plan: Plan, header: Sequence[str]) -> Keys:
+def _keys(plan: Plan, predictions: Predictions, *, appends: bool) -> Keys:
     """Return the key of the predictions, and which of their columns hold keys of the source."""
-    table, count = plan.rows.origin, len(plan.rows.key_names)
-    origins = dict(zip(header, table.primary_key, strict=False))
-    predicts_key = any(key.columns == (plan.target.column,) for key in table.source.foreign_keys)
-    if predicts_key and not plan.forecast and not plan.target.numbers:
-        classes = (name for name in header[count:] if re.fullmatch(r"(label|prediction)(_\d+)?", name))
-        origins |= dict.fromkeys(classes, plan.target.column)
-    return Keys(tuple(header[:count]), table.source.qualified, origins, table.primary_key == table.source.primary_key)
+    table = plan.rows.origin
+    primary = tuple(predictions.header[: len(predictions.key_names)])
+    origins = dict(zip(primary, table.primary_key, strict=False))
+    if any(key.columns == (plan.target.column,) for key in plan.target.table.source.foreign_keys):
+        of_classes = (name for name, column in predictions.by_header.items() if column.classes is not None)
+        origins |= dict.fromkeys(of_classes, plan.target.column)
+    keys = Keys(primary, table.source.qualified, origins, table.primary_key == table.source.primary_key)
+    if not appends:
+        return keys
+    run = RunColumns(predictions.header_of("run_at"), predictions.header_of("model_id"))
+    return replace(keys, primary=(*primary, run.time), run=run)

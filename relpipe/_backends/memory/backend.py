@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _methods
-from relpipe._backends.base import Coverage, Explain, Job, Predictions, Validation, as_frame, make_splitter
+from relpipe._backends.base import Coverage, Explain, Job, Validation, make_splitter
 from relpipe._backends.memory import validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
@@ -18,6 +18,7 @@ from relpipe._graph.dataset import Dataset
 from relpipe._graph.matrices import size_of
 from relpipe._learners import needs_objects
 from relpipe._methods import validating
+from relpipe._predictions.inferred import InferredInMemory
 from relpipe._validation.folds import FOLDS, folds_to_compare, random_folds
 from relpipe._validation.planning.planner import Splitter
 
@@ -81,12 +82,13 @@ class MemoryBackend:
         folds = folds_to_compare(self.evidence, options.seed) or random_folds(self.evidence, FOLDS, options.seed)
         return validating.run_methods(names, self.evidence, options, folds)
 
-    def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> Predictions:
+    def predict(self, fitted: _methods.Fitted, explain: Explain | None) -> InferredInMemory:
         assert self.keys is not None
+        inferred = fitted.infer(self.whole)
         # A row of a class that a saved model never saw is hidden too, but is not one to predict.
-        wanted, predicted = np.searchsorted(self.whole.hidden, self.keys.index), fitted.infer(self.whole)
-        reasons = explain and np.array(explain(self.whole, predicted), object)[wanted].tolist()
-        return Predictions(as_frame(self.keys, self.evidence.target, predicted[wanted], reasons), len(wanted))
+        wanted = np.searchsorted(self.whole.hidden, self.keys.index)
+        reasons = np.array(explain(self.whole, inferred), object)[wanted].tolist() if explain else None
+        return InferredInMemory(self.keys, inferred[wanted], reasons)
 
     def validate(self, options: EvaluationOptions) -> Validation:
         return validation.cross_validation(self.evidence, replace(self.splitter, options=options))

@@ -3,6 +3,7 @@
 from relpipe import _methods
 from relpipe._backends.base import Job
 from relpipe._backends.sql import methods
+from relpipe._core.evidence import Objective
 from relpipe._core.names import option
 from relpipe._core.options import MethodOptions
 from relpipe._learners import is_linear, learner_name
@@ -20,7 +21,7 @@ def obstacle(job: Job) -> str | None:
     obstacles = [
         options.evaluation.by_table and option("by_table"),
         options.evaluation.known and option("known"),
-        *(method_obstacle(spec.method, spec.options, numbers=job.numbers) for spec in job.methods),
+        *(method_obstacle(spec.method, spec.options, job.objective) for spec in job.methods),
         job.fitted and not _can_apply(job.fitted) and "this model",
         options.learning.features == "auto" and option("features", "auto"),
         options.learning.select_links and option("select_links"),
@@ -28,12 +29,13 @@ def obstacle(job: Job) -> str | None:
     return next((str(name) for name in obstacles if name), None)
 
 
-def method_obstacle(method: str, options: MethodOptions, *, numbers: bool) -> str | None:
+def method_obstacle(method: str, options: MethodOptions, objective: Objective) -> str | None:
     """Name what keeps a method with these options from running in the engine, if anything does."""
-    relabels = method == "ica" or (method == "auto" and bool(options.aggregate or options.iterations) and not numbers)
+    asks_for_ica = bool(options.aggregate or options.iterations) and _methods.supports("ica", objective)
+    relabels = method == "ica" or (method == "auto" and asks_for_ica)
     obstacles = {
         f"the method {method}": not _methods.supports(method, "sql"),
-        "wvrn for numbers": numbers and method == "wvrn",
+        f"wvrn for {objective}": method == "wvrn" and not methods.has_own_form(method, objective),
         f"the learner {learner_name(options.learner)}": not _methods.supports(method, "sql", options.learner),
         "ica with a learner that is not linear": relabels and not is_linear(options.learner),
         option("hops"): options.hops > 1,
@@ -47,7 +49,7 @@ def needing_python(job: Job) -> str | None:
     """Name the first part of a job that SQL alone cannot run. `auto` is none, since it can do without `stacked`."""
     learning = (it for it in job.methods if _methods.supports(it.method, "learner"))
     parts = [
-        job.numbers and "predicting numbers",
+        not methods.has_own_form("majority", job.objective) and f"predicting {job.objective}",
         job.options.outputs.explain and option("explain"),
         any(it.method == "stacked" for it in job.methods) and "the method stacked",
         not all(is_linear(it.options.learner) for it in learning) and "a learner that is not linear",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import pandas as pd
 
 from relpipe import _methods
@@ -11,24 +10,28 @@ from relpipe._backends import base
 from relpipe._backends.sql import abilities, export, methods, remote, splits
 from relpipe._backends.sql.blocks.sources import stored
 from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
-from relpipe._backends.sql.predictions import select_predictions
 from relpipe._backends.sql.scratch import Owned
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, Floats, RelationKind
+from relpipe._core.evidence import Evidence, RelationKind
 from relpipe._core.names import in_bytes, option
 from relpipe._core.options import EvaluationOptions, MethodOptions
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.base import LEAST_RESULT
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, reweighting, validating
+from relpipe._predictions.inferred import InferredInEngine
 from relpipe._validation.folds import folds_to_compare
+
+_BYTES_PER_VALUE = 8
 
 
 @contextmanager
 def open_in_sql(dataset: Dataset, job: base.Job) -> Iterator["SqlBackend"]:
     """Prepare the tables of a job. They are dropped when the block ends."""
-    engine, size = dataset.views.engine, 8 * dataset.missing * len(dataset.plan.target.type.column_names())
+    engine = dataset.views.engine
+    output = dataset.plan.target.output(sql.NULL, top=job.options.outputs.top)
+    size = _BYTES_PER_VALUE * dataset.missing * len(output.columns)
     fetched = job.goal == "predictions" and job.fetches
     if fetched and engine.distributed and size > max(engine.collect_limit, LEAST_RESULT):
         raise DataError(
@@ -89,17 +92,15 @@ class SqlBackend:
             predicted = {name: balancing.applied(held_out) for name, held_out in predicted.items()}
         return {name: validating.Run(held_out) for name, held_out in predicted.items()}
 
-    def predict(self, fitted: Fitted, explain: base.Explain | None) -> base.Predictions:
-        tables, dataset = self.tables, self.tables.dataset
-        self._beliefs = remote.infer(fitted, tables)  # the table must last until the engine has written it
-        beliefs = sql.select_all(self._beliefs.table)
-        predicted: Floats = np.zeros((0, tables.outputs))
-        if self._job.fetches:
-            predicted = tables.fetched(beliefs, sql.subquery(dataset.keys))
-        keys = dataset.hidden_keys(empty=not self._job.fetches)
-        reasons = self._reasons(self._beliefs, explain, keys.index) if explain else None
-        frame = base.as_frame(keys, dataset.plan.target.type, predicted, reasons)
-        return base.Predictions(frame, dataset.missing, None if explain else select_predictions(tables, beliefs))
+    def predict(self, fitted: Fitted, explain: base.Explain | None) -> InferredInEngine:
+        dataset = self.tables.dataset
+        self._beliefs = remote.infer(fitted, self.tables)  # the table must last until the engine has written it
+        # A row of a class that a saved model never saw is hidden too, but is not one to predict.
+        inferred = columns.rows_among(self._beliefs.table, sql.subquery(dataset.keys))
+        if explain:
+            reasons = self.tables.scratch.constants("reasons", self._reasons(self._beliefs, explain))
+            inferred = sql.step("predictions/with_reasons", inferred=inferred, reasons=reasons)
+        return InferredInEngine(dataset, inferred)
 
     def validate(self, options: EvaluationOptions) -> base.Validation:
         self._note_sample()
@@ -121,16 +122,16 @@ class SqlBackend:
             return _methods.fit_in_full(method, remote.evidence_of(tables), options)
         return (export.fit if self._job.options.outputs.sql else methods.fit)(tables, method, options)
 
-    def _reasons(self, beliefs: Owned, explain: base.Explain, wanted: "pd.Index[int]") -> list[str]:
-        """Explain the first rows to predict, as many as fit. The others get an empty text."""
+    def _reasons(self, beliefs: Owned, explain: base.Explain) -> pd.DataFrame:
+        """Return the position and the reasons of the first rows to predict, as many as fit in memory."""
         tables = self.tables.for_explaining()
         evidence = remote.evidence_of(tables)
-        places = wanted.get_indexer(pd.Index(tables.sample.positions[evidence.hidden]))
-        reasons = np.full(len(wanted), "", object)
-        reasons[places[places >= 0]] = np.array(explain(evidence, stored(beliefs, tables.outputs)), object)[places >= 0]
-        if (count := int(np.sum(places >= 0))) < len(wanted):
-            log.warn(f"Only the first {count:,} rows have reasons. Raise {option('max_collect')} to explain more.")
-        return list(reasons)
+        reasons = pd.Series(explain(evidence, stored(beliefs, tables.outputs)), dtype="str")
+        if len(reasons) < tables.dataset.missing:
+            log.warn(
+                f"Only the first {len(reasons):,} rows have reasons. Raise {option('max_collect')} to explain more."
+            )
+        return pd.DataFrame({"position": tables.sample.positions[evidence.hidden], "reasons": reasons})
 
     def _note_sample(self) -> None:
         if (sampled := len(self.tables.sample.evidence.known)) < self.known:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core.evidence import Feature
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
 from relpipe._graph.dataset import Dataset

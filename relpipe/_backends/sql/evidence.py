@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from relpipe._backends.base import Job
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.blocks.sources import FeatureTables, stored
 from relpipe._backends.sql.blocks.sums import NeighborSums
 from relpipe._backends.sql.content import Content
@@ -21,7 +20,7 @@ from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats, Ints
 from relpipe._core.evidence.folds import Fold
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._features.alignment import Alignment
 from relpipe._features.leaks import warn_of_leaks
@@ -54,7 +53,7 @@ class SqlEvidence:
     @property
     def outputs(self) -> int:
         """The number of columns that a method infers: one for each class, or a number and its bounds."""
-        return 3 if self.dataset.plan.target.numbers else self.classes
+        return self.dataset.plan.target.type.prediction_width
 
     @property
     def prior(self) -> Floats:
@@ -218,12 +217,9 @@ class SqlEvidence:
 def open_evidence(dataset: Dataset, job: Job) -> Iterator[SqlEvidence]:
     """Number the known labels and find the relations. Unless a saved model is to predict, draw the sample too."""
     views, recipe, scratch = dataset.views, dataset.recipe, Scratch(dataset.views.engine)
-    numbered, splits = views.step("task/label_numbers"), job.options.evaluation
-    if dataset.plan.target.numbers:
-        known = sql.step("inference/known_numbers", ranges=numbered, numbers=views.step("task/placed_numbers"))
-    else:
-        known = sql.text("select *, cast(0 as double) as value from ({it}) as numbered", it=numbered)
-    known, graph = scratch.table("known", known), SqlGraph(dataset, scratch, recipe.relations if recipe else None)
+    splits = job.options.evaluation
+    known = scratch.table("known", dataset.plan.target.select_known(views))
+    graph = SqlGraph(dataset, scratch, recipe.relations if recipe else None)
     class_sizes = _class_sizes(scratch, known, len(dataset.plan.target.classes))
     if recipe:
         sample = no_sample(dataset, graph)

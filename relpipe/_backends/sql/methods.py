@@ -6,13 +6,13 @@ from typing import Any, LiteralString
 
 import numpy as np
 
-from relpipe._backends.sql import columns, iterative, votes
+from relpipe._backends.sql import iterative, votes
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import Floats, Objective
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import MethodOptions
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._learners.linear import LinearModel
 from relpipe._methods import Fitted, auto, drn, ic, ica, majority, reweighting, wvrn

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from relpipe._backends.sql import columns
-from relpipe._backends.sql.columns import each, exact, listed, named
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
+from relpipe._engines.columns import each, exact, listed, named
 from relpipe._engines.sql import Sql
 
 

@@ -6,12 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._backends.base import Job, make_splitter
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.blocks.sources import Subset
 from relpipe._backends.sql.graph import SqlGraph
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, without_links
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.base import LEAST_RESULT
 from relpipe._engines.sql import Sql
 from relpipe._features import matrices
@@ -93,7 +92,7 @@ def no_sample(dataset: Dataset, graph: SqlGraph) -> Sample:
     numbers, indicators, nothing = dataset.recipe.numbers, dataset.recipe.indicators, np.zeros(0, np.int32)
     features = Features(np.zeros((0, len(numbers))), numbers, sparse.csr_array((0, len(indicators))), indicators)
     relations, target = tuple(without_links(kind, 0) for kind in graph.kinds), dataset.plan.target
-    evidence = Evidence(features, relations, nothing, target.type, values=np.zeros(0) if target.numbers else None)
+    evidence = Evidence(features, relations, nothing, target.type, values=target.numbers_to_learn(np.zeros(0)))
     return Sample(evidence, Subset(sql.NULL, 0, nothing), features)
 
 
@@ -115,7 +114,7 @@ def _fetch(
     features = matrices.fetch_features(views, plan, index, count)
     relations = tuple(without_links(kind, count) for kind in graph.kinds)
     evidence = Evidence(
-        features, relations, found["class"], plan.target.type, values=values if plan.target.numbers else None
+        features, relations, found["class"], plan.target.type, values=plan.target.numbers_to_learn(values)
     )
     rows = Subset(sql.text("(select origin as position from {it})", it=index), count, found["origin"])
     return index, Sample(evidence, rows, features)

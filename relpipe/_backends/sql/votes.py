@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from relpipe._backends.sql import columns
-from relpipe._backends.sql.columns import each, listed
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
+from relpipe._engines.columns import each, listed
 from relpipe._engines.sql import Sql
 from relpipe._learners.base import PRIOR_WEIGHT
 from relpipe._methods import drn, wvrn

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 
 from relpipe._core.evidence.arrays import Floats, Ints, Values
 from relpipe._core.registry import Objective
@@ -93,9 +92,3 @@ class TargetType(Protocol):
 
     def answer(self, prediction: Floats) -> Answer:
         """Put one row's prediction in words and figures."""
-
-    def column_names(self) -> list[str]:
-        """Return the names of the output columns that follow the key."""
-
-    def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
-        """Return those columns."""

@@ -90,9 +90,9 @@ class _Planner:
         return int(events + leads * self._task.rows.count)
 
     def _horizon(self) -> float:
-        """Return a forecast's window, or else the step between the rows' times or a hundredth of the history."""
-        if self._task.forecast:
-            return self._task.forecast.question.within.days
+        """Return the days that a label covers, or else the step between rows' times or a hundredth of history."""
+        if events := self._task.question.events:
+            return events.horizon
         if not self._times["moments"]:
             return _HORIZONS[-1]
         first, last = self._times["first"], self._times["last"]
@@ -132,14 +132,15 @@ class _Planner:
                 continue
             passed = [hop.near[0] for hop in hops[:lead]]
             latest = hops[lead].near[0] not in passed and any(map(self._timing.is_timed, hops[many[0] : lead]))
-            is_asked_about = self._task.forecast and path == self._task.forecast.events
+            events = self._task.question.events
+            is_asked_about = events and path == events.path
             yield Series(path, lead, latest), 0 if is_asked_about else len(beyond) - 1 + 1.5 * bool(turns) + 0.25
 
     def _paths_back(self) -> Iterator[JoinPath]:
         """Yield the paths to the other rows with the same parent: a customer's other orders, a team's other results."""
         task = self._task
         for column in content_columns(task, task.paths.indirect[0]):
-            if column.kind in ("entity", "group") and not task.forecast:
+            if column.kind in ("entity", "group") and task.question.links_examples:
                 key = ForeignKey(self._home, (column.name,), self._home, (column.name,))
                 yield JoinPath(f"{self._home}[{column.name}]", self._home, (Hop(key, False, True, 1),))
         for path in (it for it in task.paths.indirect if it.hops[1:] and it.hops[-1].forward and it.hops[-2].many):
@@ -202,8 +203,9 @@ class _Planner:
 
     def _of_columns(self, series: Series) -> Iterator[tuple[float, str, Statistic]]:
         task, path = self._task, series.path
-        table, forecast = task.database.tables[path.table], task.forecast
-        terms = list(forecast.terms) if forecast and path == forecast.events else []
+        table = task.database.tables[path.table]
+        events = task.question.events
+        terms = list(events.terms) if events and path == events.path else []
         columns = [it for it in content_columns(task, path) if not task.timing.is_calendar(path.table, it.name)]
         for name in dict.fromkeys(
             [*terms, *(it.name for it in columns if it.kind in ("number", "weight", "duration"))]

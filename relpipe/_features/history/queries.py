@@ -163,8 +163,8 @@ class _Totals:
         """Return the SQL of a statistic's value in one row, the steps to its unit, and whether no row lacks it."""
         table, timing, name = self._table, self._task.timing, str(statistic.column)
         if name not in table.profiles:
-            assert self._task.forecast
-            return self._task.forecast.terms[name], _STEPS, False
+            assert self._task.question.events
+            return self._task.question.events.terms[name], _STEPS, False
         profile, column = table.profiles[name], sql.name(name)
         if statistic.function == "share":
             test = "case when {it} = {category} then 1 else 0 end"

@@ -69,12 +69,19 @@ class DuckDBSink:
             fetch(sql.text("insert into {table} by name select * from {rows}", table=name, rows=rows))
             if frame.empty:
                 return True
-            *columns, run_at, model = map(sql.name, frame.columns)
-            run = {"table": name, "run_at": run_at, "model": model, "id": sql.literal(frame.iat[0, -1])}  # type: ignore[arg-type]
-            run["new"] = sql.text("cast({it} as timestamp)", it=str(frame.iat[0, -2]))
-            if is_repeated := fetch(sql.step("io/equal_runs", columns=sql.commas(columns), **run)) == [
-                (len(frame),) * 2
-            ]:
+            columns = sql.commas(
+                sql.name(column) for column in frame.columns if column not in (keys.run.time, keys.run.model)
+            )
+            run = {
+                "table": name,
+                "run_at": sql.name(keys.run.time),
+                "model": sql.name(keys.run.model),
+                "id": sql.literal(frame[keys.run.model].iloc[0]),
+                "new": sql.text("cast({time} as timestamp)", time=str(frame[keys.run.time].iloc[0])),
+            }
+            [counts] = fetch(sql.step("io/equal_runs", columns=columns, **run))
+            is_repeated = tuple(counts) == (len(frame), len(frame))
+            if is_repeated:
                 fetch(sql.text("delete from {table} where {model} = {id} and {run_at} = {new}", **run))
             return not is_repeated
 

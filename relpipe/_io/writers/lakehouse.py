@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +14,12 @@ from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option, quoted
 from relpipe._engines.sql import Sql
 from relpipe._io.cluster import MARKER, analyzed_plan, catalog_tables, hadoop_path, spark_errors, spark_name
-from relpipe._io.source import Contents, DependentView, Keys, check_same_layout, mentions_table
+from relpipe._io.source import Contents, DependentView, Keys, RunColumns, check_same_layout, mentions_table
 from relpipe._io.writers import formulas
 from relpipe._io.writers.dependents import views_that_name
 from relpipe._io.writers.stored_types import as_stored
 
+_MOST_VALUES_CHECKED = 10_000  # more than a target has classes
 _PLAN_LEAVES = re.compile(r"(?m)^[ :+-]*\w*Relation.*$")  # the lines of a plan that list all columns of a table
 
 
@@ -57,23 +58,24 @@ class CatalogSink:
             rows = self._typed(frame, keys)
             rows.write.saveAsTable(spark_name(*self.namespace, table), mode="overwrite" if replace else "error")
 
-    def append(self, frame: pd.DataFrame, schema: str, table: str, keys: Keys) -> bool:
-        name, (*_, run_at, model) = spark_name(*self.namespace, table), frame.columns
+    def append(self, frame: Any, schema: str, table: str, keys: Keys) -> bool:
+        """Add a DataFrame of pandas, or of the session, whose rows are then never fetched."""
+        name = spark_name(*self.namespace, table)
         with self._writing(table):
             if not self.session.catalog.tableExists(name):
                 self._typed(frame, keys).write.saveAsTable(name, mode="append")
                 return True
             earlier = self.session.table(name)
             check_same_layout(table, earlier.columns, None, list(frame.columns), keys)
-            rows = self._typed(as_stored(frame, table, dict(earlier.dtypes), keys.origins), keys)
-            rows = rows.select(
-                *(rows[spark_name(field.name)].cast(field.dataType).alias(field.name) for field in earlier.schema)
-            )
-            if len(frame):
-                own = earlier.where(earlier[model] == frame.iat[0, -1])
-                latest = own.join(own.groupBy().agg({run_at: "max"}).toDF(run_at), run_at, "semi")
-                if latest.count() == len(frame) and latest.drop(run_at).exceptAll(rows.drop(run_at)).isEmpty():
-                    return False
+            types = dict(earlier.dtypes)
+            if isinstance(frame, pd.DataFrame):
+                frame = as_stored(frame, table, types, keys.origins)
+            else:
+                _check_convertible(frame, table, types, keys)
+            rows = self._typed(frame, keys)
+            rows = rows.select(*(rows[spark_name(column)].cast(kind).alias(column) for column, kind in types.items()))
+            if _repeats_a_run(earlier, rows, keys.run):
+                return False
             rows.write.saveAsTable(name, mode="append")
         return True
 
@@ -135,6 +137,26 @@ class FolderSink:
                 system.delete(old, True)
             finally:
                 system.delete(temporary, True)
+
+
+def _check_convertible(rows: Any, table: str, types: Mapping[str, str], keys: Keys) -> None:
+    """Raise as `as_stored` does if a table's types cannot hold some rows of the session.
+
+    Only the columns whose type differs are looked at, and of each only its first distinct values are fetched.
+    """
+    for column, kind in rows.dtypes:
+        if kind != types[column] and column not in keys.origins:
+            values = rows.select(spark_name(column)).distinct().limit(_MOST_VALUES_CHECKED).toPandas()
+            as_stored(values, table, {column: types[column]}, {})
+
+
+def _repeats_a_run(earlier: Any, rows: Any, run: RunColumns) -> bool:
+    """Return whether some rows are the very rows of their model's latest earlier run."""
+    if (first := rows.select(run.model).first()) is None:
+        return False
+    of_model = earlier.where(earlier[run.model] == first[0])
+    latest = of_model.join(of_model.groupBy().agg({run.time: "max"}).toDF(run.time), run.time, "semi")
+    return bool(latest.count() == rows.count() and latest.drop(run.time).exceptAll(rows.drop(run.time)).isEmpty())
 
 
 def _is_temporary(session: Any, table: str) -> bool:

@@ -19,7 +19,7 @@ from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._io import server_objects
 from relpipe._io.connections import connected, schema_names
-from relpipe._io.source import Contents, DependentView, Keys, Place, check_same_layout
+from relpipe._io.source import Contents, DependentView, Keys, Place, RunColumns, check_same_layout
 from relpipe._io.writers.dependents import still_working, views_that_name
 from relpipe._io.writers.server_keys import primary_key_clause, source_columns
 from relpipe._io.writers.stored_types import as_stored, kind_of
@@ -97,7 +97,7 @@ class ServerSink:
             check_same_layout(table, list(types), key, list(frame.columns), keys)
             frame = as_stored(frame, table, types, keys.origins)
             _insert(connection, final, _with_columns(connection, final, frame, keys))
-            if is_repeated := not frame.empty and _repeats_a_run(connection, final, frame):
+            if is_repeated := not frame.empty and _repeats_a_run(connection, final, frame, keys.run):
                 connection.rollback()
             return not is_repeated
 
@@ -209,10 +209,13 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, re
             connection.execute(sa.schema.DropTable(leftover, if_exists=True))
 
 
-def _repeats_a_run(connection: Any, table: sa.Table, frame: pd.DataFrame) -> bool:
+def _repeats_a_run(connection: Any, table: sa.Table, frame: pd.DataFrame, run: RunColumns) -> bool:
     """Return whether the run that was just inserted has the very rows of its model's latest earlier one."""
-    *columns, run_at, model = table.columns
-    own, new = model == frame.iat[0, -1], frame.iloc[:, -2].iloc[0].to_pydatetime()
+    run_at = table.columns[run.time]
+    model = table.columns[run.model]
+    columns = [column for column in table.columns if column.name not in (run.time, run.model)]
+    own = model == frame[run.model].iloc[0]
+    new = frame[run.time].iloc[0].to_pydatetime()
     latest = connection.scalar(sa.select(sa.func.max(run_at)).where(own, run_at != new))
     if latest is None:
         return False

@@ -38,8 +38,7 @@ class WriteBack:
         With the rows `in_cluster`, as a Spark DataFrame, `frame` may be only their header.
         """
         if self.append:
-            keyed = dataclasses.replace(keys, primary=(*keys.primary, frame.columns[-2]))
-            return self.sink.append(frame, self.schema, self.table, keyed)
+            return self.sink.append(frame if in_cluster is None else in_cluster, self.schema, self.table, keys)
         self.check_columns(frame)
         kept = dependents.kept_types(frame, self.types, self.views)
         if in_cluster is None:

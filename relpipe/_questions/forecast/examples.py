@@ -22,7 +22,7 @@ from relpipe._paths.paths import JoinPath
 from relpipe._paths.timing import Timing
 from relpipe._questions.forecast.cutoffs import LEAST_SILENCE, STRAY, EventTimes
 from relpipe._questions.forecast.outcome import Outcome
-from relpipe._questions.forecast.question import Question
+from relpipe._questions.forecast.terms import Terms
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.joining import Usage
 from relpipe._schema.profiles import Profile, profiles
@@ -122,7 +122,7 @@ def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
 class ExampleMaker:
     """Makes the examples of a question, from a database that holds nothing from `at` on."""
 
-    question: Question
+    question: Terms
     at: datetime
     names: ExampleNames
     events: JoinPath

@@ -17,7 +17,6 @@ from relpipe._analysis.evaluation.backtest import Cutoff
 from relpipe._analysis.evaluation.curve import Curve
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._analysis.reasons.entities import Entity
-from relpipe._core.durations import spelled
 from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
 from relpipe._reporting.report import diagram
@@ -47,7 +46,7 @@ class Details:
     scored: int  # the held-out rows on which the methods are compared
     curve: Curve
     charts: Charts | None  # only of a target of numbers
-    backtest: Sequence[Cutoff]  # only of a forecast
+    backtest: Sequence[Cutoff] | None  # only where the examples have cutoffs
     certainty: Certainty | None  # only of classes
     entities: Mapping[str, Entity]  # by attribute
     features: Mapping[str, str]  # those of the top features that hold an id, in words
@@ -148,7 +147,9 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         charts=charts,
         backtest=details.backtest,
         details=details,
-        question=plan.forecast and plan.forecast.question,
+        opening=plan.question.headline,
+        links_examples=plan.question.links_examples,
+        command=plan.command,
         asked=" ".join([report.target, *_flags(plan)]),
         curve=curve,
         interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
@@ -164,12 +165,8 @@ def render(report: Report, plan: Plan, details: Details) -> str:
 
 
 def _flags(plan: Plan) -> list[str]:
-    """Return the words that ask a forecast's question on the command line."""
-    if not plan.forecast:
-        return []
-    question, at = plan.forecast.question, spelled(plan.forecast.at)
-    values = {name: getattr(question, name) for name in ("events", "outcome", "within", "active")} | {"at": at}
-    return [f"--{name} {shlex.quote(str(value))}" for name, value in values.items() if value]
+    """Return the words that put the question again on the command line."""
+    return [f"--{name} {shlex.quote(value)}" for name, value in plan.question.flags.items()]
 
 
 def _in_words(value: str, attribute: str | None) -> str:
@@ -191,12 +188,16 @@ def _on_map(corrected: float) -> float:
 
 
 def _intervals(evaluation: Evaluation) -> dict[str, tuple[float, float]]:
-    errors = special.stdtrit(max(evaluation.folds - 1, 1), 0.975)
-    reaches = {each: errors * (each.standard_error or 0) for each in evaluation.results}
-    if METRICS[evaluation.metric].of_numbers:
-        return {each.method: (each.score - it, each.score + it) for each, it in reaches.items()}
-    middles = {each: each.accuracy or 0.0 for each in reaches}
-    return {each.method: (max(middles[each] - it, 0), min(middles[each] + it, 1)) for each, it in reaches.items()}
+    """Return the 95% interval of each method's accuracy or, where there is none, of its score."""
+    standard_errors = special.stdtrit(max(evaluation.folds - 1, 1), 0.975)
+    intervals = {}
+    for result in evaluation.results:
+        margin = standard_errors * (result.standard_error or 0)
+        if result.accuracy is None:
+            intervals[result.method] = result.score - margin, result.score + margin
+        else:
+            intervals[result.method] = max(result.accuracy - margin, 0), min(result.accuracy + margin, 1)
+    return intervals
 
 
 def _heat_map(cells: Mapping[str, Mapping[str, int]], classes: Sequence[str], *, square: bool = False) -> HeatMap:

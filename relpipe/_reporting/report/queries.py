@@ -23,13 +23,13 @@ def queries(dataset: Dataset, diagnosis: Diagnosis) -> dict[str, str]:
         "features": sql.step("report/features", most=MOST_FEATURES),
         "inputs": sql.step("report/inputs"),
     }
-    if dataset.plan.target.numbers:
+    if dataset.plan.target.type.is_continuous:
         found = {name: it for name, it in found.items() if name not in ("classes", "modes")}
         found["known"] = sql.text("select count(*) as n, min(label), avg(label), max(label) from known")
-    if dataset.plan.forecast:
+    if cutoff := dataset.plan.question.cutoff_column:
         found["cutoffs"] = sql.step(
             "report/cutoffs",
-            as_of=sql.name(dataset.plan.rows.key_names[-1]),
+            as_of=sql.name(cutoff),
             label=sql.name(dataset.plan.target.column),
         )
     for path in diagnosis.paths:

@@ -1,19 +1,19 @@
-"""The target type of regression. A prediction is a row that starts with the number, and may go on with its bounds."""
+"""The scoring of numbers. A prediction is a row that starts with the number, and may go on with its bounds."""
 
 from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from relpipe._core.evidence import HIDDEN, Answer, Floats, Ints, Objective, Values
 from relpipe._core.names import in_figures
 from relpipe._targets.metrics import METRICS, weighted_quantile
 
 _RANGES = 5
+_FEWEST_DIGITS = 4  # in the name of a range
+_DIGITS_OF_A_DOUBLE = 17
 _WIDTH_OF_AN_INTERVAL = 3.3  # in standard deviations, at the usual coverage of nine tenths
 _LEAST_REACH = 1e-12  # of an interval, so that one without any width divides nothing by zero
 
@@ -38,14 +38,10 @@ class NumberTarget:
         distinct, counts = np.unique(values, return_counts=True)
         quintile = _RANGES * (np.cumsum(counts) - counts / 2) // len(values)
         firsts = np.flatnonzero(np.diff(quintile, prepend=-1)).tolist()
-        ends = [(distinct[first], distinct[after - 1]) for first, after in itertools.pairwise([*firsts, len(distinct)])]
-        for digits in range(4, 18):
-            names = [
-                " to ".join(dict.fromkeys(f"{end:.{max(digits, len(f'{end:.0f}'))}g}" for end in it)) for it in ends
-            ]
-            if len(set(names)) == len(names):
-                break
-        return cls(tuple(names), tuple(float(low) for low, _ in ends))
+        bounds = [
+            (distinct[first], distinct[after - 1]) for first, after in itertools.pairwise([*firsts, len(distinct)])
+        ]
+        return cls(_names_of_ranges(bounds), tuple(float(low) for low, _ in bounds))
 
     @property
     def objective(self) -> Objective:
@@ -122,14 +118,23 @@ class NumberTarget:
         middle, low, high = prediction.tolist()
         return Answer(in_figures(middle, 4), low=low, high=high)
 
-    def column_names(self) -> list[str]:
-        return ["prediction", "low", "high"]
 
-    def columns(self, predictions: Floats) -> list[pd.Series[Any]]:
-        return [pd.Series(column) for column in predictions.reshape(-1, 3).T]
+def _names_of_ranges(bounds: list[tuple[float, float]]) -> tuple[str, ...]:
+    """Name each range by its bounds, in the fewest digits that tell all ranges apart."""
+    for digits in range(_FEWEST_DIGITS, _DIGITS_OF_A_DOUBLE + 1):
+        names = tuple(_name_of_range(low, high, digits) for low, high in bounds)
+        if len(set(names)) == len(names):
+            break
+    return names
+
+
+def _name_of_range(low: float, high: float, digits: int) -> str:
+    """Return "1.5 to 20", or one number if both bounds read the same. No digit before the point is rounded away."""
+    spelled = (f"{bound:.{max(digits, len(f'{bound:.0f}'))}g}" for bound in (low, high))
+    return " to ".join(dict.fromkeys(spelled))
 
 
 def _reach_toward(truth: Values, predictions: Floats) -> Floats:
     """Return how far each interval reaches from its prediction, on the side where the truth lies."""
     middle, low, high = predictions.T
-    return np.where(truth > middle, high - middle, middle - low)
+    return np.asarray(np.where(truth > middle, high - middle, middle - low))

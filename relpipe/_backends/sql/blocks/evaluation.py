@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.blocks.sources import ArraySource, Reader, StoredColumns, Subset
 from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core import parallel
 from relpipe._core.evidence import Ints
+from relpipe._engines import columns
 from relpipe._engines.base import Arrays, BlockWork
 from relpipe._graph.deferred import Deferred
 

@@ -8,10 +8,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.base import Arrays
 from relpipe._engines.sql import Sql
 from relpipe._features import matrices

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.blocks.evaluation import Evaluator
 from relpipe._backends.sql.blocks.sources import Reader, Subset, read_columns, rows_to_store, stored
 from relpipe._backends.sql.graph import SqlGraph
@@ -15,7 +14,7 @@ from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core import parallel
 from relpipe._core.evidence import NOTHING, Floats, RelationKind
 from relpipe._core.evidence.population import Spread
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._graph.deferred import Deferred, kept, rowwise, side_by_side

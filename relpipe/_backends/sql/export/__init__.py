@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from relpipe._backends.base import column_names
 from relpipe._backends.sql import methods
 from relpipe._backends.sql.abilities import method_obstacle
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.export import learners, numbers, times
 from relpipe._backends.sql.export.tables import as_read, written_name
-from relpipe._backends.sql.predictions import key_column, select_predictions
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option, quoted
@@ -21,6 +19,9 @@ from relpipe._learners import is_linear, learner_name
 from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, supports
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
+from relpipe._predictions.decisions import with_accepted
+from relpipe._predictions.inferred import InferredInEngine
+from relpipe._predictions.relation import Predictions, key_column
 from relpipe._schema.staging import StagedTable
 from relpipe._validation.acceptance import Acceptance
 
@@ -29,7 +30,7 @@ _ROUNDS = 3
 
 def check_exportable(method: str, options: MethodOptions) -> None:
     """Raise a UsageError unless the method, with these options, gives a model that one query can apply."""
-    what = method_obstacle(method, options, numbers=False)
+    what = method_obstacle(method, options, "classes")
     if not supports(method, "export", options.learner):
         what = f"the learner {learner_name(options.learner)}" if supports(method, "export") else f"the method {method}"
     if what:
@@ -53,7 +54,8 @@ def check_tables_exportable(plan: Plan) -> None:
 def fit(tables: SqlEvidence, method: str, options: MethodOptions) -> Fitted:
     """Fit a model that one query can apply. Trees, numbers and forecasts are exported without any links."""
     plan = tables.dataset.plan
-    if method == "ica" or (is_linear(options.learner) and not (plan.forecast or plan.target.numbers)):
+    may_use_links = plan.question.links_examples and supports("ica", plan.target.objective)
+    if method == "ica" or (may_use_links and is_linear(options.learner)):
         return methods.fit(tables, method, options, methods.LINEAR)
     if method == "auto":  # it has only content to go by, and for history the learner that a stack would use
         learner = ic.learners_to_try(tables.sample.evidence, options)[0]
@@ -65,18 +67,18 @@ def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, accep
     """Return one SELECT over the source's tables by their bare names. Each view on the way becomes a CTE of it."""
     dataset, home = tables.dataset, tables.dataset.plan.rows.origin
     with log.working("Exporting"):
-        final = select_predictions(tables, _inferred(_in_rounds(fitted, rounds or _ROUNDS), tables))
+        inferred = InferredInEngine(dataset, _inferred(_in_rounds(fitted, rounds or _ROUNDS), tables))
+    predictions = Predictions.of(dataset.plan, inferred)
+    final = (with_accepted(predictions, acceptance) if acceptance else predictions).select()
+    assert final is not None
     final = _with_zoned_keys(final, home)
-    if acceptance:
-        names = column_names(dataset.plan.rows.key_names, dataset.plan.target.type, "accepted")
-        final = acceptance.added_to(final, names[len(dataset.plan.rows.key_names) + 1], names[-1])
     staged = [it for it in [*dataset.plan.database.tables.values(), home] if not it.is_derived]
     sources = {it.relation: as_read(it, dataset.plan) for it in staged}  # a forecast's views of the past become whole
     selects = sources | {name: it for name, it in dataset.views.selects.items() if name not in sources}
     selects |= tables.scratch.definitions()
     selects |= {it: _no_rows(it, dataset.views.engine) for it in _always_empty(tables)}
-    if forecast := dataset.plan.forecast:
-        selects[dataset.plan.target.table.relation] = forecast.on_any_day()
+    if examples := dataset.plan.question.examples_on_any_day():
+        selects[dataset.plan.target.table.relation] = examples
     # The sources' steps hold the written text as further columns, so no positional join is needed.
     renamed = {sql.name("written", column): sql.name("typed", written_name(column)) for column in home.written}
     renamed[home.with_written] = sql.text("{table} as typed", table=home.relation)
@@ -112,7 +114,9 @@ def _always_empty(tables: SqlEvidence) -> list[Sql]:
     plan, views = tables.dataset.plan, tables.dataset.views
     summarized = [it for it in plan.attributes if it.is_summarized]
     empty = [] if any(it.many for it in summarized) else [views["_many"]]
-    return empty + ([views["known"], tables.known] if plan.forecast else [])
+    if plan.target.table.is_derived:  # the query makes only the examples to predict
+        empty += [views["known"], tables.known]
+    return empty
 
 
 def _no_rows(relation: Sql, engine: Engine) -> Sql:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from relpipe._backends.sql import columns
 from relpipe._core.evidence import Floats
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 
 _LARGEST = 1e300

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from relpipe._backends.sql import columns, votes
+from relpipe._backends.sql import votes
 from relpipe._backends.sql.content import feature_keys
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.export import expressions
 from relpipe._backends.sql.export.expressions import number
 from relpipe._core.evidence import Feature, Floats, Ints
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._learners import regressors
 from relpipe._learners.base import Prior

@@ -1,11 +1,10 @@
 """The way back from a number's scale, and its intervals, as SQL for an exported query."""
 
-from relpipe._backends.sql import columns
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.export import expressions
 from relpipe._backends.sql.export.expressions import adding, clipped, interpolated, number
 from relpipe._backends.sql.export.learners import as_columns
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._methods.numbers.intervals import TIE_BREAK, Difficulty, WithIntervals
 from relpipe._methods.numbers.scales import Rescaled, Scale

@@ -12,7 +12,7 @@ from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.numbers.sentinels import blanked
 from relpipe._schema.shapes import digits_of, tidied
 from relpipe._schema.staging import StagedTable
-from relpipe._targets.classes.reading import Target
+from relpipe._targets.base import Target
 
 
 def written_name(column: str) -> str:
@@ -75,7 +75,8 @@ def _as_time(table: StagedTable, name: str, plan: Plan) -> Sql:
         moment = times.in_utc(column, engine)
     if engine.distributed:
         moment = times.only_in_utc(moment)
-    is_in_outcome = plan.forecast and table.name == plan.forecast.events.table and name in plan.forecast.columns
+    events = plan.question.events
+    is_in_outcome = events and table.name == events.path.table and name in events.columns
     if kind == "DATE" and (is_in_outcome or not _is_measure(table, name, plan)):
         return sql.text("cast({moment} as date)", moment=moment)
     if kind == times.ZONED and _is_category(table, name, plan):

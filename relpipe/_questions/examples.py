@@ -1,4 +1,4 @@
-"""Row sources: which rows a task learns from and predicts, in which order, and under which keys."""
+"""Tables of examples: which rows a task learns from and predicts, in which order, and under which keys."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,8 +11,8 @@ from relpipe._schema.staging import StagedTable
 from relpipe._targets.written import as_written, row_id
 
 
-class RowSource(Protocol):
-    """The rows of a task. Features, links and predictions know them only through this protocol."""
+class ExampleTable(Protocol):
+    """The examples of a task. Features, links and predictions know them only through this protocol."""
 
     count: int
     id_column: str  # the name of the row id in `select`, unlike that of any other column
@@ -33,8 +33,12 @@ class TableRows:
     """The rows of the target's table, in the order of its key. Without a key they are numbered from 1."""
 
     def __init__(self, database: StagedDatabase, table: StagedTable, target: str, time: Sql) -> None:
-        self._database, self._table, self._target, self._time = database, table, target, time
-        self.count, self.origin = table.rows, table
+        self._database = database
+        self._table = table
+        self._target = target
+        self._time = time
+        self.count = table.rows
+        self.origin = table
         self.id_column = distinct_names([*table.profiles, "_row"])[-1]
         self.key_names: Sequence[str] = table.primary_key or ["row"]
 
@@ -50,19 +54,20 @@ class TableRows:
     def keys(self) -> Sql:
         table = self._table
         values = [_key_as_written(self._database, table, column) for column in table.primary_key] or [row_id(table)]
-        keys = sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values))
+        keys = sql.commas(sql.aliased(value, f"key_{number}") for number, value in enumerate(values))
         select = 'select {id} as "row", {keys} from {table}'
         return sql.text(select, id=row_id(table, "typed"), keys=keys, table=table.with_written)
 
 
-class ExampleRows(TableRows):
+class RowsAtCutoffs(TableRows):
     """A forecast's examples. Each goes by the key of the row that it asks about, and by its date."""
 
     def __init__(
         self, database: StagedDatabase, table: StagedTable, target: str, time: Sql, asked: StagedTable, as_of: str
     ) -> None:
         super().__init__(database, table, target, time)
-        self.origin, self._as_of = asked, as_of
+        self.origin = asked
+        self._as_of = as_of
         self.key_names = [*asked.primary_key, as_of]
 
     def keys(self) -> Sql:
@@ -71,7 +76,7 @@ class ExampleRows(TableRows):
         return sql.text(
             'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
             id=row_id(self._table, "example"),
-            keys=sql.commas(sql.aliased(value, f"key_{at}") for at, value in enumerate(values)),
+            keys=sql.commas(sql.aliased(value, f"key_{number}") for number, value in enumerate(values)),
             asked=asked.with_written,
             examples=self._table.relation,
             its=self._table.key(key, "example"),

@@ -1,0 +1,1 @@
+"""The predictions as one relation, and the decisions that are SQL over it."""

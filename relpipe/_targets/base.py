@@ -1,0 +1,182 @@
+"""What every kind of target gives: its labels as SQL, its scoring, and its output columns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import pandas as pd
+
+from relpipe._core.errors import DataError
+from relpipe._core.evidence import Floats, Objective, TargetType, Values
+from relpipe._core.names import option, quoted
+from relpipe._core.options import TaskOptions
+from relpipe._core.schema import Column
+from relpipe._engines import sql
+from relpipe._engines.base import Engine
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._schema.database import StagedDatabase
+from relpipe._schema.staging import StagedTable
+from relpipe._targets.written import row_id
+
+
+class OtherKindOfTarget(DataError):
+    """The column does not suit this kind of target, though it may suit another."""
+
+
+class OutputColumn(NamedTuple):
+    """One column of the predictions."""
+
+    name: str  # before any number is added to tell it from a column of the key
+    value: Sql  # over the relation of its `Output`
+    classes: pd.Series[Any] | None = None  # if the value is a class's number: each class in the target's own type
+    dtype: str | None = None  # of pandas, where the engines would not agree on one
+
+
+class Output(NamedTuple):
+    """The columns that follow the key, and the SELECT that they read, which has each row's `position`."""
+
+    relation: Sql
+    columns: Sequence[OutputColumn]
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """The column to predict. A subclass is one kind of target."""
+
+    kind_name: ClassVar[str]  # in a model file and in messages, as in "not for numbers"
+    one_label: ClassVar[str]  # as in "the outcome is a number"
+    command: ClassVar[str]  # that predicts it: "classify" or "regress"
+    objective: ClassVar[Objective]  # what methods learn for it
+    default_metric: ClassVar[str]
+    own_options: ClassVar[tuple[str, ...]]  # that a kind without them refuses
+    outcome_families: ClassVar[tuple[str, ...]] = ()  # the SQL types of a computed outcome that are read as this kind
+
+    table: StagedTable
+    column: str
+    labels: Sql  # a SELECT of "row", label and value for every row: the label as text, and in its own type
+    classes: pd.DataFrame  # the label and the value of each class, in order, and perhaps its members and its name
+    type: TargetType  # how predictions of it are judged
+    given: bool  # whether the classes are a model's or a caller's, and not those of the labels
+
+    @classmethod
+    @abstractmethod
+    def read(cls, database: StagedDatabase, table: str, column: str, options: TaskOptions) -> Self:
+        """Read a column's labels for a fit. Raise `OtherKindOfTarget` if it does not suit this kind."""
+
+    @classmethod
+    @abstractmethod
+    def read_for_model(
+        cls, database: StagedDatabase, table: str, column: str, options: TaskOptions, classes: pd.DataFrame | None
+    ) -> Self:
+        """Read today's labels for a saved model, given its `saved_classes`. Perhaps none is known."""
+
+    @classmethod
+    @abstractmethod
+    def of_caller(cls, database: StagedDatabase, table: str, column: str, labels: Values) -> Self:
+        """Return a target for labels that a caller holds, such as scikit-learn's `y`. None is read from the source."""
+
+    @classmethod
+    @abstractmethod
+    def computed(cls, engine: Engine, table: StagedTable, column: str, about: Computed) -> Self:
+        """Return a target for labels that a question has computed, so that no spelling is in doubt."""
+
+    @abstractmethod
+    def check_computed(self, options: TaskOptions) -> None:
+        """Raise if computed labels cannot be learned, and warn if they hardly can."""
+
+    @abstractmethod
+    def create_views(self, views: Namespace) -> None:
+        """Create `known` with the known labels, `_known_classes` with the class of each, and `_classes`."""
+
+    @abstractmethod
+    def select_known(self, views: Namespace) -> Sql:
+        """Return a SELECT of each known row's position, its class's number as `class`, and any number as `value`."""
+
+    @abstractmethod
+    def numbers_to_learn(self, values: Floats) -> Floats | None:
+        """Return some rows' values if methods learn those, or None if they learn the classes."""
+
+    @abstractmethod
+    def output(self, inferred: Sql, *, top: int | None = None, with_truth: bool = False) -> Output:
+        """Return the output columns, from a SELECT of each row's position and of what was inferred as c0, c1, ...
+
+        `top` asks for so many of the likeliest classes. `with_truth`, the SELECT has each row's label as `truth` too.
+        """
+
+    @abstractmethod
+    def audit_finding(self, truth: Values, predictions: Floats) -> str:
+        """Say how many labels their held-out predictions speak against, and warn if that means little."""
+
+    @property
+    def saved_classes(self) -> pd.DataFrame | None:
+        """The classes that a model must keep to read later labels by, if any."""
+        return None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The name of each class that is a key to a row with a name, by its label."""
+        return {}
+
+    @property
+    def spells_booleans_as_sql(self) -> bool:
+        """Whether its classes are booleans that a text gives as true and false, where Python has True and False."""
+        return False
+
+    def saved_column(self, column: Column) -> Column:
+        """Return the target's column as a model is to read it from later data."""
+        return column
+
+
+class Computed(NamedTuple):
+    """What is known of computed labels besides their values."""
+
+    is_model: bool  # whether they are for a model that is fitted already
+    classes: pd.DataFrame | None  # that model's `saved_classes`
+    are_booleans: bool  # whether they were true or false before they became text
+
+
+def find_column(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str]:
+    """Return the table and the column that a user named, or raise if that column cannot be a target of any kind."""
+    if table_name in database.passed_over:
+        raise database.passed_over[table_name]
+    table = database.tables[table_name]
+    column = table.find(column_name)
+    name = full_name(table, column)
+    if column in table.primary_key:
+        raise DataError(f"the target {name} is an id: it is the table's key. Choose a column whose values repeat.")
+    profile = table.profiles[column]
+    if profile.family in ("list", "other"):
+        advice = "Choose a column of plain values"
+        if profile.family == "list":
+            advice += f", or add one such as list_contains({sql.name(column)}, 'ITEM') to ask about one item"
+        raise DataError(f"the target {name} is of type {profile.type}. {advice}.")
+    return table, column
+
+
+def full_name(table: StagedTable, column: str) -> str:
+    """Return a column with its table, as a message names it."""
+    return quoted(f"{table.name}.{column}")
+
+
+def select_labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
+    """Return a SELECT of each row's id, label and value."""
+    select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
+    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=table.with_written)
+
+
+def listed_classes(labels: Sequence[str]) -> Sql:
+    """Return a SELECT for `_classes` of classes that are not counted from the labels."""
+    rows = sql.values((label, number, 0) for number, label in enumerate(labels))
+    return sql.text("select * from {rows} as classes (label, value, members)", rows=rows)
+
+
+def never_varies(only: str, examples: int) -> DataError:
+    """Return the error for a computed label that is the same in all examples."""
+    return DataError(
+        f"{option('outcome')} never varies: it is {only} in all {examples:,} examples. "
+        f"Change it, or the length of {option('within')}."
+    )
