@@ -21,9 +21,7 @@ def set_with(timing: Timing, name: str, date: str) -> list[str]:
     """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
     table, kinds = timing.database.tables[name], timing.database.columns[name]
     columns = [
-        it
-        for it in _plain_columns(timing, name)
-        if kinds[it].kind != "entity" or table.profiles[it].filled < table.rows
+        it for it in plain_columns(timing, name) if kinds[it].kind != "entity" or table.profiles[it].filled < table.rows
     ]
     day = timing.day(name, date)
     day = (
@@ -68,9 +66,13 @@ def states(timing: Timing, name: str) -> list[str]:
         return vocabulary.mentions(column, vocabulary.STATE) and not is_place and kinds[column].origin != "declared"
 
     is_lookup = vocabulary.mentions(name, vocabulary.STATE)
-    return [] if is_lookup else list(filter(is_state, _plain_columns(timing, name)))
+    return [] if is_lookup else list(filter(is_state, plain_columns(timing, name)))
 
 
-def _plain_columns(timing: Timing, name: str) -> list[str]:
-    columns = timing.database.columns[name].values()
-    return [it.name for it in columns if it.kind not in ("identifier", "ignored") and not timing.is_date(name, it.name)]
+def plain_columns(timing: Timing, name: str) -> list[str]:
+    """Return the columns of a table that are in use, and are neither identifiers nor dates."""
+    return [
+        column.name
+        for column in timing.database.columns[name].values()
+        if column.kind not in ("identifier", "ignored") and not timing.is_date(name, column.name)
+    ]

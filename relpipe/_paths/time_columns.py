@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.names import counted, listed, match_name, option, quoted, words
+from relpipe._core.names import counted, match_name, option, quoted, words
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
@@ -52,42 +52,6 @@ def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
     finder = _Finder(database, paths, own)
     finder.add(home, own)
     return finder.timing(paths.tables)
-
-
-def report_timing(timing: Timing, paths: Paths, start: str) -> None:
-    """Log how the related tables' times were read. `start` is the beginning of the first sentence."""
-    tables, hops = paths.tables[1:], [hop for path in paths.indirect for hop in path.hops]
-    events = {hop.far[0] for hop in hops if hop.many}
-    timed = [f"{name}.{timing.columns[name]}" for name in tables if name in timing.columns]
-    keys = [key for name in tables if (key := timing.of(name).parent)]
-    keys = [
-        key
-        for key in keys
-        if key.references in events or any(timing.inherits(it) for it in hops if it.far[0] == key.table)
-    ]
-    timeless = [name for name in tables if name not in timing.columns and name not in [key.table for key in keys]]
-    versioned = [f"{name}.{end}" for name in tables if (end := timing.of(name).valid_to)]
-    later = [
-        f"{name}.{column}"
-        for name in tables
-        for column in (*timing.of(name).later, *timing.of(name).revealed)
-        if f"{name}.{column}" not in versioned
-    ]
-    lost = [f"{name}.{column}" for name in tables for column in timing.of(name).overwritten]
-    standing = [
-        name for name in tables if name in timing.columns and (name not in events or timing.of(name).overwritten)
-    ]
-    sentences = [
-        f"{start}{f' rows by {listed(timed, 12)}' if timed else ''}".removesuffix(", and").removesuffix(":") + ".",
-        *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in keys),
-        f"Versions end at {listed(versioned)}." * bool(versioned),
-        f"Blank until their date has passed: {listed(later)}." * bool(later),
-        f"Not used, since their earlier values are lost: {listed(lost)}." * bool(lost),
-        f"The other columns of {listed(standing, 12)} are as they stand today." * bool(standing),
-        f"All rows of {listed(timeless, 12)} count: with no time, they may hold today's state." * bool(timeless),
-        f"Set `time` for a table in {schema_file.FILE_NAME} to change that." * bool(tables),
-    ]
-    log.note(" ".join(filter(None, sentences)))
 
 
 class _Finder:

@@ -6,7 +6,8 @@ from relpipe._core import log
 from relpipe._core.names import quoted
 from relpipe._core.options import TaskOptions
 from relpipe._paths.paths import Paths, find_paths
-from relpipe._paths.time_columns import find_timing, own_time, report_timing
+from relpipe._paths.time_columns import find_timing, own_time
+from relpipe._paths.time_notes import report_timing
 from relpipe._paths.timing import Timing
 from relpipe._questions.notes import report_task
 from relpipe._questions.task import Given, Task, check_keys, table_task

@@ -248,6 +248,7 @@ def test_a_state_that_is_set_later_does_not_tell_rows_apart(columns):
 
 def test_a_parents_status_is_left_out_unless_it_is_declared(tmp_path, caplog):
     tables = accounts(owner={"owner_id": [7, 8, 9], "joined": dates([1, 2, 3]), "status": ["gone", "here", "here"]})
+    tables["owner"]["tier"] = ["gold", "gold", "tin"]
     tables["account"]["owner_id"] = [7, 8, 7, 8]
     source = save(tmp_path, tables)
     with caplog.at_level("INFO", "relpipe"):

@@ -16,7 +16,8 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.joins import reached
 from relpipe._paths.paths import JoinPath, Paths, find_paths
-from relpipe._paths.time_columns import find_timing, report_timing
+from relpipe._paths.time_columns import find_timing
+from relpipe._paths.time_notes import report_timing
 from relpipe._paths.timing import Timing
 from relpipe._questions.forecast.cutoffs import EventTimes
 from relpipe._questions.forecast.examples import ExampleMaker, ExampleNames, no_examples, outcome_profile, with_examples
