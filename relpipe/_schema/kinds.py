@@ -84,6 +84,18 @@ def can_hold(profile: Profile, kind: ColumnKind) -> bool:
     return not needs or not profile.filled or profile.family in needs
 
 
+def varies(table: StagedTable, name: str) -> bool:
+    """Return whether some rows differ in a column, if only in that it is blank in some."""
+    profile = table.profiles[name]
+    if not profile.filled:
+        return False
+    if profile.filled < table.rows:
+        return True
+    if profile.family in ("whole", "real"):
+        return profile.low != profile.high
+    return profile.distinct != 1
+
+
 def _checked(table: StagedTable, name: str, kind: ColumnKind) -> ColumnKind:
     """Return a declared kind, or raise if the column's values do not allow it."""
     profile = table.profiles[name]
@@ -124,8 +136,7 @@ def _kind(
         return "ignored", f"of type {profile.type.partition('(')[0]}"
     if not profile.filled:
         return "ignored", "empty"
-    single = profile.low == profile.high if profile.family in ("whole", "real") else profile.distinct == 1
-    if single and profile.filled == table.rows:
+    if not varies(table, name):
         return "ignored", "constant"
     if profile.family == "list" or separator:
         return "list", "several items in a cell"
