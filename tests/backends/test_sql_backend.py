@@ -144,7 +144,7 @@ def test_what_needs_memory_is_refused_past_the_limit(words, named, demo):
     assert named in done.stderr and "past --max-collect 10kB" in done.stderr
 
 
-@pytest.mark.parametrize("method", ["drn", "wvrn", "ica"])
+@pytest.mark.parametrize("method", ["drn", "wvrn", "ica", "auto"])
 @pytest.mark.slow
 def test_a_saved_model_equals_classify_and_takes_other_data(method, tmp_path):
     tables, (later, truth), options = shop()[0], shop(seed=1), {"method": method, "iterations": 8, **IN_SQL}
@@ -174,7 +174,7 @@ def test_the_engine_writes_what_classify_returns(ending, tmp_path):
 @pytest.mark.slow
 def test_evaluate_diagnose_and_select_work_past_the_limit():
     tables = shop(900)[0]
-    large, small = (relpipe.evaluate(tables, TARGET, methods="ic,drn,ica", **it) for it in (IN_SQL, {}))
+    large, small = (relpipe.evaluate(tables, TARGET, **it) for it in (IN_SQL, {}))
     assert [it.accuracy for it in large.results] == pytest.approx([it.accuracy for it in small.results], abs=0.025)
     large, small = (relpipe.diagnose(tables, TARGET, **it) for it in (IN_SQL, {}))
     assert [it.table for it in large.paths] == [it.table for it in small.paths]

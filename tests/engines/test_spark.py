@@ -276,29 +276,41 @@ def test_one_line_says_what_to_install(lacking, says, demo, tmp_path):
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and says in done.stderr
 
 
-def test_a_forecasts_features_are_the_same(spark):
-    tables = {"customer": store()["customer"], "invoice": store()["invoice"].drop(columns="paid_at")}
-    question = {"events": "invoice", "outcome": "count(*) = 0", "within": "2mo", "active": "90d"}
-    ours, theirs = (features(tables, "customer", engine=it, **question) for it in ("duckdb", "spark"))
-    assert len(ours) > 5000 and theirs == pytest.approx(ours)
-
-
-@pytest.mark.before_release
-def test_an_exported_forecast_runs_in_sparks_warehouse(spark, tmp_path):
+def test_a_forecast_has_the_same_features_and_its_query_runs_in_sparks_warehouse(spark, tmp_path):
     tables, later = (
-        {"customer": it["customer"], "invoice": it["invoice"].drop(columns="paid_at")}
-        for it in (store(), store(seed=1))
+        {"customer": sales["customer"], "invoice": sales["invoice"].drop(columns="paid_at")}
+        for sales in (store(), store(seed=1))
     )
     question = {"events": "invoice", "outcome": "count(*) = 0", "within": "2mo", "active": "90d"}
-    model = relpipe.fit(tables, "customer", engine="spark", sql=tmp_path / "q.sql", **question)
-    for name, table in later.items():
-        table.to_parquet(tmp_path / name, coerce_timestamps="us")
-        spark.read.parquet(str(tmp_path / name)).createTempView(name)
-    found = spark.sql((tmp_path / "q.sql").read_text()).toPandas().sort_values("customer_id", ignore_index=True)
-    for name in later:
-        spark.catalog.dropTempView(name)
-    assert found["p_true"].nunique() > 10
-    pd.testing.assert_frame_equal(found, relpipe.predict(later, model), check_dtype=False, rtol=1e-4, atol=1e-5)
+    query = tmp_path / "query.sql"
+
+    def as_parquet(frames, folder):
+        folder.mkdir()
+        for name, frame in frames.items():
+            frame.to_parquet(folder / f"{name}.parquet", coerce_timestamps="us")
+        return folder
+
+    def in_warehouse(folder):
+        for name in tables:
+            spark.read.parquet(str(folder / f"{name}.parquet")).createTempView(name)
+        try:
+            return spark.sql(query.read_text()).toPandas().sort_values("customer_id", ignore_index=True)
+        finally:
+            for name in tables:
+                spark.catalog.dropTempView(name)
+
+    source = as_parquet(tables, tmp_path / "source")
+    with relpipe.connect(source, engine="spark") as cluster:
+        on_spark = features(cluster, "customer", **question)
+        model = relpipe.fit(cluster, "customer", sql=query, **question)
+    on_duckdb = features(tables, "customer", **question)
+    assert len(on_duckdb) > 5000 and on_spark == pytest.approx(on_duckdb)
+
+    expected = relpipe.predict(tables, model)["p_true"].tolist()
+    assert in_warehouse(source)["p_true"].tolist() == pytest.approx(expected, abs=1e-5)
+    exported = in_warehouse(as_parquet(later, tmp_path / "later"))
+    assert exported["p_true"].nunique() > 10
+    pd.testing.assert_frame_equal(exported, relpipe.predict(later, model), check_dtype=False, rtol=1e-4, atol=1e-5)
 
 
 def test_what_the_executors_lack_is_found(spark, monkeypatch):

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import clusters
 from helpers import dataset_of, write
 from relpipe._backends.base import Job
 from relpipe._backends.sql.evidence import open_evidence
@@ -58,20 +57,14 @@ def open_task(tables, keys, folder, timed, engine):
     return task
 
 
-@pytest.fixture(scope="module", params=["plain", "timed", pytest.param("spark", marks=clusters.on_spark)])
-def setting(request):
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "timed"])
+def timed(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
-def timed(setting):
-    return setting != "plain"
-
-
-@pytest.fixture(scope="module")
-def cases(setting, timed, request, tmp_path_factory):
-    """Databases with their tasks. Spark takes a hundred times as long, so it gets one, which has times."""
-    engine = "spark" if setting == "spark" and request.getfixturevalue("spark") else "duckdb"
+def cases(engine, timed, tmp_path_factory):
+    """Databases with their tasks. Spark takes a hundred times as long, so it gets one."""
     databases = map(random_database, range(10) if engine == "duckdb" else [3])
     return [
         (tables, open_task(tables, keys, tmp_path_factory.mktemp("case"), timed, engine)) for tables, keys in databases

@@ -27,9 +27,7 @@ FLOORS = {
 @pytest.mark.filterwarnings("ignore:The least populated class")
 @pytest.mark.parametrize("name", FLOORS)
 def test_accuracy_under_the_dense_protocol(name, data, tmp_path):
-    scores = protocol.scores(
-        name, list(FLOORS[name]), tmp_path, folds={"chinook": 1, "cora": 2, "citeseer": 3}.get(name, 5)
-    )
+    scores = protocol.scores(name, list(FLOORS[name]), tmp_path, folds=1 if name == "chinook" else 5)
     assert {method: score for method, score in scores.items() if score < FLOORS[name][method]} == {}
 
 
