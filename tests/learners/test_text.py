@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from products import products
+from relpipe._core import parallel
 from relpipe._learners.text import machine
 from relpipe._learners.text.grams import HASHES, Cut
 from relpipe._learners.text.weighting import Vocabulary
@@ -49,3 +50,18 @@ def test_the_machine_finds_the_optimum_that_scikit_learn_does():
     weights, intercepts = machine.solve(matrix, every, 100.0 * labels[:, None])
     theirs = Ridge(1.0).fit(matrix, 100.0 * labels).predict(matrix) - 100 * labels.mean()
     assert (matrix @ weights + intercepts)[:, 0] == pytest.approx(theirs, abs=10)
+
+
+def test_the_machine_gives_the_same_weights_in_any_thread():
+    rows = products(300, 4)
+    counts = Cut(rows["name"]).counts()
+    matrix = Vocabulary.of(counts, 10**6).weighted(counts)
+    outputs = np.eye(4)[rows["label"].factorize(sort=True)[0]]
+
+    def weights_from(count):
+        return machine.solve(matrix, np.arange(count), outputs[:count])[0]
+
+    sizes = range(293, 301)
+    with parallel.limited(4):
+        in_threads = parallel.each(weights_from, sizes)
+    assert np.array_equal(in_threads, [weights_from(size) for size in sizes])
