@@ -2,7 +2,9 @@
 
 import errno
 import itertools
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -62,29 +64,38 @@ def can_fit(question, way, method, learner):
 
 
 def cases():
-    """Each method and each learner for every question and way. For classes in memory, and numbers, every pair of them.
-
-    CI has time for `auto` alone.
-    """
+    """Each method and each learner for every question and way. For classes in memory, and numbers, all pairs."""
     methods, learners = able_to("saving"), [None, *able_to("saving", among=LEARNERS)]
     for question, way, method, learner in itertools.product(QUESTIONS, WAYS, methods, learners):
         has_all_pairs = "numbers" in question or (question, way) == ("classes", "memory")
         if can_fit(question, way, method, learner) and (learner is None or method == "ic" or has_all_pairs):
-            is_in_ci = method == "auto" and learner is None and way != "engine"
-            marks = [pytest.mark.slow] if is_in_ci else [pytest.mark.slow, pytest.mark.before_release]
-            yield pytest.param(question, way, method, learner, marks=marks)
+            yield question, way, method, learner
 
 
+@pytest.fixture(scope="module")
+def staged():
+    """A function that opens a question's tables once for all of its cases, since staging is half of a small fit."""
+    with ExitStack() as databases:
+
+        @cache
+        def database_of(question, max_collect):
+            return databases.enter_context(relpipe.connect(tables_of(question), max_collect=max_collect))
+
+        yield database_of
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("question", "way", "method", "learner"), list(cases()))
-def test_every_model_is_saved_and_loaded_and_predicts_the_same(question, way, method, learner, tmp_path):
-    tables = tables_of(question)
-    options = {"engine": {"max_collect": "1kB"}, "exported": {"sql": tmp_path / "query.sql"}}.get(way, {})
+def test_every_model_is_saved_and_loaded_and_predicts_the_same(question, way, method, learner, staged, tmp_path):
+    database = staged(question, "1kB" if way == "engine" else None)
+    query = tmp_path / "query.sql" if way == "exported" else None
     model = relpipe.fit(
-        tables, **QUESTIONS[question], method=method, learner=learner, output=tmp_path / "model", **options, **QUICK
+        database, **QUESTIONS[question], method=method, learner=learner, output=tmp_path / "model", sql=query, **QUICK
     )
     loaded = relpipe.Model.load(tmp_path / "model")
     assert loaded.to_dict() == model.to_dict()
     assert loaded.to_dict()["backend"] == ("memory" if way == "memory" else "sql")
+    tables = tables_of(question)
     expected = relpipe.predict(tables, model)
     assert len(expected) > 20
     pd.testing.assert_frame_equal(relpipe.predict(tables, loaded), expected, check_exact=True)
