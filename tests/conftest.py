@@ -16,29 +16,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-TIER = os.environ.get("RELPIPE_TESTS")
-EVERYTHING = TIER in ("all", "release")
+EVERYTHING = os.environ.get("RELPIPE_TESTS") == "all"
 
 # A test with one of these fixtures or parameters is outside the quick tier, as is one marked `slow` or `needs`.
 NEEDS = {"data": "public data", "spark": "Spark", "chromium": "a browser"}
 NEEDS |= dict.fromkeys(["postgresql", "mariadb", "mysql"], "a database server")
 
 
-def words_of(item):
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return [*item.fixturenames, *(it for it in parameters if isinstance(it, str))]
-
-
-def waits_for_release(item):
-    return any(set(mark.args) <= set(words_of(item)) for mark in item.iter_markers("before_release"))
-
-
-def pytest_collection_modifyitems(config, items):
-    if TIER == "all":
-        config.hook.pytest_deselected(items=list(filter(waits_for_release, items)))
-        items[:] = [it for it in items if not waits_for_release(it)]
+def pytest_collection_modifyitems(items):
     for item in [] if EVERYTHING else items:
-        needs = [NEEDS[name] for name in words_of(item) if name in NEEDS]
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        needs = [NEEDS[name] for name in [*item.fixturenames, *parameters] if isinstance(name, str) and name in NEEDS]
         needs += [mark.args[0] for mark in item.iter_markers("needs")]
         if needs or item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason=f"needs {needs[0]}" if needs else "slow"))

@@ -126,7 +126,6 @@ def test_a_model_without_a_profile_says_so_under_strict():
     assert "no profile" in relpipe.predict(old / "shop", old / "ic.relpipe", strict=True).attrs["warnings"][0]
 
 
-@pytest.mark.before_release("spark")
 def test_a_model_is_checked_alike_on_every_engine(model, engine):
     today = changed("orders", lambda it: it.assign(price=it["price"] * 100)[~since_the_fit(it)])
     with pytest.raises(relpipe.QualityError, match=r"no row after 2025-02-03.* 100 times larger"):

@@ -173,7 +173,6 @@ def test_clocks_and_spelled_numbers_are_read_as_in_the_files(tmp_path):
 
 
 @on_spark
-@pytest.mark.before_release
 def test_sparks_query_reads_booleans_and_refuses_a_session_of_another_zone(spark, tmp_path):
     customer, query = customers()["customer"], tmp_path / "q.sql"
     customer["label"] = customer["label"].map({"early": "yes", "late": "no"})

@@ -93,7 +93,6 @@ def test_on_cora_the_default_is_as_accurate_as_duckdbs_past_memory(cora):
     assert found.attrs["method"] == "stacked" and right[0] == pytest.approx(right[1], abs=0.01) and right[0] > 0.885
 
 
-@pytest.mark.before_release
 def test_on_cora_the_diagnosis_is_the_same(cora):
     expected, found = (relpipe.diagnose(it, "node.label").to_dict() for it in cora[:2])
     assert alike(found, expected)
@@ -117,7 +116,6 @@ def test_the_schema_and_the_macros_are_the_same(shops):
         assert_close(*(relpipe.query(it, query) for it in reversed(shops)))
 
 
-@pytest.mark.before_release
 def test_select_gives_the_same_ranking(shops):
     assert_close(*(relpipe.select(it, "customer.segment") for it in reversed(shops)))
 
@@ -198,7 +196,6 @@ def test_a_model_goes_from_one_engine_to_the_other_and_into_a_warehouse(spark, c
     assert_close(pd.read_csv(tmp_path / "out.csv"), relpipe.predict(catalog, model, max_collect="1kB"))
 
 
-@pytest.mark.before_release
 def test_other_methods_collect_within_the_limit_and_are_refused_past_it(spark, catalog):
     with relpipe.connect("catalog:net", engine="spark") as database:
         found, expected = (

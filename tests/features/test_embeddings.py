@@ -63,7 +63,6 @@ def test_meaning_carries_over_to_words_that_no_known_row_has(embedding_cache, mo
 
 
 @needs_model
-@pytest.mark.before_release("spark")
 def test_the_vectors_of_children_and_of_neighbors_serve_a_row(engine):
     shop = THINGS["thing"].drop(columns="name")
     note = pd.DataFrame({"note_id": range(100, 140), "shop_id": range(40), "body": WORDS})

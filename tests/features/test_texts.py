@@ -53,7 +53,6 @@ def test_n_grams_read_what_whole_words_cannot_and_reasons_quote_whole_words(sort
     assert found["reasons"].str.split(";").str[0].str.contains(telling).mean() > 0.9
 
 
-@pytest.mark.before_release("spark")
 def test_a_script_without_spaces_gives_pairs_of_characters_to_every_method(engine):
     tables = table(column("unspaced"))
     assert kinds(relpipe.schema(tables), "item")["body"] == "text"

@@ -129,7 +129,6 @@ def joined_back(database, names):
 
 
 @pytest.mark.slow
-@pytest.mark.before_release("mariadb")
 def test_every_type_of_key_joins_back(database):
     failed = {}
     for kind, value in (COMMON | TYPES[database.kind]).items():

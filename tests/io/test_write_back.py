@@ -77,7 +77,6 @@ def test_with_nothing_to_predict_no_stale_row_is_left(shop):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 @pytest.mark.slow
-@pytest.mark.before_release("mariadb")
 def test_a_kill_in_the_write_leaves_the_old_table_or_the_new(how, shop):
     """The child writes the same table over and over, so the signal meets it at some point of a write."""
     shop.fill({"guesses": pd.DataFrame({"id": range(30_000), "turn": 0})})

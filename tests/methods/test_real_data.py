@@ -41,7 +41,6 @@ def test_auto_is_accurate_and_calibrated_on_linked_rows(name, split, floor, data
     assert split == "sparse" or protocol.calibration_error(folds) < 0.05
 
 
-@pytest.mark.before_release
 def test_links_between_classes_do_little_harm(data, tmp_path):
     scores = protocol.scores("webkb-cornell", ["ic", "ic:rbc", "auto", "ica", "rdn", *JOINT], tmp_path)
     content = {method: scores["ic:rbc" if method == "rdn" else "ic"] for method in scores if ":" not in method}
@@ -124,7 +123,6 @@ def test_coras_first_picks_are_those_of_pymrmr(data):
     assert (picks[:5].tolist(), len(picks)) == (["w495", "w581", "w774", "w750", "w1263"], 143)
 
 
-@pytest.mark.before_release
 def test_a_random_link_table_is_dropped_from_cora(data):
     with relpipe.connect(data / "cora") as cora:
         tables = {name: relpipe.query(cora, f"from {name}") for name in ("node", "node_word", "cites")}

@@ -119,7 +119,6 @@ def test_a_transformation_moves_the_signal_from_one_method_to_the_other():
 
 
 @pytest.mark.slow
-@pytest.mark.before_release
 def test_uninformative_attributes_hurt_all_but_the_vote():
     found = relpipe.reproduce("attributes", repeats=6).rows
     ic, drn = ([each.measured for each in found if each.method == method] for method in ("ic", "drn"))

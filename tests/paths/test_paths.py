@@ -71,7 +71,6 @@ def test_two_to_many_paths_do_not_multiply_each_other():
     assert [found[1, name] for name in ("count(order)", "sum(order.total)", "count(call)")] == [3, 9, 2]
 
 
-@pytest.mark.before_release("spark")
 def test_a_composite_key(tmp_path, engine):
     tables = frames(
         line={"order_id": ["a|", "a|", "b", "b"], "line_no": [1, 2, 1, 2], "status": LABELS},
@@ -103,7 +102,6 @@ def test_keys_of_different_types_meet(kind):
     assert (found[1, "count(visit)"], found[4, "count(visit)"]) == (2, 1)
 
 
-@pytest.mark.before_release("spark")
 def test_007_never_meets_7(tmp_path, engine):
     write(tmp_path, agent_csv="id,side\n007,a\n7,b\n8,a\n9,\n", job_csv="agent_id,fee\n7,1.5\n8,2.5\n7,3\n")
     assert {row for row, name in features(tmp_path, "agent.side", engine=engine) if name == "count(job)"} == {"7", "8"}

@@ -122,7 +122,6 @@ def test_the_labels_are_the_same_on_any_number_of_threads(outcome):
 
 
 @pytest.mark.parametrize("outcome", ON_BOTH_ENGINES)
-@pytest.mark.before_release
 @on_spark
 def test_spark_gives_the_same_labels_in_any_order(outcome, spark):
     def by_customer(tables, engine):
@@ -171,7 +170,6 @@ def test_an_exported_query_breaks_ties_as_predict_does(tmp_path):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.before_release
 @on_spark
 def test_sparks_examples_have_the_same_labels(spark):
     tables, outcome = visits(400), "coalesce(sum(amount), 0) * 1e9 + arg_max(stars, day)"

@@ -84,7 +84,6 @@ def test_null_unknown_and_an_unseen_category_are_three_things():
     assert found.loc[2, ["p_a", "p_b", "p_c"]].tolist() == pytest.approx([1 / 3] * 3, abs=0.01)
 
 
-@pytest.mark.before_release("spark")
 def test_extreme_numbers_are_summed_in_their_own_unit(engine):
     visit = {"t_id": [1, 1, 2], "tiny": [1e-20, 2e-20, np.inf], "huge": [1e200, 3e200, np.nan]}
     tables = frames(t={"id": [1, 2, 3], "y": ["a", "b", None]}, visit=visit)

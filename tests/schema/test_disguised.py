@@ -39,7 +39,6 @@ def table(values, labels=None):
     return {"item": pd.DataFrame({"id": range(len(values)), "it": values, "label": labels[: len(values)]})}
 
 
-@pytest.mark.before_release("spark")
 def test_durations_are_read_in_seconds(engine):
     columns = {name: pd.Series([*cells, "N/A"]) for name, cells in SPELLINGS.items()}
     item = pd.DataFrame({"id": range(7), **columns, "label": list("abababa")})
@@ -103,7 +102,6 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.before_release("spark")
 def test_a_vector_gives_its_numbers_however_it_was_saved(engine):
     columns = {name: [*map(spell, VECTORS[:3]), None] for name, spell in SAVED_AS.items()}
     tables = {"item": pd.DataFrame({"id": range(4), **columns, "label": list("abab")})}
