@@ -84,18 +84,20 @@ def predict(
 def _check_data(dataset: Dataset, model: Model, *, strict: bool) -> None:
     """Warn, or fail, where today's data is unlike the fit's. Then say what can be expected."""
     with log.working("Checking the data"):
-        found = find_drift(dataset, model._recipe, model._profile, model._fitted)
-    if strict and found:
-        raise QualityError(f"today's data is unlike the fit's, so {option('strict')} wrote nothing. {' '.join(found)}")
+        changes = find_drift(dataset, model._recipe, model._profile, model._fitted)
+    if strict and changes:
+        raise QualityError(
+            f"today's data is unlike the fit's, so {option('strict')} wrote nothing. {' '.join(changes)}"
+        )
     if strict and model._profile is None:
         log.warn(
             f"This model has no profile of its data, since an earlier release saved it, so {option('strict')} can only "
             "check its categories. Fit it again."
         )
-    for change in found:
+    for change in changes:
         log.warn(change)
-    if found and model._acceptance and dataset.missing:
+    if changes and model._acceptance and dataset.missing:
         log.warn("The threshold of `accepted` was set on other data, so the accepted rows may be far less often right.")
     if model.expected and dataset.missing:
-        doubt = "today's data is unlike it, so do not rely on this" if found else "it holds for rows like those"
-        log.close_with(f"{model.expected} That was at the fit, and {doubt}.")
+        doubt = ", and today's data is unlike it, so do not rely on this" if changes else ""
+        log.close_with(f"{model.expected} That was at the fit{doubt}.")

@@ -9,7 +9,8 @@ from relpipe._core.names import option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
 from relpipe._paths.paths import Paths, find_paths
-from relpipe._paths.time_columns import find_timing, own_time, report_timing
+from relpipe._paths.time_columns import find_timing, own_time
+from relpipe._paths.time_notes import report_timing
 from relpipe._paths.timing import Timing
 from relpipe._questions.checks import check_keys
 from relpipe._questions.examples import TableRows

@@ -17,7 +17,7 @@ _UNMATCHED_LOSS = 0.15  # of precision, on rows that no held-out row is like
 
 
 @dataclass(frozen=True)
-class Step:
+class Threshold:
     """The held-out rows whose probability is at least some threshold."""
 
     threshold: float
@@ -48,7 +48,7 @@ class Acceptance:
         return f"{start}. --precision {math.floor(100 * self.best) / 100:g} would accept about {self.best_share:.0%}."
 
 
-def precision_curve(found: Validated, holdout: Holdout) -> list[Step]:
+def precision_curve(found: Validated, holdout: Holdout) -> list[Threshold]:
     """Return the precision at ever lower thresholds."""
     certainty, right = found.predictions.max(axis=1), found.predictions.argmax(axis=1) == found.truth
     ranked = np.sort(certainty[found.weights > 0])[::-1]
@@ -58,7 +58,7 @@ def precision_curve(found: Validated, holdout: Holdout) -> list[Step]:
     return [_step(found, holdout, certainty >= it, right, float(it)) for it in np.unique(ranked[places])[::-1]]
 
 
-def _step(found: Validated, holdout: Holdout, taken: Mask, right: Mask, threshold: float) -> Step:
+def _step(found: Validated, holdout: Holdout, taken: Mask, right: Mask, threshold: float) -> Threshold:
     sizes = found.by_cluster(taken.astype(float))
     precision = float((found.weights * (taken & right)).sum() / sizes.sum())
     # Rows of one cluster tend to be right or wrong together, which makes them worth fewer.
@@ -70,7 +70,7 @@ def _step(found: Validated, holdout: Holdout, taken: Mask, right: Mask, threshol
     pull = _Z**2 / rows  # Wilson's bound
     least = (precision + pull / 2 - math.sqrt(pull * precision * (1 - precision) + pull**2 / 4)) / (1 + pull)
     share = float(sizes.sum() / found.weights.sum())
-    return Step(threshold, share, precision, least - holdout.unmatched * _UNMATCHED_LOSS)
+    return Threshold(threshold, share, precision, least - holdout.unmatched * _UNMATCHED_LOSS)
 
 
 def acceptance_for(precision: float, found: Validated, holdout: Holdout) -> Acceptance:

@@ -128,4 +128,4 @@ def _keys(plan: Plan, predictions: Predictions, *, appends: bool) -> Keys:
     if not appends:
         return keys
     run = RunColumns(predictions.header_of("run_at"), predictions.header_of("model_id"))
-    return replace(keys, primary=(*primary, run.time), run=run)
+    return replace(keys, run=run)

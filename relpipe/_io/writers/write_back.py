@@ -38,7 +38,8 @@ class WriteBack:
         With the rows `in_cluster`, as a Spark DataFrame, `frame` may be only their header.
         """
         if self.append:
-            return self.sink.append(frame if in_cluster is None else in_cluster, self.schema, self.table, keys)
+            keyed = dataclasses.replace(keys, primary=(*keys.primary, keys.run.time))
+            return self.sink.append(frame if in_cluster is None else in_cluster, self.schema, self.table, keyed)
         self.check_columns(frame)
         kept = dependents.kept_types(frame, self.types, self.views)
         if in_cluster is None:

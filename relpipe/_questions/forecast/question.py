@@ -14,7 +14,8 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.paths import Paths, find_paths
-from relpipe._paths.time_columns import find_timing, report_timing
+from relpipe._paths.time_columns import find_timing
+from relpipe._paths.time_notes import report_timing
 from relpipe._questions.checks import check_keys
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
@@ -153,7 +154,8 @@ class SavedForecast(Terms, SavedQuestion):
                 f"The model learned from events up to {spelled(from_day(self.at))}, so at {spelled(at)} it has seen "
                 f"the future, and will look better than it is. For a backtest, fit it with {option('at')} too."
             )
-        log.note(f"Forecasting at {spelled(at)}.")
+        if options.at is None:
+            log.note(f"Forecasting at {spelled(at)}.")
         maker = ExampleMaker(self, at, names, events, outcome, timing, views)
         examples = maker.create([], 1.0, times.start)
         return _task(maker, source, saved.paths, examples, saved, times.silence(at, self.within))

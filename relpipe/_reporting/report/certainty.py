@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relpipe._core.evidence.folds import Holdout
-from relpipe._validation.acceptance import Step, precision_curve
+from relpipe._validation.acceptance import Threshold, precision_curve
 from relpipe._validation.validated import Validated
 
 _PRECISIONS = (0.99, 0.95, 0.9, 0.8)
@@ -16,7 +16,7 @@ _MOST_BINS, _ROWS_PER_BIN = 10, 20
 class Certainty:
     """Both charts, from held-out rows."""
 
-    steps: list[Step]
+    steps: list[Threshold]
     accepted: dict[float, float]  # for some usual precisions, the share of the rows that would be accepted
     bins: list[tuple[float, float, int]]  # of rows with similar probabilities: their mean, the share right, how many
 
