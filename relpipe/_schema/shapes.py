@@ -18,11 +18,13 @@ _MARKED = r"([$€£¥(\x{2212}\x{2013}]|[-+] ?[$€£¥]).*\d.*|.*\d ?([$€£%
 _NARROW = "0123456789.,-"
 _FULLWIDTH = "".join(chr(ord(sign) + 0xFEE0) for sign in _NARROW)  # as East Asian keyboards type them
 _NEGATIVES = (r"^[\x{2212}\x{2013}](.*)", r"^\((.*)\)$", r"^(.*\d)-$")
+# The blocks that hold the letters of months' names. Repeating \pL instead takes 30 ms to compile for each statement.
+_LETTER = r"[A-Za-z\x{C0}-\x{1FFF}\x{3040}-\x{D7FF}]"
 # A text with a year, with packed digits and a time, with three short fields, or with a month and two digits.
 _MAY_BE_A_DATE = (
-    r"(^|\D)(1[5-9]|2[01])\d\d(\D|$)|^\d{6,14}[ T_.Z+-]|^\d{1,4}[-/. ]*(\pL{3,12}|[-/. ]\d\d?)[-/., ]*\d\d"
-    r"|^/Date\(|^\pL{3,4}-\d\d$|^\pL{3,12}[-. ]+\d\d?\D+\d\d"
-)
+    r"(^|\D)(1[5-9]|2[01])\d\d(\D|$)|^\d{6,14}[ T_.Z+-]|^\d{1,4}[-/. ]*(LETTER{3,12}|[-/. ]\d\d?)[-/., ]*\d\d"
+    r"|^/Date\(|^LETTER{3,4}-\d\d$|^LETTER{3,12}[-. ]+\d\d?\D+\d\d"
+).replace("LETTER", _LETTER)
 _MANY_ROWS, _SAMPLE = 100_000, 5000
 _SURELY_WORDS = 0.6  # of a sample: 14 standard errors above the half at which numbers start to matter
 # Quick tests for cells that need no closer look, by the shape that they are counted under.
