@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 from pathlib import Path
@@ -30,6 +31,10 @@ def pytest_collection_modifyitems(items):
         needs += [mark.args[0] for mark in item.iter_markers("needs")]
         if needs or item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason=f"needs {needs[0]}" if needs else "slow"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection of garbage walks all the modules that the tests have imported
 
 
 def pytest_terminal_summary(terminalreporter):

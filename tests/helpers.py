@@ -19,7 +19,7 @@ from relpipe._methods import METHODS
 from relpipe._papers.generator import probabilities
 from relpipe._questions.column import ColumnQuestion
 from relpipe._schema.catalog import Catalog
-from relpipe._targets.classes.scoring import ClassTarget
+from relpipe._targets.classes.scoring import ClassScoring
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "fixtures"
@@ -89,7 +89,7 @@ def dataset_of(source, target, schema=None, engine="duckdb", **keywords):
 
 
 def class_target(*names):
-    return ClassTarget(pd.DataFrame({"label": names, "value": names, "members": 1}))
+    return ClassScoring(pd.DataFrame({"label": names, "value": names, "members": 1}))
 
 
 def network(size=300, *, shares=(0.4, 0.35, 0.25), degree=6, homophily=0.7, signal=0.7, known=0.7, seed=0):

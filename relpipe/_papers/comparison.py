@@ -19,7 +19,7 @@ from relpipe._graph.dataset import Dataset
 from relpipe._methods import MethodSpec
 from relpipe._papers.published import KNOWN
 from relpipe._papers.results import MapPoint, ResultRow
-from relpipe._questions.column import ColumnQuestion
+from relpipe._questions.registry import kind_of_question
 from relpipe._schema.catalog import Catalog
 from relpipe._validation.planning.splits import Split
 
@@ -33,7 +33,8 @@ def quiet_dataset(
     """Open an experiment's data without logging, since nothing that is noticed in it concerns the user."""
     with log.recorded([], silent=True), closing(Catalog(source, SourceOptions(ignore=ignore))) as catalog:
         options = TaskOptions(transform=transform)
-        yield Dataset(plan_features(ColumnQuestion.make_task(catalog, target, options), None), options)
+        task = kind_of_question(target, options).make_task(catalog, target, options)
+        yield Dataset(plan_features(task, None), options)
 
 
 def compare_on_runs(

@@ -4,10 +4,8 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from relpipe._core.durations import Duration
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
-from relpipe._questions.forecast.terms import EARLIER_LABELS
 from relpipe._targets.registry import TARGETS
 
 
@@ -56,9 +54,7 @@ _OF_A_CATEGORY = ("equals", "exists", "count", "mode", "component")
 RULES: dict[str, Callable[[Any], bool]] = {
     "recipe": _recipe,
     "series": lambda series: series.lead <= len(series.path.hops) and bool(series.spans),
-    "question": lambda it: (
-        it.earlier <= EARLIER_LABELS and all(Duration.read(each) for each in (it.within, it.active) if each)
-    ),
+    "question": lambda question: question.is_consistent(),
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
     "model": _model,

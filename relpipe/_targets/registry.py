@@ -4,11 +4,11 @@ from relpipe._core import log
 from relpipe._core.options import TaskOptions
 from relpipe._schema.database import StagedDatabase
 from relpipe._targets.base import OtherKindOfTarget, Target
-from relpipe._targets.classes.column import ClassColumn
-from relpipe._targets.numbers.column import NumberColumn
+from relpipe._targets.classes.target import ClassTarget
+from relpipe._targets.numbers.target import NumberTarget
 
 # They are tried in this order, so a kind that takes only some columns goes before one that takes any.
-TARGETS: tuple[type[Target], ...] = (ClassColumn, NumberColumn)
+TARGETS: tuple[type[Target], ...] = (ClassTarget, NumberTarget)
 
 
 def kind_named(name: str) -> type[Target]:

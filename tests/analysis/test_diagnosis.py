@@ -128,7 +128,9 @@ def test_linkage_is_the_papers_estimator():
 
 def test_the_gain_is_measured_at_the_share_of_labels_at_hand():
     assert relpipe.diagnose(network(known=1)[0], "node.label").gain.known == 80
-    assert relpipe.diagnose(network(1000, known=0.2)[0], "node.label").gain.known == pytest.approx(19, abs=3)
+    tables = network(1000, known=0.2)[0]
+    four_fifths = 80 * tables["node"]["label"].notna().mean()
+    assert relpipe.diagnose(tables, "node.label").gain.known == pytest.approx(four_fifths, abs=0.15)
 
 
 def test_without_paths_or_labels_to_spare_the_sentence_says_so():

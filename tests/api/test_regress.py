@@ -179,11 +179,9 @@ def test_numbers_are_read_and_correlated_alike_on_every_engine(engine):
 def test_links_at_random_are_no_help(tables, tmp_path):
     shuffled = tables["near"].assign(target=np.random.default_rng(0).permutation(tables["near"]["target"]))
     printed = run("diagnose", save(tmp_path, tables | {"near": shuffled}), TARGET, "--task", "regress").stdout
-    assert (
-        "Verdict: independent" in printed
-        and "Moran's I" in printed
-        and printed.endswith(f"regress {tmp_path} {TARGET}\n")
-    )
+    verdict, summary, *statistics = printed.splitlines()
+    assert verdict == "Verdict: independent" and summary.endswith(f"regress {tmp_path} {TARGET}")
+    assert any("Moran's I" in line for line in statistics)
 
 
 @pytest.mark.slow

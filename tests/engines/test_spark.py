@@ -184,6 +184,18 @@ def test_append_adds_a_run_to_a_catalog_once(spark, catalog):
     spark.sql("drop table net.history")
 
 
+def test_the_executors_append_the_likeliest_classes_and_a_repeated_run_once(spark, catalog):
+    spark.catalog.setCurrentDatabase("net")
+    model = relpipe.fit(catalog, "node.label", method="drn", precision=0.6)
+    for _ in range(2):
+        relpipe.predict(spark, model, top=2, into="runs", append=True)
+    written = as_frame(spark.table("net.runs"))
+    spark.sql("drop table net.runs")
+    assert_close(written.drop(columns=["run_at", "model_id"]), relpipe.predict(catalog, model, top=2))
+    assert abs(written["run_at"] - pd.Timestamp.now("UTC").tz_localize(None)).max() < pd.Timedelta(hours=1)
+    assert written["model_id"].str.startswith("node.label:").all()
+
+
 def test_a_model_goes_from_one_engine_to_the_other_and_into_a_warehouse(spark, catalog, tmp_path):
     spark.catalog.setCurrentDatabase("net")
     model = relpipe.fit("catalog:net", "node.label", method="ic", engine="spark", sql=tmp_path / "q.sql")

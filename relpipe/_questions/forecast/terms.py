@@ -18,3 +18,8 @@ class Terms:
     active: Duration | None
     at: float  # of the fit, in days since 1970
     earlier: int  # how many of a row's earlier labels are among its columns
+
+    def is_consistent(self) -> bool:
+        """Return whether these terms, which may come from a damaged file, are ones that a fit could have made."""
+        lengths = [length for length in (self.within, self.active) if length]
+        return self.earlier <= EARLIER_LABELS and all(Duration.read(length) for length in lengths)

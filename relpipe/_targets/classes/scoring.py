@@ -10,7 +10,7 @@ from relpipe._core.names import quoted
 from relpipe._targets.metrics import F1_PREFIX, METRICS, f1_by_class
 
 
-class ClassTarget:
+class ClassScoring:
     """The `TargetType` of classes."""
 
     is_continuous = False

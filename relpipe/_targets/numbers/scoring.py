@@ -19,7 +19,7 @@ _LEAST_REACH = 1e-12  # of an interval, so that one without any width divides no
 
 
 @dataclass(frozen=True)
-class NumberTarget:
+class NumberScoring:
     """The `TargetType` of numbers.
 
     Whatever needs classes, such as a stratified fold or a contingency table, takes the quintiles of the known values.
@@ -31,7 +31,7 @@ class NumberTarget:
     plain_metric = "r2"
 
     @classmethod
-    def of(cls, values: Floats) -> NumberTarget:
+    def of(cls, values: Floats) -> NumberScoring:
         """Cut known values into ranges of about equal size. Equal values are never parted."""
         if not len(values):
             return cls(("any",), (0.0,))

@@ -27,11 +27,11 @@ from relpipe._targets.base import (
     select_labels,
 )
 from relpipe._targets.numbers import reading
-from relpipe._targets.numbers.scoring import NumberTarget
+from relpipe._targets.numbers.scoring import NumberScoring
 
 
 @dataclass(frozen=True)
-class NumberColumn(Target):
+class NumberTarget(Target):
     """A column of numbers. Its classes are ranges of them, and the value of each is the lowest number in it."""
 
     kind_name = "numbers"
@@ -45,7 +45,7 @@ class NumberColumn(Target):
     @classmethod
     def of(cls, table: StagedTable, column: str, labels: Sql, known: Floats, *, given: bool) -> Self:
         """Return the target with these labels. Its ranges are cut from some `known` values."""
-        scoring = NumberTarget.of(known)
+        scoring = NumberScoring.of(known)
         ranges = pd.DataFrame({"label": scoring.classes, "value": scoring.starts})
         return cls(table, column, labels, ranges, scoring, given)
 

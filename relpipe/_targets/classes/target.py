@@ -28,7 +28,7 @@ from relpipe._targets.base import (
     select_labels,
 )
 from relpipe._targets.classes import reading
-from relpipe._targets.classes.scoring import ClassTarget
+from relpipe._targets.classes.scoring import ClassScoring
 
 _FEW_EXAMPLES = 10  # of a class, under which little can be learned of it
 _SURE = 0.9  # the probability from which an audit counts a prediction as sure
@@ -37,7 +37,7 @@ _DOMINANT = 0.9  # where one class has this share, no model leads by much
 
 
 @dataclass(frozen=True)
-class ClassColumn(Target):
+class ClassTarget(Target):
     """A column whose values are classes."""
 
     kind_name = "classes"
@@ -54,7 +54,7 @@ class ClassColumn(Target):
     def read(cls, database: StagedDatabase, table: str, column: str, options: TaskOptions) -> Self:
         staged, column = find_column(database, table, column)
         labels, missing, classes = reading.read_classes(database, staged, column, options)
-        return cls(staged, column, labels, classes, ClassTarget(classes), given=False, missing=missing)
+        return cls(staged, column, labels, classes, ClassScoring(classes), given=False, missing=missing)
 
     @classmethod
     def read_for_model(
@@ -63,14 +63,14 @@ class ClassColumn(Target):
         assert classes is not None
         staged, column = find_column(database, table, column)
         labels, missing = reading.read_as_saved(database, staged, column, list(classes["label"]), options)
-        return cls(staged, column, labels, classes, ClassTarget(classes), given=True, missing=missing)
+        return cls(staged, column, labels, classes, ClassScoring(classes), given=True, missing=missing)
 
     @classmethod
     def of_caller(cls, database: StagedDatabase, table: str, column: str, labels: Values) -> Self:
         staged, column = find_column(database, table, column)
         classes = pd.DataFrame({"label": [str(label) for label in np.unique(labels)]})
         blank = sql.text("cast(null as varchar)")
-        return cls(staged, column, select_labels(staged, blank, blank), classes, ClassTarget(classes), given=True)
+        return cls(staged, column, select_labels(staged, blank, blank), classes, ClassScoring(classes), given=True)
 
     @classmethod
     def computed(cls, engine: Engine, table: StagedTable, column: str, about: Computed) -> Self:
@@ -79,7 +79,7 @@ class ClassColumn(Target):
         classes = reading.count_classes(engine, labels, ()) if about.classes is None else about.classes
         if about.are_booleans:  # their values become booleans, while their text and their columns' names stay SQL's
             classes = classes.assign(value=classes["label"] == "true", spelling=classes["label"])
-        return cls(table, column, labels, classes, ClassTarget(classes), given=about.is_model)
+        return cls(table, column, labels, classes, ClassScoring(classes), given=about.is_model)
 
     def check_computed(self, options: TaskOptions) -> None:
         outcome = option("outcome")
