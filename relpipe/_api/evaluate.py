@@ -71,7 +71,8 @@ def evaluate(
         [('majority', 0.4), ('ic', 0.6), ('ica', 0.9)]
     """
     with Pipeline("evaluate", locals()) as pipeline:
-        dataset, splits = pipeline.features(target), pipeline.options.evaluation
+        dataset = pipeline.features(target)
+        splits = pipeline.options.evaluation
         scored = METRICS[pipeline.options.learning.metric]
         if min_score is not None and min_score > 1 and not scored.is_loss:
             raise UsageError(f"{option('min_score')} cannot be reached, since no {scored.words} is above 1.")
@@ -86,11 +87,11 @@ def evaluate(
         # A gate on accuracy that failed before auto was scored by default must not start to pass.
         counts_auto = bool(methods) or "auto" in dataset.plan.question.default_methods
         listed = [result for result in evaluation.results if result.method != "auto" or counts_auto]
-        gates = {
-            "min_accuracy": (replace(evaluation, results=tuple(listed)), "accuracy", min_accuracy),
-            "min_score": (evaluation, evaluation.metric, min_score),
-        }
-        failures = [_gate(found, name, its, bar) for name, (found, its, bar) in gates.items() if bar is not None]
+        failures = []
+        if min_accuracy is not None:
+            failures.append(_gate(listed, "min_accuracy", "accuracy", min_accuracy))
+        if min_score is not None:
+            failures.append(_gate(evaluation.results, "min_score", evaluation.metric, min_score))
     evaluation = replace(evaluation, warnings=pipeline.warnings, _names=dataset.plan.target.names)
     for failure in filter(None, failures):
         raise QualityError(failure, evaluation)
@@ -100,24 +101,29 @@ def evaluate(
 def _best(evaluation: Evaluation, specs: Sequence[MethodSpec]) -> MethodSpec:
     """Return `auto` if it was scored, and otherwise the method with the best score."""
     gain = METRICS[evaluation.metric].gain
-    best = max(evaluation.results, key=lambda it: (it.method == "auto", it.method != "majority", gain(it.score, 0)))
-    return next(it for it in specs if it.name == best.method)
+
+    def preference(result: MethodScores) -> tuple[bool, bool, float]:
+        return result.method == "auto", result.method != "majority", gain(result.score, 0)
+
+    best = max(evaluation.results, key=preference)
+    return next(spec for spec in specs if spec.name == best.method)
 
 
-def _gate(evaluation: Evaluation, name: str, metric_name: str, bar: float) -> str | None:
+def _gate(scored: Sequence[MethodScores], name: str, metric_name: str, bar: float) -> str | None:
     """Return why no method reaches the bar, or None if one does. The baseline counts only if it is alone."""
-    metric, warning = METRICS[metric_name], None
+    metric = METRICS[metric_name]
+    warning = None
 
     def score(result: MethodScores) -> float:
         return (result.accuracy or 0.0) if metric_name == "accuracy" else result.score
 
-    for known in dict.fromkeys(result.known for result in evaluation.results):
-        results = {result.method: result for result in evaluation.results if result.known == known}
+    for known in dict.fromkeys(result.known for result in scored):
+        results = {result.method: result for result in scored if result.known == known}
         baseline = results.pop("majority")
         best = max(results.values(), key=lambda result: metric.gain(score(result), 0), default=baseline)
         if metric.gain(score(best), bar) < -1e-12:
-            found = f"the best {metric.words}, {score(best):.4f} by {best.method} with {known:g}% known"
-            return f"{found}, is {'above' if metric.is_loss else 'below'} {option(name)} {bar:g}."
+            finding = f"the best {metric.words}, {score(best):.4f} by {best.method} with {known:g}% known"
+            return f"{finding}, is {'above' if metric.is_loss else 'below'} {option(name)} {bar:g}."
         if metric.gain(bar, score(baseline)) <= 1e-12:
             warning = (
                 f"{option(name)} {bar:g} shows little: the same answer to every row would pass it too, with "

@@ -49,11 +49,14 @@ def _log_losses(truth: Values, predictions: Floats) -> Floats:
     return -np.log(np.maximum(predictions[np.arange(len(truth)), truth], _LEAST_PROBABILITY))
 
 
-def _by_class(truth: Values, predictions: Floats, weights: Floats) -> Floats:
+def _by_class(truth: Values, predictions: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the weight of each class's rows that are right, of all its rows, and of the rows predicted as it."""
-    predicted, classes = predictions.argmax(axis=1), predictions.shape[1]
-    pairs = (truth, weights * (predicted == truth)), (truth, weights), (predicted, weights)
-    return np.array([np.bincount(labels, its, classes) for labels, its in pairs], float)
+    predicted = predictions.argmax(axis=1)
+
+    def total(classes: Values, row_weights: Floats) -> Floats:
+        return np.asarray(np.bincount(classes, row_weights, predictions.shape[1]), float)
+
+    return total(truth, weights * (predicted == truth)), total(truth, weights), total(predicted, weights)
 
 
 def _balanced_accuracy(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
@@ -64,7 +67,8 @@ def _balanced_accuracy(truth: Values, predictions: Floats, weights: Floats, posi
 def f1_by_class(truth: Values, predictions: Floats, weights: Floats) -> dict[int, float]:
     """Return the F1 of each class that occurs or is predicted."""
     right, true, predicted = _by_class(truth, predictions, weights)
-    return {int(at): float(2 * right[at] / (true + predicted)[at]) for at in np.flatnonzero(true + predicted)}
+    both = true + predicted
+    return {number: float(2 * right[number] / both[number]) for number in np.flatnonzero(both).tolist()}
 
 
 def _macro_f1(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
@@ -77,10 +81,13 @@ def _ranking(name: str) -> Scorer:
     def score(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
         from sklearn import metrics
 
-        if len(present := np.unique(truth)) < 2:
+        present = np.unique(truth)
+        if len(present) < 2:
             return np.nan
-        labels, of_class = present if positive is None else [positive], getattr(metrics, name)
-        return float(np.mean([of_class(truth == at, predictions[:, at], sample_weight=weights) for at in labels]))
+        of_one_class = getattr(metrics, name)
+        classes = present if positive is None else [positive]
+        scores = [of_one_class(truth == number, predictions[:, number], sample_weight=weights) for number in classes]
+        return float(np.mean(scores))
 
     return score
 

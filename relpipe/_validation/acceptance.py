@@ -12,6 +12,7 @@ from relpipe._validation.validated import Validated
 _Z = 1.645  # standard errors of margin: a one-sided 95% bound
 _FEWEST = 10  # held-out rows behind a threshold
 _MOST_THRESHOLDS = 200
+_MOST_ROWS_PER_CLUSTER = 3  # the independent rows that one cluster can be worth
 _DRIFT = 0.05  # between periods or regions, in standard deviations of one row's being right
 _UNMATCHED_LOSS = 0.15  # of precision, on rows that no held-out row is like
 
@@ -45,40 +46,55 @@ class Acceptance:
         start = f"{'Accepted' if rows else 'It accepts'} no row: the held-out rows do not show that {wanted} can be had"
         if not self.best:
             return f"{start}, since they are too few. Label more rows."
-        return f"{start}. --precision {math.floor(100 * self.best) / 100:g} would accept about {self.best_share:.0%}."
+        return f"{start}. --precision {_whole_percent(self.best):g} would accept about {self.best_share:.0%}."
 
 
-def precision_curve(found: Validated, holdout: Holdout) -> list[Threshold]:
-    """Return the precision at ever lower thresholds."""
-    certainty, right = found.predictions.max(axis=1), found.predictions.argmax(axis=1) == found.truth
-    ranked = np.sort(certainty[found.weights > 0])[::-1]
-    if len(ranked) < _FEWEST:
-        return []
-    places = np.linspace(_FEWEST - 1, len(ranked) - 1, _MOST_THRESHOLDS).round().astype(int)
-    return [_step(found, holdout, certainty >= it, right, float(it)) for it in np.unique(ranked[places])[::-1]]
-
-
-def _step(found: Validated, holdout: Holdout, taken: Mask, right: Mask, threshold: float) -> Threshold:
-    sizes = found.by_cluster(taken.astype(float))
-    precision = float((found.weights * (taken & right)).sum() / sizes.sum())
-    # Rows of one cluster tend to be right or wrong together, which makes them worth fewer.
-    spread = np.square(found.by_cluster(taken * (right - precision)) / sizes.sum()).sum()
-    rows = effective_size(sizes)
-    if spread > 1e-12:
-        rows = min(float(precision * (1 - precision) / spread), effective_size(found.weights[taken]), 3 * rows)
-    rows = 1 / (1 / rows + _DRIFT**2 * holdout.by_fold)
-    pull = _Z**2 / rows  # Wilson's bound
-    least = (precision + pull / 2 - math.sqrt(pull * precision * (1 - precision) + pull**2 / 4)) / (1 + pull)
-    share = float(sizes.sum() / found.weights.sum())
-    return Threshold(threshold, share, precision, least - holdout.unmatched * _UNMATCHED_LOSS)
-
-
-def acceptance_for(precision: float, found: Validated, holdout: Holdout) -> Acceptance:
+def acceptance_for(precision: float, held_out: Validated, holdout: Holdout) -> Acceptance:
     """Return the lowest threshold at which the held-out rows reach a precision, with the margin."""
-    steps = precision_curve(found, holdout)
-    if not (best := max(steps, key=lambda it: it.least, default=None)):
+    curve = precision_curve(held_out, holdout)
+    if not curve:
         return Acceptance(precision, None)
-    if best.least < precision:
-        floor = math.floor(100 * best.least) / 100
-        return Acceptance(precision, None, best.least, max(it.share for it in steps if it.least >= floor))
-    return Acceptance(precision, min(it.threshold for it in steps if it.least >= precision))
+    if enough := [point.threshold for point in curve if point.least >= precision]:
+        return Acceptance(precision, min(enough))
+    best = max(point.least for point in curve)
+    share = max(point.share for point in curve if point.least >= _whole_percent(best))
+    return Acceptance(precision, None, best, share)
+
+
+def precision_curve(held_out: Validated, holdout: Holdout) -> list[Threshold]:
+    """Return the precision at ever lower thresholds."""
+    probability = held_out.predictions.max(axis=1)
+    is_right = held_out.predictions.argmax(axis=1) == held_out.truth
+    descending = np.sort(probability[held_out.weights > 0])[::-1]
+    if len(descending) < _FEWEST:
+        return []
+    ranks = np.linspace(_FEWEST - 1, len(descending) - 1, _MOST_THRESHOLDS).round().astype(int)
+    thresholds = np.unique(descending[ranks])[::-1].tolist()
+    return [_at_threshold(held_out, holdout, probability >= lowest, is_right, lowest) for lowest in thresholds]
+
+
+def _at_threshold(held_out: Validated, holdout: Holdout, accepted: Mask, is_right: Mask, threshold: float) -> Threshold:
+    """Measure the precision of the rows that a threshold accepts, and the least that it can be trusted to be."""
+    cluster_sizes = held_out.by_cluster(accepted.astype(float))
+    precision = float((held_out.weights * (accepted & is_right)).sum() / cluster_sizes.sum())
+    # Rows of one cluster tend to be right or wrong together, which makes them worth fewer.
+    variance = np.square(held_out.by_cluster(accepted * (is_right - precision)) / cluster_sizes.sum()).sum()
+    clusters = effective_size(cluster_sizes)
+    rows = clusters
+    if variance > 1e-12:
+        by_variance = float(precision * (1 - precision) / variance)
+        rows = min(by_variance, effective_size(held_out.weights[accepted]), _MOST_ROWS_PER_CLUSTER * clusters)
+    if holdout.by_fold:
+        rows = 1 / (1 / rows + _DRIFT**2)
+    least = _wilson_lower_bound(precision, rows) - holdout.unmatched * _UNMATCHED_LOSS
+    return Threshold(threshold, float(cluster_sizes.sum() / held_out.weights.sum()), precision, least)
+
+
+def _wilson_lower_bound(share: float, rows: float) -> float:
+    pull = _Z**2 / rows
+    return (share + pull / 2 - math.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
+
+
+def _whole_percent(share: float) -> float:
+    """Round a share down to a whole percent."""
+    return math.floor(100 * share) / 100

@@ -116,18 +116,20 @@ def _run(
         _methods.load(spec.method, validation.target.objective)  # now, so that no method's time includes an import
         find_learner(spec.options.learner, validation.target.objective)
     with log.bars.get()("Evaluating", validation.fold_count * len(methods)) as advance:
-        for fold, spec in ((fold, spec) for fold in validation.folds for spec in methods):
-            began = time.perf_counter()
-            fitted = fold.fit(spec.method, spec.options)
-            fitting = time.perf_counter() - began
-            choices[spec.name].update(filter(None, [fitted.choice]))
-            for share, test in enumerate(fold.tests):
+        for trial in validation.folds:
+            for spec in methods:
                 began = time.perf_counter()
-                predictions = test.predict(fitted)
-                facts = {"seconds": fitting + time.perf_counter() - began, "known": test.known}
-                found = scores_of_fold(validation.target, metric, test.truth, predictions, test.weights)
-                scores[share][spec.name].append(found | facts)
-            advance()
+                fitted = trial.fit(spec.method, spec.options)
+                seconds_to_fit = time.perf_counter() - began
+                if fitted.choice:
+                    choices[spec.name][fitted.choice] += 1
+                for share, test in enumerate(trial.tests):
+                    began = time.perf_counter()
+                    predictions = test.predict(fitted)
+                    facts = {"seconds": seconds_to_fit + time.perf_counter() - began, "known": test.known}
+                    of_fold = scores_of_fold(validation.target, metric, test.truth, predictions, test.weights)
+                    scores[share][spec.name].append(of_fold | facts)
+                advance()
     return list(scores.values()), choices
 
 
@@ -135,9 +137,11 @@ def scores_of_fold(
     target: TargetType, metric: str, truth: Values, predictions: Floats, weights: Floats | None
 ) -> dict[str, float]:
     """Return one method's scores on one fold, and the fold's weight. Without `weights`, all folds count alike."""
-    weight, weights = (1.0, np.ones(len(truth))) if weights is None else (float(weights.sum()), weights)
+    weight_of_fold = 1.0 if weights is None else float(weights.sum())
+    if weights is None:
+        weights = np.ones(len(truth))
     score = target.score(metric, truth, predictions, weights)
-    return target.scores(truth, predictions, weights) | {"weight": weight, "score": score}
+    return target.scores(truth, predictions, weights) | {"weight": weight_of_fold, "score": score}
 
 
 def _column(folds: list[dict[str, float]], measure: str) -> Floats:
@@ -148,7 +152,8 @@ def _result(
     name: str, known: float, scores: list[dict[str, float]], choices: Counter[str], headline: Estimate, metric: str
 ) -> MethodScores:
     def mean(measure: str) -> float | None:
-        values, weights = _column(scores, measure), _column(scores, "weight")
+        values = _column(scores, measure)
+        weights = _column(scores, "weight")
         defined = ~np.isnan(values)
         return float(np.average(values[defined], weights=weights[defined])) if defined.any() else None
 

@@ -84,8 +84,10 @@ class Evidence:
     @property
     def kinds(self) -> list[RelationKind]:
         return [
-            RelationKind(it.name, it.direction if isinstance(it, Links) else "shared", it.direct)
-            for it in self.relations
+            RelationKind(
+                relation.name, relation.direction if isinstance(relation, Links) else "shared", relation.direct
+            )
+            for relation in self.relations
         ]
 
     def one_hot(self, labels: Ints | None = None) -> Floats:
@@ -115,25 +117,28 @@ class Evidence:
     def among(self, rows: Ints) -> Evidence:
         """Return some rows as a graph of their own, which is validated on random folds."""
         logic = self.logic and self.logic.among(rows, len(self.labels))
-        relations = tuple(each.among(rows) for each in self.relations)
+        relations = tuple(relation.among(rows) for relation in self.relations)
         values = None if self.values is None else self.values[rows]
         return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic, values=values)
 
     @property
     def paths(self) -> dict[str, tuple[int, ...]]:
         """The indices of each path's relations. A listed path has three: both directions, forward and backward."""
-        return {
-            each.name: (at, at + 1, at + 2) if isinstance(each, Links) else (at,)
-            for at, each in enumerate(self.relations)
-            if not isinstance(each, Links) or each.direction == "both"
-        }
+        paths: dict[str, tuple[int, ...]] = {}
+        for index, relation in enumerate(self.relations):
+            if not isinstance(relation, Links):
+                paths[relation.name] = (index,)
+            elif relation.direction == "both":
+                paths[relation.name] = (index, index + 1, index + 2)
+        return paths
 
     def only(self, columns: Ints | None = None, paths: Collection[str] | None = None) -> Evidence:
         """Keep just these features and paths. None keeps all."""
         features = self.features if columns is None else self.features.only(columns)
-        places = [at for name, its in self.paths.items() if paths is None or name in paths for at in its]
-        relations = tuple(self.relations[at] for at in places)
-        logic = self.logic and self.logic.only(
-            [each.name for each in features.names], [it.name for it in relations], places
-        )
+        kept = [index for name, indices in self.paths.items() if paths is None or name in paths for index in indices]
+        relations = tuple(self.relations[index] for index in kept)
+        logic = None
+        if self.logic:
+            feature_names = [feature.name for feature in features.names]
+            logic = self.logic.only(feature_names, [relation.name for relation in relations], kept)
         return replace(self, features=features, relations=relations, logic=logic)
