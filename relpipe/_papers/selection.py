@@ -2,17 +2,17 @@
 
 import itertools
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from relpipe import _methods
 from relpipe._analysis.evaluation.significance import t_test
-from relpipe._core import log
-from relpipe._core.evidence import Evidence
+from relpipe._core.evidence import Evidence, Ints
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._learners.linear import LinearModel
 from relpipe._learners.selection.mrmr import rank_content
@@ -20,7 +20,8 @@ from relpipe._methods import collective
 from relpipe._papers.comparison import quiet_dataset
 from relpipe._papers.published import PUBLISHED
 from relpipe._papers.results import Reproduction, ResultRow, Weights
-from relpipe._validation.planning.splits import make_splits
+from relpipe._validation.out_of_fold import each_fold
+from relpipe._validation.planning.planner import Planner
 
 _PAPER = PUBLISHED["selection"]
 _PERCENTAGES, _WORDS = _PAPER["percentages"], _PAPER["words"]
@@ -48,35 +49,47 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
 
 
 def _table(name: str, evidence: Evidence, split: str, repeats: int, seed: int) -> Iterator[ResultRow]:
-    protocol, method_options = EvaluationOptions(split, folds=_FOLDS), MethodOptions(seed=seed)
-    splits = [
-        each for number in range(repeats) for each in make_splits(evidence, protocol, None, (seed + number) % 2**32)
-    ]
-    found = defaultdict(list)
-    for each in log.track(splits, f"{name}, {split}"):
-        trial = evidence.hiding(each.test)
-        ranking = rank_content(trial, _WORDS[name][-2], "difference").columns
-        for (at, count), method in itertools.product(enumerate(_WORDS[name]), _METHODS):
-            fewer, began = trial if _PERCENTAGES[at] == 100 else trial.only(ranking[:count]), time.perf_counter()
-            guesses = _methods.fit(method, fewer, method_options).infer(fewer).argmax(axis=1)
-            found[at, method].append((np.mean(guesses == evidence.labels[trial.hidden]), time.perf_counter() - began))
-    for (at, method), runs in found.items():
-        accuracy, seconds = t_test(np.array(runs)[:, 0], 1 / (_FOLDS - 1)), float(np.array(runs)[:, 1].sum() / repeats)
-        cells = [("accuracy", _PAPER["accuracies"][name][split][method][at], accuracy.mean, accuracy.standard_error)]
-        cells += [("seconds", _PAPER["seconds"][name][method][at], seconds, None)] if split == "kfold" else []
+    """Yield the cells of one data set and split: each method's accuracy on each share of the words, and its time."""
+    planner = Planner(EvaluationOptions(split, folds=_FOLDS, repeats=repeats), seed)
+    folds = planner.evaluation_folds(evidence).folds
+    measure_fold = partial(_measure_fold, _WORDS[name], evidence.labels, MethodOptions(seed=seed))
+    by_fold = each_fold(evidence, folds, measure_fold, progress=f"{name}, {split}")
+    for column, method in by_fold[0]:
+        accuracies, times = np.array([measured[column, method] for measured in by_fold]).T
+        accuracy = t_test(accuracies, 1 / (_FOLDS - 1))
+        published_accuracy = _PAPER["accuracies"][name][split][method][column]
+        cells = [("accuracy", published_accuracy, accuracy.mean, accuracy.standard_error)]
+        if split == "kfold":
+            cells.append(("seconds", _PAPER["seconds"][name][method][column], float(times.sum() / repeats), None))
         for measure, published, measured, error in cells:
             yield ResultRow(
                 setting=name,
                 method=method,
                 known=100 - 100 / _FOLDS,
                 split=split,
-                features=f"{_PERCENTAGES[at]}%",
+                features=f"{_PERCENTAGES[column]}%",
                 measure=measure,
                 published=published,
                 measured=measured,
                 standard_error=error,
                 learner="logistic",
             )
+
+
+def _measure_fold(
+    word_counts: Sequence[int], labels: Ints, options: MethodOptions, training: Evidence, _: Fold
+) -> dict[tuple[int, str], tuple[float, float]]:
+    """Return the accuracy and the seconds of one fold, by the column of the paper's table and the method."""
+    most_selected = word_counts[-2]  # the last column has all words
+    ranking = rank_content(training, most_selected, "difference").columns
+    measured = {}
+    for (column, count), method in itertools.product(enumerate(word_counts), _METHODS):
+        selected = training if _PERCENTAGES[column] == 100 else training.only(ranking[:count])
+        began = time.perf_counter()
+        guesses = _methods.fit(method, selected, options).infer(selected).argmax(axis=1)
+        accuracy = float(np.mean(guesses == labels[training.hidden]))
+        measured[column, method] = (accuracy, time.perf_counter() - began)
+    return measured
 
 
 def _weights(name: str, evidence: Evidence, seed: int) -> Iterator[Weights]:

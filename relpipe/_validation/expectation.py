@@ -3,20 +3,28 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from relpipe._core.differences import TINY
 from relpipe._core.evidence import TargetType
 from relpipe._core.evidence.folds import Holdout, effective_size
 from relpipe._core.names import in_figures
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.validated import Validated, jackknife, score, with_best_constant
 
-_FEWEST_TESTED = 10
-_DRIFT = 0.025  # the standard deviation between periods or regions that is presumed, with the weight of two of them
-_LEAST_DOUBT = 0.15
+_FEWEST_TESTED = 10  # rows, below which nothing is stated
+_UPPER_QUANTILE = 0.975  # of a 95% interval
+_FEWEST_DEGREES_OF_FREEDOM = 2  # with one, Student's t would make the interval say nothing
+_PRESUMED_DRIFT = 0.025  # the standard deviation between periods or regions of a share near one half
+_PRESUMED_PERIODS = 2  # the number of observed periods that this presumption weighs as much as
+_LEAST_DOUBT = 0.15  # of a share's range or of a loss, by which rows that no tested row is like may do worse
+_UPSIDE_OF_DOUBT = 0.5  # how much better they may do, relative to how much worse
+_MOST_LOG_FACTOR = 5  # bounds a loss's interval at about 150 times the loss, either way
+_ROUNDING = 1e-9  # of a percentage
+_IN_TARGET_UNITS = ("rmse", "mae")
 _KEYS = ("metric", "estimate", "low", "high", "baseline", "split", "reason")
 
 
@@ -49,85 +57,135 @@ class Expected(Mapping[str, Any]):
         """The estimate alone, in words."""
         if self.metric == "accuracy":
             return f"about {_percent(self.estimate)} right"
-        figure = in_figures(self.estimate) if self.metric in ("rmse", "mae") else f"{self.estimate:z.2f}"
-        return f"{METRICS[self.metric].words} of about {figure}"
+        return f"{METRICS[self.metric].words} of about {self._figure(self.estimate)}"
+
+    def _figure(self, value: float) -> str:
+        return in_figures(value) if self.metric in _IN_TARGET_UNITS else f"{value:z.2f}"
 
     def __str__(self) -> str:
         if self.metric == "accuracy":
-            low, high = math.floor(100 * self.low + 1e-9), math.ceil(100 * self.high - 1e-9)
-            figures = f"{self._in_short} ({low} to {high})"
+            interval = f"{math.floor(100 * self.low + _ROUNDING)} to {math.ceil(100 * self.high - _ROUNDING)}"
             against = f"{_percent(self.baseline)} for always {self._constant}"
-        elif self.metric in ("rmse", "mae"):
-            ends = f"{in_figures(self.low)} to {in_figures(self.high)}"
-            figures = f"{self._in_short} ({ends})"
-            against = f"{in_figures(self.baseline)} for always {self._constant}"
         else:
-            figures = f"{self._in_short} ({self.low:z.2f} to {self.high:z.2f})"
-            against = f"{self.baseline:z.2f} for the same answer to every row"
-        no_gain = ", which is no worse" * (METRICS[self.metric].gain(self.estimate, self.baseline) <= 0)
-        return f"Expect {figures}, against {against}{no_gain}. {self.reason}"
+            interval = f"{self._figure(self.low)} to {self._figure(self.high)}"
+            answer = f"always {self._constant}" if self.metric in _IN_TARGET_UNITS else "the same answer to every row"
+            against = f"{self._figure(self.baseline)} for {answer}"
+        if METRICS[self.metric].gain(self.estimate, self.baseline) <= 0:
+            against += ", which is no worse"
+        return f"Expect {self._in_short} ({interval}), against {against}. {self.reason}"
 
 
 def _percent(share: float) -> str:
-    """Round a share, but never up to all."""
-    return f"{math.floor(1000 * share) / 10:g}%" if 0.99 < share < 1 else f"{share:.0%}"
+    """Write a share as a whole percentage. Above 99% it has a decimal, and is never rounded up to all."""
+    percentage = 100 * share
+    if 99 < percentage < 100:
+        return f"{math.floor(1000 * share) / 10:g}%"
+    return f"{share:.0%}"
 
 
-def expect(target: TargetType, metric: str, found: Validated, holdout: Holdout) -> Expected | None:
+class _Uncertainty(NamedTuple):
+    """How far the score on the rows to predict may lie from that on the held-out rows, by chance."""
+
+    variance: float
+    rows: float  # the number of independent rows whose mean varies as much as the difference of the two scores does
+    critical_value: float  # the standard errors to either end of the interval
+
+
+def expect(target: TargetType, metric: str, held_out: Validated, holdout: Holdout) -> Expected | None:
     """Return what to expect of a method that predicted this for the held-out rows, or None if they are too few."""
-    if len(found.truth) < _FEWEST_TESTED or math.isnan(estimate := score(target, metric, found)):
+    if len(held_out.truth) < _FEWEST_TESTED:
         return None
-    shares = found.by_cluster(np.ones(len(found.truth))) / found.weights.sum()
-    tested = effective_size(shares)
-    # Both the tested rows and the rows to predict are samples, so the error of each counts.
-    both = 1 / (1 / tested + 1 / holdout.asked_clusters)
-    sampling = _sampling_variance(target, metric, found, estimate) * tested / max(tested - 1, 1)
-    variance, freedom = sampling * tested / both, max(tested - 1, 2)
-    always_the_same, constant = with_best_constant(target, metric, found)
+    estimate = score(target, metric, held_out)
+    if math.isnan(estimate):
+        return None
+    always_the_same, constant = with_best_constant(target, metric, held_out)
     baseline = score(target, metric, always_the_same)
-    # R² has no lower bound, but what it leaves unexplained is a loss.
-    loss = 1 - estimate if metric == "r2" else estimate if METRICS[metric].is_loss else None
-    if holdout.by_fold:
-        scale = 2 * (math.sqrt(max(estimate * (1 - estimate), 0)) if loss is None else loss)
-        variance += _drift_variance(target, metric, found, estimate, sampling, _DRIFT * scale)
-    errors = float(special.stdtrit(freedom, 0.975))
+    uncertainty = _uncertainty(target, metric, held_out, holdout, estimate)
+
     # Rows that no tested row is like may do no better than the baseline.
-    doubt = holdout.unmatched * max(abs(estimate - baseline), _LEAST_DOUBT * (1 if loss is None else loss))
+    loss = _as_loss(metric, estimate)
+    least_doubt = _LEAST_DOUBT if loss is None else _LEAST_DOUBT * loss
+    doubt = holdout.unmatched * max(abs(estimate - baseline), least_doubt)
     if loss is None:
-        low, high = _wilson(estimate, variance, both, errors)
-        low, high = max(low - doubt, 0.0), min(high + doubt / 2, 1.0)
-    else:  # symmetric on the scale of its logarithm
-        factor = math.exp(min(errors * math.sqrt(variance) / max(loss, 1e-300), 5))
-        low, high = max(loss / factor - doubt / 2, 0.0), loss * factor + doubt
-        low, high = (1 - high, 1 - low) if metric == "r2" else (low, high)
+        low, high = _interval_of_a_share(estimate, uncertainty, doubt)
+    elif metric == "r2":
+        least_loss, most_loss = _interval_of_a_loss(loss, uncertainty, doubt)
+        low = 1 - most_loss
+        high = 1 - least_loss
+    else:
+        low, high = _interval_of_a_loss(loss, uncertainty, doubt)
     if metric == "accuracy" and holdout.asked:  # only whole rows can be right
-        low, high = (whole(it * holdout.asked) / holdout.asked for whole, it in ((math.floor, low), (math.ceil, high)))
+        low = math.floor(low * holdout.asked) / holdout.asked
+        high = math.ceil(high * holdout.asked) / holdout.asked
     return Expected(metric, estimate, low, high, baseline, holdout.split, holdout.reason, constant)
 
 
-def _sampling_variance(target: TargetType, metric: str, found: Validated, estimate: float) -> float:
+def _as_loss(metric: str, estimate: float) -> float | None:
+    """Return a score as a loss, which is 0 at best and has no upper bound, or None if it is a share."""
+    if metric == "r2":  # it has no lower bound, but what it leaves unexplained is a loss
+        return 1 - estimate
+    return estimate if METRICS[metric].is_loss else None
+
+
+def _uncertainty(
+    target: TargetType, metric: str, held_out: Validated, holdout: Holdout, estimate: float
+) -> _Uncertainty:
+    """Add up the sampling errors of the tested rows and of the rows to predict, and any drift between whole folds."""
+    cluster_weights = held_out.by_cluster(np.ones(len(held_out.truth)))
+    tested_clusters = effective_size(cluster_weights / held_out.weights.sum())
+    bessel_correction = tested_clusters / max(tested_clusters - 1, 1)
+    sampling_variance = _sampling_variance(target, metric, held_out, estimate) * bessel_correction
+    rows = 1 / (1 / tested_clusters + 1 / holdout.asked_clusters)
+    variance = sampling_variance * tested_clusters / rows
+    if holdout.by_fold:
+        variance += _drift_variance(target, metric, held_out, estimate, sampling_variance)
+    degrees_of_freedom = max(tested_clusters - 1, _FEWEST_DEGREES_OF_FREEDOM)
+    return _Uncertainty(variance, rows, float(special.stdtrit(degrees_of_freedom, _UPPER_QUANTILE)))
+
+
+def _sampling_variance(target: TargetType, metric: str, held_out: Validated, estimate: float) -> float:
     """Return the variance of the score over samples of clusters: exactly for a mean, and else by the jackknife."""
-    if of_rows := METRICS[metric].of_rows:
-        deviations = found.by_cluster(of_rows(found.truth, found.predictions) - estimate)
-        return float(np.square(deviations / found.weights.sum()).sum())
-    return jackknife(found, lambda rows: score(target, metric, found, rows))
+    if score_of_each_row := METRICS[metric].of_rows:
+        deviations = held_out.by_cluster(score_of_each_row(held_out.truth, held_out.predictions) - estimate)
+        return float(np.square(deviations / held_out.weights.sum()).sum())
+    return jackknife(held_out, lambda rows: score(target, metric, held_out, rows))
 
 
 def _drift_variance(
-    target: TargetType, metric: str, found: Validated, estimate: float, sampling: float, presumed: float
+    target: TargetType, metric: str, held_out: Validated, estimate: float, sampling_variance: float
 ) -> float:
-    """Return the variance that comes of the rows to predict being yet another period or region."""
-    scores = np.array([score(target, metric, found, found.periods == at) for at in np.unique(found.periods)])
+    """Return the variance that comes of the rows to predict being yet another period or region.
+
+    The periods are few, so what they show beyond sampling error is pooled with a presumed drift.
+    """
+    periods = np.unique(held_out.periods)
+    scores = np.array([score(target, metric, held_out, held_out.periods == period) for period in periods])
     count = np.count_nonzero(~np.isnan(scores))
-    beyond_sampling = max(np.nansum(np.square(scores - estimate)) - (count - 1) * count * sampling, 0)
-    return float((2 * presumed**2 + beyond_sampling) / (count + 1) * (1 + 1 / count))
+    squares_by_sampling = (count - 1) * count * sampling_variance
+    observed_squares = max(np.nansum(np.square(scores - estimate)) - squares_by_sampling, 0)
+
+    loss = _as_loss(metric, estimate)
+    spread = math.sqrt(max(estimate * (1 - estimate), 0)) if loss is None else loss
+    presumed_drift = _PRESUMED_DRIFT * 2 * spread  # the spread of a share of one half is a half
+    between_periods = (_PRESUMED_PERIODS * presumed_drift**2 + observed_squares) / (_PRESUMED_PERIODS + count - 1)
+    return float(between_periods * (1 + 1 / count))  # that of a new period, and that of the mean of the tested ones
 
 
-def _wilson(estimate: float, variance: float, rows: float, errors: float) -> tuple[float, float]:
-    """Return Wilson's interval of a share with this variance, or without any, of a share of so many rows."""
-    if variance > 1e-12 and 0 < estimate < 1:
-        rows = estimate * (1 - estimate) / variance
-    pull = errors**2 / rows
-    reach = math.sqrt(max(pull * estimate * (1 - estimate), 0) + pull**2 / 4)
-    low, high = ((estimate + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-    return min(low, estimate), min(max(high, estimate), 1.0)
+def _interval_of_a_share(share: float, uncertainty: _Uncertainty, doubt: float) -> tuple[float, float]:
+    """Return Wilson's interval for as many rows as the variance is worth, widened by a doubt."""
+    rows = uncertainty.rows
+    if uncertainty.variance > TINY and 0 < share < 1:
+        rows = share * (1 - share) / uncertainty.variance
+    shrinkage = uncertainty.critical_value**2 / rows
+    center = share + shrinkage / 2
+    margin = math.sqrt(max(shrinkage * share * (1 - share), 0) + shrinkage**2 / 4)
+    low = min((center - margin) / (1 + shrinkage), share)
+    high = max((center + margin) / (1 + shrinkage), share)
+    return max(low - doubt, 0.0), min(high + _UPSIDE_OF_DOUBT * doubt, 1.0)
+
+
+def _interval_of_a_loss(loss: float, uncertainty: _Uncertainty, doubt: float) -> tuple[float, float]:
+    """Return an interval that is symmetric on the scale of the loss's logarithm, widened by a doubt."""
+    margin = uncertainty.critical_value * math.sqrt(uncertainty.variance)
+    factor = math.exp(min(margin / loss, _MOST_LOG_FACTOR)) if loss > 0 else 1.0
+    return max(loss / factor - _UPSIDE_OF_DOUBT * doubt, 0.0), loss * factor + doubt

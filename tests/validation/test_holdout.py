@@ -9,7 +9,7 @@ import unlike
 from helpers import dataset_of, network, run, save
 from relpipe._core.options import EvaluationOptions
 from relpipe._validation.planning import weights
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 TARGET = "sale.label"
 
@@ -17,8 +17,8 @@ TARGET = "sale.label"
 def planned(tables, target=TARGET):
     """The target's rows in key order, the evidence to learn from, and its holdout."""
     evidence = dataset_of(tables, target).evidence
-    blanks, splitter = Splitter(EvaluationOptions()).find_blanks(evidence, evidence.hidden)
-    training = splitter.applied(blanks.training, evidence.hidden)
+    blanks, planner = Planner(EvaluationOptions()).find_blanks(evidence, evidence.hidden)
+    training = planner.with_holdout(blanks.training, evidence.hidden)
     return tables[target.split(".")[0]].reset_index(drop=True), training, training.holdout
 
 
@@ -132,7 +132,7 @@ def test_known_rows_are_weighted_to_match_a_shifted_column():
 
 def test_raking_matches_every_margin():
     first, second = np.random.default_rng(0).random((2, 1000)) < [[0.2], [0.6]]
-    found, off = weights.rake([weights.Trait("", first, 0.5), weights.Trait("", second, 0.3)], np.ones(1000))
+    found, off = weights.rake([weights.Covariate("", first, 0.5), weights.Covariate("", second, 0.3)], np.ones(1000))
     assert [np.average(it, weights=found) for it in (first, second)] == pytest.approx([0.5, 0.3]) and off < 1e-6
 
 

@@ -10,8 +10,9 @@ from scipy import stats
 import relpipe
 from helpers import dataset_of, frames, network
 from relpipe._analysis.evaluation.significance import t_test
-from relpipe._backends.memory.validation import hide_labels
-from relpipe._validation.planning.splits import Split, snowball
+from relpipe._backends.memory.validation import as_separate_graphs
+from relpipe._core.evidence.folds import Sides
+from relpipe._validation.planning.snowball import snowball
 
 
 def majority(tables, **options):
@@ -99,7 +100,7 @@ def test_a_snowball_restarts_when_its_component_runs_out():
 def test_with_known_shares_the_test_rows_are_a_graph_of_their_own():
     tables, _ = network(known=1)
     evidence = dataset_of(tables, "node.label").evidence
-    training, trials = hide_labels(evidence, Split(np.arange(200), np.arange(200, 300)), [0, 30, 90], seed=0)
+    training, trials = as_separate_graphs(evidence, Sides(np.arange(200), np.arange(200, 300)), [0, 30, 90], seed=0)
     inside = {frozenset(pair) for pair in tables["link"].to_numpy() if min(pair) >= 200}
     assert (len(training.known), len(training.hidden)) == (200, 0)
     given = []

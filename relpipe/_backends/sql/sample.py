@@ -5,24 +5,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from relpipe._backends.base import Job, make_splitter
+from relpipe._backends.base import Job, make_planner
 from relpipe._backends.sql import columns
 from relpipe._backends.sql.blocks.sources import Subset
 from relpipe._backends.sql.graph import SqlGraph
 from relpipe._backends.sql.scratch import Scratch
 from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, without_links
+from relpipe._core.evidence.folds import Holdout
 from relpipe._engines import sql
 from relpipe._engines.base import LEAST_RESULT
 from relpipe._engines.sql import Sql
 from relpipe._features import matrices
 from relpipe._graph.dataset import Dataset
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
-_FEWEST_SAMPLED, _MOST_SAMPLED = 5_000, 50_000
-_FEWEST_OF_A_CLASS = 20
+_FEWEST_SAMPLED = 5_000  # known rows, however little may be collected
+_MOST_SAMPLED = 50_000  # known rows, past which a fit gains little
+_FEWEST_OF_A_CLASS = 20  # known rows, so that a rare class can still be learned
 _SAMPLE_SHARE = 0.25  # of what may be collected
 _MOST_TO_PREDICT = 3000  # that are fetched to see how they differ from the known rows
-_FOLDS_FOR_MANY, _MANY = 2, 5000  # each fold costs several rounds of SQL
+_MANY_KNOWN = 5000  # sampled rows, past which a fit runs fewer folds
+_FOLDS_FOR_MANY = 2  # since each fold costs several rounds of SQL
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Sample:
     rows: Subset
     whole: Features  # with the columns that the evidence leaves out
     linked: Evidence | None = None  # with the links among these rows, for the splits of an evaluation
-    splitter: Splitter | None = None
+    planner: Planner | None = None
     by: Floats | None = None  # each row's value of the option `split_by`, unless a trial has planned other folds
 
     @property
@@ -53,27 +56,40 @@ def draw_sample(dataset: Dataset, scratch: Scratch, graph: SqlGraph, known: Sql,
 
     Some rows to predict are fetched too, with the links among all of these, to plan the holdout.
     """
-    size = np.clip(_rows_that_fit(dataset, graph), _FEWEST_SAMPLED, _MOST_SAMPLED)
-    rates = dict(enumerate(np.maximum(size / class_sizes.sum(), _FEWEST_OF_A_CLASS / class_sizes.clip(1)).tolist()))
     missing = int(dataset.plan.rows.count - class_sizes.sum())
-    is_split = job.options.evaluation.split not in ("auto", "kfold")
+    size = np.clip(_rows_that_fit(dataset, graph), _FEWEST_SAMPLED, _MOST_SAMPLED)
+    class_rates = np.maximum(size / class_sizes.sum(), _FEWEST_OF_A_CLASS / class_sizes.clip(1))
+    rates = dict(enumerate(class_rates.tolist()))
     rates[HIDDEN] = _MOST_TO_PREDICT / max(missing, 1)
     index, sample = _fetch(dataset, scratch, graph, known, rates, columns.draw(job.options.learning.seed))
-    positions, both = sample.positions, sample.evidence
-    both = replace(both, relations=graph.among(index, len(positions)) if missing or is_split else ())
+    needs_links = missing > 0 or job.options.evaluation.split not in ("auto", "kfold")
+    linked = replace(sample.evidence, relations=graph.among(index, len(sample.positions)) if needs_links else ())
 
-    splitter = make_splitter(dataset, job, index, sample.rows.table)
+    planner = make_planner(dataset, job, index, sample.rows.table)
     # The rounds read a row's features in the engine, where they cannot be blanked for a fold.
-    blanks, splitter = splitter.find_blanks(both, both.hidden, can_blank=False)
-    graph.unlink([at for name in blanks.unlinked for at in both.paths[name]])
-    most = _FOLDS_FOR_MANY if len(both.known) > _MANY and job.goal != "scores" else None
-    planned = splitter.applied(blanks.training, both.hidden, most)
-    times = missing / max(len(both.hidden), 1) if planned.holdout.clusters is None and missing else 1
-    holdout = replace(planned.holdout, asked=missing, asked_clusters=planned.holdout.asked_clusters * times)
-    evidence = replace(planned, relations=sample.evidence.relations, holdout=holdout)
+    blanks, planner = planner.find_blanks(linked, linked.hidden, can_blank=False)
+    graph.unlink([position for name in blanks.unlinked for position in linked.paths[name]])
+    is_evaluation = job.goal == "scores"
+    most_folds = _FOLDS_FOR_MANY if len(linked.known) > _MANY_KNOWN and not is_evaluation else None
+    planned = planner.with_holdout(blanks.training, linked.hidden, most_folds)
+    holdout = _for_all_rows_to_predict(planned.holdout, missing)
     return replace(
-        sample, evidence=evidence, linked=planned if job.goal == "scores" else None, splitter=splitter, by=splitter.by
+        sample,
+        evidence=replace(planned, relations=sample.evidence.relations, holdout=holdout),
+        linked=planned if is_evaluation else None,
+        planner=planner,
+        by=planner.split_values,
     )
+
+
+def _for_all_rows_to_predict(holdout: Holdout, count: int) -> Holdout:
+    """Make a holdout that was planned for a sample of the rows to predict count all of them.
+
+    Where they come in clusters, the sample has already met most of those.
+    """
+    if holdout.clusters is None and holdout.asked:
+        return replace(holdout, asked=count, asked_clusters=count)
+    return replace(holdout, asked=count)
 
 
 def rows_to_explain(dataset: Dataset, scratch: Scratch, graph: SqlGraph, known: Sql, hidden: Sql) -> Sample:

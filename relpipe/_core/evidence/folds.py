@@ -5,10 +5,23 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from relpipe._core.evidence.arrays import Floats, Ints, Mask
+
+
+class Sides(NamedTuple):
+    """The two sides of a split as the papers make it. Each may hold rows without a label."""
+
+    training: Ints
+    test: Ints
+
+    @property
+    def rows(self) -> Ints:
+        """The rows that are on either side."""
+        return np.union1d(self.training, self.test)
 
 
 @dataclass(frozen=True)
@@ -21,11 +34,24 @@ class Fold:
     # A fold of a sample says by these two which rows outside the sample it hides as well.
     after: float | None = None  # those past this value of `Holdout.order`
     isolated: Mapping[str, Ints] = field(default_factory=dict)  # the neighbors of these rows, by path
+    # Only an evaluation's named splits have sides. A row on neither is to be removed, and so is not in `hidden`.
+    sides: Sides | None = None
 
     @classmethod
     def of(cls, rows: Ints) -> Fold:
         """Return the fold that tests all that it hides, with equal weights."""
         return cls(rows, rows, np.ones(len(rows)))
+
+    @classmethod
+    def between(cls, training_side: Ints, test_side: Ints, is_known: Mask) -> Fold:
+        """Return the fold that learns from one side, and tests the known rows of the other."""
+        return replace(cls.of(test_side[is_known[test_side]]), sides=Sides(training_side, test_side))
+
+    def on_all_rows(self, known: Ints) -> Fold:
+        """Return the fold without sides. Rather than remove the rows that are on neither, it hides their labels."""
+        if self.sides is None:
+            return self
+        return replace(self, hidden=np.setdiff1d(known, self.sides.training), sides=None)
 
     def testing(self, kept: Mask) -> Fold:
         """Return the fold with only some of its tested rows."""
@@ -56,32 +82,19 @@ class Holdout:
     by_fold: bool = False  # whether whole folds differ by chance, as periods and regions do
     order: Order | None = None
 
-    def without(self, labeled: Mask) -> Holdout:
+    def without(self, is_known: Mask) -> Holdout:
         """Return what is left of the folds once only some rows have a label."""
-        folds = (
-            replace(fold.testing(labeled[fold.tested]), hidden=fold.hidden[labeled[fold.hidden]]) for fold in self.folds
-        )
-        return replace(self, folds=tuple(it for it in folds if len(it.tested) and len(it.hidden) < labeled.sum()))
-
-    def among(self, rows: Ints, count: int) -> Holdout:
-        """Return the holdout of some of `count` rows, which are numbered anew."""
-        kept = np.zeros(count, bool)
-        kept[rows] = True
-        place = np.cumsum(kept) - 1
-
-        def renumbered(fold: Fold) -> Fold:
-            isolated = {path: place[its[kept[its]]] for path, its in fold.isolated.items()}
-            return replace(fold, hidden=place[fold.hidden], tested=place[fold.tested], isolated=isolated)
-
-        return replace(
-            self,
-            folds=tuple(map(renumbered, self.without(kept).folds)),
-            clusters=None if self.clusters is None else self.clusters[rows],
-            order=self.order and replace(self.order, values=self.order.values[rows]),
-        )
+        folds = []
+        for fold in self.folds:
+            remaining = replace(fold.testing(is_known[fold.tested]), hidden=fold.hidden[is_known[fold.hidden]])
+            leaves_a_label = len(remaining.hidden) < is_known.sum()
+            if len(remaining.tested) and leaves_a_label:
+                folds.append(remaining)
+        return replace(self, folds=tuple(folds))
 
 
 def effective_size(sizes: Floats | Ints) -> float:
     """Return how many equal parts some unequal ones are worth (Kish's effective sample size)."""
     sizes = np.asarray(sizes, float)
-    return float(sizes.sum() ** 2 / max(np.square(sizes).sum(), 1e-300))
+    sum_of_squares = np.square(sizes).sum()
+    return float(sizes.sum() ** 2 / sum_of_squares) if sum_of_squares else 0.0

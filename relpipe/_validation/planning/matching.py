@@ -1,157 +1,230 @@
-"""Changing folds until their tested rows have as few known neighbors as the rows to predict."""
+"""Changing folds until their tested rows have as few known neighbors as the rows to predict.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+The two are compared by their exposures, which `Adjacency` defines.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from relpipe._core.differences import sampled, share_in_words, shares_differ
+from relpipe._core.differences import LEAST_DIFFERENCE, sampled, shares_differ
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
 from relpipe._core.evidence.folds import Fold, effective_size
-from relpipe._core.names import quoted
-from relpipe._validation.planning import isolation, neighbors
-from relpipe._validation.planning.isolation import Isolation
-from relpipe._validation.planning.neighbors import Adjacency
-from relpipe._validation.planning.periods import plain_names
-from relpipe._validation.planning.weights import Trait
+from relpipe._validation.planning.isolation import Isolation, Isolator, usable_folds, with_isolations
+from relpipe._validation.planning.neighbors import Adjacency, adjacencies_of_paths, adjacencies_of_values
+from relpipe._validation.planning.weights import Covariate
 
-_LEAST_LACK = 0.05
-_LEAST_SURPLUS = 0.15  # hiding a fifth of the labels gives up to .08 by itself
-_MOST_WAYS, _MOST_TRIED, _MOST_WEIGHTED = 3, 6, 4
-_WEIGHTS_SUFFICE = 0.3  # where periods have this share of the new rows that are wanted
+_MOST_ISOLATIONS = 3  # in one plan, since each leaves fewer labels to learn from
+_MOST_TRIED = 6  # shortfalls for which isolations are drawn in one round, which bounds the time
+_MOST_COMPARED = 2 * _MOST_TRIED  # adjacencies by which those isolations are judged
+_MOST_WEIGHTED = 4  # shortfalls that get weights besides those that got an isolation
+_MANY_KNOWN = 5000  # rows, from which one random fold is enough to show the tested rows' exposures
+_LEAST_SURPLUS = 0.15  # of the tested rows. Hiding a fifth of the labels leaves up to .08 more without one by itself
+_WEIGHTS_SUFFICE = 0.3  # of the wanted share of rows with few labels. Periods that have so many only need weights
+_NEARLY_ALL = 0.9  # a share that counts as the whole
+_LEAST_ISOLATED = 0.3  # of the known rows, so that enough isolated rows are tested. Weights then set their share
+_ROWS_PER_INDEPENDENT_ROW = 10  # in a region, whose rows are much alike
+_DECIMALS = 9  # to which differences are rounded, so that rounding errors break no tie
 
 
-class Lack(NamedTuple):
-    """More rows to predict than tested rows have an exposure of at most `level` along an adjacency."""
+class NeighborShortfall(NamedTuple):
+    """Rows to predict have an exposure of at most `level` more often than tested rows do."""
 
-    along: Adjacency
+    adjacency: Adjacency
     level: float
-    in_asked: float
-    in_tested: float
+    share_to_predict: float  # of the rows to predict that have so low an exposure
+    share_tested: float  # the same of the tested rows
 
 
-@dataclass
+class Remedy(NamedTuple):
+    """An isolation, and the shortfall that it is to make up."""
+
+    shortfall: NeighborShortfall
+    isolation: Isolation
+
+
+@dataclass(frozen=True)
 class MatchedFolds:
-    """Folds for some of the rows to predict, with the traits by which their tested rows are still to be weighted."""
+    """Folds for some of the rows to predict, and the covariates by which their tested rows are still to be weighted."""
 
-    folds: list[Fold]
-    ways: list[Isolation] = field(default_factory=list)
-    lacks: list[Lack] = field(default_factory=list)  # that each way is there for
-    traits: list[Trait] = field(default_factory=list)
-    clusters: Ints | None = None
+    folds: Sequence[Fold]
+    remedies: Sequence[Remedy] = ()
+    covariates: Sequence[Covariate] = ()
+    clusters: Ints | None = None  # as in `Holdout`
 
-    def in_words(self, share: float) -> list[tuple[str, str]]:
-        """Return which rows each way holds out, and why. `share` is of the rows to predict that these folds are for."""
-        said = []
-        for way, lack in zip(self.ways, self.lacks, strict=True):
-            name, subject = quoted(plain_names([way.along.name])[0]), share_in_words(share * lack.in_asked)
-            if not lack.along.is_partition:
-                few = "few known neighbors" if lack.level else "no known neighbor"
-                said.append((f"whole regions along {name}", f"{subject} have {few} along it"))
-            elif lack.level:
-                few = f"at most {lack.level:g} known" if lack.level > 1 else "at most one known"
-                said.append((f"groups of {name} with few labels left", f"{subject} are in groups with {few}"))
-            else:
-                said.append((f"whole groups of {name}", f"{subject} are in groups with no known label"))
-        return said
+    @property
+    def tested(self) -> Ints:
+        """The tested rows, fold after fold."""
+        return np.concatenate([fold.tested for fold in self.folds])
+
+    @property
+    def remedied(self) -> list[Adjacency]:
+        """The adjacencies whose shortfall has a remedy."""
+        return [remedy.shortfall.adjacency for remedy in self.remedies]
+
+    def weighted_by(self, covariates: Sequence[Covariate]) -> "MatchedFolds":
+        """Return the same folds with further covariates."""
+        return replace(self, covariates=[*self.covariates, *covariates])
 
 
-class Matcher:
-    """Compares the known neighbors of some rows to predict with those of tested rows."""
+class FoldMatcher:
+    """Matches plain folds, which are random or of periods, to the known neighbors of some rows to predict."""
 
-    def __init__(self, evidence: Evidence, asked: Ints, parts: int, seed: int) -> None:
-        self._evidence, self._parts, self._random = evidence, parts, np.random.default_rng(seed)
-        self._asked, self._labeled = sampled(asked), evidence.labels != HIDDEN
-        everything = [*neighbors.of_paths(evidence), *neighbors.of_values(evidence, asked)]
-        self._exposures = {along: along.exposure(self._labeled, self._asked) for along in everything}
+    def __init__(self, evidence: Evidence, to_predict: Ints, plain: Sequence[Fold], isolator: Isolator) -> None:
+        self._evidence = evidence
+        self._to_predict = sampled(to_predict)
+        self._plain = plain
+        self._isolator = isolator
+        self._are_periods = plain[0].after is not None
+        self._is_known = evidence.labels != HIDDEN
+        adjacencies = [*adjacencies_of_paths(evidence), *adjacencies_of_values(evidence, to_predict)]
+        self._exposures_to_predict = {
+            adjacency: adjacency.exposures(self._is_known, self._to_predict) for adjacency in adjacencies
+        }
 
-    def match(self, plain: Sequence[Fold]) -> MatchedFolds:
-        """Add one way of isolating rows after another, each time the one that leaves the least difference."""
-        known, by_period = self._evidence.known, plain[0].after is not None
-        found = MatchedFolds(isolation.isolating(plain, [], known))
-        screened = found.folds if by_period or len(known) < 5000 else found.folds[:1]
-        exposures = {along: along.in_folds(self._labeled, screened) for along in self._exposures}
-        suspects = lacks = self._lacks(exposures, len(self._asked))
-        suspected = [lack.along for lack in suspects[: 2 * _MOST_TRIED]]
-        while len(found.ways) < _MOST_WAYS:
-            lacks = [it for it in lacks if not by_period or it.in_tested < _WEIGHTS_SUFFICE * it.in_asked]
-            tried = [(lack, way) for lack in lacks[:_MOST_TRIED] for way in self._ways(lack, by_period)]
-            trials = [isolation.isolating(plain, [*found.ways, way], known) for _, way in tried]
-            distances = [self._distance(folds, suspected) for folds in (found.folds, *trials)]
-            if not (best := int(np.argmin(np.round(distances, 9)))):
+    def match(self) -> MatchedFolds:
+        """Add one isolation after another while that brings the tested rows closer, and then choose covariates."""
+        matched = MatchedFolds(usable_folds(self._plain, self._evidence.known))
+        one_fold_is_enough = not self._are_periods and len(self._evidence.known) >= _MANY_KNOWN
+        screened = matched.folds[:1] if one_fold_is_enough else matched.folds
+        plain_exposures = self._tested_exposures(list(self._exposures_to_predict), screened)
+        first_shortfalls = self._shortfalls(plain_exposures, len(self._to_predict))
+        compared = [shortfall.adjacency for shortfall in first_shortfalls[:_MOST_COMPARED]]
+
+        shortfalls = first_shortfalls
+        while len(matched.remedies) < _MOST_ISOLATIONS:
+            shortfalls = [shortfall for shortfall in shortfalls if self._needs_isolation(shortfall)]
+            closer = self._with_best_remedy(matched, shortfalls[:_MOST_TRIED], compared)
+            if closer is None:
                 break
-            lack, way = tried[best - 1]
-            found = MatchedFolds(
-                trials[best - 1], [*found.ways, way], [*found.lacks, lack], [], self._clusters(found, way)
-            )
-            rest = [along for along in suspected if all(along is not it.along for it in found.lacks)]
-            lacks = self._lacks({it: it.in_folds(self._labeled, found.folds) for it in rest}, self._worth(found))
-        levels = [(it.along, it.level) for it in found.lacks]
-        # Few rows to predict can differ from the tested ones by chance, and what they get depends on that too.
-        levels += [(it.along, 0.0 if it.along.is_partition and found.ways else it.level) for it in suspects]
-        levels = levels[: len(found.lacks) + _MOST_WEIGHTED] + self._surpluses(exposures)[:1]
-        levels += [(it.along, level) for it in found.lacks for level in it.along.levels if level < it.level]
-        for along, level in dict.fromkeys(levels):
-            tested, share = (
-                along.in_folds(self._labeled, found.folds) <= level,
-                np.mean(self._exposures[along] <= level),
-            )
-            if not found.ways or along.is_partition or any(along is it.along for it in (*found.lacks, *lacks)):
-                found.traits.append(Trait(along.name, tested, float(share)))
-        return found
+            matched = closer
+            remaining = [adjacency for adjacency in compared if adjacency not in matched.remedied]
+            exposures = self._tested_exposures(remaining, matched.folds)
+            shortfalls = self._shortfalls(exposures, self._independent_rows_to_predict(matched))
 
-    def _lacks(self, exposures: dict[Adjacency, Floats], asked: float) -> list[Lack]:
+        levels = _levels_to_weight(matched, first_shortfalls, self._largest_surplus(plain_exposures))
+        if matched.remedies:  # a shortfall among links may have gone with the isolation of another
+            still_short = [*matched.remedied, *(shortfall.adjacency for shortfall in shortfalls)]
+            levels = [
+                (adjacency, level) for adjacency, level in levels if adjacency.is_partition or adjacency in still_short
+            ]
+        return matched.weighted_by([self._covariate(adjacency, level, matched.folds) for adjacency, level in levels])
+
+    def _tested_exposures(self, adjacencies: Sequence[Adjacency], folds: Sequence[Fold]) -> dict[Adjacency, Floats]:
+        return {adjacency: adjacency.tested_exposures(self._is_known, folds) for adjacency in adjacencies}
+
+    def _shortfalls(
+        self, tested_exposures: Mapping[Adjacency, Floats], count_to_predict: float
+    ) -> list[NeighborShortfall]:
         """Return where the rows to predict clearly see fewer labels than tested rows, the largest difference first."""
-        found = []
-        for along, tested in exposures.items():
-            theirs, mine = (_up_to(it, along.levels) for it in (self._exposures[along], tested))
-            clear = shares_differ(theirs, asked, mine, len(tested), len(exposures) * len(along.levels))
-            sizes = (theirs - mine) * clear
-            if sizes.max() >= _LEAST_LACK:
-                at = int(np.argmax(sizes >= 0.9 * sizes.max()))
-                found.append(Lack(along, float(along.levels[at]), float(theirs[at]), float(mine[at])))
-        return sorted(found, key=lambda lack: round(lack.in_tested - lack.in_asked, 9))
+        shortfalls = []
+        for adjacency, exposures in tested_exposures.items():
+            to_predict = adjacency.shares_up_to_levels(self._exposures_to_predict[adjacency])
+            tested = adjacency.shares_up_to_levels(exposures)
+            tests = len(tested_exposures) * len(adjacency.levels)
+            is_clear = shares_differ(to_predict, count_to_predict, tested, len(exposures), tests)
+            differences = np.where(is_clear, to_predict - tested, 0)
+            if differences.max() >= LEAST_DIFFERENCE:
+                # The lowest level that shows nearly all of the difference describes it best.
+                lowest = np.argmax(differences >= _NEARLY_ALL * differences.max())
+                level = float(adjacency.levels[lowest])
+                shortfalls.append(NeighborShortfall(adjacency, level, float(to_predict[lowest]), float(tested[lowest])))
+        return sorted(
+            shortfalls, key=lambda shortfall: round(shortfall.share_tested - shortfall.share_to_predict, _DECIMALS)
+        )
 
-    def _surpluses(self, exposures: dict[Adjacency, Floats]) -> list[tuple[Adjacency, float]]:
-        """Return the paths along which the tested rows more often see no label at all."""
-        shares = {it: (np.mean(found == 0), np.mean(self._exposures[it] == 0)) for it, found in exposures.items()}
-        return [
-            (along, 0.0)
-            for along, (mine, theirs) in sorted(shares.items(), key=lambda it: it[1][1] - it[1][0])
-            if along.name in self._evidence.paths
-            and mine - theirs >= _LEAST_SURPLUS
-            and shares_differ(mine, len(exposures[along]), theirs, len(self._asked), len(exposures))
-        ]
+    def _needs_isolation(self, shortfall: NeighborShortfall) -> bool:
+        """Return whether weights alone cannot make up a shortfall, as they can in periods with enough such rows."""
+        return not self._are_periods or shortfall.share_tested < _WEIGHTS_SUFFICE * shortfall.share_to_predict
 
-    def _ways(self, lack: Lack, by_period: bool) -> list[Isolation]:
-        share = 1.0 if by_period else (lack.in_asked - lack.in_tested) / (1 - lack.in_tested)
-        share, exposures = 1.0 if share > 0.9 else max(share, 0.3), self._exposures[lack.along]
-        low = exposures[exposures <= lack.level]
-        return list(isolation.ways_to_isolate(lack.along, self._evidence, self._parts, self._random, share, low))
+    def _with_best_remedy(
+        self, matched: MatchedFolds, shortfalls: Sequence[NeighborShortfall], compared: Sequence[Adjacency]
+    ) -> MatchedFolds | None:
+        """Try isolations for some shortfalls, and add the one that leaves the least distance. None if none helps."""
+        best = None
+        least_distance = self._distance(matched.folds, compared)
+        for shortfall in shortfalls:
+            for isolation in self._isolations_for(shortfall):
+                isolations = [*(remedy.isolation for remedy in matched.remedies), isolation]
+                folds = with_isolations(self._plain, isolations, self._evidence.known)
+                distance = self._distance(folds, compared)
+                if distance < least_distance:
+                    least_distance = distance
+                    best = MatchedFolds(folds, [*matched.remedies, Remedy(shortfall, isolation)])
+        if best is None:
+            return None
+        return replace(best, clusters=self._larger_clusters(matched.clusters, best.remedies[-1].isolation))
 
-    def _distance(self, folds: Sequence[Fold], along: Sequence[Adjacency]) -> float:
-        """Return the sum of the Kolmogorov distances between the exposures of tested rows and of rows to predict."""
-        if len(folds) < 2 and along:
+    def _isolations_for(self, shortfall: NeighborShortfall) -> list[Isolation]:
+        """Draw isolations of as many known rows as it takes to make up a shortfall."""
+        share = 1.0
+        if not self._are_periods:
+            needed = (shortfall.share_to_predict - shortfall.share_tested) / (1 - shortfall.share_tested)
+            share = 1.0 if needed > _NEARLY_ALL else max(needed, _LEAST_ISOLATED)
+        exposures = self._exposures_to_predict[shortfall.adjacency]
+        return list(self._isolator.candidates(shortfall.adjacency, share, exposures[exposures <= shortfall.level]))
+
+    def _distance(self, folds: Sequence[Fold], adjacencies: Sequence[Adjacency]) -> float:
+        """Sum the Kolmogorov distances between the exposures of the tested rows and those of the rows to predict."""
+        if len(folds) < 2:  # too few to validate on
             return np.inf
-        pairs = ((it.in_folds(self._labeled, folds), self._exposures[it], it.levels) for it in along)
-        return float(sum(np.abs(_up_to(mine, levels) - _up_to(theirs, levels)).max() for mine, theirs, levels in pairs))
+        total = 0.0
+        for adjacency, exposures in self._tested_exposures(adjacencies, folds).items():
+            to_predict = adjacency.shares_up_to_levels(self._exposures_to_predict[adjacency])
+            total += np.abs(adjacency.shares_up_to_levels(exposures) - to_predict).max()
+        return float(np.round(total, _DECIMALS))
 
-    def _clusters(self, found: MatchedFolds, way: Isolation) -> Ints | None:
-        """Return the largest groups so far. Only the rows that see few labels share their group's fate."""
-        if not way.along.is_partition:
-            return found.clusters
-        rows = np.arange(len(self._labeled))
-        together = np.where(self._labeled, way.covered, way.along.exposure(self._labeled, rows) <= way.level)
-        clusters = np.unique(np.where(together, way.along.groups, -1 - rows), return_inverse=True)[1]
-        return clusters if found.clusters is None or clusters.max() < found.clusters.max() else found.clusters
+    def _larger_clusters(self, clusters: Ints | None, isolation: Isolation) -> Ints | None:
+        """Return the groups of an isolation as clusters, unless the `clusters` so far are larger.
 
-    def _worth(self, found: MatchedFolds) -> float:
-        """Return how many independent rows the rows to predict are worth."""
-        if found.clusters is None:
-            return len(self._asked) / 10  # neighbors in a region are alike too
-        return effective_size(np.bincount(found.clusters[self._asked]))
+        A row is in one cluster with its group only if it sees few labels there. Any other row is a cluster by itself.
+        """
+        adjacency = isolation.adjacency
+        if not adjacency.is_partition:
+            return clusters
+        rows = np.arange(len(self._is_known))
+        sees_few_labels = adjacency.exposures(self._is_known, rows) <= isolation.most_exposure
+        goes_with_group = np.where(self._is_known, isolation.covers, sees_few_labels)
+        _, groups = np.unique(np.where(goes_with_group, adjacency.groups, -1 - rows), return_inverse=True)
+        return groups if clusters is None or groups.max() < clusters.max() else clusters
+
+    def _independent_rows_to_predict(self, matched: MatchedFolds) -> float:
+        """Return how many independent rows the rows to predict are worth, once they are known to lie together."""
+        if matched.clusters is None:
+            return len(self._to_predict) / _ROWS_PER_INDEPENDENT_ROW
+        return effective_size(np.bincount(matched.clusters[self._to_predict]))
+
+    def _largest_surplus(self, tested_exposures: Mapping[Adjacency, Floats]) -> Adjacency | None:
+        """Return the path on which tested rows, far more often than the rows to predict, see no label at all."""
+        surpluses = {}
+        for adjacency, exposures in tested_exposures.items():
+            tested = np.mean(exposures == 0)
+            to_predict = np.mean(self._exposures_to_predict[adjacency] == 0)
+            is_clear = shares_differ(tested, len(exposures), to_predict, len(self._to_predict), len(tested_exposures))
+            if adjacency.name in self._evidence.paths and is_clear and tested - to_predict >= _LEAST_SURPLUS:
+                surpluses[adjacency] = tested - to_predict
+        return max(surpluses, key=lambda adjacency: surpluses[adjacency], default=None)
+
+    def _covariate(self, adjacency: Adjacency, level: float, folds: Sequence[Fold]) -> Covariate:
+        """Return the covariate of having an exposure of at most `level`."""
+        in_tested = adjacency.tested_exposures(self._is_known, folds) <= level
+        return Covariate(adjacency.name, in_tested, float(np.mean(self._exposures_to_predict[adjacency] <= level)))
 
 
-def _up_to(exposures: Floats, levels: Floats) -> Floats:
-    return np.asarray((exposures[:, None] <= levels).mean(axis=0))
+def _levels_to_weight(
+    matched: MatchedFolds, first_shortfalls: Sequence[NeighborShortfall], surplus: Adjacency | None
+) -> list[tuple[Adjacency, float]]:
+    """Return the exposures up to which weights are to match the shares of the tested rows and the rows to predict."""
+    remedied = [remedy.shortfall for remedy in matched.remedies]
+    levels = [(shortfall.adjacency, shortfall.level) for shortfall in remedied]
+    for shortfall in first_shortfalls[:_MOST_WEIGHTED]:
+        # After an isolation, what still matters of a group is whether it has any label at all.
+        only_empty_groups = shortfall.adjacency.is_partition and bool(remedied)
+        levels.append((shortfall.adjacency, 0.0 if only_empty_groups else shortfall.level))
+    if surplus is not None:
+        levels.append((surplus, 0.0))
+    for shortfall in remedied:
+        levels += [(shortfall.adjacency, level) for level in shortfall.adjacency.levels if level < shortfall.level]
+    return list(dict.fromkeys(levels))

@@ -1,4 +1,4 @@
-"""The ways in which rows belong together, and how many labels a row can see along each."""
+"""What makes rows neighbors, and how many labels a row can see among its neighbors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,31 +10,37 @@ from scipy import sparse
 from relpipe._core.differences import sampled
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Mask
 from relpipe._core.evidence.folds import Fold
-from relpipe._validation.planning.periods import new_categories
+from relpipe._validation.planning.columns import counts_days, with_new_categories
 
-_COUNTS = np.array([0, 1, 2, 4, 8])  # past which a further known member of a group says little
-_SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75])
+_COUNT_LEVELS = np.array([0, 1, 2, 4, 8])  # known members of a group. Past the last, a further one says little
+_SHARE_LEVELS = np.array([0, 0.1, 0.25, 0.5, 0.75])  # of a row's neighbors that are known
+_MOST_ON_KNOWN_DAYS = 0.9  # of the rows to predict. With more, their days are not new groups
 
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """A path, a category or a date that makes some rows neighbors. Weights and times are ignored."""
+    """A path, a category or a date that makes some rows neighbors. Weights and times of links are ignored.
+
+    A row's *exposure* says how many labels it sees among these neighbors. In a partition it is the number of visible
+    labels in the row's group. Otherwise it is the share of the row's neighbors whose label is visible.
+    """
 
     name: str
-    matrix: sparse.csr_array  # of ones: rows by entities if `shared`, and else rows by rows
-    shared: bool
+    matrix: sparse.csr_array  # of ones: rows by entities if `is_shared`, and else rows by rows
+    is_shared: bool  # whether rows are neighbors by sharing an entity, rather than by a link
 
     @classmethod
     def of_groups(cls, name: str, values: Floats | Ints) -> "Adjacency":
         """Make neighbors of the rows that have the same value. NaN is no value."""
         rows = np.flatnonzero(~np.isnan(values))
-        distinct, group = np.unique(values[rows], return_inverse=True)
-        return cls(name, sparse.csr_array((np.ones(len(rows)), (rows, group)), (len(values), len(distinct) + 1)), True)
+        distinct, group_of_row = np.unique(values[rows], return_inverse=True)
+        shape = (len(values), len(distinct) + 1)  # a spare column, so that there is one even without any value
+        return cls(name, sparse.csr_array((np.ones(len(rows)), (rows, group_of_row)), shape), is_shared=True)
 
     @cached_property
     def is_partition(self) -> bool:
-        """Whether no row is in two groups."""
-        return self.shared and bool(np.diff(self.matrix.indptr).max() <= 1)
+        """Whether the neighbors form groups, and no row is in two of them."""
+        return self.is_shared and bool(np.diff(self.matrix.indptr).max() <= 1)
 
     @cached_property
     def groups(self) -> Ints:
@@ -46,60 +52,68 @@ class Adjacency:
 
     @property
     def levels(self) -> Floats:
-        """The values of `exposure` at which rows are compared."""
-        return _COUNTS if self.is_partition else _SHARES
+        """The exposures at which two sets of rows are compared."""
+        return _COUNT_LEVELS if self.is_partition else _SHARE_LEVELS
 
-    def sums(self, values: Floats, rows: Ints | None = None) -> Floats:
+    def neighbor_sums(self, values: Floats, rows: Ints | None = None) -> Floats:
         """Return the sum of the neighbors' values, for all rows or for some."""
         matrix = self.matrix if rows is None else self.matrix[rows]
-        if not self.shared:
+        if not self.is_shared:
             return np.asarray(matrix @ values)
-        own = np.diff(matrix.indptr) * (values if rows is None else values[rows])
-        return np.asarray(np.maximum(matrix @ (self.matrix.T @ values) - own, 0))
+        entity_totals = self.matrix.T @ values
+        own_part = np.diff(matrix.indptr) * (values if rows is None else values[rows])
+        return np.asarray(np.maximum(matrix @ entity_totals - own_part, 0))
 
     def degrees(self, rows: Ints | None = None) -> Floats:
-        return self.sums(np.ones(self.matrix.shape[0], np.float32), rows)
+        """Return the number of neighbors, for all rows or for some."""
+        return self.neighbor_sums(np.ones(self.matrix.shape[0], np.float32), rows)
 
-    def exposure(self, visible: Mask, rows: Ints) -> Floats:
-        """Return how many of each row's group are visible or, without groups, which share of its neighbors."""
-        seen = self.sums(visible.astype(np.float32), rows)
+    def exposures(self, is_visible: Mask, rows: Ints) -> Floats:
+        """Return the exposure of some rows. Outside a partition, a row without neighbors misses none, and gets 1."""
+        visible_neighbors = self.neighbor_sums(is_visible.astype(np.float32), rows)
         if self.is_partition:
-            return seen
+            return visible_neighbors
         degrees = self.degrees(rows)
-        return np.where(degrees > 0, seen / np.maximum(degrees, 1), 1)
+        return np.where(degrees > 0, visible_neighbors / np.maximum(degrees, 1), 1)
 
-    def in_folds(self, labeled: Mask, folds: Sequence[Fold]) -> Floats:
-        """Return the exposure of the tested rows, fold after fold."""
-        return np.concatenate([self.exposure(visible_in(labeled, fold), fold.tested) for fold in folds])
+    def tested_exposures(self, is_known: Mask, folds: Sequence[Fold]) -> Floats:
+        """Return the exposure of each tested row while its fold is hidden, fold after fold."""
+        exposures = []
+        for fold in folds:
+            is_visible = is_known.copy()
+            is_visible[fold.hidden] = False
+            exposures.append(self.exposures(is_visible, fold.tested))
+        return np.concatenate(exposures)
+
+    def shares_up_to_levels(self, exposures: Floats) -> Floats:
+        """Return for each of the `levels` the share of some exposures that do not exceed it."""
+        return np.asarray((exposures[:, None] <= self.levels).mean(axis=0))
 
 
-def visible_in(labeled: Mask, fold: Fold) -> Mask:
-    """Return the rows whose labels a fold leaves."""
-    visible = labeled.copy()
-    visible[fold.hidden] = False
-    return visible
-
-
-def of_paths(evidence: Evidence) -> Iterator[Adjacency]:
-    """Yield the adjacency along each path that links any rows."""
-    for name, (at, *_) in evidence.paths.items():
-        matrix, shared = evidence.relations[at].matrix, not isinstance(evidence.relations[at], Links)
+def adjacencies_of_paths(evidence: Evidence) -> Iterator[Adjacency]:
+    """Yield the adjacency of each path that links any rows."""
+    for name, positions in evidence.paths.items():
+        relation = evidence.relations[positions[0]]
+        matrix = relation.matrix
         if matrix.nnz:
             ones = sparse.csr_array((np.ones(matrix.nnz, np.float32), matrix.indices, matrix.indptr), matrix.shape)
-            yield Adjacency(name, ones, shared)
+            yield Adjacency(name, ones, is_shared=not isinstance(relation, Links))
 
 
-def of_values(evidence: Evidence, asked: Ints) -> Iterator[Adjacency]:
-    """Yield the groups that a category or a day makes, if many rows to predict are in new ones."""
+def adjacencies_of_values(evidence: Evidence, to_predict: Ints) -> Iterator[Adjacency]:
+    """Yield the groups that a category or a date makes, if many rows to predict are in groups with no known row."""
     features = evidence.features
-    for name, columns in new_categories(evidence, asked).items():
+    for name, columns in with_new_categories(evidence, to_predict).items():
         if name not in evidence.paths:
-            yield Adjacency(name, features.indicators[:, columns], True)
-    for at, feature in enumerate(features.number_names):
-        if feature.aggregate == "value" and feature.attribute.startswith("days("):
-            days = np.floor(features.numbers[:, at])
-            mine, theirs = days[evidence.known], days[sampled(asked)]
-            if len(theirs := theirs[~np.isnan(theirs)]) and not np.isin(theirs, mine).mean() > 0.9:
-                yield Adjacency.of_groups(feature.name, days)
-                # They may also fill one stretch of time, with known rows before and after it.
-                yield Adjacency.of_groups(feature.name, (days - theirs.min()) // (np.ptp(theirs) + 1))
+            yield Adjacency(name, features.indicators[:, columns], is_shared=True)
+    for column, feature in enumerate(features.number_names):
+        if feature.aggregate != "value" or not counts_days(feature.attribute):
+            continue
+        days = np.floor(features.numbers[:, column])
+        days_to_predict = days[sampled(to_predict)]
+        days_to_predict = days_to_predict[~np.isnan(days_to_predict)]
+        if len(days_to_predict) and np.isin(days_to_predict, days[evidence.known]).mean() <= _MOST_ON_KNOWN_DAYS:
+            yield Adjacency.of_groups(feature.name, days)
+            # The rows to predict may also fill one stretch of time, with known rows before and after it.
+            stretch_length = np.ptp(days_to_predict) + 1
+            yield Adjacency.of_groups(feature.name, (days - days_to_predict.min()) // stretch_length)

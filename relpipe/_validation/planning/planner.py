@@ -1,165 +1,186 @@
-"""Holding out known rows so that they look like the rows to predict. No hidden label is needed to see how they differ.
+"""The one entry to planning. It gives the folds of a fit, of an evaluation and of an audit."""
 
-Rows to predict that are later than the known ones get folds of periods, and the others random folds. Either kind then
-hides whole groups or regions where the rows to predict have fewer known neighbors. Weights make up what is left.
-"""
-
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.evidence.folds import Fold, Holdout, Order, effective_size
-from relpipe._core.names import listed, option, quoted
+from relpipe._core.names import option, quoted
 from relpipe._core.options import EvaluationOptions
-from relpipe._validation.folds import can_validate, random_folds
-from relpipe._validation.planning import isolation, neighbors, periods, weights
+from relpipe._validation.folds import FOLDS, can_validate, random_folds
+from relpipe._validation.planning.automatic import AutomaticSplit
 from relpipe._validation.planning.blanks import Blanks, find_blanks
-from relpipe._validation.planning.matching import MatchedFolds, Matcher
-from relpipe._validation.planning.periods import plain_names
-from relpipe._validation.planning.weights import Trait
+from relpipe._validation.planning.isolation import usable_folds
+from relpipe._validation.planning.neighbors import Adjacency, adjacencies_of_paths
+from relpipe._validation.planning.orders import LaterRows
+from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, LEAST_VISIBLE, expanding_folds, period_folds
+from relpipe._validation.planning.splits import NamedSplit, testing_each_row_once
+from relpipe._validation.planning.weights import raked_folds
 
-_MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each view
+_MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each base model
 _FOLDS_WITH_HISTORY = 3  # periods. Each costs a large fit, and older ones say less of the rows to predict
-_NEGLIGIBLE = 0.05  # of the rows to predict
-_NOTABLE = 0.1
+_SEEDS = 2**32  # the number of different seeds
 
 
 @dataclass(frozen=True)
-class Splitter:
-    """Plans the holdout that the options ask for, for any labels on the same rows."""
+class EvaluationFolds:
+    """The folds on which an evaluation scores every method."""
+
+    split: str
+    folds: Sequence[Fold]  # repeat after repeat, equally many of each
+    repeats: int
+    are_matched: bool = False  # to the rows to predict, by the split `auto`. Only then do their weights count
+
+    @property
+    def are_random(self) -> bool:
+        return self.split == "kfold" and not self.are_matched
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Plans which known rows to hold out as the options ask, for any labels on the same rows."""
 
     options: EvaluationOptions
     seed: int = 0
     time: Order | None = None  # that of the option `time`
-    by: Floats | None = None  # each row's value of the option `split_by`, as a number or NaN
-    blanked: tuple[str, ...] = ()  # what was made as blank as in the rows to predict
-    alike: Mask | None = None  # the rows that were, if only some
+    split_values: Floats | None = None  # each row's value of the option `split_by`, as a number or NaN
     made_alike: bool = False  # whether all rows were made by one rule, so that none can lack what the others have
+    blanked_names: tuple[str, ...] = ()  # these two are set by `find_blanks`, as in `Blanks`
+    blanked_rows: Mask | None = None
 
-    def among(self, rows: Ints) -> "Splitter":
-        time = self.time and replace(self.time, values=self.time.values[rows])
-        by = None if self.by is None else self.by[rows]
-        return replace(self, time=time, by=by, alike=None if self.alike is None else self.alike[rows])
-
-    def find_blanks(self, evidence: Evidence, asked: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Splitter"]:
-        """Return what the rows to predict lack, and a splitter that says so. Asking for kfold turns the search off."""
-        compared = asked[:0] if self.options.split == "kfold" or self.made_alike else asked
-        blanks = find_blanks(evidence, compared, self.seed, self.time, can_blank=can_blank)
-        return blanks, replace(self, blanked=blanks.names, alike=blanks.alike)
-
-    def applied(self, evidence: Evidence, asked: Ints, most: int | None = None) -> Evidence:
-        """Return the evidence with a holdout for these rows to predict, of at most so many folds."""
-        cells = len(evidence.labels) * len(evidence.classes)
-        enough = _FOLDS_WITH_HISTORY if evidence.features.has_history else self.options.folds
-        most = most or int(np.clip(_MOST_CELLS // cells, 2, enough))
-        holdout = Holdout(asked=len(asked), asked_clusters=len(asked) or np.inf)
-        if self.options.split != "auto":
-            holdout = self._as_asked(evidence, asked, holdout, most)
-        elif not len(asked):
-            holdout = replace(holdout, reason="Checked on known rows held out at random, because no label is missing.")
-        elif can_validate(evidence):
-            holdout = self._like(evidence, asked, holdout, most)
-        return replace(evidence, holdout=holdout)
-
-    def _random_folds(self, evidence: Evidence) -> list[Fold]:
-        return random_folds(evidence, self.options.folds, self.seed)
-
-    def _like(self, evidence: Evidence, asked: Ints, holdout: Holdout, most: int) -> Holdout:
-        """Make folds for the later rows to predict and for the others, and weight each kind by its share."""
-        later = periods.find_later(evidence, asked, self.time)
-        plain, short = periods.period_folds(later, evidence.known, most) if later else ([], 0.0)
-        share = len(later.rows) / len(asked) if later else 0.0
-        kinds: list[tuple[MatchedFolds, float]] = []
-        said, splits, rest = [], set(), asked
-        if later and plain:
-            share = share if share < 1 - _NEGLIGIBLE else 1.0
-            kinds.append((self._match(evidence, later.rows, plain), share))
-            said, splits, rest = [later.in_words(share)], {"temporal"}, np.setdiff1d(asked, later.rows)
-        if not kinds or share < 1:
-            found = self._match(evidence, rest, self._random_folds(evidence), most)
-            kinds.append((found, 1 - share if kinds else 1.0))
-            if not found.ways:
-                tested = np.concatenate([fold.tested for fold in found.folds])
-                found.traits += weights.shifted_traits(evidence, tested, rest) if len(kinds) == 1 else []
-            if not found.ways or min(1 - lack.in_asked for lack in found.lacks) > _NOTABLE:
-                splits |= {"kfold"} if all(way.along.is_partition for way in found.ways) else set()
-
-        folds, unmatched = [], share * short
-        for found, its_share in kinds:
-            said += found.in_words(its_share)
-            if self.alike is not None:
-                found.traits.append(Trait("", self.alike[np.concatenate([it.tested for it in found.folds])], 1.0))
-            splits |= {"group" if way.along.is_partition else "snowball" for way in found.ways}
-            raked, off = weights.rake(found.traits, np.concatenate([fold.weights for fold in found.folds]))
-            folds += weights.weighted(found.folds, raked * its_share / raked.sum())
-            unmatched += its_share * off
-        traits = [trait for found, _ in kinds for trait in found.traits]
-        unmatched = unmatched if unmatched >= _NEGLIGIBLE else 0.0
-        holdout = replace(holdout, reason=self._reason(said, splits, traits, unmatched), unmatched=min(unmatched, 1))
-        if not said and not traits:
-            return holdout
-        scale = sum(len(fold.tested) for fold in folds)
-        clusters = next((found.clusters for found, _ in kinds if found.clusters is not None), None)
+    def among(self, rows: Ints) -> "Planner":
+        """Return the planner for some of the rows, which are numbered anew."""
         return replace(
-            holdout,
-            split=next(iter(splits)) if len(splits) == 1 else "mixed",
-            folds=tuple(replace(fold, weights=scale * fold.weights) for fold in folds),
-            clusters=clusters,
-            asked_clusters=len(asked) if clusters is None else effective_size(np.bincount(clusters[asked])),
-            by_fold=bool(splits & {"temporal", "snowball"}),
-            order=later.order if later else None,
+            self,
+            time=None if self.time is None else replace(self.time, values=self.time.values[rows]),
+            split_values=None if self.split_values is None else self.split_values[rows],
+            blanked_rows=None if self.blanked_rows is None else self.blanked_rows[rows],
         )
 
-    def _match(self, evidence: Evidence, asked: Ints, plain: Sequence[Fold], most: int | None = None) -> MatchedFolds:
-        return Matcher(evidence, asked, self.options.folds, self.seed).match(plain[:most])
-
-    def _reason(self, said: list[tuple[str, str]], splits: set[str], traits: list[Trait], unmatched: float) -> str:
-        if said:
-            reason = f"Checked by holding out {'; and '.join(f'{what}, because {why}' for what, why in said)}."
-            reason += " Random rows stand for the rest." * ("kfold" in splits)
-        elif any(trait.name for trait in traits):
-            names = listed(plain_names([trait.name for trait in traits if trait.name]), 3)
-            reason = f"Checked on known rows weighted to be like the rows to predict, which differ in {names}."
-        elif unmatched:
-            reason = "Checked on known rows held out at random."
-        elif self.blanked:
-            names = listed(plain_names(self.blanked), 3)
-            return (
-                f"Checked on known rows held out at random, which were made to lack {names} as the rows to predict do."
-            )
+    def find_blanks(self, evidence: Evidence, to_predict: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Planner"]:
+        """Return what the rows to predict lack, and a planner that knows of it. The split `kfold` turns this off."""
+        if self.options.split == "kfold" or self.made_alike or not len(to_predict):
+            blanks = Blanks(evidence)
         else:
-            reason = "Checked on known rows held out at random, because the rows to predict look like them."
-        widened = " No known rows differ quite as the rows to predict do, so the range is widened."
-        return reason + widened if unmatched else reason
+            blanks = find_blanks(evidence, to_predict, self.seed, self.time, can_blank=can_blank)
+        return blanks, replace(self, blanked_names=blanks.names, blanked_rows=blanks.blanked_rows)
 
-    def _as_asked(self, evidence: Evidence, asked: Ints, holdout: Holdout, most: int) -> Holdout:
-        """Make the split that the user named."""
-        split, known, name = self.options.split, evidence.known, quoted(self.options.split_by)
+    def with_holdout(self, evidence: Evidence, to_predict: Ints, most_folds: int | None = None) -> Evidence:
+        """Return the evidence with the holdout on which a fit for these rows to predict validates itself."""
+        most_folds = most_folds or self._affordable_folds(evidence)
+        holdout = Holdout(asked=len(to_predict), asked_clusters=len(to_predict) or math.inf)
+        if self.options.split != "auto":
+            holdout = self._named_holdout(evidence, to_predict, holdout, most_folds)
+        elif not len(to_predict):
+            holdout = replace(holdout, reason="Checked on known rows held out at random, because no label is missing.")
+        elif can_validate(evidence):
+            split = AutomaticSplit(evidence, to_predict, self.options.folds, most_folds, self.seed)
+            holdout = split.holdout(self.time, self.blanked_names, self.blanked_rows)
+        return replace(evidence, holdout=holdout)
+
+    def evaluation_folds(self, evidence: Evidence) -> EvaluationFolds:
+        """Return the folds of every repeat of an evaluation. `auto` becomes `kfold` where random folds will do."""
+        options = self.options
+        seeds = [(self.seed + repeat) % _SEEDS for repeat in range(options.repeats)]
+        if options.split == "auto":
+            planners = [replace(self, seed=seed) for seed in seeds]
+            holdouts = [planner.with_holdout(evidence, evidence.hidden, options.folds).holdout for planner in planners]
+            if fold_count := min(len(holdout.folds) for holdout in holdouts):
+                log.note(holdouts[0].reason)
+                folds = [fold for holdout in holdouts for fold in holdout.folds[:fold_count]]
+                return EvaluationFolds(holdouts[0].split, folds, options.repeats, are_matched=True)
+            options = replace(options, split="kfold")
+        split = NamedSplit(evidence, options, self.split_values)
+        folds = [fold for seed in seeds for fold in split.folds(seed)]
+        if options.split_by and options.repeats > 1 and not options.known:
+            log.note(f"Every repeat has the same {options.split} splits, so without --known it adds nothing.")
+        return EvaluationFolds(options.split, folds, options.repeats)
+
+    def with_inner_holdout(self, training: Evidence, fold: Fold) -> Evidence:
+        """Return what a fold of an evaluation leaves, with a holdout that looks like the rows that the fold tests."""
+        if fold.sides:
+            to_predict = fold.sides.test
+        else:  # a draw by weight
+            draws = np.random.default_rng(0).random(len(fold.tested))
+            to_predict = fold.tested[draws * fold.weights.max() <= fold.weights]
+        return replace(self, options=EvaluationOptions("auto"), split_values=None).with_holdout(training, to_predict)
+
+    def audit_folds(self, evidence: Evidence) -> list[Fold]:
+        """Return folds that test every known row exactly once.
+
+        They follow a split that was named, or else any time. The rows that such a split never tests get random folds.
+        """
+        known = evidence.known
+        if len(known) < FEWEST_TO_AUDIT:
+            raise DataError(f"an audit needs at least {FEWEST_TO_AUDIT} known rows, and there are {len(known)}.")
+        if self.options.split == "auto" and self.time:
+            return expanding_folds(evidence, self.time.values, self.seed)
+        folds = []
+        if self.options.split not in ("auto", "kfold"):
+            split = NamedSplit(evidence, replace(self.options, folds=FOLDS), self.split_values)
+            folds = [fold.on_all_rows(known) for fold in split.folds(self.seed)]
+        return testing_each_row_once(folds + random_folds(evidence, FOLDS, self.seed), len(evidence.labels))
+
+    def _affordable_folds(self, evidence: Evidence) -> int:
+        """Return how many folds a fit can run within its time and memory, and at least two."""
+        wanted = _FOLDS_WITH_HISTORY if evidence.features.has_history else self.options.folds
+        cells_per_fold = len(evidence.labels) * len(evidence.classes)
+        return int(np.clip(_MOST_CELLS // cells_per_fold, 2, wanted))
+
+    def _named_holdout(self, evidence: Evidence, to_predict: Ints, holdout: Holdout, most_folds: int) -> Holdout:
+        """Fill in a holdout with the split that the user named."""
+        split = self.options.split
+        name = quoted(self.options.split_by)
         because = f"because {option('split', split)} asks for that"
         if split == "kfold" or not can_validate(evidence):
-            caveat = " That holds only if the rows to predict look like them." * bool(len(asked))
-            return replace(holdout, reason=f"Checked on known rows held out at random, {because}.{caveat}")
-        plain, random, ways = self._random_folds(evidence), np.random.default_rng(self.seed), []
-        if self.by is None:
-            paths = sorted(neighbors.of_paths(evidence), key=lambda it: it.shared)
-            ways = [isolation.regions(it, evidence, len(plain), random, 1.0, 1.0) for it in paths[:1]]
-            held = "whole regions of linked rows" if ways else "random rows, since no path links them"
-        elif len(np.unique(self.by[known][~np.isnan(self.by[known])])) < 2:
-            raise DataError(f"{name} has fewer than two values among labeled rows. Split by another column.")
+            reason = f"Checked on known rows held out at random, {because}."
+            if len(to_predict):
+                reason += " That holds only if the rows to predict look like them."
+            return replace(holdout, reason=reason)
+
+        NamedSplit(evidence, self.options, self.split_values).check_values()
+        if split == "temporal":
+            held_out = f"the latest known rows by {name}"
+            folds = self._latest_periods(evidence, to_predict, most_folds)
         elif split == "group":
-            along = neighbors.Adjacency.of_groups(str(self.options.split_by), self.by)
-            ways = [isolation.whole_groups(along, known, len(plain), random, 1.0, np.zeros(1))]
-            held, sizes = f"whole groups of {name}", np.bincount(along.groups[asked])
-            holdout = replace(holdout, clusters=along.groups, asked_clusters=effective_size(sizes) or np.inf)
+            assert self.split_values is not None
+            held_out = f"whole groups of {name}"
+            groups = Adjacency.of_groups(name, self.split_values).groups  # a row without a value is a group by itself
+            folds = self._named_folds_for_a_fit(evidence, groups.astype(float))
+            group_count = effective_size(np.bincount(groups[to_predict]))
+            holdout = replace(holdout, clusters=groups, asked_clusters=group_count or math.inf)
+        elif any(adjacencies_of_paths(evidence)):
+            held_out = "whole regions of linked rows"
+            folds = self._named_folds_for_a_fit(evidence, None)
         else:
-            order = Order(str(self.options.split_by), "time", self.by)
-            later = periods.beyond(order, known, asked, float(np.nanmax(self.by[known])))
-            plain, held = periods.period_folds(later, known, most)[0], f"the latest known rows by {name}"
-        if not (folds := isolation.isolating(plain, ways, known)[:most]):
+            held_out = "random rows, since no path links them"
+            folds = usable_folds(random_folds(evidence, self.options.folds, self.seed), evidence.known)
+        if not folds:
             raise DataError(f"{name} leaves too few labeled rows on one side of any split. Split by another column.")
-        folds = weights.weighted(folds, weights.rake([], np.concatenate([fold.weights for fold in folds]))[0])
-        reason = f"Checked by holding out {held}, {because}."
+        folds, _ = raked_folds(folds[:most_folds], covariates=[])
+        reason = f"Checked by holding out {held_out}, {because}."
         return replace(holdout, split=split, reason=reason, folds=tuple(folds), by_fold=split != "group")
+
+    def _named_folds_for_a_fit(self, evidence: Evidence, groups: Floats | None) -> list[Fold]:
+        """Return an evaluation's groups or snowballs as a fit needs them: few, and with no row tested twice."""
+        folds = NamedSplit(evidence, self.options, groups).folds(self.seed, packs_groups=True)
+        folds = testing_each_row_once([fold.on_all_rows(evidence.known) for fold in folds], len(evidence.labels))
+        return usable_folds(folds, evidence.known, LEAST_VISIBLE)
+
+    def _latest_periods(self, evidence: Evidence, to_predict: Ints, most_folds: int) -> list[Fold]:
+        """Return the folds of periods that `auto` would make along the column that the user named.
+
+        An evaluation's periods would not do here. They learn from one period only, and leave no gap, whereas the fit
+        learns from all periods and may have to predict far ahead.
+        """
+        assert self.split_values is not None
+        order = Order(str(self.options.split_by), "time", self.split_values)
+        last_known = float(np.nanmax(self.split_values[evidence.known]))
+        later = LaterRows.past(last_known, order, evidence.known, to_predict)
+        folds, _ = period_folds(later, evidence.known, most_folds)
+        return usable_folds(folds, evidence.known)

@@ -1,4 +1,4 @@
-"""Weighting tested rows, so that each trait is as common among them as among the rows to predict."""
+"""Weighting tested rows, so that each covariate is as common among them as among the rows to predict."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,90 +7,129 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from relpipe._core.differences import sampled, shares_differ
+from relpipe._core.differences import TINY, rows_within, sampled, shares_differ
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.evidence.folds import Fold, effective_size
-from relpipe._validation.planning import neighbors
+from relpipe._validation.planning.neighbors import adjacencies_of_paths
 
-_FEWEST_ROWS = 15  # that may carry all the weight
-_ROUNDS = 30
-_NEGLIGIBLE = 0.02  # of the mean weight
-_LEAST_SHIFT, _MOST_TRAITS = 0.08, 6
-_MOST_COMPARED, _MOST_CELLS = 5000, 500_000
-_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_FEWEST_CARRYING = 15  # rows that may carry all the weight. Fewer would make the estimate mostly noise
+_RAKING_ROUNDS = 30  # by which the margins have settled, if they can all be met
+_LEAST_TARGET = 1e-4  # share of the weight on either side of a covariate, so that a later one can still use those rows
+_LEAST_WEIGHT = 1e-9  # of the mean weight, while raking, for the same reason
+_NEGLIGIBLE_WEIGHT = 0.02  # of the mean weight. A row with less is not worth testing
 
-
-class Trait(NamedTuple):
-    """Something that a row has or lacks."""
-
-    name: str
-    tested: Mask  # fold after fold
-    share: float  # of the rows to predict
+_LEAST_SHIFT = 0.08  # in the share of rows that have a covariate, for it to be weighted
+_MOST_COVARIATES = 6  # each one makes the weights more uneven
+_MOST_COMPARED = 5000  # rows on each side, which show a shift of that size clearly
+_MOST_CELLS = 500_000  # rows times numbers on each side, each of which gives a covariate for every quantile
+_LOW_QUANTILES = (0.1, 0.3, 0.5)  # at which a number is cut. A row that equals the cut counts as above it
+_HIGH_QUANTILES = (0.7, 0.9)  # the same, but it counts as below, so that a common value can be on either side
 
 
-def rake(traits: Sequence[Trait], start: Floats) -> tuple[Floats, float]:
-    """Adjust weights by iterative proportional fitting. Return them, and the most by which a trait is still off."""
-    weights, rows = start / start.mean(), len(start)
-    for _ in range(_ROUNDS):
-        for trait in traits:
-            having = int(trait.tested.sum())
-            wanted = np.clip(trait.share, 1 - (rows - having) / _FEWEST_ROWS, having / _FEWEST_ROWS)
-            wanted, found = np.clip(wanted, 1e-4, 1 - 1e-4), np.average(trait.tested, weights=weights)
-            if 0 < having < rows and rows >= 2 * _FEWEST_ROWS:
-                weights *= np.where(trait.tested, wanted / max(found, 1e-12), (1 - wanted) / max(1 - found, 1e-12))
-                weights = np.clip(weights / weights.mean(), 1e-9, rows / _FEWEST_ROWS)
-    weights[weights < _NEGLIGIBLE] = 0
-    off = (abs(np.average(trait.tested, weights=weights) - trait.share) for trait in traits)
-    return weights / weights[weights > 0].mean(), float(max(off, default=0))
+class Covariate(NamedTuple):
+    """Something that a row either has or lacks."""
+
+    name: str  # of its column or path. It is empty if the user is not to be told of it
+    in_tested: Mask  # whether each tested row has it, fold after fold
+    share_to_predict: float  # of the rows to predict that have it
 
 
-def weighted(folds: Sequence[Fold], weights: Floats) -> list[Fold]:
-    """Give folds their weights. Rows that have none are not tested."""
-    parts = np.split(weights, np.cumsum([len(fold.tested) for fold in folds])[:-1])
-    return [replace(fold, weights=its).testing(its > 0) for fold, its in zip(folds, parts, strict=True) if its.any()]
+def rake(covariates: Sequence[Covariate], start: Floats) -> tuple[Floats, float]:
+    """Adjust weights by iterative proportional fitting, until each covariate has its share of the rows to predict.
+
+    Return the weights, of which the positive ones average 1, and the most by which a covariate's share is still off.
+    """
+    weights = start / start.mean()
+    for _ in range(_RAKING_ROUNDS):
+        for covariate in covariates:
+            weights = _match_share(covariate, weights)
+    weights[weights < _NEGLIGIBLE_WEIGHT] = 0
+    mismatches = [
+        abs(np.average(covariate.in_tested, weights=weights) - covariate.share_to_predict) for covariate in covariates
+    ]
+    return weights / weights[weights > 0].mean(), float(max(mismatches, default=0))
 
 
-def shifted_traits(evidence: Evidence, tested: Ints, asked: Ints) -> list[Trait]:
-    """Return the few features and degrees in which the rows to predict differ the most from random known rows."""
-    most = int(np.clip(_MOST_CELLS // (len(evidence.features.number_names) + 1), 1000, _MOST_COMPARED))
-    places, asked = sampled(np.arange(len(tested)), most), sampled(asked, most)
-    table = _Traits(evidence, asked)
-    mine, wanted = table.of(tested[places]), table.of(asked).mean(axis=0)
-    traits: list[Trait] = []
+def _match_share(covariate: Covariate, weights: Floats) -> Floats:
+    """Scale the weights of the rows with and without a covariate toward its share, as far as the rows can carry it."""
+    row_count = len(weights)
+    count_with = int(covariate.in_tested.sum())
+    count_without = row_count - count_with
+    if not count_with or not count_without or row_count < 2 * _FEWEST_CARRYING:
+        return weights
+    target = np.clip(covariate.share_to_predict, 1 - count_without / _FEWEST_CARRYING, count_with / _FEWEST_CARRYING)
+    target = np.clip(target, _LEAST_TARGET, 1 - _LEAST_TARGET)
+    current = np.average(covariate.in_tested, weights=weights)
+    factors = np.where(covariate.in_tested, target / max(current, TINY), (1 - target) / max(1 - current, TINY))
+    weights = weights * factors
+    return np.asarray(np.clip(weights / weights.mean(), _LEAST_WEIGHT, row_count / _FEWEST_CARRYING))
+
+
+def raked_folds(folds: Sequence[Fold], covariates: Sequence[Covariate]) -> tuple[list[Fold], float]:
+    """Rake the weights of some folds, and stop testing the rows that get none. Also return the mismatch of `rake`."""
+    weights, mismatch = rake(covariates, np.concatenate([fold.weights for fold in folds]))
+    fold_ends = np.cumsum([len(fold.tested) for fold in folds])
+    raked = [
+        replace(fold, weights=fold_weights).testing(fold_weights > 0)
+        for fold, fold_weights in zip(folds, np.split(weights, fold_ends[:-1]), strict=True)
+        if fold_weights.any()
+    ]
+    return raked, mismatch
+
+
+def shifted_covariates(evidence: Evidence, tested: Ints, to_predict: Ints) -> list[Covariate]:
+    """Return the few features and degrees in which the rows to predict differ the most from random tested rows.
+
+    They are picked one at a time, each by the difference that is left after raking by the earlier ones.
+    """
+    most_rows = min(rows_within(_MOST_CELLS, evidence.features), _MOST_COMPARED)
+    compared = tested[sampled(np.arange(len(tested)), most_rows)]
+    to_predict = sampled(to_predict, most_rows)
+    candidates = _CandidateCovariates(evidence, to_predict)
+    if not candidates.names:
+        return []
+    in_compared = candidates.of(compared)
+    wanted_shares = candidates.of(to_predict).mean(axis=0)
+
+    def covariates_of(columns: Sequence[int], table: sparse.csr_array) -> list[Covariate]:
+        return [
+            Covariate(candidates.names[column], table[:, [column]].toarray().ravel() > 0, float(wanted_shares[column]))
+            for column in columns
+        ]
+
     picked: list[int] = []
-    weights: Floats = np.ones(len(places))
-    while len(picked) < _MOST_TRAITS and len(wanted):
-        found = weights @ mine / weights.sum()
-        differs = shares_differ(found, effective_size(weights), wanted, len(asked), len(wanted))
-        shifts = np.abs(found - wanted) * differs
+    while len(picked) < _MOST_COVARIATES:
+        weights, _ = rake(covariates_of(picked, in_compared), np.ones(len(compared)))
+        shares = weights @ in_compared / weights.sum()
+        is_clear = shares_differ(shares, effective_size(weights), wanted_shares, len(to_predict), len(wanted_shares))
+        shifts = np.where(is_clear, np.abs(shares - wanted_shares), 0)
         shifts[picked] = 0
         if shifts.max() < _LEAST_SHIFT:
             break
-        picked.append(at := int(shifts.argmax()))
-        traits.append(Trait(table.names[at], mine[:, [at]].toarray().ravel() > 0, float(wanted[at])))
-        weights = rake(traits, np.ones(len(places)))[0]
-    if not traits or len(places) == len(tested):
-        return traits
-    whole = table.of(tested)[:, picked].toarray() > 0
-    return [trait._replace(tested=column) for trait, column in zip(traits, whole.T, strict=True)]
+        picked.append(int(shifts.argmax()))
+    return covariates_of(picked, candidates.of(tested)) if picked else []
 
 
-class _Traits:
-    """Each indicator, and whether each number and degree is past some quantiles of the rows to predict."""
+class _CandidateCovariates:
+    """Each indicator, and whether each number and degree is above some quantiles of the rows to predict."""
 
-    def __init__(self, evidence: Evidence, asked: Ints) -> None:
-        self._features, self._paths = evidence.features, [it for it in neighbors.of_paths(evidence) if not it.shared]
-        numbers = np.sort(np.nan_to_num(self._numbers(asked), nan=-np.inf), axis=0)
-        self._cuts = numbers[[int(len(asked) * quantile) for quantile in _QUANTILES]]
-        names = [*(it.attribute for it in self._features.number_names), *(it.name for it in self._paths)]
-        self.names = [*names * len(_QUANTILES), *(it.attribute for it in self._features.indicator_names)]
+    def __init__(self, evidence: Evidence, to_predict: Ints) -> None:
+        self._features = evidence.features
+        self._links = [adjacency for adjacency in adjacencies_of_paths(evidence) if not adjacency.is_shared]
+        ascending = np.sort(np.nan_to_num(self._numbers(to_predict), nan=-np.inf), axis=0)
+        self._low_cuts = [ascending[int(len(to_predict) * quantile)] for quantile in _LOW_QUANTILES]
+        self._high_cuts = [ascending[int(len(to_predict) * quantile)] for quantile in _HIGH_QUANTILES]
+        number_names = [feature.attribute for feature in self._features.number_names]
+        number_names += [adjacency.name for adjacency in self._links]
+        indicator_names = [feature.attribute for feature in self._features.indicator_names]
+        self.names = number_names * (len(_LOW_QUANTILES) + len(_HIGH_QUANTILES)) + indicator_names
 
     def of(self, rows: Ints) -> sparse.csr_array:
+        """Return a matrix of some rows by the `names`, with a 1 where the row has the covariate."""
         numbers = self._numbers(rows)
-        # With ties, the low cuts count the rows from them on and the high cuts those past them.
-        past = [numbers >= cut if at < len(_QUANTILES) / 2 else numbers > cut for at, cut in enumerate(self._cuts)]
-        blocks = [sparse.csr_array(np.hstack(past), dtype=np.float32), self._features.indicators[rows].sign()]
+        above_cuts = [numbers >= cut for cut in self._low_cuts] + [numbers > cut for cut in self._high_cuts]
+        blocks = [sparse.csr_array(np.hstack(above_cuts), dtype=np.float32), self._features.indicators[rows].sign()]
         return sparse.hstack(blocks, format="csr")
 
     def _numbers(self, rows: Ints) -> Floats:
-        return np.column_stack([self._features.numbers[rows], *(path.degrees(rows) for path in self._paths)])
+        return np.column_stack([self._features.numbers[rows], *(links.degrees(rows) for links in self._links)])
