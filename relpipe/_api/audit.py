@@ -78,7 +78,7 @@ def audit(
         backend = pipeline.backend(dataset, "audit")
         assert isinstance(backend, MemoryBackend), "an audit is always given this backend"
         evidence = backend.evidence
-        predictions, reasons = out_of_fold(evidence, backend.splitter, method, pipeline.options.learning, explainer)
+        predictions, reasons = out_of_fold(evidence, backend.planner, method, pipeline.options.learning, explainer)
         log.lead_with(_finding(evidence, predictions))
         table = audit_table(keys, evidence, predictions, reasons, top)
         table.attrs.update(method=method, model=[], warnings=list(pipeline.warnings))

@@ -14,7 +14,7 @@ from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
 from relpipe._methods.validating import Run
 from relpipe._targets.classes.scoring import SPELLED_AS_SQL, ClassTarget
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 # The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
 Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator", "audit"]
@@ -114,12 +114,12 @@ class Backend(Protocol):
         """Return the linkage of the direct paths, if it can be computed here."""
 
 
-def make_splitter(dataset: Dataset, job: Job, index: Sql, rows: Sql | None = None) -> Splitter:
+def make_planner(dataset: Dataset, job: Job, index: Sql, rows: Sql | None = None) -> Planner:
     """Fetch what it takes to split the rows of `index`, which are all rows or those at some positions."""
     splits, by = job.options.evaluation, None
     if splits.split_by is not None:
         by = dataset.split_values(splits.split_by, ordered=splits.split == "temporal", rows=rows)
-    return Splitter(
+    return Planner(
         splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=bool(dataset.plan.forecast)
     )
 

@@ -10,9 +10,10 @@ from relpipe._analysis.diagnosis import rule
 from relpipe._analysis.diagnosis.results import Level
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation
-from relpipe._backends.memory.validation import over_splits
+from relpipe._backends.memory.validation import cross_validation
 from relpipe._core import log
-from relpipe._core.evidence import Evidence
+from relpipe._core.evidence import HIDDEN, Evidence
+from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import EvaluationOptions, SourceOptions, TaskOptions
 from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
@@ -21,7 +22,7 @@ from relpipe._papers.published import KNOWN
 from relpipe._papers.results import MapPoint, ResultRow
 from relpipe._questions.column import make_task
 from relpipe._schema.catalog import Catalog
-from relpipe._validation.planning.splits import Split
+from relpipe._validation.planning.planner import EvaluationFolds, Planner
 
 _LEVEL = 0.05
 
@@ -41,8 +42,12 @@ def compare_on_runs(
 ) -> Evaluation:
     """Evaluate on generated rows. They are independent, so each run of `rows` is a fresh data set; two thirds train."""
     runs = np.arange(len(evidence.labels)).reshape(-1, rows)
-    validation = over_splits(evidence, [[Split(*np.split(run, [2 * rows // 3]))] for run in runs], known, seed)
-    return compare(name, validation, specs, EvaluationOptions(known=known, test="paired"))
+    training_size = 2 * rows // 3
+    is_known = evidence.labels != HIDDEN
+    folds = [Fold.between(run[:training_size], run[training_size:], is_known) for run in runs]
+    protocol = EvaluationOptions(known=known, test="paired")
+    validation = cross_validation(evidence, Planner(protocol, seed), EvaluationFolds("kfold", folds, len(runs)))
+    return compare(name, validation, specs, protocol)
 
 
 def error_rows(

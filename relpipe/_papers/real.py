@@ -20,7 +20,7 @@ from relpipe._papers.comparison import quiet_dataset, table_line
 from relpipe._papers.published import ERRORS, KNOWN
 from relpipe._papers.results import Reproduction
 from relpipe._schema.catalog import Catalog
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 FOLDERS = ("cora", "cora-authors", "uw-cse", "imdb-netkit", "imdb-5000")
 _NOTES = (
@@ -94,7 +94,7 @@ def run(data: Path, repeats: int | None, seed: int) -> Reproduction:
                 )
                 by = dataset.split_values(study.split_by, ordered=study.split == "temporal") if study.split_by else None
                 evaluation = compare(
-                    study.name, cross_validation(evidence, Splitter(protocol, seed, by=by)), specs, protocol
+                    study.name, cross_validation(evidence, Planner(protocol, seed, split_values=by)), specs, protocol
                 )
                 levels = measure_levels(
                     dataset, MemoryBackend(evidence), MethodOptions(study.learner, seed), "independence"

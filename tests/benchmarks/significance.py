@@ -16,7 +16,7 @@ from relpipe._analysis.evaluation.comparison import compare
 from relpipe._backends.memory.validation import cross_validation
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._methods import MethodSpec
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 NETWORKS, ROWS = 400, 300
 PROTOCOLS = {
@@ -64,7 +64,7 @@ def main():
     for name, options in PROTOCOLS.items():
         for test, limit in (("corrected", 7), ("paired", None)):
             protocol = EvaluationOptions(test=test, **options)
-            validations = (cross_validation(each, Splitter(protocol)) for each in networks)
+            validations = (cross_validation(each, Planner(protocol)) for each in networks)
             found = [compare("", each, specs, protocol).comparisons[0].p_value for each in validations]
             report(f"{name}, {test}", 100 * np.mean([it is not None and it < 0.05 for it in found]), limit, "%")
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints, Links
-from relpipe._validation.planning.splits import snowball
+from relpipe._validation.planning.snowball import snowball
 
 
 def linked_sample(evidence: Evidence, predictions: Floats, size: int, random: np.random.Generator) -> Evidence:

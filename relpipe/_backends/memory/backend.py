@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _methods
-from relpipe._backends.base import Coverage, Explain, Job, Predictions, Validation, as_frame, make_splitter
+from relpipe._backends.base import Coverage, Explain, Job, Predictions, Validation, as_frame, make_planner
 from relpipe._backends.memory import validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
@@ -19,7 +19,7 @@ from relpipe._graph.matrices import size_of
 from relpipe._learners import needs_objects
 from relpipe._methods import validating
 from relpipe._validation.folds import FOLDS, folds_to_compare, random_folds
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 
 def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
@@ -38,7 +38,7 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     backend = MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None)
     if job.fitted:
         return backend
-    backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
+    backend = replace(backend, planner=make_planner(dataset, job, dataset.views["_index"]))
     plans = job.goal not in ("scores", "audit") or job.options.evaluation.by_table  # those make their own splits
     return backend.labeled(evidence.labels, evidence.values, plans=plans) if len(evidence.known) else backend
 
@@ -49,17 +49,17 @@ class MemoryBackend:
 
     whole: Evidence  # which predictions are made from
     keys: pd.DataFrame | None = None  # of the rows to predict, indexed by position
-    splitter: Splitter = field(default_factory=lambda: Splitter(EvaluationOptions("kfold")))
+    planner: Planner = field(default_factory=lambda: Planner(EvaluationOptions("kfold")))
     training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
     name, uses_engine = "memory", False
 
     def labeled(self, labels: Ints, values: Floats | None, *, plans: bool = True) -> "MemoryBackend":
         """Return the backend for these labels, having worked out how the rows without one differ from the others."""
         whole = replace(self.whole, labels=labels, values=values)
-        blanks, splitter = self.splitter.find_blanks(whole, whole.hidden)
+        blanks, planner = self.planner.find_blanks(whole, whole.hidden)
         whole = whole if blanks.columns is None else whole.only(blanks.columns)
-        training = splitter.applied(blanks.training, whole.hidden) if plans else blanks.training
-        return replace(self, whole=whole, splitter=splitter, training=training)
+        training = planner.with_holdout(blanks.training, whole.hidden) if plans else blanks.training
+        return replace(self, whole=whole, planner=planner, training=training)
 
     @property
     def evidence(self) -> Evidence:
@@ -89,7 +89,7 @@ class MemoryBackend:
         return Predictions(as_frame(self.keys, self.evidence.target, predicted[wanted], reasons), len(wanted))
 
     def validate(self, options: EvaluationOptions) -> Validation:
-        return validation.cross_validation(self.evidence, replace(self.splitter, options=options))
+        return validation.cross_validation(self.evidence, replace(self.planner, options=options))
 
     def coverage(self) -> dict[str, Coverage]:
         found = {}
