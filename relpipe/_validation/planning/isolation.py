@@ -52,8 +52,8 @@ class Isolator:
         fold_size = len(self.evidence.known) / self.fold_count
         region_counts = {1.0, *(max(fold_size / region_size, 1.0) for region_size in _SMALL_REGIONS)}
         for region_count in sorted(region_counts):
-            yield self._regions(adjacency, 1.0, region_count)
-        yield self._regions(adjacency, _SMALLER_SHARE, 1.0)
+            yield self.regions(adjacency, region_count=region_count)
+        yield self.regions(adjacency, share=_SMALLER_SHARE)
 
     def _whole_groups(self, partition: Adjacency, share: float, visible_counts: Floats) -> Isolation:
         """Deal random groups that hold a `share` of the known rows to the folds.
@@ -84,7 +84,7 @@ class Isolator:
         fold_of_group[largest_first] = np.where(lap % 2 == 0, seat, self.fold_count - 1 - seat)
         return fold_of_group
 
-    def _regions(self, adjacency: Adjacency, share: float, region_count: float) -> Isolation:
+    def regions(self, adjacency: Adjacency, share: float = 1.0, region_count: float = 1.0) -> Isolation:
         """Give each fold the known rows nearest to about `region_count` random ones. All folds hide a `share`."""
         known = self.evidence.known
         row_count = len(self.evidence.labels)

@@ -10,17 +10,13 @@ from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.evidence.folds import Fold, Holdout, Order, effective_size
-from relpipe._core.names import option, quoted
+from relpipe._core.names import option
 from relpipe._core.options import EvaluationOptions
 from relpipe._validation.folds import FOLDS, can_validate, random_folds
 from relpipe._validation.planning.automatic import AutomaticSplit
 from relpipe._validation.planning.blanks import Blanks, find_blanks
-from relpipe._validation.planning.isolation import usable_folds
-from relpipe._validation.planning.neighbors import Adjacency, adjacencies_of_paths
-from relpipe._validation.planning.orders import LaterRows
-from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, LEAST_VISIBLE, expanding_folds, period_folds
-from relpipe._validation.planning.splits import NamedSplit, testing_each_row_once
-from relpipe._validation.planning.weights import raked_folds
+from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, expanding_folds
+from relpipe._validation.planning.splits import NamedSplit
 
 _MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each base model
 _FOLDS_WITH_HISTORY = 3  # periods. Each costs a large fit, and older ones say less of the rows to predict
@@ -124,7 +120,7 @@ class Planner:
         if self.options.split not in ("auto", "kfold"):
             split = NamedSplit(evidence, replace(self.options, folds=FOLDS), self.split_values)
             folds = [fold.on_all_rows(known) for fold in split.folds(self.seed)]
-        return testing_each_row_once(folds + random_folds(evidence, FOLDS, self.seed), len(evidence.labels))
+        return _testing_each_row_once(folds + random_folds(evidence, FOLDS, self.seed), len(evidence.labels))
 
     def _affordable_folds(self, evidence: Evidence) -> int:
         """Return how many folds a fit can run within its time and memory, and at least two."""
@@ -135,52 +131,29 @@ class Planner:
     def _named_holdout(self, evidence: Evidence, to_predict: Ints, holdout: Holdout, most_folds: int) -> Holdout:
         """Fill in a holdout with the split that the user named."""
         split = self.options.split
-        name = quoted(self.options.split_by)
         because = f"because {option('split', split)} asks for that"
         if split == "kfold" or not can_validate(evidence):
             reason = f"Checked on known rows held out at random, {because}."
             if len(to_predict):
                 reason += " That holds only if the rows to predict look like them."
             return replace(holdout, reason=reason)
+        named = NamedSplit(evidence, self.options, self.split_values)
+        folds, held_out = named.folds_of_a_fit(to_predict, most_folds, self.seed)
+        holdout = replace(
+            holdout, split=split, reason=f"Checked by holding out {held_out}, {because}.", folds=tuple(folds)
+        )
+        if split != "group":
+            return replace(holdout, by_fold=True)
+        group_count = effective_size(np.bincount(named.groups[to_predict]))
+        return replace(holdout, clusters=named.groups, asked_clusters=group_count or math.inf)
 
-        NamedSplit(evidence, self.options, self.split_values).check_values()
-        if split == "temporal":
-            held_out = f"the latest known rows by {name}"
-            folds = self._latest_periods(evidence, to_predict, most_folds)
-        elif split == "group":
-            assert self.split_values is not None
-            held_out = f"whole groups of {name}"
-            groups = Adjacency.of_groups(name, self.split_values).groups  # a row without a value is a group by itself
-            folds = self._named_folds_for_a_fit(evidence, groups.astype(float))
-            group_count = effective_size(np.bincount(groups[to_predict]))
-            holdout = replace(holdout, clusters=groups, asked_clusters=group_count or math.inf)
-        elif any(adjacencies_of_paths(evidence)):
-            held_out = "whole regions of linked rows"
-            folds = self._named_folds_for_a_fit(evidence, None)
-        else:
-            held_out = "random rows, since no path links them"
-            folds = usable_folds(random_folds(evidence, self.options.folds, self.seed), evidence.known)
-        if not folds:
-            raise DataError(f"{name} leaves too few labeled rows on one side of any split. Split by another column.")
-        folds, _ = raked_folds(folds[:most_folds], covariates=[])
-        reason = f"Checked by holding out {held_out}, {because}."
-        return replace(holdout, split=split, reason=reason, folds=tuple(folds), by_fold=split != "group")
 
-    def _named_folds_for_a_fit(self, evidence: Evidence, groups: Floats | None) -> list[Fold]:
-        """Return an evaluation's groups or snowballs as a fit needs them: few, and with no row tested twice."""
-        folds = NamedSplit(evidence, self.options, groups).folds(self.seed, packs_groups=True)
-        folds = testing_each_row_once([fold.on_all_rows(evidence.known) for fold in folds], len(evidence.labels))
-        return usable_folds(folds, evidence.known, LEAST_VISIBLE)
-
-    def _latest_periods(self, evidence: Evidence, to_predict: Ints, most_folds: int) -> list[Fold]:
-        """Return the folds of periods that `auto` would make along the column that the user named.
-
-        An evaluation's periods would not do here. They learn from one period only, and leave no gap, whereas the fit
-        learns from all periods and may have to predict far ahead.
-        """
-        assert self.split_values is not None
-        order = Order(str(self.options.split_by), "time", self.split_values)
-        last_known = float(np.nanmax(self.split_values[evidence.known]))
-        later = LaterRows.past(last_known, order, evidence.known, to_predict)
-        folds, _ = period_folds(later, evidence.known, most_folds)
-        return usable_folds(folds, evidence.known)
+def _testing_each_row_once(folds: Sequence[Fold], row_count: int) -> list[Fold]:
+    """Test each row only in the first fold that has it, and drop the folds that are left with none."""
+    is_untested = np.ones(row_count, bool)
+    remaining = []
+    for fold in folds:
+        if is_untested[fold.tested].any():
+            remaining.append(fold.testing(is_untested[fold.tested]))
+            is_untested[fold.tested] = False
+    return remaining

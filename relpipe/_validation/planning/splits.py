@@ -1,6 +1,10 @@
-"""The splits that a user can name, as the papers define them: k-fold, snowball, temporal and by group."""
+"""The splits that a user can name: k-fold, snowball, temporal and by group.
 
-from collections.abc import Sequence
+Every command gets the same random folds and the same groups. An evaluation's periods and snowballs are those of the
+papers. They are too easy to state a fit's score by: the periods leave no gap, and the snowballs leave about twice as
+many known neighbors as a compact region does. So a fit takes those two from the split `auto`.
+"""
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +12,16 @@ import numpy as np
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints
-from relpipe._core.evidence.folds import Fold
+from relpipe._core.evidence.folds import Fold, Order
 from relpipe._core.names import counted, quoted
 from relpipe._core.options import EvaluationOptions
 from relpipe._validation.folds import random_folds
+from relpipe._validation.planning.isolation import Isolator, usable_folds, with_isolations
+from relpipe._validation.planning.neighbors import Adjacency, adjacencies_of_paths
+from relpipe._validation.planning.orders import LaterRows
+from relpipe._validation.planning.periods import LEAST_VISIBLE, period_folds
 from relpipe._validation.planning.snowball import followed_relations, snowball
+from relpipe._validation.planning.weights import raked_folds
 
 _MOST_SINGLE_GROUPS = 20  # that are left out one at a time, at the cost of a fit each
 _MOST_SINGLE_PERIODS = 100  # values that can each be a period, at the same cost
@@ -27,18 +36,67 @@ class NamedSplit:
     options: EvaluationOptions
     values: Floats | None  # each row's period or group, as a number or NaN
 
-    def folds(self, seed: int, *, packs_groups: bool = False) -> list[Fold]:
-        """Return the folds of one repeat, with their sides. With `packs_groups`, at most `options.folds` of groups."""
+    @property
+    def groups(self) -> Ints:
+        """Each row's group. A row without a value is a group by itself."""
+        assert self.values is not None
+        return Adjacency.of_groups(str(self.options.split_by), self.values).groups
+
+    def folds(self, seed: int) -> list[Fold]:
+        """Return the folds of one repeat of an evaluation, with their sides."""
         count = self.options.folds
         if self.options.split == "temporal":
             return self._temporal_folds()
         if self.options.split == "group":
-            return self._group_folds(most_single=count if packs_groups else max(count, _MOST_SINGLE_GROUPS))
+            return self._group_folds(most_single=max(count, _MOST_SINGLE_GROUPS))
         if self.options.split == "snowball":
             return self._snowball_folds(np.random.default_rng(seed))
         return [self._against_the_rest(fold.tested) for fold in random_folds(self.evidence, count, seed)]
 
-    def check_values(self) -> None:
+    def folds_of_a_fit(self, to_predict: Ints, most_folds: int, seed: int) -> tuple[list[Fold], str]:
+        """Return the folds on which a fit validates itself, and words for the rows that they hold out."""
+        self._check_values()
+        name = quoted(self.options.split_by)
+        if self.options.split == "temporal":
+            folds = self._latest_periods(to_predict, most_folds)
+            held_out = f"the latest known rows by {name}"
+        elif self.options.split == "group":
+            folds = self._few_group_folds()
+            held_out = f"whole groups of {name}"
+        elif adjacencies := list(adjacencies_of_paths(self.evidence)):
+            first_direct_path = min(adjacencies, key=lambda adjacency: adjacency.is_shared)
+            folds = self._regions(first_direct_path, seed)
+            held_out = "whole regions of linked rows"
+        else:
+            folds = usable_folds(random_folds(self.evidence, self.options.folds, seed), self.evidence.known)
+            held_out = "random rows, since no path links them"
+        if not folds:
+            raise DataError(f"{name} leaves too few labeled rows on one side of any split. Split by another column.")
+        folds, _ = raked_folds(folds[:most_folds], covariates=[])
+        return folds, held_out
+
+    def _latest_periods(self, to_predict: Ints, most_folds: int) -> list[Fold]:
+        """Test the latest periods, after the gap of any later rows to predict."""
+        assert self.values is not None
+        known = self.evidence.known
+        order = Order(str(self.options.split_by), "time", self.values)
+        later = LaterRows.past(float(np.nanmax(self.values[known])), order, known, to_predict)
+        folds, _ = period_folds(later, known, most_folds)
+        return usable_folds(folds, known)
+
+    def _few_group_folds(self) -> list[Fold]:
+        """Pack all `groups` into at most `options.folds` folds, and keep those that leave enough to learn from."""
+        known = self.evidence.known
+        folds = replace(self, values=self.groups.astype(float))._group_folds(most_single=self.options.folds)
+        return usable_folds([fold.on_all_rows(known) for fold in folds], known, LEAST_VISIBLE)
+
+    def _regions(self, adjacency: Adjacency, seed: int) -> list[Fold]:
+        """Hide one compact region of an adjacency in each fold."""
+        plain = random_folds(self.evidence, self.options.folds, seed)
+        isolator = Isolator(self.evidence, len(plain), np.random.default_rng(seed))
+        return with_isolations(plain, [isolator.regions(adjacency)], self.evidence.known)
+
+    def _check_values(self) -> None:
         """Refuse a column that cannot split the known rows."""
         if self.values is None:
             return
@@ -90,7 +148,7 @@ class NamedSplit:
         if blank_count := len(self.values) - len(rows):
             name = quoted(self.options.split_by)
             log.warn(f"Left out of the evaluation: {counted(blank_count, 'row')} where {name} is blank.")
-        self.check_values()
+        self._check_values()
         _, ranks = np.unique(self.values[rows], return_inverse=True)
         return rows, ranks, np.asarray(np.bincount(ranks, self.evidence.labels[rows] != HIDDEN), float)
 
@@ -128,14 +186,3 @@ def _pack_groups(sizes: Floats, fold_count: int) -> Ints:
         fold_of_group[group] = smallest_fold
         fold_sizes[smallest_fold] += sizes[group]
     return fold_of_group
-
-
-def testing_each_row_once(folds: Sequence[Fold], row_count: int) -> list[Fold]:
-    """Test each row only in the first fold that has it, and drop the folds that are left with none."""
-    is_untested = np.ones(row_count, bool)
-    remaining = []
-    for fold in folds:
-        if is_untested[fold.tested].any():
-            remaining.append(fold.testing(is_untested[fold.tested]))
-            is_untested[fold.tested] = False
-    return remaining
