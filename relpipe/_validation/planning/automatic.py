@@ -21,8 +21,6 @@ from relpipe._validation.planning.orders import LaterRows, find_later_rows
 from relpipe._validation.planning.periods import period_folds
 from relpipe._validation.planning.weights import Covariate, raked_folds, shifted_covariates
 
-_NOTABLE_REST = 0.1  # of the rows to predict. If more lie outside the isolated groups, the split is called mixed
-
 
 class _Stratum(NamedTuple):
     """The folds that stand for one kind of row to predict: the later rows, or the others."""
@@ -38,8 +36,10 @@ class _Stratum(NamedTuple):
         splits = {"group" if remedy.isolation.adjacency.is_partition else "snowball" for remedy in remedies}
         if self.later:
             return splits | {"temporal"}
-        has_notable_rest = all(1 - remedy.shortfall.share_to_predict > _NOTABLE_REST for remedy in remedies)
-        return splits | {"kfold"} if has_notable_rest and "snowball" not in splits else splits
+        has_other_rows = all(1 - remedy.shortfall.share_to_predict > LEAST_DIFFERENCE for remedy in remedies)
+        if has_other_rows and "snowball" not in splits:  # random rows stand for those outside the isolated groups
+            splits.add("kfold")
+        return splits
 
     @property
     def clauses(self) -> list[str]:

@@ -17,15 +17,13 @@ from relpipe._validation.planning.neighbors import Adjacency, adjacencies_of_pat
 from relpipe._validation.planning.weights import Covariate
 
 _MOST_ISOLATIONS = 3  # in one plan, since each leaves fewer labels to learn from
-_MOST_TRIED = 6  # shortfalls for which isolations are drawn in one round, which bounds the time
+_MOST_TRIED = 6  # shortfalls that get weights, or isolations in one round, which bounds the time
 _MOST_COMPARED = 2 * _MOST_TRIED  # adjacencies by which those isolations are judged
-_MOST_WEIGHTED = 4  # shortfalls that get weights besides those that got an isolation
 _MANY_KNOWN = 5000  # rows, from which one random fold is enough to show the tested rows' exposures
 _LEAST_SURPLUS = 0.15  # of the tested rows. Hiding a fifth of the labels leaves up to .08 more without one by itself
 _WEIGHTS_SUFFICE = 0.3  # of the wanted share of rows with few labels. Periods that have so many only need weights
 _NEARLY_ALL = 0.9  # a share that counts as the whole
 _LEAST_ISOLATED = 0.3  # of the known rows, so that enough isolated rows are tested. Weights then set their share
-_ROWS_PER_INDEPENDENT_ROW = 10  # in a region, whose rows are much alike
 _DECIMALS = 9  # to which differences are rounded, so that rounding errors break no tie
 
 
@@ -191,9 +189,9 @@ class FoldMatcher:
         return groups if clusters is None or groups.max() < clusters.max() else clusters
 
     def _independent_rows_to_predict(self, matched: MatchedFolds) -> float:
-        """Return how many independent rows the rows to predict are worth, once they are known to lie together."""
+        """Return how many independent rows the rows to predict are worth, given any clusters."""
         if matched.clusters is None:
-            return len(self._to_predict) / _ROWS_PER_INDEPENDENT_ROW
+            return len(self._to_predict)
         return effective_size(np.bincount(matched.clusters[self._to_predict]))
 
     def _largest_surplus(self, tested_exposures: Mapping[Adjacency, Floats]) -> Adjacency | None:
@@ -219,7 +217,7 @@ def _levels_to_weight(
     """Return the exposures up to which weights are to match the shares of the tested rows and the rows to predict."""
     remedied = [remedy.shortfall for remedy in matched.remedies]
     levels = [(shortfall.adjacency, shortfall.level) for shortfall in remedied]
-    for shortfall in first_shortfalls[:_MOST_WEIGHTED]:
+    for shortfall in first_shortfalls[:_MOST_TRIED]:
         # After an isolation, what still matters of a group is whether it has any label at all.
         only_empty_groups = shortfall.adjacency.is_partition and bool(remedied)
         levels.append((shortfall.adjacency, 0.0 if only_empty_groups else shortfall.level))

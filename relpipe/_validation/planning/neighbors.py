@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from relpipe._core.differences import sampled
+from relpipe._core.differences import LEAST_DIFFERENCE, sampled
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Mask
 from relpipe._core.evidence.folds import Fold
 from relpipe._validation.planning.columns import counts_days, with_new_categories
 
 _COUNT_LEVELS = np.array([0, 1, 2, 4, 8])  # known members of a group. Past the last, a further one says little
 _SHARE_LEVELS = np.array([0, 0.1, 0.25, 0.5, 0.75])  # of a row's neighbors that are known
-_MOST_ON_KNOWN_DAYS = 0.9  # of the rows to predict. With more, their days are not new groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +111,8 @@ def adjacencies_of_values(evidence: Evidence, to_predict: Ints) -> Iterator[Adja
         days = np.floor(features.numbers[:, column])
         days_to_predict = days[sampled(to_predict)]
         days_to_predict = days_to_predict[~np.isnan(days_to_predict)]
-        if len(days_to_predict) and np.isin(days_to_predict, days[evidence.known]).mean() <= _MOST_ON_KNOWN_DAYS:
+        is_new_day = ~np.isin(days_to_predict, days[evidence.known])
+        if len(days_to_predict) and is_new_day.mean() >= LEAST_DIFFERENCE:
             yield Adjacency.of_groups(feature.name, days)
             # The rows to predict may also fill one stretch of time, with known rows before and after it.
             stretch_length = np.ptp(days_to_predict) + 1

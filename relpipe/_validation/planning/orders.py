@@ -23,9 +23,8 @@ _MOST_BLANK = 0.5  # of the known rows, in a column that can order them
 _NEARLY_AS_MANY = 0.8  # of the rows to predict that lie past the stragglers, which must lie past all known rows
 
 # A plain number is tried as an order only if a small sample shows the rows to predict at one of its ends.
-_SCREENED_KNOWN = 1000  # rows
-_SCREENED_TO_PREDICT = 200  # rows
-_LEAST_SHARE_AT_AN_END = 0.6  # of those, past the first or last decile of the known rows
+_SCREENED = 1000  # rows on each side
+_LEAST_SHARE_AT_AN_END = 0.6  # of the rows to predict, past the first or last decile of the known rows
 
 _PERIOD = r"(19|20)\d\d(\D{0,2}\d\d?)?"  # 2024, 2024-06 or 2024Q2
 _LEAST_ROWS_PER_PERIOD = 10  # on average. Categories with fewer are codes
@@ -129,8 +128,8 @@ def _end_of_known_values(known_values: Floats, values_to_predict: Floats) -> flo
 
 def _orders_of_numbers(features: Features, known: Ints, to_predict: Ints) -> Iterator[Order]:
     """Yield each date, and each other number in which most rows to predict are unusually high or unusually low."""
-    known_numbers = features.numbers[sampled(known, _SCREENED_KNOWN)]
-    numbers_to_predict = features.numbers[sampled(to_predict, _SCREENED_TO_PREDICT)]
+    known_numbers = features.numbers[sampled(known, _SCREENED)]
+    numbers_to_predict = features.numbers[sampled(to_predict, _SCREENED)]
     ascending = np.sort(np.nan_to_num(known_numbers), axis=0)
     decile = len(ascending) // 10
     share_low = (numbers_to_predict < ascending[decile]).mean(axis=0)

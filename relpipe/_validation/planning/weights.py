@@ -15,12 +15,10 @@ from relpipe._validation.planning.neighbors import adjacencies_of_paths
 _FEWEST_CARRYING = 15  # rows that may carry all the weight. Fewer would make the estimate mostly noise
 _RAKING_ROUNDS = 30  # by which the margins have settled, if they can all be met
 _LEAST_TARGET = 1e-4  # share of the weight on either side of a covariate, so that a later one can still use those rows
-_LEAST_WEIGHT = 1e-9  # of the mean weight, while raking, for the same reason
 _NEGLIGIBLE_WEIGHT = 0.02  # of the mean weight. A row with less is not worth testing
 
 _LEAST_SHIFT = 0.08  # in the share of rows that have a covariate, for it to be weighted
 _MOST_COVARIATES = 6  # each one makes the weights more uneven
-_MOST_COMPARED = 5000  # rows on each side, which show a shift of that size clearly
 _MOST_CELLS = 500_000  # rows times numbers on each side, each of which gives a covariate for every quantile
 _LOW_QUANTILES = (0.1, 0.3, 0.5)  # at which a number is cut. A row that equals the cut counts as above it
 _HIGH_QUANTILES = (0.7, 0.9)  # the same, but it counts as below, so that a common value can be on either side
@@ -62,7 +60,7 @@ def _match_share(covariate: Covariate, weights: Floats) -> Floats:
     current = np.average(covariate.in_tested, weights=weights)
     factors = np.where(covariate.in_tested, target / max(current, TINY), (1 - target) / max(1 - current, TINY))
     weights = weights * factors
-    return np.asarray(np.clip(weights / weights.mean(), _LEAST_WEIGHT, row_count / _FEWEST_CARRYING))
+    return np.asarray(np.clip(weights / weights.mean(), TINY, row_count / _FEWEST_CARRYING))
 
 
 def raked_folds(folds: Sequence[Fold], covariates: Sequence[Covariate]) -> tuple[list[Fold], float]:
@@ -82,7 +80,7 @@ def shifted_covariates(evidence: Evidence, tested: Ints, to_predict: Ints) -> li
 
     They are picked one at a time, each by the difference that is left after raking by the earlier ones.
     """
-    most_rows = min(rows_within(_MOST_CELLS, evidence.features), _MOST_COMPARED)
+    most_rows = rows_within(_MOST_CELLS, evidence.features)
     compared = tested[sampled(np.arange(len(tested)), most_rows)]
     to_predict = sampled(to_predict, most_rows)
     candidates = _CandidateCovariates(evidence, to_predict)
