@@ -117,10 +117,15 @@ class Planner:
         if self.options.split == "auto" and self.time:
             return expanding_folds(evidence, self.time.values, self.seed)
         folds = []
+        is_tested = np.zeros(len(evidence.labels), bool)
         if self.options.split not in ("auto", "kfold"):
             split = NamedSplit(evidence, replace(self.options, folds=FOLDS), self.split_values)
-            folds = [fold.on_all_rows(known) for fold in split.folds(self.seed)]
-        return _testing_each_row_once(folds + random_folds(evidence, FOLDS, self.seed), len(evidence.labels))
+            for fold in split.folds(self.seed):
+                folds.append(fold.on_all_rows(known).testing(~is_tested[fold.tested]))  # snowballs may overlap
+                is_tested[fold.tested] = True
+        for fold in random_folds(evidence, FOLDS, self.seed):
+            folds.append(Fold.of(fold.tested[~is_tested[fold.tested]]))
+        return [fold for fold in folds if len(fold.tested)]
 
     def _affordable_folds(self, evidence: Evidence) -> int:
         """Return how many folds a fit can run within its time and memory, and at least two."""
@@ -146,14 +151,3 @@ class Planner:
             return replace(holdout, by_fold=True)
         group_count = effective_size(np.bincount(named.groups[to_predict]))
         return replace(holdout, clusters=named.groups, asked_clusters=group_count or math.inf)
-
-
-def _testing_each_row_once(folds: Sequence[Fold], row_count: int) -> list[Fold]:
-    """Test each row only in the first fold that has it, and drop the folds that are left with none."""
-    is_untested = np.ones(row_count, bool)
-    remaining = []
-    for fold in folds:
-        if is_untested[fold.tested].any():
-            remaining.append(fold.testing(is_untested[fold.tested]))
-            is_untested[fold.tested] = False
-    return remaining
