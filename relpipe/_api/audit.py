@@ -78,7 +78,7 @@ def audit(
         assert isinstance(backend, MemoryBackend), "an audit is always given this backend"
         evidence = backend.evidence
         truth = evidence.truth[evidence.known]
-        predictions, reasons = out_of_fold(evidence, backend.splitter, method, pipeline.options.learning, explainer)
+        predictions, reasons = out_of_fold(evidence, backend.planner, method, pipeline.options.learning, explainer)
         finding = dataset.plan.target.audit_finding(truth, predictions)
         log.lead_with(f"Predicted {counted(len(truth), 'known row')}, each with its label hidden: {finding}")
 

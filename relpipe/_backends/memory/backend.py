@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from relpipe import _methods
-from relpipe._backends.base import Coverage, Explain, Job, Validation, make_splitter
+from relpipe._backends.base import Coverage, Explain, Job, Validation, make_planner
 from relpipe._backends.memory import validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
@@ -20,12 +20,13 @@ from relpipe._learners import needs_objects
 from relpipe._methods import validating
 from relpipe._predictions.inferred import InferredInMemory
 from relpipe._validation.folds import FOLDS, folds_to_compare, random_folds
-from relpipe._validation.planning.planner import Splitter
+from relpipe._validation.planning.planner import Planner
 
 
 def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     """Fetch all that a job needs, so that the engine can be closed before the learning starts."""
-    limit, size = job.options.source.memory_limit, size_of(dataset.evidence)
+    limit = job.options.source.memory_limit
+    size = size_of(dataset.evidence)
     if limit and size > limit:
         log.warn(
             f"Features and links take {size / 1e6:,.0f} MB in memory, past --memory-limit, which bounds only the "
@@ -39,7 +40,7 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     backend = MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None)
     if job.fitted:
         return backend
-    backend = replace(backend, splitter=make_splitter(dataset, job, dataset.views["_index"]))
+    backend = replace(backend, planner=make_planner(dataset, job, dataset.views["_index"]))
     plans = job.goal not in ("scores", "audit") or job.options.evaluation.by_table  # those make their own splits
     return backend.labeled(evidence.labels, evidence.values, plans=plans) if len(evidence.known) else backend
 
@@ -50,17 +51,18 @@ class MemoryBackend:
 
     whole: Evidence  # which predictions are made from
     keys: pd.DataFrame | None = None  # of the rows to predict, indexed by position
-    splitter: Splitter = field(default_factory=lambda: Splitter(EvaluationOptions("kfold")))
+    planner: Planner = field(default_factory=lambda: Planner(EvaluationOptions("kfold")))
     training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
-    name, uses_engine = "memory", False
+    name = "memory"
+    uses_engine = False
 
     def labeled(self, labels: Ints, values: Floats | None, *, plans: bool = True) -> "MemoryBackend":
         """Return the backend for these labels, having worked out how the rows without one differ from the others."""
         whole = replace(self.whole, labels=labels, values=values)
-        blanks, splitter = self.splitter.find_blanks(whole, whole.hidden)
+        blanks, planner = self.planner.find_blanks(whole, whole.hidden)
         whole = whole if blanks.columns is None else whole.only(blanks.columns)
-        training = splitter.applied(blanks.training, whole.hidden) if plans else blanks.training
-        return replace(self, whole=whole, splitter=splitter, training=training)
+        training = planner.with_holdout(blanks.training, whole.hidden) if plans else blanks.training
+        return replace(self, whole=whole, planner=planner, training=training)
 
     @property
     def evidence(self) -> Evidence:
@@ -91,29 +93,30 @@ class MemoryBackend:
         return InferredInMemory(self.keys, inferred[wanted], reasons)
 
     def validate(self, options: EvaluationOptions) -> Validation:
-        return validation.cross_validation(self.evidence, replace(self.splitter, options=options))
+        return validation.cross_validation(self.evidence, replace(self.planner, options=options))
 
     def coverage(self) -> dict[str, Coverage]:
-        found = {}
-        for relation in self._direct:
+        coverage = {}
+        for relation in self._direct_paths:
             degrees = np.diff(relation.matrix.indptr)
             is_partition = not isinstance(relation, Links) and degrees.max() == 1
-            found[relation.name] = Coverage(is_partition, float(np.mean(degrees > 0)))
-        return found
+            coverage[relation.name] = Coverage(is_partition, float(np.mean(degrees > 0)))
+        return coverage
 
     def linkage(self) -> float:
         """Return Dhurandhar and Dobra's (N - k) / (N - 1), for N rows in k connected components."""
-        rows = len(self.evidence.labels)
-        if not self._direct:
+        if not self._direct_paths:
             return 0.0
-        links = [path.matrix for path in self._direct if isinstance(path, Links)] or [sparse.csr_array((rows, rows))]
-        groups = [path.matrix for path in self._direct if not isinstance(path, Links)]
-        graph = sparse.hstack([sum(links[1:], links[0]), *groups], format="csr")
-        graph.resize((graph.shape[1],) * 2)
-        components = len(np.unique(connected_components(graph, directed=False)[1][:rows]))
-        return (rows - components) / (rows - 1)
+        rows = len(self.evidence.labels)
+        listed = (path.matrix for path in self._direct_paths if isinstance(path, Links))
+        links = sum(listed, sparse.csr_array((rows, rows)))
+        groups = [path.matrix for path in self._direct_paths if not isinstance(path, Links)]
+        graph = sparse.hstack([links, *groups], format="csr")  # each group is one more node, after the rows
+        graph.resize((graph.shape[1], graph.shape[1]))
+        _, component_of_node = connected_components(graph, directed=False)
+        return (rows - len(np.unique(component_of_node[:rows]))) / (rows - 1)
 
     @property
-    def _direct(self) -> list[Relation]:
+    def _direct_paths(self) -> list[Relation]:
         pairs = zip(self.whole.relations, self.kinds, strict=True)
         return [relation for relation, kind in pairs if kind.direct and kind.is_path]
