@@ -17,7 +17,7 @@ from relpipe._features.plan import plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import METHODS
 from relpipe._papers.generator import probabilities
-from relpipe._questions.task import make_task
+from relpipe._questions.column import make_task
 from relpipe._schema.catalog import Catalog
 from relpipe._targets.classes.scoring import ClassTarget
 
