@@ -7,15 +7,28 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior
+from relpipe._learners.boosted import sized_settings
+from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeExamples
 from relpipe._learners.scaling import Scaling
 from relpipe._learners.scikit_learn import as_accepted, fitted_clone
 
-_PENALTIES = np.logspace(-2, 5, 15)
-_MOST_DECOMPOSED, _WIDE_PENALTY = 2000, 3.0  # rows or columns, whichever are fewer
-_MOST_CELLS = 4_000_000  # on which the penalty is chosen
 WILD = 3  # times the known range. A line is followed so far outside it, and any value further out is taken for a slip
-_MOST_ROUNDS, _PATIENCE, _FEWEST_TO_STOP = 600, 30, 50
+_FEWEST_EXAMPLES = 3  # below which the mean is predicted
+
+_PENALTIES = np.logspace(-2, 5, 15)  # that ridge regression tries
+_MOST_DECOMPOSED = 2000  # rows or columns, whichever are fewer. Past them, trying penalties takes too long
+_WIDE_PENALTY = 3.0  # which is then used untried
+_MOST_CELLS = 4_000_000  # on which the penalty is chosen
+
+_STOPPING = EarlyStopping(most_rounds=600, patience=30)
+_FEWEST_TO_STOP = 50  # examples. With fewer, none can be spared to stop on
+_ROUNDS_UNSTOPPED = 30  # that are then trained
+_WATCH_ONE_IN = 5  # examples, to stop on
+_EXAMPLES_PER_LEAF_ROW = 50  # for each of which a leaf needs one more row
+_LEAF_SIZE_RANGE = (1, 20)  # rows that a leaf needs
+_COLUMN_SHARE = 0.8  # of the inputs, that a tree reads
 
 
 @dataclass(frozen=True)
@@ -49,23 +62,31 @@ class Ridge:
 
 def fit_linear(examples: Examples, seed: int) -> Classifier:
     """Fit ridge regression, with the penalty that leave-one-out validation prefers."""
-    from sklearn import linear_model
-
-    features, values = examples.features, _values(examples)
+    features = examples.features
+    values = _values(examples)
     scaling = Scaling.fit(features, examples.labels)
     numbers = features.numbers[:, scaling.numbers]
-    low, high = np.nanmin(numbers, axis=0, initial=np.inf), np.nanmax(numbers, axis=0, initial=-np.inf)
+    low = np.nanmin(numbers, axis=0, initial=np.inf)
+    high = np.nanmax(numbers, axis=0, initial=-np.inf)
     matrix = Ridge(scaling, low, high, np.zeros((0, 1)), 0.0).inputs(features)
-    if not matrix.shape[1] or len(values) < 3:
+    if not matrix.shape[1] or len(values) < _FEWEST_EXAMPLES:
         return Prior(values.mean(keepdims=True))
-    step = max(int(np.prod(matrix.shape)) // _MOST_CELLS, 1) if matrix.shape[1] <= _MOST_DECOMPOSED else 1
-    model = linear_model.Ridge(_WIDE_PENALTY)
-    if min(matrix.shape) <= _MOST_DECOMPOSED:
-        model = linear_model.RidgeCV(_PENALTIES).fit(matrix[::step], values[::step])
-        model = linear_model.Ridge(model.alpha_) if step > 1 else model
-    if not hasattr(model, "coef_"):
-        model.fit(matrix, values)
+    model = _fit_ridge(matrix, values)
     return Ridge(scaling, low, high, model.coef_[:, None], float(model.intercept_))
+
+
+def _fit_ridge(matrix: sparse.csr_array | Floats, values: Floats) -> Any:
+    """Fit scikit-learn's ridge regression. The penalty of a long matrix is chosen on evenly spaced rows."""
+    from sklearn import linear_model
+
+    if min(matrix.shape) > _MOST_DECOMPOSED:
+        return linear_model.Ridge(_WIDE_PENALTY).fit(matrix, values)
+    row_count, column_count = matrix.shape
+    step = row_count * column_count // _MOST_CELLS
+    if step <= 1 or column_count > _MOST_DECOMPOSED:
+        return linear_model.RidgeCV(_PENALTIES).fit(matrix, values)
+    penalty = linear_model.RidgeCV(_PENALTIES).fit(matrix[::step], values[::step]).alpha_
+    return linear_model.Ridge(penalty).fit(matrix, values)
 
 
 @dataclass(frozen=True)
@@ -76,25 +97,27 @@ class BoostedNumbers:
 
     def given(self, features: Features) -> Conditional:
         content = sparse.csr_matrix(features.matrix())
-        return lambda rows, neighbors: np.asarray(self.booster.predict(content[rows], num_threads=1))[:, None]
+        return lambda rows, neighbors: lightgbm_wrapper.predict(self.booster, content[rows])[:, None]
 
 
 def fit_boosted(examples: Examples, seed: int) -> Classifier:
     """Fit boosted trees, for as many rounds as were best on a fifth of the rows. Noise then gets hardly any."""
-    from relpipe._learners.boosted import sized_parameters
-    from relpipe._learners.lightgbm_import import lightgbm
-
-    matrix, values = sparse.csr_matrix(examples.features.matrix()), _values(examples)
-    if not matrix.shape[1] or len(values) < 3:
+    matrix = sparse.csr_matrix(examples.features.matrix())
+    values = _values(examples)
+    if not matrix.shape[1] or len(values) < _FEWEST_EXAMPLES:
         return Prior(values.mean(keepdims=True))
-    parameters, rounds = sized_parameters(1, matrix.shape, seed) | {"feature_fraction": 0.8}, _PATIENCE
-    parameters["min_data_in_leaf"] = int(np.clip(len(values) // 50, 1, 20))
+    settings = replace(
+        sized_settings(lightgbm_wrapper.SQUARED_ERROR, matrix.shape, seed),
+        column_share=_COLUMN_SHARE,
+        rows_per_leaf=int(np.clip(len(values) // _EXAMPLES_PER_LEAF_ROW, *_LEAF_SIZE_RANGE)),
+    )
+    whole = TreeExamples(matrix, values)
+    rounds = _ROUNDS_UNSTOPPED
     if len(values) >= _FEWEST_TO_STOP:
-        held = np.random.default_rng(seed).permutation(len(values)) % 5 == 0
-        training, stopping = (lightgbm.Dataset(matrix[rows], values[rows]) for rows in (~held, held))
-        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        rounds = lightgbm.train(parameters, training, _MOST_ROUNDS, [stopping], callbacks=[stop]).best_iteration
-    return BoostedNumbers(lightgbm.train(parameters, lightgbm.Dataset(matrix, values), rounds))
+        is_watched = np.random.default_rng(seed).permutation(len(values)) % _WATCH_ONE_IN == 0
+        trial = lightgbm_wrapper.train_and_stop(whole.take(~is_watched), whole.take(is_watched), settings, _STOPPING)
+        rounds = trial.best_iteration
+    return BoostedNumbers(lightgbm_wrapper.train(whole, settings, rounds))
 
 
 @dataclass(frozen=True)
@@ -114,7 +137,8 @@ class SklearnRegressor:
 
 def fit_scikit_learn(template: Any, examples: Examples, seed: int) -> Classifier:
     """Fit a clone of the caller's regressor."""
-    scaling, values = Scaling.fit(examples.features, examples.labels), _values(examples)
+    scaling = Scaling.fit(examples.features, examples.labels)
+    values = _values(examples)
     matrix = scaling.apply(examples.features)
     if not matrix.shape[1]:
         return Prior(values.mean(keepdims=True))

@@ -16,6 +16,8 @@ from relpipe._methods import numbers
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.means import known_sums
 
+_TREES_OF_A_NUMBER = 10  # that a round of boosting is worth in time, since a number takes many more rounds
+
 
 class Problem(ABC):
     """A learning problem: classification or regression."""
@@ -38,6 +40,14 @@ class Problem(ABC):
     @abstractmethod
     def judge_of_feature_counts(self, method: str) -> str:
         """Return the method that tries how many features to keep for another."""
+
+    @abstractmethod
+    def known_numbers(self, evidence: Evidence) -> Floats | None:
+        """Return the numbers that a learner is to learn of the known rows, or None if it learns their labels."""
+
+    @abstractmethod
+    def trees_per_round(self, evidence: Evidence) -> int:
+        """Return what boosting costs, as the trees of a round where a usual number of rounds are run."""
 
     @abstractmethod
     def neighbor_aggregates(self, evidence: Evidence, relation: int) -> dict[str, Floats]:
@@ -63,6 +73,12 @@ class Classification(Problem):
     def judge_of_feature_counts(self, method: str) -> str:
         return method
 
+    def known_numbers(self, evidence: Evidence) -> None:
+        return None
+
+    def trees_per_round(self, evidence: Evidence) -> int:
+        return len(evidence.classes)
+
     def neighbor_aggregates(self, evidence: Evidence, relation: int) -> dict[str, Floats]:
         totals = label_totals([evidence.relations[relation]], evidence.one_hot(), evidence.known)
         return {aggregate: aggregated(totals, aggregate)[:, 0] for aggregate in AGGREGATES}
@@ -85,6 +101,12 @@ class Regression(Problem):
 
     def judge_of_feature_counts(self, method: str) -> str:
         return "ic"  # a stack for each count would take too long
+
+    def known_numbers(self, evidence: Evidence) -> Floats:
+        return evidence.truth[evidence.known]
+
+    def trees_per_round(self, evidence: Evidence) -> int:
+        return _TREES_OF_A_NUMBER
 
     def neighbor_aggregates(self, evidence: Evidence, relation: int) -> dict[str, Floats]:
         total, weight = known_sums(relation, evidence, 0.0)[evidence.known].T

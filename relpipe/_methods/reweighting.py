@@ -11,12 +11,14 @@ from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
 from relpipe._learners.base import normalized
-from relpipe._methods.fitted import Step
+from relpipe._methods.fitted import Fitted, Step
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.validated import Validated
 
-_POWERS = (0.05, 2.0)
-_FEWEST_TO_CALIBRATE = 30  # rows
+_FEWEST_TO_CALIBRATE = 30  # held-out rows
+_POWER_RANGE = (0.05, 2.0)  # of a calibration: from nearly equal probabilities to doubled log-odds
+_POWER_DIGITS = 2  # after the point, to which that power is found
+_WORTHWHILE_GAIN = 0.01  # the share of the log loss that a calibration must save
 
 
 class Adjustment(NamedTuple):
@@ -25,11 +27,13 @@ class Adjustment(NamedTuple):
     weights: Floats
     power: float = 1.0
 
-    def of(self, beliefs: Floats) -> Floats:
-        return normalized((beliefs if self.power == 1 else beliefs**self.power) * self.weights)
+    def adjusted(self, probabilities: Floats) -> Floats:
+        """Return the adjusted probabilities of some rows."""
+        return normalized(probabilities**self.power * self.weights)
 
-    def applied(self, found: Validated) -> Validated:
-        return found.predicting(self.of(found.predictions))
+    def applied(self, held_out: Validated) -> Validated:
+        """Return the same held-out rows with adjusted probabilities."""
+        return held_out.predicting(self.adjusted(held_out.predictions))
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Reweighted(Step):
     power: float = 1.0
 
     def infer(self, evidence: Evidence) -> Floats:
-        return rowwise(Adjustment(self.weights, self.power).of, self.fitted.infer(evidence))
+        return rowwise(self._adjustment.adjusted, self.fitted.infer(evidence))
 
     @property
     def reweights(self) -> bool:
@@ -48,16 +52,21 @@ class Reweighted(Step):
 
     @property
     def validated(self) -> Validated | None:
-        found = self.fitted.validated
-        return found and Adjustment(self.weights, self.power).applied(found)
+        held_out = self.fitted.validated
+        return None if held_out is None else self._adjustment.applied(held_out)
+
+    @property
+    def _adjustment(self) -> Adjustment:
+        return Adjustment(self.weights, self.power)
 
 
-def fit(method: str, evidence: Evidence, options: MethodOptions) -> _methods.Fitted:
+def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
     """Fit a method without class weights, and then balance it."""
-    return balanced(_methods.fit(method, evidence, replace(options, balance=False)), evidence.prior, options)
+    unbalanced = _methods.fit(method, evidence, replace(options, balance=False))
+    return balanced(unbalanced, evidence.prior, options)
 
 
-def balanced(fitted: _methods.Fitted, prior: Floats, options: MethodOptions) -> _methods.Fitted:
+def balanced(fitted: Fitted, prior: Floats, options: MethodOptions) -> Fitted:
     """Weight each class by the inverse of its prior, unless `auto` has already weighted them for its metric."""
     if fitted.choice and any(METRICS[options.metric].balancing):
         return fitted
@@ -65,21 +74,24 @@ def balanced(fitted: _methods.Fitted, prior: Floats, options: MethodOptions) -> 
 
 
 def balancing(prior: Floats, power: float, after: Adjustment | None = None) -> Adjustment:
-    """Weight each class by a power of the inverse of its prior."""
-    weights = 1 / np.where(prior, prior, 1) ** power
-    return after._replace(weights=after.weights * weights) if after else Adjustment(weights)
+    """Weight each class by a power of the inverse of its prior, on top of any earlier adjustment."""
+    weights = 1 / np.where(prior > 0, prior, 1) ** power
+    if after is None:
+        return Adjustment(weights)
+    return Adjustment(after.weights * weights, after.power)
 
 
-def calibration(found: Validated) -> Adjustment | None:
+def calibration(held_out: Validated) -> Adjustment | None:
     """Return the temperature scaling with the least held-out log loss, or None if it would change little."""
-    if len(found.truth) < _FEWEST_TO_CALIBRATE:
+    if len(held_out.truth) < _FEWEST_TO_CALIBRATE:
         return None
+    equal_weights = np.ones(held_out.predictions.shape[1])
 
-    def scaling(power: float) -> Adjustment:
-        return Adjustment(np.ones(found.predictions.shape[1]), float(power))
+    def log_loss(power: float) -> float:
+        probabilities = Adjustment(equal_weights, float(power)).adjusted(held_out.predictions)
+        return METRICS["log-loss"].score(held_out.truth, probabilities, held_out.weights, None)
 
-    def loss(power: float) -> float:
-        return METRICS["log-loss"].score(found.truth, scaling(power).of(found.predictions), found.weights, None)
-
-    best = optimize.minimize_scalar(loss, bounds=_POWERS, options={"xatol": 0.01})
-    return scaling(round(best.x, 2)) if best.fun < 0.99 * loss(1.0) else None
+    best = optimize.minimize_scalar(log_loss, bounds=_POWER_RANGE, options={"xatol": 10**-_POWER_DIGITS})
+    if best.fun < (1 - _WORTHWHILE_GAIN) * log_loss(1.0):
+        return Adjustment(equal_weights, float(round(best.x, _POWER_DIGITS)))
+    return None

@@ -28,14 +28,16 @@ def _recipe(recipe: Any) -> bool:
 
 
 def _stacked(stack: Any) -> bool:
-    """Each blend has a weight for every view so far, and the last has one more for any learner.
+    """Each blend has a weight for every base model so far, and the last has one more for any learner.
 
-    A view of a vector names one that the stack has.
+    A base model of a vector names one that the stack has.
     """
-    views = list(itertools.accumulate(len(stage.views) for stage in stack.stages))
-    views[-1] += stack.learner is not None
-    vectors = {getattr(view, "vector", None) for view in stack.views}
-    return [len(it.blend.weights) for it in stack.stages] == views and vectors <= {None, *range(len(stack.vectors))}
+    input_counts = list(itertools.accumulate(len(stage.base_models) for stage in stack.stages))
+    if stack.learner is not None:
+        input_counts[-1] += 1
+    weight_counts = [len(stage.blend.weights) for stage in stack.stages]
+    vectors = {getattr(model, "vector", None) for model in stack.base_models}
+    return weight_counts == input_counts and vectors <= {None, *range(len(stack.vectors))}
 
 
 def _model(model: Any) -> bool:

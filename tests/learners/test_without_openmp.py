@@ -67,4 +67,4 @@ def imports_lightgbm(node):
 
 def test_one_module_imports_lightgbm():
     modules = (ROOT / "relpipe").rglob("*.py")
-    assert [path.name for path in modules if imports_lightgbm(ast.parse(path.read_text()))] == ["lightgbm_import.py"]
+    assert [path.name for path in modules if imports_lightgbm(ast.parse(path.read_text()))] == ["lightgbm_wrapper.py"]

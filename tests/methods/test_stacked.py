@@ -17,6 +17,7 @@ from relpipe import _methods
 from relpipe._analysis.diagnosis import gain
 from relpipe._core import parallel
 from relpipe._core.evidence import Links, Memberships
+from relpipe._core.evidence.population import spread_of
 from relpipe._core.options import MethodOptions, SourceOptions
 from relpipe._engines import sql
 from relpipe._methods.stacked import budget, ridge
@@ -55,7 +56,7 @@ def test_walks_are_the_products_of_the_listed_pairs(kind):
     else:
         relation = Memberships("it", sparse.csr_array(matrix), times=times)
         pairs = matrix @ matrix.T * (1 - np.eye(30) if times is None else times[:, None] > times)
-    walk, identity = MatrixWalk(relation), np.eye(30, dtype=np.float32)
+    walk, identity = MatrixWalk(relation, spread_of(relation)), np.eye(30, dtype=np.float32)
     mean = pairs / np.maximum(pairs.sum(axis=1, keepdims=True), 1e-9)
     assert walk.averaged("near", identity) == pytest.approx(mean, abs=1e-5)
     assert walk.averaged("far", identity) == pytest.approx(mean @ mean, abs=1e-5)
@@ -131,10 +132,10 @@ def test_balance_finds_the_rare_class(method):
     assert after > max(before + 0.05, 0.7)
 
 
-def test_on_many_links_the_cheap_views_suffice_only_where_they_solve_it(monkeypatch):
+def test_on_many_links_the_cheap_base_models_suffice_only_where_they_solve_it(monkeypatch):
     def reaches(**settings):
         evidence = dataset_of(network(6000, **settings)[0], "node.label").evidence
-        return {view.reach for view in _methods.fit("stacked", evidence, MethodOptions()).views}
+        return {model.reach for model in _methods.fit("stacked", evidence, MethodOptions()).base_models}
 
     monkeypatch.setattr(budget, "MANY_LINKS", 0)
     assert reaches(degree=30, homophily=0.9) == {"own", "near"}

@@ -1,7 +1,7 @@
 """Adding up what each term contributes to each hidden row's class, and naming the largest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -36,14 +36,13 @@ class Contributions:
     no_reason = f"nothing beyond how common {ITS_CLASS} is"
 
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
-        inferred = population_of(evidence).of_all(beliefs)
-        beliefs = population_of(evidence).of_hidden(beliefs)
+        population = population_of(evidence)
+        inferred = population.of_all(beliefs)
+        beliefs = population.of_hidden(beliefs)
         self._start(evidence, wording, wording.classes, beliefs.argmax(axis=1))
         # These three are of all rows.
-        self.known = (population_of(evidence).labels[:, None] == np.arange(beliefs.shape[1])).astype(float)
-        self.guessed = rowwise(
-            lambda it: np.eye(it.shape[1])[it.argmax(axis=1)] * it.any(axis=1, keepdims=True), inferred
-        )
+        self.known = (population.labels[:, None] == np.arange(beliefs.shape[1])).astype(float)
+        self.guessed = rowwise(_likeliest, inferred)
         self.beliefs = self.known + inferred
         own = evidence.one_hot(self.predicted)
         rivals = (1 - own) * (beliefs + 1e-300)
@@ -51,7 +50,10 @@ class Contributions:
 
     def _start(self, evidence: Evidence, wording: Wording, names: Sequence[str], predicted: Ints) -> None:
         """`predicted` has the place in `names` of what each hidden row is said to be."""
-        self.evidence, self.wording, self._names, self.predicted = evidence, wording, names, predicted
+        self.evidence = evidence
+        self.wording = wording
+        self._names = names
+        self.predicted = predicted
         self.wanted: Ints = np.arange(len(predicted))  # the places of the hidden rows whose reasons are put in words
         self.features = evidence.features.take(evidence.hidden)
         self._of_features = sparse.csr_array((len(predicted), len(evidence.features.names)))
@@ -84,15 +86,7 @@ class Contributions:
 
     def around(self, relation: Relation, values: Floats, *, weighted: bool = True) -> Floats:
         """Return for each hidden row the sum of its neighbors' values, which are of all rows and not negative."""
-        evidence = self.evidence
-        if evidence.remote:
-            rows = population_of(evidence)
-            return rows.at(rows.sums(self.place_of(relation), values, weighted=weighted), evidence.hidden)
-        relation = relation if weighted else replace(relation, matrix=relation.matrix.sign())
-        return relation.totals(values)[evidence.hidden]
-
-    def place_of(self, relation: Relation) -> int:
-        return next(at for at, it in enumerate(self.evidence.relations) if it is relation)
+        return population_of(self.evidence).totals_of_hidden(relation, values, weighted=weighted)
 
     def add_neighbors(self, relation: Relation, credit: Floats) -> None:
         """Add the contribution of a relation's neighbors, of shape (hidden rows, the neighbors' classes)."""
@@ -178,6 +172,12 @@ class Contributions:
             return [texts[at] for at in case]
 
         return worded
+
+
+def _likeliest(beliefs: Floats) -> Floats:
+    """Return each row's likeliest class as one-hot, or zeros for a row without any belief."""
+    one_hot = np.eye(beliefs.shape[1])[beliefs.argmax(axis=1)]
+    return np.where(beliefs.any(axis=1, keepdims=True), one_hot, 0.0)
 
 
 def _middle_half(values: Floats) -> tuple[float, float]:

@@ -23,33 +23,35 @@ class NumberContributions(Contributions):
     def __init__(
         self, evidence: Evidence, predicted: Floats, wording: Wording, in_unit: Evidence, average: float
     ) -> None:
-        """`evidence` is on the scale on which the method learned, and the others are in the target's unit."""
+        """`evidence` is as the method reads it. `in_unit` is the whole evidence, in the unit of the predictions."""
         is_high = predicted >= average
         self._start(evidence, wording, ("a low value", "a high value"), is_high.astype(int))
-        self._in_unit, self.direction = in_unit, np.where(is_high, 1.0, -1.0)[:, None]
+        self._in_unit = in_unit
+        self.direction = np.where(is_high, 1.0, -1.0)[:, None]
 
     def add_neighbors(self, relation: Relation, credit: Floats) -> None:
-        who, sums = (
-            self.wording.neighbors(relation),
-            means.known_sums(self.place_of(relation), self._in_unit, 0.0, weighted=False),
-        )
-        total, count = population_of(self._in_unit).at(sums, self.evidence.hidden[self.wanted]).T
-        cases, which = np.unique(np.column_stack([count.round(), total]), axis=0, return_inverse=True)
+        # A selection may have dropped other relations, so the position is looked up in the whole evidence.
+        position = next(position for position, other in enumerate(self._in_unit.relations) if other is relation)
+        sums = means.known_sums(position, self._in_unit, 0.0, weighted=False)
+        totals, counts = population_of(self._in_unit).fetch(sums, self.evidence.hidden[self.wanted]).T
+        cases, case_of_row = np.unique(np.column_stack([counts.round(), totals]), axis=0, return_inverse=True)
+        who = self.wording.neighbors(relation)
         phrases = [
-            f"{known:,.0f} known {who} average {in_figures(its / known)}" if known else f"what is predicted for {who}"
-            for known, its in cases.tolist()
+            f"{count:,.0f} known {who} average {in_figures(total / count)}" if count else f"what is predicted for {who}"
+            for count, total in cases.tolist()
         ]
-        self.add_phrases(phrases, which, credit[self.wanted].sum(axis=1), self.wanted)
+        self.add_phrases(phrases, case_of_row, credit[self.wanted].sum(axis=1), self.wanted)
 
     def reasons(self) -> list[str]:
         sides = ("below average: ", "above average: ")
-        found = zip(super().reasons(), self.predicted[self.wanted], strict=True)
-        return [text if text == self.no_reason else sides[side] + text for text, side in found]
+        pairs = zip(super().reasons(), self.predicted[self.wanted], strict=True)
+        return [text if text == self.no_reason else sides[side] + text for text, side in pairs]
 
 
 @credit_model.register
 def _of_ridge(model: regressors.Ridge, contributions: Contributions, inputs: NeighborInputs) -> None:
-    features, scaling = contributions.features, model.scaling
+    features = contributions.features
+    scaling = model.scaling
     columns = np.concatenate([scaling.numbers, len(features.number_names) + scaling.indicators, scaling.numbers])
     contributions.add_linear(model.inputs(features), model.weights, columns, inputs.direction)
 
@@ -64,9 +66,10 @@ def _of_boosted(model: regressors.BoostedNumbers, contributions: Contributions, 
 @credit_method.register
 def _of_mean(method: means.NeighborMean, contributions: Contributions) -> None:
     evidence = contributions.evidence
-    for at in method.relations(evidence):
-        pull = population_of(evidence).at(means.known_sums(at, evidence, method.mean, weighted=False), evidence.hidden)
-        contributions.add_neighbors(evidence.relations[at], pull[:, :1] * contributions.direction)
+    for relation in method.relations(evidence):
+        sums = means.known_sums(relation, evidence, method.mean, weighted=False)
+        pull = population_of(evidence).fetch(sums, evidence.hidden)[:, :1]
+        contributions.add_neighbors(evidence.relations[relation], pull * contributions.direction)
 
 
 @credit_method.register
@@ -74,6 +77,6 @@ def _of_weighted_mean(method: means.WeightedMean, contributions: Contributions) 
     evidence = contributions.evidence
     values = np.nan_to_num(evidence.truth)[:, None]
     values[evidence.hidden] = method.infer(evidence)
-    for at, weight in method.weights.items():
-        pull = weight * evidence.relations[at].sums(values - method.mean)[evidence.hidden]
-        contributions.add_neighbors(evidence.relations[at], pull * contributions.direction)
+    for relation, weight in method.weights.items():
+        pull = weight * evidence.relations[relation].sums(values - method.mean)[evidence.hidden]
+        contributions.add_neighbors(evidence.relations[relation], pull * contributions.direction)

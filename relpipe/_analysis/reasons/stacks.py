@@ -1,4 +1,4 @@
-"""Attribute a stack's predictions to its views."""
+"""Attribute a stack's predictions to its base models."""
 
 import numpy as np
 from scipy import sparse
@@ -8,72 +8,87 @@ from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
 from relpipe._analysis.reasons.learners import credit_content
 from relpipe._analysis.reasons.texts import credit_words
-from relpipe._core.evidence import Floats
-from relpipe._methods.stacked.boosting import BoosterInputs
+from relpipe._core.evidence import Floats, Ints
+from relpipe._methods.stacked.base_models import BaseModel, BaseScores
+from relpipe._methods.stacked.base_models.attributes import AttributeRidge, is_of_own_attributes
+from relpipe._methods.stacked.base_models.texts import Grams
+from relpipe._methods.stacked.boosting import BoosterInputs, Boosters
+from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stacked
-from relpipe._methods.stacked.numbers import Means
-from relpipe._methods.stacked.texts import Grams
-from relpipe._methods.stacked.views import Attributes, Latest, View, is_own
 
 
-def credit_stack(method: Stacked, contributions: Contributions) -> None:
-    """Record what each view contributes, through the last blend and through the boosters."""
-    evidence, blend, recipe = contributions.evidence, method.stages[-1].blend, method.recipe
-    data = method.reading(evidence)
-    outputs, hidden = method.score(data), evidence.hidden
-    features = np.concatenate([recipe.numbers, len(contributions.features.number_names) + recipe.indicators])
-    for at, (view, found) in enumerate(zip(method.views, outputs, strict=True)):
-        if found is None or not blend.uses(at):
-            continue
-        scores = data.rows.at(found.scores[:, 0], np.arange(len(evidence.labels)))
-        direction = contributions.direction @ blend.part(at, np.eye(len(method.prior), dtype=np.float32)).T
-        if isinstance(view, Attributes) and view.weights is not None and is_own(view):
-            contributions.add_linear(data.rows.at(data.content, hidden), view.weights[:, 0], features, direction)
-        elif isinstance(view, Grams):
-            credit_words(view, contributions, direction, scores[hidden])
-        elif isinstance(view, Attributes) and view.vector is not None and view.relation is None:
-            first = method.vectors[view.vector].numbers[:1]  # any of its numbers stands for a vector
-            scores = scores[hidden] - scores.mean(axis=0)
-            contributions.add_features((scores * direction).sum(axis=1, keepdims=True), first)
+def credit_stack(stack: Stacked, contributions: Contributions) -> None:
+    """Record what each base model contributes, through the last blend and through the boosters."""
+    blend = stack.stages[-1].blend
+    inputs = stack.inputs_of(contributions.evidence)
+    outputs = stack.outputs(inputs)
+    unit_scores = np.eye(len(stack.prior), dtype=np.float32)
+    for position, (model, output) in enumerate(zip(stack.base_models, outputs, strict=True)):
+        if output is not None and blend.uses(position):
+            direction = contributions.direction @ blend.part(position, unit_scores).T
+            _credit_base_model(model, output, inputs, direction, contributions)
+    if stack.learner:
+        credit_content(stack.learner.model, contributions, blend.weights[-1] * contributions.direction)
+    if stack.boosters:
+        _credit_boosters(stack.boosters, BoosterInputs(inputs, stack.base_models, outputs), inputs, contributions)
+
+
+def _credit_base_model(
+    model: BaseModel, output: BaseScores, inputs: FoldInputs, direction: Floats, contributions: Contributions
+) -> None:
+    """Record a base model's part of the blend. `direction` says how much each of its scores does for a prediction."""
+    hidden = inputs.evidence.hidden
+    scores = inputs.population.fetch(output.scores[:, 0], np.arange(len(inputs.evidence.labels)))
+    match model:
+        case AttributeRidge(weights=np.ndarray() as weights) if is_of_own_attributes(model):
+            content = inputs.population.fetch(inputs.content, hidden)
+            contributions.add_linear(content, weights[:, 0], _features_of_content(inputs), direction)
+        case AttributeRidge(relation=None, vector=int(vector)):
+            credit = ((scores[hidden] - scores.mean(axis=0)) * direction).sum(axis=1, keepdims=True)
+            contributions.add_features(credit, inputs.vectors[vector].numbers[:1])  # any number stands for its vector
+        case Grams():
+            credit_words(model, contributions, direction, scores[hidden])
+        case _:
+            _add_in_its_words(model, scores[hidden] * direction, contributions)
+
+
+def _credit_boosters(
+    boosters: Boosters, booster_inputs: BoosterInputs, inputs: FoldInputs, contributions: Contributions
+) -> None:
+    """Record what each block of the boosters' columns contributes, under the base model that it comes from."""
+    hidden = inputs.evidence.hidden
+    columns = booster_inputs.matrix(hidden, np.zeros(len(hidden), np.intp))
+    direction = contributions.direction / len(boosters.boosters)
+    if len(inputs.prior) == 2:  # a booster then has one score, that of the second class
+        direction = direction[:, 1:]
+    credit = sum(credit_inputs(booster, columns, direction) for booster in boosters.boosters)
+    for plane in boosters.planes:
+        credit = credit + sparse.csr_array(plane.terms(columns) * direction)
+    start = 0
+    for source, values in [*booster_inputs.fixed, *booster_inputs.by_fold]:
+        end = start + values.shape[-1]
+        if is_of_own_attributes(source):
+            contributions.add_features(credit[:, start:end], _features_of_content(inputs)[inputs.scaling.plain])
         else:
-            _add(contributions, view, scores[hidden] * direction)
-    if method.learner:
-        credit_content(method.learner.model, contributions, blend.weights[-1] * contributions.direction)
-    if method.boosters:
-        blocks, boosters = BoosterInputs(data, method.views, outputs), method.boosters.boosters
-        inputs = blocks.of(hidden, np.zeros(len(hidden), np.intp))
-        direction = contributions.direction if len(method.prior) != 2 else contributions.direction[:, 1:]
-        credit, start = sum(credit_inputs(booster, inputs, direction / len(boosters)) for booster in boosters), 0
-        for plane in method.boosters.planes:
-            credit = credit + sparse.csr_array(plane.terms(inputs) * direction / len(boosters))
-        for view, values in [*blocks.fixed, *blocks.by_fold]:
-            part = credit[:, start : (start := start + values.shape[-1])]
-            if is_own(view):
-                contributions.add_features(part, features[recipe.plain])
-            else:
-                _add(contributions, view, part.toarray())
+            _add_in_its_words(source, credit[:, start:end].toarray(), contributions)
+        start = end
 
 
-def _add(contributions: Contributions, view: View, credit: Floats) -> None:
-    """Record a view's contribution under a phrase or a relation.
+def _features_of_content(inputs: FoldInputs) -> Ints:
+    """Return for each column of the content matrix the position of its feature."""
+    first_indicator = len(inputs.evidence.features.number_names)
+    return np.concatenate([inputs.scaling.numbers, first_indicator + inputs.scaling.indicators])
 
-    For a view of the neighbors' classes, `credit` has a column per class, or a single column if there are two.
-    """
-    if view.relation is None:
-        contributions.add_phrase("how many neighbors it has", credit.sum(axis=1))
+
+def _add_in_its_words(model: BaseModel, credit: Floats, contributions: Contributions) -> None:
+    """Record a base model's contribution under its own reason, or under the neighbors whose labels it reads."""
+    relation = None if model.relation is None else contributions.evidence.relations[model.relation]
+    neighbors = "" if relation is None else contributions.wording.neighbors(relation)
+    phrase = model.reason(neighbors, ITS_CLASS)
+    if phrase is not None:
+        contributions.add_phrase(phrase, credit.sum(axis=1))
         return
-    relation = contributions.evidence.relations[view.relation]
-    who = contributions.wording.neighbors(relation)
-    if isinstance(view, Attributes):
-        contributions.add_phrase(f"the attributes of {who} point to {ITS_CLASS}", credit.sum(axis=1))
-    elif isinstance(view, Latest):
-        contributions.add_phrase(f"the latest known of the {who} points to {ITS_CLASS}", credit.sum(axis=1))
-    elif isinstance(view, Means) and view.of_residuals:
-        contributions.add_phrase(f"known {who} have {ITS_CLASS} for their attributes", credit.sum(axis=1))
-    elif view.reach != "near":
-        contributions.add_phrase(f"the wider circle of {who} points to {ITS_CLASS}", credit.sum(axis=1))
-    else:
-        by_class = (
-            credit if credit.shape == contributions.direction.shape else credit * contributions.direction.clip(min=0)
-        )
-        contributions.add_neighbors(relation, by_class)
+    assert relation is not None
+    if credit.shape != contributions.direction.shape:  # the one column of two classes goes to the predicted one
+        credit = credit * contributions.direction.clip(min=0)
+    contributions.add_neighbors(relation, credit)

@@ -1,28 +1,28 @@
-"""The methods that run as SQL alone, with no Python where the rows lie, and auto's choice where it has only those."""
+"""The methods that run as SQL alone, with no Python where the rows lie."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, LiteralString
-
-import numpy as np
 
 from relpipe._backends.sql import columns, iterative, votes
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._core import log
-from relpipe._core.evidence import Floats, Objective
+from relpipe._core.evidence import Evidence, Floats, Objective
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import MethodOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._learners.linear import LinearModel
 from relpipe._methods import Fitted, auto, drn, ic, ica, majority, reweighting, wvrn
+from relpipe._methods.auto.trials import Trials
 from relpipe._validation.folds import folds_to_compare
+from relpipe._validation.out_of_fold import each_fold, joined
 from relpipe._validation.validated import Validated
 
-METHODS = ("majority", "ic", "drn", "wvrn", "ica")  # simplest first
+METHODS = ("majority", "ic", "drn", "wvrn", "ica")
 LINEAR = ("ic", "ica")
 _OWN_FORMS = {(method, "classes") for method in METHODS if method != "ic"}
-_TRIAL_ROUNDS = 3
+_TRIAL_ROUNDS = 3  # of an iterative method while it is validated, since each is a pass over all links
 
 
 def has_own_form(method: str, objective: Objective) -> bool:
@@ -45,10 +45,13 @@ def runs(fitted: Fitted) -> bool:
 
 
 def fit(tables: SqlEvidence, method: str, options: MethodOptions, among: tuple[str, ...] = METHODS) -> Fitted:
-    """Fit a method on the sample. `among` are the candidates of `auto`."""
+    """Fit a method on the sample. `auto` chooses only `among` some methods."""
     if options.balance and method != "majority":
         return reweighting.balanced(fit(tables, method, replace(options, balance=False), among), tables.prior, options)
-    return _choose(tables, options, among) if method == "auto" else _fit_all([method], tables, options)[method]
+    runner = _SqlRunner(tables, options, among)
+    if method == "auto":
+        return auto.fit_with(runner, tables.sample.evidence, options)
+    return runner.fit(method)
 
 
 def infer(fitted: Any, tables: SqlEvidence, *, early: bool = True) -> Sql:
@@ -88,32 +91,63 @@ def validate(
     names: Sequence[str], tables: SqlEvidence, options: MethodOptions, folds: Sequence[Fold]
 ) -> tuple[dict[str, Fitted], dict[str, Validated]]:
     """Fit methods without each fold of the sample. Return the last fits, and the probabilities after a few rounds."""
-    sample, fitted = tables.sample.evidence, dict[str, Fitted]()
-    beliefs: dict[str, list[Floats]] = {name: [np.zeros((0, tables.classes))] for name in names}
-    for fold in folds:
-        trial, rows = tables.hiding(tables.hidden_by(fold)), tables.rows_at(tables.sample.positions[fold.tested])
+    sample = tables.sample.evidence
+
+    def run_all(training: Evidence, fold: Fold) -> tuple[dict[str, Fitted], dict[str, Floats]]:
+        trial = tables.hiding(tables.hidden_by(fold))  # the engine also hides the unsampled rows that go with the fold
+        tested = tables.rows_at(tables.sample.positions[fold.tested])
+        predictions = {}
         with tables.scratch.temporary(kept="content"):  # the chosen model needs its scores again
-            fitted = _fit_all(names, trial, options)
-            for name, each in fitted.items():
-                if isinstance(each, ic.Independent):  # the features of the sample are at hand
-                    beliefs[name].append(each.predict(sample, fold.tested))
+            fits = _fit_all(names, trial, options)
+            for name, fitted in fits.items():
+                if isinstance(fitted, ic.Independent):  # the features of the sample are at hand
+                    predictions[name] = fitted.predict(training, fold.tested)
                 else:
-                    beliefs[name].append(trial.fetched(infer(_brief(each), trial), rows))
-    return fitted, {name: Validated.of(sample, folds, np.concatenate(each)) for name, each in beliefs.items()}
+                    predictions[name] = trial.fetched(infer(_with_few_rounds(fitted), trial), tested)
+        return fits, predictions
+
+    by_fold = each_fold(sample, folds, run_all)
+    last_fits = by_fold[-1][0] if by_fold else {}
+    return last_fits, {name: joined(sample, folds, [predictions[name] for _, predictions in by_fold]) for name in names}
 
 
-def _brief(fitted: Fitted) -> Fitted:
+@dataclass(frozen=True)
+class _SqlRunner:
+    """Runs the candidates of `auto` as SQL alone."""
+
+    tables: SqlEvidence
+    options: MethodOptions
+    methods: tuple[str, ...]
+
+    def validate(self, candidates: Sequence[str]) -> Trials:
+        folds = folds_of(self.tables, self.options.seed)
+        if not folds:
+            return Trials(held_out={}, fitted={})
+        with log.working("Choosing a method"):
+            last_fits, held_out = validate(candidates, self.tables, self.options, folds)
+        # If there are more labels than the sample takes, a fit without one random fold will do as the final one.
+        sample = self.tables.sample.evidence
+        has_rows_to_spare = len(sample.known) < self.tables.class_sizes.sum()
+        return Trials(held_out, last_fits if has_rows_to_spare and not sample.holdout.folds else {})
+
+    def fit(self, candidate: str) -> Fitted:
+        return _fit_all([candidate], self.tables, self.options)[candidate]
+
+
+def _with_few_rounds(fitted: Fitted) -> Fitted:
     if isinstance(fitted, ica.Iterative):
         return replace(fitted, sweeps=min(fitted.sweeps, _TRIAL_ROUNDS))
-    return (
-        replace(fitted, rounds=min(fitted.rounds, _TRIAL_ROUNDS)) if isinstance(fitted, wvrn.WeightedVote) else fitted
-    )
+    if isinstance(fitted, wvrn.WeightedVote):
+        return replace(fitted, rounds=min(fitted.rounds, _TRIAL_ROUNDS))
+    return fitted
 
 
 def _fit_all(names: Sequence[str], tables: SqlEvidence, options: MethodOptions) -> dict[str, Fitted]:
+    """Fit some methods together, so that `ica` can start from the model of `ic`."""
     fitted: dict[str, Fitted] = {"majority": majority.Majority(tables.prior)}
     if set(names) & set(LINEAR):
-        fitted["ic"] = local = ic.fit(tables.sample.evidence, options)
+        local = ic.fit(tables.sample.evidence, options)
+        fitted["ic"] = local
         if "ica" in names:
             fitted["ica"] = iterative.fit_ica(tables, options, local)
     if "drn" in names:
@@ -121,25 +155,3 @@ def _fit_all(names: Sequence[str], tables: SqlEvidence, options: MethodOptions) 
     if "wvrn" in names:
         fitted["wvrn"] = votes.fit_wvrn(tables, options)
     return {name: fitted[name] for name in names}
-
-
-def _choose(tables: SqlEvidence, options: MethodOptions, among: tuple[str, ...]) -> auto.Chosen:
-    """Choose a method on held-out rows of the sample."""
-    sample, kinds = tables.sample.evidence, tables.graph.kinds
-    applies = {
-        "majority": True,
-        "ic": bool(sample.features.names) or "majority" not in among,
-        "drn": any(it.direct for it in kinds),
-        "wvrn": bool(kinds),
-        "ica": bool(kinds),
-    }
-    candidates = [name for name in among if applies[name]]
-    fitted, found = dict[str, Fitted](), dict[str, Validated]()
-    if folds := folds_of(tables, options.seed):
-        with log.working("Choosing a method"):
-            fitted, found = validate(candidates, tables, options, folds)
-    winner = auto.choose(sample, options, found, auto.simplest(candidates), "ica")
-    # With rows to spare, a fit without a random fold will do.
-    if winner.name not in fitted or sample.holdout.folds or len(sample.known) == tables.class_sizes.sum():
-        fitted = _fit_all([winner.name], tables, options)
-    return winner.of(fitted[winner.name])

@@ -12,7 +12,7 @@ from relpipe._backends.sql import methods
 from relpipe._backends.sql.blocks.sources import Subset
 from relpipe._backends.sql.evidence import SqlEvidence
 from relpipe._backends.sql.scratch import Owned
-from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Mask, RelationKind
+from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Mask, Relation
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import Population, Spread, taken
 from relpipe._core.options import MethodOptions
@@ -55,9 +55,6 @@ class _Remote:
     def population(self, evidence: Evidence) -> Population:
         return _InEngine(self, evidence)
 
-    def spread(self, relation: RelationKind) -> Spread:
-        return self.base.sums.spread(relation)
-
     def hiding(self, fold: Fold) -> "_Remote":
         return replace(self, folds=(*self.folds, fold))
 
@@ -85,7 +82,8 @@ class _InEngine:
 
     @property
     def features(self) -> Features:
-        base, wanted = self.remote.base, self.evidence.features
+        base = self.remote.base
+        wanted = self.evidence.features
 
         def aligned() -> Features:
             today = base.features.values
@@ -105,24 +103,33 @@ class _InEngine:
 
     def visible(self, folds: Sequence[Fold]) -> tuple[Mask, Floats]:
         left = [self.remote.tables.without(fold) for fold in folds]
-        shares = np.array([[1 - it.hidden_count / self.count] for it in left], np.float32)
-        return side_by_side(*(it.known_columns[:, :1, None] for it in left), axis=1) > 0, shares
+        shares = np.array([[1 - tables.hidden_count / self.count] for tables in left], np.float32)
+        return side_by_side(*(tables.known_columns[:, :1, None] for tables in left), axis=1) > 0, shares
 
     def size(self, relation: int) -> int:
         return self.remote.base.sums.size(self.evidence.kinds[relation])
 
     def is_timed(self, relation: int) -> bool:
-        return self.evidence.kinds[relation].direction == "shared" and bool(
-            self.remote.base.dataset.plan.timing.columns
-        )
+        has_times = bool(self.remote.base.dataset.plan.timing.columns)
+        return has_times and self.evidence.kinds[relation].direction == "shared"
+
+    def spread(self, relation: int) -> Spread:
+        return self.remote.base.sums.spread(self.evidence.kinds[relation])
+
+    def links_in_memory(self, relation: int) -> None:
+        """The links stay in the engine."""
 
     def sums(self, relation: int, values: Floats, *, weighted: bool = True) -> Floats:
         return self.remote.base.sums.along(self.evidence.kinds[relation], values, weighted=weighted)
 
+    def totals_of_hidden(self, relation: Relation, values: Floats, *, weighted: bool = True) -> Floats:
+        position = next(position for position, other in enumerate(self.evidence.relations) if other is relation)
+        return self.fetch(self.sums(position, values, weighted=weighted), self.evidence.hidden)
+
     def latest(self, relation: int, values: Floats, counted: Mask) -> Floats:
         return self.remote.base.sums.latest(self.evidence.kinds[relation], values * counted[:, None])
 
-    def at(self, values: Rows, rows: Ints) -> Rows:
+    def fetch(self, values: Rows, rows: Ints) -> Rows:
         base = self.remote.base
         base.sample.rows.fetched[base.features] = base.sample.whole
         return cast(Rows, taken(base.sums.evaluator.fetched(cast(Deferred, values), base.sample.rows), rows))
@@ -138,14 +145,14 @@ class _InEngine:
 
     def predict(self, fitted: _methods.Fitted, rows: Ints) -> Floats:
         if not methods.runs(fitted) or not fitted.core.reads_labels:
-            return self.at(fitted.infer(self.evidence), rows)
+            return self.fetch(fitted.infer(self.evidence), rows)
         tables = self.remote.tables
         ascending = np.sort(rows)
         wanted = tables.rows_at(tables.sample.positions[ascending])
         return tables.fetched(methods.infer(fitted, tables), wanted)[ascending.searchsorted(rows)]
 
     def of_hidden(self, inferred: Floats) -> Floats:
-        return self.at(inferred, self.evidence.hidden)
+        return self.fetch(inferred, self.evidence.hidden)
 
     def of_all(self, inferred: Floats) -> Floats:
         return inferred
@@ -153,5 +160,5 @@ class _InEngine:
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         return rowwise(function, *values)
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [work(item) for item in items]

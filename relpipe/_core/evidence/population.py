@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 
 from relpipe._core import parallel
-from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Mask, Memberships, RelationKind
+from relpipe._core.evidence import HIDDEN, Evidence, Features, Floats, Ints, Links, Mask, Memberships, Relation
 
 if TYPE_CHECKING:
     from relpipe._core.evidence.folds import Fold
     from relpipe._core.options import MethodOptions
 
-_BLOCK = 5000  # rows
+_BLOCK_ROWS = 5000  # to which a function is applied at once
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -65,8 +65,17 @@ class Population(Protocol):
     def is_timed(self, relation: int) -> bool:
         """Return whether it is one of shared entities, whose members see only earlier ones."""
 
+    def spread(self, relation: int) -> Spread:
+        """Return how a relation spreads over the rows."""
+
+    def links_in_memory(self, relation: int) -> Relation | None:
+        """Return a relation with all of its links, or None if they can be reached only through `sums`."""
+
     def sums(self, relation: int, values: Floats, *, weighted: bool = True) -> Floats:
         """Return for each row the sum of its neighbors' (rows, columns) values."""
+
+    def totals_of_hidden(self, relation: Relation, values: Floats, *, weighted: bool = True) -> Floats:
+        """Return the `sums` of values that are never negative, for the hidden rows of the evidence and in memory."""
 
     def latest(self, relation: int, values: Floats, counted: Mask) -> Floats:
         """Return `sums` over just the latest of each entity's earlier members that are `counted`."""
@@ -83,7 +92,7 @@ class Population(Protocol):
     def predict(self, fitted: Any, rows: Ints) -> Floats:
         """Return what a fitted method predicts for some hidden rows of the evidence."""
 
-    def at(self, values: Rows, rows: Ints) -> Rows:
+    def fetch(self, values: Rows, rows: Ints) -> Rows:
         """Return the values of some rows of the evidence, in memory."""
 
     def of_hidden(self, inferred: Floats) -> Floats:
@@ -95,7 +104,7 @@ class Population(Protocol):
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         """Apply a function, which treats each row by itself, to the values of the hidden rows."""
 
-    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Do work that reads the population, side by side where that is safe."""
 
 
@@ -103,8 +112,6 @@ class Remote(Protocol):
     """The rows and links that stay in an engine. Its evidence has a sample of the rows, and relations without links."""
 
     def population(self, evidence: Evidence) -> Population: ...
-
-    def spread(self, relation: RelationKind) -> Spread: ...
 
     def hiding(self, fold: Fold) -> Remote:
         """Hide the labels of a fold of the sample, and of the other rows that go with it."""
@@ -123,12 +130,30 @@ def taken(values: Rows, rows: Ints) -> Rows:
     return cast(Rows, values.take(rows) if isinstance(values, Features) else cast(Any, values)[rows])
 
 
+def spread_of(relation: Relation) -> Spread:
+    """Measure a relation that is in memory."""
+    matrix = relation.matrix
+    unit = np.float32(matrix.data.mean() if matrix.nnz else 1)
+    if isinstance(relation, Links):
+        degree = np.asarray(matrix.sum(axis=1))[:, None]
+        link_count = matrix.nnz
+    else:
+        unit *= unit  # two members are linked with the product of their weights
+        degree = relation.totals(np.ones((matrix.shape[0], 1)))
+        link_count = degree.sum() / unit
+    return Spread(degree, float(unit), link_count / max(np.count_nonzero(degree), 1))
+
+
+def _unweighted(relation: Relation) -> Relation:
+    return replace(relation, matrix=relation.matrix.sign())
+
+
 @dataclass(frozen=True)
 class _InMemory:
     evidence: Evidence
 
-    at = staticmethod(taken)
-    each = staticmethod(parallel.each)
+    fetch = staticmethod(taken)
+    map = staticmethod(parallel.each)
 
     @property
     def count(self) -> int:
@@ -156,8 +181,8 @@ class _InMemory:
 
     def visible(self, folds: Sequence[Fold]) -> tuple[Mask, Floats]:
         visible = np.repeat((self.labels != HIDDEN)[:, None, None], len(folds), axis=1)
-        for at, fold in enumerate(folds):
-            visible[fold.hidden, at] = False
+        for number, fold in enumerate(folds):
+            visible[fold.hidden, number] = False
         return visible, np.asarray(visible.mean(axis=0, dtype=np.float32))
 
     def size(self, relation: int) -> int:
@@ -167,9 +192,19 @@ class _InMemory:
         along = self.evidence.relations[relation]
         return isinstance(along, Memberships) and along.times is not None
 
+    def spread(self, relation: int) -> Spread:
+        return spread_of(self.evidence.relations[relation])
+
+    def links_in_memory(self, relation: int) -> Relation:
+        return self.evidence.relations[relation]
+
     def sums(self, relation: int, values: Floats, *, weighted: bool = True) -> Floats:
-        found = self.evidence.relations[relation]
-        return (found if weighted else replace(found, matrix=found.matrix.sign())).sums(values)
+        along = self.evidence.relations[relation]
+        return (along if weighted else _unweighted(along)).sums(values)
+
+    def totals_of_hidden(self, relation: Relation, values: Floats, *, weighted: bool = True) -> Floats:
+        along = relation if weighted else _unweighted(relation)
+        return along.totals(values)[self.evidence.hidden]
 
     def latest(self, relation: int, values: Floats, counted: Mask) -> Floats:
         return cast(Memberships, self.evidence.relations[relation]).latest(values, counted)
@@ -178,7 +213,7 @@ class _InMemory:
         known = self.evidence.known
         among_known = self.evidence.relations[relation].among(known)
         if not self.evidence.kinds[relation].is_path:
-            among_known = replace(among_known, matrix=among_known.matrix.sign())
+            among_known = _unweighted(among_known)
         return among_known.totals(self.evidence.one_hot(self.labels[known]))
 
     def fit_in_engine(self, method: str, options: MethodOptions) -> None:
@@ -192,12 +227,13 @@ class _InMemory:
         return inferred
 
     def of_all(self, inferred: Floats) -> Floats:
-        spread = np.zeros((self.count, inferred.shape[1]))
-        spread[self.evidence.hidden] = inferred
-        return spread
+        of_all = np.zeros((self.count, inferred.shape[1]))
+        of_all[self.evidence.hidden] = inferred
+        return of_all
 
     def for_hidden(self, function: Callable[..., Floats], *values: Any) -> Floats:
         def of_block(block: slice) -> Floats:
-            return function(*(None if it is None else taken(it, self.evidence.hidden[block]) for it in values))
+            rows = self.evidence.hidden[block]
+            return function(*(None if argument is None else taken(argument, rows) for argument in values))
 
-        return np.concatenate(parallel.each(of_block, parallel.blocks(len(self.evidence.hidden), _BLOCK)))
+        return np.concatenate(parallel.each(of_block, parallel.blocks(len(self.evidence.hidden), _BLOCK_ROWS)))

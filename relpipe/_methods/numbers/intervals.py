@@ -1,80 +1,44 @@
 """Conformal intervals, from a method's errors on held-out rows.
 
-Errors are measured in units of each row's difficulty, which boosted trees learn from those rows (Lei et al.,
-"Distribution-Free Predictive Inference for Regression"). Their quantiles in each range of predictions give an interval
-its shape, and one common factor then stretches all intervals until they hold the share of the rows that was asked for.
+Errors are measured in units of each row's difficulty (Lei et al., "Distribution-Free Predictive Inference for
+Regression"). Their quantiles in each range of predictions give an interval its shape, and one common factor then
+stretches all intervals until they hold the share of the rows that was asked for.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from relpipe import _methods
-from relpipe._core import log, parallel
-from relpipe._core.evidence import NOTHING, Evidence, Features, Floats, Ints
+from relpipe._core import log
+from relpipe._core.evidence import Evidence, Floats, Mask
 from relpipe._core.evidence.folds import Holdout, effective_size
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
-from relpipe._learners.base import column_support
-from relpipe._methods.fitted import Step
+from relpipe._methods.fitted import Fitted, Step
+from relpipe._methods.numbers import difficulty
+from relpipe._methods.numbers.difficulty import Difficulty
 from relpipe._methods.numbers.scales import Scale, equal_ranges, knee_of
-from relpipe._methods.relevance import relevant_relations
 from relpipe._targets.metrics import weighted_quantile
 from relpipe._validation.validated import Validated
 
-_MOST_COLUMNS, _MOST_RELATIONS = 40, 6  # of each kind, that may tell a row's difficulty
-_FEWEST_FOR_DIFFICULTY, _PARTS, _MOST_ROUNDS = 150, 4, 100
-_ROWS_PER_TAIL, _MOST_RANGES = 20, 10  # a range of predictions is large enough to have so many rows past each bound
-_HEAPED = 0.02  # of the known values, at the lowest or the highest, which is then a limit
-_FEWEST_FOR_A_SHARE = 200  # known values, to take it that 1 or 100 is never passed
-_LARGEST_STRETCH = 1e6
-TIE_BREAK = 1e-3
+TIE_BREAK = 1e-3  # the weight of a row's log difficulty in its place, which is too small to do more than break ties
 
+_ROWS_PER_TAIL = 20  # a range of predictions is large enough to have so many rows past each bound
+_MOST_RANGES = 10
+_FINER_AT_FLOOR = 3  # times as many ranges where nearly all rows have the lowest value, to set the others apart
+_LEAST_REACH = 1e-3  # of the mean error: how far a bound lies from its prediction at least, before it is stretched
+_NO_ERROR = 1e-12  # added to that, since the mean error may be zero
+_LARGEST_STRETCH = 1e6  # which keeps the bounds finite
+_ROUNDING = 1e-9  # added to the stretch, so that rounding never puts a tied value just outside
 
-@dataclass(frozen=True)
-class Difficulty:
-    """Predicts the typical size of a row's error from its prediction, its features and its known neighbors."""
-
-    numbers: Ints
-    indicators: Ints
-    relations: tuple[int, ...]
-    boosters: tuple[Any, ...]
-
-    def facts(self, evidence: Evidence, scale: Scale) -> list[Any]:
-        """Return what it reads of all rows: their features, and the moments of their known neighbors' values."""
-
-        def moments(values: Floats) -> Floats:
-            scaled = np.nan_to_num(scale.forward(values))
-            return np.column_stack([~np.isnan(values), scaled, scaled**2])
-
-        rows = population_of(evidence)
-        given = rowwise(moments, rows.values)
-        return [rows.features, *(rows.sums(at, given) for at in self.relations)]
-
-    def columns(self, features: Features, *moments: Floats) -> Floats:
-        return np.hstack(
-            [features.numbers[:, self.numbers], features.indicators[:, self.indicators].toarray(), *moments]
-        )
-
-    def inputs(self, predicted: Floats, given: Floats) -> Floats:
-        """Return the boosters' inputs, from the `columns` of some rows' `facts`."""
-        own = len(self.numbers) + len(self.indicators)
-        columns = [predicted, given[:, :own]]
-        for start in range(own, given.shape[1], 3):
-            weight, total, squares = given[:, start : start + 3].T
-            share = np.where(weight > NOTHING, weight, np.nan)
-            spread, distance = squares / share - (total / share) ** 2, np.abs(total / share - predicted)
-            columns += [each.round(6) for each in (weight, spread, distance)]
-        return np.column_stack(columns).astype(np.float32)
-
-    def of(self, inputs: Floats) -> Floats:
-        def predict(rows: slice) -> Floats:
-            return np.asarray(np.mean([it.predict(inputs[rows], num_threads=1) for it in self.boosters], axis=0))
-
-        return np.concatenate(parallel.each(predict, parallel.blocks(len(inputs), 50_000)))
+_HEAPED_SHARE = 0.02  # of the known values, at the lowest or the highest, which is then a limit
+_FEWEST_HEAPED = 3  # values, for the same
+_WHOLES = (1.0, 100.0)  # the ends of a share and of a percentage
+_NEARLY_WHOLE = 0.95  # of such an end, which the highest value must pass for it to be taken as a limit
+_FEWEST_FOR_A_SHARE = 200  # known values, for the same
 
 
 @dataclass(frozen=True)
@@ -93,140 +57,164 @@ class WithIntervals(Step):
     validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
-        given = None
+        facts = None
         if self.difficulty:
-            given = population_of(evidence).for_hidden(
-                self.difficulty.columns, *self.difficulty.facts(evidence, self.scale)
-            )
-        return rowwise(self._with_bounds, self.fitted.infer(evidence), given)
+            sources = self.difficulty.sources(evidence, self.scale)
+            facts = population_of(evidence).for_hidden(self.difficulty.facts, *sources)
+        return rowwise(self._limited_and_bounded, self.fitted.infer(evidence), facts)
 
-    def _with_bounds(self, predictions: Floats, given: Floats) -> Floats:
-        predicted = np.clip(predictions[:, 0], self.floor, self.ceiling)
-        units: Floats = np.ones(len(predicted))
-        if self.difficulty and len(predicted):
-            units = self.difficulty.of(self.difficulty.inputs(self.scale.forward(predicted), given))
-        return self.around(predicted, units)
-
-    def around(self, predicted: Floats, units: Floats) -> Floats:
-        """Return predictions with their bounds, as (rows, 3)."""
+    def with_bounds(self, predicted: Floats, difficulties: Floats) -> Floats:
+        """Return predictions that lie within the limits, with their low and high bounds, as (rows, 3)."""
         scaled = self.scale.forward(predicted)
-        place = _place(scaled, units)
-        low = self.scale.back(scaled - units * np.interp(place, self.knots, self.below))
-        high = self.scale.back(scaled + units * np.interp(place, self.knots, self.above))
-        low = np.where(place <= self.floored, self.floor, low)
+        places = _places(scaled, difficulties)
+        low = self.scale.back(scaled - difficulties * np.interp(places, self.knots, self.below))
+        high = self.scale.back(scaled + difficulties * np.interp(places, self.knots, self.above))
+        low = np.where(places <= self.floored, self.floor, low)
         return np.column_stack([predicted, np.clip(low, self.floor, predicted), np.clip(high, predicted, self.ceiling)])
 
+    def _limited_and_bounded(self, predictions: Floats, facts: Floats | None) -> Floats:
+        predicted = np.clip(predictions[:, 0], self.floor, self.ceiling)
+        if self.difficulty is None or facts is None or not len(predicted):
+            return self.with_bounds(predicted, np.ones(len(predicted)))
+        return self.with_bounds(predicted, self.difficulty.predict(self.scale.forward(predicted), facts))
 
-def fit(fitted: _methods.Fitted, found: Validated, evidence: Evidence, options: MethodOptions) -> WithIntervals:
-    """Give a method the intervals that hold `options.coverage` of its held-out rows, which are `found`."""
-    values, tail = evidence.truth[evidence.known], (1 - options.coverage) / 2
-    scale, limits = Scale.of(values, knee_of(values)), _limits(values, evidence.holdout)
-    rows = effective_size(found.weights)
-    if (rows + 1) * options.coverage > rows:
+
+class _Errors(NamedTuple):
+    """What the intervals are made from. Each array has an entry for every held-out row."""
+
+    signed: Floats  # the truth less the prediction, on the intervals' scale and in units of difficulty
+    places: Floats  # by which the rows are cut into ranges
+    weights: Floats
+    is_at_floor: Mask  # whether the truth is the lowest possible value
+
+
+class _Shape(NamedTuple):
+    """The fields of `WithIntervals` that say where the bounds lie."""
+
+    knots: Floats
+    below: Floats
+    above: Floats
+    floored: float = -np.inf
+
+
+def fit(fitted: Fitted, held_out: Validated, evidence: Evidence, options: MethodOptions) -> WithIntervals:
+    """Give a method the intervals that hold `options.coverage` of its held-out rows."""
+    values = evidence.truth[evidence.known]
+    scale = Scale.of(values, knee_of(values))
+    floor = _floor(values)
+    ceiling = _ceiling(values, evidence.holdout)
+    predicted = np.clip(held_out.predictions[:, 0], floor, ceiling)
+    if _conformal_share(held_out.weights, options.coverage) <= 1:
+        model, difficulties = difficulty.fit(evidence, held_out.predicting(predicted[:, None]), scale, options.seed)
+        scaled = scale.forward(predicted)
+        signed = (scale.forward(held_out.truth) - scaled) / difficulties
+        errors = _Errors(signed, _places(scaled, difficulties), held_out.weights, held_out.truth == floor)
+        shape = _shape_from_errors(errors, options.coverage)
+        average = held_out.mean(predicted)
+    else:
         log.warn(
             f"Too few values are known to measure intervals of {100 * options.coverage:g}%, so they come from the "
             "spread of the known values."
         )
-        reach = np.array([special.stdtrit(max(len(values) - 1, 1), 1 - tail) * np.sqrt(2)])
-        plain = WithIntervals(fitted, scale, float(values.mean()), *limits, None, np.zeros(1), reach, reach)
-        predicted = np.clip(found.predictions[:, 0], *limits)
-        return replace(plain, validated=found.predicting(plain.around(predicted, np.ones(len(predicted)))))
-
-    predicted, weights = np.clip(found.predictions[:, 0], *limits), found.weights
-    scaled, errors = scale.forward(predicted), scale.forward(found.truth) - scale.forward(predicted)
-    difficulty, units = _difficulty(evidence, found, scale, scaled, np.abs(errors), options.seed)
-    # Where nearly all rows have the lowest value, they alone would fill the coverage, and leave no interval any width.
-    mostly_floor = found.mean(found.truth == limits[0]) > options.coverage - tail
-    ranges = int(np.clip(rows * tail * (1 + 2 * mostly_floor) // _ROWS_PER_TAIL, 1, _MOST_RANGES))
-    place = _place(scaled, units)
-    part = equal_ranges(place, ranges)
-    masks, least = [part == at for at in np.unique(part)], 1e-3 * found.mean(np.abs(errors) / units) + 1e-12
-    knots = np.array([place[it].mean() for it in masks])
-    below, above = (
-        np.maximum(
-            [
-                weighted_quantile(side * (errors / units)[it], weights[it], 1 - tail * (1 + mostly_floor))
-                for it in masks
-            ],
-            least,
-        )
-        for side in (-1, 1)
-    )
-    heaped = [it for it in masks if np.average(found.truth[it] == limits[0], weights=weights[it]) > tail]
-    floored = -np.inf if not heaped else np.inf if heaped[-1] is masks[-1] else float(place[heaped[-1]].max())
-    shape = WithIntervals(fitted, scale, found.mean(predicted), *limits, difficulty, knots, below, above, floored)
-
-    # A row's score is the least stretch of its interval that would hold its truth.
-    stretches = np.where(errors > 0, errors / np.interp(place, knots, above), -errors / np.interp(place, knots, below))
-    stretches = np.where((errors < 0) & (place <= floored), 0, stretches / units)
-    stretch = min(weighted_quantile(stretches, weights, options.coverage * (rows + 1) / rows), _LARGEST_STRETCH)
-    stretch = max(stretch, mostly_floor) * (1 + 1e-9) + 1e-9  # so that rounding never puts a tied value just outside
-    result = replace(shape, below=stretch * below, above=stretch * above)
-    return replace(result, validated=found.predicting(result.around(predicted, units)))
+        model = None
+        difficulties = np.ones(len(predicted))
+        shape = _shape_from_spread(len(values), options.coverage)
+        average = float(values.mean())
+    result = WithIntervals(fitted, scale, average, floor, ceiling, model, *shape)
+    return replace(result, validated=held_out.predicting(result.with_bounds(predicted, difficulties)))
 
 
-def _place(scaled: Floats, units: Floats) -> Floats:
+def _conformal_share(weights: Floats, coverage: float) -> float:
+    """Return the share of the held-out rows that intervals must hold, to hold a new row as often as was asked."""
+    row_count = effective_size(weights)
+    return coverage * (row_count + 1) / row_count if row_count else np.inf
+
+
+def _places(scaled: Floats, difficulties: Floats) -> Floats:
     """Order rows by their prediction, and equal ones, such as medians of zero, by their difficulty."""
-    return scaled + TIE_BREAK * np.log(units)
+    return scaled + TIE_BREAK * np.log(difficulties)
 
 
-def _limits(values: Floats, holdout: Holdout) -> tuple[float, float]:
-    """Return what no value seems to pass: zero, the end of a share, or a value at which many are heaped."""
-    low, high = float(values.min()), float(values.max())
-    floor, ceiling = (0.0 if low >= 0 else -np.inf), (0.0 if high <= 0 else np.inf)
-    if low >= 0 and len(values) >= _FEWEST_FOR_A_SHARE and not holdout.folds:  # other rows may well go higher
-        ceiling = next((whole for whole in (1.0, 100.0) if 0.95 * whole < high <= whole), ceiling)
-    least = max(_HEAPED * len(values), 3)
-    return low if np.sum(values == low) >= least else floor, high if np.sum(values == high) >= least else ceiling
+def _shape_from_spread(value_count: int, coverage: float) -> _Shape:
+    """Return Student's interval of the difference between two values, each of which has a spread of 1."""
+    tail = (1 - coverage) / 2
+    reach = np.array([special.stdtrit(max(value_count - 1, 1), 1 - tail) * np.sqrt(2)])
+    return _Shape(np.zeros(1), reach, reach)
 
 
-def _difficulty(
-    evidence: Evidence, found: Validated, scale: Scale, predicted: Floats, sizes: Floats, seed: int
-) -> tuple[Difficulty | None, Floats]:
-    """Learn the sizes of the held-out errors. Return the model, if it helps, and each row's size as others tell it."""
-    nothing: tuple[None, Floats] = None, np.ones(len(sizes))
-    part = np.random.default_rng(seed).permutation(found.clusters.max() + 1)[found.clusters] % _PARTS
-    if np.bincount(part, minlength=_PARTS).min() < _FEWEST_FOR_DIFFICULTY / _PARTS or not sizes.any():
-        return nothing
-    from relpipe._learners.boosted import affordable_trees, common_parameters
-    from relpipe._learners.lightgbm_import import lightgbm
+def _shape_from_errors(errors: _Errors, coverage: float) -> _Shape:
+    """Take the errors' quantiles in each range of predictions, and stretch them all to the coverage."""
+    tail = (1 - coverage) / 2
+    rows_in_tail = effective_size(errors.weights) * tail
+    if np.average(errors.is_at_floor, weights=errors.weights) > coverage - tail:
+        # The rows at the floor alone would fill the coverage, and leave no interval any width. So the high bounds
+        # get both tails, and are never narrowed.
+        ranges = _ranges(errors.places, _FINER_AT_FLOOR * rows_in_tail)
+        shape = _quantiles(errors, ranges, 1 - 2 * tail)
+        least_stretch = 1.0
+    else:
+        ranges = _ranges(errors.places, rows_in_tail)
+        shape = _quantiles(errors, ranges, 1 - tail)
+        least_stretch = 0.0
+    shape = shape._replace(floored=_last_place_at_floor(errors, ranges, tail))
+    needed = _stretches_needed(errors, shape)
+    stretch = weighted_quantile(needed, errors.weights, _conformal_share(errors.weights, coverage))
+    stretch = float(np.clip(stretch, least_stretch, _LARGEST_STRETCH)) * (1 + _ROUNDING) + _ROUNDING
+    return shape._replace(below=stretch * shape.below, above=stretch * shape.above)
 
-    features = evidence.features
-    numbers = np.argsort([not it.own for it in features.number_names], kind="stable")[:_MOST_COLUMNS]
-    indicators = np.argsort(-column_support(features.indicators), kind="stable")[:_MOST_COLUMNS]
-    followed = [at for at in relevant_relations(evidence) if evidence.kinds[at].is_path]
-    model = Difficulty(np.sort(numbers), np.sort(indicators), tuple(followed[:_MOST_RELATIONS]), ())
-    everyone = population_of(evidence)
-    given = [
-        model.columns(*(everyone.at(it, fold.tested) for it in model.facts(evidence.hiding(fold), scale)))
-        for fold in found.folds
-    ]
-    inputs = model.inputs(predicted, np.vstack(given))
-    # The floor keeps a row that happens to be exact from teaching that its like can never be wrong.
-    sizes, weights = np.minimum(sizes, np.quantile(sizes, 0.995) + 1e-12) / found.mean(sizes) + 0.05, found.weights
-    ample = affordable_trees(everyone.count) >= _PARTS * _MOST_ROUNDS
-    parameters = common_parameters(1, seed) | {
-        "objective": "gamma",
-        "metric": "gamma",
-        "learning_rate": 0.1 if ample else 0.3,
-    }
-    parameters |= {"num_leaves": 6, "min_data_in_leaf": 25, "max_bin": 31, "feature_fraction": 0.8}
 
-    def train(at: int) -> Any:
-        used, held = (lightgbm.Dataset(inputs[it], sizes[it], weight=weights[it]) for it in (part != at, part == at))
-        return lightgbm.train(
-            parameters,
-            used,
-            _MOST_ROUNDS if ample else _MOST_ROUNDS // 5,
-            [held],
-            callbacks=[lightgbm.early_stopping(10, verbose=False)],
-        )
+def _ranges(places: Floats, rows_in_tail: float) -> list[Mask]:
+    """Cut the rows by their places into as many ranges as have enough rows in a tail. The lowest comes first."""
+    range_count = int(np.clip(rows_in_tail // _ROWS_PER_TAIL, 1, _MOST_RANGES))
+    range_numbers = equal_ranges(places, range_count)
+    return [range_numbers == number for number in np.unique(range_numbers)]
 
-    boosters, units = parallel.each(train, range(_PARTS)), np.ones(len(sizes))
-    for at, booster in enumerate(boosters):
-        units[part == at] = booster.predict(inputs[part == at], num_threads=1)
-    usual = found.mean(sizes)
-    gains = found.by_cluster(sizes / usual + np.log(usual) - sizes / units - np.log(units))
-    if gains.sum() <= np.sqrt(np.square(gains).sum()):
-        return nothing
-    return replace(model, boosters=tuple(boosters if ample else boosters[:1])), units
+
+def _quantiles(errors: _Errors, ranges: list[Mask], share: float) -> _Shape:
+    """Return the bounds that each leave this share of a range's rows on their inner side."""
+    least = _LEAST_REACH * np.average(np.abs(errors.signed), weights=errors.weights) + _NO_ERROR
+    below = [weighted_quantile(-errors.signed[rows], errors.weights[rows], share) for rows in ranges]
+    above = [weighted_quantile(errors.signed[rows], errors.weights[rows], share) for rows in ranges]
+    knots = np.array([errors.places[rows].mean() for rows in ranges])
+    return _Shape(knots, np.maximum(below, least), np.maximum(above, least))
+
+
+def _last_place_at_floor(errors: _Errors, ranges: list[Mask], tail: float) -> float:
+    """Return the end of the highest range in which more than a tail of the rows have the lowest possible value."""
+    for rows in reversed(ranges):
+        if np.average(errors.is_at_floor[rows], weights=errors.weights[rows]) > tail:
+            return np.inf if rows is ranges[-1] else float(errors.places[rows].max())
+    return -np.inf
+
+
+def _stretches_needed(errors: _Errors, shape: _Shape) -> Floats:
+    """Return for each row the least stretch of its interval that would hold its truth."""
+    upward = errors.signed / np.interp(errors.places, shape.knots, shape.above)
+    downward = -errors.signed / np.interp(errors.places, shape.knots, shape.below)
+    downward[errors.places <= shape.floored] = 0  # their low bound is the floor
+    return np.where(errors.signed > 0, upward, downward)
+
+
+def _floor(values: Floats) -> float:
+    """Return what no value seems to fall below: a value at which many are heaped, or zero."""
+    lowest = float(values.min())
+    if _is_heaped(values, lowest):
+        return lowest
+    return 0.0 if lowest >= 0 else -np.inf
+
+
+def _ceiling(values: Floats, holdout: Holdout) -> float:
+    """Return what no value seems to exceed: a value at which many are heaped, the end of a share, or zero."""
+    highest = float(values.max())
+    if _is_heaped(values, highest):
+        return highest
+    # Planned folds mean that the rows to predict are unlike the known ones, and may well go higher.
+    if values.min() >= 0 and len(values) >= _FEWEST_FOR_A_SHARE and not holdout.folds:
+        for whole in _WHOLES:
+            if _NEARLY_WHOLE * whole < highest <= whole:
+                return whole
+    return 0.0 if highest <= 0 else np.inf
+
+
+def _is_heaped(values: Floats, value: float) -> bool:
+    return bool(np.sum(values == value) >= max(_HEAPED_SHARE * len(values), _FEWEST_HEAPED))

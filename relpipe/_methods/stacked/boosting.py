@@ -1,4 +1,7 @@
-"""Gradient-boosted corrections to the blend, for the thresholds and interactions that linear views miss."""
+"""Boosted corrections to the blend, for the thresholds and interactions that linear base models miss.
+
+This module has the fitted boosters and their inputs. `corrections` trains them.
+"""
 
 from __future__ import annotations
 
@@ -8,18 +11,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Ints, Links, Values
+from relpipe._core.evidence import Floats, Ints, Links
 from relpipe._graph.deferred import rowwise, side_by_side
-from relpipe._learners.boosted import common_parameters
+from relpipe._learners import lightgbm_wrapper
+from relpipe._methods.stacked.base_models import BaseModel, BaseScores
+from relpipe._methods.stacked.base_models.attributes import AttributeRidge
 from relpipe._methods.stacked.content import dense
-from relpipe._methods.stacked.inputs import FoldInputs, ViewScores
-from relpipe._methods.stacked.views import Attributes, OfContent, View
+from relpipe._methods.stacked.inputs import FoldInputs
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-_MOST_OWN, _MOST_AVERAGED = 300, 32  # attributes
-_MOST_ROUNDS, _PATIENCE = 400, 15
+# Saved models depend on these two, which bound the width of the boosters' inputs.
+_MOST_OWN = 300  # attributes of the row itself
+_MOST_AVERAGED = 32  # of those, that are also averaged over the neighbors
 
 
 @dataclass(frozen=True)
@@ -32,20 +37,14 @@ class Plane:
     weights: Floats
     intercept: float
 
-    def terms(self, inputs: Floats) -> Floats:
-        return np.asarray((np.clip(inputs, self.low, self.high) - self.center) * self.weights)
+    def terms(self, columns: Floats) -> Floats:
+        """Return what each input adds to each row's correction."""
+        return np.asarray((np.clip(columns, self.low, self.high) - self.center) * self.weights)
 
-    def of(self, inputs: Floats) -> Floats:
-        clipped = np.clip(inputs, self.low.astype(inputs.dtype), self.high.astype(inputs.dtype))
+    def corrections(self, columns: Floats) -> Floats:
+        """Return each row's correction, as (rows, 1)."""
+        clipped = np.clip(columns, self.low.astype(columns.dtype), self.high.astype(columns.dtype))
         return np.asarray(clipped @ self.weights + (self.intercept - self.center @ self.weights))[:, None]
-
-
-class Trained(NamedTuple):
-    """One booster, any plane beneath it, and what they add to the scores of the rows that it stopped on."""
-
-    booster: Booster
-    plane: Plane | None
-    corrections: Floats
 
 
 @dataclass(frozen=True)
@@ -55,97 +54,86 @@ class Boosters:
     boosters: tuple[Booster, ...]
     planes: tuple[Plane, ...] = ()  # for a number, one beneath each booster
 
-    @classmethod
-    def of(cls, trained: Sequence[Trained]) -> Boosters:
-        return cls(tuple(it.booster for it in trained), tuple(it.plane for it in trained if it.plane))
+    def corrections(self, columns: Floats, output_count: int) -> Floats:
+        """Return the mean of what the boosters add to the scores of some rows, as (rows, outputs)."""
+        corrections = np.mean([_tree_scores(booster, columns, output_count) for booster in self.boosters], axis=0)
+        if self.planes:
+            corrections = corrections + np.mean([plane.corrections(columns) for plane in self.planes], axis=0)
+        return np.asarray(corrections)
 
-    def corrections(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> Floats:
-        """Return the mean of what the boosters add to the hidden rows' class scores."""
-        classes = len(data.prior)
+    def corrections_of_hidden(self, inputs: FoldInputs, booster_inputs: BoosterInputs) -> Floats:
+        """Return the corrections of the hidden rows, from inputs that have just one fold."""
+        output_count = len(inputs.prior)
 
         def correct(*blocks: Floats) -> Floats:
-            inputs = np.hstack(blocks)
-            trees = np.mean([_scores(booster, inputs, classes) for booster in self.boosters], axis=0)
-            return np.asarray(trees + np.mean([it.of(inputs) for it in self.planes], axis=0) if self.planes else trees)
+            return self.corrections(np.hstack(blocks), output_count)
 
-        columns = BoosterInputs(data, views, outputs)
-        return data.rows.for_hidden(correct, *(it for _, it in columns.fixed), *(it[:, 0] for _, it in columns.by_fold))
+        fixed = [block.values for block in booster_inputs.fixed]
+        of_only_fold = [block.values[:, 0] for block in booster_inputs.by_fold]
+        return inputs.population.for_hidden(correct, *fixed, *of_only_fold)
+
+
+class ColumnBlock(NamedTuple):
+    """Some of the boosters' columns, for all rows."""
+
+    source: BaseModel  # that gave them, or that they are most like. A reason speaks of them in its words
+    values: Floats
 
 
 class BoosterInputs:
-    """The boosters' columns: non-token attributes, their neighbor averages, degrees, and label and belief views."""
+    """The boosters' columns: plain attributes, their neighbor averages, degrees, and the scores of labels."""
 
-    def __init__(self, data: FoldInputs, views: Sequence[View], outputs: Sequence[ViewScores | None]) -> None:
-        self.fixed = data.evidence.features.cached(
-            ("columns", data.recipe, *map(data.walk, data.relations)), lambda: _without_labels(data)
-        )
-        self._rows = data.rows
-        first = int(len(data.prior) == 2)  # with two classes, one score determines the other
-        pairs = zip(views, outputs, strict=True)
-        used = [(view, output) for view, output in pairs if output and not isinstance(view, OfContent)]
-        self.by_fold = [(view, output.scores[..., first:]) for view, output in used]
-        self.by_fold += [(view, output.votes) for view, output in used if output.votes is not None]
+    def __init__(self, inputs: FoldInputs, models: Sequence[BaseModel], outputs: Sequence[BaseScores | None]) -> None:
+        self._population = inputs.population
+        walks = [inputs.walk(relation) for relation in inputs.relations]
+        # Blocks of (rows, columns), which are the same in every fold.
+        self.fixed = inputs.evidence.features.cached(("columns", inputs.scaling, *walks), lambda: _of_content(inputs))
+        # Blocks of (rows, folds, columns).
+        self.by_fold = _of_labels(models, outputs, len(inputs.prior))
 
-    def of(self, rows: Ints, folds: Ints) -> Floats:
-        """Return the input matrix of these rows, each with the values of its entry in `folds`."""
-        at, places = self._rows.at, np.arange(len(rows))
-        fixed, by_fold = (at(it, rows) for _, it in self.fixed), (at(it, rows)[places, folds] for _, it in self.by_fold)
+    def matrix(self, rows: Ints, folds: Ints) -> Floats:
+        """Return all columns of some rows, each row with the values that it has in its entry of `folds`."""
+        fetch = self._population.fetch
+        fixed = [fetch(block.values, rows) for block in self.fixed]
+        by_fold = [fetch(block.values, rows)[np.arange(len(rows)), folds] for block in self.by_fold]
         return np.hstack([*fixed, *by_fold])
 
 
-def _without_labels(data: FoldInputs) -> list[tuple[View, Floats]]:
-    """Return the blocks of columns that need no labels, each with the view that it is most like."""
-    own = rowwise(dense, data.content[:, data.recipe.plain[:_MOST_OWN]])
-    columns: list[tuple[View, Floats]] = [(Attributes(None, "own"), own)]
-    for at in data.relations:
-        walk, relation = data.walk(at), data.evidence.relations[at]
-        both_ways = relation.direction == "both" if isinstance(relation, Links) else relation.direct
-        values = side_by_side(own[:, :_MOST_AVERAGED], np.log1p(walk.degree))
-        columns.append((Attributes(None, "own", of_degrees=True), walk.degree))
-        for _ in range(2 if both_ways else 1):
-            values = walk.averaged("near", values)
-            columns.append((Attributes(at, "near"), values))
-    return columns
+def _of_content(inputs: FoldInputs) -> list[ColumnBlock]:
+    """Return the row's plain attributes and, for each relation, its degree and the neighbors' means of both."""
+    own = rowwise(dense, inputs.content[:, inputs.scaling.plain[:_MOST_OWN]])
+    blocks = [ColumnBlock(AttributeRidge(None, "own"), own)]
+    for relation in inputs.relations:
+        walk = inputs.walk(relation)
+        blocks.append(ColumnBlock(AttributeRidge(None, "own", of_degrees=True), walk.degree))
+        one_hop = walk.averaged("near", side_by_side(own[:, :_MOST_AVERAGED], np.log1p(walk.degree)))
+        blocks.append(ColumnBlock(AttributeRidge(relation, "near"), one_hop))
+        links = inputs.evidence.relations[relation]
+        is_direct_path = links.direction == "both" if isinstance(links, Links) else links.direct
+        if is_direct_path:
+            blocks.append(ColumnBlock(AttributeRidge(relation, "far"), walk.averaged("near", one_hop)))
+    return blocks
 
 
-def train(
-    inputs: Floats, scores: Floats, labels: Values, weights: Floats, used: Ints, held: Ints, seed: int, rounds: int
-) -> Trained:
-    """Train a booster on top of `scores`, stopping early on the `held` rows or, for a number, after `rounds`."""
-    from relpipe._learners.lightgbm_import import lightgbm
-
-    classes = scores.shape[1]
-    plane = _fit_plane(inputs[used], labels[used] - scores[used, 0], weights[used]) if classes == 1 else None
-    scores = scores + plane.of(inputs) if plane else scores
-    start = scores[:, 1] - scores[:, 0] if classes == 2 else scores.squeeze(axis=1) if classes == 1 else scores
-    parameters = common_parameters(classes, seed) | {
-        **{"learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 5.0, "max_bin": 63},
-        "min_data_in_leaf": int(np.clip(len(used) // 20, 5, 20)),
-        "feature_fraction": float(np.clip(8 / inputs.shape[1], 0.4, 1)),  # a tree of one column finds no interaction
-    }
-    rounds = min(rounds, _MOST_ROUNDS) if plane else _MOST_ROUNDS
-    if plane:  # random cuts give smoother steps, but take many more rounds
-        parameters |= {"extra_trees": rounds >= 200, "learning_rate": max(8 / rounds, 0.05), "min_data_in_leaf": 10}
-    training, stopping = (
-        lightgbm.Dataset(inputs[rows], labels[rows], weight=weights[rows], init_score=start[rows])
-        for rows in (used, held)
-    )
-    stop = lightgbm.early_stopping(_PATIENCE * (2 if plane else 1), verbose=False)
-    booster = lightgbm.train(parameters, training, rounds, [stopping], callbacks=[stop])
-    return Trained(booster, plane, _scores(booster, inputs[held], classes) + (plane.of(inputs[held]) if plane else 0))
+def _of_labels(
+    models: Sequence[BaseModel], outputs: Sequence[BaseScores | None], output_count: int
+) -> list[ColumnBlock]:
+    """Return the scores of the base models that read labels, and then their votes."""
+    scores = []
+    votes = []
+    for model, output in zip(models, outputs, strict=True):
+        if output is None or not model.reads_labels:
+            continue
+        # With two classes, one score determines the other.
+        scores.append(ColumnBlock(model, output.scores[..., 1:] if output_count == 2 else output.scores))
+        if output.votes is not None:
+            votes.append(ColumnBlock(model, output.votes))
+    return scores + votes
 
 
-def _fit_plane(inputs: Floats, residuals: Floats, weights: Floats) -> Plane:
-    from sklearn.linear_model import RidgeCV
-
-    low, high = np.quantile(inputs, [0.002, 0.998], axis=0)
-    clipped = np.clip(inputs, low, high)
-    center, spread = clipped.mean(axis=0), np.where(high > low, clipped.std(axis=0), np.inf)
-    model = RidgeCV(np.logspace(0, 6, 13)).fit((clipped - center) / spread, residuals, weights)
-    return Plane(low, high, center, model.coef_ / spread, float(model.intercept_))
-
-
-def _scores(booster: Booster, inputs: Floats, classes: int) -> Floats:
-    """Return a booster's raw scores as (rows, classes), also for two classes."""
-    found = np.asarray(booster.predict(inputs, raw_score=True, num_threads=1))
-    return np.column_stack([-found / 2, found / 2]) if classes == 2 else found.reshape(len(inputs), classes)
+def _tree_scores(booster: Booster, columns: Floats, output_count: int) -> Floats:
+    """Return a booster's scores as (rows, outputs). Two classes each get half of their log-odds."""
+    scores = lightgbm_wrapper.raw_scores(booster, columns)
+    if output_count == 2:
+        return np.hstack([-scores / 2, scores / 2])
+    return scores

@@ -1,6 +1,9 @@
 """Content as a matrix that can be averaged over neighbors. It is made without labels, so it serves every fold."""
 
+from __future__ import annotations
+
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -8,33 +11,35 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core import parallel
-from relpipe._core.evidence import Features, Floats, Ints
+from relpipe._core.evidence import Feature, Features, Floats, Ints, Mask
 from relpipe._learners.base import column_support
 from relpipe._learners.scaling import PATH_VARIANCE, arcsinh_scale, group_numbers, log_counts, robust_range
 
 Matrix: TypeAlias = Floats | sparse.csr_array
 
-_SAMPLE = 50_000  # rows, on which numbers are measured
-_BLOCK = 20_000
-_HEAVIEST_BAG = 30.0
-_NARROW = 64  # columns, up to which the matrix is dense however sparse its indicators
-_LONGEST_CODE = 30  # values of an attribute, past which they are tokens. A vector of more numbers is long
-_PLAIN_SUPPORT = 0.01
+_MEASURED_ROWS = 50_000  # on which the numbers' scales are measured, at most
+_BLOCK_ROWS = 20_000  # that one thread scales at once
+_LEAST_VARIANCE = 1e-12  # of a number, so that it can be divided by
+_HEAVIEST_BAG = 30.0  # in attributes: the most that a bag of tokens weighs
+_FEW_INDICATORS = 64  # up to which the matrix is dense, however sparse they are
+_MOST_CATEGORIES = 30  # of an attribute of which a row has several. Past them they are tokens
+_LONGEST_SHORT_VECTOR = 30  # numbers. A longer vector gets base models of its own
+_LEAST_PLAIN_SUPPORT = 0.01  # the share of the rows that must have an indicator for boosters to read it
 
 
 @dataclass(frozen=True, eq=False)
 class ContentScaling:
-    """Scales features into the content matrix.
+    """Scales features into the content matrix, which has the numbers and then the indicators.
 
     Numbers are arcsinh-scaled and standardized. Each attribute's indicators are weighted by tf-idf and get unit length.
     A bag of tokens then weighs as much as its tokens would as separate attributes, up to a limit.
     """
 
-    numbers: Ints
+    numbers: Ints  # the columns that it reads of the features' numbers
     center: Floats
     spread: Floats
     offset: Floats
-    indicators: Ints
+    indicators: Ints  # and of their indicators
     rarity: Floats
     attribute: Ints  # of each indicator
     scale: Floats  # of the numbers, then of the indicators
@@ -42,90 +47,144 @@ class ContentScaling:
     plain: Ints  # the matrix's columns that are not tokens, the row's own first
 
     @classmethod
-    def of(cls, features: Features) -> "ContentScaling":
+    def of(cls, features: Features) -> ContentScaling:
         """Return the scaling fitted to these features but for their long vectors, cached on them."""
-        apart = [at for columns in _long_vectors(features) for at in columns]
-        others = np.delete(np.arange(len(features.number_names)), apart)
-        return features.cached("recipe", lambda: cls._fit(features, others, with_indicators=True))
+        of_vectors = [column for columns in _long_vectors(features) for column in columns]
+        numbers = np.delete(np.arange(len(features.number_names)), of_vectors)
+        indicators = np.flatnonzero(column_support(features.indicators) > 1)
+        return features.cached("scaling", lambda: _fit(features, numbers, indicators))
 
     @classmethod
-    def of_vectors(cls, features: Features) -> tuple["ContentScaling", ...]:
-        """Return a scaling for each long vector. Each gets views of its own, so that it cannot drown the rest."""
-        fitted = (cls._fit(features, np.array(it), with_indicators=False) for it in _long_vectors(features))
-        return features.cached("vectors", lambda: tuple(it for it in fitted if len(it.numbers)))
+    def of_vectors(cls, features: Features) -> tuple[ContentScaling, ...]:
+        """Return a scaling for each long vector. Each gets base models of its own, so that it cannot drown the rest."""
 
-    @classmethod
-    def _fit(cls, features: Features, columns: Ints, *, with_indicators: bool) -> "ContentScaling":
-        rows = len(features)
-        sample = features.numbers[np.ix_(np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE]), columns)]
-        varying, center, spread = robust_range(sample)
-        numbers, scaled = columns[varying], arcsinh_scale(sample[:, varying], center, spread)
-        support = column_support(features.indicators)
-        indicators = np.flatnonzero((support > 1) & with_indicators)
-        support = support[indicators]
+        def fit_all() -> tuple[ContentScaling, ...]:
+            no_indicators = np.zeros(0, np.intp)
+            scalings = [_fit(features, np.array(columns), no_indicators) for columns in _long_vectors(features)]
+            return tuple(scaling for scaling in scalings if len(scaling.numbers))
 
-        names = [*(features.number_names[at] for at in numbers), *(features.indicator_names[at] for at in indicators)]
-        of_number = group_numbers([feature.attribute for feature in names[: len(numbers)]])
-        of_indicator = group_numbers([feature.attribute for feature in names[len(numbers) :]])
-        bag = np.clip(np.bincount(of_indicator, support) / rows, 1, _HEAVIEST_BAG)[of_indicator]
-        own = np.array([feature.own for feature in names], dtype=bool)
-        # A path's weight is that of its attributes; the row's own numbers are never too many.
-        weight = np.concatenate([np.ones(len(numbers)), bag])
-        share = np.concatenate([1 / np.bincount(group)[group] for group in (of_number, of_indicator)])
-        path = group_numbers([feature.path for feature in names])
-        heaviest = np.zeros(len(names))
-        np.maximum.at(heaviest, path, weight)
-        crowding = np.bincount(path, weight * share)[path] / np.maximum(heaviest[path], PATH_VARIANCE)
-        variance = np.concatenate([share[: len(numbers)] / np.maximum(scaled.var(axis=0), 1e-12), bag])
-        scale = np.sqrt(variance / np.where(own, 1, np.maximum(crowding, 1)))
-
-        coded = (np.bincount(of_indicator)[of_indicator] <= _LONGEST_CODE) | (bag == 1)
-        common = support >= _PLAIN_SUPPORT * rows
-        plain = np.flatnonzero(np.concatenate([np.ones(len(numbers), bool), coded & common]))
-        rarity = 1 + np.log((1 + rows) / (1 + support))
-        plain = plain[np.argsort(~own[plain], kind="stable")]
-        offset, typical = scaled.mean(axis=0), np.zeros(len(names), np.float32)
-        recipe = cls(numbers, center, spread, offset, indicators, rarity, of_indicator, scale, typical, plain)
-        if len(indicators):
-            typical[len(numbers) :] = recipe.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
-        return recipe
+        return features.cached("vectors", fit_all)
 
     def matrix(self, features: Features) -> Matrix:
         """Return the scaled features (rows, columns) in single precision, cached on them."""
-        return features.cached(self, lambda: self._apply(features))
+        return features.cached(self, lambda: self._joined(features))
 
-    def _apply(self, features: Features) -> Matrix:
-        split = len(self.numbers)
-        numbers = np.empty((len(features), split), np.float32)
-
-        def fill(rows: slice) -> None:
-            scaled = arcsinh_scale(features.numbers[rows][:, self.numbers], self.center, self.spread)
-            numbers[rows] = (scaled - self.offset) * self.scale[:split]
-
-        parallel.each(fill, parallel.blocks(len(features), _BLOCK))
+    def _joined(self, features: Features) -> Matrix:
+        numbers = self._scaled_numbers(features)
         if not len(self.indicators):
             return numbers
-        indicators = log_counts(features.indicators[:, self.indicators])
-        indicators.data *= self.rarity[indicators.indices]
-        row = np.repeat(np.arange(len(features)), np.diff(indicators.indptr))
-        bag = np.unique(row * len(self.indicators) + self.attribute[indicators.indices], return_inverse=True)[1]
-        lengths = np.sqrt(np.bincount(bag, np.square(indicators.data)))
-        indicators.data *= self.scale[split + indicators.indices] / lengths[bag]
-        indicators = indicators.astype(np.float32)
-        if len(self.indicators) <= _NARROW:
+        indicators = self._scaled_indicators(features)
+        if len(self.indicators) <= _FEW_INDICATORS:
             return np.hstack([numbers, indicators.toarray()])
         return sparse.hstack([sparse.csr_array(numbers), indicators], format="csr")
 
+    def _scaled_numbers(self, features: Features) -> Floats:
+        numbers = np.empty((len(features), len(self.numbers)), np.float32)
 
-def _long_vectors(features: Features) -> list[list[int]]:
-    """Return the columns of each long vector."""
-    found = defaultdict(list)
-    for at, feature in enumerate(features.number_names):
-        if feature.aggregate == "component":
-            found[feature.attribute].append(at)
-    return [columns for columns in found.values() if len(columns) > _LONGEST_CODE]
+        def fill(rows: slice) -> None:
+            compressed = arcsinh_scale(features.numbers[rows][:, self.numbers], self.center, self.spread)
+            numbers[rows] = (compressed - self.offset) * self.scale[: len(self.numbers)]
+
+        parallel.each(fill, parallel.blocks(len(features), _BLOCK_ROWS))
+        return numbers
+
+    def _scaled_indicators(self, features: Features) -> sparse.csr_array:
+        """Weight the indicators by tf-idf, and give each bag its length. A bag is one attribute of one row."""
+        indicators = log_counts(features.indicators[:, self.indicators])
+        column_of_cell = indicators.indices
+        row_of_cell = np.repeat(np.arange(len(features)), np.diff(indicators.indptr))
+        indicators.data *= self.rarity[column_of_cell]
+        bag_codes = row_of_cell * len(self.indicators) + self.attribute[column_of_cell]
+        _, bag_of_cell = np.unique(bag_codes, return_inverse=True)
+        bag_lengths = np.sqrt(np.bincount(bag_of_cell, np.square(indicators.data)))
+        indicators.data *= self.scale[len(self.numbers) + column_of_cell] / bag_lengths[bag_of_cell]
+        return indicators.astype(np.float32)
 
 
 def dense(matrix: Matrix) -> Floats:
     """Return the matrix as a dense array."""
     return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix
+
+
+def _fit(features: Features, numbers: Ints, indicators: Ints) -> ContentScaling:
+    """Fit the scaling of some indicators, and of those of some numbers that vary."""
+    row_count = len(features)
+    measured_rows = np.sort(np.random.default_rng(0).permutation(row_count)[:_MEASURED_ROWS])
+    sample = features.numbers[np.ix_(measured_rows, numbers)]
+    varying, center, spread = robust_range(sample)
+    numbers = numbers[varying]
+    compressed = arcsinh_scale(sample[:, varying], center, spread)
+
+    number_names = [features.number_names[column] for column in numbers]
+    indicator_names = [features.indicator_names[column] for column in indicators]
+    names = [*number_names, *indicator_names]
+    attribute_of_number = group_numbers([feature.attribute for feature in number_names])
+    attribute_of_indicator = group_numbers([feature.attribute for feature in indicator_names])
+    support = column_support(features.indicators)[indicators]
+    tokens_per_row = np.bincount(attribute_of_indicator, support) / row_count
+    bag_weights = np.clip(tokens_per_row, 1, _HEAVIEST_BAG)[attribute_of_indicator]
+
+    # The numbers of one attribute, such as its mean and its maximum, share one unit of variance.
+    number_shares = 1 / _group_sizes(attribute_of_number)
+    squared_scales = np.concatenate([number_shares / np.maximum(compressed.var(axis=0), _LEAST_VARIANCE), bag_weights])
+    crowding = _crowding(
+        names,
+        weights=np.concatenate([np.ones(len(numbers)), bag_weights]),
+        shares=np.concatenate([number_shares, 1 / _group_sizes(attribute_of_indicator)]),
+    )
+
+    is_category = (_group_sizes(attribute_of_indicator) <= _MOST_CATEGORIES) | (bag_weights == 1)
+    is_common = support >= _LEAST_PLAIN_SUPPORT * row_count
+    is_plain = np.concatenate([np.ones(len(numbers), bool), is_category & is_common])
+    scaling = ContentScaling(
+        numbers,
+        center,
+        spread,
+        offset=compressed.mean(axis=0),
+        indicators=indicators,
+        rarity=1 + np.log((1 + row_count) / (1 + support)),
+        attribute=attribute_of_indicator,
+        scale=np.sqrt(squared_scales / crowding),
+        typical=np.zeros(len(names), np.float32),  # which is right for the numbers, since they are centered
+        plain=_own_first(names, is_plain),
+    )
+    if len(indicators):
+        scaling.typical[len(numbers) :] = scaling.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
+    return scaling
+
+
+def _group_sizes(groups: Ints) -> Ints:
+    """Return for each member the size of its group."""
+    return np.bincount(groups)[groups]
+
+
+def _crowding(names: Sequence[Feature], weights: Floats, shares: Floats) -> Floats:
+    """Return for each column by how many times its path weighs too much. The row's own columns never do.
+
+    Each column has the weight of its attribute, and its share of that attribute.
+    """
+    paths = group_numbers([feature.path for feature in names])
+    heaviest_attribute = np.zeros(len(names))
+    np.maximum.at(heaviest_attribute, paths, weights)
+    path_weights = np.bincount(paths, weights * shares)[paths]
+    allowed = np.maximum(heaviest_attribute[paths], PATH_VARIANCE)
+    return np.where(_are_own(names), 1, np.maximum(path_weights / allowed, 1))
+
+
+def _own_first(names: Sequence[Feature], is_wanted: Mask) -> Ints:
+    """Return the wanted columns, with those of the row's own table first."""
+    is_own = _are_own(names)
+    return np.concatenate([np.flatnonzero(is_wanted & is_own), np.flatnonzero(is_wanted & ~is_own)])
+
+
+def _are_own(names: Sequence[Feature]) -> Mask:
+    return np.array([feature.own for feature in names], dtype=bool)
+
+
+def _long_vectors(features: Features) -> list[list[int]]:
+    """Return the columns of each long vector."""
+    columns_by_vector = defaultdict(list)
+    for column, feature in enumerate(features.number_names):
+        if feature.aggregate == "component":
+            columns_by_vector[feature.attribute].append(column)
+    return [columns for columns in columns_by_vector.values() if len(columns) > _LONGEST_SHORT_VECTOR]

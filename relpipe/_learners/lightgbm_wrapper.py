@@ -1,0 +1,188 @@
+"""The one place that imports LightGBM, sets its parameters and trains its boosters.
+
+Its wheels need the system's OpenMP library and do not bring it. It is therefore imported only when a booster is
+trained or loaded, and whatever grows no boosted trees runs without OpenMP.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from relpipe._core.errors import DataError, first_line
+from relpipe._core.evidence import Floats, Ints, Mask, Values
+
+if TYPE_CHECKING:
+    from lightgbm import Booster, Dataset
+
+Loss = Mapping[str, object]  # the parameters that tell LightGBM what to minimize
+
+SQUARED_ERROR: Loss = {"objective": "regression"}
+ABSOLUTE_ERROR: Loss = {"objective": "l1"}
+GAMMA_DEVIANCE: Loss = {"objective": "gamma"}
+
+_MOST_LEAVES_REACHED = 50_000_000  # rows times trees, which bounds the time to predict
+_FEWEST_TREES = 50  # that are afforded however many rows there are
+
+
+def log_loss(class_count: int) -> Loss:
+    """Return the loss for so many classes. A booster of two classes has one score, the log-odds of the second."""
+    if class_count == 2:
+        return {"objective": "binary"}
+    return {"objective": "multiclass", "num_class": class_count}
+
+
+def affordable_trees(row_count: int) -> int:
+    """Return how many trees may score so many rows, which takes far longer than training them on a sample does."""
+    return max(_MOST_LEAVES_REACHED // row_count, _FEWEST_TREES)
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    """How a booster grows its trees. The defaults are LightGBM's."""
+
+    loss: Loss
+    seed: int
+    learning_rate: float = 0.1
+    leaves: int = 31  # of a tree, at most
+    rows_per_leaf: int = 20  # at least
+    penalty: float = 0.0  # on the square of a leaf's value
+    column_share: float = 1.0  # of the inputs, drawn anew for each tree
+    random_cuts: bool = False  # whether a node tries just one random threshold of each input
+    bins: int = 255  # into which an input is cut, at most
+    rows_per_bin: int = 3  # at least
+    rows_to_find_bins: int = 200_000  # at most
+
+    def parameters(self) -> dict[str, object]:
+        """Return the settings under LightGBM's names."""
+        return {
+            **self.loss,
+            "seed": self.seed,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.rows_per_leaf,
+            "lambda_l2": self.penalty,
+            "feature_fraction": self.column_share,
+            "extra_trees": self.random_cuts,
+            "max_bin": self.bins,
+            "min_data_in_bin": self.rows_per_bin,
+            "bin_construct_sample_cnt": self.rows_to_find_bins,
+            "feature_pre_filter": False,
+            "verbosity": -1,
+            # These three make the trees the same on any machine.
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+        }
+
+
+class TreeExamples(NamedTuple):
+    """The rows that a booster learns from."""
+
+    inputs: Any  # a dense or sparse matrix
+    truth: Values
+    weights: Floats | None = None
+    start: Floats | None = None  # the scores to which the trees add
+
+    def take(self, rows: Ints | Mask) -> TreeExamples:
+        weights = None if self.weights is None else self.weights[rows]
+        start = None if self.start is None else self.start[rows]
+        return TreeExamples(self.inputs[rows], self.truth[rows], weights, start)
+
+
+class EarlyStopping(NamedTuple):
+    """When to stop adding trees."""
+
+    most_rounds: int
+    patience: int  # rounds without a lower loss on the rows that are watched
+
+
+def train(examples: TreeExamples, settings: TreeSettings, rounds: int) -> Booster:
+    """Train a booster for so many rounds."""
+    return _train(_dataset(examples, settings), settings, rounds)
+
+
+def train_and_stop(
+    examples: TreeExamples, watched: TreeExamples, settings: TreeSettings, stopping: EarlyStopping
+) -> Booster:
+    """Train a booster for as long as it gains on the `watched` rows. Its `best_iteration` says how long that was."""
+    return _train_and_stop(_dataset(examples, settings), _dataset(watched, settings), settings, stopping)
+
+
+def train_trial_and_final(
+    examples: TreeExamples, is_watched: Mask, settings: TreeSettings, stopping: EarlyStopping
+) -> tuple[Booster, Booster]:
+    """Return a booster that stops early on some examples, and one that learns from all for as many rounds.
+
+    The inputs are cut into bins once, for both.
+    """
+    whole = _dataset(examples, settings).construct()
+    others = whole.subset(np.flatnonzero(~is_watched).tolist())
+    watched = whole.subset(np.flatnonzero(is_watched).tolist())
+    trial = _train_and_stop(others, watched, settings, stopping)
+    return trial, _train(whole, settings, trial.best_iteration)
+
+
+def predict(booster: Booster, inputs: Any) -> Floats:
+    """Return each row's number, its probability of the second of two classes, or its probability of every class."""
+    return np.asarray(booster.predict(inputs, num_threads=1))
+
+
+def raw_scores(booster: Booster, inputs: Any) -> Floats:
+    """Return the sums of the trees, as (rows, scores)."""
+    scores = booster.predict(inputs, raw_score=True, num_threads=1)
+    return np.reshape(np.asarray(scores), (inputs.shape[0], booster.num_model_per_iteration()))
+
+
+def leaves_reached(booster: Booster, inputs: Any) -> Ints:
+    """Return the number of the leaf that each row reaches in each tree, as (rows, trees)."""
+    return np.asarray(booster.predict(inputs, pred_leaf=True, num_threads=1))
+
+
+def from_text(text: str) -> Booster:
+    """Read a booster in LightGBM's own format, or raise a ValueError."""
+    lightgbm = _lightgbm()
+    try:
+        booster: Booster = lightgbm.Booster(model_str=text)
+    except lightgbm.basic.LightGBMError as error:
+        raise ValueError(error) from error
+    return booster
+
+
+def _dataset(examples: TreeExamples, settings: TreeSettings) -> Dataset:
+    dataset: Dataset = _lightgbm().Dataset(
+        examples.inputs,
+        examples.truth,
+        weight=examples.weights,
+        init_score=examples.start,
+        params=settings.parameters(),
+    )
+    return dataset
+
+
+def _train(dataset: Dataset, settings: TreeSettings, rounds: int) -> Booster:
+    booster: Booster = _lightgbm().train(settings.parameters(), dataset, rounds)
+    return booster
+
+
+def _train_and_stop(dataset: Dataset, watched: Dataset, settings: TreeSettings, stopping: EarlyStopping) -> Booster:
+    lightgbm = _lightgbm()
+    stop = lightgbm.early_stopping(stopping.patience, verbose=False)
+    booster: Booster = lightgbm.train(settings.parameters(), dataset, stopping.most_rounds, [watched], callbacks=[stop])
+    return booster
+
+
+def _lightgbm() -> Any:
+    """Import LightGBM, or say what to install."""
+    try:
+        import lightgbm
+    except OSError as error:  # from ctypes, which loads the compiled part
+        raise DataError(
+            f"LightGBM cannot be loaded ({first_line(error)}). It needs OpenMP. Install that with "
+            "`brew install libomp` on macOS, `apt-get install libgomp1` on Debian or Ubuntu, "
+            "`dnf install libgomp` on Fedora or Red Hat, or `apk add libgomp` on Alpine."
+        ) from error
+    return lightgbm

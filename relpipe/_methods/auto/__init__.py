@@ -1,0 +1,60 @@
+"""Choosing a method by validation inside the known rows.
+
+`candidates` lists what may be chosen, a `Runner` of `trials` validates those, and `choice` picks the winner.
+"""
+
+from dataclasses import dataclass, field
+
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import MethodOptions
+from relpipe._methods.auto.candidates import candidates_for
+from relpipe._methods.auto.choice import choose
+from relpipe._methods.auto.trials import PythonRunner, Runner
+from relpipe._methods.fitted import Step
+from relpipe._methods.reweighting import Reweighted
+from relpipe._targets.metrics import titled
+from relpipe._validation.validated import Validated
+
+
+@dataclass(frozen=True)
+class Chosen(Step):
+    """The method that `auto` chose, fitted on all known rows."""
+
+    chosen: str
+    scores: dict[str, float]  # of each candidate
+    metric: str = "accuracy"
+    validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
+
+    def infer(self, evidence: Evidence) -> Floats:
+        return self.fitted.infer(evidence)
+
+    @property
+    def choice(self) -> str:
+        return self.chosen
+
+    def notes(self, evidence: Evidence) -> list[str]:
+        """Say what was chosen, and why."""
+        if not self.scores:
+            return [f"auto chose {self.chosen}. Too few labels are known to compare methods."]
+        scores = ", ".join(f"{name} {score:z.3f}" for name, score in self.scores.items())
+        return [f"auto chose {self.chosen}. {titled(self.metric)} on held-out known rows: {scores}."]
+
+
+def fit(evidence: Evidence, options: MethodOptions) -> Chosen:
+    """Validate the methods that apply to this evidence, and return the best one."""
+    if options.features == "auto":
+        from relpipe._methods.selecting import resolve_feature_count
+
+        options = resolve_feature_count("auto", evidence, options)
+    return fit_with(PythonRunner(evidence, options), evidence, options)
+
+
+def fit_with(runner: Runner, evidence: Evidence, options: MethodOptions) -> Chosen:
+    """Return the best of the methods that apply to this evidence and that a runner can run."""
+    candidates = candidates_for(evidence, options, runner.methods)
+    trials = runner.validate(candidates)
+    winner = choose(evidence, options.metric, candidates, trials)
+    fitted = trials.fitted.get(winner.name) or runner.fit(winner.name)
+    if winner.adjustment:
+        fitted = Reweighted(fitted, *winner.adjustment)
+    return Chosen(fitted, winner.name, winner.scores, options.metric, winner.validated)

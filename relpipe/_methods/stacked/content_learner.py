@@ -1,0 +1,61 @@
+"""The content learner of a stack: the model of `ic`, whose predictions join the last blend."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.options import MethodOptions
+from relpipe._learners import learner_name
+from relpipe._methods import ic
+from relpipe._methods.stacked import budget
+from relpipe._methods.stacked.growing import GrowingStack
+
+
+class LearnerTrial(NamedTuple):
+    """The outcome of trying content learners in a stack."""
+
+    stack: GrowingStack  # with the best learner in its last blend, or as it was
+    learner: ic.Independent | None  # fitted on all known rows, if it is in the blend
+    predictions: dict[str | None, Floats]  # for the held-out rows, by the name of each learner that was tried
+
+
+def reads_all_features(evidence: Evidence, options: MethodOptions) -> bool:
+    """Return whether the content learner reads all features, as that of `ic` does. A learner that was named does."""
+    return options.learner is not None or budget.learner_reads_all(evidence)
+
+
+def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
+    """Blend each learner's out-of-fold predictions with the base models, and keep the best learner if it helps."""
+    evidence = stack.inputs.evidence
+    if stack.is_solved or not evidence.features.names or not stack.held_out.count:
+        return LearnerTrial(stack, None, {})
+    if not reads_all_features(evidence, options):
+        evidence = budget.without_rarest_indicators(evidence)
+    predictions = {}
+    trials = []
+    for learner in _learners(stack, options):
+        with_learner = replace(options, learner=learner)
+        predicted = ic.held_out(evidence, with_learner, stack.inputs.folds).predictions
+        predictions[learner_name(learner)] = predicted
+        trials.append((stack.with_learner(predicted), with_learner))
+    best_stack, best_options = min(trials, key=lambda trial: stack.held_out.loss(trial[0].scores))
+    if not _learner_helps(stack, best_stack):
+        return LearnerTrial(stack, None, predictions)
+    return LearnerTrial(best_stack, ic.fit(evidence, best_options), predictions)
+
+
+def _learners(stack: GrowingStack, options: MethodOptions) -> list[object]:
+    """Return the learners of `ic`, but no boosted trees where a trend may have to be followed past the known rows."""
+    evidence = stack.inputs.evidence
+    learners = ic.learners_to_try(evidence, options)
+    if stack.inputs.objective.can_trend and evidence.holdout.order is not None:
+        return learners[:1]
+    return learners
+
+
+def _learner_helps(without: GrowingStack, with_learner: GrowingStack) -> bool:
+    """Return whether the blend weighs the learner. On many rows its last fit is slow, so it must also gain enough."""
+    position = len(without.blend_inputs)
+    if not with_learner.stages[-1].blend.uses(position):
+        return False
+    return without.held_out.count < budget.ENOUGH_ROWS or with_learner.improves_on(without)
