@@ -27,7 +27,7 @@ LEARNERS = {
 }
 SCIKIT_LEARN = Registration("scikit_learn", "sql", numbers="regressors.fit_scikit_learn")
 ENSEMBLE = "ensemble"  # no user names it: stacking uses it where there is history
-_OTHERS = {ENSEMBLE: Registration("ensemble", numbers="ensemble.fit")}
+_OTHERS = {ENSEMBLE: Registration("ensemble", numbers="ensemble.fit_numbers")}
 _DEFAULT = Registration("logistic", numbers="regressors.fit_linear")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.trees import Node
 from relpipe._persistence.consistency import RULES
 from relpipe._persistence.model_format import PARTS, Sizes, tag_of, validate
@@ -95,15 +96,6 @@ def _sparse(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tu
     return matrix
 
 
-def _booster(text: str) -> Any:
-    from relpipe._learners.lightgbm_import import lightgbm
-
-    try:
-        return lightgbm.Booster(model_str=text)
-    except lightgbm.basic.LightGBMError as error:
-        raise ValueError(error) from error
-
-
 # For the containers that JSON lacks, and for the parts that no constructor makes from their fields.
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "float": lambda text: float(text),
@@ -112,5 +104,5 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "set": lambda items: frozenset(items),
     "sparse": _sparse,
     "nodes": _nodes,
-    "lightgbm": _booster,
+    "lightgbm": lightgbm_wrapper.from_text,
 }

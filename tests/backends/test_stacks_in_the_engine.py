@@ -13,7 +13,7 @@ from helpers import FIXTURES, accuracy, houses, network, run, save, shop
 from relpipe._backends.sql import graph, sample
 from relpipe._backends.sql.blocks import evaluation, sums
 from relpipe._engines.duckdb import DuckDB
-from relpipe._methods.stacked import views
+from relpipe._methods.stacked import designs
 
 IN_SQL = {"max_collect": "1kB"}
 SAVED = {
@@ -59,7 +59,7 @@ def test_a_saved_model_predicts_and_explains_as_in_memory(name, small_pieces):
 @pytest.mark.parametrize("options", [{}, {"time": "joined"}], ids=str)
 @pytest.mark.slow
 def test_a_stack_of_narrow_attributes_is_the_one_in_memory(options, monkeypatch):
-    monkeypatch.setattr(views, "_AXES", 128)
+    monkeypatch.setattr(designs, "_AXES", 128)
     tables, random = shop()[0], np.random.default_rng(1)
     tables["link"]["weight"] = random.choice([2e-3, 7e-3, 3e-2], len(tables["link"]))
     tables = {"customer": tables["customer"][["id", "x", "joined", "store_id", "segment"]], "link": tables["link"]}

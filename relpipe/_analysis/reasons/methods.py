@@ -14,7 +14,7 @@ from relpipe._graph.neighbors import aggregated
 from relpipe._methods import collective, drn, ic, majority, mln, wvrn
 from relpipe._methods.markov import network
 from relpipe._methods.stacked.model import Stacked
-from relpipe._methods.stacked.views import total
+from relpipe._methods.stacked.objectives import sum_over_classes
 
 
 @singledispatch
@@ -69,7 +69,8 @@ def _of_votes(method: drn.NeighborVote, contributions: Contributions) -> None:
 @credit_method.register
 def _of_roles(method: drn.RoleVote, contributions: Contributions) -> None:
     relations = (contributions.evidence.relations[at] for at in method.directions)
-    roles = np.hstack([contributions.around(it, total(contributions.beliefs), weighted=False) > 0 for it in relations])
+    ones = sum_over_classes(contributions.beliefs)
+    roles = np.hstack([contributions.around(it, ones, weighted=False) > 0 for it in relations])
     for role in method.counts:
         rows = np.flatnonzero((roles == role).all(axis=1))
         contributions.add_phrase(method.condition(role), np.ones(len(rows)), rows)

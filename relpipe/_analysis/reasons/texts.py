@@ -8,7 +8,7 @@ from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import quoted
 from relpipe._learners.text.grams import Cut
-from relpipe._methods.stacked.texts import Grams, blocks_of
+from relpipe._methods.stacked.base_models.texts import Grams, blocks_of
 
 _LONGEST_NAME = 80  # characters
 _MOST_WORDS = 5  # of a row, which are more than its reasons have room for
