@@ -31,7 +31,6 @@ _MOST_RANGES = 10
 _FINER_AT_FLOOR = 3  # times as many ranges where nearly all rows have the lowest value, to set the others apart
 _LEAST_REACH = 1e-3  # of the mean error: how far a bound lies from its prediction at least, before it is stretched
 _NO_ERROR = 1e-12  # added to that, since the mean error may be zero
-_LARGEST_STRETCH = 1e6  # which keeps the bounds finite
 _ROUNDING = 1e-9  # added to the stretch, so that rounding never puts a tied value just outside
 
 _HEAPED_SHARE = 0.02  # of the known values, at the lowest or the highest, which is then a limit
@@ -159,7 +158,7 @@ def _shape_from_errors(errors: _Errors, coverage: float) -> _Shape:
     shape = shape._replace(floored=_last_place_at_floor(errors, ranges, tail))
     needed = _stretches_needed(errors, shape)
     stretch = weighted_quantile(needed, errors.weights, _conformal_share(errors.weights, coverage))
-    stretch = float(np.clip(stretch, least_stretch, _LARGEST_STRETCH)) * (1 + _ROUNDING) + _ROUNDING
+    stretch = max(stretch, least_stretch) * (1 + _ROUNDING) + _ROUNDING
     return shape._replace(below=stretch * shape.below, above=stretch * shape.above)
 
 

@@ -30,8 +30,6 @@ _FEWEST_COLUMNS = 8  # that it reads, since a tree of one column finds no intera
 
 _CLASS_PATIENCE = 15  # rounds without a gain
 _CLASS_LEARNING_RATE = 0.07
-_ROWS_PER_LEAF_ROW = 20  # to train on, for each of which a leaf needs one more row
-_CLASS_LEAF_SIZE_RANGE = (5, 20)  # rows that a leaf needs
 
 _NUMBER_PATIENCE = 30  # rounds without a gain. It is longer, since random cuts gain slowly
 _NUMBER_LEAF_SIZE = 10  # rows that a leaf needs
@@ -136,11 +134,8 @@ def _train_for_classes(examples: TreeExamples, split: _Split, seed: int, tree_co
     class_count = examples.start.shape[1]
     if class_count == 2:
         examples = examples._replace(start=examples.start[:, 1] - examples.start[:, 0])
-    settings = replace(
-        _shared_settings(lightgbm_wrapper.log_loss(class_count), examples, seed),
-        learning_rate=_CLASS_LEARNING_RATE,
-        rows_per_leaf=int(np.clip(len(split.trained) // _ROWS_PER_LEAF_ROW, *_CLASS_LEAF_SIZE_RANGE)),
-    )
+    shared = _shared_settings(lightgbm_wrapper.log_loss(class_count), examples, seed)
+    settings = replace(shared, learning_rate=_CLASS_LEARNING_RATE)
     stopping = EarlyStopping(_MOST_ROUNDS, _CLASS_PATIENCE)
     booster = lightgbm_wrapper.train_and_stop(
         examples.take(split.trained), examples.take(split.watched), settings, stopping
