@@ -11,7 +11,7 @@ from scipy import optimize
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.evidence.folds import effective_size
-from relpipe._methods.numbers.scales import Curve, Scale, equal_ranges
+from relpipe._methods.numbers.scales import CorrectionCurve, Scale, equal_ranges
 from relpipe._targets.metrics import weighted_quantile
 from relpipe._validation.validated import Validated
 
@@ -20,13 +20,13 @@ _MOST_POINTS = 20
 _STEEPEST_SLOPE = 3  # past the last point, where no held-out row can check it
 _WORTHWHILE_GAIN = 0.01  # the share of the absolute error that a curve of medians must save
 
-_NO_CURVE = Curve(np.zeros(0), np.zeros(0))
+_NO_CURVE = CorrectionCurve(np.zeros(0), np.zeros(0))
 
 # Takes the rows' values, weights and range numbers, and gives the mean or the median of each range.
 _Centers = Callable[[Floats, Floats, Ints], Floats]
 
 
-def fit(scale: Scale, held_out: Validated, *, medians: bool) -> Curve:
+def fit(scale: Scale, held_out: Validated, *, medians: bool) -> CorrectionCurve:
     """Return the curve for a method that learned on some scale, given its predictions in the target's unit."""
     if not len(held_out.truth):
         return _NO_CURVE
@@ -37,7 +37,7 @@ def fit(scale: Scale, held_out: Validated, *, medians: bool) -> Curve:
     return _NO_CURVE
 
 
-def _curve_of_medians_if_it_gains(scale: Scale, held_out: Validated) -> Curve:
+def _curve_of_medians_if_it_gains(scale: Scale, held_out: Validated) -> CorrectionCurve:
     predicted = held_out.predictions[:, 0]
     truth = held_out.truth
     weights = held_out.weights
@@ -54,7 +54,7 @@ def _curve_of_medians_if_it_gains(scale: Scale, held_out: Validated) -> Curve:
     return curve if error_with < (1 - _WORTHWHILE_GAIN) * error_without else _NO_CURVE
 
 
-def _curve(scale: Scale, predicted: Floats, truth: Floats, weights: Floats, centers: _Centers) -> Curve:
+def _curve(scale: Scale, predicted: Floats, truth: Floats, weights: Floats, centers: _Centers) -> CorrectionCurve:
     """Return the rising curve from the center of each range of predictions to the center of its true values."""
     point_count = int(np.clip(effective_size(weights) // _ROWS_PER_POINT, 1, _MOST_POINTS))
     ranges = equal_ranges(predicted, point_count)
@@ -63,11 +63,11 @@ def _curve(scale: Scale, predicted: Floats, truth: Floats, weights: Floats, cent
     slope = float(np.clip(_slope_beyond(scale, knots[-1], levels[-1]), 0, _STEEPEST_SLOPE))
     lowest = min(predicted.min(), truth.min())
     if lowest >= knots[0]:
-        return Curve(knots, levels, slope)
+        return CorrectionCurve(knots, levels, slope)
     # The curve goes on down to the lowest value, but neither falls below the lowest truth nor turns upward.
     level_of_lowest = levels[0] - (knots[0] - lowest) * _slope_beyond(scale, knots[0], levels[0])
     level_of_lowest = min(max(level_of_lowest, truth.min()), levels[0])
-    return Curve(np.r_[lowest, knots], np.r_[level_of_lowest, levels], slope)
+    return CorrectionCurve(np.r_[lowest, knots], np.r_[level_of_lowest, levels], slope)
 
 
 def _slope_beyond(scale: Scale, knot: float, level: float) -> float:

@@ -51,7 +51,7 @@ class Scale:
         return evidence.rescaled(self.forward)
 
 
-class Curve(NamedTuple):
+class CorrectionCurve(NamedTuple):
     """A rising curve through (predicted, corrected) points. Without any points it changes nothing."""
 
     predicted: Floats
@@ -68,7 +68,7 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True)
 class Rescaled(Step):
-    """A method that learned on another scale. Its predictions are scaled back, and then follow a `Curve`."""
+    """A method that learned on another scale. Its predictions are scaled back, and then follow a `CorrectionCurve`."""
 
     scale: Scale
     predicted: Floats  # these three are the curve's
@@ -85,7 +85,9 @@ class Rescaled(Step):
         return ["The target is skewed, so it is learned on a logarithmic scale."] if self.scale.knee else []
 
     def _restored(self, scaled: Floats) -> Floats:
-        return Curve(self.predicted, self.corrected, self.slope).applied(self.scale.back(scaled.astype(np.float64)))
+        return CorrectionCurve(self.predicted, self.corrected, self.slope).applied(
+            self.scale.back(scaled.astype(np.float64))
+        )
 
 
 def knee_of(values: Floats) -> float | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -106,51 +106,66 @@ def dense(matrix: Matrix) -> Floats:
     return matrix.toarray() if isinstance(matrix, sparse.csr_array) else matrix
 
 
+class _Indicators(NamedTuple):
+    """What the scaling knows of some indicators. Each field has an entry for every one."""
+
+    names: list[Feature]
+    attribute: Ints
+    rarity: Floats  # the inverse document frequency
+    bag_weight: Floats  # how many attributes its own attribute weighs
+    is_plain: Mask  # whether it is a common category, and no token
+
+    @classmethod
+    def of(cls, features: Features, columns: Ints) -> _Indicators:
+        row_count = len(features)
+        names = [features.indicator_names[column] for column in columns]
+        attribute = group_numbers([feature.attribute for feature in names])
+        support = column_support(features.indicators)[columns]
+        rarity = 1 + np.log((1 + row_count) / (1 + support))
+        tokens_per_row = np.bincount(attribute, support) / row_count
+        bag_weight = np.clip(tokens_per_row, 1, _HEAVIEST_BAG)[attribute]
+        is_category = (_group_sizes(attribute) <= _MOST_CATEGORIES) | (bag_weight == 1)
+        is_common = support >= _LEAST_PLAIN_SUPPORT * row_count
+        return cls(names, attribute, rarity, bag_weight, is_category & is_common)
+
+
 def _fit(features: Features, numbers: Ints, indicators: Ints) -> ContentScaling:
     """Fit the scaling of some indicators, and of those of some numbers that vary."""
-    row_count = len(features)
-    measured_rows = np.sort(np.random.default_rng(0).permutation(row_count)[:_MEASURED_ROWS])
+    measured_rows = np.sort(np.random.default_rng(0).permutation(len(features))[:_MEASURED_ROWS])
     sample = features.numbers[np.ix_(measured_rows, numbers)]
     varying, center, spread = robust_range(sample)
     numbers = numbers[varying]
     compressed = arcsinh_scale(sample[:, varying], center, spread)
-
     number_names = [features.number_names[column] for column in numbers]
-    indicator_names = [features.indicator_names[column] for column in indicators]
-    names = [*number_names, *indicator_names]
-    attribute_of_number = group_numbers([feature.attribute for feature in number_names])
-    attribute_of_indicator = group_numbers([feature.attribute for feature in indicator_names])
-    support = column_support(features.indicators)[indicators]
-    tokens_per_row = np.bincount(attribute_of_indicator, support) / row_count
-    bag_weights = np.clip(tokens_per_row, 1, _HEAVIEST_BAG)[attribute_of_indicator]
-
-    # The numbers of one attribute, such as its mean and its maximum, share one unit of variance.
-    number_shares = 1 / _group_sizes(attribute_of_number)
-    squared_scales = np.concatenate([number_shares / np.maximum(compressed.var(axis=0), _LEAST_VARIANCE), bag_weights])
-    crowding = _crowding(
-        names,
-        weights=np.concatenate([np.ones(len(numbers)), bag_weights]),
-        shares=np.concatenate([number_shares, 1 / _group_sizes(attribute_of_indicator)]),
-    )
-
-    is_category = (_group_sizes(attribute_of_indicator) <= _MOST_CATEGORIES) | (bag_weights == 1)
-    is_common = support >= _LEAST_PLAIN_SUPPORT * row_count
-    is_plain = np.concatenate([np.ones(len(numbers), bool), is_category & is_common])
+    measured = _Indicators.of(features, indicators)
+    names = [*number_names, *measured.names]
     scaling = ContentScaling(
         numbers,
         center,
         spread,
         offset=compressed.mean(axis=0),
         indicators=indicators,
-        rarity=1 + np.log((1 + row_count) / (1 + support)),
-        attribute=attribute_of_indicator,
-        scale=np.sqrt(squared_scales / crowding),
+        rarity=measured.rarity,
+        attribute=measured.attribute,
+        scale=_scales(number_names, compressed.var(axis=0), measured),
         typical=np.zeros(len(names), np.float32),  # which is right for the numbers, since they are centered
-        plain=_own_first(names, is_plain),
+        plain=_own_first(names, np.concatenate([np.ones(len(numbers), bool), measured.is_plain])),
     )
     if len(indicators):
         scaling.typical[len(numbers) :] = scaling.matrix(features)[:, len(numbers) :].mean(axis=0, dtype=np.float64)
     return scaling
+
+
+def _scales(number_names: Sequence[Feature], variances: Floats, indicators: _Indicators) -> Floats:
+    """Return each column's factor. The numbers of one attribute, such as its mean and sum, share a variance of 1."""
+    number_shares = 1 / _group_sizes(group_numbers([feature.attribute for feature in number_names]))
+    squared_scales = np.concatenate([number_shares / np.maximum(variances, _LEAST_VARIANCE), indicators.bag_weight])
+    crowding = _crowding(
+        [*number_names, *indicators.names],
+        weights=np.concatenate([np.ones(len(number_names)), indicators.bag_weight]),
+        shares=np.concatenate([number_shares, 1 / _group_sizes(indicators.attribute)]),
+    )
+    return np.asarray(np.sqrt(squared_scales / crowding))
 
 
 def _group_sizes(groups: Ints) -> Ints:

@@ -59,8 +59,8 @@ class _Split(NamedTuple):
 class _Trainer(NamedTuple):
     """How boosters are trained for one objective."""
 
-    most_boosters: Callable[[int], int]  # given the trees that can be afforded
     train: Callable[[TreeExamples, _Split, int, int], Boosters]  # given also the seed and one booster's trees
+    trees_per_booster: int  # that must be affordable for each booster but the first
 
 
 def try_corrections(stack: GrowingStack, seed: int) -> Corrections | None:
@@ -74,7 +74,7 @@ def try_corrections(stack: GrowingStack, seed: int) -> Corrections | None:
     sample = stack.held_out.take(sampled)
     trainer = _TRAINERS[inputs.evidence.target.objective]
     tree_count = lightgbm_wrapper.affordable_trees(inputs.population.count)
-    splits = _splits(stack, sample, seed)[: trainer.most_boosters(tree_count)]
+    splits = _splits(stack, sample, seed)[: max(tree_count // trainer.trees_per_booster, 1)]
     if not splits:
         return None
     columns = BoosterInputs(inputs, stack.base_models, stack.outputs).matrix(sample.rows, sample.fold_numbers)
@@ -182,6 +182,6 @@ def _fit_plane(examples: TreeExamples) -> Plane:
 
 
 _TRAINERS: dict[Objective, _Trainer] = {
-    "classes": _Trainer(lambda tree_count: tree_count, _train_for_classes),
-    "numbers": _Trainer(lambda tree_count: max(tree_count // _TREES_PER_BOOSTER, 1), _train_for_numbers),
+    "classes": _Trainer(_train_for_classes, trees_per_booster=1),  # the budget of trees does not bind them
+    "numbers": _Trainer(_train_for_numbers, trees_per_booster=_TREES_PER_BOOSTER),
 }
