@@ -11,6 +11,7 @@ from relpipe._core.evidence import Floats
 
 _MOST_STEPS = 40  # of the solver, each of which may cross the links twice
 _SETTLED = 1e-4  # of the first squared residual. The solver stops once every column is below it
+_EXHAUSTED = _SETTLED**2  # of the same. A column below it takes no further step, which would only add rounding errors
 _NO_RESIDUAL = 1e-12  # a squared residual that counts as settled however small the first one was
 _NO_PRODUCT = np.float32(1e-20)  # added to dot products, so that they can be divided by
 _PROBES = 16  # random directions, along which the rows' spread is estimated
@@ -72,7 +73,7 @@ def _conjugate_gradients(matrix_times: Callable[[Floats], Floats], right_sides: 
     size = first_size
     for _ in range(_MOST_STEPS):
         image = matrix_times(direction)
-        step = size / _column_products(direction, image)
+        step = np.where(size > _EXHAUSTED * first_size, size / _column_products(direction, image), np.float32(0))
         solution += step * direction
         residual -= step * image
         previous_size = size
