@@ -32,10 +32,6 @@ class Metric:
         assert self.of_all
         return self.of_all(truth, predictions, weights, positive)
 
-    @property
-    def of_numbers(self) -> bool:
-        return self.objective == "numbers"
-
     def gain(self, score: float, over: float) -> float:
         """Return by how much one score is better than another."""
         return over - score if self.is_loss else score - over
