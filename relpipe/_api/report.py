@@ -135,7 +135,7 @@ def _details(
         cutoffs = backtest(evidence.target, metric, tested, times.values)
     charts = decisions = None
     if evidence.target.is_continuous:
-        charts = numbers.lay_out(tested.truth, scored_predictions(evidence, tested))
+        charts = numbers.lay_out(tested.truth, scored_predictions(evidence, tested), dataset.plan.target.spell)
     else:
         decisions = certainty.lay_out(tested, evidence.holdout)
     shown = {feature.name for feature in top_features}

@@ -171,8 +171,8 @@ class FeatureRecipe:
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
         classes = self.classes.frame() if self.classes else None
         timing = Timing(database, self.times, self.dates)
-        saved = SavedTask(kind_named(self.target_kind), self.column, classes, self.paths, timing)
-        task = self.question.make_task(saved, options)
+        saved = SavedTask(kind_named(self.target_kind), classes, self.paths, timing)
+        task = self.question.task_for_model(saved, options)
         wanted = set(self.attributes)
         counted = {(feature.path, feature.attribute) for feature in self.indicators if feature.aggregate == "count"}
         attributes = [

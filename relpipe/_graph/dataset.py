@@ -38,7 +38,7 @@ class Dataset:
         self.recipe = recipe
         self.rules = recipe.rules if recipe else None
         self._split_places: Sql | None = None
-        self.views = plan.question.open_views()
+        self.views = plan.question.open_views(plan.database.engine)
         # `_rows` has no target column, and `known` is the only way for a label to reach anything else.
         self.views.table("_index", plan.rows.index(self.views.view("_rows", plan.rows.select())))
         plan.target.create_views(self.views)

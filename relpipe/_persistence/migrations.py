@@ -63,7 +63,7 @@ _ADDED_IN_4: dict[str, dict[str, Any]] = {
 def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:
     """Format 4 adds fields. Its recipe names the kind of its target, and has a question even for a column."""
     if old["$"] == "recipe":
-        question = old["question"] or {"$": "column_question", "table": old["table"]}
+        question = old["question"] or {"$": "column_question", "table": old["table"], "column": old["column"]}
         return old | {"question": question, "target_kind": "classes" if old["classes"] else "numbers"}
     return old | _ADDED_IN_4.get(old["$"], {})
 

@@ -1,14 +1,18 @@
 """Checks of a task's keys and columns."""
 
-from relpipe._core.errors import DataError
+from relpipe._core.errors import DataError, UsageError
+from relpipe._core.names import option
+from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
 from relpipe._engines import sql
+from relpipe._engines.base import Engine
 from relpipe._paths.paths import Paths
 from relpipe._questions.task import Task
 from relpipe._schema import vocabulary
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.numbers.codes import FEW_VALUES
+from relpipe._targets.base import Target
 
 _VARIED = 0.2  # distinct values for each filled cell
 
@@ -30,6 +34,22 @@ def check_keys(database: StagedDatabase, paths: Paths) -> None:
     for (table, columns), blanks_allowed in needed.items():
         if fault := key_fault(database.engine, database.tables[table], columns, blanks_allowed=blanks_allowed):
             raise DataError(fault)
+
+
+def check_computed_labels(engine: Engine, target: Target, options: TaskOptions, subject: str, advice: str) -> int:
+    """Return how many labels a question has computed, or raise if nothing can be learned from them.
+
+    `subject` is what a message calls them, and `advice` says how to make them vary.
+    """
+    if options.task not in (None, target.command):
+        raise UsageError(f"{subject} is {target.one_label}, which decides the task. Leave out {option('task')}.")
+    known = engine.count(sql.text("({labels}) as labeled where label is not null", labels=target.labels))
+    if not known:
+        raise DataError(f"{subject} is not known in any example. {advice}")
+    if (only := target.only_value()) is not None:
+        raise DataError(f"{subject} never varies: it is {only} in all {known:,} examples. {advice}")
+    target.check_computed(subject, options)
+    return known
 
 
 def has_telling_spelling(task: Task, column: Column) -> bool:

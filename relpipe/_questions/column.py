@@ -1,12 +1,14 @@
 """The question of a column that is partly known. Its examples are the rows of that column's table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.evidence import Values
 from relpipe._core.names import option, quoted
 from relpipe._core.options import TaskOptions
+from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._paths.paths import Paths, find_paths
 from relpipe._paths.time_columns import find_timing, own_time
@@ -23,10 +25,12 @@ from relpipe._targets.registry import kinds_for, read_target
 
 
 @dataclass(frozen=True)
-class ColumnQuestion(Question):
-    """What belongs in the blanks of "table.column"?"""
+class ColumnQuestion(Question, SavedQuestion):
+    """What belongs in the blanks of "table.column"? It holds nothing of a database, so a model keeps it as it is.
 
-    database: StagedDatabase
+    A question of a table's own rows can be a subclass that overrides `is_asked`, `parse`, `name` and the two targets.
+    """
+
     table: str
     column: str
 
@@ -35,58 +39,61 @@ class ColumnQuestion(Question):
         return True
 
     @classmethod
+    def parse(cls, catalog: Catalog, name: str, options: TaskOptions) -> Self:
+        """Return the question that a command's TARGET puts."""
+        return cls(*catalog.split_target(name))
+
+    def target(self, database: StagedDatabase, options: TaskOptions) -> Target:
+        """Read the labels for a fit."""
+        return read_target(database, self.table, self.column, options)
+
+    def target_for_model(self, saved: SavedTask, options: TaskOptions) -> Target:
+        """Read today's labels for a saved model."""
+        return saved.kind.read_for_model(saved.timing.database, self.table, self.column, options, saved.classes)
+
+    @classmethod
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
-        table, column = catalog.split_target(name)
-        database = catalog.stage(table, options.depth)
+        question = cls.parse(catalog, name, options)
+        database = catalog.stage(question.table, options.depth)
         # Whatever can fail does so before anything is logged, so that an error stands alone but for its causes.
-        with database.warning_on_error(table), log.recorded([], silent=True) as messages:
+        with database.warning_on_error(question.table), log.recorded([], silent=True) as messages:
             if labels is None:
-                target = read_target(database, table, column, options)
+                target = question.target(database, options)
             else:
-                target = kinds_for(options.task)[-1].of_caller(database, table, column, labels)
+                target = kinds_for(options.task)[-1].of_caller(database, question.table, question.column, labels)
             paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
             check_keys(database, paths)
-            task = cls.task_of(target, paths, _timing(database, target, paths, options.time))
+            as_spelled = replace(question, table=target.table.name, column=target.column)
+            task = as_spelled._task(target, paths, _timing(database, target, paths, options.time))
         report_task(task, options)
         log.replay(messages)
         return task
-
-    @classmethod
-    def task_of(cls, target: Target, paths: Paths, timing: Timing) -> Task:
-        """Join the parts of a task, for a fit or for a saved model."""
-        database = timing.database
-        rows = TableRows(database, target.table, target.column, timing.of_target(target.table.name))
-        return Task(database, target, rows, paths, timing, cls(database, target.table.name, target.column))
-
-    @property
-    def name(self) -> str:
-        return f"{self.table}.{self.column}"
-
-    def open_views(self) -> Namespace:
-        return Namespace(self.database.engine, f"{self.table}_{self.column}")
-
-    def saved(self) -> SavedQuestion:
-        return SavedColumnQuestion(self.table)
-
-    def why_nothing_to_predict(self) -> str:
-        return f"no value of {quoted(self.name)} is missing. `relpipe evaluate` scores methods on it"
-
-
-@dataclass(frozen=True)
-class SavedColumnQuestion(SavedQuestion):
-    """The question of a column, as a model file keeps it."""
-
-    table: str
 
     def check_options(self, today: TaskOptions) -> None:
         if today.at:
             raise UsageError(f"{option('at')} is for a forecast, and this model fills in a column. Leave it out.")
 
-    def make_task(self, saved: SavedTask, options: TaskOptions) -> Task:
-        database = saved.timing.database
-        target = saved.kind.read_for_model(database, self.table, saved.column, options, saved.classes)
-        check_keys(database, saved.paths)
-        return ColumnQuestion.task_of(target, saved.paths, saved.timing)
+    def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
+        target = self.target_for_model(saved, options)
+        check_keys(saved.timing.database, saved.paths)
+        return self._task(target, saved.paths, saved.timing)
+
+    def _task(self, target: Target, paths: Paths, timing: Timing) -> Task:
+        rows = TableRows(timing.database, target.table, target.column, timing.of_target(target.table.name))
+        return Task(timing.database, target, rows, paths, timing, self)
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{self.column}"
+
+    def open_views(self, engine: Engine) -> Namespace:
+        return Namespace(engine, f"{self.table}_{self.column}")
+
+    def saved(self) -> SavedQuestion:
+        return self
+
+    def why_nothing_to_predict(self) -> str:
+        return f"no value of {quoted(self.name)} is missing. `relpipe evaluate` scores methods on it"
 
 
 def _timing(database: StagedDatabase, target: Target, paths: Paths, given: str | None) -> Timing:

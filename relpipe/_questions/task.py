@@ -11,6 +11,7 @@ import pandas as pd
 
 from relpipe._core.evidence import Values
 from relpipe._core.options import TaskOptions
+from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.joins import joined_on
@@ -98,7 +99,7 @@ class Question(ABC):
         """What results and messages call it."""
 
     @abstractmethod
-    def open_views(self) -> Namespace:
+    def open_views(self, engine: Engine) -> Namespace:
         """Return the schema that is to hold the task's views."""
 
     @abstractmethod
@@ -156,7 +157,6 @@ class SavedTask(NamedTuple):
     """What a model keeps of a task besides its question, with today's tables in `timing`."""
 
     kind: type[Target]
-    column: str
     classes: pd.DataFrame | None  # the target's `saved_classes`
     paths: Paths
     timing: Timing
@@ -171,5 +171,5 @@ class SavedQuestion(ABC):
         """Raise a UsageError if `predict` was given an option that this question cannot take."""
 
     @abstractmethod
-    def make_task(self, saved: SavedTask, options: TaskOptions) -> Task:
+    def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
         """Put the question to today's tables."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Objective, TargetType, Values
-from relpipe._core.names import option, quoted
+from relpipe._core.names import in_figures, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
 from relpipe._engines import sql
@@ -81,12 +81,18 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def computed(cls, engine: Engine, table: StagedTable, column: str, about: Computed) -> Self:
-        """Return a target for labels that a question has computed, so that no spelling is in doubt."""
+    def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
+        """Return a target for labels that a question computes, so that no spelling is in doubt.
+
+        `label` is their SQL, in which the table is `typed`. `column` is the one that they are made from.
+        """
 
     @abstractmethod
-    def check_computed(self, options: TaskOptions) -> None:
-        """Raise if computed labels cannot be learned, and warn if they hardly can."""
+    def only_value(self) -> str | None:
+        """Return the label in words if all known rows have the same one, and otherwise None."""
+
+    def check_computed(self, subject: str, options: TaskOptions) -> None:  # noqa: B027  (most kinds have no limit)
+        """Raise if computed labels that vary still cannot be learned. `subject` is what a message calls them."""
 
     @abstractmethod
     def create_views(self, views: Namespace) -> None:
@@ -126,6 +132,10 @@ class Target(ABC):
         """Whether its classes are booleans that a text gives as true and false, where Python has True and False."""
         return False
 
+    def spell(self, value: float) -> str:
+        """Write one of its values for a person, if its values lie on a scale."""
+        return in_figures(value)
+
     def saved_column(self, column: Column) -> Column:
         """Return the target's column as a model is to read it from later data."""
         return column
@@ -134,9 +144,9 @@ class Target(ABC):
 class Computed(NamedTuple):
     """What is known of computed labels besides their values."""
 
-    is_model: bool  # whether they are for a model that is fitted already
-    classes: pd.DataFrame | None  # that model's `saved_classes`
-    are_booleans: bool  # whether they were true or false before they became text
+    is_model: bool = False  # whether they are for a model that is fitted already
+    classes: pd.DataFrame | None = None  # that model's `saved_classes`
+    are_booleans: bool = False  # whether they were true or false before they became text
 
 
 def find_column(database: StagedDatabase, table_name: str, column_name: str) -> tuple[StagedTable, str]:
@@ -172,11 +182,3 @@ def listed_classes(labels: Sequence[str]) -> Sql:
     """Return a SELECT for `_classes` of classes that are not counted from the labels."""
     rows = sql.values((label, number, 0) for number, label in enumerate(labels))
     return sql.text("select * from {rows} as classes (label, value, members)", rows=rows)
-
-
-def never_varies(only: str, examples: int) -> DataError:
-    """Return the error for a computed label that is the same in all examples."""
-    return DataError(
-        f"{option('outcome')} never varies: it is {only} in all {examples:,} examples. "
-        f"Change it, or the length of {option('within')}."
-    )

@@ -36,5 +36,5 @@ def read_target(database: StagedDatabase, table: str, column: str, options: Task
 
 
 def kind_of_outcome(family: str) -> type[Target]:
-    """Return the kind of the labels that a question computes, given the family of their SQL type."""
-    return next(kind for kind in TARGETS if family in kind.outcome_families)
+    """Return the most general kind for the labels that a question computes, given the family of their SQL type."""
+    return next(kind for kind in reversed(TARGETS) if family in kind.outcome_families)

@@ -6,17 +6,18 @@ from dataclasses import dataclass, fields, replace
 
 from relpipe._core import log
 from relpipe._core.durations import as_day, from_day, spelled
-from relpipe._core.errors import DataError, UsageError
+from relpipe._core.errors import DataError
 from relpipe._core.evidence import Values
 from relpipe._core.names import distinct_names, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
+from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.paths import Paths, find_paths
 from relpipe._paths.time_columns import find_timing
 from relpipe._paths.time_notes import report_timing
-from relpipe._questions.checks import check_keys
+from relpipe._questions.checks import check_computed_labels, check_keys
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.examples import ExampleMaker, ExampleNames, no_examples, outcome_profile, with_examples
@@ -80,7 +81,7 @@ class Forecast(Question):
     def name(self) -> str:
         return self.maker.question.table
 
-    def open_views(self) -> Namespace:
+    def open_views(self, engine: Engine) -> Namespace:
         return self.maker.views  # which holds the examples already
 
     def saved(self) -> SavedQuestion:
@@ -136,7 +137,7 @@ class Forecast(Question):
 class SavedForecast(Terms, SavedQuestion):
     """A forecast's question, as a model file keeps it."""
 
-    def make_task(self, saved: SavedTask, options: TaskOptions) -> Task:
+    def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
         """Only the rows to predict are made."""
         source = saved.timing.database
         table = source.tables[self.table]
@@ -227,7 +228,8 @@ def _task(
 
     are_booleans = outcome_profile(maker.timing.database, maker.outcome, maker.events.table).family == "boolean"
     about = Computed(saved is not None, saved.classes if saved else None, are_booleans)
-    target = kind_of_outcome(table.profiles[names.label].family).computed(source.engine, table, names.label, about)
+    kind = kind_of_outcome(table.profiles[names.label].family)
+    target = kind.computed(source.engine, table, names.label, sql.name("typed", names.label), about)
     time = timing.of_target(table.name)
     rows = RowsAtCutoffs(database, table, names.label, time, source.tables[terms.table], names.as_of)
     numbers = about_events.numbers_in(database, maker.events, maker.outcome) if terms.earlier else {}
@@ -240,13 +242,11 @@ def _checked_labels(task: Task, options: TaskOptions) -> int:
     target = task.target
     outcome = option("outcome")
     labeled = target.table.profiles[target.column].filled
-    if options.task not in (None, target.command):
-        raise UsageError(f"{outcome} is {target.one_label}, which decides the task. Leave out {option('task')}.")
     if labeled < _FEWEST_EXAMPLES:
         fixes = f"Lengthen {option('active')}, put" if options.active else "Put"
         raise DataError(
             f"only {labeled} of the rows at earlier cutoffs have an outcome to learn from. {fixes} {outcome} in "
             "coalesce(..., 0) if a row without events should count, or add events."
         )
-    target.check_computed(options)
-    return labeled
+    advice = f"Change it, or the length of {option('within')}."
+    return check_computed_labels(task.database.engine, target, options, outcome, advice)

@@ -1,5 +1,7 @@
 """The report's charts for a target of numbers: predicted against true, and the errors."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +11,10 @@ from relpipe._core.evidence import Floats
 from relpipe._core.names import in_figures
 from relpipe._methods.numbers.scales import Scale, knee_of
 
-_MOST_POINTS, _BARS = 800, 21
+_MOST_POINTS = 800
+_BARS = 21
+_TICKS = np.linspace(0, 1, 5).tolist()
+_ERRORS_SHOWN = 0.98  # the share that the bars span. The outer two also hold what lies past them
 
 
 @dataclass(frozen=True)
@@ -23,21 +28,26 @@ class Charts:
     error_ticks: list[tuple[float, str]]
 
 
-def lay_out(truth: Floats, predictions: Floats) -> Charts:
-    """Chart held-out rows from their predictions with bounds."""
-    scale, errors = Scale(knee_of(truth)), truth - predictions[:, 0]
-    both = scale.forward(np.column_stack([predictions[:, 0], truth]))
-    low, span = float(both.min()), float(np.ptp(both)) or 1.0
-    held = (predictions[:, 1] <= truth) & (truth <= predictions[:, 2])
-    shown, places = sampled(np.arange(len(truth)), _MOST_POINTS), np.linspace(0, 1, 5)
-    points = [
-        (x, y, it) for (x, y), it in zip(((both - low) / span)[shown].tolist(), held[shown].tolist(), strict=True)
-    ]
-    ticks = list(zip(places.tolist(), map(in_figures, scale.back(low + span * places).tolist()), strict=True))
+def lay_out(truth: Floats, predictions: Floats, spell: Callable[[float], str]) -> Charts:
+    """Chart held-out rows from their predictions with bounds. `spell` writes a value of the target."""
+    predicted, low, high = predictions.T
+    scale = Scale(knee_of(truth))
+    scaled = scale.forward(np.column_stack([predicted, truth]))
+    start = float(scaled.min())
+    span = float(np.ptp(scaled)) or 1.0
+    is_held = (low <= truth) & (truth <= high)
+    shown = sampled(np.arange(len(truth)), _MOST_POINTS)
+    places = ((scaled[shown] - start) / span).tolist()
+    points = [(x, y, held) for (x, y), held in zip(places, is_held[shown].tolist(), strict=True)]
+    values = scale.back(start + span * np.array(_TICKS)).tolist()
+    ticks = [(place, spell(value)) for place, value in zip(_TICKS, values, strict=True)]
 
-    reach = float(np.quantile(np.abs(errors), 0.98)) or 1.0  # the outer bars also hold what lies past it
+    errors = truth - predicted
+    reach = float(np.quantile(np.abs(errors), _ERRORS_SHOWN)) or 1.0
     counts, edges = np.histogram(errors.clip(-reach, reach), _BARS, (-reach, reach))
-    ends = zip(counts.tolist(), edges.tolist(), edges[1:].tolist(), strict=False)
-    bars = [(count / counts.max(), f"{count:,} rows from {in_figures(a)} to {in_figures(b)}") for count, a, b in ends]
-    error_ticks = [(place, in_figures(reach * (2 * place - 1), 2)) for place in places.tolist()]
+    bars = [
+        (count / counts.max(), f"{count:,} rows from {in_figures(left)} to {in_figures(right)}")
+        for count, (left, right) in zip(counts.tolist(), itertools.pairwise(edges.tolist()), strict=True)
+    ]
+    error_ticks = [(place, in_figures(reach * (2 * place - 1), 2)) for place in _TICKS]
     return Charts(points, ticks, scale.knee is not None, bars, error_ticks)

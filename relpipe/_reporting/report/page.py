@@ -118,6 +118,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         named=lambda label: plain(names_of_classes.get(label, label)),
         in_words=in_words,
         figures=in_figures,
+        value=plan.target.spell,
     )
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
     names = [each.method for each in report.evaluation.results]
@@ -150,7 +151,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         opening=plan.question.headline,
         links_examples=plan.question.links_examples,
         command=plan.command,
-        asked=" ".join([report.target, *_flags(plan)]),
+        asked=" ".join([shlex.quote(report.target), *_flags(plan)]),
         curve=curve,
         interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
         curve_axis=Axis.around([score for *_, score in curve] or [0, 1]),

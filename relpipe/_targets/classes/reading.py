@@ -180,10 +180,11 @@ def _refuse_continuous(
     if not is_continuous:
         return
     what = "an id or a continuous number" if seldom_repeats and not has_fractions else "a continuous number"
-    finding = f"the target {full_name(table, column.name)} is {what} ({count:,} different values)."
+    name = full_name(table, column.name)
     if column.kind == "date":
-        raise DataError(f"{finding} Cut it into classes first, {override}.")
-    raise OtherKindOfTarget(f"{finding} Use `relpipe regress`, cut it into classes, {override}.")
+        raise DataError(f"the target {name} holds {count:,} different dates. Cut it into classes first, {override}.")
+    advice = f"Use `relpipe regress`, cut it into classes, {override}."
+    raise OtherKindOfTarget(f"the target {name} is {what} ({count:,} different values). {advice}")
 
 
 def _report_lists(table: StagedTable, column: Column, classes: pd.DataFrame) -> None:

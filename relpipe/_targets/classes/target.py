@@ -24,7 +24,6 @@ from relpipe._targets.base import (
     Target,
     find_column,
     listed_classes,
-    never_varies,
     select_labels,
 )
 from relpipe._targets.classes import reading
@@ -73,21 +72,20 @@ class ClassTarget(Target):
         return cls(staged, column, select_labels(staged, blank, blank), classes, ClassScoring(classes), given=True)
 
     @classmethod
-    def computed(cls, engine: Engine, table: StagedTable, column: str, about: Computed) -> Self:
-        label = sql.name("typed", column)
+    def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
         labels = select_labels(table, label, label)
         classes = reading.count_classes(engine, labels, ()) if about.classes is None else about.classes
         if about.are_booleans:  # their values become booleans, while their text and their columns' names stay SQL's
             classes = classes.assign(value=classes["label"] == "true", spelling=classes["label"])
         return cls(table, column, labels, classes, ClassScoring(classes), given=about.is_model)
 
-    def check_computed(self, options: TaskOptions) -> None:
-        outcome = option("outcome")
-        if len(self.classes) == 1:
-            raise never_varies(quoted(self.classes["label"][0]), int(self.classes["members"][0]))
+    def only_value(self) -> str | None:
+        return quoted(self.classes["label"][0]) if len(self.classes) == 1 else None
+
+    def check_computed(self, subject: str, options: TaskOptions) -> None:
         if len(self.classes) > options.max_classes:
             raise DataError(
-                f"{outcome} has {len(self.classes):,} classes, past the limit of {options.max_classes:,}. "
+                f"{subject} has {len(self.classes):,} classes, past the limit of {options.max_classes:,}. "
                 f"Merge the rare ones, or raise {option('max_classes')}."
             )
         rarest = self.classes.sort_values("members").iloc[0]

@@ -27,14 +27,11 @@ _FAR_OUT = 50  # times as far from the median as the third farthest value
 _LARGEST = 1e100  # so that squares and their sums stay finite
 
 
-def read_numbers(database: StagedDatabase, table: StagedTable, column: str, missing: Sequence[str] | None) -> Sql:
-    """Return the SELECT of a column's labels as numbers, or raise if some value is none."""
+def read_numbers(
+    engine: Engine, table: StagedTable, column: str, text: Sql, value: Sql, missing: Sequence[str] | None
+) -> Sql:
+    """Return the SELECT of a column's labels, given a cell as text and as a number. Raise if some cell is none."""
     name = full_name(table, column)
-    if table.profiles[column].family == "date":
-        raise DataError(f"the target {name} holds dates. Make it a number first, such as the days since another date.")
-    if any(key.table == table.name and column in key.columns for key in database.keys):
-        raise DataError(f"the target {name} is a key to another table, and no amount. Use `relpipe classify`.")
-    text, value = _as_text_and_number(database, table, column)
     words = [word.strip() for word in missing or ()]
     numbers = [number for number in map(_number, words) if number is not None]
     for number in table.sentinels.get(column, ()) if missing is None else numbers:
@@ -43,7 +40,7 @@ def read_numbers(database: StagedDatabase, table: StagedTable, column: str, miss
     if words:
         listed = sql.commas(map(sql.literal, words))
         value = sql.text("case when {text} not in ({words}) then {value} end", text=text, words=listed, value=value)
-    _check_readable(database.engine, table, name, text, value, words)
+    _check_readable(engine, table, name, text, value, words)
     return select_labels(table, text, value)
 
 
@@ -104,12 +101,16 @@ def _check_readable(
         )
 
 
-def _as_text_and_number(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
+def as_text_and_number(database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
     """Return the column of `with_written` as it was written, and as a number."""
     typed = table.with_sentinels(column)
     profile = table.profiles[column]
     conversion = table.conversions.get(column)
     name = full_name(table, column)
+    if table.profiles[column].family == "date":
+        raise DataError(f"the target {name} holds dates. Make it a number first, such as the days since another date.")
+    if any(key.table == table.name and column in key.columns for key in database.keys):
+        raise DataError(f"the target {name} is a key to another table, and no amount. Use `relpipe classify`.")
     if database.columns[table.name][column].kind == "duration" and profile.family == "text":
         log.note(f"{name} holds lengths of time, which are predicted in seconds: 3:25 is 205, and 3:25:00 is 12300.")
         return tidied(sql.text("cast({it} as varchar)", it=typed)), profile.as_number(typed)

@@ -41,7 +41,21 @@ class NumberScoring:
         bounds = [
             (distinct[first], distinct[after - 1]) for first, after in itertools.pairwise([*firsts, len(distinct)])
         ]
-        return cls(_names_of_ranges(bounds), tuple(float(low) for low, _ in bounds))
+        return cls(cls.name_ranges(bounds), tuple(float(low) for low, _ in bounds))
+
+    @classmethod
+    def spell(cls, value: float, digits: int = 3) -> str:
+        """Write a value for a person, in about so many digits."""
+        return in_figures(value, digits)
+
+    @classmethod
+    def name_ranges(cls, bounds: list[tuple[float, float]]) -> tuple[str, ...]:
+        """Name each range by its bounds, in the fewest digits that tell all ranges apart."""
+        for digits in range(_FEWEST_DIGITS, _DIGITS_OF_A_DOUBLE + 1):
+            names = tuple(_name_of_range(low, high, digits) for low, high in bounds)
+            if len(set(names)) == len(names):
+                break
+        return names
 
     @property
     def objective(self) -> Objective:
@@ -89,7 +103,7 @@ class NumberScoring:
 
     def best_constant(self, metric: str, truth: Values, weights: Floats) -> tuple[Floats, str]:
         value = weighted_quantile(truth, weights, 0.5) if metric == "mae" else np.average(truth, weights=weights)
-        return np.array([value]), in_figures(float(value))
+        return np.array([value]), self.spell(float(value))
 
     def calibrated_apart(self, truth: Values, predictions: Floats, weights: Floats, parts: Ints) -> Floats:
         """Stretch the intervals of each part anew, until those of the other parts hold as many rows as all did."""
@@ -116,16 +130,7 @@ class NumberScoring:
 
     def answer(self, prediction: Floats) -> Answer:
         middle, low, high = prediction.tolist()
-        return Answer(in_figures(middle, 4), low=low, high=high)
-
-
-def _names_of_ranges(bounds: list[tuple[float, float]]) -> tuple[str, ...]:
-    """Name each range by its bounds, in the fewest digits that tell all ranges apart."""
-    for digits in range(_FEWEST_DIGITS, _DIGITS_OF_A_DOUBLE + 1):
-        names = tuple(_name_of_range(low, high, digits) for low, high in bounds)
-        if len(set(names)) == len(names):
-            break
-    return names
+        return Answer(self.spell(middle, 4), low=low, high=high)
 
 
 def _name_of_range(low: float, high: float, digits: int) -> str:

@@ -1,13 +1,12 @@
 """A target of numbers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from relpipe._core.evidence import Floats, Values
-from relpipe._core.names import in_figures
 from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
 from relpipe._engines import columns, sql
@@ -23,7 +22,6 @@ from relpipe._targets.base import (
     Target,
     find_column,
     listed_classes,
-    never_varies,
     select_labels,
 )
 from relpipe._targets.numbers import reading
@@ -41,18 +39,29 @@ class NumberTarget(Target):
     default_metric = "rmse"
     own_options = ("coverage",)
     outcome_families = ("whole", "real")
+    scoring: ClassVar[type[NumberScoring]] = NumberScoring
 
     @classmethod
     def of(cls, table: StagedTable, column: str, labels: Sql, known: Floats, *, given: bool) -> Self:
         """Return the target with these labels. Its ranges are cut from some `known` values."""
-        scoring = NumberScoring.of(known)
+        scoring = cls.scoring.of(known)
         ranges = pd.DataFrame({"label": scoring.classes, "value": scoring.starts})
         return cls(table, column, labels, ranges, scoring, given)
 
     @classmethod
+    def text_and_number(cls, database: StagedDatabase, table: StagedTable, column: str) -> tuple[Sql, Sql]:
+        """Return a cell as it was written and as the number to learn, or raise if the column does not suit."""
+        return reading.as_text_and_number(database, table, column)
+
+    @classmethod
+    def _labels(cls, database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions) -> Sql:
+        text, number = cls.text_and_number(database, table, column)
+        return reading.read_numbers(database.engine, table, column, text, number, options.missing)
+
+    @classmethod
     def read(cls, database: StagedDatabase, table: str, column: str, options: TaskOptions) -> Self:
         staged, column = find_column(database, table, column)
-        labels = reading.read_numbers(database, staged, column, options.missing)
+        labels = cls._labels(database, staged, column, options)
         known = reading.fetch_known(database.engine, labels)
         reading.check_learnable(database.engine, staged, column, labels, known)
         return cls.of(staged, column, labels, known, given=False)
@@ -62,7 +71,7 @@ class NumberTarget(Target):
         cls, database: StagedDatabase, table: str, column: str, options: TaskOptions, classes: pd.DataFrame | None
     ) -> Self:
         staged, column = find_column(database, table, column)
-        labels = reading.read_numbers(database, staged, column, options.missing)
+        labels = cls._labels(database, staged, column, options)
         return cls.of(staged, column, labels, reading.fetch_known(database.engine, labels), given=True)
 
     @classmethod
@@ -72,15 +81,13 @@ class NumberTarget(Target):
         return cls.of(staged, column, blank, labels, given=True)
 
     @classmethod
-    def computed(cls, engine: Engine, table: StagedTable, column: str, about: Computed) -> Self:
-        value = sql.name("typed", column)
-        labels = select_labels(table, sql.text("cast({value} as varchar)", value=value), value)
+    def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
+        labels = select_labels(table, sql.text("cast({label} as varchar)", label=label), label)
         return cls.of(table, column, labels, reading.fetch_known(engine, labels), given=about.is_model)
 
-    def check_computed(self, options: TaskOptions) -> None:
-        profile = self.table.profiles[self.column]
-        if profile.low == profile.high:
-            raise never_varies(in_figures(profile.low), profile.filled)
+    def only_value(self) -> str | None:
+        # Two different values always fall into two ranges.
+        return self.spell(self.classes["value"][0]) if len(self.classes) == 1 else None
 
     def create_views(self, views: Namespace) -> None:
         known = views.table("known", sql.step("task/known_numbers", labels=self.labels))
@@ -110,8 +117,11 @@ class NumberTarget(Target):
         _, low, high = predictions.T
         return f"{np.count_nonzero((truth < low) | (truth > high)):,} lie outside their intervals, the farthest first."
 
+    def spell(self, value: float) -> str:
+        return self.scoring.spell(value)
+
     def saved_column(self, column: Column) -> Column:
         """Later values are read with the decimal mark of these, even if they do not show one."""
-        if column.kind == "duration":
+        if column.kind in ("duration", "date"):
             return column
         return replace(column, kind="number", origin="declared", decimal=column.decimal or ".")
