@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -141,6 +142,8 @@ def _details(
     shown = {feature.name for feature in top_features}
     with_ids = (feature for feature in evidence.features.names if feature.attribute in wording.entities)
     in_words = {feature.name: wording.feature(feature, 1, None) for feature in with_ids if feature.name in shown}
+    uses = Counter(in_words.values())
+    in_words = {name: words for name, words in in_words.items() if uses[words] == 1}  # others keep their ids
     return page.Details(len(tested.truth), curve, charts, cutoffs, decisions, wording.entities, in_words)
 
 

@@ -11,6 +11,8 @@ from relpipe._core.errors import DataError
 from relpipe._core.names import in_bytes, option
 from relpipe._graph.dataset import Dataset
 
+_ONLY_IN_MEMORY = {"report": "a report", "estimator": "a scikit-learn estimator", "audit": "an audit"}
+
 
 def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
     """Fetch the dataset into memory if it fits, and otherwise leave it in the engine.
@@ -22,8 +24,8 @@ def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
     prefers_engine = engine.distributed and job.goal in ("predictions", "model") and job.method != "auto"
     prefers_engine = prefers_engine and not needing_python(job) and job.options.evaluation.split in ("auto", "kfold")
     if too_large := dataset.size > engine.collect_limit:
-        if job.goal in ("report", "estimator", "audit"):
-            raise _too_large(dataset, "this work", f"take fewer with {option('ignore')} or {option('max_features')}")
+        if work := _ONLY_IN_MEMORY.get(job.goal):
+            raise _too_large(dataset, work, f"take fewer with {option('ignore')} or {option('max_features')}")
         if hindrance:
             raise _too_large(dataset, hindrance, "do without it: auto, stacked, ic and drn also run in the engine")
         log.note(f"The {_excess(dataset, '--max-collect')}, so the rows stay in the engine.")

@@ -10,6 +10,7 @@ from relpipe._core import log
 from relpipe._core.names import listed, option
 from relpipe._core.schema import Column
 from relpipe._engines import sql
+from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
 from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder
@@ -117,36 +118,65 @@ def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
 
 def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
     """Yield every attribute that a path can give: its row count, and those of its last table's columns and keys."""
-    database, table, prefix = task.database, task.database.tables[path.table], f"{path.name}." if path.hops else ""
-    if path.hops and not path.hops[-1].forward:
+    if path.hops and not path.hops[-1].forward:  # it ends at children, which can be counted
         yield Attribute(path.name, path, "rows", None, number=sql.literal(1))
-
     columns = content_columns(task, path)
-    weights = [table.profiles[each.name].as_number(sql.name(each.name)) for each in columns if each.kind == "weight"]
-    weight = sql.text("coalesce({it}, 1)", it=weights[0]) if weights and path.many else sql.NULL
+    link_weight = _link_weight(task, path, columns)
     for column in columns:
-        profile = table.profiles[column.name]
-        plain = Attribute(prefix + column.name, path, "category", column.name, distinct=profile.distinct)
-        plain = replace(plain, known_from=task.timing.known_from(path.table, column.name) if path.hops else None)
-        for kind in (kind for kind, column_kinds in FEATURE_KINDS.items() if column.kind in column_kinds):
-            for attribute in kind(plain, column, profile):
-                attribute = _measured(task, attribute) if attribute.form == "vector" else _as_key(task, attribute)
-                links = attribute.links and task.question.links_examples
-                yield from _in_time(
-                    task, replace(attribute, number=weight) if links else replace(attribute, links=False)
-                )
+        for attribute in _of_column(task, path, column):
+            # An attribute that `links` makes neighbors of the examples that share one of its values.
+            if attribute.links and task.question.links_examples:
+                yield from _in_time(task, replace(attribute, number=link_weight))
+            else:
+                yield from _in_time(task, replace(attribute, links=False))
+    if path.converges:  # several examples can reach the same value
+        if task.question.links_examples:
+            yield from _pooled(task, path, columns)
+        yield from _of_compound_keys(task, path)
+
+
+def _prefix(path: JoinPath) -> str:
+    return f"{path.name}." if path.hops else ""
+
+
+def _link_weight(task: Task, path: JoinPath, columns: Sequence[Column]) -> Sql:
+    """Return the SQL of a link's weight: the first column of weights on a path to many rows, and otherwise NULL."""
+    weights = [column.name for column in columns if column.kind == "weight"]
+    if not weights or not path.many:
+        return sql.NULL
+    profile = task.database.tables[path.table].profiles[weights[0]]
+    return sql.text("coalesce({weight}, 1)", weight=profile.as_number(sql.name(weights[0])))
+
+
+def _of_column(task: Task, path: JoinPath, column: Column) -> Iterator[Attribute]:
+    """Yield what each feature kind that suits a column makes of it."""
+    profile = task.database.tables[path.table].profiles[column.name]
+    known_from = task.timing.known_from(path.table, column.name) if path.hops else None
+    name = _prefix(path) + column.name
+    plain = Attribute(name, path, "category", column.name, distinct=profile.distinct, known_from=known_from)
+    for feature_kind, column_kinds in FEATURE_KINDS.items():
+        if column.kind not in column_kinds:
+            continue
+        for attribute in feature_kind(plain, column, profile):
+            yield _measured(task, attribute) if attribute.form == "vector" else _as_key(task, attribute)
+
+
+def _of_compound_keys(task: Task, path: JoinPath) -> Iterator[Attribute]:
+    """Yield a category for each key of a path's last table that no single column spells, unless it leads back."""
+    tables = task.database.tables
     passed = tables_passed(task, path)
-    links = task.question.links_examples
-    if links and path.converges:
-        yield from _pooled(task, path, columns)
-    for key in (key for key in task.paths.keys if key.table == path.table and key.references not in passed):
-        if (len(key.columns) > 1 or key.where) and path.converges:
-            value, distinct = table.key(key.columns), database.tables[key.references].rows
-            value = child_value(database.tables, key) if key.where else value
-            yield Attribute(prefix + key_name(key), path, "category", None, value, distinct=distinct, links=links)
+    for key in task.paths.keys:
+        is_compound = len(key.columns) > 1 or key.where  # a polymorphic key also reads the column that names its table
+        if key.table != path.table or key.references in passed or not is_compound:
+            continue
+        value = child_value(tables, key) if key.where else tables[path.table].key(key.columns)
+        name = _prefix(path) + key_name(key)
+        parents = tables[key.references].rows
+        yield Attribute(name, path, "category", None, value, distinct=parents, links=task.question.links_examples)
 
 
 def _measured(task: Task, vector: Attribute) -> Attribute:
+    """Give a vector its length."""
     length = vector_length(task.database.engine, task.database.tables[vector.path.table], str(vector.column))
     return replace(vector, distinct=length, per_row=length)
 
@@ -161,7 +191,7 @@ def _pooled(task: Task, path: JoinPath, columns: Sequence[Column]) -> Iterator[A
     for (role, _), names in ((role, names) for role, names in roles.items() if names[1:]):
         values = sql.commas(table.profiles[it].as_text(sql.name(it)) for it in names)
         yield Attribute(
-            f"{path.name}." * bool(path.hops) + role,
+            _prefix(path) + role,
             path,
             "items",
             names[0],

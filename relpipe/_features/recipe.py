@@ -44,7 +44,7 @@ class SavedClasses:
 
     @classmethod
     def of(cls, classes: pd.DataFrame) -> "SavedClasses":
-        values = [it if isinstance(it, bool | int | float) else str(it) for it in classes["value"].tolist()]
+        values = [value if isinstance(value, bool | int | float) else str(value) for value in classes["value"].tolist()]
         names = tuple(classes["name"]) if "name" in classes else None
         return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype), names)
 
@@ -166,8 +166,9 @@ class FeatureRecipe:
         home = self.question.table
         if not database.tables[home].rows:
             raise DataError(f"table {quoted(home)} has no rows. Check what filled it.")
-        for table, column in (it for it in self.times.items() if it[0] in database.tables):
-            if (profile := database.tables[table].profiles[column]).filled and profile.family == "text":
+        for table, column in self.times.items():
+            profile = database.tables[table].profiles[column] if table in database.tables else None
+            if profile and profile.filled and profile.family == "text":
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
         classes = self.classes.frame() if self.classes else None
         timing = Timing(database, self.times, self.dates)
@@ -181,14 +182,15 @@ class FeatureRecipe:
             for attribute in embedding_attributes(task, attributes_of(task, path), embedder)
             if (path.name, attribute.name) in wanted
         ]
-        for vector in (it for it in attributes if it.form == "vector"):
+        for vector in (attribute for attribute in attributes if attribute.form == "vector"):
             self._check_length(vector)
         attributes += history_attributes(task, self.history)
         return Plan(**vars(task), attributes=attributes, history=self.history, embedder=embedder)
 
     def _check_length(self, vector: Attribute) -> None:
         """Refuse a vector of another length than at the fit, since its numbers must then mean something else."""
-        places = [int(it.category or 0) for it in self.numbers if it.attribute == vector.name]
+        # The feature of each of a vector's numbers has its place, counted from 1, as its category.
+        places = [int(feature.category or 0) for feature in self.numbers if feature.attribute == vector.name]
         if places and vector.per_row and vector.per_row != max(places):
             raise DataError(
                 f"{quoted(f'{vector.path.table}.{vector.column}')} had {max(places):,} numbers in each cell at the "
@@ -202,28 +204,38 @@ class FeatureRecipe:
 
 def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     """Return the columns that a plan needs, by table. A user's rules may name any, which takes `everything`."""
-    database, paths = plan.database, plan.paths
+    database = plan.database
     if everything:
         return {name: set(columns) for name, columns in database.columns.items()}
-    composite = [key.references for key in paths.keys if key.table in paths.tables and (key.columns[1:] or key.where)]
-    needed = {name: set(database.tables[name].primary_key) for name in [*paths.tables, *composite, *plan.timing.dates]}
-    for key in (each for each in paths.keys if each.table in needed and each.references in needed):
-        needed[key.table] |= {*key.columns, *dict(key.where)}
-        needed[key.references] |= set(key.referenced_columns)
-    for table, column in [*plan.timing.columns.items(), *((it.path.table, it.column) for it in plan.attributes)]:
-        needed[table] |= {column} if column else set()
+    paths = plan.paths
+    compound_keys = [key for key in paths.keys if key.table in paths.tables and (len(key.columns) > 1 or key.where)]
+    tables = [*paths.tables, *(key.references for key in compound_keys), *plan.timing.dates]
+    needed = {name: set(database.tables[name].primary_key) for name in tables}
+    for key in paths.keys:
+        if key.table in needed and key.references in needed:
+            needed[key.table] |= {*key.columns, *dict(key.where)}
+            needed[key.references] |= set(key.referenced_columns)
+    for table, time in plan.timing.columns.items():
+        needed[table].add(time)
     for attribute in plan.attributes:
-        needed[attribute.path.table] |= set(attribute.pooled)
+        needed[attribute.path.table] |= set(filter(None, [attribute.column, *attribute.pooled]))
     for series in plan.history:
-        needed[series.path.table] |= {*series.path.hops[-1].far[1], *filter(None, [series.date, series.until])}
+        _, key_columns = series.path.hops[-1].far
+        needed[series.path.table] |= {*key_columns, *filter(None, [series.date, series.until])}
     if events := plan.question.events:
         needed[events.path.table] |= set(events.columns)
     for table, columns in needed.items():
         columns |= {date for name, date in plan.timing.of(table).revealed.items() if name in columns}
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}
-    nested = list(needed)
-    for table in nested:  # it grows by each parent, from which a table of records is made
-        if place := database.tables[table].source.nested_in:
-            needed.setdefault(place[0], set()).add(place[1])
-            nested.append(place[0])
+    _add_lists_of_records(database, needed)
     return needed
+
+
+def _add_lists_of_records(database: StagedDatabase, needed: dict[str, set[str]]) -> None:
+    """Add the column that each needed table of records is made from, at any depth of nesting."""
+    pending = list(needed)
+    while pending:
+        if nested_in := database.tables[pending.pop(0)].source.nested_in:
+            parent, column = nested_in
+            needed.setdefault(parent, set()).add(column)
+            pending.append(parent)

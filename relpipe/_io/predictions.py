@@ -7,16 +7,26 @@ from dataclasses import replace
 from relpipe._core.names import quoted
 from relpipe._io.source import SourceTable
 
-_LAST = ("reasons", "accepted", "run_at", "model_id")
+_OPTIONAL = ("reasons", "accepted", "run_at", "model_id")  # the columns that may follow the target's own
+_ENDINGS = (["prediction", "low", "high"], ["prediction", "probability"], ["probability", "label_probability"])
 
 
 def holds_predictions(columns: Sequence[str]) -> bool:
     """Return whether these are the columns that `classify`, `regress`, `forecast`, `predict` or `audit` write."""
-    if {"prediction", "probability"} <= set(columns) and sum(name.startswith("p_") for name in columns) >= 2:
+    names = _without_numbers(columns)
+    if "prediction" not in names:
+        return False
+    if "probability" in names and sum(name.startswith("p_") for name in names) >= 2:
         return True
-    own = [it for it in columns if it not in _LAST and not re.fullmatch(r"(prediction|probability)_\d+", it)]
-    endings = (["prediction", "low", "high"], ["prediction", "probability"], ["probability", "label_probability"])
-    return "prediction" in own and any(own[-len(it) :] == it for it in endings)
+    own = [name for name in names if name not in _OPTIONAL]
+    return any(own[-len(ending) :] == ending for ending in _ENDINGS)
+
+
+def _without_numbers(columns: Sequence[str]) -> list[str]:
+    """Take the number off each name that repeats another, as prediction_2 does after a key or a likelier class."""
+    present = {name.casefold() for name in columns}
+    bare_names = (re.sub(r"(_\d+)+$", "", name) for name in columns)
+    return [bare if bare in present else name for name, bare in zip(columns, bare_names, strict=True)]
 
 
 def with_views_of_predictions_marked(tables: Sequence[SourceTable]) -> tuple[SourceTable, ...]:

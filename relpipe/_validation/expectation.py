@@ -15,7 +15,7 @@ from relpipe._core.names import in_figures
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.validated import Validated, jackknife, score, with_best_constant
 
-_FEWEST_TESTED = 10  # rows, below which nothing is stated
+FEWEST_TESTED = 10  # rows, below which nothing is stated
 _UPPER_QUANTILE = 0.975  # of a 95% interval
 _FEWEST_DEGREES_OF_FREEDOM = 2  # with one, Student's t would make the interval say nothing
 _PRESUMED_DRIFT = 0.025  # the standard deviation between periods or regions of a share near one half
@@ -93,7 +93,7 @@ class _Uncertainty(NamedTuple):
 
 def expect(target: TargetType, metric: str, held_out: Validated, holdout: Holdout) -> Expected | None:
     """Return what to expect of a method that predicted this for the held-out rows, or None if they are too few."""
-    if len(held_out.truth) < _FEWEST_TESTED:
+    if len(held_out.truth) < FEWEST_TESTED:
         return None
     estimate = score(target, metric, held_out)
     if math.isnan(estimate):

@@ -134,7 +134,7 @@ def test_rounded_terms_add_up_in_any_order(terms):
         (["classify", "--learner", "rpt"], "the learner rpt"),
         (["evaluate", "--known", "30"], "--known"),
         (["diagnose", "--features", "3"], "--features"),
-        (["report"], "this work"),
+        (["report"], "a report"),
     ],
 )
 @pytest.mark.slow

@@ -2,7 +2,9 @@
 
 import gc
 import pickle
+import sqlite3
 import weakref
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -94,3 +96,17 @@ def test_a_notebook_shows_the_closing_line_under_a_plain_dataframe():
         assert reference() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("top", [None, 2])
+@pytest.mark.parametrize("key", ["prediction", "Probability", "run_at"])
+def test_a_key_named_like_an_output_column_is_appended_once_and_is_no_evidence(key, top, tmp_path):
+    node = network(60)[0]["node"].rename(columns={"id": key})
+    path = tmp_path / "source.sqlite"
+    with closing(sqlite3.connect(path)) as connection:
+        node.to_sql("node", connection, index=False, dtype={key: "integer primary key"})
+    for _ in range(2):
+        relpipe.classify(path, "node.label", method="ic", top=top, into="log", append=True)
+    assert [table.name for table in relpipe.schema(path).tables] == ["node"]
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("select count(*) from log").fetchone() == (node["label"].isna().sum(),)

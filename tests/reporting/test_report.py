@@ -216,3 +216,18 @@ def test_an_interval_is_scored_as_the_other_folds_would_have_stretched_it():
     middle = evidence.values[evidence.known[:100]] + np.repeat([7.5, 1, 1, 1, 1], 20)
     found = Validated.of(evidence, folds, middle[:, None] + [0, -8, 8])
     assert scored_predictions(evidence, found)[:, 2] - middle == pytest.approx(np.repeat([1, 7.5, 7.5, 7.5, 7.5], 20))
+
+
+@pytest.mark.parametrize("method", ["auto", "ic"])
+def test_a_report_on_too_few_labels_promises_no_score(method):
+    tables, truth = network(40)
+    tables["node"]["label"] = truth.where(truth.index < 8)
+    report = relpipe.report(tables, "node.label", method=method, methods="drn")
+    assert report.expected is None and "to expect of" not in report.html
+
+
+def test_top_features_that_would_read_the_same_keep_their_ids():
+    team = np.arange(120) % 6
+    player = pd.DataFrame({"id": range(120), "team_id": team + 100, "level": np.where(team % 2, "high", "low")})
+    tables = {"player": player, "team": pd.DataFrame({"team_id": range(100, 106)})}
+    assert relpipe.report(tables, "player.level", method="ic", methods="ic").html.count("which team it has") < 2

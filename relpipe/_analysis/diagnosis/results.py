@@ -115,7 +115,9 @@ class Diagnosis(Result):
             attributes = pd.DataFrame(self.attributes[:_MOST_ATTRIBUTES]).drop(columns="table")
             attributes.columns = pd.Index(["attribute", "chi-square", "degrees of freedom", "coefficient"])
             sections.append(Section(attributes, "The most significant attributes"))
-        return [*sections, self._levels()]
+        if self.paths:  # without any, the paper's rule has nothing to weigh
+            sections.append(self._levels())
+        return sections
 
     def _paths(self) -> Section:
         table = self._main_table().head(_MOST_PATHS).dropna(axis="columns", how="all")

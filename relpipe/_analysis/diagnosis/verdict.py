@@ -68,7 +68,7 @@ def _decide(gain: ScoreGain, ranking: RankingGain | None) -> tuple[bool, bool]:
 
 def _change(gain: ScoreGain, metric: str) -> str:
     if metric == "accuracy":
-        interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
+        interval = f"95% interval {100 * gain.low:+z.1f} to {100 * gain.high:+z.1f}"
         return f"{gain.before:.1%} to {gain.after:.1%} ({100 * gain.estimate:+z.1f} points, {interval})"
     interval = f"95% interval {gain.low:+z.3f} to {gain.high:+z.3f}"
     return f"{gain.before:z.3f} to {gain.after:z.3f} (a gain of {gain.estimate:+z.3f}, {interval})"

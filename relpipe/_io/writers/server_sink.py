@@ -211,9 +211,10 @@ def _swap_in(connection: Any, frame: pd.DataFrame, table: str, keys: Keys, *, re
 
 def _repeats_a_run(connection: Any, table: sa.Table, frame: pd.DataFrame, run: RunColumns) -> bool:
     """Return whether the run that was just inserted has the very rows of its model's latest earlier one."""
-    run_at = table.columns[run.time]
-    model = table.columns[run.model]
-    columns = [column for column in table.columns if column.name not in (run.time, run.model)]
+    by_name = {column.name: column for column in table.columns}
+    run_at = by_name.pop(run.time)
+    model = by_name.pop(run.model)
+    columns = list(by_name.values())
     own = model == frame[run.model].iloc[0]
     new = frame[run.time].iloc[0].to_pydatetime()
     latest = connection.scalar(sa.select(sa.func.max(run_at)).where(own, run_at != new))
@@ -250,7 +251,7 @@ def _type(column: "pd.Series[Any]", *, is_final: bool) -> Any:
 def _with_columns(connection: Any, table: sa.Table, frame: pd.DataFrame, keys: Keys) -> pd.DataFrame:
     """Give a table the frame's columns, and return the values to insert into them."""
     of_source, values = source_columns(connection, frame, keys), {}
-    is_final = frame.columns[-2] not in keys.primary[1:]  # an appended table has the run's time in its key
+    is_final = keys.run.time not in keys.primary[1:]  # an appended table has the run's time in its key
     for at, name in enumerate(frame.columns):
         kind = of_source[name][0] if name in of_source else _type(frame[name], is_final=is_final)
         table.append_column(sa.Column(name, kind, key=f"c{at}", quote=True, nullable=name not in keys.primary))

@@ -26,6 +26,7 @@ from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
 from relpipe._reporting.terminal import plain
 from relpipe._targets.metrics import METRICS
+from relpipe._validation.expectation import FEWEST_TESTED
 
 _MOST_LINES = 10  # of a heat map, each way
 _COLORS = ("#2b6cb0", "#c05621", "#2f855a", "#b7791f", "#0987a0", "#b83280")
@@ -148,6 +149,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         charts=charts,
         backtest=details.backtest,
         details=details,
+        states_score=report.method != "auto" and details.scored >= FEWEST_TESTED,
         opening=plan.question.headline,
         links_examples=plan.question.links_examples,
         command=plan.command,

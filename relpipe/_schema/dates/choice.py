@@ -69,15 +69,17 @@ class _Candidate:
     def __init__(
         self, engine: Engine, table: str, name: str, shapes: Shapes, declared: ColumnRules, from_model: bool
     ) -> None:
+        """`shapes` counts how its cells are written. `declared` is from relpipe.toml or, if `from_model`, a model."""
         self.name = name
         self._table = table
         self._shapes = shapes
         self._declared = declared
         self._from_model = from_model
         self._column = TextColumn(engine, sql.table(table), shapes.text_of(name), MARKERS)
+        # No cell looks like a date, so it can only hold dates as plain numbers, such as 20240131.
         self._is_numeric = not declared.kind and not shapes.count("date")
-        self._strays = max(1, STRAY_SHARE * shapes.filled)
-        self._in_another_order = 0  # the cells that only another order than the best can read
+        self._strays = max(1, STRAY_SHARE * shapes.filled)  # the cells that may stay unread
+        self._in_another_order = 0  # the cells that only another order of day, month and year can read
 
     def best_readings(self) -> list[_Reading]:
         """Return the readings that miss the fewest cells. Several mean that the order is in doubt."""

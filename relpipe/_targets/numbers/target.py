@@ -17,6 +17,7 @@ from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.base import (
     Computed,
+    OtherKindOfTarget,
     Output,
     OutputColumn,
     Target,
@@ -71,14 +72,18 @@ class NumberTarget(Target):
         cls, database: StagedDatabase, table: str, column: str, options: TaskOptions, classes: pd.DataFrame | None
     ) -> Self:
         staged, column = find_column(database, table, column)
-        labels = cls._labels(database, staged, column, options)
+        try:
+            labels = cls._labels(database, staged, column, options)
+        except OtherKindOfTarget:
+            if staged.profiles[column].filled:
+                raise
+            labels = _no_labels(staged)  # a column that is all blank looks like no kind
         return cls.of(staged, column, labels, reading.fetch_known(database.engine, labels), given=True)
 
     @classmethod
     def of_caller(cls, database: StagedDatabase, table: str, column: str, labels: Values) -> Self:
         staged, column = find_column(database, table, column)
-        blank = select_labels(staged, sql.text("cast(null as varchar)"), sql.text("cast(null as double)"))
-        return cls.of(staged, column, blank, labels, given=True)
+        return cls.of(staged, column, _no_labels(staged), labels, given=True)
 
     @classmethod
     def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
@@ -125,3 +130,7 @@ class NumberTarget(Target):
         if column.kind in ("duration", "date"):
             return column
         return replace(column, kind="number", origin="declared", decimal=column.decimal or ".")
+
+
+def _no_labels(table: StagedTable) -> Sql:
+    return select_labels(table, sql.text("cast(null as varchar)"), sql.text("cast(null as double)"))

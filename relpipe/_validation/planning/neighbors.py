@@ -68,7 +68,11 @@ class Adjacency:
         return self.neighbor_sums(np.ones(self.matrix.shape[0], np.float32), rows)
 
     def exposures(self, is_visible: Mask, rows: Ints) -> Floats:
-        """Return the exposure of some rows. Outside a partition, a row without neighbors misses none, and gets 1."""
+        """Return how much of its neighbors' labels each of some rows can see, given the rows whose label is visible.
+
+        Where the rows fall into separate groups, that is the count of the visible labels in a row's group. Otherwise it
+        is the share of its neighbors that are visible, and 1 for a row without any, which misses none.
+        """
         visible_neighbors = self.neighbor_sums(is_visible.astype(np.float32), rows)
         if self.is_partition:
             return visible_neighbors
