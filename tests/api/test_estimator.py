@@ -9,11 +9,12 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import relpipe
 from helpers import network, save
 from relpipe import RelationalClassifier
+from relpipe._validation.folds import stratified_folds
 
 TABLES, TRUTH = network(known=1)
 KEYS = TABLES["node"][["id"]]
@@ -21,10 +22,9 @@ KEYS = TABLES["node"][["id"]]
 
 @pytest.mark.slow
 def test_cross_val_score_is_evaluate(tmp_path):
-    folds, estimator = (
-        StratifiedKFold(5, shuffle=True, random_state=0),
-        RelationalClassifier(save(tmp_path, TABLES), "node.label", method="ica"),
-    )
+    tested = stratified_folds(np.unique(TRUTH, return_inverse=True)[1], 5, 0)
+    folds = [(np.delete(np.arange(len(TRUTH)), rows), rows) for rows in tested]
+    estimator = RelationalClassifier(save(tmp_path, TABLES), "node.label", method="ica")
     expected = relpipe.evaluate(TABLES, "node.label", methods="ica").results[1].accuracy
     assert cross_val_score(estimator, KEYS, TRUTH, cv=folds, n_jobs=2).mean() == pytest.approx(expected)
 
