@@ -15,6 +15,8 @@ import relpipe
 from helpers import accuracy, dataset_of, network, run, save
 from relpipe import _methods
 from relpipe._analysis.diagnosis import gain
+from relpipe._analysis.runs import Runs
+from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import parallel
 from relpipe._core.evidence import Links, Memberships
 from relpipe._core.evidence.population import spread_of
@@ -79,7 +81,8 @@ def test_what_trees_find_in_content_is_not_put_down_to_links():
     truth = pd.Series(np.where((tables["node"]["x"] > 0.5) == (y > 0), "same", "other"))
     tables["node"] = tables["node"].assign(y=y, label=truth.where(np.arange(1500) % 4 > 0))
     assert accuracy(relpipe.classify(tables, "node.label"), truth) > 0.9
-    assert gain.through_attributes(dataset_of(tables, "node.label").evidence, MethodOptions()) is None
+    runs = Runs(MemoryBackend(dataset_of(tables, "node.label").evidence))
+    assert gain.through_attributes(runs, MethodOptions()) is None
 
 
 @pytest.mark.parametrize("homophily", [0.7, 0, -0.7])
