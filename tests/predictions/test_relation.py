@@ -6,6 +6,7 @@ import sqlite3
 import weakref
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,7 +76,7 @@ def test_the_engine_writes_every_decision_without_fetching_a_row(tmp_path, monke
     monkeypatch.setattr(InferredInEngine, "fetch", counting_fetch)
     relpipe.classify(tables, "node.label", output=tmp_path / "out.parquet", **options)
     assert max(fetched_rows) == 1  # the count of the accepted rows
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected, check_dtype=False)
+    pd.testing.assert_frame_equal(duckdb.read_parquet(str(tmp_path / "out.parquet")).df(), expected, check_dtype=False)
 
 
 def test_a_notebook_shows_the_closing_line_under_a_plain_dataframe():
