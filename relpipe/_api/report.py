@@ -118,7 +118,8 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         sql=queries.queries(dataset, diagnosis),
         expected=pipeline.expected,
     )
-    return findings, _details(dataset, evidence, options.metric, tested, curve, wording, findings.features)
+    details = _details(dataset, evidence, options.metric, tested, curve, wording, findings.features)
+    return findings, replace(details, why_no_score=pipeline.why_no_score)
 
 
 def _details(

@@ -52,6 +52,9 @@ class TaskOptions:
     within: Duration | None = None
     active: Duration | None = None
     at: datetime | None = None
+    # No flag sets these two. They hold what was found to be today's state, which past rows must not see.
+    overwritten_columns: frozenset[tuple[str, str]] = frozenset()  # each with its table
+    overwritten_tables: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

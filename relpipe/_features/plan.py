@@ -102,6 +102,8 @@ def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
     keep only what that lacks: words and many categories, if cheap.
     """
     database, path = task.database, attribute.path
+    if attribute.column in task.timing.of(path.table).overwritten:
+        return False
     if attribute.form == "text":
         return is_worth_spelling(task, attribute)
     if attribute.for_unspaced and database.tables[path.table].profiles[str(attribute.column)].unspaced < _UNSPACED:

@@ -217,6 +217,7 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
             needed[key.references] |= set(key.referenced_columns)
     for table, time in plan.timing.columns.items():
         needed[table].add(time)
+        needed[table] |= set(filter(None, [plan.timing.of(table).happened]))
     for attribute in plan.attributes:
         needed[attribute.path.table] |= set(filter(None, [attribute.column, *attribute.pooled]))
     for series in plan.history:

@@ -4,17 +4,15 @@ from collections import defaultdict
 
 import numpy as np
 
-from relpipe._core.names import words
 from relpipe._engines import sql
 from relpipe._paths.timing import Timing
-from relpipe._schema import vocabulary
 from relpipe._schema.numbers.codes import FEW_VALUES
+from relpipe._schema.staging import StagedTable
 
 _FEWEST = 10  # rows with a later date and without it, from which a pattern among them is no coincidence
 _APART, _NEARLY_NEVER, _FOLLOWS = 0.8, 0.03, 0.99
 _OPEN_END = 80_000.0  # days since 1970. A date past that, such as 9999-12-31, stands for none
 _MOST_COMPARED = 200  # columns
-_MOST_STATES = 12  # a "state" with more values is a part of a country
 
 
 def set_with(timing: Timing, name: str, date: str) -> list[str]:
@@ -56,19 +54,6 @@ def _tells(rows: np.ndarray) -> bool:
     return bool(has_none_before or np.abs(while_blank - once_set).sum() / 2 >= _APART)
 
 
-def states(timing: Timing, name: str) -> list[str]:
-    """Return the columns that are named like a row's present state, unless the user has declared their kind."""
-    table, kinds = timing.database.tables[name], timing.database.columns[name]
-    has_address = any(vocabulary.mentions(it, vocabulary.ADDRESS) for it in kinds)
-
-    def is_state(column: str) -> bool:
-        is_place = "state" in words(column) and (has_address or table.profiles[column].distinct > _MOST_STATES)
-        return vocabulary.mentions(column, vocabulary.STATE) and not is_place and kinds[column].origin != "declared"
-
-    is_lookup = vocabulary.mentions(name, vocabulary.STATE)
-    return [] if is_lookup else list(filter(is_state, plain_columns(timing, name)))
-
-
 def plain_columns(timing: Timing, name: str) -> list[str]:
     """Return the columns of a table that are in use, and are neither identifiers nor dates."""
     return [
@@ -76,3 +61,8 @@ def plain_columns(timing: Timing, name: str) -> list[str]:
         for column in timing.database.columns[name].values()
         if column.kind not in ("identifier", "ignored") and not timing.is_date(name, column.name)
     ]
+
+
+def fixed_columns(table: StagedTable) -> set[str]:
+    """Return the columns of which relpipe.toml says that they never change."""
+    return {table.find(name, f"{table.rules.entry}.fixed") for name in table.rules.fixed}

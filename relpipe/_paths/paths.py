@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from relpipe._core.names import distinct_names
@@ -76,6 +76,15 @@ class Paths:
     @property
     def tables(self) -> list[str]:
         return list(dict.fromkeys([*(path.table for path in self.indirect), *(path.table for path in self.direct)]))
+
+    def without(self, tables: Collection[str]) -> "Paths":
+        """Return the paths that touch none of some tables."""
+        return replace(
+            self,
+            direct=tuple(path for path in self.direct if path.table not in tables),
+            indirect=tuple(path for path in self.indirect if all(hop.far[0] not in tables for hop in path.hops)),
+            keys=tuple(key for key in self.keys if key.table not in tables and key.references not in tables),
+        )
 
 
 def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int, most: int) -> Paths:

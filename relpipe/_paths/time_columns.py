@@ -1,7 +1,7 @@
 """Finding each table's time, and what its other dates mean."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
@@ -9,7 +9,8 @@ from relpipe._core.names import counted, match_name, option, quoted, words
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._paths.later_columns import set_with, states
+from relpipe._paths.late_dates import meaning_of_date
+from relpipe._paths.later_columns import fixed_columns, set_with
 from relpipe._paths.paths import Paths
 from relpipe._paths.timing import TableDates, Timing
 from relpipe._schema import schema_file, vocabulary
@@ -46,10 +47,25 @@ def own_time(table: StagedTable, target: str, given: str | None) -> str | None:
     return own
 
 
-def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
+@dataclass(frozen=True)
+class Hindsight:
+    """What is known of some columns from elsewhere than the tables at hand, such as from the end of the data."""
+
+    overwritten: frozenset[tuple[str, str]] = frozenset()  # each table and column
+    not_times: frozenset[tuple[str, str]] = frozenset()  # dates at which their rows do not begin
+    recorded: Mapping[str, str] | None = None  # the date of recording, by table. None has it found in the tables
+
+    def settled_by(self, timing: Timing) -> "Hindsight":
+        """Add what was found in the whole data, for reading a part of it."""
+        overwritten = {(table, column) for table, dates in timing.dates.items() for column in dates.overwritten}
+        recorded = {table: timing.columns[table] for table, dates in timing.dates.items() if dates.happened}
+        return replace(self, overwritten=self.overwritten | overwritten, recorded=recorded)
+
+
+def find_timing(database: StagedDatabase, paths: Paths, own: str, hindsight: Hindsight) -> Timing:
     """Find the times of all tables that the paths reach, given the time `own` of the table at which they start."""
     home = database.tables[paths.indirect[0].table]
-    finder = _Finder(database, paths, own)
+    finder = _Finder(database, paths, own, hindsight)
     finder.add(home, own)
     return finder.timing(paths.tables)
 
@@ -57,10 +73,14 @@ def find_timing(database: StagedDatabase, paths: Paths, own: str) -> Timing:
 class _Finder:
     """Works through the tables. Times are dates or, if `own` holds plain numbers, columns of its name."""
 
-    def __init__(self, database: StagedDatabase, paths: Paths, own: str) -> None:
-        self._database, self._keys, self._own = database, paths.keys, own
+    def __init__(self, database: StagedDatabase, paths: Paths, own: str, hindsight: Hindsight) -> None:
+        self._database = database
+        self._keys = paths.keys
+        self._own = own
+        self._home = paths.indirect[0].table
+        self._hindsight = hindsight
         self._date_finder = DateFinder(database)
-        self._dated = own in self._spellings(database.tables[paths.indirect[0].table])
+        self._dated = own in self._spellings(database.tables[self._home])
         self._events = {hop.far[0] for path in paths.indirect for hop in path.hops if hop.many}
         self._events |= {path.table for path in paths.direct}
         self._columns: dict[str, str] = {}
@@ -88,12 +108,14 @@ class _Finder:
             self._dates[table.name] = TableDates(spellings, self._parent_of(table))
             if self._dated and not self._dates[table.name].parent:
                 _refuse_unread_dates(table, spellings)
-        self._dates[table.name] = self._with_later_dates(table, time)
+        self._read_other_dates(table)
 
     def _time_of(self, table: StagedTable) -> str | None:
         numbers = [name for name, profile in table.profiles.items() if profile.family in ("whole", "real")]
         comparable = list(self._dates[table.name].spellings) if self._dated else numbers
         if table.rules.time is None:
+            ruled_out = self._hindsight.overwritten | self._hindsight.not_times
+            comparable = [name for name in comparable if (table.name, name) not in ruled_out]
             same_name = match_name(self._own, comparable)
             return same_name or (self._likeliest(table, comparable) if self._dated else None)
         if not table.rules.time:
@@ -153,26 +175,59 @@ class _Finder:
         )
         return key.references in self._events or is_named or is_small
 
-    def _with_later_dates(self, table: StagedTable, time: str | None) -> TableDates:
-        found = self._dates[table.name]
-        others = [it for it in found.spellings if it != time and table.profiles[it].filled]
-        overwritten = tuple(it for it in others if vocabulary.mentions(it, vocabulary.UPDATE))
-        others = [it for it in others if it not in overwritten and not vocabulary.mentions(it, vocabulary.BIRTH)]
-        if others and (time or found.parent):
-            start, ends = self._timing.time_in(table.name), (self._timing.day(table.name, it) for it in others)
-            counts = self._counts(table, [sql.text("{end} > {start}", end=end, start=start) for end in ends])
-            others = [column for column, count in zip(others, counts, strict=True) if count]
-        else:
-            others = [it for it in others if vocabulary.mentions(it, vocabulary.ENDING)]
-        valid_to = self._valid_to(table, time, others)
-        later = tuple(dict.fromkeys([*others, *filter(None, [valid_to])]))
-        revealed = {column: date for date in later for column in set_with(self._timing, table.name, date)}
-        if valid_to:
-            flags = [it for it in states(self._timing, table.name) if vocabulary.mentions(it, vocabulary.CURRENT)]
-            revealed |= dict.fromkeys(flags, valid_to)
-        elif overwritten or table.name not in self._events:  # an event that is never updated keeps its status
-            overwritten += tuple(it for it in states(self._timing, table.name) if it not in revealed)
-        return replace(found, later=later, valid_to=valid_to, revealed=revealed, overwritten=overwritten)
+    def _read_other_dates(self, table: StagedTable) -> None:
+        """Sort a table's other dates by what they mean, and find the columns that are set along with them."""
+        name = table.name
+        fixed = fixed_columns(table)
+        overwritten = sorted(column for of, column in self._hindsight.overwritten if of == name)
+        later = [date for date in self._dates_after_time(table) if date not in overwritten]
+        valid_to = self._valid_to(table, self._columns.get(name), later)
+        doubtful = [date for date in later if date != valid_to and date not in fixed and date not in table.ignored]
+        meanings = self._meanings(name, doubtful)
+        overwritten += [date for date, meaning in meanings.items() if meaning == "overwritten"]
+        later = [date for date in later if date not in overwritten]
+
+        happened = None
+        if recorded := next((date for date, meaning in meanings.items() if meaning == "recorded"), None):
+            happened = self._columns[name]
+            self._columns[name] = recorded
+            later.remove(recorded)
+        later = list(dict.fromkeys([*later, *filter(None, [valid_to])]))
+        revealed = {
+            column: date for date in later for column in set_with(self._timing, name, date) if column not in fixed
+        }
+        self._dates[name] = replace(
+            self._dates[name],
+            later=tuple(later),
+            valid_to=valid_to,
+            revealed=revealed,
+            overwritten=tuple(overwritten),
+            happened=happened,
+        )
+
+    def _dates_after_time(self, table: StagedTable) -> list[str]:
+        """Return the dates that lie after the time of some row. Without a time, only their names can tell."""
+        dates = self._dates[table.name]
+        time = self._columns.get(table.name)
+        others = [date for date in dates.spellings if date != time and table.profiles[date].filled]
+        if not others or not (time or dates.parent):
+            return [date for date in others if vocabulary.mentions(date, vocabulary.ENDING)]
+        start = self._timing.time_in(table.name)
+        are_later = [
+            sql.text("{day} > {start}", day=self._timing.day(table.name, date), start=start) for date in others
+        ]
+        return [date for date, count in zip(others, self._counts(table, are_later), strict=True) if count]
+
+    def _meanings(self, table: str, dates: list[str]) -> dict[str, str]:
+        """Return what each later date means. Only events that have a time of their own can be recorded late."""
+        if self._hindsight.recorded is not None:
+            return {date: "recorded" for date in dates if date == self._hindsight.recorded.get(table)}
+        if table not in self._columns or table == self._home:
+            return {}
+        meanings = {date: meaning_of_date(self._timing, table, date) for date in dates}
+        if table in self._events:
+            return dict(meanings)
+        return {date: "overwritten" for date, meaning in meanings.items() if meaning != "later"}
 
     def _valid_to(self, table: StagedTable, time: str | None, later: list[str]) -> str | None:
         if table.rules.valid_to is None:

@@ -24,7 +24,7 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
     details = [
         *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in parent_keys),
         *_on_later_values(timing, related),
-        *_on_todays_state(timing, paths, parent_keys),
+        *_on_undated_links(timing, paths),
     ]
     if not time_columns and not details:
         return
@@ -36,6 +36,12 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
     if any(_could_take_another_time(timing, paths, table) for table in related):
         details.append(f"Set `time` for a table in {schema_file.FILE_NAME} to change that.")
     log.note(" ".join([opening, *details]))
+
+
+def caution_of_todays_state(timing: Timing, paths: Paths) -> None:
+    """Name the tables that may hold today's state, where the rows are too few to tell whether they do."""
+    if cautions := list(_on_todays_state(timing, paths, _keys_that_give_a_time(timing, paths))):
+        log.note(" ".join(["Too few rows are recent to tell which columns are overwritten.", *cautions]))
 
 
 def _keys_that_give_a_time(timing: Timing, paths: Paths) -> list[ForeignKey]:
@@ -56,18 +62,33 @@ def _on_later_values(timing: Timing, tables: list[str]) -> Iterator[str]:
     version_ends = []
     set_later = []
     overwritten = []
+    recorded_late = []
     for table in tables:
         dates = timing.of(table)
         if dates.valid_to:
             version_ends.append(f"{table}.{dates.valid_to}")
         set_later += [f"{table}.{column}" for column in (*dates.later, *dates.revealed) if column != dates.valid_to]
         overwritten += [f"{table}.{column}" for column in dates.overwritten]
+        if dates.happened:
+            recorded_late.append(table)
+    for table in recorded_late:
+        yield (
+            f"Rows of {quoted(table)} arrive after their {quoted(timing.of(table).happened)}, so each counts from its "
+            f"{quoted(timing.columns[table])}."
+        )
     if version_ends:
         yield f"Versions end at {listed(version_ends)}."
     if set_later:
         yield f"Blank until their date has passed: {listed(set_later)}."
     if overwritten:
         yield f"Not used, since their earlier values are lost: {listed(overwritten)}."
+
+
+def _on_undated_links(timing: Timing, paths: Paths) -> Iterator[str]:
+    """Yield a caution about tables of links that have no time. They are no features, so their values are not judged."""
+    tables = dict.fromkeys(path.table for path in paths.direct if timing.database.tables[path.table].rows)
+    if undated := [table for table in tables if timing.table_with_time(table) not in timing.columns]:
+        yield f"All links of {listed(undated, _MOST_NAMED)} count: with no time, some may be newer than a row."
 
 
 def _on_todays_state(timing: Timing, paths: Paths, parent_keys: list[ForeignKey]) -> Iterator[str]:
@@ -101,10 +122,9 @@ def _has_values_that_may_change(timing: Timing, paths: Paths, table: str) -> boo
 
 
 def _has_rows_that_count(timing: Timing, paths: Paths, table: str) -> bool:
-    """Return whether it tells something that a table's rows exist, as it does of links and children but not parents."""
-    is_link_table = any(path.table == table for path in paths.direct)
+    """Return whether it tells something that a table's rows exist, as it does of children but not of parents."""
     is_child = any(hop.many or not hop.forward for hop in _hops_into(paths, table))
-    return timing.database.tables[table].rows > 0 and (is_link_table or is_child)
+    return timing.database.tables[table].rows > 0 and is_child
 
 
 def _could_take_another_time(timing: Timing, paths: Paths, table: str) -> bool:

@@ -1,7 +1,8 @@
 """When each row and each value became known, for tasks in which only what is strictly earlier than a row may count."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from relpipe._core.names import distinct_names
 from relpipe._core.schema import ForeignKey
@@ -18,6 +19,17 @@ NO_TIME = sql.text("cast(null as double)")
 NEVER = float("inf")
 
 
+class Outage(NamedTuple):
+    """A stretch of time in which a table's events were not logged."""
+
+    start: float
+    end: float
+
+    @property
+    def days(self) -> float:
+        return self.end - self.start
+
+
 @dataclass(frozen=True)
 class TableDates:
     """What a table's dates mean, besides the one that is its time."""
@@ -28,6 +40,8 @@ class TableDates:
     valid_to: str | None = None  # the one of those at which a version of the row ends
     revealed: Mapping[str, str] = field(default_factory=dict)  # columns that are set along with a later date
     overwritten: tuple[str, ...] = ()  # columns whose earlier values are lost, such as last_login and status
+    happened: str | None = None  # the date of an event that is recorded late. The table's time is then the recording's
+    outages: tuple[Outage, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,26 @@ class Timing:
 
     def of(self, table: str) -> TableDates:
         return self.dates.get(table, TableDates())
+
+    def as_happened(self) -> "Timing":
+        """Return the timing in which rows that are recorded late count from when they happened, as outcomes do."""
+        happened = {table: dates.happened for table, dates in self.dates.items() if dates.happened}
+        return replace(self, columns={**self.columns, **happened})
+
+    def table_with_time(self, table: str) -> str:
+        """Return the table whose time a table's rows have: itself, or the parent that they take it from."""
+        key = self.of(table).parent
+        return self.table_with_time(key.references) if key else table
+
+    def outages_along(self, hops: Sequence[Hop]) -> list[Outage]:
+        """Return the stretches in which the rows along some hops were not logged."""
+        return sorted({outage for hop in hops for outage in self.of(self.table_with_time(hop.far[0])).outages})
+
+    def logged_time(self, hops: Sequence[Hop], time: Sql) -> Sql:
+        """Return a time on a clock that stood still while the log of the rows along some hops was down."""
+        lost = "(least(greatest({time}, {start}), {end}) - {start})"
+        stops = [sql.text(lost, time=time, start=outage.start, end=outage.end) for outage in self.outages_along(hops)]
+        return sql.subquery(sql.joined(" - ", [time, *stops])) if stops else time
 
     def is_date(self, table: str, column: str) -> bool:
         """Return whether a column holds dates, under any spelling."""

@@ -56,6 +56,9 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 # The fields that format 4 adds, by part, with the values that keep the meaning of an older file.
 _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
+    "table_dates": {"happened": None, "outages": []},
+    "question": {"ends_row": False},
+    "acceptance": {"is_doubted": False},
     "embedding": {"external_data": None, "revision": None, "pooling": "mean"},
 }
 

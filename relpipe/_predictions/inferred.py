@@ -91,3 +91,10 @@ def nothing_inferred(dataset: Dataset) -> InferredInMemory:
     """Return no rows, in the columns that a dataset's predictions can have."""
     no_values = np.zeros((0, dataset.plan.target.type.prediction_width))
     return InferredInMemory(dataset.hidden_keys(empty=True), no_values, reasons=[], truth=np.zeros(0))
+
+
+def means_of(inferred: Inferred, count: int) -> Floats:
+    """Return the mean of each of the first so many values that were inferred."""
+    means = sql.commas(sql.text("avg({value})", value=sql.name(columns.column(number))) for number in range(count))
+    select = sql.text("select {means} from ({inferred}) as inferred", means=means, inferred=inferred.select)
+    return np.asarray(inferred.fetch(select).to_numpy(float)[0])

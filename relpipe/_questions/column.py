@@ -11,7 +11,7 @@ from relpipe._core.options import TaskOptions
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._paths.paths import Paths, find_paths
-from relpipe._paths.time_columns import find_timing, own_time
+from relpipe._paths.time_columns import Hindsight, find_timing, own_time
 from relpipe._paths.time_notes import report_timing
 from relpipe._paths.timing import Timing
 from relpipe._questions.checks import check_keys
@@ -62,9 +62,10 @@ class ColumnQuestion(Question, SavedQuestion):
             else:
                 target = kinds_for(options.task)[-1].of_caller(database, question.table, question.column, labels)
             paths = find_paths(database, target.table.name, target.column, depth=options.depth, most=options.max_paths)
+            paths = paths.without(options.overwritten_tables)
             check_keys(database, paths)
             as_spelled = replace(question, table=target.table.name, column=target.column)
-            task = as_spelled._task(target, paths, _timing(database, target, paths, options.time))
+            task = as_spelled._task(target, paths, _timing(database, target, paths, options))
         report_task(task, options)
         log.replay(messages)
         return task
@@ -96,12 +97,12 @@ class ColumnQuestion(Question, SavedQuestion):
         return f"no value of {quoted(self.name)} is missing. `relpipe evaluate` scores methods on it"
 
 
-def _timing(database: StagedDatabase, target: Target, paths: Paths, given: str | None) -> Timing:
+def _timing(database: StagedDatabase, target: Target, paths: Paths, options: TaskOptions) -> Timing:
     """Find when the rows of each table became known, if the target's own rows have a time."""
-    time = own_time(target.table, target.column, given)
+    time = own_time(target.table, target.column, options.time)
     if time is None:
         return Timing(database, {})
-    timing = find_timing(database, paths, time)
+    timing = find_timing(database, paths, time, Hindsight(options.overwritten_columns))
     name = quoted(f"{target.table.name}.{time}")
     report_timing(timing, paths, f"Only what is earlier than {name} counts: neighbors' labels, and")
     return timing

@@ -23,7 +23,7 @@ def report_task(task: Task, options: TaskOptions) -> None:
     if task.paths.too_many:
         log.warn(f"Only the nearest {options.max_paths:,} paths are followed. Raise --max-paths to follow more.")
     _note_views_over_target(task)
-    _note_unreached_tables(task, options.depth)
+    _note_unreached_tables(task, options)
     _note_unused_columns(task)
     _warn_of_case_variants(task)
 
@@ -74,7 +74,7 @@ def _note_views_over_target(task: Task) -> None:
         )
 
 
-def _note_unreached_tables(task: Task, depth: int) -> None:
+def _note_unreached_tables(task: Task, options: TaskOptions) -> None:
     """Name the tables with rows that no path reaches, except those that are left out because they hold the labels."""
     database = task.database
     target_table = task.target.table.name
@@ -82,11 +82,12 @@ def _note_unreached_tables(task: Task, depth: int) -> None:
         key.references for key in database.keys if key.table == target_table and task.target.column in key.columns
     ]
     accounted_for = {*task.paths.tables, *label_tables, *views_over(database, target_table)}
+    accounted_for |= options.overwritten_tables  # which have a message of their own
     unreached = [name for name, table in database.tables.items() if table.rows and name not in accounted_for]
     if not unreached:
         return
     is_past_depth = not task.paths.too_deep.isdisjoint(unreached)
-    limit = f"within --depth {depth}" if is_past_depth else "by any key that is followed"
+    limit = f"within --depth {options.depth}" if is_past_depth else "by any key that is followed"
     log.note(f"Not used: {listed(unreached)}, not reached from {quoted(task.rows.origin.name)} {limit}.")
 
 

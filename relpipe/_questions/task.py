@@ -126,6 +126,11 @@ class Question(ABC):
         return ()
 
     @property
+    def reaches_end_of_data(self) -> bool:
+        """Whether it sees its tables up to their end, as a backtest does not."""
+        return True
+
+    @property
     def label_noun(self) -> str | None:
         """What a reason calls the label. None stands for the name of its column."""
         return None

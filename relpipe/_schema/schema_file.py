@@ -42,6 +42,7 @@ class TableRules:
     columns: Mapping[str, ColumnRules] = field(default_factory=dict)
     time: str | None = None  # "" for a table that has no time
     valid_to: str | None = None  # the end of a row's version; "" for a table that has no versions
+    fixed: tuple[str, ...] = ()  # columns that never change, and so are never taken for today's state
     matched_exactly: Collection[list[str]] = ()  # the columns, in lower case, of each key that says so
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
@@ -125,6 +126,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         "columns",
         "time",
         "valid_to",
+        "fixed",
         "ignore",
         "separator",
         "header",
@@ -148,6 +150,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         columns={column: _column_rules(value, f"{entry}.columns.{key(column)}") for column, value in columns.items()},
         time=section.get("time", str, 'a column name, or "" for none'),
         valid_to=section.get("valid_to", str, 'a column name, or "" for none'),
+        fixed=section.names("fixed") or (),
         ignore=bool(section.get("ignore", bool, "true or false")),
         layout=Layout(
             section.text("encoding", r"[\w-]+", 'a name such as "cp1252"'),
@@ -214,7 +217,7 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
     for table in schema.tables:
         rules = declared.get(table.name, TableRules())
         lines += ["", f"[tables.{key(table.name)}]  # {table.rows:,} rows"]
-        kept = {"time": rules.time, "valid_to": rules.valid_to, **vars(rules.layout)}
+        kept = {"time": rules.time, "valid_to": rules.valid_to, "fixed": rules.fixed or None, **vars(rules.layout)}
         lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]
         lines.append(f"primary_key = {_string(table.primary_key)}" + _comment(table.key_reason))
         lines.append("foreign_keys = [")

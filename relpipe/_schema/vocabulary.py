@@ -62,8 +62,6 @@ ENDING = _set(
 )
 UPDATE = _set("last latest recent updated update modified changed edited refreshed synced loaded")
 VALIDITY = _set("valid effective to until thru through end expiry expiration")
-CURRENT = _set("current latest active")
-STATE = CURRENT | _set("status state inactive churned churn cancelled canceled deleted closed balance lifetime ltv")
 ADDRESS = _set("city zip zipcode postcode postal country address street")
 EVENT = _set(
     "order invoice transaction purchase sale receipt basket cart payment booking shipment session visit event "

@@ -35,6 +35,7 @@ class Acceptance:
     threshold: float | None  # None where it cannot be had
     best: float | None = None  # the highest precision that can be had
     best_share: float | None = None  # the share of the rows that it would accept
+    is_doubted: bool = False  # whether the held-out rows say nothing of the rows to predict
 
     def in_words(self, accepted: int | None = None, rows: int | None = None) -> str:
         """Say how many rows are accepted or, without counts, which will be."""
@@ -44,6 +45,8 @@ class Acceptance:
             rule = f"with a probability of {self.threshold:.3f} or more"
             return f"{how_many} {rule}, so that at least {wanted} should be right."
         start = f"{'Accepted' if rows else 'It accepts'} no row: the held-out rows do not show that {wanted} can be had"
+        if self.is_doubted:
+            return f"{start}, since the predictions are unlike theirs."
         if not self.best:
             return f"{start}, since they are too few. Label more rows."
         return f"{start}. --precision {_whole_percent(self.best):g} would accept about {self.best_share:.0%}."

@@ -4,4 +4,5 @@ select entities.place, entities.id, entities.since, cutoffs.number as cutoff
 from {entities} as entities
 cross join {cutoffs} as cutoffs (number, moment)
 {active}
-where entities.since < cutoffs.moment or (cutoffs.number = 0 and entities.moment is null)
+where (entities.since < cutoffs.moment or (cutoffs.number = 0 and entities.moment is null))
+    and (entities.until is null or entities.until >= cutoffs.moment)

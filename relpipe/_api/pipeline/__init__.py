@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from relpipe import _methods
+from relpipe._analysis.state.suspects import Origin, doubtful_attributes
 from relpipe._api.call import Call
+from relpipe._api.pipeline.datasets import make_dataset
 from relpipe._api.pipeline.method_options import check_methods, learning_options, methods_for
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job
@@ -18,17 +20,18 @@ from relpipe._core.names import counted
 from relpipe._core.options import TaskOptions
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.leaks import time_that_leaks
-from relpipe._features.plan import plan_features
+from relpipe._features.plan import Plan, plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
 from relpipe._persistence.identity import model_id
 from relpipe._predictions import decisions, display
-from relpipe._predictions.inferred import Inferred, nothing_inferred
+from relpipe._predictions.inferred import Inferred, means_of, nothing_inferred
 from relpipe._predictions.relation import Predictions
 from relpipe._questions.registry import kind_of_question
 from relpipe._validation.acceptance import Acceptance, acceptance_for
 from relpipe._validation.expectation import Expected, expect
+from relpipe._validation.validated import Validated
 
 
 class Pipeline(Call):
@@ -42,6 +45,9 @@ class Pipeline(Call):
         self.methods: list[_methods.MethodSpec] = []  # once the task is known
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.acceptance: Acceptance | None = None  # likewise, with a precision
+        self.why_no_score: str | None = None  # if the predictions turn out unlike those of the backtest
+        self._checks_predictions = False
+        self._doubtful: Mapping[tuple[str, str], Origin] | None = None  # None if even the events are in doubt
 
     def features(self, target: str, labels: Values | None = None) -> Dataset:
         """Work out the schema and the task, and create the views of its features and links.
@@ -54,13 +60,19 @@ class Pipeline(Call):
         compares_with_rows_to_predict = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
         if compares_with_rows_to_predict and (time := time_that_leaks(dataset.views, dataset.plan)):
             dataset = self._dataset(target, replace(options, time=time), labels, embedder)
+        self._checks_predictions = bool(dataset.plan.timing.dates) and labels is None and dataset.missing > 0
+        if self._checks_predictions and not dataset.plan.question.doubts:
+            self._doubtful = doubtful_attributes(dataset.plan)
         self.options.learning = learning_options(self.options, type(dataset.plan.target))
         return dataset
 
     def _dataset(self, target: str, options: TaskOptions, labels: Values | None, embedder: Embedder | None) -> Dataset:
-        task = kind_of_question(target, options).make_task(self.catalog, target, options, labels)
-        self.methods = methods_for(self.options, task)  # before the features, so that a mistake costs little time
-        return Dataset(plan_features(task, options.max_cells, embedder), options)
+        def make_plan(options: TaskOptions) -> Plan:
+            task = kind_of_question(target, options).make_task(self.catalog, target, options, labels)
+            self.methods = methods_for(self.options, task)  # before the features, so that a mistake costs little time
+            return plan_features(task, options.max_cells, embedder)
+
+        return make_dataset(self.catalog, make_plan, options)
 
     def saved_features(self, recipe: FeatureRecipe) -> Dataset:
         """Create the views that a model was fitted on, over today's tables."""
@@ -92,24 +104,44 @@ class Pipeline(Call):
 
     def fit(self, backend: Backend) -> _methods.Fitted:
         """Fit the call's method, and log what it chose. Work out what to expect of it."""
+        fitted, held_out = self._learn(backend)
+        self._state_score(backend, held_out, lambda: backend.predict(fitted, None))
+        return fitted
+
+    def _learn(self, backend: Backend) -> tuple[_methods.Fitted, Validated | None]:
+        """Return the fitted method and, if it was validated or a precision needs it, its held-out predictions."""
         options = self.options.learning
-        evidence = backend.evidence
         note_if_idle(backend, self.method, options.learner)
         with log.working("Learning"):
             fitted = backend.fit(self.method, options)
         for step in fitted.steps:
-            for line in step.notes(evidence):
+            for line in step.notes(backend.evidence):
                 log.note(line)
         held_out = fitted.validated
-        if options.precision:
+        if options.precision and not held_out:
             with log.working("Validating"), log.recorded([], silent=True):
-                held_out = held_out or backend.held_out([self.method], options)[self.method].held_out
+                held_out = backend.held_out([self.method], options)[self.method].held_out
+        return fitted, held_out
+
+    def _state_score(self, backend: Backend, held_out: Validated | None, predict: Callable[[], Inferred]) -> None:
+        """Work out what to expect and to accept, unless later rows get predictions that are unlike the backtest's."""
+        options = self.options.learning
+        evidence = backend.evidence
+        if held_out and len(held_out.truth) and self._checks_predictions and evidence.holdout.order:
+            from relpipe._analysis.state.plausibility import why_implausible  # it loads the learners
+
+            means = means_of(predict(), evidence.target.output_count)
+            self.why_no_score = why_implausible(evidence, held_out, means, self._doubtful)
+        if self.why_no_score:
+            log.warn(self.why_no_score)
+            self.acceptance = Acceptance(options.precision, None, is_doubted=True) if options.precision else None
+            return
+        if held_out and options.precision:
             self.acceptance = acceptance_for(options.precision, held_out, evidence.holdout)
         if held_out:
             self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
-        return fitted
 
     def report_predicted(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> None:
         """Say how many rows were predicted, and how."""
@@ -148,9 +180,11 @@ class Pipeline(Call):
     ) -> tuple[_methods.Fitted, Inferred]:
         explain = _explainer(dataset) if self.options.outputs.explain else None  # now, while the engine is open
         backend = self.backend(dataset, "predictions", fitted=model, fetches=outputs.need_rows(dataset.views.engine))
-        fitted = model or self.fit(backend)
+        fitted, held_out = (model, None) if model else self._learn(backend)
         with log.working("Predicting"):
             inferred = backend.predict(fitted, explain(fitted) if explain else None)
+        if not model:
+            self._state_score(backend, held_out, lambda: inferred)
         self.report_predicted(dataset, backend, fitted)
         return fitted, inferred
 

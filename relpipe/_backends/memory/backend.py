@@ -37,7 +37,9 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     learners = [job.options.learning.learner, *(spec.options.learner for spec in job.methods)]
     if not job.fitted and any(map(needs_objects, learners)):
         evidence = dataset.with_objects(evidence)
-    backend = MemoryBackend(evidence, dataset.hidden_keys() if job.goal in ("predictions", "report") else None)
+    # The fit of a task with time predicts too, to compare that with its backtest.
+    predicts = job.goal in ("predictions", "report") or (job.goal == "model" and bool(dataset.plan.timing.dates))
+    backend = MemoryBackend(evidence, dataset.hidden_keys() if predicts else None)
     if job.fitted:
         return backend
     backend = replace(backend, planner=make_planner(dataset, job, dataset.views["_index"]))

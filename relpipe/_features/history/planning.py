@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from relpipe._core import log
 from relpipe._core.names import option
@@ -63,15 +63,42 @@ def plan_history(task: Task, max_cells: int | None) -> tuple[Series, ...]:
     )
 
 
+def horizon_of(task: Task) -> float:
+    """Return the days that a label covers, or else the step between rows' times or a hundredth of history."""
+    if events := task.question.events:
+        return events.horizon
+    times = _times_of_rows(task)
+    if not times["moments"]:
+        return _HORIZONS[-1]
+    first = times["first"]
+    step = (times["last"] - first) / max(times["moments"] - 1, 1)
+    for table in task.timing.columns:
+        time = task.timing.of_target(table)
+        select = sql.text("select min({time}) from {table}", time=time, table=task.database.tables[table].relation)
+        [(earliest,)] = task.database.engine.rows(select)
+        first = first if earliest is None else min(first, earliest)
+    rough = max(step, (times["last"] - first) / 100) or _HORIZONS[-1]
+    if not task.is_dated:
+        return float(f"{rough:.1g}")
+    return 365 if step > 200 else min(_HORIZONS, key=lambda days: abs(math.log(days / rough)))
+
+
+def _times_of_rows(task: Task) -> dict[str, Any]:
+    table = task.target.table
+    return task.database.engine.record(
+        sql.step("history/times", time=task.timing.of_target(table.name), table=table.relation)
+    )
+
+
 class _Planner:
     """Lists every feature that the task's paths allow."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._timing, self._engine = task, task.timing, task.database.engine
         self._home = task.target.table.name
-        times = sql.step("history/times", time=task.timing.of_target(self._home), table=task.target.table.relation)
-        self._times = self._engine.record(times)
-        self._windows = [self._window(times * self._horizon()) for times in _WINDOWS]
+        self._times = _times_of_rows(task)
+        horizon = horizon_of(task)
+        self._windows = [self._window(times * horizon) for times in _WINDOWS]
         self._commonest = cache(self._commonest_categories)
 
     def candidates(self) -> Iterator[_Candidate]:
@@ -88,26 +115,6 @@ class _Planner:
         leads = math.prod(hop.fan_out for hop in many[series.latest :])
         events = max((tables[hop.far[0]].rows for hop in hops[series.lead :]), default=0)
         return int(events + leads * self._task.rows.count)
-
-    def _horizon(self) -> float:
-        """Return the days that a label covers, or else the step between rows' times or a hundredth of history."""
-        if events := self._task.question.events:
-            return events.horizon
-        if not self._times["moments"]:
-            return _HORIZONS[-1]
-        first, last = self._times["first"], self._times["last"]
-        step = (last - first) / max(self._times["moments"] - 1, 1)
-        for table in self._timing.columns:
-            select = sql.text(
-                "select min({time}) from {table}",
-                time=self._timing.of_target(table),
-                table=self._task.database.tables[table].relation,
-            )
-            first = min(first, *(it for (it,) in self._engine.rows(select) if it is not None), first)
-        rough = max(step, (last - first) / 100) or _HORIZONS[-1]
-        if not self._task.is_dated:
-            return float(f"{rough:.1g}")
-        return 365 if step > 200 else min(_HORIZONS, key=lambda it: abs(math.log(it / rough)))
 
     def _window(self, length: float) -> Span:
         if not self._task.is_dated:

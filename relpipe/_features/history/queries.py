@@ -57,6 +57,11 @@ def select_series(task: Task, series: Series, rows: Sql, batch: tuple[int, int] 
     if series.until:
         undone = [sql.text("-({it})", it=it) for it in totals.values]
         events = sql.union([events, reached(task.timing, beyond, undone, series.until)])
+    moment = sql.name("moment")
+    if (logged := task.timing.logged_time(beyond, moment)) != moment:
+        leads = sql.text('select "row", id, {logged} as moment from ({leads}) as leads', logged=logged, leads=leads)
+        select = "select id, {logged} as moment, {values} from ({events}) as events"
+        events = sql.text(select, logged=logged, values=sql.commas(names), events=events)
 
     def each(template: LiteralString) -> Sql:
         return sql.commas(sql.text(template, v=it, all=sql.name(f"all_{at}")) for at, it in enumerate(names))
@@ -137,6 +142,7 @@ class _Totals:
 
     def __init__(self, task: Task, series: Series) -> None:
         self._task, self._table = task, task.database.tables[series.path.table]
+        self._hops = series.path.hops[series.lead :]
         self.values: list[Sql] = [sql.literal(1)]
 
     def formula(self, statistic: Statistic) -> Sql:
@@ -173,7 +179,10 @@ class _Totals:
             return column, 1.0, False
         if statistic.function in ("age", "delay"):
             since = timing.of_target(table.name) if statistic.function == "delay" else 0
-            return sql.text("({day} - {since})", day=timing.day(table.name, name), since=since), 86400.0, False
+            day = timing.day(table.name, name)
+            if statistic.function == "age":  # it is taken from the cutoff, and so must be on the same clock
+                day = timing.logged_time(self._hops, day)
+            return sql.text("({day} - {since})", day=day, since=since), 86400.0, False
         largest = max(abs(profile.low), abs(profile.high))
         steps = _STEPS / 10.0 ** min(max(math.floor(math.log10(largest or 1)), -200), 0)
         is_whole = profile.family in ("whole", "boolean")

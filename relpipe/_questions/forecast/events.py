@@ -1,24 +1,26 @@
 """A forecast's events: which path leads to them, when they happened, and when their outcome is known."""
 
 import math
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from relpipe._core import log
-from relpipe._core.durations import Duration
+from relpipe._core.durations import Duration, spelled
 from relpipe._core.errors import DataError
 from relpipe._core.names import counted, listed, match_name, option, quoted, suggestion
 from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._paths.joins import reached
+from relpipe._paths.joins import joined_on, reached
 from relpipe._paths.paths import JoinPath, Paths
 from relpipe._paths.timing import Timing
-from relpipe._questions.forecast.cutoffs import EventTimes
+from relpipe._questions.forecast.flow import EventFlow, in_words, steps_of
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 
+_MOST_NAMED = 2  # outages in a note
 _NUMBER_TYPES = ("BOOL", "DOUBLE", "FLOAT", "DECIMAL", "INTEGER", "BIGINT", "SMALLINT", "TINYINT", "HUGEINT")
 
 
@@ -83,10 +85,45 @@ def _nearest_paths(table: str, asked: str, paths: Paths, options: TaskOptions) -
     return [path for path in reaching if len(path.hops) == fewest_hops]
 
 
-def times_of(timing: Timing, events: JoinPath, within: Duration, before: datetime | None) -> EventTimes:
-    """Return when the events happened, or raise if none did before a date."""
-    select = reached(timing, events.hops[1:], [])
-    return EventTimes.of(timing.database.engine, events.table, select, within).before(before)
+def flow_of(timing: Timing, events: JoinPath, within: Duration, before: datetime | None) -> EventFlow:
+    """Return when the events became known, or raise if none did before a date."""
+    database = timing.database
+    known_ids = None
+    if any(usage.dangling for key, usage in database.keys.items() if key.table == events.hops[1].far[0]):
+        asked = database.tables[events.hops[1].near[0]].relation
+        own_id = joined_on(database, events.hops[1])[0]
+        known_ids = sql.text("select distinct {id} as id from {table} as own", id=own_id, table=asked)
+    steps = steps_of(reached(timing, events.hops[1:], []), within, known_ids)
+    if flow := EventFlow.of(database.engine, events.table, steps, within):
+        return flow
+    if before:
+        raise DataError(f"{quoted(events.table)} has no event before {spelled(before)}. Choose a later {option('at')}.")
+    raise DataError(f"{quoted(events.table)} has no event that has a time. Check what filled it.")
+
+
+def with_outages(timing: Timing, events: JoinPath, flow: EventFlow) -> Timing:
+    """Return the timing in which the events' history skips the stretches in which their log was down, and say so."""
+    if not flow.outages:
+        return timing
+    stretches = [in_words(outage) for outage in flow.outages]
+    more = f", and {counted(len(stretches) - _MOST_NAMED, 'more time')}" if stretches[_MOST_NAMED:] else ""
+    log.note(
+        f"{quoted(events.table)} has next to no event {' and '.join(stretches[:_MOST_NAMED])}{more}, as if "
+        "its log was down. No outcome is learned from those days, and the history does not count them."
+    )
+    table = _timed_table(timing, events)
+    return replace(timing, dates={**timing.dates, table: replace(timing.of(table), outages=flow.outages)})
+
+
+def _timed_table(timing: Timing, events: JoinPath) -> str:
+    """Return the table whose time the events have."""
+    last_timed = next(hop for hop in reversed(events.hops[1:]) if timing.is_timed(hop))
+    return timing.table_with_time(last_timed.far[0])
+
+
+def are_recorded_late(timing: Timing, events: JoinPath) -> bool:
+    """Return whether the events become known only some time after they happen."""
+    return timing.of(_timed_table(timing, events)).happened is not None
 
 
 def warn_of_blank_times(timing: Timing, events: JoinPath) -> None:
@@ -98,14 +135,18 @@ def warn_of_blank_times(timing: Timing, events: JoinPath) -> None:
 
 
 def delay_of_outcome(timing: Timing, events: JoinPath, outcome: Outcome) -> timedelta:
-    """Return how long after a window its outcome is known, if that reads a later date such as refunded_at."""
-    table = events.table
-    later_dates = {date for column in outcome.columns if (date := timing.known_from(table, column))}
+    """Return how long after a window its outcome is known: if events arrive late, or it reads a later date."""
+    later_dates = {(events.table, timing.known_from(events.table, column)) for column in outcome.columns}
+    if are_recorded_late(timing, events):
+        table = _timed_table(timing, events)
+        later_dates.add((table, timing.columns[table]))
+    happened = timing.as_happened()
     longest = 0.0
-    for date in later_dates:
-        delay = sql.text("{day} - {time}", day=timing.day(table, date), time=timing.time_in(table))
-        select = sql.step("forecast/usual_delay", delay=delay, table=timing.with_time(table))
-        longest = max([longest, *(usual for (usual,) in timing.database.engine.rows(select) if usual)])
+    for table, date in later_dates:
+        if date:
+            delay = sql.text("{day} - {time}", day=timing.day(table, date), time=happened.time_in(table))
+            select = sql.step("forecast/usual_delay", delay=delay, table=happened.with_time(table))
+            longest = max([longest, *(usual for (usual,) in timing.database.engine.rows(select) if usual)])
     if days := math.ceil(longest):
         log.note(f"The outcome can take {counted(days, 'day')} to be known, so later windows are not learned from.")
     return timedelta(days)
@@ -114,7 +155,11 @@ def delay_of_outcome(timing: Timing, events: JoinPath, outcome: Outcome) -> time
 def is_known_at_once(timing: Timing, events: JoinPath, outcome: Outcome) -> bool:
     """Return whether all that the outcome reads is known with its event, and may be learned from."""
     ignored = timing.database.tables[events.table].ignored
-    return not any(timing.known_from(events.table, column) or column in ignored for column in outcome.columns)
+    happened = timing.of(events.table).happened  # which has passed when its row is recorded
+    return not any(
+        column in ignored or (timing.known_from(events.table, column) and column != happened)
+        for column in outcome.columns
+    )
 
 
 def numbers_in(database: StagedDatabase, events: JoinPath, outcome: Outcome) -> dict[str, Sql]:

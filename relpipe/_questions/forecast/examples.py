@@ -1,7 +1,7 @@
 """A forecast's examples as a table: which rows count at which cutoffs, and the outcome of each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -19,8 +19,10 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._paths.joins import joined_on, reached, value_names
 from relpipe._paths.paths import JoinPath
-from relpipe._paths.timing import Timing
-from relpipe._questions.forecast.cutoffs import LEAST_SILENCE, STRAY, EventTimes
+from relpipe._paths.timing import NEVER, NO_TIME, Timing
+from relpipe._questions.forecast.cutoffs import cutoffs_before, was_logged
+from relpipe._questions.forecast.events import are_recorded_late
+from relpipe._questions.forecast.flow import EventFlow, end_of_flow, steps_of
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._questions.forecast.terms import Terms
 from relpipe._schema.database import StagedDatabase
@@ -29,7 +31,7 @@ from relpipe._schema.profiles import Profile, profiles
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 
-_MOST_EXAMPLES = 100_000  # to learn from. Past it, older cutoffs are left out, and then rows are sampled
+MOST_EXAMPLES = 100_000  # to learn from. Past it, older cutoffs are left out, and then rows are sampled
 _FEWEST_CUTOFFS, _MOST_CUTOFFS, _MOST_COUNTED = 8, 2000, 10_000_000
 _ENOUGH_CUTOFFS, _MOST_OVERLAP, _SHORTEST_STEP = 12, 4, 7  # with fewer, windows overlap, at least so many days apart
 _PRIME = 2**31 - 1
@@ -129,40 +131,53 @@ class ExampleMaker:
     outcome: Outcome
     timing: Timing
     views: Namespace
+    other_events: Sequence[JoinPath] = ()  # which show since when a row exists, if its own events only end it
 
-    def training_cutoffs(self, times: EventTimes, end: datetime) -> tuple[list[datetime], float]:
+    def training_cutoffs(self, flow: EventFlow, end: datetime, most_examples: int) -> tuple[list[datetime], float]:
         """Return the cutoffs to learn from, the latest first, and the share of their rows to take."""
         within, rows = self.question.within, self.timing.database.tables[self.question.table].rows
         most = min(max(_MOST_COUNTED // max(rows, 1), _FEWEST_CUTOFFS), _MOST_CUTOFFS)
-        cutoffs = times.cutoffs(end, within, 1, most)
+        cutoffs = cutoffs_before(flow, end, 1, most)
         overlap = min(math.ceil(_ENOUGH_CUTOFFS / len(cutoffs)), _MOST_OVERLAP, int(within.days // _SHORTEST_STEP))
-        if overlap > 1 and rows * len(cutoffs) < _MOST_EXAMPLES:
-            cutoffs = times.cutoffs(end, within, overlap, most)
+        if overlap > 1 and rows * len(cutoffs) < most_examples:
+            cutoffs = cutoffs_before(flow, end, overlap, most)
         select = sql.text("select cutoff, count(*) from ({it}) as eligible group by cutoff", it=self._eligible(cutoffs))
         sizes, total = dict(self.views.engine.rows(select)), 0
         for number in range(1, len(cutoffs) + 1):
             total += sizes.get(number, 0)
-            if total >= _MOST_EXAMPLES and number >= _FEWEST_CUTOFFS:
+            if total >= most_examples and number >= _FEWEST_CUTOFFS:
                 cutoffs = cutoffs[:number]
                 break
-        return cutoffs, min(_MOST_EXAMPLES / max(total, 1), 1.0)
+        return cutoffs, min(most_examples / max(total, 1), 1.0)
 
-    def create(self, cutoffs: Sequence[datetime], share: float, first_event: float) -> Sql:
-        """Create the examples at these cutoffs and at the forecast's own date, and return their table."""
+    def create(self, cutoffs: Sequence[datetime], share: float, first_event: float, *, all_today: bool = True) -> Sql:
+        """Create the examples at these cutoffs and at the forecast's own date, and return their table.
+
+        A `share` of the rows is taken at each cutoff, and unless `all_today` at that date too.
+        """
         within = self.question.within
-        windows: dict[Window, int] = {}
+        is_late = are_recorded_late(self.timing, self.events)
+        outages = self.timing.outages_along(self.events.hops)
+        # A label sums up what happened in its window, and an earlier label what was recorded in its.
+        windows: dict[tuple[Window, bool], int] = {}
         wanted = []
         for number, cutoff in enumerate([self.at, *cutoffs]):
             for back in range(number == 0, self.question.earlier + 1):
                 window = within.after(cutoff, -back), within.after(cutoff, 1 - back)
-                if as_day(window[0]) >= math.floor(first_event):
-                    wanted.append((number, back, windows.setdefault(window, len(windows)), as_day(window[1])))
+                if as_day(window[0]) >= math.floor(first_event) and was_logged(outages, *window):
+                    window_number = windows.setdefault((window, is_late and back == 0), len(windows))
+                    wanted.append((number, back, window_number, as_day(window[1])))
+        events = []
+        for as_happened in sorted({False, is_late}):
+            its_windows = {number: window for (window, kind), number in windows.items() if kind == as_happened}
+            events.append(self._in_windows(self._read_events(as_happened=as_happened), its_windows, within))
         draw = sql.text(
             "(cast(place as bigint) * 48271 % {prime} * 69621 + cast(cutoff as bigint) * 1327217885) % {prime}",
             prime=_PRIME,
         )
         chosen = sql.text(
-            "select * from ({eligible}) as eligible where cutoff = 0 or {draw} < {bar}",
+            "select * from ({eligible}) as eligible where (cutoff = 0 and {all_today}) or {draw} < {bar}",
+            all_today=all_today,
             eligible=self._eligible(cutoffs),
             draw=draw,
             bar=math.ceil(share * _PRIME),
@@ -173,7 +188,7 @@ class ExampleMaker:
         select = self._examples(
             chosen,
             sql.values([(-1, -1, -1, 0.0), *wanted]),
-            self._in_windows(self._read_events(), list(windows), within),
+            sql.union(events),
             sql.text("(values {it})", it=sql.commas(dates)),
         )
         with explained(f"{option('outcome')} cannot be computed", "Correct it."), log.working("Making examples"):
@@ -189,16 +204,15 @@ class ExampleMaker:
         each = _windows_before(today, within, self.question.earlier)
         windows = sql.text("(select * from {it} as windows where opens >= first_day)", it=each)
         cutoffs = sql.text("(select 0 as number, epoch(as_of) / 86400 as moment from {it})", it=today)
-        recent = active and in_windows(self._events(), _windows_before(today, active, 1))
+        recent = [in_windows(events, _windows_before(today, active, 1)) for events in self._activity] if active else []
         select = self._examples(
             self._eligible_at(cutoffs, recent),
             sql.text("(select cutoff, back, number, closes from {it} as windows)", it=windows),
             in_windows(self._read_events(), windows),
             sql.text("(select 0 as number, as_of from {it})", it=today),
         )
-        end = sql.step(
-            "forecast/end_of_events", events=self._events(), stray=STRAY, least=max(within.days, LEAST_SILENCE)
-        )
+        flow = end_of_flow(sql.name("event_steps"), within)
+        end = sql.step("forecast/end_of_events", steps=steps_of(self._events(), within), end_of_flow=flow)
         return sql.text("with {today} as ({end})\nselect * from ({it}) as examples", today=today, end=end, it=select)
 
     def _examples(self, chosen: Sql, windows: Sql, events: Sql, dates: Sql) -> Sql:
@@ -245,12 +259,19 @@ class ExampleMaker:
             f"({spelled(cutoffs[-1])} to {spelled(cutoffs[0])}){sampled}."
         )
 
-    def _events(self, values: Sequence[Sql] = ()) -> Sql:
-        return reached(self.timing, self.events.hops[1:], values)
+    def _events(self, values: Sequence[Sql] = (), *, as_happened: bool = False) -> Sql:
+        return reached(self.timing.as_happened() if as_happened else self.timing, self.events.hops[1:], values)
 
-    def _read_events(self) -> Sql:
+    def _read_events(self, *, as_happened: bool = False) -> Sql:
         """Return the events with the columns that the outcome reads."""
-        return self._events([sql.name(it) for it in self.outcome.inputs])
+        return self._events([sql.name(column) for column in self.outcome.inputs], as_happened=as_happened)
+
+    @property
+    def _activity(self) -> list[Sql]:
+        """The events by each of their times. An active row has had one lately, and that is known."""
+        if are_recorded_late(self.timing, self.events):
+            return [self._events(), self._events(as_happened=True)]
+        return [self._events()]
 
     @cached_property
     def _entities(self) -> Sql:
@@ -263,25 +284,47 @@ class ExampleMaker:
             time=self.timing.of_target(table),
             table=self.timing.database.tables[table].relation,
             events=self._events(),
+            **self._lifetime(),
         )
         return self.views.table("_entities", select)
 
-    def _eligible(self, cutoffs: Sequence[datetime]) -> Sql:
-        dates, length = [self.at, *cutoffs], self.question.active
-        recent = length and self._in_windows(self._events(), [(length.after(it, -1), it) for it in dates], length)
-        return self._eligible_at(sql.values((number, as_day(it)) for number, it in enumerate(dates)), recent)
+    def _lifetime(self) -> dict[str, Sql]:
+        """Return the parts of entities.sql that say when a row without a time begins, and when any row ends."""
+        first_event = sql.name("firsts", "moment")
+        if not self.question.ends_row:
+            return {"since": first_event, "until": NO_TIME, "other_events": sql.text("")}
+        if not self.other_events:
+            return {"since": sql.literal(-NEVER), "until": first_event, "other_events": sql.text("")}
+        join = (
+            "left join (select id, min(moment) as moment from ({events}) as events group by id) as others "
+            "on others.id = own.id"
+        )
+        events = sql.union(reached(self.timing, path.hops[1:], []) for path in self.other_events)
+        since = sql.name("others", "moment")
+        return {"since": since, "until": first_event, "other_events": sql.text(join, events=events)}
 
-    def _eligible_at(self, cutoffs: Sql, recent: Sql | None) -> Sql:
-        join = "semi join ({it}) as recent on recent.id = entities.id and recent.window_number = cutoffs.number"
-        active = sql.text(join, it=recent) if recent else sql.text("")
-        return sql.step("forecast/eligible", entities=self._entities, cutoffs=cutoffs, active=active)
+    def _eligible(self, cutoffs: Sequence[datetime]) -> Sql:
+        dates = [self.at, *cutoffs]
+        recent = []
+        if length := self.question.active:
+            windows = {number: (length.after(date, -1), date) for number, date in enumerate(dates)}
+            recent = [self._in_windows(events, windows, length) for events in self._activity]
+        return self._eligible_at(sql.values((number, as_day(date)) for number, date in enumerate(dates)), recent)
+
+    def _eligible_at(self, cutoffs: Sql, recent: Sequence[Sql]) -> Sql:
+        join = "semi join ({events}) as {name} on {name}.id = entities.id and {name}.window_number = cutoffs.number"
+        joins = (
+            sql.text(join, events=events, name=sql.name(f"recent_{number}")) for number, events in enumerate(recent)
+        )
+        return sql.step("forecast/eligible", entities=self._entities, cutoffs=cutoffs, active=sql.joined("\n", joins))
 
     @staticmethod
-    def _in_windows(events: Sql, windows: Sequence[Window], length: Duration) -> Sql:
-        size, ends = float(length.days), [tuple(map(as_day, window)) for window in windows]
+    def _in_windows(events: Sql, windows: Mapping[int, Window], length: Duration) -> Sql:
+        size = float(length.days)
+        ends = {number: tuple(map(as_day, window)) for number, window in windows.items()}
         rows = [
             (number, bin_number, opens, closes)
-            for number, (opens, closes) in enumerate(ends)
+            for number, (opens, closes) in ends.items()
             for bin_number in range(math.floor(opens / size), math.floor(closes / size) + 1)
         ]
         return sql.step("forecast/in_windows", events=events, windows=sql.values([(-1, 0, 0.0, 0.0), *rows]), bin=size)

@@ -6,35 +6,40 @@ from dataclasses import dataclass, fields, replace
 
 from relpipe._core import log
 from relpipe._core.durations import as_day, from_day, spelled
-from relpipe._core.errors import DataError
+from relpipe._core.errors import DataError, QualityError
 from relpipe._core.evidence import Values
-from relpipe._core.names import distinct_names, option, quoted
+from relpipe._core.names import option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._paths.paths import Paths, find_paths
-from relpipe._paths.time_columns import find_timing
+from relpipe._paths.paths import Paths
 from relpipe._paths.time_notes import report_timing
 from relpipe._questions.checks import check_computed_labels, check_keys
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
-from relpipe._questions.forecast.examples import ExampleMaker, ExampleNames, no_examples, outcome_profile, with_examples
+from relpipe._questions.forecast.examples import (
+    MOST_EXAMPLES,
+    ExampleMaker,
+    ExampleNames,
+    no_examples,
+    outcome_profile,
+    with_examples,
+)
 from relpipe._questions.forecast.outcome import read_outcome
 from relpipe._questions.forecast.past import as_it_was
-from relpipe._questions.forecast.terms import EARLIER_LABELS, Terms
+from relpipe._questions.forecast.reading import key_of, read_question
+from relpipe._questions.forecast.terms import Terms
 from relpipe._questions.notes import report_task
 from relpipe._questions.task import Events, Headline, Question, SavedQuestion, SavedTask, Task
-from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.keys.primary import key_fault
-from relpipe._schema.staging import StagedTable
 from relpipe._targets.base import Computed
 from relpipe._targets.registry import kind_of_outcome
 
 _FEWEST_EXAMPLES = 10
+_SAMPLED_EXAMPLES = 16_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,8 @@ class Forecast(Question):
 
     maker: ExampleMaker
     summed: Events
-    silence: str | None = None  # a sentence on how long before the forecast the events stopped, if that is odd
+    on_feed: Sequence[str] = ()  # sentences on why the latest events may be incomplete
+    is_backtest: bool = False  # whether the events go on for long after the forecast's date
 
     @classmethod
     def is_asked(cls, name: str, options: TaskOptions) -> bool:
@@ -56,21 +62,32 @@ class Forecast(Question):
 
     @classmethod
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
+        return cls._task_of(catalog, name, options, MOST_EXAMPLES)
+
+    @classmethod
+    def sample_task(cls, catalog: Catalog, name: str, options: TaskOptions) -> Task:
+        """Make a task of only a sample of the rows, also of those to predict, beside any whole one."""
+        return cls._task_of(catalog, name, options, _SAMPLED_EXAMPLES)
+
+    @classmethod
+    def _task_of(cls, catalog: Catalog, name: str, options: TaskOptions, most_examples: int) -> Task:
         table = catalog.find_table(name)
         source = catalog.stage(table, options.depth, options.events)
         if table in source.passed_over:
             raise source.passed_over[table]
+        is_whole = most_examples == MOST_EXAMPLES
+        views = Namespace(source.engine, f"{table}_forecast" if is_whole else "_sampled_forecast")
         # Whatever can fail does so before anything is logged, so that an error stands alone.
         with log.recorded([], silent=True) as messages:
-            maker, paths = _read_question(catalog, source, table, options)
-            times = about_events.times_of(maker.timing, maker.events, maker.question.within, maker.at)
-            if silence := times.silence(maker.at, maker.question.within):
-                log.warn(silence)
+            maker, paths, flow, is_backtest = read_question(catalog, source, table, options, views)
             about_events.warn_of_blank_times(maker.timing, maker.events)
-            end_of_events = times.end if silence else maker.at
             wait = about_events.delay_of_outcome(maker.timing, maker.events, maker.outcome)
-            cutoffs, share = maker.training_cutoffs(times, end_of_events - wait)
-            task = _task(maker, source, paths, maker.create(cutoffs, share, times.start))
+            cutoffs, share = maker.training_cutoffs(flow, maker.at - wait, most_examples)
+            examples = maker.create(cutoffs, share, flow.start, all_today=is_whole)
+            thinning = flow.thinning()
+            task = _task(maker, source, paths, examples, None, [thinning] if thinning else [], is_backtest=is_backtest)
+            if thinning:
+                log.warn(thinning)
             report_timing(maker.timing, paths, "Only what is earlier than each cutoff counts:")
             maker.report(cutoffs, share, _checked_labels(task, options))
         report_task(task, options)
@@ -101,7 +118,11 @@ class Forecast(Question):
 
     @property
     def doubts(self) -> Sequence[str]:
-        return [self.silence] if self.silence else []
+        return self.on_feed
+
+    @property
+    def reaches_end_of_data(self) -> bool:
+        return not self.is_backtest
 
     @property
     def label_noun(self) -> str:
@@ -142,14 +163,19 @@ class SavedForecast(Terms, SavedQuestion):
         source = saved.timing.database
         table = source.tables[self.table]
         views = Namespace(source.engine, f"{self.table}_forecast")
-        names = ExampleNames.of(saved.paths.indirect[0].table, _key_of(source, table))
+        names = ExampleNames.of(saved.paths.indirect[0].table, key_of(source, table))
         timing = replace(saved.timing, database=with_examples(source, self.table, names, no_examples(table, names)))
         check_keys(timing.database, saved.paths)
         events = next(path for path in saved.paths.indirect if path.name == self.events)
         outcome = read_outcome(self.outcome, source.tables[events.table], source.engine)
-        at = options.at or about_events.times_of(timing, events, self.within, None).default_date(self.within)
-        timing = replace(timing, database=as_it_was(timing, as_day(at), views, keep_kinds=True))
-        times = about_events.times_of(timing, events, self.within, at)
+        whole = about_events.flow_of(timing, events, self.within, None)
+        at = options.at or whole.end
+        past = as_it_was(timing, as_day(at), views, keep_kinds=True)
+        is_cut = past is not timing.database
+        timing = replace(timing, database=past)
+        flow = about_events.flow_of(timing, events, self.within, at) if is_cut else whole
+        if silence := flow.silence(at):
+            raise QualityError(silence)
         if as_day(at) < self.at:
             log.warn(
                 f"The model learned from events up to {spelled(from_day(self.at))}, so at {spelled(at)} it has seen "
@@ -158,55 +184,9 @@ class SavedForecast(Terms, SavedQuestion):
         if options.at is None:
             log.note(f"Forecasting at {spelled(at)}.")
         maker = ExampleMaker(self, at, names, events, outcome, timing, views)
-        examples = maker.create([], 1.0, times.start)
-        return _task(maker, source, saved.paths, examples, saved, times.silence(at, self.within))
-
-
-def _read_question(
-    catalog: Catalog, source: StagedDatabase, table: str, options: TaskOptions
-) -> tuple[ExampleMaker, Paths]:
-    """Find the events, the outcome and the date that the options ask about, in the database as it was at that date."""
-    assert options.events and options.outcome and options.within
-    examples = distinct_names([*source.tables, "examples"])[-1]
-    names = ExampleNames.of(examples, _key_of(source, source.tables[table]))
-    views = Namespace(source.engine, f"{table}_forecast")
-    database = with_examples(source, table, names, no_examples(source.tables[table], names))
-    paths = _find_paths(database, table, names, options)
-    timing = find_timing(database, paths, names.as_of)
-    check_keys(database, paths)
-    events = about_events.find_events(catalog, paths, timing, options)
-    outcome = read_outcome(options.outcome, database.tables[events.table], source.engine)
-    at = options.at or about_events.times_of(timing, events, options.within, None).default_date(options.within)
-
-    past = as_it_was(timing, as_day(at), views, keep_kinds=False)
-    if past is not database:
-        about_events.times_of(replace(timing, database=past), events, options.within, at)  # raises if none is left
-        paths = _find_paths(past, table, names, options)
-        timing = find_timing(past, paths, names.as_of)
-        events = about_events.find_events(catalog, paths, timing, replace(options, events=events.name))
-    earlier = EARLIER_LABELS if about_events.is_known_at_once(timing, events, outcome) else 0
-    terms = Terms(table, events.name, options.outcome, options.within, options.active, as_day(at), earlier)
-    return ExampleMaker(terms, at, names, events, outcome, timing, views), paths
-
-
-def _key_of(database: StagedDatabase, table: StagedTable) -> tuple[str, ...]:
-    if not table.primary_key:
-        raise DataError(
-            f"table {quoted(table.name)} has no key, so no event can name its rows. Name a table that the events "
-            f"refer to, or give it a `primary_key` in {schema_file.FILE_NAME}."
-        )
-    if fault := key_fault(database.engine, table, table.primary_key):
-        raise DataError(fault)
-    return table.primary_key
-
-
-def _find_paths(database: StagedDatabase, asked: str, names: ExampleNames, options: TaskOptions) -> Paths:
-    """Find the paths from the examples, under the names that they have from the table that is asked about."""
-    paths = find_paths(database, names.table, names.label, depth=options.depth + 1, most=options.max_paths + 1)
-    renamed = (
-        replace(path, name=path.name.removeprefix(f"{asked}.")) if path.hops[1:] else path for path in paths.indirect
-    )
-    return replace(paths, indirect=tuple(renamed))
+        examples = maker.create([], 1.0, flow.start)
+        on_feed = [None if options.at else whole.on_strays, flow.thinning(), flow.on_outages_after(self.at)]
+        return _task(maker, source, saved.paths, examples, saved, list(filter(None, on_feed)))
 
 
 def _task(
@@ -214,8 +194,10 @@ def _task(
     source: StagedDatabase,
     paths: Paths,
     examples: Sql,
-    saved: SavedTask | None = None,
-    silence: str | None = None,
+    saved: SavedTask | None,
+    on_feed: Sequence[str],
+    *,
+    is_backtest: bool = False,
 ) -> Task:
     """Join the parts of the task, for a fit or for a `saved` model."""
     terms = maker.question
@@ -234,7 +216,7 @@ def _task(
     rows = RowsAtCutoffs(database, table, names.label, time, source.tables[terms.table], names.as_of)
     numbers = about_events.numbers_in(database, maker.events, maker.outcome) if terms.earlier else {}
     events = Events(maker.events, maker.outcome.columns, numbers, terms.within.days)
-    return Task(database, target, rows, paths, timing, Forecast(maker, events, silence))
+    return Task(database, target, rows, paths, timing, Forecast(maker, events, on_feed, is_backtest))
 
 
 def _checked_labels(task: Task, options: TaskOptions) -> int:

@@ -18,6 +18,7 @@ class Terms:
     active: Duration | None
     at: float  # of the fit, in days since 1970
     earlier: int  # how many of a row's earlier labels are among its columns
+    ends_row: bool  # whether an event happens at most once, so that a row which has had it is no example
 
     def is_consistent(self) -> bool:
         """Return whether these terms, which may come from a damaged file, are ones that a fit could have made."""

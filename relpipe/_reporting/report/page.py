@@ -51,6 +51,7 @@ class Details:
     certainty: Certainty | None  # only of classes
     entities: Mapping[str, Entity]  # by attribute
     features: Mapping[str, str]  # those of the top features that hold an id, in words
+    why_no_score: str | None = None  # if the predictions are unlike those of the backtest
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         charts=charts,
         backtest=details.backtest,
         details=details,
-        states_score=report.method != "auto" and details.scored >= FEWEST_TESTED,
+        states_score=report.method != "auto" and details.scored >= FEWEST_TESTED and not details.why_no_score,
         opening=plan.question.headline,
         links_examples=plan.question.links_examples,
         command=plan.command,

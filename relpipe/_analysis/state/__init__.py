@@ -1,0 +1,1 @@
+"""Finding the columns and tables that hold today's state, by their values. docs/forecasting.md gives the rules."""
