@@ -1,6 +1,6 @@
 """The note on how the times of related tables were read, and on what in them may tell of the future."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from relpipe._core import log
 from relpipe._core.names import listed, quoted
@@ -38,6 +38,17 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
     log.note(" ".join([opening, *details]))
 
 
+def warn_of_overwritten_dates(timing: Timing, known: Collection[tuple[str, str]]) -> None:
+    """Name the dates that were found to be overwritten, but for those that are `known` to be on other evidence."""
+    for table, dates in timing.dates.items():
+        for column in dates.overwritten:
+            if (table, column) not in known:
+                log.warn(
+                    f"{quoted(f'{table}.{column}')} holds today's state, and is left out: it lies long after the time "
+                    "of older rows, yet is neither blank nor in the future in the newest."
+                )
+
+
 def caution_of_todays_state(timing: Timing, paths: Paths) -> None:
     """Name the tables that may hold today's state, where the rows are too few to tell whether they do."""
     if cautions := list(_on_todays_state(timing, paths, _keys_that_give_a_time(timing, paths))):
@@ -61,14 +72,12 @@ def _on_later_values(timing: Timing, tables: list[str]) -> Iterator[str]:
     """Yield a sentence on each sort of column that is set after its row's time."""
     version_ends = []
     set_later = []
-    overwritten = []
     recorded_late = []
     for table in tables:
         dates = timing.of(table)
         if dates.valid_to:
             version_ends.append(f"{table}.{dates.valid_to}")
         set_later += [f"{table}.{column}" for column in (*dates.later, *dates.revealed) if column != dates.valid_to]
-        overwritten += [f"{table}.{column}" for column in dates.overwritten]
         if dates.happened:
             recorded_late.append(table)
     for table in recorded_late:
@@ -80,8 +89,6 @@ def _on_later_values(timing: Timing, tables: list[str]) -> Iterator[str]:
         yield f"Versions end at {listed(version_ends)}."
     if set_later:
         yield f"Blank until their date has passed: {listed(set_later)}."
-    if overwritten:
-        yield f"Not used, since their earlier values are lost: {listed(overwritten)}."
 
 
 def _on_undated_links(timing: Timing, paths: Paths) -> Iterator[str]:

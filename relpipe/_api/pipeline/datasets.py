@@ -9,7 +9,7 @@ from relpipe._core import log
 from relpipe._core.options import TaskOptions
 from relpipe._features.plan import Plan
 from relpipe._graph.dataset import Dataset
-from relpipe._paths.time_notes import caution_of_todays_state
+from relpipe._paths.time_notes import caution_of_todays_state, warn_of_overwritten_dates
 from relpipe._schema.catalog import Catalog
 
 
@@ -38,5 +38,6 @@ def make_dataset(catalog: Catalog, make_plan: Callable[[TaskOptions], Plan], opt
         is_to_be_judged = state.changes_times
     if state is None:
         caution_of_todays_state(plan.timing, plan.paths)
+    warn_of_overwritten_dates(plan.timing, options.overwritten_columns)
     warn_of_todays_state(left_out)
     return dataset()

@@ -181,8 +181,11 @@ class _Planner:
                 yield rank - 1, replace(series, until=dates.valid_to), statistic, [ALL]
         for column in (it for it in aged if it != time):
             its = replace(series, date=column)
-            if column not in dates.later:
+            if column == dates.happened:  # the row that was recorded last need not be the one that happened last
+                yield -1, series, Statistic("since_last", column), [ALL]
+            elif column not in dates.later:
                 yield 1, its, Statistic("age", column), [_LAST[1], ALL]
+            if column not in dates.later:
                 continue
             yield 0, replace(series, until=column), Statistic("count"), [ALL]
             yield 0.5, its, Statistic("count"), self._windows

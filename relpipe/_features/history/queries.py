@@ -63,17 +63,23 @@ def select_series(task: Task, series: Series, rows: Sql, batch: tuple[int, int] 
         select = "select id, {logged} as moment, {values} from ({events}) as events"
         events = sql.text(select, logged=logged, values=sql.commas(names), events=events)
 
-    def each(template: LiteralString) -> Sql:
-        return sql.commas(sql.text(template, v=it, all=sql.name(f"all_{at}")) for at, it in enumerate(names))
+    def each(template: LiteralString, of_latest: LiteralString | None = None) -> Sql:
+        """Fill a template for each value, or `of_latest` for a value of which the highest counts and not the sum."""
+        return sql.commas(
+            sql.text(
+                of_latest if of_latest and number in totals.latest else template, v=name, all=sql.name(f"all_{number}")
+            )
+            for number, name in enumerate(names)
+        )
 
     select = sql.step(
         "history/spans",
         leads=leads,
         spans=sql.values((at, span.events, float(span.length)) for at, span in enumerate(series.spans)),
         events=events,
-        sums=each("cast(coalesce(sum({v}), 0) as double) as {v}"),
-        zeros=each("0"),
-        running=each("sum({v}) over so_far as {v}"),
+        sums=each("cast(coalesce(sum({v}), 0) as double) as {v}", "max({v}) as {v}"),
+        zeros=each("0", "null"),
+        running=each("sum({v}) over so_far as {v}", "max({v}) over so_far as {v}"),
         totals=each("{v}"),
         differences=each("ends.{v} - coalesce(starts.{v}, 0) as {v}, ends.{v} as {all}"),
         statistics=_named(statistics),
@@ -144,12 +150,18 @@ class _Totals:
         self._task, self._table = task, task.database.tables[series.path.table]
         self._hops = series.path.hops[series.lead :]
         self.values: list[Sql] = [sql.literal(1)]
+        self.latest: set[int] = set()  # the positions of the dates, of which the latest so far is kept
 
     def formula(self, statistic: Statistic) -> Sql:
         """Return the SQL of a statistic over the totals."""
         counts = self._total("n", self.values[0])
         if statistic.column is None:
             return sql.text(_OF_TIMES[statistic.function], **counts)
+        if statistic.function == "since_last":
+            timing = self._task.timing
+            self.latest.add(len(self.values))
+            self.values.append(timing.logged_time(self._hops, timing.day(self._table.name, statistic.column)))
+            return sql.text("cutoff - {latest}", latest=sql.name(f"all_{len(self.values) - 1}"))
         value, steps, is_full = self._value(statistic)
         parts = counts.copy()
         if statistic.function != "null_share":
