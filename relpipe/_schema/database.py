@@ -13,6 +13,7 @@ from relpipe._engines.base import Engine
 from relpipe._io.predictions import holds_predictions
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, schema_file, staging
+from relpipe._schema.dates.placeholders import blank_placeholders
 from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
 from relpipe._schema.keys.primary import key_fault
 from relpipe._schema.nesting import with_nested_tables
@@ -107,7 +108,9 @@ def stage_database(
     columns = {}
     for table in tables.values():
         with log.recorded(table.notes, silent=True):
-            blank_sentinels(engine, table, key_columns(table.name, foreign) | set(table.primary_key))
+            in_keys = key_columns(table.name, foreign) | set(table.primary_key)
+            blank_sentinels(engine, table, in_keys)
+            blank_placeholders(engine, table, in_keys)
             columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
     return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
 

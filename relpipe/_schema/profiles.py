@@ -46,6 +46,7 @@ class Profile:
     durations: int = 0  # those that spell a length of time
     vectors: int = 0  # those that spell a list of numbers
     unspaced: float = 0  # the share of its values in a script without spaces between words
+    placeholders: Sequence[float] = ()  # of dates in a key: the days, such as 9999-12-31, that are no time
 
     @property
     def is_float_list(self) -> bool:
@@ -79,6 +80,7 @@ class Profile:
             return durations.seconds(self.as_text(column))
         number = sql.text("try_cast({it} as double)", it=column)
         if self.family == "date":
+            column = unless_on(column, self.placeholders) if self.placeholders else column
             number = sql.text("epoch(cast({it} as timestamp)) / 86400", it=column)
         return number if "INT" in self.type else sql.text("case when isfinite({it}) then {it} end", it=number)
 
@@ -97,6 +99,17 @@ class Profile:
             it=self.as_text(column),
             separator=separator,
         )
+
+
+def day_of(date: Sql) -> Sql:
+    """Return SQL for the whole days from 1970 to a date or a time."""
+    return sql.text("floor({days})", days=Profile("DATE", "date").as_number(date))
+
+
+def unless_on(date: Sql, days: Sequence[float]) -> Sql:
+    """Return SQL for a date or a time, or NULL where it falls on one of some days since 1970."""
+    listed = sql.commas(map(sql.literal, days))
+    return sql.text("case when {day} not in ({days}) then {date} end", day=day_of(date), days=listed, date=date)
 
 
 def batches(columns: Sequence[Item], rows: int) -> list[Sequence[Item]]:

@@ -12,6 +12,7 @@ from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, nesting, staging
 from relpipe._schema.database import StagedDatabase, apply_keys
+from relpipe._schema.dates.placeholders import may_have_placeholders
 from relpipe._schema.disguised import report_unread_durations
 from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.numbers.saved import SavedNumbers, read_as_saved
@@ -66,6 +67,7 @@ def save_table(
     ]
     if target_column and target_column.origin == "declared" and target_column.name in table.sentinels:
         guessed_numbers.append(target_column.name)
+    dates = [name for name in table.profiles if name in needed and may_have_placeholders(table, name)]
     return SavedTable(
         table.name,
         tuple(columns.values()),
@@ -75,7 +77,7 @@ def save_table(
         tuple(sorted(declared)),
         table.rules.layout,
         tuple(name for name in columns if name in keyed - {target} and _was_read_as_dates(table, name)),
-        {name: SavedNumbers.of(table, name) for name in guessed_numbers},
+        {name: SavedNumbers.of(table, name) for name in [*guessed_numbers, *dates]},
         table.source.foreign_keys[0] if table.source.nested_in else None,
         table.source.nested_in[1] if table.source.nested_in else None,
     )
@@ -111,7 +113,7 @@ def stage_as_saved(
             for saved in (root, *nested):
                 own_target = target[1] if target[0] == saved.name else None
                 _align_columns(engine, source.name, saved, own_target)
-                tables[saved.name] = _stage(engine, source, layout, saved)
+                tables[saved.name] = _stage(engine, source, layout, saved, key_columns(saved.name, keys))
             if not tables[root.name].rows:
                 log.warn(f"Table {quoted(root.name)}, which the model reads, has no rows. Check what filled it.")
         tables[root.name].notes += messages
@@ -149,8 +151,11 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
     return sources[names.index(found)]
 
 
-def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable) -> StagedTable:
-    """Type one saved table, and raise if a column that the model needs no longer fits its kind."""
+def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, joined: set[str]) -> StagedTable:
+    """Type one saved table, and raise if a column that the model needs no longer fits its kind.
+
+    `joined` are its columns at either end of a foreign key.
+    """
     forced = {
         column.name: ColumnRules(
             column.kind, column.separator, column.format, column.decimal, column.origin != "declared"
@@ -177,7 +182,7 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
             )
         if kind == "duration":
             report_unread_durations(engine, table, name)
-    read_as_saved(engine, table, saved.numbers)
+    read_as_saved(engine, table, saved.numbers, {*joined, *saved.primary_key})
     return table
 
 

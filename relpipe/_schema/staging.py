@@ -31,7 +31,7 @@ class StagedTable:
     profiles: dict[str, Profile] = field(default_factory=dict)
     conversions: dict[str, Conversion] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)  # columns whose original text is kept in `written_relation`
-    sentinels: dict[str, Sequence[float]] = field(default_factory=dict)  # the numbers that were blanked, by column
+    sentinels: dict[str, Sequence[float]] = field(default_factory=dict)  # the numbers or days that were blanked
     primary_key: tuple[str, ...] = ()
     key_origin: Origin | None = None
     key_reason: str | None = None

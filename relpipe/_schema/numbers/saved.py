@@ -1,20 +1,21 @@
 """Reading today's numbers as a model's fit read them: without the same sentinels, and in the same unit."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from relpipe._core import log
 from relpipe._core.names import quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
+from relpipe._schema.dates.placeholders import blank_as_saved
 from relpipe._schema.numbers.sentinels import blank, find_sentinels, is_far
 from relpipe._schema.staging import StagedTable, rewrite
 
 
 @dataclass(frozen=True)
 class SavedNumbers:
-    """What a model keeps about a column of numbers."""
+    """What a model keeps about a column of numbers. Of dates it keeps only the sentinels, as days since 1970."""
 
     low: float  # of the real values
     high: float
@@ -24,11 +25,15 @@ class SavedNumbers:
     @classmethod
     def of(cls, table: StagedTable, name: str) -> "SavedNumbers":
         profile = table.profiles[name]
-        return cls(profile.low, profile.high, table.sentinels.get(name, ()), _is_percent(table, name))
+        sentinels = table.sentinels.get(name, profile.placeholders)
+        return cls(profile.low, profile.high, sentinels, _is_percent(table, name))
 
 
-def read_as_saved(engine: Engine, table: StagedTable, saved: Mapping[str, SavedNumbers]) -> None:
+def read_as_saved(engine: Engine, table: StagedTable, saved: Mapping[str, SavedNumbers], keys: Collection[str]) -> None:
     """Blank the fit's sentinels, and any new one that is also far from all that the fit saw. Then match its units."""
+    dates = {name: numbers.sentinels for name, numbers in saved.items() if table.profiles[name].family == "date"}
+    blank_as_saved(engine, table, dates, keys)
+    saved = {name: numbers for name, numbers in saved.items() if name not in dates}
     sentinels = {}
     for name, numbers in saved.items():
         profile = table.profiles[name]

@@ -88,13 +88,15 @@ def is_far(value: float, low: float, high: float) -> bool:
 def _looks_like_a_code(value: float) -> bool:
     """Return whether a number is one that people or programs pick for "none", and not a round amount such as 5000.
 
-    Those are runs of a digit (999, -99.9, 9998, 888), the limits of a binary integer (32767), and fill values (1e20).
+    Those are runs of a digit (999, -99.9, 9998, 888), the limits of a binary integer (32767), fill values (1e20),
+    and the digits of a date that stands for none (99991231).
     """
     size = abs(value)
     is_limit = size >= 128 and any(math.log2(size + step).is_integer() for step in ((0, 1) if value < 0 else (1,)))
     is_fill = size >= 2**63 or (size >= _HUGE and math.log10(size).is_integer())
     is_run = bool(re.fullmatch(r"([6-9])\1+|9+[678]", _digits(value))) and size >= 9
-    return is_run or is_limit or is_fill or value in (-1, -9)
+    is_no_date = bool(re.fullmatch(r"(9999|2999|1900|1753)(0101|1231)(000000|235959)?", _digits(value)))
+    return is_run or is_limit or is_fill or is_no_date or value in (-1, -9)
 
 
 def blank(engine: Engine, table: StagedTable, sentinels: Mapping[str, Sequence[float]]) -> None:

@@ -10,6 +10,7 @@ from relpipe._features.plan import Plan
 from relpipe._io.source import MISSING_MARKERS
 from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.numbers.sentinels import blanked
+from relpipe._schema.profiles import unless_on
 from relpipe._schema.shapes import digits_of, tidied
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.base import Target
@@ -32,7 +33,9 @@ def as_read(table: StagedTable, plan: Plan) -> Sql:
             sql.aliased(text, name) if name in table.conversions or profile.type == "VARCHAR" else sql.name(name)
         )
         value = _as_time(table, name, plan) if profile.family == "date" else _as_other(table, name, plan)
-        typed.append(sql.aliased(blanked(value, table.sentinels[name]) if name in table.sentinels else value, name))
+        if sentinels := table.sentinels.get(name):
+            value = unless_on(value, sentinels) if profile.family == "date" else blanked(value, sentinels)
+        typed.append(sql.aliased(value, name))
     for name in sorted(table.written) if table is plan.rows.origin else ():
         typed.append(sql.aliased(_class_as_written(target) if name == labeled else sql.name(name), written_name(name)))
     place = table.source.qualified if "." in table.name and table.source.qualified else [table.name]
