@@ -13,6 +13,7 @@ from relpipe._engines.base import Engine
 from relpipe._io.predictions import holds_predictions
 from relpipe._io.source import NotATable, SourceTable
 from relpipe._schema import keys, kinds, schema_file, staging
+from relpipe._schema.copies import drop_copies
 from relpipe._schema.dates.placeholders import blank_placeholders
 from relpipe._schema.keys.joining import Usage, dangling_rows, key_columns, makes_parents_equal, usage, usages
 from relpipe._schema.keys.primary import key_fault
@@ -104,6 +105,11 @@ def stage_database(
     with log.recorded([], silent=True) as notes:
         tables, passed_over = _stage_all(engine, wanted, left_out, rules, ignored)
     foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
+    nested = [table.source.foreign_keys[0] for table in tables.values() if table.source.nested_in]
+    if drop_copies(engine, tables, foreign, nested):  # a parent's id is unique only now
+        for table in tables.values():
+            table.primary_key, table.key_origin, table.key_reason = (), None, None
+        foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
     used = apply_keys(engine, tables, foreign)
     columns = {}
     for table in tables.values():

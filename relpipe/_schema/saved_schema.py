@@ -11,6 +11,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, nesting, staging
+from relpipe._schema.copies import drop_copies
 from relpipe._schema.database import StagedDatabase, apply_keys
 from relpipe._schema.dates.placeholders import may_have_placeholders
 from relpipe._schema.disguised import report_unread_durations
@@ -98,7 +99,8 @@ def stage_as_saved(
 ) -> StagedDatabase:
     """Copy a model's tables into the engine, with the kinds and keys of the fit.
 
-    Of today's `rules`, which go by the source's table names, only the layouts are used.
+    Of today's `rules`, which go by the source's table names, only the layouts are used, and whether a table is
+    said to have no key.
     """
     tables = {}
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
@@ -117,12 +119,23 @@ def stage_as_saved(
             if not tables[root.name].rows:
                 log.warn(f"Table {quoted(root.name)}, which the model reads, has no rows. Check what filled it.")
         tables[root.name].notes += messages
+        if _has_declared_key(root, keys) or (not root.primary_key and rules[source.name].primary_key == ()):
+            tables[root.name].key_origin = "declared"
+    nested_keys = [saved.nested_in for root in roots for saved in _nested_in(root, saved_tables) if saved.nested_in]
+    drop_copies(engine, tables, keys, nested_keys)
     columns = {saved.name: {column.name: column for column in saved.columns} for saved in saved_tables}
     for (table, name), known in categories.items():
         is_key = name in (*tables[table].primary_key, *key_columns(table, keys))
         if not is_key and (table, name) != target:
             respell_categories(engine, tables[table], name, known, is_flag=columns[table][name].kind == "boolean")
     return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
+
+
+def _has_declared_key(saved: SavedTable, keys: Sequence[ForeignKey]) -> bool:
+    """Return whether a table's key was declared. `declared_keys` also has the columns of declared foreign keys."""
+    referring = {column for key in keys if key.table == saved.name for column in key.columns}
+    primary_key = set(saved.primary_key)
+    return primary_key <= set(saved.declared_keys) and not primary_key <= referring
 
 
 def _nested_in(parent: SavedTable, saved_tables: Sequence[SavedTable]) -> list[SavedTable]:

@@ -32,6 +32,7 @@ class StagedTable:
     conversions: dict[str, Conversion] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)  # columns whose original text is kept in `written_relation`
     sentinels: dict[str, Sequence[float]] = field(default_factory=dict)  # the numbers or days that were blanked
+    disputed: dict[str, str] = field(default_factory=dict)  # by column, words for a row whose copies differed in it
     primary_key: tuple[str, ...] = ()
     key_origin: Origin | None = None
     key_reason: str | None = None

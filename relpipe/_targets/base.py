@@ -18,6 +18,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
+from relpipe._schema import schema_file
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.written import row_id
@@ -158,6 +159,12 @@ def find_column(database: StagedDatabase, table_name: str, column_name: str) -> 
     name = full_name(table, column)
     if column in table.primary_key:
         raise DataError(f"the target {name} is an id: it is the table's key. Choose a column whose values repeat.")
+    if column in table.disputed:
+        raise DataError(
+            f"in table {quoted(table.name)}, {table.disputed[column]}, and those rows disagree on the target {name}. "
+            f"Correct them, or set `primary_key` under [tables.{schema_file.key(table.name)}] in "
+            f"{schema_file.FILE_NAME}."
+        )
     profile = table.profiles[column]
     if profile.family in ("list", "other"):
         advice = "Choose a column of plain values"
