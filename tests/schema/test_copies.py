@@ -146,7 +146,7 @@ def test_a_label_that_one_copy_has_is_known_and_two_labels_are_refused(tmp_path)
     table = labeled()
     predicted = relpipe.classify(save(tmp_path, {"sale": with_overlap(table, status=None)}), "sale.status", method="ic")
     assert predicted["id"].tolist() == table["id"][table.status.isna()].tolist()
-    with pytest.raises(DataError, match='"id" has the duplicate value "02.*disagree on the target'):
+    with pytest.raises(DataError, match=r'"id" has the duplicate value "02.*disagree on the target'):
         relpipe.classify(save(tmp_path, {"sale": with_overlap(table, status="paid")}), "sale.status")
 
 

@@ -55,6 +55,10 @@ class _Repeats:
         return np.asarray(~(self.changed | self.filled).any(axis=1))
 
     @property
+    def differing_columns(self) -> Mask:
+        return np.asarray((self.changed | self.filled).any(axis=0))
+
+    @property
     def are_regular(self) -> bool:
         """Whether the rows of an id are as many as exports give. A parent has any number of children."""
         most = self.copies.max()
@@ -126,7 +130,7 @@ def _judge(
     has_order = not engine.distributed or bool(stamps) or not changed
     are_updates = has_order and differences.are_updates(row_id)
     if are_updates and not any(numbers_lines(engine, table, row_id.columns, name) for name in changed):
-        return Copies(row_id, compared, differences.names((repeats.changed | repeats.filled).any(axis=0)), stamps)
+        return Copies(row_id, compared, differences.names(repeats.differing_columns), stamps)
     is_id = are_updates or row_id.basis != "values"
     if is_id and repeats.share(repeats.are_equal) >= _MOSTLY:
         return Copies(row_id, compared, must_be_equal=True)
@@ -158,10 +162,10 @@ class _Differences:
 
         self._is_state = self._is_content & ~is_real & ~self._is_date & (self._distinct <= _MOST_STATES)
         self._is_varied = self._is_content & (is_real | (self._distinct > FEW_VALUES))
-        self._unchanged_share = repeats.share(~repeats.changed[:, self._is_content].any(axis=1))
+        self._unchanged_share = repeats.share(repeats.changed[:, self._is_content].sum(axis=1) == 0)
 
     def names(self, columns: Mask) -> list[str]:
-        return [self._compared[column] for column in np.flatnonzero(columns)]
+        return [self._compared[column] for column in np.flatnonzero(columns).tolist()]
 
     def show_an_id(self, *, comes_first: bool) -> bool:
         """Return whether the values alone show that a column is the row's id, and not that of a parent or a panel."""

@@ -15,8 +15,9 @@ from relpipe._core.evidence import Evidence, Ints, Mask
 from relpipe._core.evidence.folds import Fold, Holdout, Order, effective_size
 from relpipe._validation.folds import random_folds
 from relpipe._validation.planning import wording
-from relpipe._validation.planning.isolation import Isolator
+from relpipe._validation.planning.isolation import Isolation, Isolator, with_isolations
 from relpipe._validation.planning.matching import FoldMatcher, MatchedFolds
+from relpipe._validation.planning.neighbors import Adjacency
 from relpipe._validation.planning.orders import LaterRows, find_later_rows
 from relpipe._validation.planning.periods import period_folds
 from relpipe._validation.planning.weights import Covariate, raked_folds, shifted_covariates
@@ -57,6 +58,16 @@ class AutomaticSplit:
     fold_count: int  # the number of parts that the known rows are dealt to
     most_folds: int  # that are run, of each kind
     seed: int
+    copies: Adjacency | None = None  # of known rows, which the rows to predict have less often
+
+    def holdout_of_copies(self) -> Holdout:
+        """Keep each set of copies in one fold, where there are no rows to predict that could say otherwise."""
+        assert self.copies is not None
+        isolator = Isolator(self.evidence, self.fold_count, np.random.default_rng(self.seed))
+        isolation = next(isolator.candidates(self.copies, share=1.0, exposures=np.zeros(1)))
+        folds = with_isolations(self._random_folds(), [isolation], self.evidence.known)
+        folds = _with_total_weight(_weighing_copies_once(folds, isolation), sum(len(fold.tested) for fold in folds))
+        return Holdout("group", wording.OF_COPIES_ALONE, tuple(folds), clusters=self.copies.groups)
 
     def holdout(self, time: Order | None, blanked_names: Sequence[str], blanked_rows: Mask | None) -> Holdout:
         """Make folds for the later rows to predict and for the others, and weight each kind by its share.
@@ -120,11 +131,29 @@ class AutomaticSplit:
         return _Stratum(matched, 1.0)
 
     def _random_folds(self) -> list[Fold]:
-        return random_folds(self.evidence, self.fold_count, self.seed)[: self.most_folds]
+        """Deal the known rows at random. Copies go to different folds, to stand for rows that have known copies."""
+        if self.copies is None:
+            return random_folds(self.evidence, self.fold_count, self.seed)[: self.most_folds]
+        shuffled = np.random.default_rng(self.seed).permutation(self.evidence.known)
+        by_set = shuffled[np.argsort(self.copies.groups[shuffled], kind="stable")]
+        parts = [np.sort(by_set[first :: self.fold_count]) for first in range(min(self.fold_count, len(by_set)))]
+        return [Fold.of(part) for part in parts[: self.most_folds]]
 
     def _match(self, to_predict: Ints, plain: Sequence[Fold]) -> MatchedFolds:
         isolator = Isolator(self.evidence, self.fold_count, np.random.default_rng(self.seed))
-        return FoldMatcher(self.evidence, to_predict, plain, isolator).match()
+        matched = FoldMatcher(self.evidence, to_predict, plain, isolator, self.copies).match()
+        for remedy in matched.remedies:
+            if remedy.isolation.adjacency.are_copies:
+                matched = replace(matched, folds=_weighing_copies_once(matched.folds, remedy.isolation))
+        return matched
+
+
+def _weighing_copies_once(folds: Sequence[Fold], isolation: Isolation) -> list[Fold]:
+    """Weigh the isolated copies of a row as one row, since a class that was oversampled is not that common."""
+    sets = isolation.adjacency.groups
+    isolated_in_set = np.bincount(sets, isolation.covers)[sets]
+    weights = np.where(isolation.covers, 1 / np.maximum(isolated_in_set, 1), 1)
+    return [replace(fold, weights=fold.weights * weights[fold.tested]) for fold in folds]
 
 
 def _with_total_weight(folds: Sequence[Fold], total: float) -> list[Fold]:

@@ -70,7 +70,9 @@ class MatchedFolds:
 class FoldMatcher:
     """Matches plain folds, which are random or of periods, to the known neighbors of some rows to predict."""
 
-    def __init__(self, evidence: Evidence, to_predict: Ints, plain: Sequence[Fold], isolator: Isolator) -> None:
+    def __init__(
+        self, evidence: Evidence, to_predict: Ints, plain: Sequence[Fold], isolator: Isolator, copies: Adjacency | None
+    ) -> None:
         self._evidence = evidence
         self._to_predict = sampled(to_predict)
         self._plain = plain
@@ -78,6 +80,8 @@ class FoldMatcher:
         self._are_periods = plain[0].after is not None
         self._is_known = evidence.labels != HIDDEN
         adjacencies = [*adjacencies_of_paths(evidence), *adjacencies_of_values(evidence, to_predict)]
+        if copies is not None:
+            adjacencies.append(copies)
         self._exposures_to_predict = {
             adjacency: adjacency.exposures(self._is_known, self._to_predict) for adjacency in adjacencies
         }

@@ -27,6 +27,7 @@ class Adjacency:
     name: str
     matrix: sparse.csr_array  # of ones: rows by entities if `is_shared`, and else rows by rows
     is_shared: bool  # whether rows are neighbors by sharing an entity, rather than by a link
+    are_copies: bool = False  # whether the neighbors are copies of one row
 
     @classmethod
     def of_groups(cls, name: str, values: Floats | Ints) -> "Adjacency":

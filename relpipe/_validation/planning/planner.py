@@ -15,6 +15,7 @@ from relpipe._core.options import EvaluationOptions
 from relpipe._validation.folds import FOLDS, can_validate, random_folds
 from relpipe._validation.planning.automatic import AutomaticSplit
 from relpipe._validation.planning.blanks import Blanks, find_blanks
+from relpipe._validation.planning.copies import find_copies
 from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, expanding_folds
 from relpipe._validation.planning.splits import NamedSplit
 
@@ -72,11 +73,15 @@ class Planner:
         holdout = Holdout(asked=len(to_predict), asked_clusters=len(to_predict) or math.inf)
         if self.options.split != "auto":
             holdout = self._named_holdout(evidence, to_predict, holdout, most_folds)
+            return replace(evidence, holdout=holdout)
+        copies = find_copies(evidence, to_predict) if can_validate(evidence) and not self.made_alike else None
+        split = AutomaticSplit(evidence, to_predict, self.options.folds, most_folds, self.seed, copies)
+        if len(to_predict) and can_validate(evidence):
+            holdout = split.holdout(self.time, self.blanked_names, self.blanked_rows)
+        elif copies is not None:
+            holdout = split.holdout_of_copies()
         elif not len(to_predict):
             holdout = replace(holdout, reason="Checked on known rows held out at random, because no label is missing.")
-        elif can_validate(evidence):
-            split = AutomaticSplit(evidence, to_predict, self.options.folds, most_folds, self.seed)
-            holdout = split.holdout(self.time, self.blanked_names, self.blanked_rows)
         return replace(evidence, holdout=holdout)
 
     def evaluation_folds(self, evidence: Evidence) -> EvaluationFolds:

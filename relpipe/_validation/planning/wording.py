@@ -9,6 +9,7 @@ from relpipe._validation.planning.orders import LaterRows
 from relpipe._validation.planning.periods import SLACK
 
 _MOST_NAMES = 3  # of columns, in one sentence
+OF_COPIES_ALONE = "Checked by holding out rows together with their copies, because many known rows have some."
 
 
 def of_automatic_split(
@@ -63,6 +64,9 @@ def of_shortfall(shortfall: NeighborShortfall, share: float) -> str:
     """Say which rows are held out for a shortfall that was found in a `share` of the rows to predict, and why."""
     name = quoted(plain_name(shortfall.adjacency.name))
     subject = _rows_to_predict(share * shortfall.share_to_predict)
+    if shortfall.adjacency.are_copies:
+        known_copies = "few known copies" if shortfall.level else "no known copy"
+        return f"rows together with their copies, because {subject} have {known_copies}"
     if not shortfall.adjacency.is_partition:
         neighbors = "few known neighbors" if shortfall.level else "no known neighbor"
         return f"whole regions along {name}, because {subject} have {neighbors} along it"
