@@ -39,11 +39,11 @@ class Likeness:
             self._tied_shares[:, place] = shares[value_of_row]
             self._number_entropies[place] = -np.log(shares @ shares)
 
-        self._indicators = features.indicators
-        names = features.indicator_names
-        self._is_own = np.array([_is_compared(feature) for feature in names], bool)
+        columns = [column for column, feature in enumerate(features.indicator_names) if _is_compared(feature)]
+        names = [features.indicator_names[column] for column in columns]
+        self._indicators = sparse.csr_array(features.indicators[:, columns] != 0).astype(np.int8)
         shares = np.bincount(self._indicators.indices, minlength=len(names)).clip(1) / self.row_count
-        self._surprises = -np.log(shares) * self._is_own
+        self._surprises = -np.log(shares)
         attributes = [feature.attribute for feature in names]
         self._attribute_of_indicator = np.unique(attributes, return_inverse=True)[1].astype(int)
         self._attribute_entropies = np.bincount(self._attribute_of_indicator, shares * self._surprises)
@@ -69,16 +69,16 @@ class Likeness:
 
     def _of_indicators(self, first: Ints, second: Ints) -> Floats:
         """Weigh the categories and words. A category that has changed shows as two that only one row has."""
-        of_first = sparse.csr_array(self._indicators[first] != 0, dtype=np.float32)
-        of_second = sparse.csr_array(self._indicators[second] != 0, dtype=np.float32)
+        of_first = self._indicators[first]
+        of_second = self._indicators[second]
         shared = of_first.multiply(of_second)
-        unshared_count = (of_first + of_second - 2 * shared) @ self._is_own.astype(float)
+        unshared_count = np.diff(of_first.indptr) + np.diff(of_second.indptr) - 2 * np.diff(shared.indptr)
         agreement = np.log(_CHANGED + (1 - _CHANGED) * np.exp(self._surprises))
         return np.asarray(shared @ agreement + unshared_count * np.log(_CHANGED) / 2)
 
     def hashes_of_all_columns(self, random: np.random.Generator) -> Floats:
         """Return a number for each row, which only equal rows share."""
-        hashes = self._indicators @ (random.random(len(self._is_own)) * self._is_own)
+        hashes = self._indicators @ random.random(len(self._surprises))
         for quantiles in self._quantiles.T:
             hashes = hashes + quantiles * np.float64(random.random())
         return np.asarray(hashes, float)
@@ -97,7 +97,7 @@ class Likeness:
 
         # Of a text only some words are drawn, so that an edit often leaves the hash as it is.
         drawn_shares = is_drawn[number_count:] * 2 * wanted / np.maximum(self._attribute_entropies, 2 * wanted)
-        is_in_hash = self._is_own & (random.random(len(self._is_own)) < drawn_shares[self._attribute_of_indicator])
+        is_in_hash = random.random(len(self._surprises)) < drawn_shares[self._attribute_of_indicator]
         hashes = np.asarray(self._indicators @ (random.random(len(is_in_hash)) * is_in_hash), float)
         for column in np.flatnonzero(is_drawn[:number_count]):
             bins = np.floor(self._quantiles[:, column].astype(float) * bin_count + random.random())
