@@ -95,6 +95,11 @@ def test_a_parent_that_was_exported_twice_is_still_found(tmp_path):
     assert foreign_keys(twice) == clean
 
 
+def test_a_short_list_that_was_exported_twice_counts_once(tmp_path):
+    states = pd.DataFrame({"status": ["open", "paid"] * 2, "meaning": ["to be paid", "all settled"] * 2})
+    assert count(save(tmp_path, {"sale": sales(), "stufen": states}), "stufen") == 2
+
+
 def versions(start):
     first = customers("customer_id").assign(tier="a", **{start: "2020-01-01"})
     return pd.concat([first, first.tail(30).assign(tier="b", **{start: "2023-01-01"})])

@@ -47,7 +47,8 @@ def _copies_in(
 ) -> Copies | None:
     """Return the copies by the first id of which they leave one row, or else by the first that has any."""
     partial = None
-    for row_id in possible_ids(engine, table, list(tables), keys, record_numbers):
+    others = [other for other in tables.values() if other is not table]
+    for row_id in possible_ids(engine, table, others, keys, record_numbers):
         copies = find_copies(engine, table, row_id, record_numbers)
         if copies and not copies.must_be_equal:
             return copies

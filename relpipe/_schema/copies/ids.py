@@ -31,11 +31,15 @@ class RowId(NamedTuple):
 
 
 def possible_ids(
-    engine: Engine, table: StagedTable, names: Sequence[str], keys: Sequence[ForeignKey], apart: Collection[str]
+    engine: Engine,
+    table: StagedTable,
+    others: Sequence[StagedTable],
+    keys: Sequence[ForeignKey],
+    apart: Collection[str],
 ) -> Iterator[RowId]:
     """Yield what may be the id of a table whose key repeats or is unknown, the likeliest first.
 
-    `names` are those of all tables, and the columns that are set `apart` were added by a reader.
+    `others` are the other tables. The columns that are set `apart` were added by a reader.
     """
     if table.key_origin == "declared":
         if table.primary_key and not is_key(engine, table, table.primary_key):
@@ -46,18 +50,20 @@ def possible_ids(
     usable = [name for name in table.profiles if name not in apart and _may_be_part_of_id(table, name)]
     referring = {name for key in keys if key.table == table.name for name in key.columns}
     # A parent that has copies itself was not found, so the name must tell of it.
-    referring |= {name for name in usable for other in names if other != table.name and _is_named_after(other, name)}
+    referring |= {name for name in usable for other in others if _is_named_after(other.name, name)}
     own = [name for name in usable if name not in referring or _is_named_after(table.name, name)]
     own = [name for name in own if table.profiles[name].distinct * _MOST_COPIES >= table.rows]
     named = [name for name in own if vocabulary.is_own_id(table.name, name) or table.primary_key == (name,)]
-    others = [name for name in own if name not in named and _may_count_rows(table, name)]
-    for name in (named or others)[:_MOST_TRIED]:
+    # However few its rows, a table that starts with a column that others have too may list what those refer to.
+    leading = [name for name in own if is_first(table, name) and any(name in other.profiles for other in others)]
+    unnamed = [name for name in own if name in leading or _may_count_rows(table, name)]
+    for name in (named or unnamed)[:_MOST_TRIED]:
         profile = table.profiles[name]
         if profile.distinct == profile.filled:
             return
         if named:
             yield RowId((name,), "named")
-        elif _holds_codes(engine, table, name):
+        elif name in leading or _holds_codes(engine, table, name):
             yield RowId((name,), "values")
     owners = [name for name in usable if name in referring or name in named or _may_count_rows(table, name)]
     yield from _numbered_lines(engine, table, owners, [name for name in usable if name not in referring])

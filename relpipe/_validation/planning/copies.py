@@ -82,6 +82,7 @@ def _candidate_sets(evidence: Evidence, odds_of_equal_rows: float) -> list[Ints]
 
     distinct_known = evidence.known[np.unique(hashes[evidence.known], return_index=True)[1]]
     first_pairs = np.hstack([draw(number, distinct_known) for number in range(_FIRST_DRAWS)])
+    first_pairs = _each_once(first_pairs, count)
     screened = _Pairs.weighed(likeness, first_pairs[:, sampled(np.arange(first_pairs.shape[1]), _SCREENED_PAIRS)])
     borne_out = [odds for odds in _ODDS_OF_NEAR_COPIES if _share_their_labels(screened, odds, evidence.labels)]
     if not borne_out:
@@ -101,6 +102,12 @@ def _meeting(hashes: Floats, rows: Ints) -> Ints:
     order = rows[np.argsort(hashes[rows], kind="stable")]
     meets_next = hashes[order[:-1]] == hashes[order[1:]]
     return np.stack([order[:-1][meets_next], order[1:][meets_next]])
+
+
+def _each_once(pairs: Ints, count: int) -> Ints:
+    """Drop the repeats of pairs that met in several draws."""
+    numbers = np.unique(pairs.min(axis=0).astype(np.int64) * count + pairs.max(axis=0))
+    return np.stack(np.divmod(numbers, count))
 
 
 def _share_their_labels(pairs: _Pairs, odds: float, labels: Ints) -> bool:
