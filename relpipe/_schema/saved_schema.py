@@ -11,7 +11,9 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._io.source import Layout, SourceTable
 from relpipe._schema import kinds, nesting, staging
+from relpipe._schema.copies import drop_copies
 from relpipe._schema.database import StagedDatabase, apply_keys
+from relpipe._schema.dates.placeholders import may_have_placeholders
 from relpipe._schema.disguised import report_unread_durations
 from relpipe._schema.keys.joining import key_columns
 from relpipe._schema.numbers.saved import SavedNumbers, read_as_saved
@@ -66,6 +68,7 @@ def save_table(
     ]
     if target_column and target_column.origin == "declared" and target_column.name in table.sentinels:
         guessed_numbers.append(target_column.name)
+    dates = [name for name in table.profiles if name in needed and may_have_placeholders(table, name)]
     return SavedTable(
         table.name,
         tuple(columns.values()),
@@ -75,7 +78,7 @@ def save_table(
         tuple(sorted(declared)),
         table.rules.layout,
         tuple(name for name in columns if name in keyed - {target} and _was_read_as_dates(table, name)),
-        {name: SavedNumbers.of(table, name) for name in guessed_numbers},
+        {name: SavedNumbers.of(table, name) for name in [*guessed_numbers, *dates]},
         table.source.foreign_keys[0] if table.source.nested_in else None,
         table.source.nested_in[1] if table.source.nested_in else None,
     )
@@ -96,7 +99,8 @@ def stage_as_saved(
 ) -> StagedDatabase:
     """Copy a model's tables into the engine, with the kinds and keys of the fit.
 
-    Of today's `rules`, which go by the source's table names, only the layouts are used.
+    Of today's `rules`, which go by the source's table names, only the layouts are used, and whether a table is
+    said to have no key.
     """
     tables = {}
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
@@ -111,16 +115,27 @@ def stage_as_saved(
             for saved in (root, *nested):
                 own_target = target[1] if target[0] == saved.name else None
                 _align_columns(engine, source.name, saved, own_target)
-                tables[saved.name] = _stage(engine, source, layout, saved)
+                tables[saved.name] = _stage(engine, source, layout, saved, key_columns(saved.name, keys))
             if not tables[root.name].rows:
                 log.warn(f"Table {quoted(root.name)}, which the model reads, has no rows. Check what filled it.")
         tables[root.name].notes += messages
+        if _has_declared_key(root, keys) or (not root.primary_key and rules[source.name].primary_key == ()):
+            tables[root.name].key_origin = "declared"
+    nested_keys = [saved.nested_in for root in roots for saved in _nested_in(root, saved_tables) if saved.nested_in]
+    drop_copies(engine, tables, keys, nested_keys)
     columns = {saved.name: {column.name: column for column in saved.columns} for saved in saved_tables}
     for (table, name), known in categories.items():
         is_key = name in (*tables[table].primary_key, *key_columns(table, keys))
         if not is_key and (table, name) != target:
             respell_categories(engine, tables[table], name, known, is_flag=columns[table][name].kind == "boolean")
     return StagedDatabase(engine, tables, columns, apply_keys(engine, tables, keys), (), {}, ())
+
+
+def _has_declared_key(saved: SavedTable, keys: Sequence[ForeignKey]) -> bool:
+    """Return whether a table's key was declared. `declared_keys` also has the columns of declared foreign keys."""
+    referring = {column for key in keys if key.table == saved.name for column in key.columns}
+    primary_key = set(saved.primary_key)
+    return primary_key <= set(saved.declared_keys) and not primary_key <= referring
 
 
 def _nested_in(parent: SavedTable, saved_tables: Sequence[SavedTable]) -> list[SavedTable]:
@@ -149,8 +164,11 @@ def _source_of(name: str, sources: Sequence[SourceTable], *, alone: bool) -> Sou
     return sources[names.index(found)]
 
 
-def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable) -> StagedTable:
-    """Type one saved table, and raise if a column that the model needs no longer fits its kind."""
+def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTable, joined: set[str]) -> StagedTable:
+    """Type one saved table, and raise if a column that the model needs no longer fits its kind.
+
+    `joined` are its columns at either end of a foreign key.
+    """
     forced = {
         column.name: ColumnRules(
             column.kind, column.separator, column.format, column.decimal, column.origin != "declared"
@@ -177,7 +195,7 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
             )
         if kind == "duration":
             report_unread_durations(engine, table, name)
-    read_as_saved(engine, table, saved.numbers)
+    read_as_saved(engine, table, saved.numbers, {*joined, *saved.primary_key})
     return table
 
 
