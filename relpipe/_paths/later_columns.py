@@ -5,27 +5,35 @@ from collections import defaultdict
 import numpy as np
 
 from relpipe._engines import sql
+from relpipe._engines.sql import Sql
 from relpipe._paths.timing import Timing
 from relpipe._schema.numbers.codes import FEW_VALUES
 from relpipe._schema.staging import StagedTable
 
 _FEWEST = 10  # rows with a later date and without it, from which a pattern among them is no coincidence
 _APART, _NEARLY_NEVER, _FOLLOWS = 0.8, 0.03, 0.99
-_OPEN_END = 80_000.0  # days since 1970. A date past that, such as 9999-12-31, stands for none
 _MOST_COMPARED = 200  # columns
 
 
 def set_with(timing: Timing, name: str, date: str) -> list[str]:
     """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
+    delay = sql.text("{day} - coalesce({time}, 0)", day=timing.day(name, date), time=timing.time_in(name))
+    return _telling_of(timing, name, delay)
+
+
+def changed_with(timing: Timing, name: str, date: str) -> list[str]:
+    """Return the columns that tell whether a row has been changed, given the date of its last change."""
+    delay = sql.text("nullif({day} - {time}, 0)", day=timing.day(name, date), time=timing.time_in(name))
+    return _telling_of(timing, name, delay)
+
+
+def _telling_of(timing: Timing, name: str, delay: Sql) -> list[str]:
+    """Return the columns that tell whether a row has a delay, or how long that is."""
     table, kinds = timing.database.tables[name], timing.database.columns[name]
     columns = [
         it for it in plain_columns(timing, name) if kinds[it].kind != "entity" or table.profiles[it].filled < table.rows
     ]
-    day = timing.day(name, date)
-    day = (
-        sql.text("case when {it} < {open} then {it} end", it=day, open=_OPEN_END) if timing.is_date(name, date) else day
-    )
-    delay, selects = sql.text("{day} - coalesce({time}, 0)", day=day, time=timing.time_in(name)), []
+    selects = []
     for at, column in enumerate(columns[:_MOST_COMPARED]):
         profile, value = table.profiles[column], sql.name(column)
         amount = profile.as_number(value) if kinds[column].kind == "number" else sql.text("cast(null as double)")

@@ -9,8 +9,8 @@ from relpipe._core.names import counted, match_name, option, quoted, words
 from relpipe._core.schema import ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
-from relpipe._paths.late_dates import meaning_of_date
-from relpipe._paths.later_columns import fixed_columns, set_with
+from relpipe._paths.late_dates import meanings_of_dates
+from relpipe._paths.later_columns import changed_with, fixed_columns, set_with
 from relpipe._paths.paths import Paths
 from relpipe._paths.timing import TableDates, Timing
 from relpipe._schema import schema_file, vocabulary
@@ -186,6 +186,10 @@ class _Finder:
         meanings = self._meanings(name, doubtful)
         overwritten += [date for date, meaning in meanings.items() if meaning == "overwritten"]
         later = [date for date in later if date not in overwritten]
+        if name in self._columns:
+            changes = [date for date in overwritten if self._timing.is_date(name, date)]
+            changed = [column for date in changes for column in changed_with(self._timing, name, date)]
+            overwritten += [column for column in changed if column not in fixed]
 
         happened = None
         if recorded := next((date for date, meaning in meanings.items() if meaning == "recorded"), None):
@@ -201,7 +205,7 @@ class _Finder:
             later=tuple(later),
             valid_to=valid_to,
             revealed=revealed,
-            overwritten=tuple(overwritten),
+            overwritten=tuple(dict.fromkeys(overwritten)),
             happened=happened,
         )
 
@@ -211,7 +215,7 @@ class _Finder:
         time = self._columns.get(table.name)
         others = [date for date in dates.spellings if date != time and table.profiles[date].filled]
         if not others or not (time or dates.parent):
-            return [date for date in others if vocabulary.mentions(date, vocabulary.ENDING)]
+            return [date for date in others if vocabulary.mentions(date, vocabulary.ENDING | vocabulary.UPDATE)]
         start = self._timing.time_in(table.name)
         are_later = [
             sql.text("{day} > {start}", day=self._timing.day(table.name, date), start=start) for date in others
@@ -219,15 +223,19 @@ class _Finder:
         return [date for date, count in zip(others, self._counts(table, are_later), strict=True) if count]
 
     def _meanings(self, table: str, dates: list[str]) -> dict[str, str]:
-        """Return what each later date means. Only events that have a time of their own can be recorded late."""
+        """Return what each later date means. Only events are recorded late. A name decides where the values cannot."""
         if self._hindsight.recorded is not None:
             return {date: "recorded" for date in dates if date == self._hindsight.recorded.get(table)}
-        if table not in self._columns or table == self._home:
+        if table == self._home:
             return {}
-        meanings = {date: meaning_of_date(self._timing, table, date) for date in dates}
-        if table in self._events:
-            return dict(meanings)
-        return {date: "overwritten" for date, meaning in meanings.items() if meaning != "later"}
+        found = meanings_of_dates(self._timing, table, dates) if table in self._columns else {}
+        meanings: dict[str, str] = {}
+        for date in dates:
+            meaning = found.get(date, "unknown")
+            is_hinted = meaning == "unknown" and vocabulary.mentions(date, vocabulary.UPDATE)
+            is_late_parent = meaning == "recorded" and table not in self._events
+            meanings[date] = "overwritten" if is_hinted or is_late_parent else meaning
+        return meanings
 
     def _valid_to(self, table: StagedTable, time: str | None, later: list[str]) -> str | None:
         if table.rules.valid_to is None:

@@ -8,7 +8,7 @@ from relpipe._core.schema import ForeignKey
 from relpipe._paths.later_columns import plain_columns
 from relpipe._paths.paths import Hop, Paths
 from relpipe._paths.timing import Timing
-from relpipe._schema import schema_file
+from relpipe._schema import schema_file, vocabulary
 
 _MOST_NAMED = 12  # tables in a sentence; more than in other notes, since each one may leak the future
 
@@ -26,27 +26,34 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
         *_on_later_values(timing, related),
         *_on_undated_links(timing, paths),
     ]
-    if not time_columns and not details:
+    could_change = any(_could_take_another_time(timing, paths, table) for table in related)
+    if not (time_columns or details or could_change):
         return
 
     if time_columns:
         opening = f"{start} rows by {listed(time_columns, _MOST_NAMED)}."
     else:
         opening = start.removesuffix(", and").removesuffix(":") + "."
-    if any(_could_take_another_time(timing, paths, table) for table in related):
+    if could_change:
         details.append(f"Set `time` for a table in {schema_file.FILE_NAME} to change that.")
     log.note(" ".join([opening, *details]))
 
 
 def warn_of_overwritten_dates(timing: Timing, known: Collection[tuple[str, str]]) -> None:
-    """Name the dates that were found to be overwritten, but for those that are `known` to be on other evidence."""
+    """Name the dates that are overwritten, and what changes with them, unless that is `known` on other evidence."""
     for table, dates in timing.dates.items():
         for column in dates.overwritten:
-            if (table, column) not in known:
-                log.warn(
-                    f"{quoted(f'{table}.{column}')} holds today's state, and is left out: it lies long after the time "
-                    "of older rows, yet is neither blank nor in the future in the newest."
+            if (table, column) in known:
+                continue
+            if not timing.is_date(table, column):
+                evidence = "it tells which rows have been changed since their time"
+            elif vocabulary.mentions(column, vocabulary.UPDATE):
+                evidence = "it is named as the date of a last change, and its values do not say otherwise"
+            else:
+                evidence = (
+                    "it lies long after the time of older rows, yet is neither blank nor in the future in the newest"
                 )
+            log.warn(f"{quoted(f'{table}.{column}')} holds today's state, and is left out: {evidence}.")
 
 
 def caution_of_todays_state(timing: Timing, paths: Paths) -> None:

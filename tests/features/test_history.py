@@ -246,20 +246,6 @@ def test_a_state_that_is_set_later_does_not_tell_rows_apart(columns):
     assert first == second and first["avg(plan.fee, last 1)"] == 5.5
 
 
-def test_a_parents_status_is_left_out_unless_it_is_declared(tmp_path, caplog):
-    tables = accounts(owner={"owner_id": [7, 8, 9], "joined": dates([1, 2, 3]), "status": ["gone", "here", "here"]})
-    tables["owner"]["tier"] = ["gold", "gold", "tin"]
-    tables["account"]["owner_id"] = [7, 8, 7, 8]
-    source = save(tmp_path, tables)
-    with caplog.at_level("INFO", "relpipe"):
-        assert "owner.status = 'gone'" not in of_first(source)
-    assert 'values are lost: "owner.status". The other columns of "owner" are as they stand today' in "\n".join(
-        caplog.messages
-    )
-    (source / "relpipe.toml").write_text('version = 1\n[tables.owner.columns]\nstatus = "category"\n')
-    assert "owner.status = 'gone'" in of_first(source)
-
-
 def test_a_parents_dates_are_ages_once_they_have_passed():
     owner = {
         "owner_id": [7, 8],

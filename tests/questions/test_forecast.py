@@ -89,7 +89,7 @@ def test_deleting_or_scrambling_the_future_changes_no_forecast(seed, question):
         "invoice": invoice.assign(
             customer_id=invoice.customer_id.mask(later, 7),
             placed=invoice.placed.mask(later, moved),
-            paid_at=invoice.paid_at.mask(invoice.paid_at >= AT, moved),
+            paid_at=invoice.paid_at.mask(invoice.paid_at >= AT, moved + pd.Timedelta(days=20)),
         ),
         "line": line.assign(price=line.price.mask(its_lines, 1e9), aisle=line.aisle.mask(its_lines, "new")),
     }
@@ -162,8 +162,9 @@ def test_predict_moves_with_the_data_and_doubts_a_stopped_feed_or_an_earlier_dat
 
 def test_no_window_after_the_end_of_the_data_is_learned_from():
     tables = store(size=25)
-    cutoffs = sorted({cutoff for _, cutoff in examples(tables, at="2025-06-01", **CHURN)})
-    assert cutoffs[-2] + pd.Timedelta(days=30) == tables["invoice"].placed.max() + pd.Timedelta(seconds=1)
+    end = tables["invoice"].placed.max() + pd.Timedelta(seconds=1)
+    cutoffs = sorted({cutoff for _, cutoff in examples(tables, **CHURN)})
+    assert cutoffs[-2] + pd.Timedelta(days=30) == cutoffs[-1] == end
 
 
 def test_an_outcome_that_is_known_late_is_waited_for_and_a_misdated_first_event_adds_no_cutoff():
@@ -212,11 +213,6 @@ def with_only_a_stores_opening(tables):
     return tables | {"store": shop, "invoice": without_dates(tables)["invoice"].eval("store_id = 1 + invoice_id % 2")}
 
 
-def with_a_misdated_event(tables):
-    tables["invoice"].loc[3, "placed"] = pd.Timestamp("2099-01-01")
-    return tables
-
-
 def with_two_keys(tables):
     tables["invoice"]["billed_customer_id"] = tables["invoice"].customer_id[::-1].to_numpy()
     return tables
@@ -241,7 +237,7 @@ def with_two_keys(tables):
         ({"events": "line", "depth": 1}, None, 'no key leads from "customer" to the events in "line"'),
         ({}, without_dates, 'the events in "invoice" have no time'),
         ({}, with_only_a_stores_opening, 'the events in "invoice" have no time'),
-        ({}, with_a_misdated_event, "but for 1 row dated much later"),
+        ({"at": "2025-06-01"}, None, '"invoice" has no event in the 158 days before 2025-06-01'),
         ({}, with_two_keys, r'several keys lead .* "invoice\[customer_id\]"'),
     ],
 )

@@ -53,7 +53,7 @@ def test_a_single_table_with_a_given_time_has_no_note(notes_on):
         ({"tier": ["gold", "gold", "tin", "tin"]}, True),
         ({}, False),
         ({"country": "France"}, False),
-        ({"status": ["gone", "gone", "here", "here"]}, False),
+        ({"last_login": dates([60, 70, 80, 90])}, False),
     ],
     ids=["in use", "none", "constant", "left out as overwritten"],
 )
@@ -74,7 +74,7 @@ def test_a_parent_without_a_time_is_cautioned_of_only_if_a_column_is_used(notes_
 def test_children_and_links_without_a_time_are_cautioned_of_even_without_columns(notes_on):
     links = pd.DataFrame({"from_account_id": ROWS // 2 + 100, "to_account_id": ROWS * 7 % 40 + 100})
     assert 'All rows of "visit" count' in notes_on(with_visits(), time="reviewed")
-    assert 'All rows of "link" count' in notes_on({"account": accounts(), "link": links}, time="reviewed")
+    assert 'All links of "link" count' in notes_on({"account": accounts(), "link": links}, time="reviewed")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_children_and_links_without_a_time_are_cautioned_of_even_without_columns
 )
 def test_setting_a_time_is_advised_only_where_another_column_could_be_it(columns, is_advised, notes_on):
     notes = notes_on(with_visits(**columns), time="reviewed")
-    assert '"visit' in notes.partition("Only what is earlier")[2]
+    assert ('rows by "visit.date"' if "date" in columns else 'All rows of "visit" count') in notes
     assert (SET_TIME in notes) == is_advised
 
 

@@ -62,10 +62,12 @@ class HistoryRanks:
         rises = today.max(axis=1) - before.max(axis=1)
         for position in candidates[np.argsort(-rises[candidates], kind="stable")][:3]:
             followed = [int(today[position].argmax()), int(before[position].argmax())]
-            pairs = zip(ranks, self._ranks, followed, strict=True)
-            variance = sum(_variance(own[:, position], history[:, column]) for own, history, column in pairs)
+            name = self._sample.inputs.features[self._columns[followed[0]][0]].name
+            variance = sum(
+                _variance(own[:, position], history[:, column], is_shared=name in self._sample.shared)
+                for own, history, column in zip(ranks, self._ranks, followed, strict=True)
+            )
             if rises[position] > _STANDARD_ERRORS * np.sqrt(variance) + 1e-9:
-                name = self._sample.inputs.features[self._columns[followed[0]][0]].name
                 return Agreement(name, float(today[position].max()), float(before[position].max()))
         return None
 
@@ -89,11 +91,14 @@ def _unusual_rows(ranks: Floats) -> Floats:
     return np.asarray((ranks != np.median(ranks, axis=0)).sum(axis=0))
 
 
-def _variance(own: Floats, other: Floats) -> float:
-    """Return the variance of one correlation, by the bootstrap."""
-    rows = np.random.default_rng(0).integers(len(own), size=(len(own), _RESAMPLES))
-    own_ranks = _ranks(own[rows])
-    correlations = np.abs((own_ranks * _ranks(other[rows])).sum(axis=0)) / np.maximum(
-        np.square(own_ranks).sum(axis=0), 1e-9
-    )
-    return float(correlations.var())
+def _variance(own: Floats, history: Floats, *, is_shared: bool) -> float:
+    """Return the variance of one correlation, by the bootstrap. Rows that share a history are drawn together."""
+    group_of_row = np.unique(history, return_inverse=True)[1] if is_shared else np.arange(len(own))
+    groups = int(group_of_row.max()) + 1
+    random = np.random.default_rng(0)
+    correlations = []
+    for _ in range(_RESAMPLES):
+        times_drawn = np.bincount(random.integers(groups, size=groups), minlength=groups)
+        rows = np.repeat(np.arange(len(own)), times_drawn[group_of_row])
+        correlations.append(_correlations(_ranks(own[rows]), _ranks(history[rows]))[0, 0])
+    return float(np.var(correlations))

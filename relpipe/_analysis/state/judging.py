@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from relpipe._analysis.state.agreement import HistoryRanks
 from relpipe._analysis.state.sample import FEWEST_ROWS, StateSample
-from relpipe._analysis.state.shift import Fit, Shift, with_cohorts
+from relpipe._analysis.state.shift import CrossFit, Shift, with_cohorts
 from relpipe._analysis.state.suspects import Doubt, Origin, Suspect
 
 # Events change for good reasons too, as when a log is new or the season turns. They take plainer evidence.
@@ -25,7 +25,7 @@ def judge(sample: StateSample) -> dict[Origin, str]:
     failed = _by_agreement(sample, origins)
     if len(sample.learned_from) >= 2 * FEWEST_ROWS:
         for outcome in sample.outcomes:
-            fit = Fit.constant(sample, outcome).adding(with_cohorts(sample, _surely_past(sample, failed)))
+            fit = CrossFit.constant(sample, outcome).adding(with_cohorts(sample, _surely_past(sample, failed)))
             for doubts in (_OF_EVENTS, _UNDATED):
                 fit = _by_shift(fit, [origin for origin in origins if origin.doubt in doubts], failed)
     return failed
@@ -61,7 +61,7 @@ def _by_agreement(sample: StateSample, origins: Sequence[Origin]) -> dict[Origin
     return failed
 
 
-def _by_shift(base: Fit, origins: Sequence[Origin], failed: dict[Origin, str]) -> Fit:
+def _by_shift(base: CrossFit, origins: Sequence[Origin], failed: dict[Origin, str]) -> CrossFit:
     """Add to `failed` those of some origins that move today's mean, and return the fit with all the others.
 
     They are tried together first, so that data without a useful doubtful column costs one fit.

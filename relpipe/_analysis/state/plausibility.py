@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from relpipe._analysis.state.sample import FEWEST_ROWS, Inputs, StateSample
-from relpipe._analysis.state.shift import Fit
+from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
+from relpipe._analysis.state.shift import CrossFit
 from relpipe._analysis.state.suspects import Origin
 from relpipe._core.differences import sampled
 from relpipe._core.evidence import Evidence, Floats
@@ -73,11 +73,11 @@ def _move_of_events(
     """Return how far predictions from what is surely past move for the rows to predict, in standard deviations."""
     known = sampled(evidence.known, _MOST_SAMPLED)
     rows = np.concatenate([known, sampled(evidence.hidden, _MOST_SAMPLED)])
-    inputs = Inputs.of(evidence.features.take(rows), doubtful)
+    inputs = SortedFeatures.of(evidence.features.take(rows), doubtful)
     outcome = evidence.outputs(known)[:, output]
     is_today = np.arange(len(rows)) >= len(known)
     sample = StateSample(inputs, times[rows], is_today, ~is_today, np.arange(len(known)), [])
-    start = Fit.constant(sample, (outcome - outcome.mean()) / (outcome.std() or 1))
+    start = CrossFit.constant(sample, (outcome - outcome.mean()) / (outcome.std() or 1))
     predictions = start.adding(inputs.matrix[:, inputs.columns_of(None)]).predictions
     is_latest = ~is_today & (sample.times >= np.nanquantile(times[known], 0.75))
     return float(predictions[is_today].mean() - predictions[is_latest].mean())

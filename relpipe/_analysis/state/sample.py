@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relpipe._analysis.state.suspects import Origin
+from relpipe._analysis.state.suspects import Origin, shared_history
 from relpipe._core.evidence import HIDDEN, Feature, Features, Floats, Ints, Mask
 from relpipe._engines import columns, sql
 from relpipe._features.matrices import fetch_features
@@ -24,7 +24,7 @@ _MOST_OF_AN_ORIGIN = 80  # features
 _MOST_CLASSES = 3  # the commonest ones, each of which is an outcome
 
 
-class Inputs(NamedTuple):
+class SortedFeatures(NamedTuple):
     """Features as one dense matrix."""
 
     matrix: Floats
@@ -32,7 +32,7 @@ class Inputs(NamedTuple):
     origins: list[Origin | None]  # None for a feature that is surely past
 
     @classmethod
-    def of(cls, features: Features, doubtful: Mapping[tuple[str, str], Origin]) -> "Inputs":
+    def of(cls, features: Features, doubtful: Mapping[tuple[str, str], Origin]) -> "SortedFeatures":
         """Keep the numbers and the common indicators, but only so many of one doubtful origin."""
         support = np.bincount(features.indicators.indices, minlength=len(features.indicator_names))
         common = [
@@ -61,12 +61,13 @@ class Inputs(NamedTuple):
 class StateSample:
     """Rows from the end of the data, and from before it."""
 
-    inputs: Inputs
+    inputs: SortedFeatures
     times: Floats
     is_today: Mask
     is_before: Mask  # the rows that today's are compared with
     learned_from: Ints  # the earlier rows that have a label
     outcomes: list[Floats]  # of those rows, each with the mean 0 and the variance 1
+    shared: frozenset[str] = frozenset()  # the features of history that many rows have in common
 
 
 def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) -> StateSample | None:
@@ -102,7 +103,8 @@ def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) ->
     learned_from = np.flatnonzero(~is_today & (rows["class"] != HIDDEN))
     numbers = plan.target.numbers_to_learn(np.asarray(rows["value"][learned_from], float))
     outcomes = _outcomes(rows["class"][learned_from], numbers)
-    return StateSample(Inputs.of(features, doubtful), times, is_today, is_before, learned_from, outcomes)
+    inputs = SortedFeatures.of(features, doubtful)
+    return StateSample(inputs, times, is_today, is_before, learned_from, outcomes, shared_history(plan))
 
 
 def _outcomes(classes: Ints, numbers: Floats | None) -> list[Floats]:

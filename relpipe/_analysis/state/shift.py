@@ -37,7 +37,7 @@ class Shift(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class CrossFit:
     """Predictions of one outcome for all rows of a sample, each by trees that did not learn from that row."""
 
     sample: StateSample
@@ -45,14 +45,14 @@ class Fit:
     predictions: Floats
     carried: Floats  # the inputs that mattered most so far
     gains: Floats  # of each of the inputs that were added last
-    before: "Fit | None" = None  # the fit without those inputs
+    before: "CrossFit | None" = None  # the fit without those inputs
 
     @classmethod
-    def constant(cls, sample: StateSample, outcome: Floats) -> "Fit":
+    def constant(cls, sample: StateSample, outcome: Floats) -> "CrossFit":
         rows = len(sample.times)
         return cls(sample, outcome, np.zeros(rows), np.zeros((rows, 0)), np.zeros(0))
 
-    def adding(self, added: Floats) -> "Fit":
+    def adding(self, added: Floats) -> "CrossFit":
         """Return the fit whose trees correct this one's with some more inputs."""
         inputs = np.column_stack([added, self.carried, self.predictions])
         learned_from = self.sample.learned_from
@@ -71,7 +71,7 @@ class Fit:
             predictions[half_of_row == half] += corrections
             gains += its_gains[: added.shape[1]]
         best = np.argsort(-gains, kind="stable")[:_CARRIED_ON]
-        return Fit(self.sample, self.outcome, predictions, np.hstack([self.carried, added[:, best]]), gains, self)
+        return CrossFit(self.sample, self.outcome, predictions, np.hstack([self.carried, added[:, best]]), gains, self)
 
     @property
     def is_sharper(self) -> bool:

@@ -53,6 +53,12 @@ def main_series(plan: Plan) -> Series | None:
     return min(own, key=rank, default=None)
 
 
+def shared_history(plan: Plan) -> frozenset[str]:
+    """Return the features of a history that many rows have in common, such as that of the product last bought."""
+    own_lead = series.lead if (series := main_series(plan)) else 1
+    return frozenset(name for series in plan.history if series.lead > own_lead for name, _, _ in series.features())
+
+
 def event_times(plan: Plan, table: str) -> Mapping[str, float]:
     """Return when a table's rows end, and the step between their times."""
     timed = plan.timing.table_with_time(table)
@@ -107,6 +113,8 @@ class _Sorter:
             return None if is_given else Origin(suspect, Doubt.OWN_COLUMN)
 
         table_with_time = timing.table_with_time(path.table)
+        if table_with_time == self._home and not path.hops[0].forward:  # a row's children may be added after it
+            return Origin(suspect, Doubt.UNDATED)
         is_event = bool(path.hops) and not path.hops[-1].forward and table_with_time in timing.columns
         if is_event and table_with_time in self._main:
             is_time = column in (None, timing.columns[table_with_time], timing.of(path.table).happened)
