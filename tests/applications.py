@@ -7,6 +7,7 @@ import pandas as pd
 
 START = pd.Timestamp("2021-01-04")
 PRODUCTS = 40
+ACTIVE_DAYS = 90
 
 
 def dates(days):
@@ -166,6 +167,18 @@ STATES = {
     "latest": (None, _only_the_last_order),
     "cart": (None, _open_carts),
 }
+
+
+def churn_labels(app):
+    """Return a table of the active customers at each cutoff, as one would make it by hand for --time."""
+    orders = app.orders
+    parts = []
+    for cutoff in range(app.today, 60, -app.window):
+        active = np.unique(orders.customer_id[orders.day.between(cutoff - ACTIVE_DAYS, cutoff - 1)])
+        stays = np.isin(active, orders.customer_id[orders.day.between(cutoff, cutoff + app.window - 1)])
+        label = np.where(stays, "stays", "leaves") if cutoff < app.today else None
+        parts.append(pd.DataFrame({"customer_id": active, "date": dates([cutoff] * len(active)), "label": label}))
+    return numbered(pd.concat(parts))
 
 
 def recorded_late(app, orders, most_days):

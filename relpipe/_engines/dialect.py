@@ -196,6 +196,14 @@ def _ordered(node: Node) -> Node:
     return _spark(_IN_ORDER.format(listing=listing, result=_ORDERED_RESULTS[type(aggregate)]), a=number)
 
 
+def _quantile(node: Node) -> Node:
+    """Translate `quantile_cont` and `quantile_disc`. Spark takes their values from a WITHIN GROUP."""
+    share = node.expression.this if isinstance(node.expression, exp.Order) else node.expression
+    name = "percentile_cont" if isinstance(node, exp.PercentileCont) else "percentile_disc"
+    values = exp.Order(expressions=[exp.Ordered(this=node.this, nulls_first=True)])
+    return exp.WithinGroup(this=exp.Anonymous(this=name, expressions=[share]), expression=values)
+
+
 def _length(node: Node) -> Node:
     return _spark("size(:a)", a=node.this) if isinstance(node.this, exp.Split) else node
 
@@ -240,6 +248,8 @@ _RULES: dict[type[Node], Callable[[Node], Node]] = {
     exp.Cast: _cast,
     exp.TryCast: _cast,
     exp.Length: _length,
+    exp.PercentileCont: _quantile,
+    exp.PercentileDisc: _quantile,
     **dict.fromkeys([exp.Filter, *_ORDERED_RESULTS], _ordered),
     exp.Window: _window,
     exp.Select: _select,

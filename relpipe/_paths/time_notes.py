@@ -24,7 +24,7 @@ def report_timing(timing: Timing, paths: Paths, start: str) -> None:
     details = [
         *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in parent_keys),
         *_on_later_values(timing, related),
-        *_on_undated_links(timing, paths),
+        *_on_undated_links(timing, paths, parent_keys),
     ]
     could_change = any(_could_take_another_time(timing, paths, table) for table in related)
     if not (time_columns or details or could_change):
@@ -98,10 +98,11 @@ def _on_later_values(timing: Timing, tables: list[str]) -> Iterator[str]:
         yield f"Blank until their date has passed: {listed(set_later)}."
 
 
-def _on_undated_links(timing: Timing, paths: Paths) -> Iterator[str]:
+def _on_undated_links(timing: Timing, paths: Paths, parent_keys: list[ForeignKey]) -> Iterator[str]:
     """Yield a caution about tables of links that have no time. They are no features, so their values are not judged."""
     tables = dict.fromkeys(path.table for path in paths.direct if timing.database.tables[path.table].rows)
-    if undated := [table for table in tables if timing.table_with_time(table) not in timing.columns]:
+    dated = {*timing.columns, *(key.table for key in parent_keys)}
+    if undated := [table for table in tables if table not in dated]:
         yield f"All links of {listed(undated, _MOST_NAMED)} count: with no time, some may be newer than a row."
 
 

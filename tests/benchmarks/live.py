@@ -17,22 +17,9 @@ from measuring import report
 from sklearn.metrics import r2_score
 
 import relpipe
-from applications import STATES, Application, Renamed, dates, numbered, recorded_late
+from applications import STATES, Application, Renamed, churn_labels, recorded_late
 
 FIXED = ("plan", "size")  # the customers' useful columns that never change
-ACTIVE_DAYS = 90
-
-
-def churn_labels(app):
-    """Return a table of the active customers at each cutoff, as one would make it by hand for --time."""
-    orders = app.orders
-    parts = []
-    for cutoff in range(app.today, 60, -app.window):
-        active = np.unique(orders.customer_id[orders.day.between(cutoff - ACTIVE_DAYS, cutoff - 1)])
-        stays = np.isin(active, orders.customer_id[orders.day.between(cutoff, cutoff + app.window - 1)])
-        label = np.where(stays, "stays", "leaves") if cutoff < app.today else None
-        parts.append(pd.DataFrame({"customer_id": active, "date": dates([cutoff] * len(active)), "label": label}))
-    return numbered(pd.concat(parts))
 
 
 def answer(question, app, tables, folder, random):

@@ -58,6 +58,8 @@ def test_what_the_dialects_spell_alike_means_the_same(spark):
         "cast(try_strptime('690131', '%y%m%d') as date)",
         "try_strptime('31/2/2024', '%d/%m/%Y') is null",
         "greatest(1, null)",
+        "(select quantile_cont(x, 0.3) filter (where x > 1) from (values (1), (2), (null), (7)) as t(x))",
+        "(select quantile_disc(x, 0.6) from (values (1), (2), (null), (7), (9)) as t(x))",
         "epoch(make_timestamp(1000000 * cast(1711843201 as bigint)) - interval '1' month - interval '-5' hour)",
         sql.literal("it's \\ a\n${x} `"),
     ]

@@ -92,6 +92,12 @@ def test_the_files_with_text_still_predict_the_same(name, models, embedding_cach
     assert found["probability"].to_numpy() == pytest.approx(expected, abs=1e-4 if name == "text" else 0.05)
 
 
+def test_the_file_with_late_rows_and_an_outage_still_predicts_the_same():
+    fourth = FIXTURES / "models-4"
+    found = relpipe.predict(fourth / "interrupted", fourth / "outage.relpipe")
+    assert found["p_true"].to_numpy() == pytest.approx(pd.read_csv(fourth / "outage.csv")["p_true"], abs=1e-4)
+
+
 def test_the_file_with_records_and_a_sentinel_still_predicts_the_same():
     fourth = FIXTURES / "models-4"
     found = relpipe.predict(fourth / "orders", fourth / "records.relpipe")

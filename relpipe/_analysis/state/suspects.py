@@ -66,9 +66,9 @@ def event_times(plan: Plan, table: str) -> Mapping[str, float]:
     return {name: float(value or 0) for name, value in plan.database.engine.record(select).items()}
 
 
-def doubtful_attributes(plan: Plan) -> dict[tuple[str, str], Origin]:
+def doubtful_attributes(plan: Plan, *, even_fixed: bool = False) -> dict[tuple[str, str], Origin]:
     """Return the origin of each attribute that is in doubt, by the names of its path and of itself."""
-    sorter = _Sorter(plan)
+    sorter = _Sorter(plan, even_fixed)
     later_dates = {name: series.date or series.until for series in plan.history for name, _, _ in series.features()}
     undated = {
         name for series in plan.history if series.lead == len(series.path.hops) for name, _, _ in series.features()
@@ -84,7 +84,7 @@ def doubtful_attributes(plan: Plan) -> dict[tuple[str, str], Origin]:
 class _Sorter:
     """Knows which tables of a plan hold its main events, and which hold periods."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, even_fixed: bool) -> None:
         self._plan = plan
         self._home = plan.target.table.name
         events = plan.question.events
@@ -92,7 +92,9 @@ class _Sorter:
         hops = events.path.hops[1:] if events else series.path.hops[series.lead :] if series else ()
         self._main = {plan.timing.table_with_time(hop.far[0]) for hop in hops} | {self._home}
         self._of_outcome = {Suspect(events.path.table, column) for column in events.columns} if events else set()
-        self._fixed = {table: fixed_columns(plan.database.tables[table]) for table in plan.paths.tables}
+        self._fixed = {
+            table: fixed_columns(plan.database.tables[table]) for table in plan.paths.tables if not even_fixed
+        }
         children = {path.table for path in plan.paths.indirect if path.hops and not path.hops[-1].forward}
         self._periods = {
             table

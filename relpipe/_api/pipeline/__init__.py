@@ -62,7 +62,7 @@ class Pipeline(Call):
             dataset = self._dataset(target, replace(options, time=time), labels, embedder)
         self._checks_predictions = bool(dataset.plan.timing.dates) and labels is None and dataset.missing > 0
         if self._checks_predictions and not dataset.plan.question.doubts:
-            self._doubtful = doubtful_attributes(dataset.plan)
+            self._doubtful = doubtful_attributes(dataset.plan, even_fixed=True)
         self.options.learning = learning_options(self.options, type(dataset.plan.target))
         return dataset
 
