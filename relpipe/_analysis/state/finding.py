@@ -60,10 +60,15 @@ def find_todays_state(
     sample = draw_sample(dataset, doubtful_attributes(dataset.plan))
     if sample is None:
         return None
-    from relpipe._analysis.state.judging import judge  # it loads the learners, which a task without time skips
+    from relpipe._analysis.state.judging import (  # it loads the learners, which a task without time skips
+        judge,
+        judge_by_labels,
+    )
 
     with parallel.single_threaded_blas():
         failed = judge(sample)
+        if at_end and plan.question.links_examples and (own := draw_sample(own_dataset(), doubtful_attributes(plan))):
+            failed |= judge_by_labels(own)
     evidence = {
         Suspect(origin.suspect.table, None) if origin.doubt == Doubt.PERIODS else origin.suspect: words
         for origin, words in failed.items()

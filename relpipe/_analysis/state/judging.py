@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from relpipe._analysis.state.agreement import HistoryRanks
 from relpipe._analysis.state.sample import FEWEST_ROWS, StateSample
 from relpipe._analysis.state.shift import CrossFit, Shift, with_cohorts
@@ -12,6 +14,12 @@ _OF_EVENTS = (Doubt.MAIN_EVENT_COLUMN, Doubt.OTHER_EVENTS, Doubt.OTHER_EVENT_COL
 _UNDATED = (Doubt.PERIODS, Doubt.UNDATED)
 _CLOSE_AGREEMENT = 0.65  # rank correlation
 _EXACT_AGREEMENT = 0.99
+
+# History grows by a tenth between the two times, and what it leaves unexplained of a fixed column falls about as much.
+# A forecast's may grow by a half, if it is short or its season peaks.
+_MOST_LEFT_BY_LABELS = 0.78
+_MOST_LEFT_BY_EVENTS = 0.65
+
 _CLEAR_SHIFT = 0.15  # of a column's effect
 _ABRUPT_SHIFT = 0.5
 
@@ -22,12 +30,31 @@ _MOST_TRIED = 6  # columns, in one round
 def judge(sample: StateSample) -> dict[Origin, str]:
     """Return what holds today's state, each with the evidence in words."""
     origins = list(dict.fromkeys(origin for origin in sample.inputs.origins if origin))
-    failed = _by_agreement(sample, origins)
+    failed = judge_by_labels(sample) | _by_agreement(sample, origins)
     if len(sample.learned_from) >= 2 * FEWEST_ROWS:
         for outcome in sample.outcomes:
             fit = CrossFit.constant(sample, outcome).adding(with_cohorts(sample, _surely_past(sample, failed)))
             for doubts in (_OF_EVENTS, _UNDATED):
                 fit = _by_shift(fit, [origin for origin in origins if origin.doubt in doubts], failed)
+    return failed
+
+
+def judge_by_labels(sample: StateSample) -> dict[Origin, str]:
+    """Return the columns that sum up the labels as of today. This needs no end of the other tables."""
+    inputs = sample.inputs
+    origins = [origin for origin in dict.fromkeys(inputs.origins) if origin and origin.doubt not in _OF_EVENTS]
+    failed: dict[Origin, str] = {}
+    for labels in sample.label_histories:
+        if min(len(labels.today), len(labels.before)) < FEWEST_ROWS:
+            continue
+        history = HistoryRanks(labels.today, labels.before, _MOST_LEFT_BY_LABELS)
+        history.add(labels.values, labels.names)
+        for origin in _still_in(origins, failed):
+            values = inputs.matrix[:, inputs.columns_of(origin)]
+            is_undated = origin.doubt in _UNDATED
+            least = _CLOSE_AGREEMENT if is_undated else _EXACT_AGREEMENT
+            if agreement := history.rise_in_agreement(values, least, may_blend=is_undated):
+                failed[origin] = agreement.in_words()
     return failed
 
 
@@ -42,20 +69,20 @@ def _surely_past(sample: StateSample, failed: dict[Origin, str]) -> list[int]:
 
 def _by_agreement(sample: StateSample, origins: Sequence[Origin]) -> dict[Origin, str]:
     inputs = sample.inputs
-    history = HistoryRanks(sample)
+    today, before = np.flatnonzero(sample.is_today), np.flatnonzero(sample.is_before)
+    history = HistoryRanks(today, before, _MOST_LEFT_BY_EVENTS, sample.shared)
     passed = inputs.columns_of(None)
     failed: dict[Origin, str] = {}
     for doubt in sorted({origin.doubt for origin in origins}):
-        history.add([column for column in passed if inputs.features[column].aggregate == "history"])
+        passed = [column for column in passed if inputs.features[column].aggregate == "history"]
+        history.add(inputs.matrix[:, passed], [inputs.features[column].name for column in passed])
         passed = []
-        least = _CLOSE_AGREEMENT if doubt in _UNDATED else _EXACT_AGREEMENT
+        is_undated = doubt in _UNDATED
+        least = _CLOSE_AGREEMENT if is_undated else _EXACT_AGREEMENT
         for origin in _still_in([origin for origin in origins if origin.doubt == doubt], failed):
-            if agreement := history.rise_in_agreement(inputs.columns_of(origin), least):
-                digits = 2 if agreement.today - agreement.before >= 0.02 else 4
-                failed[origin] = (
-                    f"its rank correlation with {agreement.history} is {agreement.today:.{digits}f} today, and with "
-                    f"any history at most {agreement.before:.{digits}f} earlier"
-                )
+            values = inputs.matrix[:, inputs.columns_of(origin)]
+            if agreement := history.rise_in_agreement(values, least, may_blend=is_undated):
+                failed[origin] = agreement.in_words()
             elif doubt in _OF_EVENTS:
                 passed += inputs.columns_of(origin)
     return failed
@@ -84,8 +111,8 @@ def _by_shift(base: CrossFit, origins: Sequence[Origin], failed: dict[Origin, st
             shift = alone.shift() if alone.is_sharper else None
             if shift and _is_too_far(shift, origin.doubt):
                 failed[origin] = (
-                    f"it sharpens past predictions, but moves the mean of today's by {shift.size:.2f} standard "
-                    "deviations, which the events do not account for"
+                    f"it sharpens past predictions, but pushes today's all one way (by {shift.size:.2f} standard "
+                    "deviations of the outcome), which the events do not account for"
                 )
             else:
                 cleared.add(origin)

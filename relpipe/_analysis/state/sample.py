@@ -1,12 +1,13 @@
 """A sample of today's rows and of earlier ones, as one dense matrix whose columns are sorted by their origin."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from relpipe._analysis.state.label_history import LabelHistory, label_histories
 from relpipe._analysis.state.suspects import Origin, shared_history
 from relpipe._core.evidence import HIDDEN, Feature, Features, Floats, Ints, Mask
 from relpipe._engines import columns, sql
@@ -68,6 +69,7 @@ class StateSample:
     learned_from: Ints  # the earlier rows that have a label
     outcomes: list[Floats]  # of those rows, each with the mean 0 and the variance 1
     shared: frozenset[str] = frozenset()  # the features of history that many rows have in common
+    label_histories: Sequence[LabelHistory] = ()
 
 
 def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) -> StateSample | None:
@@ -95,16 +97,19 @@ def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) ->
     views.engine.materialize(index, select)
     rows = views.engine.arrays(sql.text("select moment, class, value from {index} order by position", index=index))
     features = fetch_features(views, plan, index, len(rows["moment"]))
-    views.engine.run(sql.text("drop table {index}", index=index))
 
     times = np.asarray(rows["moment"], float)
     is_today = times >= edges["today"]
     is_before = (times >= edges["before_starts"]) & (times <= edges["before_ends"])
+    has_links = plan.question.links_examples
+    labels = label_histories(dataset, float(edges["before_starts"]), is_today, is_before) if has_links else []
+    views.engine.run(sql.text("drop table {index}", index=index))
+
     learned_from = np.flatnonzero(~is_today & (rows["class"] != HIDDEN))
     numbers = plan.target.numbers_to_learn(np.asarray(rows["value"][learned_from], float))
     outcomes = _outcomes(rows["class"][learned_from], numbers)
     inputs = SortedFeatures.of(features, doubtful)
-    return StateSample(inputs, times, is_today, is_before, learned_from, outcomes, shared_history(plan))
+    return StateSample(inputs, times, is_today, is_before, learned_from, outcomes, shared_history(plan), labels)
 
 
 def _outcomes(classes: Ints, numbers: Floats | None) -> list[Floats]:
