@@ -107,6 +107,49 @@ def test_children_without_a_time_that_follow_their_row_are_left_out(caplog):
     assert "reminder" not in features and "count(line)" in features
 
 
+def appointments(outcome_of):
+    """Patients who each have a habit, and their appointments, of which those of the last month have no outcome yet."""
+    random = np.random.default_rng(0)
+    patient = numbered({"distance": random.gamma(2, 5, 1500).round(1)})
+    who = random.integers(len(patient), size=8000)
+    day = np.sort(random.integers(0, 430, len(who)))
+    habit = random.normal(size=len(patient)) + patient.distance.to_numpy() / 5
+    outcome = pd.Series(outcome_of(habit[who] + random.normal(size=len(who)))).mask(day >= 400)
+    return patient, numbered({"patient_id": who + 1, "date": dates(day), "outcome": outcome})
+
+
+@pytest.mark.parametrize("has_rows_to_predict", [True, False])
+@pytest.mark.parametrize(
+    ("outcome_of", "summaries"),
+    [
+        (lambda risk: (risk > 3).astype(float), {"f1": "sum", "f2": lambda outcomes: int(outcomes.mean() > 0.3)}),
+        (lambda risk: (10 * risk).round(1), {"f1": "max", "f2": lambda outcomes: outcomes.dropna().tail(3).mean()}),
+    ],
+    ids=["classes", "numbers"],
+)
+def test_a_parents_summary_of_the_labels_is_left_out(outcome_of, summaries, has_rows_to_predict, caplog):
+    patient, appointment = appointments(outcome_of)
+    patient = patient.join(appointment.groupby("patient_id").outcome.agg(**summaries), on="id")
+    tables = {"patient": patient, "appointment": appointment if has_rows_to_predict else appointment.dropna()}
+    assert "patient.distance" in feature_names(tables, "appointment.outcome", time="date")
+    assert left_out(caplog) == {"patient.f1", "patient.f2"}
+
+
+def test_a_total_of_quantity_times_price_is_found_though_no_feature_equals_it(app, caplog):
+    random = np.random.default_rng(0)
+    orders = app.clean()["order"].drop(columns="amount")
+    customers = orders.customer_id.to_numpy() - 1
+    units = np.ceil(random.lognormal(1, 0.8, len(app.customer))[customers] * random.gamma(9, 1 / 9, len(orders)))
+    price = (random.lognormal(2, 0.6, len(app.customer))[customers] * random.gamma(9, 1 / 9, len(orders))).round(2)
+    total = pd.Series(units * price).groupby(customers + 1).sum().round(2).rename("f1")
+    tables = app.clean() | {
+        "order": orders.assign(units=units, price=price),
+        "customer": app.customer.join(total, "id"),
+    }
+    assert "customer.size" in feature_names(tables, **CHURN)
+    assert left_out(caplog) == {"customer.f1"}
+
+
 def test_a_parents_status_is_left_out_unless_it_is_listed_as_fixed(app, tmp_path, caplog):
     source = save(tmp_path, app.live(["has_left"]))
     (source / "relpipe.toml").write_text('version = 1\n[tables.customer.columns]\nhas_left = "category"\n')

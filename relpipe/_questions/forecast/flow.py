@@ -136,8 +136,8 @@ class EventFlow:
         events = "hardly any event" if self.strays else "no event"
         return (
             f"{quoted(self.table)} has {events} in the {counted(math.ceil(quiet), 'day')} before {spelled(at)}, so "
-            f"every row would look idle. The data ends on {self._last_day}: leave out {option('at')}, or load the "
-            "newer events."
+            f"every row would look idle. The last that names a row is of {self._last_day}. Check the feed and its "
+            f"keys, or leave out {option('at')} to forecast from that day."
         )
 
     @cached_property
