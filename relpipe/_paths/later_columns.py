@@ -12,12 +12,16 @@ from relpipe._schema.staging import StagedTable
 
 _FEWEST = 10  # rows with a later date and without it, from which a pattern among them is no coincidence
 _APART, _NEARLY_NEVER, _FOLLOWS = 0.8, 0.03, 0.99
+_OPEN_END = 80_000.0  # days since 1970. A later end stands for none, also where too few dates show it
 _MOST_COMPARED = 200  # columns
 
 
 def set_with(timing: Timing, name: str, date: str) -> list[str]:
     """Return the columns that tell of a later date: those that are blank with it, a status, and a duration."""
-    delay = sql.text("{day} - coalesce({time}, 0)", day=timing.day(name, date), time=timing.time_in(name))
+    day = timing.day(name, date)
+    if timing.is_date(name, date):
+        day = sql.text("case when {day} < {open_end} then {day} end", day=day, open_end=_OPEN_END)
+    delay = sql.text("{day} - coalesce({time}, 0)", day=day, time=timing.time_in(name))
     return _telling_of(timing, name, delay)
 
 

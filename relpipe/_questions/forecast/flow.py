@@ -27,6 +27,8 @@ _MISDATED = 0.001  # of the events, which before a silence of a year are more li
 
 _TRICKLE = 0.15  # of the usual rate. A log that has less is down
 _LEAST_OUTAGE = 0.1  # of a window. A shorter outage changes few outcomes
+_LEAST_OLD_OUTAGE = 0.5  # of a window. A shorter one, such as a holiday, is not worth the examples that it would cost
+_RECENT_WINDOWS = 4  # which give the stated score, and the history that today's rows are judged by
 _FEWEST_MISSED = 30  # events, from which their absence is no chance
 _MOST_OUTAGES = 20  # each is a term in the SQL of the features
 _STEPS_AROUND = 28  # on each side of a pause, which give the usual rate
@@ -151,8 +153,10 @@ class EventFlow:
             return ()
         typical, long = np.quantile(gaps, [0.5, 0.95], method="lower")
         is_unusual = gaps - long >= max(0.9 * typical, 2 * (long - typical))
+        is_recent = firsts[1:] > lasts[-1] - _RECENT_WINDOWS * self.within.days
+        is_long = gaps - typical >= np.where(is_recent, _LEAST_OUTAGE, _LEAST_OLD_OUTAGE) * self.within.days
         outages = []
-        for before in np.flatnonzero(is_unusual & (gaps - typical >= _LEAST_OUTAGE * self.within.days)).tolist():
+        for before in np.flatnonzero(is_unusual & is_long).tolist():
             outage = Outage(float(lasts[before] + typical), float(firsts[before + 1]))
             rate_before = self._rate(firsts[max(before - _STEPS_AROUND, 0)], outage.start)
             rate_after = self._rate(outage.end, lasts[min(before + 1 + _STEPS_AROUND, len(lasts) - 1)] + typical)

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from relpipe._core.differences import LEAST_DIFFERENCE, sampled, shares_differ
 from relpipe._core.evidence import HIDDEN, Evidence, Floats, Ints, Mask
-from relpipe._validation.planning.likeness import Likeness
+from relpipe._validation.planning.likeness import RowLikeness
 from relpipe._validation.planning.neighbors import Adjacency
 
 _BIN_COUNTS = (1_000_000, 5, 12, 50)  # of a number, in turn: for copies that have it exactly, or with some noise
@@ -41,7 +41,7 @@ class _Pairs(NamedTuple):
     log_odds: Floats  # their likeness, less the logarithm of the number of rows
 
     @classmethod
-    def weighed(cls, likeness: Likeness, rows: Ints) -> "_Pairs":
+    def weighed(cls, likeness: RowLikeness, rows: Ints) -> "_Pairs":
         """Weigh some pairs, which are the columns of `rows`."""
         first, second = rows
         return cls(first, second, likeness.of_pairs(first, second) - np.log(likeness.row_count))
@@ -67,7 +67,7 @@ def find_copies(evidence: Evidence, to_predict: Ints) -> Adjacency | None:
 
 def _candidate_sets(evidence: Evidence, odds_of_equal_rows: float) -> list[Ints]:
     """Number the sets of equal rows, and then those of near copies for each of the odds that the labels bear out."""
-    likeness = Likeness(evidence.features)
+    likeness = RowLikeness(evidence.features)
     count = likeness.row_count
     random = np.random.default_rng(0)
     hashes = likeness.hashes_of_all_columns(random)

@@ -22,7 +22,7 @@ def _is_compared(feature: Feature) -> bool:
     return feature.own and not feature.attribute.startswith(_NOT_COMPARED)
 
 
-class Likeness:
+class RowLikeness:
     """The own columns of some rows, in the form in which they are compared."""
 
     def __init__(self, features: Features) -> None:
