@@ -87,6 +87,13 @@ def test_a_load_time_says_which_of_several_parts_is_the_last(tmp_path, engine):
     assert rows(tmp_path, query, engine=engine) == [(COUNT, 20)]
 
 
+@pytest.mark.parametrize(("stamp", "changed"), [("stand", 0), ("loaded_at", 15)])
+def test_whole_exports_with_their_dates_count_once(tmp_path, stamp, changed):
+    later = sales().assign(**{stamp: "2024-09-01"})
+    later.loc[later.index < changed, "status"] = "sent"
+    assert count(save(tmp_path, {"sale": pd.concat([sales().assign(**{stamp: "2024-08-01"}), later])})) == COUNT
+
+
 def test_a_parent_that_was_exported_twice_is_still_found(tmp_path):
     tables = {"sale": sales().rename(columns={"customer_id": "kunde"}), "stamm": customers("kunde")}
     clean = foreign_keys(relpipe.schema(save(tmp_path / "clean", tables)))
@@ -105,6 +112,21 @@ def versions(start):
     return pd.concat([first, first.tail(30).assign(tier="b", **{start: "2023-01-01"})])
 
 
+def panel(**periods):
+    """Each customer in each of four periods. Little changes between them."""
+    [(name, values)] = periods.items()
+    table = customers("customer_id").merge(pd.DataFrame({name: values}), how="cross")
+    return table.assign(joined="2020-01-01", is_active=table.index % 47 > 0).sort_values(name)
+
+
+def flat_orders():
+    """A row for each of an order's items, which is all that they differ in."""
+    random = np.random.default_rng(3)
+    table = sales("order_id")
+    table = table.loc[table.index.repeat(random.choice([1, 1, 1, 2, 3], COUNT))]
+    return table.assign(item=random.choice(["tea", "jam", "rye"], len(table)))
+
+
 def payments():
     """Each customer pays the same amount once or twice."""
     return with_overlap(customers("customer_id").rename(columns={"score": "amount"}))
@@ -119,6 +141,9 @@ def payments():
         ("payment", payments()),
         ("customers", versions("valid_from")),
         ("customers", versions("ab")),
+        ("customers", panel(month=["2024-01-01", "2024-02-01", "2024-03-01", "2024-04-01"])),
+        ("customers", panel(wave=["spring", "summer", "autumn", "winter"])),
+        ("orders", flat_orders()),
         ("orders", lines().drop(columns="line_no")),
         ("orders", lines().drop(columns="price").assign(day=lambda table: table.order_id / 7)),
         ("visit", customers("patient").sample(400, replace=True, random_state=0)),

@@ -23,6 +23,9 @@ _MOSTLY = 0.5
 _USUALLY = 0.8
 _ALWAYS = 0.9
 _STARTS_OF_PERIODS = frozenset({"valid", "effective", "from", "since", "start"})  # a doubt then keeps all rows
+_OF_LOADING = frozenset(
+    {"load", "loaded", "export", "exported", "extracted", "imported", "ingested", "synced", "batch", "file"}
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,11 @@ def _judge(
         return Copies(row_id, compared)
     changed = differences.names(differences.shares > 0)
     stamps = differences.names(differences.stamps)
+    if row_id.basis != "declared":
+        if differences.are_snapshots:
+            return None
+        if differences.content_often_differs and not stamps and _are_adjacent(engine, table, row_id):
+            return None
     # Spark keeps no order of rows, so only a date can say which is the last.
     has_order = not engine.distributed or bool(stamps) or not changed
     are_updates = has_order and differences.are_updates(row_id)
@@ -135,6 +143,14 @@ def _judge(
     if is_id and repeats.share(repeats.are_equal) >= _MOSTLY:
         return Copies(row_id, compared, must_be_equal=True)
     return None
+
+
+def _are_adjacent(engine: Engine, table: StagedTable, row_id: RowId) -> bool:
+    """Return whether the rows of an id mostly follow one another, as an order's lines do and two exports' do not."""
+    if engine.distributed:
+        return False
+    [(share,)] = engine.rows(sql.step("copies/adjacent", table=table.relation, id=table.key(row_id.columns)))
+    return bool(share > _MOSTLY)
 
 
 class _Differences:
@@ -155,8 +171,8 @@ class _Differences:
         self._has_few_stamps = bool((self._distinct[self.stamps] <= FEW_VALUES).all())
         exports = max([repeats.copies.max(), *(self._distinct[self.stamps] if self._has_few_stamps else ())])
         is_batch = (self.shares >= _ALWAYS) & (self._distinct <= exports) & ~is_real
-        has_own_time = (self._is_date & (self.shares <= _RARELY)).any()
-        if self.stamps.any() and not (self._has_few_stamps and has_own_time):  # it may be what a version changed
+        self._has_own_time = bool((self._is_date & (self.shares <= _RARELY)).any())
+        if self.stamps.any() and not (self._has_few_stamps and self._has_own_time):  # it may be what a version changed
             is_batch[:] = False
         self._is_content = ~self.stamps & ~is_batch
 
@@ -166,6 +182,22 @@ class _Differences:
 
     def names(self, columns: Mask) -> list[str]:
         return [self._compared[column] for column in np.flatnonzero(columns).tolist()]
+
+    @property
+    def content_often_differs(self) -> bool:
+        return self._unchanged_share < 1 - _RARELY
+
+    @property
+    def are_snapshots(self) -> bool:
+        """Whether most ids have a row for each of several periods. Whole exports look alike, so a name may decide."""
+        periods = self.names(~self._is_content)
+        repeats = self._repeats
+        if not periods or repeats.ids.sum() <= repeats.single_ids:
+            return False
+        if any(vocabulary.mentions(name, _OF_LOADING) for name in periods):
+            return False
+        are_whole_exports = self._has_own_time and self._unchanged_share == 1 and repeats.copies.max() <= _FEW_COPIES
+        return not are_whole_exports
 
     def show_an_id(self, *, comes_first: bool) -> bool:
         """Return whether the values alone show that a column is the row's id, and not that of a parent or a panel."""
