@@ -77,6 +77,11 @@ def test_the_last_export_has_the_say(tmp_path, name):
     assert "the last is kept" in relpipe.schema(source).warnings[0]
 
 
+def test_exports_that_were_sorted_by_their_id_count_once(tmp_path):
+    table = with_overlap(sales(), status="sent").sort_values("id", kind="stable")
+    assert count(save(tmp_path, {"sale": table})) == COUNT
+
+
 def test_a_load_time_says_which_of_several_parts_is_the_last(tmp_path, engine):
     table = sales("beleg").assign(loaded="2024-08-01", note="1.50")
     later = table.tail(OVERLAP).assign(

@@ -132,7 +132,8 @@ def _judge(
     if row_id.basis != "declared":
         if differences.are_snapshots:
             return None
-        if differences.content_often_differs and not stamps and _are_adjacent(engine, table, row_id):
+        often_changed = differences.often_changed
+        if often_changed and not stamps and _are_like_lines(engine, table, row_id, often_changed):
             return None
     # Spark keeps no order of rows, so only a date can say which is the last.
     has_order = not engine.distributed or bool(stamps) or not changed
@@ -145,12 +146,15 @@ def _judge(
     return None
 
 
-def _are_adjacent(engine: Engine, table: StagedTable, row_id: RowId) -> bool:
-    """Return whether the rows of an id mostly follow one another, as an order's lines do and two exports' do not."""
+def _are_like_lines(engine: Engine, table: StagedTable, row_id: RowId, changed: str) -> bool:
+    """Return whether the rows of an id follow one another, and differ every which way. A status moves one way."""
     if engine.distributed:
         return False
-    [(share,)] = engine.rows(sql.step("copies/adjacent", table=table.relation, id=table.key(row_id.columns)))
-    return bool(share > _MOSTLY)
+    row_key = table.key(row_id.columns)
+    shares = engine.record(
+        sql.step("copies/like_lines", table=table.relation, id=row_key, value=comparable(table, changed))
+    )
+    return bool(shares["adjacent"] > _MOSTLY and shares["one_way"] < _USUALLY)
 
 
 class _Differences:
@@ -184,8 +188,10 @@ class _Differences:
         return [self._compared[column] for column in np.flatnonzero(columns).tolist()]
 
     @property
-    def content_often_differs(self) -> bool:
-        return self._unchanged_share < 1 - _RARELY
+    def often_changed(self) -> str | None:
+        """The column in which the rows of an id differ most, unless that is rare or it only tells of the export."""
+        shares = self.shares * self._is_content
+        return self._compared[int(shares.argmax())] if shares.max() > _RARELY else None
 
     @property
     def are_snapshots(self) -> bool:
