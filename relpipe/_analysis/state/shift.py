@@ -24,7 +24,7 @@ _ROUNDS = 30
 _CARRIED_ON = 8  # of a model's inputs, which the next one gets too, so that it can compare a column with them
 _PERIODS = 10
 _STANDARD_ERRORS = 4.0
-_LEAST_SHIFT = 0.03  # standard deviations of the outcome
+_LEAST_SHIFT = 0.045  # standard deviations of the outcome
 _DAMPING = 0.25  # of a move of the history's own predictions, which an honest column may take back
 
 
