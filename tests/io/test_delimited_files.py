@@ -220,9 +220,12 @@ def test_a_nearly_empty_last_row_that_may_be_data_is_kept(first, last, warns, tm
 
 @pytest.mark.parametrize(("count", "mark"), [(3, ""), (300, "\ufeff")])
 def test_the_header_of_a_second_export_is_left_out_with_a_warning(count, mark, tmp_path):
-    export = mark + "size,first name\n" + "".join(f"{at},Ann\n" for at in range(count))
-    write(tmp_path, t_csv=export * 2)
-    assert rows(tmp_path, "from t") == [(at, "Ann") for at in range(count)] * 2
+    exports = [
+        mark + "size,first name\n" + "".join(f"{at},Ann\n" for at in range(first, first + count))
+        for first in (0, count)
+    ]
+    write(tmp_path, t_csv="".join(exports))
+    assert rows(tmp_path, "from t") == [(at, "Ann") for at in range(2 * count)]
     [warning] = relpipe.schema(tmp_path).warnings
     assert "repeats its header" in warning and "1 such row" in warning
 
