@@ -113,7 +113,7 @@ def test_the_query_of_a_forecast_finds_the_day_on_which_it_runs(question, tmp_pa
     assert model.chosen == "ic" and expected.iloc[:, -1].nunique() > 10
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=1e-5)
     of_one_line = later["line"]["invoice_id"].drop_duplicates(keep=False).iloc[0]
-    later["invoice"].loc[later["invoice"]["invoice_id"] == of_one_line, "placed"] = pd.Timestamp("2099-01-01")
-    with_a_stray = in_warehouse(tmp_path / "q.sql", later)
-    assert set(with_a_stray["as_of"]) == set(expected["as_of"])
-    pd.testing.assert_frame_equal(with_a_stray, relpipe.predict(later, model), rtol=1e-4, atol=1e-5)
+    for stray in (later["invoice"]["placed"].max() + pd.Timedelta(days=25), pd.Timestamp("2099-01-01")):
+        later["invoice"].loc[later["invoice"]["invoice_id"] == of_one_line, "placed"] = stray
+        with pytest.raises(duckdb.Error, match="dated long after"):
+            in_warehouse(tmp_path / "q.sql", later)

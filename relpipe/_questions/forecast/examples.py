@@ -22,7 +22,7 @@ from relpipe._paths.paths import JoinPath
 from relpipe._paths.timing import NEVER, NO_TIME, Timing
 from relpipe._questions.forecast.cutoffs import cutoffs_before, was_logged
 from relpipe._questions.forecast.events import are_recorded_late
-from relpipe._questions.forecast.flow import EventFlow, end_of_flow, steps_of
+from relpipe._questions.forecast.flow import EventFlow, end_of_events
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._questions.forecast.terms import Terms
 from relpipe._schema.database import StagedDatabase
@@ -211,8 +211,7 @@ class ExampleMaker:
             in_windows(self._read_events(), windows),
             sql.text("(select 0 as number, as_of from {it})", it=today),
         )
-        flow = end_of_flow(sql.name("event_steps"), within)
-        end = sql.step("forecast/end_of_events", steps=steps_of(self._events(), within), end_of_flow=flow)
+        end = end_of_events(self._events(), within)
         return sql.text("with {today} as ({end})\nselect * from ({it}) as examples", today=today, end=end, it=select)
 
     def _examples(self, chosen: Sql, windows: Sql, events: Sql, dates: Sql) -> Sql:

@@ -48,10 +48,13 @@ def steps_of(events: Sql, within: Duration, known_ids: Sql | None = None) -> Sql
     return sql.step("forecast/event_times", events=events, step=_step(within), exists=exists, known_rows=join)
 
 
-def end_of_flow(steps: Sql, within: Duration) -> Sql:
-    """Return a SELECT of the time of the last event that is no stray, from a relation that holds `steps_of`."""
-    least_pause = float(min(within.days, _LONG_WEEKEND))
-    return sql.step("forecast/end_of_flow", steps=steps, step=_step(within), least_pause=least_pause)
+def end_of_events(events: Sql, within: Duration) -> Sql:
+    """Return a SELECT of the events' first day and end, for an exported query. It fails if there are strays."""
+    return sql.step("forecast/end_of_events", events=events, stray=_MISDATED, least=_least_pause(within))
+
+
+def _least_pause(within: Duration) -> float:
+    return float(min(within.days, _LONG_WEEKEND))
 
 
 def _step(within: Duration) -> float:
@@ -85,7 +88,10 @@ class EventFlow:
         if frame.empty:
             return None
         with closing(DuckDB(1)) as local, local.registered(frame) as relation:
-            [(last,)] = local.rows(end_of_flow(relation, within))
+            select = sql.step(
+                "forecast/end_of_flow", steps=relation, step=_step(within), least_pause=_least_pause(within)
+            )
+            [(last,)] = local.rows(select)
         flow = frame[frame["last"] <= last]
         later = frame[frame["last"] > last]
         strays = Strays(int(later["size"].sum()), float(later["first"].min())) if len(later) else None
