@@ -20,7 +20,7 @@ def sales(name="id", ids=None):
         {
             name: np.arange(COUNT) + 5001 if ids is None else ids,
             "customer_id": random.integers(1, 81, COUNT),
-            "day": (np.datetime64("2024-01-01") + np.sort(random.integers(0, 200, COUNT))).astype(str),
+            "day": (np.datetime64("2024-01-01") + np.sort(random.integers(0, 200, COUNT)).astype("m8[D]")).astype(str),
             "amount": random.gamma(2, 20, COUNT).round(2),
             "status": random.choice(["open", "paid"], COUNT),
         }

@@ -9,7 +9,7 @@ from helpers import frames, rows, save
 
 
 def days(first, count, step=1):
-    return [str(np.datetime64(first) + step * number) for number in range(count)]
+    return [str(np.datetime64(first) + np.timedelta64(step * number, "D")) for number in range(count)]
 
 
 RECENT = days("2020-03-02", 200, 3)
