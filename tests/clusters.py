@@ -32,7 +32,7 @@ def start(folder, master="local[2]", **settings):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": "2g",
+        "spark.driver.memory": "4g",  # planning the query of an exported forecast takes about half of it
         "spark.sql.warehouse.dir": str(folder),
     }
     return SparkSession.builder.master(master).config(map=own | settings).getOrCreate()
