@@ -18,7 +18,7 @@ select
     min(day) as first_day,
     make_timestamp(1000000 * cast(
         case
-            when max(case when are_few then gap end) > greatest(10 * max(case when is_usual then gap end), {least})
+            when max(case when are_few then gap end) > greatest(5 * max(case when is_usual then gap end), {least})
                 then error('A few events are dated long after all others. Correct those dates.')
             when bool_and(is_whole) then (max(latest) + 1) * 86400
             else floor(round(max(latest) * 86400000) / 1000) + 1
