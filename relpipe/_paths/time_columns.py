@@ -228,10 +228,10 @@ class _Finder:
             return {date: "recorded" for date in dates if date == self._hindsight.recorded.get(table)}
         if table == self._home:
             return {}
-        found = meanings_of_dates(self._timing, table, dates) if table in self._columns else {}
+        by_values = meanings_of_dates(self._timing, table, dates) if table in self._columns else {}
         meanings: dict[str, str] = {}
         for date in dates:
-            meaning = found.get(date, "unknown")
+            meaning = by_values.get(date, "unknown")
             is_hinted = meaning == "unknown" and vocabulary.mentions(date, vocabulary.UPDATE)
             is_late_parent = meaning == "recorded" and table not in self._events
             meanings[date] = "overwritten" if is_hinted or is_late_parent else meaning

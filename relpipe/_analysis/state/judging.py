@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relpipe._analysis.state.agreement import HistoryRanks
-from relpipe._analysis.state.sample import FEWEST_ROWS, StateSample
+from relpipe._analysis.state.agreement import Agreement, HistoryRanks
+from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
 from relpipe._analysis.state.shift import CrossFit, Shift, with_cohorts
 from relpipe._analysis.state.suspects import Doubt, Origin, Suspect
 
@@ -50,10 +50,7 @@ def judge_by_labels(sample: StateSample) -> dict[Origin, str]:
         history = HistoryRanks(labels.today, labels.before, _MOST_LEFT_BY_LABELS)
         history.add(labels.values, labels.names)
         for origin in _still_in(origins, failed):
-            values = inputs.matrix[:, inputs.columns_of(origin)]
-            is_undated = origin.doubt in _UNDATED
-            least = _CLOSE_AGREEMENT if is_undated else _EXACT_AGREEMENT
-            if agreement := history.rise_in_agreement(values, least, may_blend=is_undated):
+            if agreement := _agreement_of(origin, inputs, history):
                 failed[origin] = agreement.in_words()
     return failed
 
@@ -77,15 +74,19 @@ def _by_agreement(sample: StateSample, origins: Sequence[Origin]) -> dict[Origin
         passed = [column for column in passed if inputs.features[column].aggregate == "history"]
         history.add(inputs.matrix[:, passed], [inputs.features[column].name for column in passed])
         passed = []
-        is_undated = doubt in _UNDATED
-        least = _CLOSE_AGREEMENT if is_undated else _EXACT_AGREEMENT
         for origin in _still_in([origin for origin in origins if origin.doubt == doubt], failed):
-            values = inputs.matrix[:, inputs.columns_of(origin)]
-            if agreement := history.rise_in_agreement(values, least, may_blend=is_undated):
+            if agreement := _agreement_of(origin, inputs, history):
                 failed[origin] = agreement.in_words()
             elif doubt in _OF_EVENTS:
                 passed += inputs.columns_of(origin)
     return failed
+
+
+def _agreement_of(origin: Origin, inputs: SortedFeatures, history: HistoryRanks) -> Agreement | None:
+    """Return the evidence that an origin follows today's history. What has a time of its own must do so exactly."""
+    is_undated = origin.doubt in _UNDATED
+    least = _CLOSE_AGREEMENT if is_undated else _EXACT_AGREEMENT
+    return history.rise_in_agreement(inputs.matrix[:, inputs.columns_of(origin)], least, may_blend=is_undated)
 
 
 def _by_shift(base: CrossFit, origins: Sequence[Origin], failed: dict[Origin, str]) -> CrossFit:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
-from relpipe._analysis.state.shift import CrossFit
+from relpipe._analysis.state.shift import CrossFit, equal_periods
 from relpipe._analysis.state.suspects import Origin
 from relpipe._core.differences import sampled
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.names import in_figures, quoted
 from relpipe._validation.validated import Validated
 
-_FAR = 0.5  # standard deviations of the outcome, beyond all that accounts for it
+_LEAST_DISTANCE = 0.5  # standard deviations of the outcome, from every mean that would account for the predictions
 _STANDARD_ERRORS = 4.0
 _MOST_PERIODS = 50
 _MOST_SAMPLED = 4000  # known rows, and rows to predict
@@ -23,8 +23,9 @@ def why_implausible(
 ) -> str | None:
     """Return a sentence if the mean prediction is far from the backtest's, and nothing accounts for that.
 
-    `means` has the mean of each class's probability, or of the number. Any earlier period with such outcomes accounts
-    for it, as a season would. So do the events, which are the features that are not `doubtful`. With None they cannot.
+    `means` has the mean of each class's probability, or of the number. An earlier period with a like mean accounts for
+    the difference, as a season would. So does a like move in predictions from the features that are not `doubtful`.
+    `doubtful` is None where the events are incomplete, and then only an earlier period can account for it.
     """
     order = evidence.holdout.order
     if order is None or not len(evidence.hidden):
@@ -35,7 +36,7 @@ def why_implausible(
     backtest = np.average(held_out.predictions[:, :width], axis=0, weights=held_out.weights)
     seen = np.vstack([_means_by_period(order.values[known], outcomes), backtest])
     spread = outcomes.std(axis=0)
-    margin = spread * (_FAR + _STANDARD_ERRORS / np.sqrt(evidence.holdout.asked or len(evidence.hidden)))
+    margin = spread * (_LEAST_DISTANCE + _STANDARD_ERRORS / np.sqrt(evidence.holdout.asked or len(evidence.hidden)))
     excess = np.maximum(means[:width] - seen.max(axis=0), seen.min(axis=0) - means[:width]) - margin
     excess[spread == 0] = 0
     if excess.max() <= 0:
@@ -63,7 +64,7 @@ def why_implausible(
 
 def _means_by_period(times: Floats, outcomes: Floats) -> Floats:
     count = int(np.clip(len(times) // FEWEST_ROWS, 1, _MOST_PERIODS))
-    period_of_row = np.searchsorted(np.quantile(times, np.linspace(0, 1, count + 1)[1:-1]), times)
+    period_of_row = equal_periods(times, count)
     return np.array([outcomes[period_of_row == period].mean(axis=0) for period in np.unique(period_of_row)])
 
 

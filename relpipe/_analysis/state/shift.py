@@ -106,9 +106,14 @@ class CrossFit:
         return self.predictions[rows] - base, self.outcome - base
 
 
+def equal_periods(times: Floats, count: int) -> Ints:
+    """Return the number of each time's period, where the periods have about equally many rows."""
+    return np.searchsorted(np.quantile(times, np.linspace(0, 1, count + 1)[1:-1]), times)
+
+
 def _foreseen_swings(times: Floats, effects: Floats, residuals: Floats) -> float:
     """Return how far a column has moved the mean of a past period rightly, as the weather does with the seasons."""
-    period_of_row: Ints = np.searchsorted(np.quantile(times, np.linspace(0, 1, _PERIODS + 1)[1:-1]), times)
+    period_of_row = equal_periods(times, _PERIODS)
     sizes = np.bincount(period_of_row)
     effect_means, residual_means = (
         np.bincount(period_of_row, values - values.mean()) / np.maximum(sizes, 1) for values in (effects, residuals)

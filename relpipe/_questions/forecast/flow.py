@@ -38,7 +38,7 @@ _STRETCHES_COMPARED = 4
 _MOST_WEEKS_THIN = 13
 
 
-def steps_of(events: Sql, within: Duration, known_ids: Sql | None = None) -> Sql:
+def steps_of(events: Sql, within: Duration, known_ids: Sql | None) -> Sql:
     """Return a SELECT of the events' times and number in each step. `known_ids` selects the rows that exist."""
     exists = sql.literal(True)
     join = sql.text("")
