@@ -140,6 +140,8 @@ def _check(method: str, options: Options) -> None:
         asked = option("transform", "links-to-groups")
         raise UsageError(f"fit cannot keep {asked}: new links change its groups. Use classify.")
     if options.outputs.sql is not None:
+        if options.task.steps:
+            raise UsageError(f"{option('sql')} cannot export {option('steps')}. Save the model, and use predict.")
         check_exportable(method, options.learning)
         if options.task.embed:
             raise UsageError(f"{option('sql')} cannot export {option('embed')}, since no query can run that model.")

@@ -20,6 +20,7 @@ def forecast(
     events: str | None = None,
     outcome: str | None = None,
     within: str | None = None,
+    steps: int | None = None,
     active: str | None = None,
     at: str | date | None = None,
     method: str = "auto",
@@ -47,17 +48,19 @@ def forecast(
 ) -> pd.DataFrame:
     """Learn from the rows' events at earlier dates, and predict the outcome of their next ones.
 
-    `events`, `outcome` and `within` are needed. docs/forecasting.md gives the rules.
+    `outcome` and `within` are needed, and `events` unless `table` names columns. docs/forecasting.md gives the rules.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        table: The table whose rows are asked about, such as "customer".
+        table: The table whose rows are asked about, such as "customer". Or the columns whose distinct values are,
+            such as "sales.store,dept".
         method: One of "auto", "stacked", "ic" and "majority". "auto" picks one by validation.
         learner: The model inside the method: a name such as "boosted", or any scikit-learn classifier or regressor.
 
     Returns:
         One row for each row that is asked about, in key order: its key, `as_of`, and then the columns of `classify`
-        or, if the outcome is a number, of `regress`. `output`, `into` and `attrs` are as for `classify`.
+        or, if the outcome is a number, of `regress`. With `steps` there is one for each window, whose `start` follows
+        `as_of`. `output`, `into` and `attrs` are as for `classify`.
 
     Examples:
         >>> import relpipe
@@ -69,5 +72,5 @@ def forecast(
     with Pipeline("forecast", locals()) as pipeline:
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         dataset = pipeline.features(table)
-        outputs.check_table(dataset.plan.paths.tables)
+        outputs.check_table(dataset.plan.tables)
         return pipeline.fill_in(dataset, outputs)

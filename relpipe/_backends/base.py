@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple, Protocol
 
 from relpipe._core.evidence import Evidence, Floats, Ints, Objective, RelationKind, TargetType, Values
 from relpipe._core.options import EvaluationOptions, MethodOptions, Options
+from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 from relpipe._methods import Fitted, MethodSpec
 from relpipe._methods.validating import Run
 from relpipe._predictions.inferred import Inferred
 from relpipe._validation.planning.planner import Planner
+from relpipe._validation.planning.replays import Replay
 
 # The last three need all rows in memory, and "model", "statistics" and "report" go on reading the views.
 Goal = Literal["predictions", "model", "scores", "statistics", "report", "estimator", "audit"]
@@ -38,6 +40,7 @@ class HeldOut(NamedTuple):
     truth: Values
     predict: Callable[[Fitted], Floats]
     weights: Floats | None = None  # of the rows, where they are weighted to look like the rows to predict
+    steps: Ints | None = None  # of the rows, in a forecast that has them
 
 
 class Trial(NamedTuple):
@@ -108,6 +111,29 @@ def make_planner(dataset: Dataset, job: Job, index: Sql, rows: Sql | None = None
     splits, by = job.options.evaluation, None
     if splits.split_by is not None:
         by = dataset.split_values(splits.split_by, ordered=splits.split == "temporal", rows=rows)
+    made_alike = dataset.plan.question.made_by_rule
     return Planner(
-        splits, job.options.learning.seed, dataset.time_order(index), by, made_alike=dataset.plan.question.made_by_rule
+        splits, job.options.learning.seed, dataset.time_order(index), by, made_alike, _replay(dataset, index)
     )
+
+
+def _replay(dataset: Dataset, index: Sql) -> Replay | None:
+    """Fetch where the rows of `index` lie in their series, if a forecast has steps or seasons."""
+    plan = dataset.plan
+    if not (windows := plan.question.windows):
+        return None
+    table = plan.target.table.name
+    keys = [f"key_{number}" for number in range(len(windows.series))]
+    select = dataset.views.step(
+        "task/windows",
+        index=index,
+        id=sql.name(plan.rows.id_column),
+        cutoff=plan.timing.of_target(table),
+        start=plan.timing.day(table, windows.start),
+        step=sql.name(windows.step) if windows.step else sql.literal(1),
+        spread=sql.name(windows.spread) if windows.spread else sql.NULL,
+        keys=sql.commas(map(sql.aliased, map(sql.name, windows.series), keys)),
+        series=sql.commas(map(sql.name, keys)),
+    )
+    found = dataset.views.engine.arrays(select)
+    return Replay(found["cutoff"], found["start"], found["step"], found["series"], found["spread"], windows.cycle)

@@ -47,14 +47,31 @@ class TaskOptions:
     max_cells: int | None = None
     embed: FilePath | None = None
     task: str | None = None  # "classify" or "regress"; None leaves it to the target
-    events: str | None = None  # with this and the next four, the task is a forecast
+    events: str | None = None  # with this and the next five, the task is a forecast
     outcome: str | None = None
     within: Duration | None = None
+    steps: int | None = None
     active: Duration | None = None
     at: datetime | None = None
+    sql: FilePath | None = None  # with this, the features must be ones that a query can compute
     # No flag sets these two. They hold what was found to be today's state, which past rows must not see.
     overwritten_columns: frozenset[tuple[str, str]] = frozenset()  # each with its table
     overwritten_tables: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class SeriesFeatures:
+    """The names of the features that a forecast makes from each row's own series of outcomes."""
+
+    rules: Mapping[str, str]  # the feature that each rule of thumb repeats, by the rule's name
+    smoothed: str | None = None  # the forecast by smoothing. Only numbers have this and the following
+    spread: str = ""  # its typical error
+    level: str = ""
+    effects: Sequence[str] = ()  # which add up to the way from `level` to `smoothed`
+    outcomes: Sequence[str] = ()  # earlier ones and their means, in the unit of the target
+    shapes: Sequence[str] = ()  # without a unit, and telling of how hard a series is to forecast
+    step: str | None = None
+    is_presumed: bool = False  # whether seasons, plans or steps speak for `smoothed` before any trial
 
 
 @dataclass(frozen=True)
@@ -83,6 +100,7 @@ class MethodOptions:
     stacks: bool = True  # whether auto may choose a stack
     medians: bool = False  # whether the numbers that are learned are to become medians
     boosts: bool = True  # whether a stack tries boosted corrections
+    series: SeriesFeatures | None = None  # of a forecast
 
     @property
     def selects(self) -> bool:
@@ -142,7 +160,7 @@ class Options:
             self.values["split"] = "kfold"  # test rows that form their own graph cannot look like the rows to predict
         self.values.setdefault("task", _TASKS.get(command))
         if "events" in table:
-            _check_forecast(self.values, needed=command == "forecast")
+            _check_forecast(self.values, given.get("table") or given.get("target"), needed=command == "forecast")
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
         self.learning = self._group(MethodOptions)
@@ -154,15 +172,17 @@ class Options:
         return group(**{name: self.values[name] for name in names if self.values.get(name) is not None})
 
 
-def _check_forecast(values: Mapping[str, Any], *, needed: bool) -> None:
+def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -> None:
     """Refuse a part of a forecast's question without the rest, and options that only a column's prediction has."""
-    if not (needed or any(values[name] for name in ("events", "outcome", "within", "active", "at"))):
+    if not (needed or any(values[name] for name in ("events", "outcome", "within", "steps", "active", "at"))):
         return
     examples = {
         "events": "invoice",
         "outcome": '"count(*) = 0"' if on_command_line.get() else "count(*) = 0",
         "within": "60d",
     }
+    if "." in str(table):  # the distinct values of a column, whose table has their events
+        del examples["events"]
     if lacking := [option(name, example) for name, example in examples.items() if not values[name]]:
         raise UsageError(f"a forecast also needs {' and '.join(lacking)}, or the like.")
     for name in ("time", "missing", "transform", "rules"):
@@ -188,6 +208,7 @@ class _QuestionKeywords(TypedDict, total=False):
     events: str | None
     outcome: str | None
     within: str | None
+    steps: int | None
     active: str | None
     at: str | date | None
 

@@ -33,6 +33,12 @@ class Namespace:
         self.made[relation] = self.selects[self[relation]] = select
         return self[relation]
 
+    def drop(self, prefix: str) -> None:
+        """Drop the tables whose names start with this. Nothing that is still to run may read them."""
+        for relation in [name for name in self.made if name.startswith(prefix)]:
+            self.engine.run(sql.text("drop table {table}", table=self[relation]))
+            del self.made[relation], self.selects[self[relation]]
+
     def table(self, relation: str, select: Sql) -> Sql:
         """Create a table, and return its qualified name."""
         self.engine.materialize(self[relation], select)

@@ -68,7 +68,7 @@ def content_columns(task: Task, path: JoinPath) -> list[Column]:
     if path.table == home:
         unused.add(task.target.column)
     if path.hops:
-        unused.update(task.timing.of(path.table).overwritten)
+        unused.update(task.timing.of(path.table).overwritten, task.database.tables[path.table].moved)
     # A key back to a table on the way here only names the rows that the path came through, or links target rows.
     keys = (key for key in task.paths.keys if key.table == path.table and key.references in passed)
     unused.update(name for key in keys for name in key.columns)

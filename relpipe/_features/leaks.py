@@ -25,7 +25,8 @@ def warn_of_leaks(views: Namespace, plan: Plan) -> None:
         unavoidable = len(plan.target.classes) - 1 if attribute.form != "category" else 0
         telling = coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _LEAK_SHARE * expected
         name = ".".join(filter(None, [attribute.path.table, attribute.column]))
-        if telling and name not in reported:
+        is_made_here = plan.target.table.is_derived and not attribute.path.hops  # from earlier outcomes
+        if telling and not is_made_here and name not in reported:
             reported.add(name)
             log.warn(
                 f"{quoted(name)} predicts the target almost perfectly. If it is only known once the target is, "

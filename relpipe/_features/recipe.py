@@ -125,7 +125,7 @@ class FeatureRecipe:
         """Read today's tables as the fit read its own, and give the same plan over them."""
         embedder = Embedder.of_saved(self.embedding, options.embed) if self.embedding else None
         saved_tables = {table.name for table in self.tables}
-        keys = [key for key in self.paths.keys if key.table in saved_tables]
+        keys = [key for key in self.paths.keys if {key.table, key.references} <= saved_tables]
         with catalog.stage_as_saved(self.tables, keys, (self.table, self.column), self._categories()) as database:
             with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options, embedder)
@@ -163,7 +163,7 @@ class FeatureRecipe:
         return [name for name, count in unseen.items() if count >= _FEWEST_ROWS_TO_JUDGE]
 
     def _plan(self, database: StagedDatabase, options: TaskOptions, embedder: Embedder | None) -> Plan:
-        home = self.question.table
+        home = self.question.source_table
         if not database.tables[home].rows:
             raise DataError(f"table {quoted(home)} has no rows. Check what filled it.")
         for table, column in self.times.items():
@@ -209,7 +209,7 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
         return {name: set(columns) for name, columns in database.columns.items()}
     paths = plan.paths
     compound_keys = [key for key in paths.keys if key.table in paths.tables and (len(key.columns) > 1 or key.where)]
-    tables = [*paths.tables, *(key.references for key in compound_keys), *plan.timing.dates]
+    tables = [*plan.tables, *(key.references for key in compound_keys), *plan.timing.dates]
     needed = {name: set(database.tables[name].primary_key) for name in tables}
     for key in paths.keys:
         if key.table in needed and key.references in needed:
@@ -223,6 +223,8 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     for series in plan.history:
         _, key_columns = series.path.hops[-1].far
         needed[series.path.table] |= {*key_columns, *filter(None, [series.date, series.until])}
+    for table, names in plan.question.reads.items():
+        needed[table] |= set(names)
     if events := plan.question.events:
         needed[events.path.table] |= set(events.columns)
     for table, columns in needed.items():

@@ -15,6 +15,7 @@ from relpipe._graph.neighbors import aggregated, label_totals
 from relpipe._methods import numbers
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.means import known_sums
+from relpipe._methods.rules_of_thumb import better_rule
 
 _TREES_OF_A_NUMBER = 10  # that a round of boosting is worth in time, since a number takes many more rounds
 
@@ -61,7 +62,10 @@ class Classification(Problem):
     usual_aggregate = "count"
 
     def fit_in_full(self, method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
-        return _methods.fit(method, evidence, options)
+        fitted = _methods.fit(method, evidence, options)
+        if method == "auto" and fitted.validated and not options.balance:
+            return better_rule(evidence, options, fitted.validated) or fitted
+        return fitted
 
     def fit_to_score(self, method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
         return _methods.fit(method, evidence, options)

@@ -53,6 +53,7 @@ class Hindsight:
 
     overwritten: frozenset[tuple[str, str]] = frozenset()  # each table and column
     not_times: frozenset[tuple[str, str]] = frozenset()  # dates at which their rows do not begin
+    planned: frozenset[tuple[str, str]] = frozenset()  # dates that are known ahead, and so are not overwritten
     recorded: Mapping[str, str] | None = None  # the date of recording, by table. None has it found in the tables
 
     def settled_by(self, timing: Timing) -> "Hindsight":
@@ -182,7 +183,8 @@ class _Finder:
         overwritten = sorted(column for of, column in self._hindsight.overwritten if of == name)
         later = [date for date in self._dates_after_time(table) if date not in overwritten]
         valid_to = self._valid_to(table, self._columns.get(name), later)
-        doubtful = [date for date in later if date != valid_to and date not in fixed and date not in table.ignored]
+        settled = {valid_to, *fixed, *table.ignored, *(date for of, date in self._hindsight.planned if of == name)}
+        doubtful = [date for date in later if date not in settled]
         meanings = self._meanings(name, doubtful)
         overwritten += [date for date, meaning in meanings.items() if meaning == "overwritten"]
         later = [date for date in later if date not in overwritten]
@@ -258,7 +260,7 @@ class _Finder:
         """Return how each column that holds dates spells them."""
         declared = [name for name in (self._own, table.rules.time, table.rules.valid_to) if name]
         spellings = {}
-        for name in table.profiles:
+        for name in (name for name in table.profiles if name not in table.moved):
             is_named = bool(match_name(name, declared)) or vocabulary.names_a_time(name)
             if spelling := self._date_finder.spelling_of(table, name, is_named=is_named):
                 spellings[name] = spelling

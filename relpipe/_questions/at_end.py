@@ -12,8 +12,8 @@ _ACTIVE_WINDOWS = 3
 
 
 def same_forecast_at_end(catalog: Catalog, task: Task, options: TaskOptions) -> Task:
-    """Put a forecast's question again at the end of the data, for a sample of its rows."""
-    return Forecast.sample_task(catalog, task.name, replace(options, at=None))
+    """Put a forecast's question again at the end of the data, for a sample of its rows and for its first step."""
+    return Forecast.sample_task(catalog, task.name, replace(options, at=None, steps=options.steps and 1))
 
 
 def activity_at_end(catalog: Catalog, table: str, events: str, days: float, options: TaskOptions) -> Task:
@@ -26,6 +26,7 @@ def activity_at_end(catalog: Catalog, table: str, events: str, days: float, opti
         within=Duration(hours, "h"),
         active=Duration(_ACTIVE_WINDOWS * hours, "h"),
         time=None,
+        sql=None,
         task=None,
         transform=None,
     )

@@ -60,19 +60,26 @@ class TableRows:
 
 
 class RowsAtCutoffs(TableRows):
-    """A forecast's examples. Each goes by the key of the row that it asks about, and by its date."""
+    """A forecast's examples. Each goes by the key of the row that it asks about, and by its dates."""
 
     def __init__(
-        self, database: StagedDatabase, table: StagedTable, target: str, time: Sql, asked: StagedTable, as_of: str
+        self,
+        database: StagedDatabase,
+        table: StagedTable,
+        target: str,
+        time: Sql,
+        asked: StagedTable,
+        dates: Sequence[str],
     ) -> None:
         super().__init__(database, table, target, time)
         self.origin = asked
-        self._as_of = as_of
-        self.key_names = [*asked.primary_key, as_of]
+        self._dates = dates
+        self.key_names = [*asked.primary_key, *dates]
 
     def keys(self) -> Sql:
         asked, key = self.origin, self.origin.primary_key
-        values = [*(_key_as_written(self._database, asked, column) for column in key), sql.name("example", self._as_of)]
+        values = [_key_as_written(self._database, asked, column) for column in key]
+        values += [sql.name("example", date) for date in self._dates]
         return sql.text(
             'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
             id=row_id(self._table, "example"),

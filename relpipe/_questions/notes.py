@@ -32,7 +32,7 @@ def _replay_notes_on_reading(task: Task) -> None:
     """Log what was recorded while reading the source, and the tables that the task uses."""
     log.replay(task.database.notes)
     task.database.note_predictions()
-    for table in task.paths.tables:
+    for table in task.tables:
         log.replay(task.database.tables[table].notes)
 
 
@@ -81,7 +81,7 @@ def _note_unreached_tables(task: Task, options: TaskOptions) -> None:
     label_tables = [
         key.references for key in database.keys if key.table == target_table and task.target.column in key.columns
     ]
-    accounted_for = {*task.paths.tables, *label_tables, *views_over(database, target_table)}
+    accounted_for = {*task.tables, *label_tables, *views_over(database, target_table)}
     accounted_for |= options.overwritten_tables  # which have a message of their own
     unreached = [name for name, table in database.tables.items() if table.rows and name not in accounted_for]
     if not unreached:
@@ -107,7 +107,12 @@ def _note_unused_columns(task: Task) -> None:
 
 def _is_left_out(task: Task, table: StagedTable, column: Column) -> bool:
     """Return whether relpipe, and not the user, chose to make no use of a column."""
-    if column.origin != "discovered" or not table.rows or not task.database.is_unused(table.name, column):
+    if (
+        column.origin != "discovered"
+        or not table.rows
+        or column.name in table.moved
+        or not task.database.is_unused(table.name, column)
+    ):
         return False
     if task.timing.is_calendar(table.name, column.name):
         return False  # with a time, dates and years have rules of their own

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
-from relpipe._core.evidence import Values
-from relpipe._core.options import TaskOptions
+from relpipe._core.evidence import Floats, Ints, Values
+from relpipe._core.options import SeriesFeatures, TaskOptions
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
@@ -44,6 +45,11 @@ class Task:
         return self.question.command or self.target.command
 
     @property
+    def tables(self) -> list[str]:
+        """All tables that it reads."""
+        return list(dict.fromkeys([*self.paths.tables, *self.question.reads]))
+
+    @property
     def is_dated(self) -> bool:
         """Whether the task has a time, and that holds dates."""
         home = self.target.table.name
@@ -70,6 +76,24 @@ class Headline(NamedTuple):
     lead_in: str  # before the task's name
     heading: str
     backtest: str  # what a method did at each earlier cutoff
+
+
+class Windows(NamedTuple):
+    """The columns that place each example in its row's series."""
+
+    series: Sequence[str]  # the key of the row
+    start: str  # of the window that its label covers
+    step: str | None  # that window's number after the cutoff, from 1
+    spread: str | None  # how large an error is to be expected
+    cycle: float  # the days of the longest season, or 0
+
+
+class History(NamedTuple):
+    """Some outcomes, window after window."""
+
+    starts: Sequence[datetime]
+    total: Floats  # of all rows
+    of_rows: Floats  # (windows, rows), NaN where there is none
 
 
 class Question(ABC):
@@ -118,6 +142,30 @@ class Question(ABC):
     @property
     def cutoff_column(self) -> str | None:
         """The column of the examples' key that holds their cutoff, if they have one."""
+        return None
+
+    @property
+    def reads(self) -> Mapping[str, Collection[str]]:
+        """The columns that it reads by itself, to make its examples, by table."""
+        return {}
+
+    @property
+    def known_ahead(self) -> Mapping[str, Collection[str]]:
+        """The columns that hold plans, by table."""
+        return {}
+
+    @property
+    def windows(self) -> Windows | None:
+        """How its examples follow each other, if their steps or seasons call for more than holding out the latest."""
+        return None
+
+    @property
+    def series_features(self) -> SeriesFeatures | None:
+        """The features that it made from each row's earlier outcomes, if it did."""
+        return None
+
+    def history(self, rows: Ints) -> History | None:
+        """Return the past of some of the rows that it asks about, by their places among those, if that is numbers."""
         return None
 
     @property
@@ -171,6 +219,11 @@ class SavedQuestion(ABC):
     """What a model file keeps of a question. Each subclass is a part of `model_format.toml`."""
 
     table: str  # whose rows are asked about
+
+    @property
+    def source_table(self) -> str:
+        """The table of the source that those rows come from."""
+        return self.table
 
     def check_options(self, today: TaskOptions) -> None:  # noqa: B027  (most questions refuse nothing)
         """Raise a UsageError if `predict` was given an option that this question cannot take."""

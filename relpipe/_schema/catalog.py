@@ -122,16 +122,18 @@ class Catalog:
         spellings |= {name: name for name in self.tables}
         return spellings.get(match_name(name, list(spellings)) or "")
 
-    def find_table(self, name: str) -> str:
-        """Return the table that a forecast asks about, or raise."""
+    def find_rows(self, name: str) -> tuple[str, str | None]:
+        """Return the table that a forecast asks about, and any columns of it that follow its name, or raise."""
         if not isinstance(name, str) or not name.strip():
             raise UsageError(f"the table must be text such as customer, not {name!r}.")
         if found := self.table_named(name):
-            return found
-        if start := self.table_named(name.rpartition(".")[0]):
-            raise DataError(f"a forecast asks about a table, and not a column. Name just {quoted(start)}.")
-        fix = "A forecast needs a table of what it asks about, if only of their ids." * (len(self.tables) == 1)
-        raise DataError(f"there is no table {quoted(name)} in use. {fix or suggestion(name, self.tables)}")
+            return found, None
+        if "." in name:
+            return self.split_target(name)
+        fix = suggestion(name, self.tables)
+        if len(self.tables) == 1:
+            fix = f"To ask about the values of one of its columns, name that, as in {self.tables[0]}.customer_id."
+        raise DataError(f"there is no table {quoted(name)} in use. {fix}")
 
     def _split(self, reference: str, context: str) -> tuple[str, str]:
         """Split "table.column", in which either may hold a dot or stand in double quotes. `context` starts an error."""

@@ -43,6 +43,7 @@ class TableRules:
     time: str | None = None  # "" for a table that has no time
     valid_to: str | None = None  # the end of a row's version; "" for a table that has no versions
     fixed: tuple[str, ...] = ()  # columns that never change, and so are never taken for today's state
+    planned: tuple[str, ...] = ()  # dates that are known ahead
     matched_exactly: Collection[list[str]] = ()  # the columns, in lower case, of each key that says so
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
@@ -127,6 +128,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         "time",
         "valid_to",
         "fixed",
+        "planned",
         "ignore",
         "separator",
         "header",
@@ -151,6 +153,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         time=section.get("time", str, 'a column name, or "" for none'),
         valid_to=section.get("valid_to", str, 'a column name, or "" for none'),
         fixed=section.names("fixed") or (),
+        planned=section.names("planned") or (),
         ignore=bool(section.get("ignore", bool, "true or false")),
         layout=Layout(
             section.text("encoding", r"[\w-]+", 'a name such as "cp1252"'),
@@ -217,7 +220,13 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
     for table in schema.tables:
         rules = declared.get(table.name, TableRules())
         lines += ["", f"[tables.{key(table.name)}]  # {table.rows:,} rows"]
-        kept = {"time": rules.time, "valid_to": rules.valid_to, "fixed": rules.fixed or None, **vars(rules.layout)}
+        kept = {
+            "time": rules.time,
+            "valid_to": rules.valid_to,
+            "fixed": rules.fixed or None,
+            "planned": rules.planned or None,
+            **vars(rules.layout),
+        }
         lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]
         lines.append(f"primary_key = {_string(table.primary_key)}" + _comment(table.key_reason))
         lines.append("foreign_keys = [")

@@ -40,6 +40,7 @@ class StagedTable:
     notes_on_file: Sequence[log.Note] = ()  # those of them that its reader gave
     view: Sql | None = None  # that stands in for the source's table, or holds one that a task derived
     is_derived: bool = False
+    moved: frozenset[str] = frozenset()  # the columns that a derived table of its distinct rows holds instead
 
     @property
     def name(self) -> str:

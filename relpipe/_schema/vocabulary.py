@@ -61,6 +61,11 @@ ENDING = _set(
     "delivered delivery due returned"
 )
 UPDATE = _set("last latest recent updated update modified changed edited refreshed synced loaded")
+PLAN = _set(
+    "plan plans planned schedule scheduled expected promised promotion promotions promo promos campaign campaigns "
+    "offer offers discount discounts markdown markdowns price prices holiday holidays calendar booking bookings "
+    "reservation reservations"
+)
 VALIDITY = _set("valid effective to until thru through end expiry expiration")
 ADDRESS = _set("city zip zipcode postcode postal country address street")
 EVENT = _set(

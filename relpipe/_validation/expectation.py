@@ -25,7 +25,22 @@ _UPSIDE_OF_DOUBT = 0.5  # how much better they may do, relative to how much wors
 _MOST_LOG_FACTOR = 5  # bounds a loss's interval at about 150 times the loss, either way
 _ROUNDING = 1e-9  # of a percentage
 _IN_TARGET_UNITS = ("rmse", "mae")
-_KEYS = ("metric", "estimate", "low", "high", "baseline", "split", "reason")
+_KEYS = ("metric", "estimate", "low", "high", "baseline", "split", "reason", "naive")
+
+
+class Naive(dict[str, Any]):
+    """The best rule of thumb on the same held-out rows. Its `name` and `score` can be read as attributes or as keys."""
+
+    def __init__(self, name: str, score: float) -> None:
+        super().__init__(name=name, score=score)
+
+    @property
+    def name(self) -> str:
+        return str(self["name"])
+
+    @property
+    def score(self) -> float:
+        return float(self["score"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +55,7 @@ class Expected(Mapping[str, Any]):
     split: str
     reason: str
     _constant: str | None = None  # that constant, as a sentence names it
+    naive: Naive | None = None  # None where no rule of thumb beats that constant
 
     def __getitem__(self, key: str) -> Any:
         if key not in _KEYS:
@@ -72,6 +88,9 @@ class Expected(Mapping[str, Any]):
             against = f"{self._figure(self.baseline)} for {answer}"
         if METRICS[self.metric].gain(self.estimate, self.baseline) <= 0:
             against += ", which is no worse"
+        if self.naive:
+            figure = _percent(self.naive.score) if self.metric == "accuracy" else self._figure(self.naive.score)
+            against += f"{',' * against.endswith('worse')} and {figure} for {self.naive.name}"
         return f"Expect {self._in_short} ({interval}), against {against}. {self.reason}"
 
 
@@ -91,7 +110,9 @@ class _Uncertainty(NamedTuple):
     critical_value: float  # the standard errors to either end of the interval
 
 
-def expect(target: TargetType, metric: str, held_out: Validated, holdout: Holdout) -> Expected | None:
+def expect(
+    target: TargetType, metric: str, held_out: Validated, holdout: Holdout, naive: Naive | None = None
+) -> Expected | None:
     """Return what to expect of a method that predicted this for the held-out rows, or None if they are too few."""
     if len(held_out.truth) < FEWEST_TESTED:
         return None
@@ -117,7 +138,8 @@ def expect(target: TargetType, metric: str, held_out: Validated, holdout: Holdou
     if metric == "accuracy" and holdout.asked:  # only whole rows can be right
         low = math.floor(low * holdout.asked) / holdout.asked
         high = math.ceil(high * holdout.asked) / holdout.asked
-    return Expected(metric, estimate, low, high, baseline, holdout.split, holdout.reason, constant)
+    naive = naive if naive and METRICS[metric].gain(naive.score, baseline) > 0 else None
+    return Expected(metric, estimate, low, high, baseline, holdout.split, holdout.reason, constant, naive)
 
 
 def _as_loss(metric: str, estimate: float) -> float | None:

@@ -25,4 +25,4 @@ def find_drift(dataset: Dataset, recipe: FeatureRecipe, profile: DataProfile | N
     today = take_profile(dataset, recipe, profile)
     if recipe.relations and fitted.core.reads_labels:
         sentences += label_changes(profile.labels, today.labels, dataset.plan.name)
-    return [*changes(profile, today, recipe.question.table, feeds, unseen), *sentences]
+    return [*changes(profile, today, recipe.question.source_table, feeds, unseen), *sentences]

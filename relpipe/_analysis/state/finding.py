@@ -80,6 +80,7 @@ def _task_at_end(catalog: Catalog, plan: Plan, options: TaskOptions) -> Task | N
     """Return a small task whose latest rows lie at the end of the data, or None if the plan's own will do."""
     if plan.question.events:
         is_fit = plan.question.reaches_end_of_data and plan.rows.count < _MANY_EXAMPLES
+        is_fit = is_fit and (options.steps or 1) == 1
         return None if is_fit else same_forecast_at_end(catalog, plan, options)
     series = main_series(plan)
     if series is None:

@@ -95,6 +95,8 @@ class _Sorter:
         self._fixed = {
             table: fixed_columns(plan.database.tables[table]) for table in plan.paths.tables if not even_fixed
         }
+        for table, columns in plan.question.known_ahead.items():
+            self._fixed[table] = self._fixed.get(table, set()) | set(columns)
         children = {path.table for path in plan.paths.indirect if path.hops and not path.hops[-1].forward}
         self._periods = {
             table

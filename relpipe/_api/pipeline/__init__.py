@@ -63,7 +63,9 @@ class Pipeline(Call):
         self._checks_predictions = bool(dataset.plan.timing.dates) and labels is None and dataset.missing > 0
         if self._checks_predictions and not dataset.plan.question.doubts:
             self._doubtful = doubtful_attributes(dataset.plan, even_fixed=True)
-        self.options.learning = learning_options(self.options, type(dataset.plan.target))
+        self.options.learning = learning_options(
+            self.options, type(dataset.plan.target), dataset.plan.question.series_features
+        )
         return dataset
 
     def _dataset(self, target: str, options: TaskOptions, labels: Values | None, embedder: Embedder | None) -> Dataset:
@@ -139,7 +141,10 @@ class Pipeline(Call):
         if held_out and options.precision:
             self.acceptance = acceptance_for(options.precision, held_out, evidence.holdout)
         if held_out:
-            self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout)
+            from relpipe._methods.rules_of_thumb import best_rule  # it loads the learners
+
+            naive = best_rule(evidence, options, held_out)
+            self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout, naive)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
 

@@ -8,7 +8,7 @@ from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
 from relpipe._core.option_table import DEFAULTS
-from relpipe._core.options import MethodOptions, Options
+from relpipe._core.options import MethodOptions, Options, SeriesFeatures
 from relpipe._learners import check_learner, check_suits
 from relpipe._questions.task import Task
 from relpipe._targets.base import Target
@@ -30,7 +30,7 @@ def check_methods(options: Options) -> None:
 def methods_for(options: Options, task: Task) -> list[_methods.MethodSpec]:
     """Return the call's methods for a task. Of several, the baseline comes first unless it is listed."""
     kind = type(task.target)
-    learning = learning_options(options, kind)
+    learning = learning_options(options, kind, task.question.series_features)
     methods = _list_methods(options, learning, _able(task.question.default_methods, kind))
     advice = ""
     if options.task.task is None and not task.question.made_by_rule:  # the kind was a guess from the values
@@ -40,9 +40,9 @@ def methods_for(options: Options, task: Task) -> list[_methods.MethodSpec]:
     return methods
 
 
-def learning_options(options: Options, kind: type[Target]) -> MethodOptions:
+def learning_options(options: Options, kind: type[Target], series: SeriesFeatures | None = None) -> MethodOptions:
     """Return the options of learning, with a kind of target's own metric unless another was asked for."""
-    return replace(options.learning, metric=options.values.get("metric") or kind.default_metric)
+    return replace(options.learning, metric=options.values.get("metric") or kind.default_metric, series=series)
 
 
 def check_own_options(options: Options, kind: type[Target], advice: str = "") -> None:

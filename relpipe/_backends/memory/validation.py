@@ -69,6 +69,7 @@ def _trial(evidence: Evidence, planner: Planner, plan: EvaluationFolds, number: 
         truth=evidence.truth[fold.tested],
         predict=partial(_infer, training, fold.tested),
         weights=fold.weights if plan.are_matched else None,
+        steps=planner.replay.steps[fold.tested] if planner.replay else None,
     )
     if not plan.are_random:
         training = planner.with_inner_holdout(training, fold)

@@ -9,10 +9,14 @@ from relpipe._core.options import MethodOptions
 from relpipe._learners import is_linear, learner_name
 from relpipe._methods import auto, ic, majority, reweighting
 from relpipe._methods.numbers import intervals, means, scales
+from relpipe._methods.numbers.own_scale import OwnScale
+from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
 from relpipe._methods.stacked.model import Stacked
 
 _STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled
-_IN_BLOCKS = Stacked | ic.Independent | majority.Majority | means.NeighborMean
+_IN_BLOCKS = (
+    Stacked | ic.Independent | majority.Majority | means.NeighborMean | OwnScale | RepeatedNumber | RepeatedClass
+)
 
 
 def obstacle(job: Job) -> str | None:

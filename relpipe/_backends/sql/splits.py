@@ -63,6 +63,7 @@ def _trial(tables: SqlEvidence, fit: Fitter, planner: Planner, plan: EvaluationF
         truth=tables.sample.evidence.truth[fold.tested],
         predict=partial(_methods.infer_rows, evidence=evidence_of(training), rows=fold.tested),
         weights=fold.weights if plan.are_matched else None,
+        steps=planner.replay.steps[fold.tested] if planner.replay else None,
     )
     return base.Trial(partial(fit, training), [test])
 

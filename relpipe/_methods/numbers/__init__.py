@@ -3,14 +3,23 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from relpipe import _methods
 from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
+from relpipe._methods import ic
+from relpipe._methods.auto import Chosen
 from relpipe._methods.fitted import Fitted
-from relpipe._methods.numbers import curves, intervals, scales
+from relpipe._methods.numbers import curves, intervals, own_scale, scales
+from relpipe._methods.numbers.own_scale import RowScale, explained_by_smoothing
 from relpipe._methods.numbers.scales import Rescaled, Scale
+from relpipe._methods.rules_of_thumb import RepeatedNumber, better_rule
 from relpipe._methods.validating import fit_and_validate
+from relpipe._validation.comparison import CLEAR, has_lower_loss
 from relpipe._validation.validated import Validated, score
+
+_MOSTLY_EXPLAINED = 0.8  # of the variance, by smoothing alone. The rows then differ too much in size to share a scale
 
 
 class _ScaleTrial(NamedTuple):
@@ -23,7 +32,11 @@ class _ScaleTrial(NamedTuple):
 def fit(method: str, evidence: Evidence, options: MethodOptions) -> intervals.WithIntervals:
     """Fit a method on the scale that validates best, and give it intervals from the same held-out rows."""
     best = _on_best_scale(method, evidence, options)
-    return intervals.fit(best.fitted, best.held_out, evidence, options)
+    follows_series = isinstance(best.fitted.core, own_scale.OwnScale | RepeatedNumber) or bool(
+        options.series and options.series.step
+    )
+    has_own_scales = follows_series and _methods.supports(method, "learner")
+    return intervals.fit(best.fitted, best.held_out, evidence, options, has_own_scales=has_own_scales)
 
 
 def fit_without_intervals(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
@@ -34,6 +47,50 @@ def fit_without_intervals(method: str, evidence: Evidence, options: MethodOption
 def _on_best_scale(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:
     if not _methods.supports(method, "learner"):  # a constant or a vote is a mean of the values as they are
         return _on_scale(method, Scale(), evidence, options, medians=False)
+    best = _learned(method, evidence, options)
+    if method == "auto" and (rule := better_rule(evidence, options, best.held_out)):
+        assert rule.validated
+        return _ScaleTrial(_unchanged(rule), rule.validated)
+    return best
+
+
+def _learned(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:
+    """Learn on one scale for all rows or, in a forecast, on each row's own. Only one is tried where that is plain."""
+    scale = None if options.selects else RowScale.of(evidence, options.series)
+    if not (scale and options.series):
+        return _on_common_scale(method, evidence, options)
+    own = _on_own_scales(method, scale, evidence, options)
+    if explained_by_smoothing(scale, evidence) >= _MOSTLY_EXPLAINED or not len(own.held_out.truth):
+        return own
+    common = _on_common_scale(method, evidence, options)
+    presumed, challenger = (own, common) if options.series.is_presumed else (common, own)
+    losses = evidence.target.errors if options.metric == "mae" else evidence.target.losses
+    is_comparable = np.array_equal(own.held_out.rows, common.held_out.rows)
+    return (
+        challenger
+        if is_comparable and has_lower_loss(losses, challenger.held_out, presumed.held_out, CLEAR)
+        else presumed
+    )
+
+
+def _on_own_scales(method: str, scale: RowScale, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:
+    learner = options.learner if method == "ic" else ic.learners_to_try(evidence, options)[0]
+    fitted, held_out = own_scale.fit(
+        scale, evidence, replace(options, learner=learner, medians=options.metric == "mae")
+    )
+    if method != "auto":
+        return _ScaleTrial(_unchanged(fitted), held_out)
+    smoothed = held_out.predicting(scale.start(evidence.features)[held_out.rows, None])
+    runs = {"smoothing alone": smoothed, "stacked": held_out} if len(held_out.truth) else {}
+    scores = {name: score(evidence.target, options.metric, run) for name, run in runs.items()}
+    return _ScaleTrial(_unchanged(Chosen(fitted, "stacked", scores, options.metric)), held_out)
+
+
+def _unchanged(fitted: Fitted) -> Rescaled:
+    return Rescaled(fitted, Scale(), *curves.NO_CURVE)
+
+
+def _on_common_scale(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:
     wants_medians = options.metric == "mae"
     # R² reads the same on any scale. The mean that it asks for becomes a median on the way back.
     on_any_scale = replace(options, metric="r2", medians=wants_medians)

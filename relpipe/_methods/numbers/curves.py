@@ -20,7 +20,7 @@ _MOST_POINTS = 20
 _STEEPEST_SLOPE = 3  # past the last point, where no held-out row can check it
 _WORTHWHILE_GAIN = 0.01  # the share of the absolute error that a curve of medians must save
 
-_NO_CURVE = CorrectionCurve(np.zeros(0), np.zeros(0))
+NO_CURVE = CorrectionCurve(np.zeros(0), np.zeros(0))
 
 # Takes the rows' values, weights and range numbers, and gives the mean or the median of each range.
 _Centers = Callable[[Floats, Floats, Ints], Floats]
@@ -29,12 +29,12 @@ _Centers = Callable[[Floats, Floats, Ints], Floats]
 def fit(scale: Scale, held_out: Validated, *, medians: bool) -> CorrectionCurve:
     """Return the curve for a method that learned on some scale, given its predictions in the target's unit."""
     if not len(held_out.truth):
-        return _NO_CURVE
+        return NO_CURVE
     if medians:
         return _curve_of_medians_if_it_gains(scale, held_out)
     if scale.knee:
         return _curve(scale, held_out.predictions[:, 0], held_out.truth, held_out.weights, _means)
-    return _NO_CURVE
+    return NO_CURVE
 
 
 def _curve_of_medians_if_it_gains(scale: Scale, held_out: Validated) -> CorrectionCurve:
@@ -51,7 +51,7 @@ def _curve_of_medians_if_it_gains(scale: Scale, held_out: Validated) -> Correcti
             corrected[~is_other] = of_others.applied(predicted[~is_other])
     error_with = held_out.mean(np.abs(corrected - truth))
     error_without = held_out.mean(np.abs(predicted - truth))
-    return curve if error_with < (1 - _WORTHWHILE_GAIN) * error_without else _NO_CURVE
+    return curve if error_with < (1 - _WORTHWHILE_GAIN) * error_without else NO_CURVE
 
 
 def _curve(scale: Scale, predicted: Floats, truth: Floats, weights: Floats, centers: _Centers) -> CorrectionCurve:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -87,13 +88,7 @@ class Difficulty:
 
     def predict(self, scaled_predictions: Floats, facts: Floats) -> Floats:
         """Return the difficulty of some rows."""
-        inputs = self.inputs(scaled_predictions, facts)
-
-        def of_block(rows: slice) -> Floats:
-            by_booster = [lightgbm_wrapper.predict(booster, inputs[rows]) for booster in self.boosters]
-            return np.asarray(np.mean(by_booster, axis=0))
-
-        return np.concatenate(parallel.each(of_block, parallel.blocks(len(inputs), _BLOCK_ROWS)))
+        return predict_sizes(self.boosters, self.inputs(scaled_predictions, facts))
 
 
 def fit(evidence: Evidence, held_out: Validated, scale: Scale, seed: int) -> tuple[Difficulty | None, Floats]:
@@ -104,16 +99,27 @@ def fit(evidence: Evidence, held_out: Validated, scale: Scale, seed: int) -> tup
     """
     scaled_predictions = scale.forward(held_out.predictions[:, 0])
     errors = np.abs(scale.forward(held_out.truth) - scaled_predictions)
-    part_of_cluster = np.random.default_rng(seed).permutation(held_out.clusters.max() + 1) % _PARTS
-    parts = part_of_cluster[held_out.clusters]
-    if np.bincount(parts, minlength=_PARTS).min() < _FEWEST_ROWS / _PARTS or not errors.any():
+    if not can_learn(held_out, errors, seed):
         return None, np.ones(len(errors))
-
     model = _without_boosters(evidence)
     inputs = model.inputs(scaled_predictions, _held_out_facts(model, evidence, held_out, scale))
+    boosters, difficulties = learn_sizes(inputs, errors, held_out, population_of(evidence).count, seed)
+    return replace(model, boosters=boosters) if boosters else None, difficulties
+
+
+def can_learn(held_out: Validated, errors: Floats, seed: int) -> bool:
+    """Return whether there are enough errors to learn their sizes from."""
+    return bool(np.bincount(_parts(held_out, seed), minlength=_PARTS).min() >= _FEWEST_ROWS / _PARTS and errors.any())
+
+
+def learn_sizes(
+    inputs: Floats, errors: Floats, held_out: Validated, rows_to_score: int, seed: int
+) -> tuple[tuple[Booster, ...], Floats]:
+    """Return boosters of the errors' relative sizes, and each row's size by the others. If they do not help, all are 1."""
+    parts = _parts(held_out, seed)
     capped = np.minimum(errors, np.quantile(errors, _LARGEST_ERRORS) + _NO_ERROR)
     sizes = capped / held_out.mean(errors) + _LEAST_SIZE
-    is_hasty = lightgbm_wrapper.affordable_trees(population_of(evidence).count) < _PARTS * _ROUNDS
+    is_hasty = lightgbm_wrapper.affordable_trees(rows_to_score) < _PARTS * _ROUNDS
     boosters = _train(TreeExamples(inputs, sizes, held_out.weights), parts, seed, is_hasty=is_hasty)
     difficulties = np.ones(len(sizes))
     for part, booster in enumerate(boosters):
@@ -121,8 +127,22 @@ def fit(evidence: Evidence, held_out: Validated, scale: Scale, seed: int) -> tup
 
     gains = _gamma_losses(sizes, held_out.mean(sizes)) - _gamma_losses(sizes, difficulties)
     if not beats_luck(held_out.by_cluster(gains), LIKELY):
-        return None, np.ones(len(errors))
-    return replace(model, boosters=tuple(boosters[:1] if is_hasty else boosters)), difficulties
+        return (), np.ones(len(errors))
+    return tuple(boosters[:1] if is_hasty else boosters), difficulties
+
+
+def predict_sizes(boosters: Sequence[Booster], inputs: Floats) -> Floats:
+    """Return the mean of what some boosters predict."""
+
+    def of_block(rows: slice) -> Floats:
+        return np.asarray(np.mean([lightgbm_wrapper.predict(booster, inputs[rows]) for booster in boosters], axis=0))
+
+    return np.concatenate(parallel.each(of_block, parallel.blocks(len(inputs), _BLOCK_ROWS)))
+
+
+def _parts(held_out: Validated, seed: int) -> Ints:
+    part_of_cluster = np.random.default_rng(seed).permutation(held_out.clusters.max() + 1) % _PARTS
+    return np.asarray(part_of_cluster[held_out.clusters])
 
 
 def _without_boosters(evidence: Evidence) -> Difficulty:

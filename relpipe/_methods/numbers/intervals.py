@@ -18,8 +18,10 @@ from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
 from relpipe._graph.deferred import rowwise
 from relpipe._methods.fitted import Fitted, Step
-from relpipe._methods.numbers import difficulty
+from relpipe._methods.numbers import difficulty, row_widths
 from relpipe._methods.numbers.difficulty import Difficulty
+from relpipe._methods.numbers.own_scale import RowScale
+from relpipe._methods.numbers.row_widths import RowWidths
 from relpipe._methods.numbers.scales import Scale, equal_ranges, knee_of
 from relpipe._targets.metrics import weighted_quantile
 from relpipe._validation.validated import Validated
@@ -53,13 +55,16 @@ class WithIntervals(Step):
     below: Floats  # how far each one's bounds lie from it, in units of difficulty
     above: Floats
     floored: float = -np.inf  # predictions up to this often have the lowest value, which is then their low bound
+    widths: RowWidths | None = None  # of a forecast whose rows have scales of their own. They stand for `difficulty`
     validated: Validated | None = field(default=None, repr=False)  # a model file does not keep it
 
     def infer(self, evidence: Evidence) -> Floats:
+        population = population_of(evidence)
         facts = None
-        if self.difficulty:
-            sources = self.difficulty.sources(evidence, self.scale)
-            facts = population_of(evidence).for_hidden(self.difficulty.facts, *sources)
+        if self.widths:
+            facts = population.for_hidden(self.widths.facts, population.features)
+        elif self.difficulty:
+            facts = population.for_hidden(self.difficulty.facts, *self.difficulty.sources(evidence, self.scale))
         return rowwise(self._limited_and_bounded, self.fitted.infer(evidence), facts)
 
     def with_bounds(self, predicted: Floats, difficulties: Floats) -> Floats:
@@ -73,9 +78,10 @@ class WithIntervals(Step):
 
     def _limited_and_bounded(self, predictions: Floats, facts: Floats | None) -> Floats:
         predicted = np.clip(predictions[:, 0], self.floor, self.ceiling)
-        if self.difficulty is None or facts is None or not len(predicted):
+        model = self.widths or self.difficulty
+        if model is None or facts is None or not len(predicted):
             return self.with_bounds(predicted, np.ones(len(predicted)))
-        return self.with_bounds(predicted, self.difficulty.predict(self.scale.forward(predicted), facts))
+        return self.with_bounds(predicted, model.predict(self.scale.forward(predicted), facts))
 
 
 class _Errors(NamedTuple):
@@ -96,15 +102,23 @@ class _Shape(NamedTuple):
     floored: float = -np.inf
 
 
-def fit(fitted: Fitted, held_out: Validated, evidence: Evidence, options: MethodOptions) -> WithIntervals:
+def fit(
+    fitted: Fitted, held_out: Validated, evidence: Evidence, options: MethodOptions, *, has_own_scales: bool = False
+) -> WithIntervals:
     """Give a method the intervals that hold `options.coverage` of its held-out rows."""
     values = evidence.truth[evidence.known]
     scale = Scale.of(values, knee_of(values))
+    widths = None
     floor = _floor(values)
     ceiling = _ceiling(values, evidence.holdout)
     predicted = np.clip(held_out.predictions[:, 0], floor, ceiling)
     if _conformal_share(held_out.weights, options.coverage) <= 1:
-        model, difficulties = difficulty.fit(evidence, held_out.predicting(predicted[:, None]), scale, options.seed)
+        limited = held_out.predicting(predicted[:, None])
+        if has_own_scales and (row_scale := RowScale.of(evidence, options.series)):
+            scale, model = Scale.of(values, None), None
+            widths, difficulties = row_widths.fit(row_scale, evidence, limited, scale, options)
+        else:
+            model, difficulties = difficulty.fit(evidence, limited, scale, options.seed)
         scaled = scale.forward(predicted)
         signed = (scale.forward(held_out.truth) - scaled) / difficulties
         errors = _Errors(signed, _places(scaled, difficulties), held_out.weights, held_out.truth == floor)
@@ -119,7 +133,7 @@ def fit(fitted: Fitted, held_out: Validated, evidence: Evidence, options: Method
         difficulties = np.ones(len(predicted))
         shape = _shape_from_spread(len(values), options.coverage)
         average = float(values.mean())
-    result = WithIntervals(fitted, scale, average, floor, ceiling, model, *shape)
+    result = WithIntervals(fitted, scale, average, floor, ceiling, model, *shape, widths)
     return replace(result, validated=held_out.predicting(result.with_bounds(predicted, difficulties)))
 
 

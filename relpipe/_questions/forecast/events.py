@@ -13,7 +13,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._paths.joins import joined_on, reached
 from relpipe._paths.paths import JoinPath, Paths
-from relpipe._paths.timing import Timing
+from relpipe._paths.timing import NEVER, Timing
 from relpipe._questions.forecast.flow import EventFlow, in_words, steps_of
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._schema import schema_file
@@ -71,8 +71,8 @@ def _nearest_paths(table: str, asked: str, paths: Paths, options: TaskOptions) -
     reaching = [path for path in to_table if not (path.hops[1].forward and path.hops[1].many)]  # not by a list of ids
     if not reaching and table == asked:
         raise DataError(
-            f"{quoted(table)} cannot be its own events. Forecast for a table with one row for each customer, or "
-            "whatever the events are of. A list of their distinct ids will do."
+            f"{quoted(table)} cannot be its own events. Name the column that says whose they are, as in "
+            f"{table}.customer_id, or a table with one row for each of those."
         )
     if not reaching:
         raise DataError(
@@ -85,15 +85,20 @@ def _nearest_paths(table: str, asked: str, paths: Paths, options: TaskOptions) -
     return [path for path in reaching if len(path.hops) == fewest_hops]
 
 
-def flow_of(timing: Timing, events: JoinPath, within: Duration, before: datetime | None) -> EventFlow:
-    """Return when the events became known, or raise if none did before a date."""
+def flow_of(
+    timing: Timing, events: JoinPath, within: Duration, before: datetime | None, until: float = NEVER
+) -> EventFlow:
+    """Return when the events up to the day `until` became known, or raise if none did before a date."""
     database = timing.database
     known_ids = None
     if any(usage.dangling for key, usage in database.keys.items() if key.table == events.hops[1].far[0]):
         asked = database.tables[events.hops[1].near[0]].relation
         own_id = joined_on(database, events.hops[1])[0]
         known_ids = sql.text("select distinct {id} as id from {table} as own", id=own_id, table=asked)
-    steps = steps_of(reached(timing, events.hops[1:], []), within, known_ids)
+    rows = reached(timing, events.hops[1:], [])
+    if until < NEVER:
+        rows = sql.text("select * from ({rows}) as events where moment <= {until}", rows=rows, until=until)
+    steps = steps_of(rows, within, known_ids)
     if flow := EventFlow.of(database.engine, events.table, steps, within):
         return flow
     if before:
@@ -111,11 +116,11 @@ def with_outages(timing: Timing, events: JoinPath, flow: EventFlow) -> Timing:
         f"{quoted(events.table)} has next to no event {' and '.join(stretches[:_MOST_NAMED])}{more}, as if "
         "its log was down. No outcome is learned from those days, and the history does not count them."
     )
-    table = _timed_table(timing, events)
+    table = timed_table(timing, events)
     return replace(timing, dates={**timing.dates, table: replace(timing.of(table), outages=flow.outages)})
 
 
-def _timed_table(timing: Timing, events: JoinPath) -> str:
+def timed_table(timing: Timing, events: JoinPath) -> str:
     """Return the table whose time the events have."""
     last_timed = next(hop for hop in reversed(events.hops[1:]) if timing.is_timed(hop))
     return timing.table_with_time(last_timed.far[0])
@@ -123,7 +128,7 @@ def _timed_table(timing: Timing, events: JoinPath) -> str:
 
 def are_recorded_late(timing: Timing, events: JoinPath) -> bool:
     """Return whether the events become known only some time after they happen."""
-    return timing.of(_timed_table(timing, events)).happened is not None
+    return timing.of(timed_table(timing, events)).happened is not None
 
 
 def warn_of_blank_times(timing: Timing, events: JoinPath) -> None:
@@ -138,7 +143,7 @@ def delay_of_outcome(timing: Timing, events: JoinPath, outcome: Outcome) -> time
     """Return how long after a window its outcome is known: if events arrive late, or it reads a later date."""
     later_dates = {(events.table, timing.known_from(events.table, column)) for column in outcome.columns}
     if are_recorded_late(timing, events):
-        table = _timed_table(timing, events)
+        table = timed_table(timing, events)
         later_dates.add((table, timing.columns[table]))
     happened = timing.as_happened()
     longest = 0.0

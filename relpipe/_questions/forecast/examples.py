@@ -2,122 +2,40 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from relpipe._core import log
 from relpipe._core.durations import Duration, as_day, spelled
-from relpipe._core.errors import DataError
-from relpipe._core.names import distinct_names, option
-from relpipe._core.schema import Column, ColumnKind, ForeignKey
+from relpipe._core.names import counted, distinct_names, option
 from relpipe._engines import sql
 from relpipe._engines.base import explained
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._io.source import SourceTable
 from relpipe._paths.joins import joined_on, reached, value_names
 from relpipe._paths.paths import JoinPath
 from relpipe._paths.timing import NEVER, NO_TIME, Timing
-from relpipe._questions.forecast.cutoffs import cutoffs_before, was_logged
+from relpipe._questions.forecast.cutoffs import Cutoffs, Draw, choose_cutoffs, was_logged
 from relpipe._questions.forecast.events import are_recorded_late
+from relpipe._questions.forecast.example_table import ExampleNames, label_of_no_events, label_value, outcome_profile
 from relpipe._questions.forecast.flow import EventFlow, end_of_events
 from relpipe._questions.forecast.outcome import Outcome
+from relpipe._questions.forecast.series.columns import ColumnMaker
+from relpipe._questions.forecast.series.cycles import windows_in
+from relpipe._questions.forecast.series.fetching import SeriesSource, StoredSeries
+from relpipe._questions.forecast.series.naming import STEP, columns_of
 from relpipe._questions.forecast.terms import Terms
+from relpipe._questions.forecast.windows import Window, in_windows, windows_before
 from relpipe._schema.database import StagedDatabase
-from relpipe._schema.keys.joining import Usage
-from relpipe._schema.profiles import Profile, profiles
-from relpipe._schema.schema_file import TableRules
-from relpipe._schema.staging import StagedTable
-
-MOST_EXAMPLES = 100_000  # to learn from. Past it, older cutoffs are left out, and then rows are sampled
-_FEWEST_CUTOFFS, _MOST_CUTOFFS, _MOST_COUNTED = 8, 2000, 10_000_000
-_ENOUGH_CUTOFFS, _MOST_OVERLAP, _SHORTEST_STEP = 12, 4, 7  # with fewer, windows overlap, at least so many days apart
-_PRIME = 2**31 - 1
-
-Window = tuple[datetime, datetime]
 
 
-class ExampleNames(NamedTuple):
-    """The names of the examples' table and columns, which differ from those of the source's tables and of the key."""
+class Examples(NamedTuple):
+    """The examples of a forecast."""
 
-    table: str
-    row: str
-    key: tuple[str, ...]
-    as_of: str
-    label: str
-
-    @classmethod
-    def of(cls, table: str, key: tuple[str, ...]) -> "ExampleNames":
-        row, as_of, label = distinct_names([*key, "row", "as_of", "label"])[len(key) :]
-        return cls(table, row, key, as_of, label)
-
-
-def with_examples(database: StagedDatabase, asked: str, names: ExampleNames, relation: Sql) -> StagedDatabase:
-    """Return the database with the examples in `relation` as one more table, whose key leads to the table `asked`."""
-    engine, own = database.engine, database.tables[asked].profiles
-    types = engine.columns(relation)
-    rows, made = engine.count(relation), {name: it for name, it in types.items() if name not in names.key}
-    found = profiles(engine, relation, made, rows)
-    found = {name: found.get(name) or own[name] for name in types}
-    source = SourceTable(names.table, lambda *_: None, typed=True)
-    table = StagedTable(
-        source,
-        TableRules(),
-        rows,
-        set(),
-        found,
-        primary_key=(names.row,),
-        view=relation,
-        is_derived=True,
-    )
-    kinds: dict[str, ColumnKind] = {name: "category" if it == "VARCHAR" else "number" for name, it in types.items()}
-    kinds.update(dict.fromkeys([names.row, *names.key], "identifier"))
-    kinds[names.as_of] = "date"
-    columns = {name: Column(name, kind, "declared", "made by the forecast") for name, kind in kinds.items()}
-    key = ForeignKey(names.table, names.key, asked, names.key, reason="made by the forecast")
-    return replace(
-        database,
-        tables={**database.tables, names.table: table},
-        columns={**database.columns, names.table: columns},
-        keys={**database.keys, key: Usage(0, 1)},
-    )
-
-
-def no_examples(table: StagedTable, names: ExampleNames) -> Sql:
-    """Return an empty relation with the examples' own columns, from which paths can be found before there are any."""
-    return sql.text(
-        "(select 0 as {row}, {key}, cast(null as timestamp) as {as_of} from {table} where false)",
-        row=sql.name(names.row),
-        key=sql.commas(map(sql.name, names.key)),
-        as_of=sql.name(names.as_of),
-        table=table.relation,
-    )
-
-
-def outcome_profile(database: StagedDatabase, outcome: Outcome, events: str) -> Profile:
-    """Return the type of an outcome over the table `events`."""
-    select = sql.text(
-        "select {it} as value from {table} as events where false",
-        it=outcome.expression,
-        table=database.tables[events].relation,
-    )
-    with explained(f"{option('outcome')} cannot be computed", "Correct it."):
-        kind = database.engine.columns(sql.subquery(select))["value"]
-    return profiles(database.engine, sql.subquery(select), {"value": kind}, 0)["value"]
-
-
-def label_value(database: StagedDatabase, outcome: Outcome, events: str) -> Sql:
-    """Return the outcome as a number or as text. Numbers are rounded, so that 0.1 + 0.2 is the same label as 0.3."""
-    profile = outcome_profile(database, outcome, events)
-    kind, family = profile.type, profile.family
-    if family in ("whole", "real"):
-        number = sql.text("cast({it} as double)", it=outcome.expression)
-        return sql.text("case when isfinite({it}) then round({it}, 8) end", it=number)
-    if family not in ("boolean", "text") or kind.startswith(("INTERVAL", "TIME")):
-        raise DataError(f"{option('outcome')} is of type {kind}. Make it true or false, a text or a number.")
-    return sql.text("nullif(cast({it} as varchar), '')", it=outcome.expression)
+    relation: Sql
+    series: StoredSeries | None  # of the windows up to its date, if its examples have columns from those
 
 
 @dataclass(frozen=True)
@@ -131,37 +49,61 @@ class ExampleMaker:
     outcome: Outcome
     timing: Timing
     views: Namespace
+    whole: StagedDatabase  # in which only the plans are read
     other_events: Sequence[JoinPath] = ()  # which show since when a row exists, if its own events only end it
 
-    def training_cutoffs(self, flow: EventFlow, end: datetime, most_examples: int) -> tuple[list[datetime], float]:
-        """Return the cutoffs to learn from, the latest first, and the share of their rows to take."""
-        within, rows = self.question.within, self.timing.database.tables[self.question.table].rows
-        most = min(max(_MOST_COUNTED // max(rows, 1), _FEWEST_CUTOFFS), _MOST_CUTOFFS)
-        cutoffs = cutoffs_before(flow, end, 1, most)
-        overlap = min(math.ceil(_ENOUGH_CUTOFFS / len(cutoffs)), _MOST_OVERLAP, int(within.days // _SHORTEST_STEP))
-        if overlap > 1 and rows * len(cutoffs) < most_examples:
-            cutoffs = cutoffs_before(flow, end, overlap, most)
-        select = sql.text("select cutoff, count(*) from ({it}) as eligible group by cutoff", it=self._eligible(cutoffs))
-        sizes, total = dict(self.views.engine.rows(select)), 0
-        for number in range(1, len(cutoffs) + 1):
-            total += sizes.get(number, 0)
-            if total >= most_examples and number >= _FEWEST_CUTOFFS:
-                cutoffs = cutoffs[:number]
-                break
-        return cutoffs, min(most_examples / max(total, 1), 1.0)
-
-    def create(self, cutoffs: Sequence[datetime], share: float, first_event: float, *, all_today: bool = True) -> Sql:
-        """Create the examples at these cutoffs and at the forecast's own date, and return their table.
-
-        A `share` of the rows is taken at each cutoff, and unless `all_today` at that date too.
-        """
+    @property
+    def earlier_labels(self) -> list[str]:
+        """The columns that hold the labels of the windows before the cutoff, the latest first."""
         within = self.question.within
+        lengths = (Duration(within.number * back, within.unit) for back in range(1, self.question.earlier + 1))
+        return [self.names.column(f"label {length} earlier") for length in lengths]
+
+    @cached_property
+    def series_source(self) -> SeriesSource:
+        terms, database = self.question, self.timing.database
+        return SeriesSource(
+            self.views,
+            database,
+            self.whole,
+            terms.table,
+            as_day(self.at),
+            self._entities,
+            self._outcomes_in,
+            self._of_no_events,
+            outcome_profile(database, self.outcome, self.events.table).family not in ("whole", "real"),
+            self.timing.outages_along(self.events.hops),
+            terms.smoothing.groupings if terms.smoothing else (),
+            terms.plans,
+        )
+
+    def training_cutoffs(self, flow: EventFlow, end: datetime, most_examples: int) -> tuple[Cutoffs, Draw]:
+        """Return the cutoffs to learn from, and how many of their examples to take."""
+        terms = self.question
+
+        def sizes(cutoffs: Cutoffs) -> dict[int, int]:
+            select = "select cutoff, count(*) from ({eligible}) as eligible group by cutoff"
+            return dict(self.views.engine.rows(sql.text(select, eligible=self._eligible(cutoffs))))
+
+        seasons = terms.smoothing.seasons if terms.smoothing else ()
+        cycle = max((windows_in(name, terms.within) for name in seasons), default=0)
+        rows = self.timing.database.tables[terms.table].rows
+        return choose_cutoffs(
+            flow, end, sizes, rows=rows, steps=terms.steps or 1, cycle=cycle, most_examples=most_examples
+        )
+
+    def create(self, cutoffs: Cutoffs, draw: Draw, first_event: float, *, all_today: bool = True) -> Examples:
+        """Create the examples at these cutoffs and at the forecast's own date.
+
+        Some are drawn at each cutoff, and unless `all_today` at that date too.
+        """
+        within, steps = self.question.within, self.question.steps or 1
         is_late = are_recorded_late(self.timing, self.events)
         outages = self.timing.outages_along(self.events.hops)
         # A label sums up what happened in its window, and an earlier label what was recorded in its.
         windows: dict[tuple[Window, bool], int] = {}
         wanted = []
-        for number, cutoff in enumerate([self.at, *cutoffs]):
+        for number, cutoff in self._dates(cutoffs).items():
             for back in range(number == 0, self.question.earlier + 1):
                 window = within.after(cutoff, -back), within.after(cutoff, 1 - back)
                 if as_day(window[0]) >= math.floor(first_event) and was_logged(outages, *window):
@@ -170,72 +112,93 @@ class ExampleMaker:
         events = []
         for as_happened in sorted({False, is_late}):
             its_windows = {number: window for (window, kind), number in windows.items() if kind == as_happened}
-            events.append(self._in_windows(self._read_events(as_happened=as_happened), its_windows, within))
-        draw = sql.text(
-            "(cast(place as bigint) * 48271 % {prime} * 69621 + cast(cutoff as bigint) * 1327217885) % {prime}",
-            prime=_PRIME,
-        )
-        chosen = sql.text(
-            "select * from ({eligible}) as eligible where (cutoff = 0 and {all_today}) or {draw} < {bar}",
+            events.append(in_windows(self._read_events(as_happened=as_happened), its_windows, within))
+        eligible = sql.text(
+            "select * from ({eligible}) as eligible where (cutoff = 0 and {all_today}) or {is_drawn}",
             all_today=all_today,
             eligible=self._eligible(cutoffs),
-            draw=draw,
-            bar=math.ceil(share * _PRIME),
+            is_drawn=draw.of_rows,
         )
-        dates = (
-            sql.text("({at}, cast({it} as timestamp))", at=at, it=str(it)) for at, it in enumerate([self.at, *cutoffs])
+        select = sql.step(
+            "forecast/steps",
+            eligible=eligible,
+            steps=sql.values([step] for step in range(steps)),
+            overlap=cutoffs.overlap,
+            is_drawn=draw.of_steps,
+            targets=sql.values([number] for number in cutoffs.dates or [1]),
         )
-        select = self._examples(
-            chosen,
-            sql.values([(-1, -1, -1, 0.0), *wanted]),
-            sql.union(events),
-            sql.text("(values {it})", it=sql.commas(dates)),
+        dates = self._dates(cutoffs) | {-step: within.after(self.at, step) for step in range(steps)}
+        listed = (
+            sql.text("({number}, cast({date} as timestamp))", number=number, date=str(date))
+            for number, date in dates.items()
         )
         with explained(f"{option('outcome')} cannot be computed", "Correct it."), log.working("Making examples"):
-            return self.views.table("_examples", select)
+            chosen = self.views.table("_chosen", select)
+            series = None
+            if columns_of(self.question):
+                series = ColumnMaker(self.series_source, self.question, chosen, first_event).create(cutoffs)
+            select = self._examples(
+                sql.select_all(chosen),
+                sql.values([(-1, -1, -1, 0.0), *wanted]),
+                sql.union(events),
+                sql.text("(values {dates})", dates=sql.commas(listed)),
+                (series.relation, series.values) if series else None,
+            )
+            relation = self.views.table("_examples", select)
+        self.views.drop("_series_block")
+        return Examples(relation, series.today if series else None)
 
     def on_any_day(self) -> Sql:
         """Return a SELECT of the rows to predict just after the last event, which it finds for itself when it runs."""
         within, today, active = self.question.within, sql.name("relpipe_today"), self.question.active
 
-        def in_windows(events: Sql, windows: Sql) -> Sql:
+        def in_few_windows(events: Sql, windows: Sql) -> Sql:
             return sql.step("forecast/in_few_windows", events=events, windows=windows)
 
-        each = _windows_before(today, within, self.question.earlier)
+        each = windows_before(today, within, self.question.earlier)
         windows = sql.text("(select * from {it} as windows where opens >= first_day)", it=each)
         cutoffs = sql.text("(select 0 as number, epoch(as_of) / 86400 as moment from {it})", it=today)
-        recent = [in_windows(events, _windows_before(today, active, 1)) for events in self._activity] if active else []
+        recent = (
+            [in_few_windows(events, windows_before(today, active, 1)) for events in self._activity] if active else []
+        )
         select = self._examples(
-            self._eligible_at(cutoffs, recent),
+            sql.text("select *, 0 as step, 0 as target from ({it}) as eligible", it=self._eligible_at(cutoffs, recent)),
             sql.text("(select cutoff, back, number, closes from {it} as windows)", it=windows),
-            in_windows(self._read_events(), windows),
+            in_few_windows(self._read_events(), windows),
             sql.text("(select 0 as number, as_of from {it})", it=today),
+            None,
         )
         end = end_of_events(self._events(), within)
         return sql.text("with {today} as ({end})\nselect * from ({it}) as examples", today=today, end=end, it=select)
 
-    def _examples(self, chosen: Sql, windows: Sql, events: Sql, dates: Sql) -> Sql:
-        names, within, database = self.names, self.question.within, self.timing.database
-        read, backs = self.outcome.inputs, value_names(self.question.earlier + 1)
-        own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
-        earlier = [f"label {Duration(within.number * back, within.unit)} earlier" for back in range(1, len(backs))]
-        labels = distinct_names([*names.key, names.label, *earlier])[len(names.key) :]
+    def _examples(
+        self, chosen: Sql, windows: Sql, events: Sql, dates: Sql, series: tuple[Sql, Mapping[str, Sql]] | None
+    ) -> Sql:
+        names = self.names
+        backs = value_names(self.question.earlier + 1)
+        columns = {name: sql.name("entities", f"key_{number}") for number, name in enumerate(names.key)}
+        columns[names.as_of] = sql.name("dates", "as_of")
+        joins = []
+        if self.question.steps:
+            columns |= {names.start: sql.name("starts", "as_of"), names.column(STEP): sql.text("chosen.step + 1")}
+            joins.append(
+                sql.text("join {dates} as starts (number, as_of) on starts.number = chosen.target", dates=dates)
+            )
+        for name, value in zip([names.label, *self.earlier_labels], backs, strict=True):
+            columns[name] = sql.text("labels.{value}", value=value)
+        if series:
+            columns |= {names.column(name): value for name, value in series[1].items()}
+            same_example = "series.place = chosen.place and series.cutoff = chosen.cutoff and series.step = chosen.step"
+            joins.append(sql.joined(" ", [sql.text("join {it} as series on", it=series[0]), sql.text(same_example)]))
+        same_window = sql.text(" and wanted.window_number = events.window_number")
+        label = label_value(self.timing.database, self.outcome, self.events.table)
         return sql.step(
             "forecast/examples",
             chosen=chosen,
+            backs=sql.values([back] for back in range(len(backs))),
             windows=windows,
-            events=events,
-            id=own_id,
-            window=own_window,
-            columns=sql.joined(
-                "",
-                (
-                    sql.text(", events.{it} as {name}", it=it, name=sql.name(name))
-                    for it, name in zip(value_names(len(read)), read, strict=True)
-                ),
-            ),
-            outcome=label_value(database, self.outcome, self.events.table),
-            table=database.tables[self.events.table].relation,
+            outcomes=self._outcomes(events, label, sql.name("wanted"), same_window),
+            nothing=self._of_no_events,
             pivoted=sql.commas(
                 sql.text("max(case when back = {at} then value end) as {it}", at=at, it=it)
                 for at, it in enumerate(backs)
@@ -243,19 +206,49 @@ class ExampleMaker:
             entities=self._entities,
             dates=dates,
             row=sql.name(names.row),
-            keys=sql.commas(sql.aliased(sql.name("entities", f"key_{at}"), it) for at, it in enumerate(names.key)),
-            as_of=sql.name(names.as_of),
-            labels=sql.commas(
-                sql.aliased(sql.text("labels.{it}", it=it), name) for it, name in zip(backs, labels, strict=True)
-            ),
+            columns=sql.commas(sql.aliased(value, name) for name, value in columns.items()),
+            further=sql.joined("\n", joins),
         )
 
-    def report(self, cutoffs: Sequence[datetime], share: float, known: int) -> None:
+    def _outcomes_in(self, windows: Mapping[int, Window], rows: Sql) -> Sql:
+        """Return a SELECT of the outcomes that some rows were known to have in some windows."""
+        label = label_value(self.timing.database, self.outcome, self.events.table, in_any_order=True)
+        return self._outcomes(in_windows(self._read_events(), windows, self.question.within), label, rows, sql.text(""))
+
+    def _outcomes(self, events: Sql, label: Sql, wanted: Sql, same_window: Sql) -> Sql:
+        read = self.outcome.inputs
+        own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
+        columns = (
+            sql.text(", events.{value} as {name}", value=value, name=sql.name(name))
+            for value, name in zip(value_names(len(read)), read, strict=True)
+        )
+        return sql.step(
+            "forecast/outcomes",
+            id=own_id,
+            window=own_window,
+            outcome=label,
+            columns=sql.joined("", columns),
+            events=events,
+            wanted=wanted,
+            same_window=same_window,
+        )
+
+    @cached_property
+    def _of_no_events(self) -> Sql:
+        database = self.timing.database
+        return label_of_no_events(database, self.outcome, self.events.table, sums_are_zero=self.question.is_of_series)
+
+    def _dates(self, cutoffs: Cutoffs) -> dict[int, datetime]:
+        return {0: self.at, **cutoffs.dates}
+
+    def report(self, cutoffs: Cutoffs, draw: Draw, known: int) -> None:
         """Say what is learned from."""
-        sampled = f", a sample of {share:.2%} of them" * (share < 0.9)
+        dates = list(cutoffs.dates.values())
+        steps = f" {counted(self.question.steps, 'step')}" if self.question.steps else ""
+        sampled = f", a sample of {draw.share:.2%} of them" * (draw.share < 0.9)
         log.note(
-            f"Forecasting at {spelled(self.at)}, from {known:,} examples at {len(cutoffs):,} earlier cutoffs "
-            f"({spelled(cutoffs[-1])} to {spelled(cutoffs[0])}){sampled}."
+            f"Forecasting{steps} at {spelled(self.at)}, from {known:,} examples at {len(dates):,} earlier cutoffs "
+            f"({spelled(dates[-1])} to {spelled(dates[0])}){sampled}."
         )
 
     def _events(self, values: Sequence[Sql] = (), *, as_happened: bool = False) -> Sql:
@@ -285,7 +278,7 @@ class ExampleMaker:
             events=self._events(),
             **self._lifetime(),
         )
-        return self.views.table("_entities", select)
+        return self.views["_entities"] if "_entities" in self.views.made else self.views.table("_entities", select)
 
     def _lifetime(self) -> dict[str, Sql]:
         """Return the parts of entities.sql that say when a row without a time begins, and when any row ends."""
@@ -302,13 +295,13 @@ class ExampleMaker:
         since = sql.name("others", "moment")
         return {"since": since, "until": first_event, "other_events": sql.text(join, events=events)}
 
-    def _eligible(self, cutoffs: Sequence[datetime]) -> Sql:
-        dates = [self.at, *cutoffs]
+    def _eligible(self, cutoffs: Cutoffs) -> Sql:
+        dates = self._dates(cutoffs)
         recent = []
         if length := self.question.active:
-            windows = {number: (length.after(date, -1), date) for number, date in enumerate(dates)}
-            recent = [self._in_windows(events, windows, length) for events in self._activity]
-        return self._eligible_at(sql.values((number, as_day(date)) for number, date in enumerate(dates)), recent)
+            windows = {number: (length.after(date, -1), date) for number, date in dates.items()}
+            recent = [in_windows(events, windows, length) for events in self._activity]
+        return self._eligible_at(sql.values((number, as_day(date)) for number, date in dates.items()), recent)
 
     def _eligible_at(self, cutoffs: Sql, recent: Sequence[Sql]) -> Sql:
         join = "semi join ({events}) as {name} on {name}.id = entities.id and {name}.window_number = cutoffs.number"
@@ -316,34 +309,3 @@ class ExampleMaker:
             sql.text(join, events=events, name=sql.name(f"recent_{number}")) for number, events in enumerate(recent)
         )
         return sql.step("forecast/eligible", entities=self._entities, cutoffs=cutoffs, active=sql.joined("\n", joins))
-
-    @staticmethod
-    def _in_windows(events: Sql, windows: Mapping[int, Window], length: Duration) -> Sql:
-        size = float(length.days)
-        ends = {number: tuple(map(as_day, window)) for number, window in windows.items()}
-        rows = [
-            (number, bin_number, opens, closes)
-            for number, (opens, closes) in ends.items()
-            for bin_number in range(math.floor(opens / size), math.floor(closes / size) + 1)
-        ]
-        return sql.step("forecast/in_windows", events=events, windows=sql.values([(-1, 0, 0.0, 0.0), *rows]), bin=size)
-
-
-def _windows_before(today: Sql, length: Duration, count: int) -> Sql:
-    """Return the windows of one length that lead up to `today`, which is read once, numbered from 0 backwards."""
-    backs = range(1, max(count, 1) + 1)
-
-    def cases(less: int) -> Sql:
-        case = "when {back} then epoch(as_of - {it}) / 86400"
-        return sql.joined(" ", (sql.text(case, back=back, it=_interval(length, back - less)) for back in backs))
-
-    listed = sql.values([back] for back in backs)
-    return sql.subquery(
-        sql.step("forecast/windows_before", today=today, backs=listed, count=count, opens=cases(0), closes=cases(1))
-    )
-
-
-def _interval(length: Duration, times: int) -> Sql:
-    if length.months:
-        return sql.text("interval {it} month", it=str(length.months * times))
-    return sql.text("interval {it} hour", it=str(round(24 * length.days) * times))

@@ -48,6 +48,8 @@ class Outcome:
     columns: tuple[str, ...]  # that its text names
     inputs: tuple[str, ...]  # all columns that `expression` reads, with those that only break ties
     terms: dict[str, Sql]  # what its aggregates take of one event, by a name for each
+    unordered_sums: Sql  # the same, but that floats are added in any order
+    is_a_sum: bool  # whether it is nothing but one sum
 
 
 def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
@@ -68,10 +70,16 @@ def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
         remove_zones(parser, root, events)
         terms = dict(zip(names, (term for node in aggregates for _, term in _terms(parser, node)), strict=True))
         tie_breaker = TieBreaker(parser, engine, events)
+        sums = [aggregate for aggregate in aggregates if aggregate["function_name"].lower() in ("sum", "avg")]
         for aggregate in aggregates:
+            if not any(aggregate is other for other in sums):
+                tie_breaker.settle(aggregate)
+        unordered_sums = as_sql(parser, root)
+        for aggregate in sums:
             tie_breaker.settle(aggregate)
         inputs = tuple(dict.fromkeys([*columns, *columns_in(root)]))
-        return Outcome(as_sql(parser, root), columns, inputs, terms)
+        is_a_sum = root.get("function_name", "").lower() == "sum"
+        return Outcome(as_sql(parser, root), columns, inputs, terms, unordered_sums, is_a_sum)
 
 
 def _refusal(problem: str) -> DataError:

@@ -1,15 +1,16 @@
 """The question of what each row of a table does next. Its examples are those rows at several cutoffs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from relpipe._core import log
 from relpipe._core.durations import as_day, from_day, spelled
-from relpipe._core.errors import DataError, QualityError
-from relpipe._core.evidence import Values
+from relpipe._core.errors import DataError, QualityError, UsageError
+from relpipe._core.evidence import Ints, Values
 from relpipe._core.names import option, quoted
-from relpipe._core.options import TaskOptions
+from relpipe._core.options import SeriesFeatures, TaskOptions
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
@@ -19,20 +20,22 @@ from relpipe._paths.time_notes import report_timing
 from relpipe._questions.checks import check_computed_labels, check_keys
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
-from relpipe._questions.forecast.examples import (
-    MOST_EXAMPLES,
-    ExampleMaker,
-    ExampleNames,
-    no_examples,
-    outcome_profile,
-    with_examples,
-)
+from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES, Cutoffs, Draw, check_steps
+from relpipe._questions.forecast.ending import last_outcome, next_regular_time
+from relpipe._questions.forecast.example_table import ExampleNames, no_examples, outcome_profile, with_examples
+from relpipe._questions.forecast.examples import ExampleMaker, Examples
+from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.outcome import read_outcome
 from relpipe._questions.forecast.past import as_it_was
+from relpipe._questions.forecast.plans.finding import report_plans, unreached_windows
 from relpipe._questions.forecast.reading import key_of, read_question
+from relpipe._questions.forecast.series import naming
+from relpipe._questions.forecast.series.cycles import DAYS
+from relpipe._questions.forecast.series.fetching import StoredSeries
+from relpipe._questions.forecast.series.planning import report_seasons
 from relpipe._questions.forecast.terms import Terms
 from relpipe._questions.notes import report_task
-from relpipe._questions.task import Events, Headline, Question, SavedQuestion, SavedTask, Task
+from relpipe._questions.task import Events, Headline, History, Question, SavedQuestion, SavedTask, Task, Windows
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._targets.base import Computed
@@ -53,12 +56,13 @@ class Forecast(Question):
 
     maker: ExampleMaker
     summed: Events
+    series: StoredSeries | None
     on_feed: Sequence[str] = ()  # sentences on why the latest events may be incomplete
     is_backtest: bool = False  # whether the events go on for long after the forecast's date
 
     @classmethod
     def is_asked(cls, name: str, options: TaskOptions) -> bool:
-        return bool(options.events)
+        return bool(options.outcome)
 
     @classmethod
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
@@ -71,32 +75,35 @@ class Forecast(Question):
 
     @classmethod
     def _task_of(cls, catalog: Catalog, name: str, options: TaskOptions, most_examples: int) -> Task:
-        table = catalog.find_table(name)
-        source = catalog.stage(table, options.depth, options.events)
-        if table in source.passed_over:
-            raise source.passed_over[table]
+        source, table, rows = _rows_asked_about(catalog, name, options)
+        options = replace(options, events=options.events or table)
         is_whole = most_examples == MOST_EXAMPLES
         views = Namespace(source.engine, f"{table}_forecast" if is_whole else "_sampled_forecast")
         # Whatever can fail does so before anything is logged, so that an error stands alone.
         with log.recorded([], silent=True) as messages:
-            maker, paths, flow, is_backtest = read_question(catalog, source, table, options, views)
+            maker, paths, flow, is_backtest = read_question(catalog, source, rows, options, views)
+            terms = maker.question
             about_events.warn_of_blank_times(maker.timing, maker.events)
             wait = about_events.delay_of_outcome(maker.timing, maker.events, maker.outcome)
-            cutoffs, share = maker.training_cutoffs(flow, maker.at - wait, most_examples)
-            examples = maker.create(cutoffs, share, flow.start, all_today=is_whole)
+            cutoffs, draw = maker.training_cutoffs(flow, maker.at - wait, most_examples)
+            examples = maker.create(cutoffs, draw, flow.start, all_today=is_whole)
             thinning = flow.thinning()
             task = _task(maker, source, paths, examples, None, [thinning] if thinning else [], is_backtest=is_backtest)
             if thinning:
                 log.warn(thinning)
+            if terms.distinct:
+                terms.distinct.report(maker.timing.database)
             report_timing(maker.timing, paths, "Only what is earlier than each cutoff counts:")
-            maker.report(cutoffs, share, _checked_labels(task, options))
+            report_plans(terms.plans, terms.at)
+            report_seasons(terms.smoothing.seasons if terms.smoothing else ())
+            maker.report(cutoffs, draw, _checked_labels(task, options))
         report_task(task, options)
         log.replay(messages)
         return task
 
     @property
     def name(self) -> str:
-        return self.maker.question.table
+        return str(self.maker.question.distinct or self.maker.question.table)
 
     def open_views(self, engine: Engine) -> Namespace:
         return self.maker.views  # which holds the examples already
@@ -117,6 +124,48 @@ class Forecast(Question):
         return self.maker.names.as_of
 
     @property
+    def reads(self) -> Mapping[str, Collection[str]]:
+        terms = self.maker.question
+        columns: dict[str, set[str]] = defaultdict(set)
+        if terms.distinct:
+            columns[terms.distinct.table] |= {*terms.distinct.columns, *terms.distinct.constants}
+        for plan in terms.plans:
+            columns[plan.table] |= set(plan.columns)
+        facts = [
+            *(fact for plan in terms.plans for fact, _ in plan.links),
+            *(terms.smoothing.groupings if terms.smoothing else ()),
+        ]
+        for fact in facts:
+            columns[fact.table].add(fact.column)
+        return columns
+
+    @property
+    def known_ahead(self) -> Mapping[str, Collection[str]]:
+        return {plan.table: plan.columns for plan in self.maker.question.plans}
+
+    @property
+    def windows(self) -> Windows | None:
+        terms, names = self.maker.question, self.maker.names
+        seasons = terms.smoothing.seasons if terms.smoothing else ()
+        if (terms.steps or 1) == 1 and not seasons:
+            return None
+        start, step = (names.start, names.column(naming.STEP)) if terms.steps else (names.as_of, None)
+        spread = features.spread if (features := self.series_features) else None
+        return Windows(names.key, start, step, spread or None, max((DAYS[name] for name in seasons), default=0))
+
+    @property
+    def series_features(self) -> SeriesFeatures | None:
+        return naming.series_features(self.maker.question, self.maker.earlier_labels, self.maker.names.column)
+
+    def history(self, rows: Ints) -> History | None:
+        series = self.series
+        return (
+            series.history(self.maker.views["_chosen"], rows)
+            if series and series.outcomes and not series.source.is_class
+            else None
+        )
+
+    @property
     def doubts(self) -> Sequence[str]:
         return self.on_feed
 
@@ -131,17 +180,24 @@ class Forecast(Question):
     @property
     def headline(self) -> Headline:
         terms = self.maker.question
+        ahead = f"{terms.steps} windows of {terms.within}" if (terms.steps or 1) > 1 else terms.within
         return Headline(
             title="a forecast",
             lead_in="Forecasting for each row of",
-            heading=f"{terms.outcome}, over its {terms.events} in the next {terms.within}",
-            backtest=f"forecast the next {terms.within}",
+            heading=f"{terms.outcome}, over its {terms.events} in the next {ahead}",
+            backtest=f"forecast the next {ahead}",
         )
 
     @property
     def flags(self) -> Mapping[str, str]:
         terms = self.maker.question
-        values = {"events": terms.events, "outcome": terms.outcome, "within": terms.within, "active": terms.active}
+        values = {
+            "events": terms.events,
+            "outcome": terms.outcome,
+            "within": terms.within,
+            "steps": terms.steps,
+            "active": terms.active,
+        }
         return {name: str(value) for name, value in values.items() if value} | {"at": spelled(self.maker.at)}
 
     def source_of_labels(self, known: int) -> str:
@@ -158,22 +214,41 @@ class Forecast(Question):
 class SavedForecast(Terms, SavedQuestion):
     """A forecast's question, as a model file keeps it."""
 
+    @property
+    def source_table(self) -> str:
+        return self.distinct.table if self.distinct else self.table
+
     def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
         """Only the rows to predict are made."""
-        source = saved.timing.database
-        table = source.tables[self.table]
-        views = Namespace(source.engine, f"{self.table}_forecast")
-        names = ExampleNames.of(saved.paths.indirect[0].table, key_of(source, table))
-        timing = replace(saved.timing, database=with_examples(source, self.table, names, no_examples(table, names)))
-        check_keys(timing.database, saved.paths)
+        staged = saved.timing.database
+        views = Namespace(staged.engine, f"{self.source_table}_forecast")
+
+        def with_rows(database: StagedDatabase) -> tuple[StagedDatabase, ExampleNames]:
+            if self.distinct:
+                database = self.distinct.added_to(database, views, saved.paths.keys)
+            table = database.tables[self.table]
+            names = ExampleNames.of(saved.paths.indirect[0].table, key_of(database, table))
+            return with_examples(database, self.table, names, no_examples(table, names)), names
+
+        source, names = with_rows(staged)
+        timing = replace(saved.timing, database=source)
+        check_keys(source, saved.paths)
         events = next(path for path in saved.paths.indirect if path.name == self.events)
         outcome = read_outcome(self.outcome, source.tables[events.table], source.engine)
-        whole = about_events.flow_of(timing, events, self.within, None)
-        at = options.at or whole.end
+        until = last_outcome(timing, events, outcome, self.within)
+        whole = about_events.flow_of(timing, events, self.within, None, until)
+        at = (
+            options.at
+            or (self.is_of_series and next_regular_time(timing, saved.paths, events, whole, self.plans))
+            or whole.end
+        )
+        check_steps(at, self.within, self.steps or 1)
         past = as_it_was(timing, as_day(at), views, keep_kinds=True)
-        is_cut = past is not timing.database
-        timing = replace(timing, database=past)
-        flow = about_events.flow_of(timing, events, self.within, at) if is_cut else whole
+        flow = whole
+        if past is not source:
+            flow = about_events.flow_of(replace(timing, database=past), events, self.within, at, until)
+            past = with_rows(self.distinct.removed_from(past, staged))[0] if self.distinct else past
+            timing = replace(timing, database=past)
         if silence := flow.silence(at):
             raise QualityError(silence)
         if as_day(at) < self.at:
@@ -183,17 +258,47 @@ class SavedForecast(Terms, SavedQuestion):
             )
         if options.at is None:
             log.note(f"Forecasting at {spelled(at)}.")
-        maker = ExampleMaker(self, at, names, events, outcome, timing, views)
-        examples = maker.create([], 1.0, flow.start)
+        maker = ExampleMaker(self, at, names, events, outcome, timing, views, source)
+        examples = maker.create(Cutoffs(at, self.within, 1, {}), Draw(), flow.start)
         on_feed = [None if options.at else whole.on_strays, flow.thinning(), flow.on_outages_after(self.at)]
+        on_feed += unreached_windows(source, self.plans, at, self.within, self.steps or 1)
         return _task(maker, source, saved.paths, examples, saved, list(filter(None, on_feed)))
+
+
+def _rows_asked_about(
+    catalog: Catalog, name: str, options: TaskOptions
+) -> tuple[StagedDatabase, str, str | DistinctRows]:
+    """Stage the source, and return it with the table that a command names and the rows that it means."""
+    table, columns = catalog.find_rows(name)
+    if columns is None and not options.events:
+        raise UsageError(f"a forecast also needs {option('events', 'invoice')}, or the like.")
+    if columns and options.sql:
+        raise UsageError(
+            f"{option('sql')} cannot export a forecast for the values of a column. Save the model, and use predict."
+        )
+    source = catalog.stage(table, options.depth, options.events)
+    if table in source.passed_over:
+        raise source.passed_over[table]
+    if columns is None:
+        return source, table, table
+    if not source.tables[table].rows:
+        raise DataError(f"table {quoted(table)} has no rows. Check what filled it.")
+    distinct = DistinctRows.read(source, table, columns)
+    if distinct.columns != source.tables[table].primary_key:
+        return source, table, distinct
+    if not options.events or catalog.table_named(options.events) == table:
+        raise DataError(
+            f"each value of {quoted(str(distinct))} has only one row, so it has no history. Name the columns that say "
+            f"whose each row is, or pass the table of its {option('events')}."
+        )
+    return source, table, table
 
 
 def _task(
     maker: ExampleMaker,
     source: StagedDatabase,
     paths: Paths,
-    examples: Sql,
+    examples: Examples,
     saved: SavedTask | None,
     on_feed: Sequence[str],
     *,
@@ -202,21 +307,23 @@ def _task(
     """Join the parts of the task, for a fit or for a `saved` model."""
     terms = maker.question
     names = maker.names
-    database = with_examples(maker.timing.database, terms.table, names, examples)
+    database = with_examples(maker.timing.database, terms.table, names, examples.relation)
     timing = replace(maker.timing, database=database)
     table = database.tables[names.table]
-    shown = sql.commas(map(sql.name, [names.row, *names.key, names.as_of, names.label]))
-    maker.views.view("examples", sql.text("select {shown} from {examples}", shown=shown, examples=examples))
+    dates = [names.as_of, names.start] if terms.steps else [names.as_of]
+    shown = sql.commas(map(sql.name, [names.row, *names.key, *dates, names.label]))
+    maker.views.view("examples", sql.text("select {shown} from {examples}", shown=shown, examples=examples.relation))
 
     are_booleans = outcome_profile(maker.timing.database, maker.outcome, maker.events.table).family == "boolean"
     about = Computed(saved is not None, saved.classes if saved else None, are_booleans)
     kind = kind_of_outcome(table.profiles[names.label].family)
     target = kind.computed(source.engine, table, names.label, sql.name("typed", names.label), about)
     time = timing.of_target(table.name)
-    rows = RowsAtCutoffs(database, table, names.label, time, source.tables[terms.table], names.as_of)
+    asked = (database if terms.distinct else source).tables[terms.table]
+    rows = RowsAtCutoffs(database, table, names.label, time, asked, dates)
     numbers = about_events.numbers_in(database, maker.events, maker.outcome) if terms.earlier else {}
     events = Events(maker.events, maker.outcome.columns, numbers, terms.within.days)
-    return Task(database, target, rows, paths, timing, Forecast(maker, events, on_feed, is_backtest))
+    return Task(database, target, rows, paths, timing, Forecast(maker, events, examples.series, on_feed, is_backtest))
 
 
 def _checked_labels(task: Task, options: TaskOptions) -> int:

@@ -1,24 +1,31 @@
 """Reading a forecast's question from its options: the events, the outcome, the date, and the data as it was then."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from relpipe._core import log
 from relpipe._core.durations import as_day
 from relpipe._core.errors import DataError
-from relpipe._core.names import distinct_names, quoted
+from relpipe._core.names import distinct_names, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
 from relpipe._paths.paths import JoinPath, Paths, find_paths
 from relpipe._paths.time_columns import Hindsight, find_timing
-from relpipe._paths.timing import Timing
+from relpipe._paths.timing import NEVER, Timing
 from relpipe._questions.checks import check_keys
 from relpipe._questions.forecast import events as about_events
-from relpipe._questions.forecast.examples import ExampleMaker, ExampleNames, no_examples, with_examples
+from relpipe._questions.forecast.cutoffs import check_steps
+from relpipe._questions.forecast.ending import last_outcome, next_regular_time
+from relpipe._questions.forecast.example_table import ExampleNames, no_examples, with_examples
+from relpipe._questions.forecast.examples import ExampleMaker
+from relpipe._questions.forecast.facts import groupings_of
+from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.flow import EventFlow
 from relpipe._questions.forecast.lifetimes import begins_at_its_time, ends_its_row
 from relpipe._questions.forecast.outcome import read_outcome
 from relpipe._questions.forecast.past import as_it_was
+from relpipe._questions.forecast.plans.finding import PlanFinder
+from relpipe._questions.forecast.series.planning import find_smoothing
 from relpipe._questions.forecast.terms import EARLIER_LABELS, Terms
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
@@ -37,51 +44,132 @@ class Reading(NamedTuple):
 
 
 def read_question(
-    catalog: Catalog, source: StagedDatabase, table: str, options: TaskOptions, views: Namespace
+    catalog: Catalog, source: StagedDatabase, rows: str | DistinctRows, options: TaskOptions, views: Namespace
 ) -> Reading:
     """Find the events, the outcome and the date that the options ask about, in the database as it was at that date."""
     assert options.events and options.outcome and options.within
-    examples = distinct_names([*source.tables, "examples"])[-1]
-    names = ExampleNames.of(examples, key_of(source, source.tables[table]))
-    database = with_examples(source, table, names, no_examples(source.tables[table], names))
-    paths = _find_paths(database, table, names, options)
-    hindsight = Hindsight(options.overwritten_columns)
-    timing = find_timing(database, paths, names.as_of, hindsight)
-    check_keys(database, paths)
-    events = about_events.find_events(catalog, paths, timing, options)
-    while not begins_at_its_time(timing, events):
-        hindsight = replace(hindsight, not_times=hindsight.not_times | {(table, timing.columns[table])})
-        timing = find_timing(database, paths, names.as_of, hindsight)
-        events = about_events.find_events(catalog, paths, timing, options)
-    outcome = read_outcome(options.outcome, database.tables[events.table], source.engine)
-
-    flow = about_events.flow_of(timing, events, options.within, None)
-    at = options.at or flow.end
-    is_backtest = as_day(at) <= flow.lasts[-1]
+    within = options.within
+    reader = _Reader(catalog, rows, options, views)
+    whole = reader.read(source, Hindsight(options.overwritten_columns))
+    outcome = read_outcome(options.outcome, whole.database.tables[whole.events.table], source.engine)
+    until = NEVER if options.sql else last_outcome(whole.timing, whole.events, outcome, within)
+    flow = about_events.flow_of(whole.timing, whole.events, within, None, until)
     if flow.on_strays and not options.at:
         log.warn(flow.on_strays)
-    past = as_it_was(timing, as_day(at), views, keep_kinds=False)
-    if past is not database:
-        about_events.flow_of(replace(timing, database=past), events, options.within, at)  # raises if none is left
-        paths = _find_paths(past, table, names, options)
-        timing = find_timing(past, paths, names.as_of, hindsight.settled_by(timing))
-        events = about_events.find_events(catalog, paths, timing, replace(options, events=events.name))
-        flow = about_events.flow_of(timing, events, options.within, at)
+    found = PlanFinder(
+        whole.timing, whole.paths, whole.events, within, as_day(flow.end), outcome.columns, until < NEVER
+    ).find()
+    if planned := {(plan.rows.table, date) for plan in found for date in plan.rows.dates}:
+        whole = reader.read(source, replace(whole.hindsight, planned=frozenset(planned)))
+
+    end = flow.end
+    if options.steps or whole.distinct:
+        end = next_regular_time(whole.timing, whole.paths, whole.events, flow, [plan.rows for plan in found]) or end
+    at = options.at or end
+    check_steps(at, within, options.steps or 1)
+    is_backtest = as_day(at) <= flow.lasts[-1]
+    then = whole
+    past = as_it_was(whole.timing, as_day(at), views, keep_kinds=False)
+    if past is not whole.database:
+        about_events.flow_of(replace(whole.timing, database=past), whole.events, within, at)  # raises if none is left
+        past = whole.distinct.removed_from(past, source) if whole.distinct else past
+        then = replace(reader, options=replace(options, events=whole.events.name)).read(
+            past, whole.hindsight.settled_by(whole.timing), whole.names
+        )
+        flow = about_events.flow_of(then.timing, then.events, within, at, until)
     if silence := flow.silence(at):
         raise DataError(silence)
-    timing = about_events.with_outages(timing, events, flow)
+    timing = about_events.with_outages(then.timing, then.events, flow)
 
-    ends_row = not options.active and ends_its_row(timing, events, flow)
+    table = then.events.hops[0].far[0]
+    ends_row = not options.active and not then.distinct and ends_its_row(timing, then.events, flow)
     if ends_row:
         log.note(
-            f"No row of {quoted(table)} has a second {quoted(events.table)}, or hardly any, so the first ends it. "
+            f"No row of {quoted(table)} has a second {quoted(then.events.table)}, or hardly any, so the first ends it. "
             "Rows that have had theirs are neither learned from nor predicted."
         )
-    has_earlier_labels = not ends_row and about_events.is_known_at_once(timing, events, outcome)
-    earlier = EARLIER_LABELS if has_earlier_labels else 0
-    terms = Terms(table, events.name, options.outcome, options.within, options.active, as_day(at), earlier, ends_row)
-    maker = ExampleMaker(terms, at, names, events, outcome, timing, views, _other_events(paths, timing, events))
-    return Reading(maker, paths, flow, is_backtest)
+    has_earlier_labels = not ends_row and about_events.is_known_at_once(timing, then.events, outcome)
+    plans = (plan.known_from(as_day(at), as_day(end)) for plan in found)
+    terms = Terms(
+        table,
+        then.events.name,
+        options.outcome,
+        within,
+        options.active,
+        as_day(at),
+        EARLIER_LABELS if has_earlier_labels else 0,
+        ends_row,
+        options.steps,
+        then.distinct,
+        plans=tuple(plan for plan in plans if plan and plan.is_readable_in(timing.database)),
+        smoothing=None,
+    )
+    others = _other_events(then.paths, timing, then.events)
+    maker = ExampleMaker(terms, at, then.names, then.events, outcome, timing, views, whole.database, others)
+    return Reading(
+        _with_smoothing(maker, then.paths, flow, is_exported=bool(options.sql)), then.paths, flow, is_backtest
+    )
+
+
+class _Tables(NamedTuple):
+    """A database with the examples' table, and how its other tables relate to that."""
+
+    timing: Timing
+    paths: Paths
+    events: JoinPath
+    names: ExampleNames
+    distinct: DistinctRows | None
+    hindsight: Hindsight
+
+    @property
+    def database(self) -> StagedDatabase:
+        return self.timing.database
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Relates the tables of a database to a forecast's rows."""
+
+    catalog: Catalog
+    rows: str | DistinctRows
+    options: TaskOptions
+    views: Namespace
+
+    def read(self, source: StagedDatabase, hindsight: Hindsight, names: ExampleNames | None = None) -> _Tables:
+        """With `names`, the source may hold the examples' table already."""
+        table, distinct = str(self.rows), None
+        if isinstance(self.rows, DistinctRows):
+            distinct = self.rows.with_constants(source)
+            source = distinct.added_to(source, self.views)
+            table = distinct.name
+        names = names or ExampleNames.of(
+            distinct_names([*source.tables, "examples"])[-1], key_of(source, source.tables[table])
+        )
+        database = with_examples(source, table, names, no_examples(source.tables[table], names))
+        paths = _find_paths(database, table, names, self.options)
+        timing = find_timing(database, paths, names.as_of, hindsight)
+        check_keys(database, paths)
+        events = about_events.find_events(self.catalog, paths, timing, self.options)
+        while not begins_at_its_time(timing, events):
+            hindsight = replace(hindsight, not_times=hindsight.not_times | {(table, timing.columns[table])})
+            timing = find_timing(database, paths, names.as_of, hindsight)
+            events = about_events.find_events(self.catalog, paths, timing, self.options)
+        return _Tables(timing, paths, events, names, distinct, hindsight)
+
+
+def _with_smoothing(maker: ExampleMaker, paths: Paths, flow: EventFlow, *, is_exported: bool) -> ExampleMaker:
+    """Settle how the rows' series are followed. An exported query can follow neither them nor any plans."""
+    terms = maker.question
+    source = replace(maker.series_source, groupings=groupings_of(maker.timing, paths, terms.table))
+    smoothing = find_smoothing(source, terms, flow.start)
+    if not is_exported:
+        return replace(maker, question=replace(terms, smoothing=smoothing))
+    if terms.plans or (smoothing and smoothing.seasons):
+        log.warn(
+            f"{option('sql')} cannot export the {'plans' if terms.plans else 'seasons'} of this forecast, so its model "
+            "does without them, and may be far worse. To use them, fit without it and use predict."
+        )
+    return replace(maker, question=replace(terms, plans=()))
 
 
 def _other_events(paths: Paths, timing: Timing, events: JoinPath) -> list[JoinPath]:

@@ -3,8 +3,22 @@
 from dataclasses import dataclass
 
 from relpipe._core.durations import Duration
+from relpipe._questions.forecast.facts import Fact
+from relpipe._questions.forecast.flat import DistinctRows
+from relpipe._questions.forecast.plans.terms import PlannedRows
+from relpipe._questions.forecast.series.cycles import CycleName, cycles_of
 
 EARLIER_LABELS = 3
+_MOST_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """How each row's series of outcomes is followed."""
+
+    seasons: tuple[CycleName, ...]
+    groupings: tuple[Fact, ...]  # by which rows borrow from each other
+    of_class: str | None  # whose share is followed, if the outcome is a class
 
 
 @dataclass(frozen=True)
@@ -19,8 +33,22 @@ class Terms:
     at: float  # of the fit, in days since 1970
     earlier: int  # how many of a row's earlier labels are among its columns
     ends_row: bool  # whether an event happens at most once, so that a row which has had it is no example
+    steps: int | None  # the number of windows in a row, if that was asked
+    distinct: DistinctRows | None  # what `table` is made from, if the source has no such table
+    plans: tuple[PlannedRows, ...]
+    smoothing: Smoothing | None
+
+    @property
+    def is_of_series(self) -> bool:
+        """Whether it was put as one about series: for several steps, or for the values of some columns."""
+        return bool(self.steps or self.distinct)
 
     def is_consistent(self) -> bool:
         """Return whether these terms, which may come from a damaged file, are ones that a fit could have made."""
         lengths = [length for length in (self.within, self.active) if length]
-        return self.earlier <= EARLIER_LABELS and all(Duration.read(length) for length in lengths)
+        return (
+            self.earlier <= EARLIER_LABELS
+            and all(Duration.read(length) for length in lengths)
+            and (self.steps or 1) <= _MOST_STEPS
+            and (not self.smoothing or set(self.smoothing.seasons) <= set(cycles_of(self.within)))
+        )

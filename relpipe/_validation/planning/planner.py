@@ -17,6 +17,7 @@ from relpipe._validation.planning.automatic import AutomaticSplit
 from relpipe._validation.planning.blanks import Blanks, find_blanks
 from relpipe._validation.planning.copies import find_copies
 from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, expanding_folds
+from relpipe._validation.planning.replays import Replay
 from relpipe._validation.planning.splits import NamedSplit
 
 _MOST_CELLS = 10_000_000  # rows times folds times classes, which stacking holds for each base model
@@ -47,6 +48,7 @@ class Planner:
     time: Order | None = None  # that of the option `time`
     split_values: Floats | None = None  # each row's value of the option `split_by`, as a number or NaN
     made_alike: bool = False  # whether all rows were made by one rule, so that none can lack what the others have
+    replay: Replay | None = None  # of a forecast with steps or seasons
     blanked_names: tuple[str, ...] = ()  # these two are set by `find_blanks`, as in `Blanks`
     blanked_rows: Mask | None = None
 
@@ -56,6 +58,7 @@ class Planner:
             self,
             time=None if self.time is None else replace(self.time, values=self.time.values[rows]),
             split_values=None if self.split_values is None else self.split_values[rows],
+            replay=self.replay and self.replay.among(rows),
             blanked_rows=None if self.blanked_rows is None else self.blanked_rows[rows],
         )
 
@@ -74,6 +77,12 @@ class Planner:
         if self.options.split != "auto":
             holdout = self._named_holdout(evidence, to_predict, holdout, most_folds)
             return replace(evidence, holdout=holdout)
+        if (
+            self.replay
+            and len(to_predict)
+            and (replayed := self.replay.holdout(evidence.known, to_predict, most_folds))
+        ):
+            return replace(evidence, holdout=replayed)
         copies = find_copies(evidence, to_predict) if can_validate(evidence) and not self.made_alike else None
         split = AutomaticSplit(evidence, to_predict, self.options.folds, most_folds, self.seed, copies)
         if len(to_predict) and can_validate(evidence):

@@ -1,0 +1,141 @@
+"""Learning each row of a forecast on its own scale: as the departure from its smoothed forecast, in units of its size."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from relpipe._core.evidence import Evidence, Features, Floats, Ints
+from relpipe._core.evidence.population import population_of
+from relpipe._core.options import MethodOptions, SeriesFeatures
+from relpipe._learners.base import Classifier, no_neighbors
+from relpipe._methods import ic
+from relpipe._methods.fitted import Fitted
+from relpipe._validation.comparison import LIKELY, beats_luck
+from relpipe._validation.folds import folds_to_compare
+from relpipe._validation.validated import Validated
+
+_TAIL = 0.001  # of the departures at either end, which are cut back so that no outlier takes the learner for itself
+_SHARES = np.linspace(0, 1, 5)  # of the learner's correction that may be kept
+_CALENDAR = ("month(", "weekday(")
+
+
+@dataclass(frozen=True)
+class RowScale:
+    """The places of the features that give each row its scale, among the numbers."""
+
+    smoothed: int
+    spread: int
+    level: int
+    effects: Ints
+    outcomes: Ints
+    constant: float  # stands in for a blank smoothed forecast
+    usual_spread: float  # and this for a blank spread
+
+    @classmethod
+    def of(cls, evidence: Evidence, series: SeriesFeatures | None) -> "RowScale | None":
+        """Return the scale, or None if the evidence has no smoothed forecast."""
+        places = {feature.name: place for place, feature in enumerate(evidence.features.number_names)}
+        if not (series and series.smoothed and {series.smoothed, series.spread, series.level} <= set(places)):
+            return None
+        effects, outcomes = (
+            np.array([places[name] for name in names if name in places], int)
+            for names in (series.effects, series.outcomes)
+        )
+        known = evidence.truth[evidence.known]
+        return cls(
+            places[series.smoothed],
+            places[series.spread],
+            places[series.level],
+            effects,
+            outcomes,
+            float(known.mean()),
+            float(known.std()) or 1.0,
+        )
+
+    def start(self, features: Features) -> Floats:
+        return np.nan_to_num(features.numbers[:, self.smoothed], nan=self.constant)
+
+    def spreads(self, features: Features) -> Floats:
+        spreads = features.numbers[:, self.spread]
+        return np.where(spreads > 0, spreads, np.where(np.isnan(spreads), 1, 1e-6) * self.usual_spread)
+
+    def units(self, features: Features) -> Floats:
+        import os
+
+        return np.hypot(self.start(features) * float(os.environ.get("U", 1)), self.spreads(features))
+
+    def relative(self, features: Features, dropped: Ints) -> Features:
+        """Return the features with those of the series on each row's scale, and without some indicators."""
+        start, unit = self.start(features)[:, None], self.units(features)[:, None]
+        numbers = features.numbers.copy()
+        numbers[:, self.outcomes] -= start
+        numbers[:, np.r_[self.outcomes, self.effects, self.smoothed, self.spread]] /= unit
+        kept = np.ones(features.indicators.shape[1])
+        kept[dropped] = 0
+        indicators = features.indicators.multiply(kept).tocsr() if len(dropped) else features.indicators
+        indicators.eliminate_zeros()
+        return replace(features, numbers=numbers, indicators=indicators)
+
+
+@dataclass(frozen=True)
+class OwnScale(Fitted):
+    """The smoothed forecast, plus a share of what a learner makes of its errors."""
+
+    scale: RowScale
+    dropped: Ints  # the indicators of the calendar, which the seasons have accounted for
+    model: Classifier
+    share: float
+    reads_labels = False
+
+    def infer(self, evidence: Evidence) -> Floats:
+        population = population_of(evidence)
+        return population.for_hidden(self.predict, population.features)
+
+    def predict(self, features: Features) -> Floats:
+        predictions = self.scale.start(features)
+        if self.share:
+            relative = self.scale.relative(features, self.dropped)
+            departures = self.model.given(relative)(np.arange(len(features)), no_neighbors(len(features), 1))[:, 0]
+            predictions += self.share * departures * self.scale.units(features)
+        return predictions[:, None]
+
+
+def explained_by_smoothing(scale: RowScale, evidence: Evidence) -> float:
+    """Return the share of the known values' variance that their smoothed forecasts explain."""
+    known = evidence.known
+    errors = evidence.truth[known] - scale.start(evidence.features)[known]
+    return float(1 - np.square(errors).mean() / (evidence.truth[known].var() or 1))
+
+
+def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[OwnScale, Validated]:
+    """Fit the options' learner to the departures, and return the whole with what it predicted for held-out rows."""
+    features = evidence.features
+    start, units = scale.start(features), scale.units(features)
+    departures = (evidence.truth - start) / units
+    low, high = np.nanquantile(departures, [_TAIL, 1 - _TAIL])
+    dropped = np.array(
+        [
+            at
+            for at, feature in enumerate(features.indicator_names)
+            if feature.own and feature.attribute.startswith(_CALENDAR)
+        ],
+        int,
+    )
+    spread = float(np.nanstd(departures.clip(low, high))) or 1.0
+    relative = replace(evidence, features=scale.relative(features, dropped), values=departures.clip(low, high) / spread)
+    fitted, held_out = ic.fit_and_hold_out(relative, options, folds_to_compare(evidence, options.seed))
+    share = spread * _share_to_keep(held_out, medians=options.medians)
+    rows = held_out.rows
+    predictions = start[rows] + share * held_out.predictions[:, 0] * units[rows]
+    in_own_unit = replace(held_out, truth=evidence.truth[rows], predictions=predictions[:, None])
+    return OwnScale(scale, dropped, fitted.model, share), in_own_unit
+
+
+def _share_to_keep(held_out: Validated, *, medians: bool) -> float:
+    """Return the share of a correction that does best on held-out rows, or 0 if luck could explain its gain."""
+    if not len(held_out.truth):
+        return 0.0
+    errors = np.abs(held_out.truth - np.outer(_SHARES, held_out.predictions[:, 0]))
+    losses = errors if medians else np.square(errors)
+    best = int((losses @ held_out.weights).argmin())
+    return float(_SHARES[best]) if beats_luck(held_out.by_cluster(losses[0] - losses[best]), LIKELY) else 0.0
