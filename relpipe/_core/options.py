@@ -72,6 +72,12 @@ class SeriesFeatures:
     shapes: Sequence[str] = ()  # without a unit, and telling of how hard a series is to forecast
     step: str | None = None
     is_presumed: bool = False  # whether seasons, plans or steps speak for `smoothed` before any trial
+    is_enough: bool = False  # whether it explains so much that no scale common to all rows is worth a trial
+
+    @property
+    def of_smoothing(self) -> set[str]:
+        """The features that smoothing has made or gathered."""
+        return {str(self.smoothed), self.spread, self.level, *self.effects, *self.shapes, *self.rules.values()}
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,9 @@ class Events(NamedTuple):
     columns: Sequence[str]  # of the events' table, that the labels read
     terms: Mapping[str, Sql]  # the numbers that the labels sum up, over one event, by their text
     horizon: float  # the days that one label covers
+    are_smoothed: bool = (
+        False  # whether smoothing explains the labels so well that the history of the terms adds nothing
+    )
 
 
 class Headline(NamedTuple):

@@ -1,6 +1,6 @@
 -- The times that divide the rows for comparing today's with earlier ones. Today's are those of the last time or, if
--- `fewest_at_once` rows do not share it, the latest `enough` rows. The rows before are the latest `enough` that lie a
--- tenth of the history further back.
+-- `fewest_at_once` rows do not share it, the latest `enough` rows. The rows before are the latest `enough` that lie
+-- `back` further, which is a tenth of the history or so.
 -- One row.
 with times as (
     select moment, count(*) as size, sum(count(*)) over (order by moment desc) as from_end
@@ -18,7 +18,7 @@ before as (
     select moment, sum(size) over (order by moment desc) as from_end
     from times
     cross join today
-    where moment < starts and (moment <= starts - (starts - first_moment) / 10)
+    where moment < starts and moment <= starts - {back}
 ),
 edges as (
     select

@@ -67,6 +67,11 @@ def find_todays_state(
 
     with parallel.single_threaded_blas():
         failed = judge(sample)
+        cycle = windows.cycle if (windows := dataset.plan.question.windows) else 0
+        # A season moves the history too, so what is fixed may follow it more closely now than some weeks ago.
+        if failed and cycle and (same_season := draw_sample(dataset, doubtful_attributes(dataset.plan), cycle)):
+            confirmed = judge(same_season)
+            failed = {origin: words for origin, words in failed.items() if origin in confirmed}
         if at_end and plan.question.links_examples and (own := draw_sample(own_dataset(), doubtful_attributes(plan))):
             failed |= judge_by_labels(own)
     evidence = {
@@ -80,7 +85,7 @@ def _task_at_end(catalog: Catalog, plan: Plan, options: TaskOptions) -> Task | N
     """Return a small task whose latest rows lie at the end of the data, or None if the plan's own will do."""
     if plan.question.events:
         is_fit = plan.question.reaches_end_of_data and plan.rows.count < _MANY_EXAMPLES
-        is_fit = is_fit and (options.steps or 1) == 1
+        is_fit = is_fit and (options.steps or 1) == 1 and not plan.question.events.are_smoothed
         return None if is_fit else same_forecast_at_end(catalog, plan, options)
     series = main_series(plan)
     if series is None:

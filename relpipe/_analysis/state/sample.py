@@ -11,6 +11,7 @@ from relpipe._analysis.state.label_history import LabelHistory, label_histories
 from relpipe._analysis.state.suspects import Origin, shared_history
 from relpipe._core.evidence import HIDDEN, Feature, Features, Floats, Ints, Mask
 from relpipe._engines import columns, sql
+from relpipe._features.history.planning import horizon_of
 from relpipe._features.matrices import fetch_features
 from relpipe._graph.dataset import Dataset
 
@@ -72,13 +73,21 @@ class StateSample:
     label_histories: Sequence[LabelHistory] = ()
 
 
-def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) -> StateSample | None:
-    """Fetch the sample, or return None if the rows are too few to compare."""
+def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin], cycle: float = 0) -> StateSample | None:
+    """Fetch the sample, or return None if the rows are too few to compare.
+
+    With the days of a `cycle`, today's rows are compared with ones of the same season.
+    """
     views = dataset.views
     plan = dataset.plan
     enough = int(np.clip(_ENOUGH_SHARE * plan.rows.count, FEWEST_ROWS, _MOST_ENOUGH))
     fewest_at_once = 1 if plan.question.cutoff_column else _FEWEST_AT_ONCE
-    edges = views.engine.record(views.step("state/edges", enough=enough, fewest_at_once=fewest_at_once))
+    back = sql.text("(starts - first_moment) / 10")
+    if cycle:
+        back = sql.text(
+            "ceil({back} / {cycle}) * {cycle} - {slack}", back=back, cycle=cycle, slack=horizon_of(plan) / 2
+        )
+    edges = views.engine.record(views.step("state/edges", enough=enough, fewest_at_once=fewest_at_once, back=back))
     if min(edges["today_rows"] or 0, edges["before_rows"] or 0) < FEWEST_ROWS:
         return None
     select = views.step(
@@ -97,6 +106,9 @@ def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin]) ->
     views.engine.materialize(index, select)
     rows = views.engine.arrays(sql.text("select moment, class, value from {index} order by position", index=index))
     features = fetch_features(views, plan, index, len(rows["moment"]))
+    if (series := plan.question.series_features) and series.smoothed:
+        # Today's smoothed values may lie far beyond any earlier ones, at the peak of a season.
+        features = features.only(np.flatnonzero([feature.name not in series.of_smoothing for feature in features.names]))
 
     times = np.asarray(rows["moment"], float)
     is_today = times >= edges["today"]

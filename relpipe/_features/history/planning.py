@@ -197,6 +197,9 @@ class _Planner:
         self, series: Series, spans: list[Span], *, grouped: bool
     ) -> Iterator[tuple[float, Series, Statistic, list[Span]]]:
         """Yield the statistics that need no column. Those of times would repeat where rows take their parent's."""
+        if self._is_smoothed(series):  # the others would mostly tell the date
+            yield -1, series, Statistic("since_last"), [ALL]
+            return
         yield -1, series, Statistic("count"), spans
         hops = series.path.hops
         if len(hops) - series.lead > 1 and not self._timing.is_timed(hops[-1]):
@@ -217,9 +220,8 @@ class _Planner:
         events = task.question.events
         terms = list(events.terms) if events and path == events.path else []
         columns = [it for it in content_columns(task, path) if not task.timing.is_calendar(path.table, it.name)]
-        for name in dict.fromkeys(
-            [*terms, *(it.name for it in columns if it.kind in ("number", "weight", "duration"))]
-        ):
+        numbers = [*terms, *(it.name for it in columns if it.kind in ("number", "weight", "duration"))]
+        for name in dict.fromkeys(name for name in numbers if not (name in terms and self._is_smoothed(series))):
             for rank, function in ((0.0, "avg"), (0.25, "sum"), (1.5, "trend")):
                 yield rank - 1.25 * (name in terms), name, Statistic(function, name)  # type: ignore[arg-type]
         for column in columns:
@@ -228,6 +230,11 @@ class _Planner:
             if column.kind in ("category", "boolean", "entity", "group"):
                 for at, category in enumerate(self._commonest(path.table, column.name)):
                     yield 0.25 * (at + 1), column.name, Statistic("share", column.name, category)
+
+    def _is_smoothed(self, series: Series) -> bool:
+        """Return whether a series is that of the labels, and their smoothed forecast says all that their history could."""
+        events = self._task.question.events
+        return bool(events and events.are_smoothed and series.path == events.path)
 
     def _commonest_categories(self, table: str, column: str) -> list[str]:
         """Return a column's commonest values in the rows that any target row can see. Of two, one says it all."""

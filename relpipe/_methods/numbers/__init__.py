@@ -12,14 +12,12 @@ from relpipe._methods import ic
 from relpipe._methods.auto import Chosen
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers import curves, intervals, own_scale, scales
-from relpipe._methods.numbers.own_scale import RowScale, explained_by_smoothing
+from relpipe._methods.numbers.own_scale import RowScale
 from relpipe._methods.numbers.scales import Rescaled, Scale
 from relpipe._methods.rules_of_thumb import RepeatedNumber, better_rule
 from relpipe._methods.validating import fit_and_validate
 from relpipe._validation.comparison import CLEAR, has_lower_loss
 from relpipe._validation.validated import Validated, score
-
-_MOSTLY_EXPLAINED = 0.8  # of the variance, by smoothing alone. The rows then differ too much in size to share a scale
 
 
 class _ScaleTrial(NamedTuple):
@@ -60,7 +58,7 @@ def _learned(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleT
     if not (scale and options.series):
         return _on_common_scale(method, evidence, options)
     own = _on_own_scales(method, scale, evidence, options)
-    if explained_by_smoothing(scale, evidence) >= _MOSTLY_EXPLAINED or not len(own.held_out.truth):
+    if options.series.is_enough or not len(own.held_out.truth):
         return own
     common = _on_common_scale(method, evidence, options)
     presumed, challenger = (own, common) if options.series.is_presumed else (common, own)

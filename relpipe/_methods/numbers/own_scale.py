@@ -1,4 +1,4 @@
-"""Learning each row of a forecast on its own scale: as the departure from its smoothed forecast, in units of its size."""
+"""Learning each row of a forecast on its own scale: as a departure from its smoothed forecast, in units of its size."""
 
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,7 @@ from relpipe._validation.validated import Validated
 
 _TAIL = 0.001  # of the departures at either end, which are cut back so that no outlier takes the learner for itself
 _SHARES = np.linspace(0, 1, 5)  # of the learner's correction that may be kept
+_LEAST_UNIT = 0.2  # of the level
 _CALENDAR = ("month(", "weekday(")
 
 
@@ -60,9 +61,11 @@ class RowScale:
         return np.where(spreads > 0, spreads, np.where(np.isnan(spreads), 1, 1e-6) * self.usual_spread)
 
     def units(self, features: Features) -> Floats:
-        import os
-
-        return np.hypot(self.start(features) * float(os.environ.get("U", 1)), self.spreads(features))
+        """Return each row's size. It is never far below its level, even in a window in which nothing is expected."""
+        level = np.nan_to_num(features.numbers[:, self.level])
+        return np.asarray(
+            np.sqrt(np.square([self.start(features), self.spreads(features), _LEAST_UNIT * level]).sum(axis=0))
+        )
 
     def relative(self, features: Features, dropped: Ints) -> Features:
         """Return the features with those of the series on each row's scale, and without some indicators."""
@@ -100,13 +103,6 @@ class OwnScale(Fitted):
         return predictions[:, None]
 
 
-def explained_by_smoothing(scale: RowScale, evidence: Evidence) -> float:
-    """Return the share of the known values' variance that their smoothed forecasts explain."""
-    known = evidence.known
-    errors = evidence.truth[known] - scale.start(evidence.features)[known]
-    return float(1 - np.square(errors).mean() / (evidence.truth[known].var() or 1))
-
-
 def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[OwnScale, Validated]:
     """Fit the options' learner to the departures, and return the whole with what it predicted for held-out rows."""
     features = evidence.features
@@ -124,18 +120,26 @@ def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[Ow
     spread = float(np.nanstd(departures.clip(low, high))) or 1.0
     relative = replace(evidence, features=scale.relative(features, dropped), values=departures.clip(low, high) / spread)
     fitted, held_out = ic.fit_and_hold_out(relative, options, folds_to_compare(evidence, options.seed))
-    share = spread * _share_to_keep(held_out, medians=options.medians)
+    share = spread * _share_to_keep(held_out, evidence, medians=options.medians)
     rows = held_out.rows
     predictions = start[rows] + share * held_out.predictions[:, 0] * units[rows]
     in_own_unit = replace(held_out, truth=evidence.truth[rows], predictions=predictions[:, None])
     return OwnScale(scale, dropped, fitted.model, share), in_own_unit
 
 
-def _share_to_keep(held_out: Validated, *, medians: bool) -> float:
-    """Return the share of a correction that does best on held-out rows, or 0 if luck could explain its gain."""
+def _share_to_keep(held_out: Validated, evidence: Evidence, *, medians: bool) -> float:
+    """Return the share of a correction that gains most in its worst period, or 0 if luck could explain that.
+
+    Rows can be lucky one by one, and so can all rows of a window together.
+    """
     if not len(held_out.truth):
         return 0.0
     errors = np.abs(held_out.truth - np.outer(_SHARES, held_out.predictions[:, 0]))
     losses = errors if medians else np.square(errors)
-    best = int((losses @ held_out.weights).argmin())
-    return float(_SHARES[best]) if beats_luck(held_out.by_cluster(losses[0] - losses[best]), LIKELY) else 0.0
+    by_period = np.array([np.bincount(held_out.periods, (losses[0] - each) * held_out.weights) for each in losses])
+    best = int(by_period.min(axis=1).argmax())
+    gains = losses[0] - losses[best]
+    order = evidence.holdout.order
+    windows = np.unique(order.values[held_out.rows], return_inverse=True)[1] if order else held_out.clusters
+    sums = held_out.by_cluster(gains), np.bincount(windows, gains * held_out.weights)
+    return float(_SHARES[best]) if all(beats_luck(np.asarray(each, float), LIKELY) for each in sums) else 0.0

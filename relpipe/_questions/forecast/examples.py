@@ -25,10 +25,12 @@ from relpipe._questions.forecast.outcome import Outcome
 from relpipe._questions.forecast.series.columns import ColumnMaker
 from relpipe._questions.forecast.series.cycles import windows_in
 from relpipe._questions.forecast.series.fetching import SeriesSource, StoredSeries
-from relpipe._questions.forecast.series.naming import STEP, columns_of
+from relpipe._questions.forecast.series.naming import SMOOTHED, STEP, columns_of
 from relpipe._questions.forecast.terms import Terms
 from relpipe._questions.forecast.windows import Window, in_windows, windows_before
 from relpipe._schema.database import StagedDatabase
+
+_MOSTLY_EXPLAINED = 0.8  # of the variance
 
 
 class Examples(NamedTuple):
@@ -147,6 +149,19 @@ class ExampleMaker:
             relation = self.views.table("_examples", select)
         self.views.drop("_series_block")
         return Examples(relation, series.today if series else None)
+
+    def is_explained_by_smoothing(self, examples: Examples) -> bool:
+        """Return whether the smoothed forecasts explain most of the variance of labels that are numbers."""
+        if not self.question.smoothing or self.series_source.is_class:
+            return False
+        select = sql.text(
+            "select avg(power({label} - {smoothed}, 2)), var_pop({label}) from {examples} where {smoothed} is not null",
+            label=sql.name(self.names.label),
+            smoothed=sql.name(self.names.column(SMOOTHED)),
+            examples=examples.relation,
+        )
+        [(unexplained, variance)] = self.views.engine.rows(select)
+        return bool(variance and unexplained <= (1 - _MOSTLY_EXPLAINED) * variance)
 
     def on_any_day(self) -> Sql:
         """Return a SELECT of the rows to predict just after the last event, which it finds for itself when it runs."""

@@ -88,7 +88,12 @@ class Forecast(Question):
             cutoffs, draw = maker.training_cutoffs(flow, maker.at - wait, most_examples)
             examples = maker.create(cutoffs, draw, flow.start, all_today=is_whole)
             thinning = flow.thinning()
-            task = _task(maker, source, paths, examples, None, [thinning] if thinning else [], is_backtest=is_backtest)
+            # A sample is for finding today's state, which takes all of the history.
+            are_smoothed = is_whole and maker.is_explained_by_smoothing(examples)
+            on_feed = [thinning] if thinning else []
+            task = _task(
+                maker, source, paths, examples, None, on_feed, is_backtest=is_backtest, are_smoothed=are_smoothed
+            )
             if thinning:
                 log.warn(thinning)
             if terms.distinct:
@@ -155,7 +160,9 @@ class Forecast(Question):
 
     @property
     def series_features(self) -> SeriesFeatures | None:
-        return naming.series_features(self.maker.question, self.maker.earlier_labels, self.maker.names.column)
+        return naming.series_features(
+            self.maker.question, self.maker.earlier_labels, self.maker.names.column, is_enough=self.summed.are_smoothed
+        )
 
     def history(self, rows: Ints) -> History | None:
         series = self.series
@@ -303,6 +310,7 @@ def _task(
     on_feed: Sequence[str],
     *,
     is_backtest: bool = False,
+    are_smoothed: bool = False,
 ) -> Task:
     """Join the parts of the task, for a fit or for a `saved` model."""
     terms = maker.question
@@ -322,7 +330,7 @@ def _task(
     asked = (database if terms.distinct else source).tables[terms.table]
     rows = RowsAtCutoffs(database, table, names.label, time, asked, dates)
     numbers = about_events.numbers_in(database, maker.events, maker.outcome) if terms.earlier else {}
-    events = Events(maker.events, maker.outcome.columns, numbers, terms.within.days)
+    events = Events(maker.events, maker.outcome.columns, numbers, terms.within.days, are_smoothed)
     return Task(database, target, rows, paths, timing, Forecast(maker, events, examples.series, on_feed, is_backtest))
 
 

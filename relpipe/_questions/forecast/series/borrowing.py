@@ -32,7 +32,9 @@ def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
     seen = np.square(level - usual)[is_pooled].sum() / squared_sizes
     between = max(seen - doubt[is_pooled].sum() / squared_sizes, _LEAST_DIFFERENCE * seen) * np.square(sizes)
     borrowed = np.where(own.windows > 0, ratio(doubt, between + doubt), 1)
-    level += borrowed * (usual - level)
+    # Large rows are noisier and borrow more, so the goal is moved until what is given and taken adds up to nothing.
+    shortfall = ratio((borrowed * (level - usual))[is_pooled].sum(), (borrowed * sizes)[is_pooled].sum())
+    level += borrowed * (usual + shortfall * sizes * (own.windows > 0) - level)
     return own._replace(level=level + panel.lift, noise=np.sqrt(np.square(noise) + borrowed * between))
 
 
@@ -41,7 +43,7 @@ def _level_of_groups(level: Floats, is_pooled: Mask, panel: Panel) -> Floats:
     usual = np.full(panel.rows, level[is_pooled].mean())
     for groups in panel.groupings:
         counts, totals, expected = (
-            np.bincount(groups[is_pooled], values[is_pooled], groups.max() + 1)
+            np.bincount(groups[is_pooled], values[is_pooled], groups.max() + 1).astype(float)
             for values in (np.ones(panel.rows), level, usual)
         )
         if level[is_pooled].min() >= 0:

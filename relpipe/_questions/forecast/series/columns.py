@@ -65,7 +65,7 @@ class ColumnMaker:
         for number in cutoffs.dates:
             anchor, back = cutoffs.position(number)
             anchors[anchor][number] = back
-        tables = []
+        tables: list[Sql] = []
         stored = [self._store(anchor, backs, number) for number, (anchor, backs) in enumerate(anchors.items(), start=1)]
         with log.working("Following each series"), parallel.single_threaded_blas():
             for series, backs in zip(stored, anchors.values(), strict=True):
@@ -149,7 +149,7 @@ class ColumnMaker:
             values = followed_values(rows.outcomes, series.classes, smoothing.of_class)
             forecasts = self._forecaster.forecasts(grid, rows, values, with_past)
         # Every grid numbers its own classes, and the columns hold the numbers of today's.
-        renumbered = np.r_[pd.Index(classes).get_indexer(series.classes), -1].astype(float)
+        renumbered = np.r_[pd.Index(classes).get_indexer(pd.Index(series.classes)), -1].astype(float)
         table = np.full((len(self._names), len(lines)), np.nan)
         for cutoff in cutoffs:
             here = np.flatnonzero(wanted.past == cutoff)

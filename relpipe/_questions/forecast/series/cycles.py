@@ -21,17 +21,13 @@ class Cycle(NamedTuple):
 
     name: CycleName
     bins: int
-    places: Floats  # of each window, in bins from the one that the cycle was anchored at
+    bin_of_window: Ints
 
     @classmethod
     def of(cls, name: CycleName, bins: int, starts: Sequence[datetime], anchor: int) -> "Cycle":
         """Place windows by their starts, so that the one at `anchor` lies in the middle of the first bin."""
-        phases = _phases(name, pd.DatetimeIndex(starts))
-        return cls(name, bins, (phases - phases[anchor]) * bins % bins)
-
-    @property
-    def bin_of_window(self) -> Ints:
-        return np.asarray(np.floor(self.places + 0.5).astype(int) % self.bins)
+        phases = _phases(name, pd.DatetimeIndex(list(starts)))
+        return cls(name, bins, np.floor((phases - phases[anchor]) * bins + 0.5).astype(int) % bins)
 
 
 def windows_in(name: CycleName, within: Duration) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from relpipe._core.evidence import Floats
+from relpipe._core.evidence import Floats, Mask
 from relpipe._questions.forecast.series.panel import TINY, Panel, ratio
 
 _ROUNDS = 4
@@ -20,7 +20,7 @@ _LARGEST_EFFECT = 3.0  # as a logarithm
 class PlanEffects:
     """Its inputs are each feature of a window and of the window before, as departures from the row's mean."""
 
-    is_positive: Floats  # of each feature. Such a one, as a price is, counts by its logarithm
+    is_positive: Mask  # of each feature. Such a one, as a price is, counts by its logarithm
     means: Floats  # (features, 1, rows)
     bounds: Floats  # (2, features, 1, 1) of the departures that were seen
     spreads: Floats  # (features, 1, 1)
@@ -30,7 +30,7 @@ class PlanEffects:
     def of(cls, panel: Panel, planned: Floats, known: Floats) -> "PlanEffects":
         """Learn from (features, past windows, rows) of plans, beyond the factors that are `known`."""
         pooled = slice(panel.pooled)
-        is_positive = ~(planned[:, :, pooled] <= 0).any(axis=(1, 2))[:, None, None]
+        is_positive = ~np.asarray((planned[:, :, pooled] <= 0).any(axis=(1, 2), keepdims=True))
         values = _on_scale(planned, is_positive)
         counts = panel.is_seen[: panel.past] & ~np.isnan(values)
         means = ratio(np.where(counts, values, 0).sum(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True))
@@ -62,7 +62,7 @@ class PlanEffects:
         return ratio(departures.clip(*self.bounds), self.spreads)
 
 
-def _on_scale(planned: Floats, is_positive: Floats) -> Floats:
+def _on_scale(planned: Floats, is_positive: Mask) -> Floats:
     return np.where(is_positive, np.log(np.maximum(planned, TINY)), planned)
 
 

@@ -63,7 +63,8 @@ class Forecaster:
             self._repetitions.update(seasons.repetitions)
         skipped = cutoffs[0] - panel.past
         never_negative = ~(values[skipped : cutoffs[0]] < 0).any(axis=0)
-        states = smooth(panel, seasons.factors * of_plans, [cutoff - skipped for cutoff in cutoffs])
+        factors = seasons.factors * of_plans * seasons.trust[:, None]
+        states = smooth(panel.weighted(seasons.trust), factors, [cutoff - skipped for cutoff in cutoffs])
         for cutoff, own in zip(cutoffs, states, strict=True):
             state = with_borrowed(own, panel)
             level = np.where(never_negative, state.level.clip(min=0), state.level)

@@ -27,7 +27,9 @@ def columns_of(terms: Terms) -> list[str]:
     return [SMOOTHED, LEVEL, *_effects(terms), SPREAD, ZEROS, *of_rules, *planned]
 
 
-def series_features(terms: Terms, earlier: Sequence[str], named: Callable[[str], str]) -> SeriesFeatures | None:
+def series_features(
+    terms: Terms, earlier: Sequence[str], named: Callable[[str], str], *, is_enough: bool
+) -> SeriesFeatures | None:
     """Say which features are what. `earlier` are the columns of the last labels, and `named` gives any other's name."""
     if not earlier:
         return None
@@ -44,6 +46,7 @@ def series_features(terms: Terms, earlier: Sequence[str], named: Callable[[str],
         shapes=[named(ZEROS)],
         step=named(STEP) if terms.steps else None,
         is_presumed=bool(terms.smoothing.seasons or terms.plans or (terms.steps or 1) > 1),
+        is_enough=is_enough,
     )
 
 

@@ -1,7 +1,7 @@
 """The series of many rows over the same windows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from relpipe._core.evidence import Floats, Ints, Mask
 TINY = 1e-12
 
 _SIGNED = 0.1  # of a series' absolute total. With more of it below zero, its effects are not shares of its level
-_LIFT = 5.0  # times the usual size of such a series, which is added to it so that shares act like sums
+_LIFT = 6.0  # times the usual size of such a series, which is added to it so that shares act like sums
 
 
 class Pooling(NamedTuple):
@@ -44,9 +44,10 @@ class Panel:
         is_seen = ~np.isnan(outcomes)
         filled = np.where(is_seen, outcomes, 0.0)
         before = filled[:past]
-        count = np.maximum(is_seen[:past].sum(axis=0), 1)
-        usual_size = np.sqrt(np.square(before).sum(axis=0) / count)
+        usual_size = np.abs(before).sum(axis=0) / np.maximum(np.count_nonzero(before, axis=0), 1)
         is_signed = -before.clip(max=0).sum(axis=0) > _SIGNED * np.abs(before).sum(axis=0)
+        if is_signed[:pooled].sum() > _SIGNED * pooled:  # then the others are above zero only by chance
+            is_signed[:] = True
         lift = np.where(is_signed, _LIFT * usual_size, 0.0)
         size = np.where(usual_size > 0, usual_size + lift, 1.0)
         return cls(np.where(is_seen, (filled + lift) / size, 0.0), is_seen, past, size, lift, groupings, pooled)
@@ -54,6 +55,10 @@ class Panel:
     @property
     def rows(self) -> int:
         return len(self.size)
+
+    def weighted(self, weights: Floats) -> "Panel":
+        """Return the panel with each window's values times a weight. The factors that go with it need the same."""
+        return replace(self, values=self.values * weights[: len(self.values), None])
 
     def only_pooled(self) -> "Panel":
         """Return the panel of the rows from which all borrow."""

@@ -5,12 +5,12 @@ on what is left, and last the row's own. So a short or sparse series gets the se
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from relpipe._core.durations import Duration
 from relpipe._core.evidence import Floats
@@ -19,20 +19,24 @@ from relpipe._questions.forecast.series.panel import TINY, Panel, ratio
 
 _KEPT_PER_CYCLE: dict[CycleName, float] = {"day": 0.97, "week": 0.97, "month": 0.95, "year": 0.8}  # of a weight
 _SHORTEST_AVERAGE = 12  # windows
-_COARSE_BINS = 13  # of a year of many windows, whose broad shape is estimated before its single weeks or days
+_STRETCHES_OF_A_YEAR = 10  # within each of which weeks or days share the broad shape of the year
+_PEAK = 3.0  # standard errors, from which a bin that repeats stands out by itself
+_USUAL_MISFIT = 2.0  # times the median of the bins, up to which a bin is trusted in full
+_SEVERAL_VISITS = 1.2  # that a bin must be worth, to show whether it repeats
 _LEAST_FACTOR = 0.001
 _PRESUMED_PAIRS = 30.0  # that the other series' repetition counts as, beside a series' own pairs of cycles
 _LEAST_REPETITION = 0.02  # the correlation between cycles, below which a season is not worth following
 _STANDARD_ERRORS = 2.5  # that it must reach
 
 
-Stage = tuple[CycleName, int, int]  # a cycle, its number of bins, and the number of a way to pool the rows
+Stage = tuple[CycleName, int]  # a cycle, and the number of a way to pool the rows
 
 
 class Seasons(NamedTuple):
     """What following some cycles gave."""
 
     factors: Floats  # (windows, rows)
+    trust: Floats  # of each window, up to 1. One whose place in the year is erratic says little of the level
     found: list[CycleName]  # those that repeat by more than luck
     repetitions: dict[Stage, float]  # the usual correlation between cycles
 
@@ -49,7 +53,7 @@ def follow_seasons(
 
     An earlier cutoff has seen too few cycles to tell how far they repeat, so it may be given today's `repetitions`.
     """
-    seasons = Seasons(np.ones(known.shape), [], {})
+    seasons = Seasons(np.ones(known.shape), np.ones(len(known)), [], {})
     first, end = panel.spans
     for name in names:
         count = windows_in(name, within)
@@ -57,28 +61,35 @@ def follow_seasons(
             continue
         width = count * math.ceil(_SHORTEST_AVERAGE / count)
         has_full_cycle = end - first >= count
-        for cycle in _resolutions(name, count, starts, panel.past):
-            for number, pooling in enumerate([*panel.poolings(), None]):
-                expected = panel.expected(known * seasons.factors, width) * has_full_cycle
-                surplus = panel.values[: panel.past] * has_full_cycle - expected
-                if pooling:
-                    bins = _Bins.of(cycle, surplus @ pooling.summing, expected @ pooling.summing)
-                else:
-                    bins = _Bins.of(cycle, surplus, expected)
-                usual, pairs = bins.usual_repetition(None if pooling else panel.pooled)
-                seasons.repetitions[name, cycle.bins, number] = usual
-                if usual >= _LEAST_REPETITION and usual * math.sqrt(pairs) >= _STANDARD_ERRORS:
-                    seasons.found.extend({name} - set(seasons.found))
-                indices = bins.indices(repetitions.get((name, cycle.bins, number), usual))
-                factors = _spread(cycle, is_coarse=cycle.bins < count) @ indices
-                seasons.factors[:] *= factors[:, pooling.groups] if pooling else factors
+        cycle = Cycle.of(name, count, starts, panel.past)
+        for number, pooling in enumerate([*panel.poolings(), None]):
+            expected = panel.expected(known * seasons.factors, width) * has_full_cycle
+            surplus = panel.values[: panel.past] * has_full_cycle - expected
+            if pooling:
+                bins = _Bins.of(cycle, surplus @ pooling.summing, expected @ pooling.summing)
+            else:
+                bins = _Bins.of(cycle, surplus, expected)
+            usual, pairs = bins.usual_repetition(None if pooling else panel.pooled)
+            seasons.repetitions[name, number] = usual
+            if usual >= _LEAST_REPETITION and usual * math.sqrt(pairs) >= _STANDARD_ERRORS:
+                seasons.found.extend({name} - set(seasons.found))
+            nearby = count // _STRETCHES_OF_A_YEAR | 1 if name == "year" else 1
+            indices = bins.indices(repetitions.get((name, number), usual), nearby)[cycle.bin_of_window]
+            seasons.factors[:] *= indices[:, pooling.groups] if pooling else indices
+        if name == "year":
+            seasons.trust[:] = _trust(panel.only_pooled(), (known * seasons.factors)[:, : panel.pooled], cycle, width)
+    seasons.factors[:] = np.maximum(seasons.factors, _LEAST_FACTOR)
     return seasons
 
 
-def _resolutions(name: CycleName, count: int, starts: Sequence[datetime], anchor: int) -> Iterator[Cycle]:
-    if name == "year" and count > 2 * _COARSE_BINS:
-        yield Cycle.of(name, _COARSE_BINS, starts, anchor)
-    yield Cycle.of(name, count, starts, anchor)
+def _trust(panel: Panel, factors: Floats, cycle: Cycle, width: int) -> Floats:
+    """Return less than 1 for the windows whose bins fit far worse than most, as those around a moving holiday do."""
+    expected = panel.expected(factors, width)
+    bins = cycle.bin_of_window[: panel.past]
+    errors = np.bincount(bins, np.square(panel.values[: panel.past] - expected).sum(axis=1), cycle.bins)
+    misfit = ratio(errors, np.bincount(bins, np.square(expected).sum(axis=1), cycle.bins))
+    usual = _USUAL_MISFIT * np.median(misfit) + TINY
+    return np.asarray(usual / np.maximum(misfit, usual))[cycle.bin_of_window]
 
 
 class _Bins(NamedTuple):
@@ -86,8 +97,11 @@ class _Bins(NamedTuple):
 
     surplus: Floats  # (bins, series): how far the outcomes lay above what was expected, as a share of that
     visits: Floats  # (bins, series): how many cycles that is worth
+    agreement: Floats  # (bins, series): from 0 where one visit has all of the surplus, to 1 where all have the same
+    variance: Floats  # of each series' surpluses in single visits
     repetition: Floats  # each series' correlation between cycles
     pairs: Floats  # the number of pairs of visits that this rests on
+    covered: Floats  # the share of the variance that lies in the bins with several visits
 
     @classmethod
     def of(cls, cycle: Cycle, surplus: Floats, expected: Floats) -> "_Bins":
@@ -100,25 +114,57 @@ class _Bins(NamedTuple):
         squared_exposures = to_bins.power(2) @ np.square(expected)
 
         # Products of different visits to one bin measure the season alone, and squares the season with the noise.
-        pair_weight = (np.square(exposures) - squared_exposures).sum(axis=0)
-        season = ratio((np.square(surpluses) - squared_surpluses).sum(axis=0), pair_weight)
-        total = ratio(squared_surpluses.sum(axis=0), squared_exposures.sum(axis=0))
+        products = ratio(np.square(surpluses) - squared_surpluses, np.square(exposures) - squared_exposures)
+        squares = ratio(squared_surpluses, squared_exposures)
         visits = ratio(np.square(exposures), squared_exposures)
-        pairs = (visits * (visits - 1) / 2).clip(min=0).sum(axis=0) * (total > TINY)
-        return cls(ratio(surpluses, exposures), visits, ratio(season, total).clip(-1, 1), pairs)
+        weights = exposures * (visits > _SEVERAL_VISITS)
+        repeated = (weights * squares).sum(axis=0)
+        repetition = ratio((weights * products).sum(axis=0), repeated).clip(-1, 1)
+        total = (exposures * squares).sum(axis=0)
+        pairs = (visits * (visits - 1) / 2).clip(min=0).sum(axis=0) * (repeated > TINY)
+        shares = ratio(surpluses, exposures)
+        agreement = ratio(products, np.square(shares)).clip(0, 1) * (visits > _SEVERAL_VISITS)
+        variance = ratio(total, exposures.sum(axis=0))
+        return cls(shares, visits, agreement, variance, repetition, pairs, ratio(repeated, total))
 
     def usual_repetition(self, among_first: int | None) -> tuple[float, float]:
         """Return the mean correlation between cycles, and the number of pairs that it rests on."""
         pairs = self.pairs[:among_first]
         return float(self.repetition[:among_first] @ pairs / max(pairs.sum(), TINY)), float(pairs.sum())
 
-    def indices(self, usual: float) -> Floats:
-        """Return each series' index in each bin, shrunk toward 1 as far as it may be noise."""
-        repetition = ((self.pairs * self.repetition + _PRESUMED_PAIRS * usual) / (self.pairs + _PRESUMED_PAIRS)).clip(
-            0, 1
-        )
-        kept = ratio(repetition * self.visits, repetition * self.visits + 1 - repetition)
-        return np.asarray(np.maximum(1 + kept * self.surplus, _LEAST_FACTOR))
+    def indices(self, usual: float, nearby: int) -> Floats:
+        """Return each series' index in each bin: the broad shape of so many `nearby` bins, and the bin's own detail.
+
+        Each is shrunk as far as it may be noise. A peak that comes in every cycle is kept whole, and in its place.
+        """
+        pairs = self.pairs * self.covered
+        repetition = (pairs * self.repetition + _PRESUMED_PAIRS * usual) / (pairs + _PRESUMED_PAIRS)
+        season = self.variance * repetition.clip(0, 1)
+        noise = self.variance - season
+        broad = np.zeros_like(self.surplus)
+        detail = season
+        if nearby > 1:
+            visits = _around(self.visits, nearby)
+            for _ in range(2):
+                rest = self.surplus - (self.surplus - broad) * self._peaks(self.surplus - broad, noise)
+                broad = ratio(_around(self.visits * rest, nearby), visits)
+            broad *= ratio(season * visits, season * visits + noise)
+            seen = (self.visits * np.square(self.surplus - broad)).sum(axis=0) - noise * (self.visits > 0).sum(axis=0)
+            detail = ratio(seen, self.visits.sum(axis=0)).clip(0, season)
+        kept = ratio(detail * self.visits, detail * self.visits + noise)
+        kept = np.maximum(kept, self._peaks(self.surplus - broad, noise))
+        return np.asarray(np.maximum(1 + broad + kept * (self.surplus - broad), _LEAST_FACTOR))
+
+    def _peaks(self, departures: Floats, noise: Floats) -> Floats:
+        """Return how much of each departure is a peak or a trough that repeats."""
+        squares = np.square(departures) * self.visits
+        return np.asarray(self.agreement * ratio(squares - _PEAK**2 * noise, squares).clip(min=0))
+
+
+def _around(values: Floats, count: int) -> Floats:
+    """Sum each bin with its neighbors, the nearer ones weighing more."""
+    weights = 1 - np.abs(np.arange(1 - count, count)) / count
+    return np.asarray(ndimage.convolve1d(values, np.square(weights), axis=0, mode="wrap"))
 
 
 def _summing(cycle: Cycle, past: int) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -131,15 +177,3 @@ def _summing(cycle: Cycle, past: int) -> tuple[sparse.csr_array, sparse.csr_arra
     weights = _KEPT_PER_CYCLE[cycle.name] ** cycles_ago
     to_visits = sparse.csr_array((np.ones(past), (visit_of_window, np.arange(past))), (count, past))
     return to_visits, sparse.csr_array((weights, (bins[is_new_visit], np.arange(count))), (cycle.bins, count))
-
-
-def _spread(cycle: Cycle, *, is_coarse: bool) -> sparse.csr_array:
-    """Return the matrix that gives each window the index of its bin or, if bins are coarse, one between two."""
-    count = len(cycle.places)
-    if not is_coarse:
-        return sparse.csr_array((np.ones(count), (np.arange(count), cycle.bin_of_window)), (count, cycle.bins))
-    before = np.floor(cycle.places).astype(int)
-    share_of_next = cycle.places - before
-    bins = np.r_[before, before + 1] % cycle.bins
-    cells = np.r_[1 - share_of_next, share_of_next], (np.tile(np.arange(count), 2), bins)
-    return sparse.csr_array(cells, (count, cycle.bins))

@@ -12,12 +12,13 @@ import numpy as np
 from relpipe._core.evidence import Floats
 from relpipe._questions.forecast.series.panel import TINY, Panel, ratio
 
-_RATES = np.array([0.02, 0.07, 0.15, 0.3, 0.5, 0.85])[:, None]  # the weight of the latest window in the level
+_RATES = np.array([0.03, 0.1, 0.2, 0.35, 0.55, 0.9])[:, None]  # the weight of the latest window in the level
 _ERRORS_KEPT = 0.98  # of an error's weight, from one window to the next
 _SHARPNESS = 0.25  # of the likelihood by which rates are weighted
 _PRESUMED_WINDOWS = 10.0  # that the other series' errors count as, beside a series' own
 _DRIFT_KEPT = 0.99  # of a window's weight in the drift, from one window to the next
-_DRIFT_DOUBT = 8.0  # the squared number of standard errors at which half of a drift is kept
+_DRIFT_DOUBT = 16.0  # the squared number of standard errors at which half of a drift is kept
+_FEWEST_FOR_DRIFT = 4  # windows
 _MOST_PERSISTENCE = 0.95  # of the deviations from the drift, from one window to the next
 _DAMPING = 0.99  # of the drift, in each step ahead
 
@@ -84,7 +85,7 @@ def _shares_of_rates(squared_errors: Floats, error_count: Floats, pooled: int) -
 
 
 def _drift(panel: Panel, exposures: Floats) -> Floats:
-    """Return the slope of each series' weighted regression on time, shrunk by its standard error."""
+    """Return the slope of each series' weighted regression on time, shrunk toward the usual one by its standard error."""
     times = np.arange(panel.past, dtype=float)[:, None]
     recency = _DRIFT_KEPT ** times[::-1]
     weights = recency * exposures
@@ -100,6 +101,13 @@ def _drift(panel: Panel, exposures: Floats) -> Floats:
     persistence = ratio((weighted[1:] * residuals[:-1]).sum(axis=0), squares).clip(0, _MOST_PERSISTENCE)
     count = panel.is_seen[: panel.past].sum(axis=0)
     variance = ratio(np.square(weighted * offsets).sum(axis=0), np.square(spread))
-    variance *= (1 + persistence) / (1 - persistence) * ratio(count, count - 4.0)
-    kept = np.square(slope) / (np.square(slope) + _DRIFT_DOUBT * variance + TINY)
-    return np.asarray(np.where(count > 4, kept * slope, 0))
+    variance *= (1 + persistence) / (1 - persistence) * ratio(count, count - float(_FEWEST_FOR_DRIFT))
+    variance = np.where(count > _FEWEST_FOR_DRIFT, variance, np.inf)
+
+    def shrunk(toward: float) -> Floats:
+        departure = slope - toward
+        return np.asarray(toward + departure**3 / (np.square(departure) + _DRIFT_DOUBT * variance + TINY))
+
+    shows_drift = count[: panel.pooled] > _FEWEST_FOR_DRIFT
+    usual = float(np.median(shrunk(0)[: panel.pooled][shows_drift])) if shows_drift.any() else 0.0
+    return np.where(values.any(axis=0), shrunk(usual), 0)
