@@ -274,3 +274,32 @@ def found_keys(name):
     discovered = [key for key in schema["foreign_keys"] if key["origin"] == "discovered"]
     true, found = spelled(truth["foreign_keys"]), spelled(discovered) - spelled(truth.get("undeclared", []))
     return FoundKeys(found & true, found - true, true - found, (true - found) & spelled(schema["candidates"]))
+
+
+# The months that are deleted, and the targets: MASE over all of them, and RMSE in the first.
+SERIES = {"tourism": (24, 1.40, 6800), "hospital": (12, 0.75, 50)}
+SERIES_QUESTION = {"outcome": "sum(value)", "within": "1mo"}
+
+
+def past_series(name, scratch):
+    """Write a set of series without its last months. Return that file, what was kept and what was deleted."""
+    rows = pd.read_parquet(DATA / name / "observation.parquet")
+    is_kept = rows["month"] < sorted(rows["month"].unique())[-SERIES[name][0]]
+    path = Path(scratch) / "observation.parquet"
+    rows[is_kept].to_parquet(path, index=False)
+    return path, rows[is_kept], rows[~is_kept].assign(month=lambda later: pd.to_datetime(later["month"]))
+
+
+def mase(predictions, kept, deleted):
+    """The mean absolute scaled error of some steps, and the share of them whose interval holds."""
+    rows = predictions.merge(deleted, left_on=["series_id", "start"], right_on=["series_id", "month"])
+    assert len(rows) == len(deleted)
+    scales = kept.pivot(index="month", columns="series_id", values="value").diff(12).abs().mean()
+    errors = (rows["prediction"] - rows["value"]).abs().groupby(rows["series_id"]).mean()
+    return (errors / scales).mean(), rows["value"].between(rows["low"], rows["high"]).mean()
+
+
+def rmse_of_first_month(predictions, deleted):
+    rows = predictions.merge(deleted, left_on=["series_id", "as_of"], right_on=["series_id", "month"])
+    assert len(rows) == len(predictions)
+    return np.sqrt(np.square(rows["prediction"] - rows["value"]).mean())

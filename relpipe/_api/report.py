@@ -26,7 +26,7 @@ from relpipe._core.evidence import Evidence, Floats, TargetType, Values
 from relpipe._core.options import FilePath, FitKeywords
 from relpipe._graph.dataset import Dataset
 from relpipe._reporting.destination import Destination
-from relpipe._reporting.report import certainty, numbers, page, queries
+from relpipe._reporting.report import certainty, numbers, page, queries, series
 from relpipe._reporting.report.results import Report, TopFeature, Uncertain
 from relpipe._validation.validated import Validated
 
@@ -93,7 +93,9 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     runs = Runs(backend)
     runs.add_fit(_methods.MethodSpec(pipeline.method, pipeline.method, options), fitted, time.perf_counter() - began)
     diagnosis = recommending(diagnose_dataset(dataset, backend, runs, options, "independence"), fitted)
-    evaluation = compare_runs(dataset.plan.name, runs, pipeline.methods, pipeline.options.evaluation)
+    assert isinstance(backend, MemoryBackend), "a report is always given this backend"
+    steps = backend.planner.replay.steps if backend.planner.replay else None
+    evaluation = compare_runs(dataset.plan.name, runs, pipeline.methods, pipeline.options.evaluation, steps)
     tested = comparable(runs, pipeline.methods)[pipeline.method]
     wording = Wording.of(dataset.plan)
     predictions, uncertain = _predict(pipeline, dataset, backend, fitted, wording)
@@ -119,7 +121,38 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         expected=pipeline.expected,
     )
     details = _details(dataset, evidence, options.metric, tested, curve, wording, findings.features)
-    return findings, replace(details, why_no_score=pipeline.why_no_score)
+    charts = _series_charts(pipeline, dataset, backend, predictions, tested)
+    return findings, replace(details, why_no_score=pipeline.why_no_score, series=charts)
+
+
+def _series_charts(
+    pipeline: Pipeline, dataset: Dataset, backend: MemoryBackend, predictions: Floats, tested: Validated
+) -> list[series.SeriesChart]:
+    """Chart the total of a forecast of numbers, and a few of its rows."""
+    if not (dataset.plan.question.cutoff_column and backend.evidence.target.is_continuous and len(predictions)):
+        return []
+    assert backend.keys is not None and backend.planner.time
+    steps = pipeline.options.task.steps or 1
+    forecasts = predictions.reshape(-1, steps, predictions.shape[1])
+    rows = series.rows_to_draw(forecasts)
+    if not (history := dataset.plan.question.history(rows)):
+        return []
+    keys = backend.keys.iloc[rows * steps, : len(dataset.plan.rows.origin.primary_key)].astype("str")
+    titles = [", ".join(f"{name} {value}" for name, value in key.items()) for key in keys.to_dict("records")]
+    charts = [
+        series.lay_out(title, history.starts, past, forecasts[row])
+        for title, past, row in zip(titles, history.of_rows.T, rows, strict=True)
+    ]
+    if len(forecasts) == 1:
+        return charts
+    times = [backend.planner.time.values, *([backend.planner.replay.steps] if backend.planner.replay else [])]
+    windows = np.unique(np.column_stack(times)[tested.rows], axis=0, return_inverse=True)[1].ravel()
+    coverage = pipeline.options.learning.coverage
+    correlation = (
+        series.correlation_of_errors(tested.truth, tested.predictions, windows, coverage) if len(windows) else 1.0
+    )
+    total = series.total_of(forecasts, correlation)
+    return [series.lay_out(f"The total of all {len(forecasts):,} rows", history.starts, history.total, total), *charts]
 
 
 def _details(
@@ -157,10 +190,10 @@ def _confusion(target: TargetType, truth: Values, predictions: Floats) -> dict[s
 
 
 def _predict(
-    pipeline: Pipeline, dataset: Dataset, backend: Backend, fitted: _methods.Fitted, wording: Wording
+    pipeline: Pipeline, dataset: Dataset, backend: MemoryBackend, fitted: _methods.Fitted, wording: Wording
 ) -> tuple[Floats, list[Uncertain]]:
     """Return what the method infers for the rows without a label, and the least certain of them with their reasons."""
-    assert isinstance(backend, MemoryBackend) and backend.keys is not None, "a report is always given this backend"
+    assert backend.keys is not None
     target = backend.evidence.target
     if not dataset.missing:
         return np.zeros((0, target.prediction_width)), []

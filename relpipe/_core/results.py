@@ -1,7 +1,7 @@
 """What the public result classes share: their content as plain tables, and as JSON's own types."""
 
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from html import escape
 from typing import Any
 
@@ -49,11 +49,13 @@ class Result(ABC):
 
 def as_dict(result: Any) -> dict[str, Any]:
     """Return a dataclass's public fields as dicts and lists, at every depth."""
-    found = asdict(result, dict_factory=lambda pairs: {name: it for name, it in pairs if not name.startswith("_")})
-    return {name: _with_lists(value) for name, value in found.items()}
+    public = (field.name for field in fields(result) if not field.name.startswith("_"))
+    return {name: _plain(getattr(result, name)) for name in public}
 
 
-def _with_lists(value: Any) -> Any:
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return as_dict(value)
     if isinstance(value, dict):
-        return {name: _with_lists(each) for name, each in value.items()}
-    return [_with_lists(each) for each in value] if isinstance(value, tuple) else value
+        return {name: _plain(each) for name, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, tuple | list) else value

@@ -57,6 +57,8 @@ RULES: dict[str, Callable[[Any], bool]] = {
     "recipe": _recipe,
     "series": lambda series: series.lead <= len(series.path.hops) and bool(series.spans),
     "question": lambda question: question.is_consistent(),
+    "plans": lambda plans: (plans.entered is None) != (plans.reach is None) and bool(plans.features),
+    "repeated_class": lambda rule: len(rule.probabilities) == len(rule.columns) + 1,
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
     "model": _model,

@@ -36,7 +36,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
 def _taken_apart(value: Any) -> tuple[str, dict[str, Any]]:
     if isinstance(value, np.ndarray):
         return "vector", {"type": value.dtype.name, "values": value.tolist()}
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not tag_of(value):
         return "map", {"items": list(value.items())}
     if isinstance(value, frozenset):
         return "set", {"items": sorted(value)}

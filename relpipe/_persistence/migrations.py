@@ -57,7 +57,9 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
     "table_dates": {"happened": None, "outages": []},
-    "question": {"ends_row": False},
+    "question": {"ends_row": False, "steps": None, "distinct": None, "plans": [], "smoothing": None},
+    "expected": {"naive": None},
+    "intervals": {"widths": None},
     "acceptance": {"is_doubted": False},
     "embedding": {"external_data": None, "revision": None, "pooling": "mean"},
 }

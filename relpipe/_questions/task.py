@@ -94,7 +94,7 @@ class Windows(NamedTuple):
 class History(NamedTuple):
     """Some outcomes, window after window."""
 
-    starts: Sequence[datetime]
+    starts: Sequence[datetime]  # of these windows, and then of those to forecast
     total: Floats  # of all rows
     of_rows: Floats  # (windows, rows), NaN where there is none
 

@@ -34,6 +34,9 @@ class Naive(dict[str, Any]):
     def __init__(self, name: str, score: float) -> None:
         super().__init__(name=name, score=score)
 
+    def __reduce__(self) -> tuple[type["Naive"], tuple[str, float]]:
+        return Naive, (self.name, self.score)
+
     @property
     def name(self) -> str:
         return str(self["name"])

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from relpipe import _methods
+from relpipe._analysis.evaluation.by_step import Tested, scores_by_step
 from relpipe._analysis.evaluation.results import Comparison, Evaluation, MethodScores
 from relpipe._analysis.evaluation.significance import Estimate, holm, t_test
 from relpipe._backends.base import Validation
@@ -30,7 +31,9 @@ def compare(
 ) -> Evaluation:
     """Score each method on every fold, and test the differences in their options' metric."""
     metric = methods[0].options.metric
-    return summarize(target, validation, metric, *_run(validation, methods, metric), options)
+    scores, choices, with_steps = _run(validation, methods, metric)
+    evaluation = summarize(target, validation, metric, scores, choices, options)
+    return replace(evaluation, steps=tuple(scores_by_step(validation.target, metric, with_steps)))
 
 
 def summarize(
@@ -108,8 +111,9 @@ def _test_mean(
 
 def _run(
     validation: Validation, methods: Sequence[MethodSpec], metric: str
-) -> tuple[list[Scores], dict[str, Counter[str]]]:
-    """Return the scores for each share of known labels, and how often `auto` chose each method."""
+) -> tuple[list[Scores], dict[str, Counter[str]], dict[str, list[Tested]]]:
+    """Return the scores for each share of known labels, how often `auto` chose each method, and any rows with steps."""
+    with_steps = defaultdict(list)
     scores: dict[int, Scores] = defaultdict(lambda: defaultdict(list))
     choices = {spec.name: Counter[str]() for spec in methods}
     for spec in methods:
@@ -129,8 +133,11 @@ def _run(
                     facts = {"seconds": seconds_to_fit + time.perf_counter() - began, "known": test.known}
                     of_fold = scores_of_fold(validation.target, metric, test.truth, predictions, test.weights)
                     scores[share][spec.name].append(of_fold | facts)
+                    if test.steps is not None:
+                        weights = np.ones(len(test.truth)) if test.weights is None else test.weights
+                        with_steps[spec.name].append(Tested(test.steps, test.truth, predictions, weights))
                 advance()
-    return list(scores.values()), choices
+    return list(scores.values()), choices, with_steps
 
 
 def scores_of_fold(

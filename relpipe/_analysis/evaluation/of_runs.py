@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from relpipe._analysis.evaluation.by_step import Tested, scores_by_step
 from relpipe._analysis.evaluation.comparison import Scores, scores_of_fold, summarize
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._analysis.runs import Runs
@@ -23,8 +25,10 @@ def comparable(runs: Runs, methods: Sequence[MethodSpec]) -> dict[str, Validated
     return {spec.name: predicted for spec, predicted in zip(methods, held_out, strict=True)}
 
 
-def compare_runs(target: str, runs: Runs, methods: Sequence[MethodSpec], options: EvaluationOptions) -> Evaluation:
-    """Score each method fold by fold, and test the differences in their options' metric."""
+def compare_runs(
+    target: str, runs: Runs, methods: Sequence[MethodSpec], options: EvaluationOptions, steps: Ints | None
+) -> Evaluation:
+    """Score each method fold by fold, and test the differences in their options' metric. A forecast's rows have `steps`."""
     evidence = runs.evidence
     metric = methods[0].options.metric
     held_out = comparable(runs, methods)
@@ -36,10 +40,13 @@ def compare_runs(target: str, runs: Runs, methods: Sequence[MethodSpec], options
 
     scores = Scores()
     choices = {}
+    with_steps = {}
     for spec in methods:
         run = runs.of(spec.method, spec.options)
         choices[spec.name] = Counter([run.choice] if run.choice else [])
         predictions = scored_predictions(evidence, held_out[spec.name])
+        if steps is not None:
+            with_steps[spec.name] = [Tested(steps[tested.rows], tested.truth, predictions, tested.weights)]
         scores[spec.name] = []
         for rows in parts:
             weights = tested.weights[rows] if evidence.holdout.folds else None
@@ -52,7 +59,8 @@ def compare_runs(target: str, runs: Runs, methods: Sequence[MethodSpec], options
     warn_of_rare_classes(evidence, class_sizes, len(parts))
     test_to_train = len(tested.truth) / sum(labels_seen[rows].mean() for rows in parts)
     folds = Validation(evidence.target, class_sizes, iter(()), len(parts), 1, test_to_train, evidence.holdout.split)
-    return summarize(target, folds, metric, [scores], choices, options)
+    evaluation = summarize(target, folds, metric, [scores], choices, options)
+    return replace(evaluation, steps=tuple(scores_by_step(evidence.target, metric, with_steps)))
 
 
 def scored_predictions(evidence: Evidence, held_out: Validated) -> Floats:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from relpipe._core.names import counted
 from relpipe._core.results import Result, Section, as_dict
-from relpipe._targets.metrics import METRICS
+from relpipe._targets.metrics import METRICS, titled
 
 _LEVEL = 0.05
 _HEADERS = {
@@ -68,6 +68,16 @@ class TableLoss:
 
 
 @dataclass(frozen=True)
+class StepScore:
+    """One method's score at one step of a forecast, over all folds."""
+
+    method: str
+    step: int
+    score: float | None  # in the evaluation's metric. None where the rows do not define it
+    coverage: float | None  # of numbers
+
+
+@dataclass(frozen=True)
 class Point:
     """One method's accuracy on the labeled rows that were hidden, so that `known` percent of them were left."""
 
@@ -94,6 +104,7 @@ class Evaluation(Result):
     own_graph: bool  # whether the test rows formed their own graph, and `known` is of their labels
     metric: str = "accuracy"  # of each `score`, and of the comparisons
     tables: tuple[TableLoss, ...] = ()  # with `by_table`
+    steps: tuple[StepScore, ...] = ()  # of a forecast that has several
     _by: str | None = field(default=None, repr=False)  # the method behind those
     _free: tuple[str, ...] = field(default=(), repr=False)  # the tables that can all be left out at no cost
     _names: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)  # of classes that are keys
@@ -109,6 +120,8 @@ class Evaluation(Result):
         sections = [self._scores()]
         if self.comparisons:
             sections.append(self._differences())
+        if self.steps:
+            sections.append(self._by_step())
         if self._by:
             sections.append(self._by_table())
         return sections
@@ -160,6 +173,14 @@ class Evaluation(Result):
         if pair.p_value is None or pair.p_value >= _LEVEL:
             return ""
         return "better" if METRICS[self.metric].gain(pair.difference, 0) > 0 else "worse"
+
+    def _by_step(self) -> Section:
+        scores = pd.DataFrame(self.to_dict()["steps"])
+        methods = list(dict.fromkeys(scores["method"]))
+        table = scores.pivot(index="step", columns="method", values="score")[methods].astype(float)
+        if scores["coverage"].notna().any():
+            table[f"coverage of {methods[-1]}"] = scores[scores["method"] == methods[-1]].set_index("step")["coverage"]
+        return Section(table.reset_index().rename_axis(columns=None), f"{titled(self.metric)} by step")
 
     def _by_table(self) -> Section:
         losses = pd.DataFrame(

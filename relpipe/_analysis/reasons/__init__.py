@@ -5,11 +5,13 @@ from collections.abc import Callable
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.numbers import NumberContributions
+from relpipe._analysis.reasons.series import SeriesContributions
 from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats, Ints, Objective
 from relpipe._core.evidence.population import population_of
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.intervals import WithIntervals
+from relpipe._methods.numbers.own_scale import OwnScale
 
 __all__ = ["Wording", "reasons"]
 
@@ -41,6 +43,8 @@ def _for_classes(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: W
 def _for_numbers(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> Contributions:
     inner = _as_the_core_reads_it(fitted, evidence)
     predicted = population_of(inner).of_hidden(beliefs)[:, 0]
+    if isinstance(fitted.core, OwnScale):
+        return SeriesContributions(inner, predicted, wording, fitted.core)
     average = next((step.average for step in fitted.steps if isinstance(step, WithIntervals)), 0.0)
     return NumberContributions(inner, predicted, wording, evidence, average)
 

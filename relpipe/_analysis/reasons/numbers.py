@@ -21,7 +21,7 @@ class NumberContributions(Contributions):
     no_reason = "nothing beyond the average"
 
     def __init__(
-        self, evidence: Evidence, predicted: Floats, wording: Wording, in_unit: Evidence, average: float
+        self, evidence: Evidence, predicted: Floats, wording: Wording, in_unit: Evidence, average: float | Floats
     ) -> None:
         """`evidence` is as the method reads it. `in_unit` is the whole evidence, in the unit of the predictions."""
         is_high = predicted >= average

@@ -38,10 +38,11 @@ class Wording:
     @cached_property
     def _unsaid(self) -> set[tuple[str, str]]:
         time = self.plan.timing.columns.get(self.plan.target.table.name)
+        own_dates = set(filter(None, [time, *self.plan.rows.key_names] if self.plan.question.cutoff_column else [time]))
         return {
             (it.path.name, it.name)
             for it in self.plan.attributes
-            if (time and it.column == time and not it.path.hops) or (it.form == "history" and holds_ids(self.plan, it))
+            if (it.column in own_dates and not it.path.hops) or (it.form == "history" and holds_ids(self.plan, it))
         }
 
     def is_said(self, feature: Feature) -> bool:

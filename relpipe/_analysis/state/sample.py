@@ -108,7 +108,9 @@ def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin], cy
     features = fetch_features(views, plan, index, len(rows["moment"]))
     if (series := plan.question.series_features) and series.smoothed:
         # Today's smoothed values may lie far beyond any earlier ones, at the peak of a season.
-        features = features.only(np.flatnonzero([feature.name not in series.of_smoothing for feature in features.names]))
+        features = features.only(
+            np.flatnonzero([feature.name not in series.of_smoothing for feature in features.names])
+        )
 
     times = np.asarray(rows["moment"], float)
     is_today = times >= edges["today"]

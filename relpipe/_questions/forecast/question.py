@@ -1,6 +1,5 @@
 """The question of what each row of a table does next. Its examples are those rows at several cutoffs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -211,7 +210,7 @@ class Forecast(Question):
         return ""  # a note has said how many examples there are
 
     def feature_in_words(self, description: str) -> str:
-        return re.sub(r"^label (?=\w+ earlier)", "its outcome ", description)
+        return naming.in_words(description, self.maker.question)
 
     def examples_on_any_day(self) -> Sql:
         return self.maker.on_any_day()

@@ -15,7 +15,7 @@ from scipy import special
 from relpipe._analysis.diagnosis import rule
 from relpipe._analysis.evaluation.backtest import Cutoff
 from relpipe._analysis.evaluation.curve import Curve
-from relpipe._analysis.evaluation.results import Evaluation
+from relpipe._analysis.evaluation.results import Evaluation, StepScore
 from relpipe._analysis.reasons.entities import Entity
 from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
@@ -24,6 +24,7 @@ from relpipe._reporting.report.certainty import Certainty
 from relpipe._reporting.report.numbers import Charts
 from relpipe._reporting.report.queries import MOST_TABLES
 from relpipe._reporting.report.results import Report
+from relpipe._reporting.report.series import SeriesChart
 from relpipe._reporting.terminal import plain
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.expectation import FEWEST_TESTED
@@ -52,6 +53,7 @@ class Details:
     entities: Mapping[str, Entity]  # by attribute
     features: Mapping[str, str]  # those of the top features that hold an id, in words
     why_no_score: str | None = None  # if the predictions are unlike those of the backtest
+    series: Sequence[SeriesChart] = ()  # only of a forecast of numbers
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         intervals=intervals,
         charts=charts,
         backtest=details.backtest,
+        by_step=_by_step(report.evaluation),
         details=details,
         states_score=report.method != "auto" and details.scored >= FEWEST_TESTED and not details.why_no_score,
         opening=plan.question.headline,
@@ -166,6 +169,14 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         log2=math.log2,
         version=version("relpipe"),
     )
+
+
+def _by_step(evaluation: Evaluation) -> dict[int, dict[str, StepScore]]:
+    """Return the scores of each step, by method."""
+    by_step: dict[int, dict[str, StepScore]] = {}
+    for score in evaluation.steps:
+        by_step.setdefault(score.step, {})[score.method] = score
+    return by_step
 
 
 def _flags(plan: Plan) -> list[str]:

@@ -19,6 +19,7 @@ from relpipe._learners import is_linear, learner_name
 from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, supports
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
+from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
 from relpipe._predictions.decisions import with_accepted
 from relpipe._predictions.inferred import InferredInEngine
 from relpipe._predictions.relation import Predictions, key_column
@@ -136,6 +137,8 @@ def _inferred(fitted: Fitted, tables: SqlEvidence) -> Sql:
             return _inferred(fitted.fitted, tables)
         case reweighting.Reweighted():
             return methods.reweighted(fitted, _inferred(fitted.fitted, tables))
+        case RepeatedNumber() | RepeatedClass():
+            return learners.repeated(fitted, tables)
         case Rescaled():
             return numbers.restored(fitted, _inferred(fitted.fitted, tables))
         case WithIntervals():

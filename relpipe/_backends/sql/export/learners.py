@@ -19,6 +19,7 @@ from relpipe._learners.base import Prior
 from relpipe._learners.boosted import Boosted
 from relpipe._learners.ensemble import Ensemble
 from relpipe._learners.scaling import arcsinh_scale
+from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
 
 _BEYOND = 1e300  # the ends of every curve
 
@@ -45,6 +46,29 @@ def predicted(model: object, tables: SqlEvidence) -> Sql:
         other=_of_quantiles(model, inputs, tables),
     )
     return _probabilities(select, model.present, tables) if len(model.present) else select
+
+
+def repeated(rule: RepeatedNumber | RepeatedClass, tables: SqlEvidence) -> Sql:
+    """Return a SELECT of what a rule of thumb says of each hidden row."""
+    features = tables.sample.evidence.features
+    names = features.number_names if isinstance(rule, RepeatedNumber) else features.indicator_names
+    given = as_columns({column: names[column] for column in rule.columns.tolist()}, tables, single=False)
+    inputs = [sql.name(f"x{column}") for column in rule.columns.tolist()]
+    if isinstance(rule, RepeatedNumber):
+        outputs = [
+            sql.text("coalesce({inputs}, {constant})", inputs=sql.commas(inputs), constant=number(rule.constant))
+        ]
+    else:
+        outputs = [_by_case(inputs, probabilities) for probabilities in rule.probabilities.T]
+    return columns.beside_position(columns.named(outputs), sql.subquery(given))
+
+
+def _by_case(indicators: Sequence[Sql], values: Floats) -> Sql:
+    cases = (
+        sql.text("when {it} > 0 then {value}", it=it, value=number(value))
+        for it, value in zip(indicators, values, strict=False)
+    )
+    return sql.text("case {cases} else {otherwise} end", cases=sql.joined(" ", cases), otherwise=number(values[-1]))
 
 
 def as_columns(features: Mapping[int, Feature], tables: SqlEvidence, *, single: bool) -> Sql:

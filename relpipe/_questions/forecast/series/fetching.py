@@ -150,7 +150,7 @@ class StoredSeries:
         sums = engine.arrays(sql.step("forecast/totals", outcomes=self.outcomes, today=today))
         total = np.zeros(grid.past)
         total[sums["window_number"]] = sums["total"]
-        return History(grid.bounds[: grid.past], total, self.fetch(places[rows].astype(np.int64), 0).outcomes)
+        return History(grid.bounds[:-1], total, self.fetch(places[rows].astype(np.int64), 0).outcomes)
 
     def _outcomes(self, wanted: Sql, since: Floats) -> Floats:
         assert self.outcomes

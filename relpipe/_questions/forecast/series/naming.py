@@ -1,5 +1,6 @@
 """The names of the columns that come from a row's series, and what methods are told of them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from relpipe._core.options import SeriesFeatures
@@ -48,6 +49,18 @@ def series_features(
         is_presumed=bool(terms.smoothing.seasons or terms.plans or (terms.steps or 1) > 1),
         is_enough=is_enough,
     )
+
+
+def in_words(description: str, terms: Terms) -> str:
+    """Reword the description of a feature, if that is one of these columns or an earlier label."""
+    tables = " and ".join(plan.table for plan in terms.plans)
+    subjects = {TREND: "its trend", SEASON: "the season", PLANS: f"what is planned in {tables}"}
+    for column, subject in subjects.items():
+        if description == column:
+            return subject
+    description = re.sub(r"^label (?=(a )?\w+ earlier)", "its outcome ", description)
+    description = re.sub(r"^last label\b", "its last outcome", description)
+    return re.sub(r"^mean of the last (\d+) labels", r"the mean of its last \1 outcomes", description)
 
 
 def _effects(terms: Terms) -> list[str]:
