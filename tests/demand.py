@@ -51,7 +51,7 @@ def stores(rng, store_count=15, dept_count=12, steps=13):
     """Weekly sales of very different sizes, with seasons by department, and markdowns that are known ahead."""
     dates = pd.date_range("2021-01-04", periods=156 + steps, freq="7D")
     store, dept = np.indices((store_count, dept_count)).reshape(2, -1)
-    angle = 2 * np.pi * dates.dayofyear.to_numpy() / 365
+    angle = 2 * np.pi * dates.day_of_year.to_numpy() / 365
     season = np.exp(rng.uniform(0, 0.5, (dept_count, 1)) * np.sin(angle + rng.uniform(0, 6.3, (dept_count, 1))))
     season *= 1 + rng.uniform(0, 1.5, (dept_count, 1)) * ((dates.month == 12) & (dates.day >= 12) & (dates.day < 26))
     markdown = rng.choice([0, 0.1, 0.3], (store_count, len(dates)), p=[0.7, 0.2, 0.1])
@@ -80,7 +80,7 @@ def spare_parts(rng, count=1200, steps=6):
 def bakery(rng, count=30, steps=14):
     """Daily counts with a busy Saturday, no Sunday, and a rush on the first of the month."""
     dates = pd.date_range("2023-01-02", periods=420 + steps)
-    weekdays = np.array([1, 0.9, 0.9, 1, 1.3, 2, 0])[dates.dayofweek]
+    weekdays = np.array([1, 0.9, 0.9, 1, 1.3, 2, 0])[dates.day_of_week]
     mean = np.exp(rng.normal(3, 1, (count, 1))) * weekdays * np.where(dates.day == 1, 1.6, 1)
     mean = mean * wander(rng, count, len(dates), 0.01)
     return cut(products(count), dates, mean, rng.poisson(mean).astype(float), "1d", steps)
@@ -89,7 +89,7 @@ def bakery(rng, count=30, steps=14):
 def meters(rng, count=8, steps=24):
     """Hourly loads that follow the hour of the day, and differ at weekends."""
     dates = pd.date_range("2024-03-04", periods=24 * 40 + steps, freq="60min")
-    is_open = (dates.hour >= 8) & (dates.hour < 18) & (dates.dayofweek < 5)
+    is_open = (dates.hour >= 8) & (dates.hour < 18) & (dates.day_of_week < 5)
     mean = rng.uniform(5, 200, (count, 1)) * np.where(is_open, 2.5, 1) * wander(rng, count, len(dates), 0.002)
     return cut(products(count), dates, mean, (mean * rng.normal(1, 0.08, mean.shape)).round(2), "1h", steps)
 
@@ -121,6 +121,14 @@ def airline(rng, steps=12):
     dates = pd.date_range("2015-01-01", periods=96 + steps, freq="MS")
     mean = (100 + 3 * np.arange(len(dates)))[None] * (1 + 0.25 * np.sin(2 * np.pi * dates.month.to_numpy() / 12))
     return cut(products(1), dates, mean, (mean * rng.normal(1, 0.03, mean.shape)).round(), "1mo", steps)
+
+
+def rents(rng, count=60, steps=1):
+    """Monthly amounts that stay as they are, but for a rare change. Nothing beats the last of them."""
+    dates = pd.date_range("2022-01-01", periods=30 + steps, freq="MS")
+    changes = np.where(rng.random((count, len(dates))) < 0.03, rng.normal(0, 0.3, (count, len(dates))), 0)
+    mean = (np.exp(rng.normal(6, 0.5, (count, 1)) + changes.cumsum(axis=1))).round()
+    return cut(products(count), dates, mean, mean, "1mo", steps)
 
 
 KINDS = [stores, spare_parts, bakery, meters, accounts, launches, airline]

@@ -182,6 +182,11 @@ class FeatureRecipe:
             for attribute in embedding_attributes(task, attributes_of(task, path), embedder)
             if (path.name, attribute.name) in wanted
         ]
+        # Whether a month or a weekday recurs was settled at the fit. Today's rows may all have the same date.
+        read = {(feature.path, feature.attribute) for feature in self.indicators}
+        attributes = [
+            replace(each, content=True) if (each.path.name, each.name) in read else each for each in attributes
+        ]
         for vector in (attribute for attribute in attributes if attribute.form == "vector"):
             self._check_length(vector)
         attributes += history_attributes(task, self.history)

@@ -40,7 +40,8 @@ def accuracy(scratch, _):
         report(f"{name}, {steps} steps: states MAE {_stated(found)} for {real:.4g}, has MASE", mase, most_mase)
         report(f"{name}: its 90% intervals hold", coverage, 0.95, least=0.85)
         found = relpipe.forecast(source, "observation.series_id", **protocol.SERIES_QUESTION)
-        report(f"{name}, first month: states {_stated(found)}, has RMSE", protocol.rmse_of_first_month(found, deleted), most_rmse)
+        rmse = protocol.rmse_of_first_month(found, deleted)
+        report(f"{name}, first month: states {_stated(found)}, has RMSE", rmse, most_rmse)
     question = {name: value for name, value in protocol.RETAIL["churn"].items() if name != "events"}
     [invoices] = protocol.past_retail("churn", scratch).glob("invoice.*")
     found = relpipe.forecast(invoices, "invoice.customer_id", **question)

@@ -142,3 +142,12 @@ def test_a_random_link_table_is_dropped_from_cora(data):
 def test_history_reaches_its_targets(task, data, tmp_path):
     """The other four take minutes, and are in benchmarks/forecasts.py."""
     assert protocol.forecast_score(task, tmp_path)[0] >= protocol.FORECASTS[task][2]
+
+
+@pytest.mark.parametrize("name", protocol.SERIES)
+def test_series_reach_their_targets(name, data, tmp_path):
+    steps, most, _ = protocol.SERIES[name]
+    source, kept, deleted = protocol.past_series(name, tmp_path)
+    found = relpipe.forecast(source, "observation.series_id", steps=steps, metric="mae", **protocol.SERIES_QUESTION)
+    mase, coverage = protocol.mase(found, kept, deleted)
+    assert mase <= most and 0.85 <= coverage <= 0.95

@@ -98,6 +98,13 @@ def test_the_file_with_late_rows_and_an_outage_still_predicts_the_same():
     assert found["p_true"].to_numpy() == pytest.approx(pd.read_csv(fourth / "outage.csv")["p_true"], abs=1e-4)
 
 
+@pytest.mark.parametrize(("name", "source"), [("demand", "stores"), ("rent", "rents"), ("band", "rents")])
+def test_the_files_of_series_still_predict_the_same(name, source):
+    fourth = FIXTURES / "models-4"
+    found = relpipe.predict(fourth / source, fourth / f"{name}.relpipe").iloc[:, -3:]
+    assert found.to_numpy() == pytest.approx(pd.read_csv(fourth / f"{name}.csv").iloc[:, -3:].to_numpy(), rel=1e-4)
+
+
 def test_the_file_with_records_and_a_sentinel_still_predicts_the_same():
     fourth = FIXTURES / "models-4"
     found = relpipe.predict(fourth / "orders", fourth / "records.relpipe")

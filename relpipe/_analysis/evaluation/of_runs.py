@@ -28,7 +28,7 @@ def comparable(runs: Runs, methods: Sequence[MethodSpec]) -> dict[str, Validated
 def compare_runs(
     target: str, runs: Runs, methods: Sequence[MethodSpec], options: EvaluationOptions, steps: Ints | None
 ) -> Evaluation:
-    """Score each method fold by fold, and test the differences in their options' metric. A forecast's rows have `steps`."""
+    """Score each method fold by fold, and test the differences in their options' metric. Rows may have `steps`."""
     evidence = runs.evidence
     metric = methods[0].options.metric
     held_out = comparable(runs, methods)

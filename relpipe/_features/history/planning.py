@@ -232,7 +232,7 @@ class _Planner:
                     yield 0.25 * (at + 1), column.name, Statistic("share", column.name, category)
 
     def _is_smoothed(self, series: Series) -> bool:
-        """Return whether a series is that of the labels, and their smoothed forecast says all that their history could."""
+        """Return whether a series is that of the labels, and smoothing says all that its history could."""
         events = self._task.question.events
         return bool(events and events.are_smoothed and series.path == events.path)
 

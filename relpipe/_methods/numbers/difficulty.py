@@ -115,7 +115,7 @@ def can_learn(held_out: Validated, errors: Floats, seed: int) -> bool:
 def learn_sizes(
     inputs: Floats, errors: Floats, held_out: Validated, rows_to_score: int, seed: int
 ) -> tuple[tuple[Booster, ...], Floats]:
-    """Return boosters of the errors' relative sizes, and each row's size by the others. If they do not help, all are 1."""
+    """Return boosters of the errors' relative sizes, and each row's size by the others, or 1 if they do not help."""
     parts = _parts(held_out, seed)
     capped = np.minimum(errors, np.quantile(errors, _LARGEST_ERRORS) + _NO_ERROR)
     sizes = capped / held_out.mean(errors) + _LEAST_SIZE

@@ -86,7 +86,7 @@ def choose_cutoffs(
     cycle: int,
     most_examples: int,
 ) -> tuple[Cutoffs, Draw]:
-    """Go back until there are enough examples, and far enough to replay all steps and to see a whole `cycle` of windows.
+    """Go back until there are enough examples, and far enough to replay all steps and a `cycle` of windows.
 
     `sizes` counts the rows at each cutoff.
     """

@@ -89,7 +89,7 @@ class DistinctRows:
     def added_to(
         self, database: StagedDatabase, views: Namespace, keys: Iterable[ForeignKey] | None = None
     ) -> StagedDatabase:
-        """Return the database with the table of these rows, and with a saved model's `keys` or else those that it finds."""
+        """Return the database with the table of these rows, and with its `keys`. Unless given, those are found."""
         source = database.tables[self.table]
         constants = (sql.aliased(sql.text("max({it})", it=sql.name(column)), column) for column in self.constants)
         select = sql.text(
@@ -140,7 +140,8 @@ class DistinctRows:
             log.warn(f"{quoted(str(self))} is blank in {counted(blank, 'row')}, which are left out.")
         if self.constants:
             log.note(
-                f"Read as facts of each {quoted(self.name)}, since they never vary within one: {listed(self.constants)}."
+                f"Read as facts of each {quoted(self.name)}, since they never vary within one: "
+                f"{listed(self.constants)}."
             )
 
     @property

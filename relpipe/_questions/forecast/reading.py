@@ -187,7 +187,8 @@ def key_of(database: StagedDatabase, table: StagedTable) -> tuple[str, ...]:
     if not table.primary_key:
         raise DataError(
             f"table {quoted(table.name)} has no key, so no event can name its rows. Name a table that the events "
-            f"refer to, or give it a `primary_key` in {schema_file.FILE_NAME}."
+            f"refer to, or a column of theirs as in {table.name}.customer_id, or give it a `primary_key` in "
+            f"{schema_file.FILE_NAME}."
         )
     if fault := key_fault(database.engine, table, table.primary_key):
         raise DataError(fault)

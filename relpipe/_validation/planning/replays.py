@@ -123,7 +123,7 @@ class Replay:
         return Fold(known[self.starts[known] > first - gap], tested, np.ones(len(tested)), after=float(first - gap))
 
     def _weighted(self, folds: list[Fold], to_predict: Ints) -> tuple[Fold, ...]:
-        """Tilt the weights toward larger or smaller examples, until errors of today's size are to be expected of them."""
+        """Tilt the weights toward larger or smaller examples, until they are expected to err as today's will."""
         sizes = self.spreads[np.concatenate([fold.tested for fold in folds])]
         wanted = self.spreads[to_predict]
         if not (np.nansum(sizes) > 0 and np.nansum(wanted) > 0):

@@ -48,7 +48,8 @@ def select_cells(
         )
     sums = (
         sql.text(
-            "coalesce(sum(weight * {value}), 0) as {total}, coalesce(sum(case when {value} is not null then weight end), 0) as {filled}",
+            "coalesce(sum(weight * {value}), 0) as {total}, "
+            "coalesce(sum(case when {value} is not null then weight end), 0) as {filled}",
             value=sql.name(f"v{number}"),
             total=sql.name(f"total_{number}"),
             filled=sql.name(f"filled_{number}"),
@@ -101,7 +102,7 @@ class PlanCells:
         return np.full((len(self.plan.features), self.link_of_row.max() + 1), np.nan)
 
     def _between(self, first: int, end: int, known_by: Floats, before: Floats) -> Floats:
-        """Return the features of some windows, from the rows that were entered by the day that `known_by` gives each."""
+        """Return the features of some windows, from the rows entered by the day that `known_by` gives each."""
         rows = np.arange(*np.searchsorted(self.cells["window_number"], [first, end]))
         if self.plan.entered:
             rows = rows[self.cells["entered"][rows] < known_by[self.cells["window_number"][rows]]]

@@ -34,7 +34,7 @@ def features_of(
 
 
 def _is_known_ahead(database: StagedDatabase, rows: PlannedRows, column: str, end: float) -> bool:
-    """Rule out a column that is filled in afterwards. Ahead it is blank, or has one value that past rows seldom have."""
+    """Rule out a column that is filled in afterwards. Ahead it is blank, or has a value that is rare before."""
     table = database.tables[rows.table]
     select = sql.step(
         "forecast/values_ahead",

@@ -237,7 +237,6 @@ def unreached_windows(
         )
         needed = min(plan.reach, steps * within.days)
         if last is None or last + 1 - as_day(at) < min(needed / 2, needed - within.days + 1):
-            yield (
-                f"The plans in {quoted(plan.table)} reached {counted(round(plan.reach), 'day')} ahead at the fit, and now "
-                f"end {f'on {spelled(from_day(math.floor(last)))}' if last else 'nowhere'}. Enter the coming ones."
-            )
+            ending = f"now end on {spelled(from_day(math.floor(last)))}" if last else "are gone now"
+            reach = counted(round(plan.reach), "day")
+            yield f"The plans in {quoted(plan.table)} reached {reach} ahead at the fit, and {ending}. Enter new ones."

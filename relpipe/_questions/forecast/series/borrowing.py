@@ -9,6 +9,7 @@ from relpipe._questions.forecast.series.smoothing import Smoothed
 _FEWEST_WINDOWS = 4  # from which a series shows its own noise
 _PRESUMED_WINDOWS = 2.0  # that the noise of like rows counts as
 _SMALLEST = 0.1  # the quantile of the levels that stands for those that are zero
+_LEAST_RATIO = 0.01  # of a group's level to what the wider groups expect of it
 _POWERS = (0.5, 1.0)  # of the level, with which noise grows: from that of counts to that of shares
 _LEAST_DIFFERENCE = 0.2  # of the variance between the rows' levels, which is taken to be more than noise
 
@@ -39,7 +40,7 @@ def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
 
 
 def _level_of_groups(level: Floats, is_pooled: Mask, panel: Panel) -> Floats:
-    """Return the mean level, corrected for each grouping in turn: by a factor, or by a sum if levels can be negative."""
+    """Return the mean level, corrected for each grouping in turn: by a factor or, if any is negative, by a sum."""
     usual = np.full(panel.rows, level[is_pooled].mean())
     for groups in panel.groupings:
         counts, totals, expected = (
@@ -47,7 +48,7 @@ def _level_of_groups(level: Floats, is_pooled: Mask, panel: Panel) -> Floats:
             for values in (np.ones(panel.rows), level, usual)
         )
         if level[is_pooled].min() >= 0:
-            usual *= 1 + (counts / (counts + 1) * ratio(totals - expected, expected))[groups]
+            usual *= (np.maximum(ratio(totals, expected), _LEAST_RATIO) ** (counts / (counts + 1)))[groups]
         else:
             usual += ((totals - expected) / (counts + 1))[groups]
     return usual

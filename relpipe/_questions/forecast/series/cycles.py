@@ -45,10 +45,10 @@ def _phases(name: CycleName, times: pd.DatetimeIndex) -> Floats:
     if name == "day":
         days = np.zeros(len(times))
     elif name == "week":
-        days = times.dayofweek.to_numpy()
+        days = times.day_of_week.to_numpy()
     elif name == "month":
         days = np.where(times.is_month_end, DAYS["month"], times.day) - 1
     else:
-        days = times.dayofyear.to_numpy() - 1 - (times.is_leap_year & (times.month > 2))
+        days = times.day_of_year.to_numpy() - 1 - (times.is_leap_year & (times.month > 2))
     hours = times.hour.to_numpy() + times.minute.to_numpy() / 60
     return np.asarray((days + hours / 24) / DAYS[name])

@@ -99,10 +99,8 @@ class StoredSeries:
         views = source.views
         outcomes = None
         if rows:
-            select = "select wanted.place, window_number, value from ({outcomes}) as outcomes join {rows} as wanted on wanted.id = outcomes.id"
-            outcomes = views.table(
-                name, sql.text(select, outcomes=source.outcomes_in(grid.windows(grid.past), rows), rows=rows)
-            )
+            of_ids = source.outcomes_in(grid.windows(grid.past), rows)
+            outcomes = views.table(name, sql.step("forecast/placed_outcomes", outcomes=of_ids, rows=rows))
         plans = []
         for number, plan in enumerate(source.plans):
             cells = select_cells(source.whole, plan, grid.windows(), grid.within, source.at)

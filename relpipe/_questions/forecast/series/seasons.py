@@ -14,8 +14,9 @@ from scipy import ndimage, sparse
 
 from relpipe._core.durations import Duration
 from relpipe._core.evidence import Floats
+from relpipe._questions.forecast.series.changes import changes_repeat
 from relpipe._questions.forecast.series.cycles import Cycle, CycleName, windows_in
-from relpipe._questions.forecast.series.panel import TINY, Panel, ratio
+from relpipe._questions.forecast.series.panel import TINY, Panel, Pooling, ratio
 
 _KEPT_PER_CYCLE: dict[CycleName, float] = {"day": 0.97, "week": 0.97, "month": 0.95, "year": 0.8}  # of a weight
 _SHORTEST_AVERAGE = 12  # windows
@@ -62,6 +63,7 @@ def follow_seasons(
         width = count * math.ceil(_SHORTEST_AVERAGE / count)
         has_full_cycle = end - first >= count
         cycle = Cycle.of(name, count, starts, panel.past)
+        before = known * seasons.factors
         for number, pooling in enumerate([*panel.poolings(), None]):
             expected = panel.expected(known * seasons.factors, width) * has_full_cycle
             surplus = panel.values[: panel.past] * has_full_cycle - expected
@@ -71,8 +73,9 @@ def follow_seasons(
                 bins = _Bins.of(cycle, surplus, expected)
             usual, pairs = bins.usual_repetition(None if pooling else panel.pooled)
             seasons.repetitions[name, number] = usual
-            if usual >= _LEAST_REPETITION and usual * math.sqrt(pairs) >= _STANDARD_ERRORS:
-                seasons.found.extend({name} - set(seasons.found))
+            is_likely = usual >= _LEAST_REPETITION and usual * math.sqrt(pairs) >= _STANDARD_ERRORS
+            if is_likely and not repetitions and name not in seasons.found:
+                seasons.found.extend([name] if _is_confirmed(panel, before, cycle, pooling) else [])
             nearby = count // _STRETCHES_OF_A_YEAR | 1 if name == "year" else 1
             indices = bins.indices(repetitions.get((name, number), usual), nearby)[cycle.bin_of_window]
             seasons.factors[:] *= indices[:, pooling.groups] if pooling else indices
@@ -82,12 +85,21 @@ def follow_seasons(
     return seasons
 
 
+def _is_confirmed(panel: Panel, factors: Floats, cycle: Cycle, pooling: Pooling | None) -> bool:
+    past = slice(panel.past)
+    values, exposures = panel.values[past], factors[past] * panel.is_seen[past]
+    if pooling:
+        return changes_repeat(cycle, values @ pooling.summing, exposures @ pooling.summing)
+    return changes_repeat(cycle, values[:, : panel.pooled], exposures[:, : panel.pooled])
+
+
 def _trust(panel: Panel, factors: Floats, cycle: Cycle, width: int) -> Floats:
     """Return less than 1 for the windows whose bins fit far worse than most, as those around a moving holiday do."""
     expected = panel.expected(factors, width)
     bins = cycle.bin_of_window[: panel.past]
     errors = np.bincount(bins, np.square(panel.values[: panel.past] - expected).sum(axis=1), cycle.bins)
-    misfit = ratio(errors, np.bincount(bins, np.square(expected).sum(axis=1), cycle.bins))
+    sizes = np.bincount(bins, np.square(expected).sum(axis=1), cycle.bins)
+    misfit = ratio(errors.astype(float), sizes.astype(float))
     usual = _USUAL_MISFIT * np.median(misfit) + TINY
     return np.asarray(usual / np.maximum(misfit, usual))[cycle.bin_of_window]
 

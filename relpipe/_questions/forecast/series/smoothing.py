@@ -85,7 +85,7 @@ def _shares_of_rates(squared_errors: Floats, error_count: Floats, pooled: int) -
 
 
 def _drift(panel: Panel, exposures: Floats) -> Floats:
-    """Return the slope of each series' weighted regression on time, shrunk toward the usual one by its standard error."""
+    """Return the slope of each series' regression on time, shrunk toward the usual one by its standard error."""
     times = np.arange(panel.past, dtype=float)[:, None]
     recency = _DRIFT_KEPT ** times[::-1]
     weights = recency * exposures
