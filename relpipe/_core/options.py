@@ -190,7 +190,14 @@ def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -
     if "." in str(table):  # the distinct values of a column, whose table has their events
         del examples["events"]
     if lacking := [option(name, example) for name, example in examples.items() if not values[name]]:
-        raise UsageError(f"a forecast also needs {' and '.join(lacking)}, or the like.")
+        lacks_only_events = len(lacking) == 1 and "events" in examples and not values["events"]
+        flat = (
+            f" If {table} holds the events, name the column that says whose each is, as in {table}.product. For one "
+            "series, add a column with the same value in every row."
+        )
+        raise UsageError(
+            f"a forecast also needs {' and '.join(lacking)}, or the like.{flat if lacks_only_events else ''}"
+        )
     for name in ("time", "missing", "transform", "rules"):
         if values.get(name) is not None:
             raise UsageError(f"{option(name)} is not for a forecast. Leave it out.")

@@ -154,7 +154,8 @@ class FeatureRecipe:
     def unseen_attributes(self, views: Namespace) -> list[str]:
         """Return the attributes whose categories are all new, which means another spelling."""
         known = {(each.path, each.name) for each in self.indicators}
-        unseen = {each.attribute: 0 for each in self.indicators if each.category is not None}
+        spelled = (each for each in self.indicators if each.category is not None and not each.is_of_calendar)
+        unseen = {each.attribute: 0 for each in spelled}
         for path, name, attribute, rows in views.engine.rows(views.step("aggregates/categories")):
             if (path, name) in known:
                 unseen.pop(attribute, None)

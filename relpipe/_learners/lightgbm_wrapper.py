@@ -7,7 +7,7 @@ trained or loaded, and whatever grows no boosted trees runs without OpenMP.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,7 @@ class TreeSettings:
     bins: int = 255  # into which an input is cut, at most
     rows_per_bin: int = 3  # at least
     rows_to_find_bins: int = 200_000  # at most
+    is_dense: bool = False  # whether even inputs that are mostly zero are stored in full
 
     def parameters(self) -> dict[str, object]:
         """Return the settings under LightGBM's names."""
@@ -70,6 +71,7 @@ class TreeSettings:
             "max_bin": self.bins,
             "min_data_in_bin": self.rows_per_bin,
             "bin_construct_sample_cnt": self.rows_to_find_bins,
+            "is_enable_sparse": not self.is_dense,
             "feature_pre_filter": False,
             "verbosity": -1,
             # These three make the trees the same on any machine.
@@ -119,6 +121,7 @@ def train_trial_and_final(
 
     The inputs are cut into bins once, for both.
     """
+    settings = replace(settings, is_dense=True)  # a subset of sparse groups of columns can corrupt LightGBM's memory
     whole = _dataset(examples, settings).construct()
     others = whole.subset(np.flatnonzero(~is_watched).tolist())
     watched = whole.subset(np.flatnonzero(is_watched).tolist())

@@ -15,7 +15,7 @@ from relpipe._core.options import MethodOptions
 from relpipe._methods.auto import Chosen
 from relpipe._methods.fitted import Fitted
 from relpipe._targets.metrics import METRICS
-from relpipe._validation.comparison import LIKELY, score_gain
+from relpipe._validation.comparison import LIKELY, SURE, score_gain
 from relpipe._validation.expectation import Naive
 from relpipe._validation.validated import Validated, score
 
@@ -80,6 +80,14 @@ def better_rule(evidence: Evidence, options: MethodOptions, held_out: Validated)
         return None
     gain = score_gain(evidence.target, options.metric, held_out, best.held_out)
     if not gain or gain.estimate <= LIKELY * gain.standard_error:
+        return None
+    # All rows of a period can be lucky together.
+    periods = (held_out.periods == period for period in np.unique(held_out.periods))
+    scores = (
+        [score(evidence.target, options.metric, run, rows) for run in (best.held_out, held_out)] for rows in periods
+    )
+    is_clear = gain.estimate > SURE * gain.standard_error
+    if not is_clear and any(METRICS[options.metric].gain(*pair) < 0 for pair in scores):
         return None
     return Chosen(
         best.rule, NAIVE, {"the best model": own_score, best.rule.name: best.score}, options.metric, best.held_out

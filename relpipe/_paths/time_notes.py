@@ -13,17 +13,18 @@ from relpipe._schema import schema_file, vocabulary
 _MOST_NAMED = 12  # tables in a sentence; more than in other notes, since each one may leak the future
 
 
-def report_timing(timing: Timing, paths: Paths, start: str) -> None:
+def report_timing(timing: Timing, paths: Paths, start: str, planned: Collection[str] = ()) -> None:
     """Log how the related tables' times were read, unless there is nothing to say of them.
 
     `start` is the beginning of the first sentence, which goes on with the columns that are the tables' times.
+    The tables that are `planned` have a note of their own on their later dates.
     """
     related = paths.tables[1:]
     time_columns = [f"{table}.{timing.columns[table]}" for table in related if table in timing.columns]
     parent_keys = _keys_that_give_a_time(timing, paths)
     details = [
         *(f"Rows of {quoted(key.table)} take the time of their {quoted(key.references)}." for key in parent_keys),
-        *_on_later_values(timing, related),
+        *_on_later_values(timing, [table for table in related if table not in planned]),
         *_on_undated_links(timing, paths, parent_keys),
     ]
     could_change = any(_could_take_another_time(timing, paths, table) for table in related)

@@ -42,6 +42,8 @@ class TableDates:
     overwritten: tuple[str, ...] = ()  # columns whose earlier values are lost, such as last_login and status
     happened: str | None = None  # the date of an event that is recorded late. The table's time is then the recording's
     outages: tuple[Outage, ...] = ()
+    lead: float = 0  # the days by which its rows are known before their time, as a planned launch is
+    awaited: Outage | None = None  # whose rows have yet to arrive today. No model keeps it
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Timing:
 
     def outages_along(self, hops: Sequence[Hop]) -> list[Outage]:
         """Return the stretches in which the rows along some hops were not logged."""
-        return sorted({outage for hop in hops for outage in self.of(self.table_with_time(hop.far[0])).outages})
+        dates = [self.of(self.table_with_time(hop.far[0])) for hop in hops]
+        return sorted({outage for its in dates for outage in (*its.outages, its.awaited) if outage})
 
     def logged_time(self, hops: Sequence[Hop], time: Sql) -> Sql:
         """Return a time on a clock that stood still while the log of the rows along some hops was down."""
@@ -99,8 +102,11 @@ class Timing:
         return column if is_date and not is_time else its.revealed.get(column or "")
 
     def of_target(self, table: str, alias: str | None = None) -> Sql:
-        """Return the SQL of a row's own time, which is NULL without one."""
-        return self.day(table, self.columns[table], alias) if table in self.columns else NO_TIME
+        """Return the SQL of the time from which a row is known, which is NULL without one."""
+        if table not in self.columns:
+            return NO_TIME
+        day = self.day(table, self.columns[table], alias)
+        return sql.text("({day} - {lead})", day=day, lead=float(lead)) if (lead := self.of(table).lead) else day
 
     def is_timed(self, hop: Hop) -> bool:
         """Return whether the rows that a hop reaches have a time."""

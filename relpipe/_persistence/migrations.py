@@ -56,7 +56,7 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 # The fields that format 4 adds, by part, with the values that keep the meaning of an older file.
 _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
-    "table_dates": {"happened": None, "outages": []},
+    "table_dates": {"happened": None, "outages": [], "lead": 0},
     "question": {"ends_row": False, "steps": None, "distinct": None, "plans": [], "smoothing": None},
     "expected": {"naive": None},
     "intervals": {"widths": None},

@@ -2,7 +2,7 @@
 -- One row per row of the table that is asked about.
 select *{ranks}
 from (
-    select entities.place, entities.since{values}
+    select entities.place, coalesce(entities.moment + {lead}, entities.since) as since{values}
     from {asked}
     join {entities} as entities on {same_row}
 ) as facts

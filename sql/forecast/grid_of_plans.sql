@@ -13,6 +13,7 @@ links as (select max(day) - min(day) as span from cells group by link),
 alike as (select link, max(dates) as dates from (select link, count(*) as dates from cells group by link, size) as sizes group by link)
 select
     usual_gap,
+    (select avg(dates) from alike) as dates_per_link,
     (select avg(case when abs(gap / usual_gap - 1) <= 0.15 then 1.0 else 0.0 end) from gaps cross join usual where gap is not null)
         as regular_share,
     (select sum(dates) from alike) / (select sum(span / usual_gap + 1) from links cross join usual) as filled_share

@@ -158,3 +158,29 @@ def test_a_backtest_uses_a_table_that_ends_with_the_events_only_if_it_is_declare
     (tmp_path / "relpipe.toml").write_text('version = 1\n[tables.price]\nplanned = ["f2"]\n')
     with pytest.raises(relpipe.DataError, match="planned must name dates"):
         case.forecast(schema=tmp_path / "relpipe.toml")
+
+
+def test_a_table_with_one_plan_for_each_row_is_used(caplog):
+    case, weeks = promoted_sales()
+    case.tables["t2"] = entered(weeks).groupby("product").tail(1).iloc[8:]
+    with caplog.at_level(logging.INFO, "relpipe"):
+        assert "count(t2, planned)" in features_of(case)
+    assert "Blank until" not in caplog.text
+
+
+def test_rows_that_are_planned_to_begin_are_forecast_from_then_on(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    first = np.r_[rng.integers(0, WEEKS - 1, 117), WEEKS, WEEKS + 1, WEEKS + 1]
+    mean = np.where(np.arange(len(DATES)) >= first[:, None], rng.uniform(45, 55, (120, 1)), np.nan)
+    case = demand.cut(demand.products(120), DATES, mean, rng.normal(mean, 2).round(), "1w", STEPS)
+    tables = case.tables | {"product": demand.products(120).assign(launch=DATES[first])}
+    with caplog.at_level(logging.INFO, "relpipe"):
+        assert len(relpipe.forecast(tables, "product", events="sales", **case.question)) == 117 * STEPS
+    assert '3 rows of "product" whose "launch" is still to come' in caplog.text
+
+    (tmp_path / "relpipe.toml").write_text('version = 1\n[tables.product]\nplanned = ["launch"]\n')
+    relpipe.fit(
+        tables, "product", events="sales", schema=tmp_path / "relpipe.toml", output=tmp_path / "model", **case.question
+    )
+    found = relpipe.predict(tables, tmp_path / "model")
+    assert found["prediction"].to_numpy()[-6:] == pytest.approx([50, 50, 0, 50, 0, 50], abs=8)

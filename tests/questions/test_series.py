@@ -88,6 +88,14 @@ def test_intervals_hold_at_each_step_and_size_and_widen_with_distance():
     assert (np.diff(widths) > 0).all() and widths[3] / widths[0] == pytest.approx(2, rel=0.25)
 
 
+def test_rows_that_have_ended_do_not_make_up_for_the_misses_of_those_that_sell():
+    rng = np.random.default_rng(0)
+    mean = rng.uniform(30, 90, (900, 1)) * (np.arange(27) < np.where(np.arange(900) < 600, 6, 99)[:, None])
+    case = monthly(mean, rng.poisson(mean).astype(float), omits_zeros=True)
+    rows = case.beside_truth(case.forecast()).query("mean > 0")
+    assert 0.86 <= rows["units"].between(rows["low"], rows["high"]).mean() <= 0.94
+
+
 def test_short_and_new_rows_borrow_from_their_parent_and_ended_ones_fade():
     rng = np.random.default_rng(0)
     family = np.arange(43) % 2

@@ -188,3 +188,38 @@ def test_a_report_takes_a_key_for_text():
     case = small(count=3)
     sales = case.tables["sales"].assign(product=lambda rows: "<script>" + rows["product"])
     assert "<script>" not in relpipe.report({"sales": sales}, case.target, methods="ic", **case.question).html
+
+
+@pytest.mark.parametrize("days_later", [1, 6])
+def test_a_weekly_total_that_is_not_in_yet_is_not_taken_for_zero(days_later):
+    rng = np.random.default_rng(0)
+    dates = pd.date_range("2024-01-01", periods=41, freq="7D")
+    mean = 100 * demand.wander(rng, 20, len(dates), 0.05)
+    case = demand.cut(demand.products(20), dates, mean, mean.round(), "1w", 1)
+    model = relpipe.fit(case.tables, case.target, **case.question)
+    at = dates[-1] + pd.Timedelta(days=days_later)
+    for found in (case.forecast(at=at), relpipe.predict(case.tables, model, at=at, strict=True)):
+        assert found["prediction"].sum() == pytest.approx(mean[:, -2].sum(), rel=0.03)
+    with pytest.raises(relpipe.QualityError, match="every row would look idle"):
+        relpipe.predict(case.tables, model, at=dates[-1] + pd.Timedelta(days=8))
+
+
+def test_a_sum_of_no_events_is_zero_inside_a_class_too():
+    sales = small().tables["sales"]
+    question = {"target": "sales.product", "within": "1mo"}
+    numbers, classes = (
+        relpipe.query(
+            {"sales": sales},
+            "select label from examples where label is not null order by row",
+            outcome=outcome,
+            **question,
+        )["label"]
+        for outcome in ("sum(units)", "sum(units) > 100")
+    )
+    assert (numbers == 0).any() and list(classes == "true") == list(numbers > 100)
+
+
+def test_an_outcome_of_numbers_that_were_read_as_text_says_why(tmp_path):
+    sales = small().tables["sales"].assign(units=lambda rows: (rows["units"] % 900 + 1000).map("{:,.0f}".format))
+    with pytest.raises(relpipe.DataError, match=r'"sales\.units" was read as text: the comma'):
+        relpipe.forecast(save(tmp_path, {"sales": sales}), "sales.product", **MONTHLY)

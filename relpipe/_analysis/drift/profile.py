@@ -194,7 +194,7 @@ def _novelty(dataset: Dataset, recipe: FeatureRecipe, *, fitted: bool) -> dict[s
     At a fit, a value is new if no known row has it. The share of values that occur once is ordinary too (Good-Turing).
     """
     seen = {(it.path, it.name) for it in recipe.indicators}
-    used = {it.attribute for it in recipe.indicators if not it.attribute.startswith(("month(", "weekday("))}
+    used = {it.attribute for it in recipe.indicators if not it.is_of_calendar}
     cells, single, asked, new = (Counter[str]() for _ in range(4))
     numbers = [at for at, it in enumerate(dataset.plan.attributes) if it.form in ("number", "date")]
     select = dataset.views.step("profile/categories", cells=cells_without(dataset.views, dataset.plan, numbers))

@@ -25,6 +25,11 @@ class Feature(NamedTuple):
     kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
 
     @property
+    def is_of_calendar(self) -> bool:
+        """Whether it is the month or the weekday of one of the row's own dates."""
+        return self.attribute.startswith(("month(", "weekday("))
+
+    @property
     def default(self) -> float:
         """The value of a number in a row that has no cell of it."""
         return 0.0 if self.aggregate in ("rows", "sum") else np.nan

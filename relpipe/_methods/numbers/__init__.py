@@ -79,7 +79,8 @@ def _on_own_scales(method: str, scale: RowScale, evidence: Evidence, options: Me
     if method != "auto":
         return _ScaleTrial(_unchanged(fitted), held_out)
     smoothed = held_out.predicting(scale.start(evidence.features)[held_out.rows, None])
-    runs = {"smoothing alone": smoothed, "stacked": held_out} if len(held_out.truth) else {}
+    runs = {"smoothing alone": smoothed, "stacked": held_out} if fitted.share else {"smoothing alone": smoothed}
+    runs = runs if len(held_out.truth) else {}
     scores = {name: score(evidence.target, options.metric, run) for name, run in runs.items()}
     return _ScaleTrial(_unchanged(Chosen(fitted, "stacked", scores, options.metric)), held_out)
 

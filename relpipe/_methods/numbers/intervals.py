@@ -122,7 +122,7 @@ def fit(
         scaled = scale.forward(predicted)
         signed = (scale.forward(held_out.truth) - scaled) / difficulties
         errors = _Errors(signed, _places(scaled, difficulties), held_out.weights, held_out.truth == floor)
-        shape = _shape_from_errors(errors, options.coverage)
+        shape = _shape_from_errors(errors, options.coverage, skips_certain_rows=has_own_scales)
         average = held_out.mean(predicted)
     else:
         log.warn(
@@ -155,8 +155,11 @@ def _shape_from_spread(value_count: int, coverage: float) -> _Shape:
     return _Shape(np.zeros(1), reach, reach)
 
 
-def _shape_from_errors(errors: _Errors, coverage: float) -> _Shape:
-    """Take the errors' quantiles in each range of predictions, and stretch them all to the coverage."""
+def _shape_from_errors(errors: _Errors, coverage: float, *, skips_certain_rows: bool) -> _Shape:
+    """Take the errors' quantiles in each range of predictions, and stretch them all to the coverage.
+
+    Series that have ended or are shut always lie in their intervals, and would make up for misses of those that sell.
+    """
     tail = (1 - coverage) / 2
     rows_in_tail = effective_size(errors.weights) * tail
     if np.average(errors.is_at_floor, weights=errors.weights) > coverage - tail:
@@ -171,7 +174,14 @@ def _shape_from_errors(errors: _Errors, coverage: float) -> _Shape:
         least_stretch = 0.0
     shape = shape._replace(floored=_last_place_at_floor(errors, ranges, tail))
     needed = _stretches_needed(errors, shape)
-    stretch = weighted_quantile(needed, errors.weights, _conformal_share(errors.weights, coverage))
+    counts = np.ones(len(needed), bool)
+    if skips_certain_rows:
+        uncertain = [
+            rows for rows in ranges if np.average(errors.is_at_floor[rows], weights=errors.weights[rows]) < 1 - tail
+        ]
+        counts = np.any(uncertain, axis=0) if uncertain else counts
+    weights = errors.weights[counts]
+    stretch = weighted_quantile(needed[counts], weights, min(_conformal_share(weights, coverage), 1))
     stretch = max(stretch, least_stretch) * (1 + _ROUNDING) + _ROUNDING
     return shape._replace(below=stretch * shape.below, above=stretch * shape.above)
 

@@ -17,7 +17,6 @@ from relpipe._validation.validated import Validated
 _TAIL = 0.001  # of the departures at either end, which are cut back so that no outlier takes the learner for itself
 _SHARES = np.linspace(0, 1, 5)  # of the learner's correction that may be kept
 _LEAST_UNIT = 0.2  # of the level
-_CALENDAR = ("month(", "weekday(")
 
 
 @dataclass(frozen=True)
@@ -110,11 +109,7 @@ def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[Ow
     departures = (evidence.truth - start) / units
     low, high = np.nanquantile(departures, [_TAIL, 1 - _TAIL])
     dropped = np.array(
-        [
-            at
-            for at, feature in enumerate(features.indicator_names)
-            if feature.own and feature.attribute.startswith(_CALENDAR)
-        ],
+        [at for at, feature in enumerate(features.indicator_names) if feature.is_of_calendar],
         int,
     )
     spread = float(np.nanstd(departures.clip(low, high))) or 1.0

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -78,6 +78,7 @@ class Draw:
 
 def choose_cutoffs(
     flow: EventFlow,
+    outages: Sequence[Outage],
     end: datetime,
     sizes: Callable[[Cutoffs], Mapping[int, int]],
     *,
@@ -92,11 +93,11 @@ def choose_cutoffs(
     """
     fewest = min(_FEWEST_CUTOFFS + _HORIZONS * (steps - 1) + cycle, _MOST_CUTOFFS)
     most = min(max(_MOST_COUNTED // max(rows, 1), fewest), _MOST_CUTOFFS)
-    cutoffs = _cutoffs_before(flow, end, 1, most)
+    cutoffs = _cutoffs_before(flow, outages, end, 1, most)
     count = len(cutoffs.dates)
     overlap = min(math.ceil(_ENOUGH_CUTOFFS / count), _MOST_OVERLAP, int(flow.within.days // _SHORTEST_STEP))
     if overlap > 1 and rows * count < most_examples:
-        cutoffs = _cutoffs_before(flow, end, overlap, most)
+        cutoffs = _cutoffs_before(flow, outages, end, overlap, most)
     elif cycle:  # the first cycle had no season to go by, as today's forecast has
         first_with_season = flow.within.after(from_day(first_day(flow)), cycle)
         with_season = sum(date >= first_with_season for date in cutoffs.dates.values())
@@ -112,7 +113,7 @@ def choose_cutoffs(
     return cutoffs, Draw(share, max(share, min(_STEPS_DRAWN / steps, 1.0)))
 
 
-def _cutoffs_before(flow: EventFlow, end: datetime, overlap: int, most: int) -> Cutoffs:
+def _cutoffs_before(flow: EventFlow, outages: Sequence[Outage], end: datetime, overlap: int, most: int) -> Cutoffs:
     """Return at most so many dates whose windows end by `end`. `overlap` windows start in each."""
     within = flow.within
     first = first_day(flow)
@@ -123,10 +124,10 @@ def _cutoffs_before(flow: EventFlow, end: datetime, overlap: int, most: int) -> 
         cutoff = within.after(anchor, -back)
         if as_day(cutoff) <= first or len(dates) == most:
             break
-        if was_logged(flow.outages, cutoff, within.after(cutoff, 1)):
+        if was_logged(outages, cutoff, within.after(cutoff, 1)):
             dates[number] = cutoff
     if len(dates) <= overlap:
-        days = as_day(end) - first - sum(outage.days for outage in flow.outages)
+        days = as_day(end) - first - sum(outage.days for outage in outages)
         shorter = f"{int(days / 3)}d" if days >= 3 else f"{max(int(8 * days), 1)}h"
         raise DataError(
             f"too little history: {quoted(flow.table)} covers {counted(round(days), 'day')} before {spelled(end)}, "

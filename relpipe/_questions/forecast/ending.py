@@ -4,12 +4,16 @@ import itertools
 import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from relpipe._core.durations import Duration, from_day
+from relpipe._core import log
+from relpipe._core.durations import Duration, as_day, from_day, spelled
+from relpipe._core.names import quoted
 from relpipe._engines import sql
 from relpipe._paths.joins import reached, value_names
 from relpipe._paths.paths import JoinPath, Paths
-from relpipe._paths.timing import NEVER, Timing
+from relpipe._paths.timing import NEVER, Outage, Timing
+from relpipe._questions.forecast.cutoffs import was_logged
 from relpipe._questions.forecast.events import is_known_at_once
 from relpipe._questions.forecast.flow import EventFlow
 from relpipe._questions.forecast.outcome import Outcome
@@ -41,35 +45,64 @@ def last_outcome(timing: Timing, events: JoinPath, outcome: Outcome, within: Dur
     return found["last_filled"] if is_no_chance and is_long else NEVER
 
 
-def next_regular_time(
-    timing: Timing, paths: Paths, events: JoinPath, flow: EventFlow, plans: Sequence[PlannedRows]
-) -> datetime | None:
-    """Return when the next events are due, if they come at regular times, as weekly or monthly totals do.
+class RegularTimes(NamedTuple):
+    """The times of events that are totals of a week, a month or the like."""
 
-    Past cutoffs must see no more than today's does, so there must be no other table of events.
+    last: datetime
+    period: Duration | timedelta
+    is_unbroken: bool  # whether none of the latest was left out
+
+    @classmethod
+    def of(cls, timing: Timing, events: JoinPath, flow: EventFlow) -> "RegularTimes | None":
+        """Return None if the events come at any times, or less than once in a window."""
+        rows = reached(timing, events.hops[1:], [])
+        select = sql.step("forecast/latest_times", events=rows, last=float(flow.lasts[-1]), most=_LATEST_TIMES)
+        times = sorted(from_day(moment) for (moment,) in timing.database.engine.rows(select))
+        pairs = list(itertools.pairwise(times))
+        if len(pairs) < 2:
+            return None
+        if len({(time.day, time.time()) for time in times}) == 1:
+            gaps = [12 * (later.year - time.year) + later.month - time.month for time, later in pairs]
+            months = Duration(_usual(gaps), "mo")
+            return cls(times[-1], months, len(set(gaps)) == 1) if 0 < months.days <= flow.within.days else None
+        gaps = [round((later - time).total_seconds()) for time, later in pairs]
+        period = timedelta(seconds=_usual(gaps))
+        is_regular = timedelta(minutes=1) <= period <= timedelta(flow.within.days)
+        return cls(times[-1], period, len(set(gaps)) == 1) if is_regular else None
+
+    def after(self, start: datetime, periods: int = 1) -> datetime:
+        return self.period.after(start, periods) if isinstance(self.period, Duration) else start + periods * self.period
+
+
+def default_date(
+    timing: Timing, paths: Paths, events: JoinPath, flow: EventFlow, plans: Sequence[PlannedRows]
+) -> datetime:
+    """Return when the next of some regular events are due, or else the time just after the last.
+
+    Past cutoffs must see no more than today's does, so the date is not put off if there is another table of events.
     """
     own = {*(hop.far[0] for hop in events.hops), *(plan.table for plan in plans)}
     if any(
         path.table not in own and path.hops[-1].many and timing.is_timed(path.hops[-1]) for path in paths.indirect[1:]
     ):
+        return flow.end
+    regular = RegularTimes.of(timing, events, flow)
+    return regular.after(regular.last) if regular else flow.end
+
+
+def awaited_period(timing: Timing, events: JoinPath, flow: EventFlow, at: datetime) -> Outage | None:
+    """Return the time up to `at` that stands for a period whose totals are not in yet, and so are not zero."""
+    regular = RegularTimes.of(timing, events, flow) if at > flow.end else None
+    if not (regular and regular.is_unbroken and regular.after(regular.last) < at <= regular.after(regular.last, 2)):
         return None
-    select = sql.step(
-        "forecast/latest_times",
-        events=reached(timing, events.hops[1:], []),
-        last=float(flow.lasts[-1]),
-        most=_LATEST_TIMES,
+    awaited = Outage(as_day(regular.after(at, -1)), as_day(at))
+    if was_logged([awaited], flow.within.after(at, -1), at):  # it is a small part of a window
+        return None
+    log.note(
+        f"{quoted(events.table)} has no rows of {spelled(regular.after(regular.last))} yet, so its last window counts "
+        "as unknown."
     )
-    times = sorted(from_day(moment) for (moment,) in timing.database.engine.rows(select))
-    if len(times) < 3:
-        return None
-    if len({(time.day, time.time()) for time in times}) == 1:
-        months = _usual(
-            [12 * (later.year - time.year) + later.month - time.month for time, later in itertools.pairwise(times)]
-        )
-        return Duration(months, "mo").after(times[-1]) if 0 < Duration(months, "mo").days <= flow.within.days else None
-    seconds = _usual([round((later - time).total_seconds()) for time, later in itertools.pairwise(times)])
-    gap = timedelta(seconds=seconds)
-    return times[-1] + gap if timedelta(minutes=1) <= gap <= timedelta(flow.within.days) else None
+    return awaited
 
 
 def _usual(gaps: Sequence[int]) -> int:

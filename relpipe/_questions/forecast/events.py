@@ -13,7 +13,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._paths.joins import joined_on, reached
 from relpipe._paths.paths import JoinPath, Paths
-from relpipe._paths.timing import NEVER, Timing
+from relpipe._paths.timing import NEVER, Outage, Timing
 from relpipe._questions.forecast.flow import EventFlow, in_words, steps_of
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._schema import schema_file
@@ -45,7 +45,8 @@ def find_events(catalog: Catalog, paths: Paths, timing: Timing, options: TaskOpt
         raise DataError(
             f"the events in {quoted(events.table)} have no time: no column of it or of a parent holds dates. "
             f"Name one as `time` under [tables.{schema_file.key(events.table)}] in {schema_file.FILE_NAME}, "
-            "and give its `format` if `relpipe schema` does not read it as a date."
+            "and give its `format` if `relpipe schema` does not read it as a date. A year and a month in two "
+            "columns must be joined into one, as in 2024-06."
         )
     return events
 
@@ -118,6 +119,12 @@ def with_outages(timing: Timing, events: JoinPath, flow: EventFlow) -> Timing:
     )
     table = timed_table(timing, events)
     return replace(timing, dates={**timing.dates, table: replace(timing.of(table), outages=flow.outages)})
+
+
+def awaiting(timing: Timing, events: JoinPath, awaited: Outage | None) -> Timing:
+    """Return the timing in which the events' history skips a period that has yet to arrive, or skips none."""
+    table = timed_table(timing, events)
+    return replace(timing, dates={**timing.dates, table: replace(timing.of(table), awaited=awaited)})
 
 
 def timed_table(timing: Timing, events: JoinPath) -> str:

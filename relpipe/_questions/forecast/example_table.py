@@ -1,16 +1,16 @@
 """The table of a forecast's examples: its names, the type of its label, and its place among the other tables."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from relpipe._core.errors import DataError
-from relpipe._core.names import distinct_names, option
+from relpipe._core.names import distinct_names, option, quoted
 from relpipe._core.schema import Column, ColumnKind, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.base import explained
 from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
-from relpipe._questions.forecast.outcome import Outcome
+from relpipe._questions.forecast.outcome import Outcome, Value
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.keys.joining import Usage
 from relpipe._schema.profiles import Profile, profiles
@@ -82,35 +82,68 @@ def no_examples(table: StagedTable, names: ExampleNames) -> Sql:
     )
 
 
-def outcome_profile(database: StagedDatabase, outcome: Outcome, events: str) -> Profile:
-    """Return the type of an outcome over the table `events`."""
+def outcome_profile(database: StagedDatabase, outcome: Outcome, events: str, value: Sql | None = None) -> Profile:
+    """Return the type of an outcome over the table `events`, or of a `value` within it."""
+    table = database.tables[events]
     select = sql.text(
-        "select {it} as value from {table} as events where false",
-        it=outcome.expression,
-        table=database.tables[events].relation,
+        "select {value} as value from {table} as events where false",
+        value=value or outcome.expression,
+        table=table.relation,
     )
-    with explained(f"{option('outcome')} cannot be computed", "Correct it."):
+    unread = (
+        f"{quoted(f'{events}.{column}')} was read as text: {conversion.doubt}. {conversion.fix}."
+        for column in outcome.columns
+        if (conversion := table.conversions.get(column)) and conversion.doubt and conversion.fix
+    )
+    with explained(f"{option('outcome')} cannot be computed", next(unread, "Correct it.")):
         kind = database.engine.columns(sql.subquery(select))["value"]
     return profiles(database.engine, sql.subquery(select), {"value": kind}, 0)["value"]
 
 
-def label_value(database: StagedDatabase, outcome: Outcome, events: str, *, in_any_order: bool = False) -> Sql:
-    """Return the outcome as a number or as text. Numbers are rounded, so that 0.1 + 0.2 is the same label as 0.3.
+@dataclass(frozen=True)
+class Labels:
+    """The SQL of a forecast's labels, each a number or text over the events of one row and window."""
 
-    A number may be added up `in_any_order`, which is far quicker, where its last digits do not matter.
-    """
-    profile = outcome_profile(database, outcome, events)
-    kind, family = profile.type, profile.family
-    if family in ("whole", "real"):
-        number = sql.text("cast({it} as double)", it=outcome.unordered_sums if in_any_order else outcome.expression)
-        return sql.text("case when isfinite({it}) then round({it}, 8) end", it=number)
-    if family not in ("boolean", "text") or kind.startswith(("INTERVAL", "TIME")):
-        raise DataError(f"{option('outcome')} is of type {kind}. Make it true or false, a text or a number.")
-    return sql.text("nullif(cast({it} as varchar), '')", it=outcome.expression)
+    exact: Sql
+    quick: Sql  # whose last digits may differ
+    of_no_events: Sql
+    is_class: bool
+    followed: Sql | None = None  # of a class that is made from a number: that number, quickly
+    followed_of_no_events: Sql | None = None
+
+    @classmethod
+    def of(cls, database: StagedDatabase, outcome: Outcome, events: str, *, sums_are_zero: bool) -> "Labels":
+        def of_no_events(value: Value) -> Sql:
+            return value.with_zero_sums if sums_are_zero else value.in_any_order
+
+        profile = outcome_profile(database, outcome, events)
+        if profile.family in ("whole", "real"):
+            values = outcome.expression, outcome.whole.in_any_order, of_no_events(outcome.whole)
+            exact, quick, nothing = map(_as_number, values)
+            return cls(exact, quick, nothing, is_class=False)
+        if profile.family not in ("boolean", "text") or profile.type.startswith(("INTERVAL", "TIME")):
+            raise DataError(
+                f"{option('outcome')} is of type {profile.type}. Make it true or false, a text or a number."
+            )
+        labels = cls(
+            _as_text(outcome.expression),
+            _as_text(outcome.expression),
+            _as_text(of_no_events(outcome.whole)),
+            is_class=True,
+        )
+        part = outcome.first_aggregate
+        if outcome_profile(database, outcome, events, part.in_any_order).family not in ("whole", "real"):
+            return labels
+        return replace(
+            labels, followed=_as_number(part.in_any_order), followed_of_no_events=_as_number(of_no_events(part))
+        )
 
 
-def label_of_no_events(database: StagedDatabase, outcome: Outcome, events: str, *, sums_are_zero: bool) -> Sql:
-    """Return a SELECT of the outcome of a window without events, as `value`."""
-    value = sql.literal(0.0) if sums_are_zero and outcome.is_a_sum else label_value(database, outcome, events)
-    select = "select {value} as value, count(*) as size from {table} as events where false"
-    return sql.text(select, value=value, table=database.tables[events].relation)
+def _as_number(value: Sql) -> Sql:
+    """Numbers are rounded, so that 0.1 + 0.2 is the same label as 0.3."""
+    number = sql.text("cast({value} as double)", value=value)
+    return sql.text("case when isfinite({number}) then round({number}, 8) end", number=number)
+
+
+def _as_text(value: Sql) -> Sql:
+    return sql.text("nullif(cast({value} as varchar), '')", value=value)

@@ -19,7 +19,7 @@ from relpipe._paths.paths import JoinPath
 from relpipe._paths.timing import NEVER, NO_TIME, Timing
 from relpipe._questions.forecast.cutoffs import Cutoffs, Draw, choose_cutoffs, was_logged
 from relpipe._questions.forecast.events import are_recorded_late
-from relpipe._questions.forecast.example_table import ExampleNames, label_of_no_events, label_value, outcome_profile
+from relpipe._questions.forecast.example_table import ExampleNames, Labels
 from relpipe._questions.forecast.flow import EventFlow, end_of_events
 from relpipe._questions.forecast.outcome import Outcome
 from relpipe._questions.forecast.series.columns import ColumnMaker
@@ -71,9 +71,11 @@ class ExampleMaker:
             terms.table,
             as_day(self.at),
             self._entities,
+            self.timing.of(terms.table).lead,
             self._outcomes_in,
             self._of_no_events,
-            outcome_profile(database, self.outcome, self.events.table).family not in ("whole", "real"),
+            self._labels.is_class,
+            self._labels.followed is not None,
             self.timing.outages_along(self.events.hops),
             terms.smoothing.groupings if terms.smoothing else (),
             terms.plans,
@@ -90,8 +92,9 @@ class ExampleMaker:
         seasons = terms.smoothing.seasons if terms.smoothing else ()
         cycle = max((windows_in(name, terms.within) for name in seasons), default=0)
         rows = self.timing.database.tables[terms.table].rows
+        outages = self.timing.outages_along(self.events.hops)
         return choose_cutoffs(
-            flow, end, sizes, rows=rows, steps=terms.steps or 1, cycle=cycle, most_examples=most_examples
+            flow, outages, end, sizes, rows=rows, steps=terms.steps or 1, cycle=cycle, most_examples=most_examples
         )
 
     def create(self, cutoffs: Cutoffs, draw: Draw, first_event: float, *, all_today: bool = True) -> Examples:
@@ -206,13 +209,12 @@ class ExampleMaker:
             same_example = "series.place = chosen.place and series.cutoff = chosen.cutoff and series.step = chosen.step"
             joins.append(sql.joined(" ", [sql.text("join {it} as series on", it=series[0]), sql.text(same_example)]))
         same_window = sql.text(" and wanted.window_number = events.window_number")
-        label = label_value(self.timing.database, self.outcome, self.events.table)
         return sql.step(
             "forecast/examples",
             chosen=chosen,
             backs=sql.values([back] for back in range(len(backs))),
             windows=windows,
-            outcomes=self._outcomes(events, label, sql.name("wanted"), same_window),
+            outcomes=self._outcomes(events, sql.aliased(self._labels.exact, "value"), sql.name("wanted"), same_window),
             nothing=self._of_no_events,
             pivoted=sql.commas(
                 sql.text("max(case when back = {at} then value end) as {it}", at=at, it=it)
@@ -227,10 +229,12 @@ class ExampleMaker:
 
     def _outcomes_in(self, windows: Mapping[int, Window], rows: Sql) -> Sql:
         """Return a SELECT of the outcomes that some rows were known to have in some windows."""
-        label = label_value(self.timing.database, self.outcome, self.events.table, in_any_order=True)
-        return self._outcomes(in_windows(self._read_events(), windows, self.question.within), label, rows, sql.text(""))
+        values = _with_followed(self._labels.quick, self._labels.followed)
+        return self._outcomes(
+            in_windows(self._read_events(), windows, self.question.within), values, rows, sql.text("")
+        )
 
-    def _outcomes(self, events: Sql, label: Sql, wanted: Sql, same_window: Sql) -> Sql:
+    def _outcomes(self, events: Sql, values: Sql, wanted: Sql, same_window: Sql) -> Sql:
         read = self.outcome.inputs
         own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
         columns = (
@@ -241,7 +245,7 @@ class ExampleMaker:
             "forecast/outcomes",
             id=own_id,
             window=own_window,
-            outcome=label,
+            values=values,
             columns=sql.joined("", columns),
             events=events,
             wanted=wanted,
@@ -249,9 +253,16 @@ class ExampleMaker:
         )
 
     @cached_property
+    def _labels(self) -> Labels:
+        return Labels.of(
+            self.timing.database, self.outcome, self.events.table, sums_are_zero=self.question.is_of_series
+        )
+
+    @property
     def _of_no_events(self) -> Sql:
-        database = self.timing.database
-        return label_of_no_events(database, self.outcome, self.events.table, sums_are_zero=self.question.is_of_series)
+        values = _with_followed(self._labels.of_no_events, self._labels.followed_of_no_events)
+        table = self.timing.database.tables[self.events.table].relation
+        return sql.text("select {values} from {table} as events where false", values=values, table=table)
 
     def _dates(self, cutoffs: Cutoffs) -> dict[int, datetime]:
         return {0: self.at, **cutoffs.dates}
@@ -324,3 +335,8 @@ class ExampleMaker:
             sql.text(join, events=events, name=sql.name(f"recent_{number}")) for number, events in enumerate(recent)
         )
         return sql.step("forecast/eligible", entities=self._entities, cutoffs=cutoffs, active=sql.joined("\n", joins))
+
+
+def _with_followed(label: Sql, followed: Sql | None) -> Sql:
+    """Return a select list of a label as `value`, and of any number that it is made from."""
+    return sql.commas([sql.aliased(label, "value"), *([sql.aliased(followed, "followed")] if followed else [])])

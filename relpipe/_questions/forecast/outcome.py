@@ -7,6 +7,7 @@ from that tree and not taken from the text.
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.names import find_name, listed, option, quoted
@@ -14,7 +15,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
-from relpipe._questions.forecast.syntax import Node, as_sql, children, columns_in, nodes, parse_script
+from relpipe._questions.forecast.syntax import Node, as_sql, as_tree, children, columns_in, nodes, parse_script
 from relpipe._questions.forecast.ties import BY_EXTREME, BY_POSITION, SPREADS, SUMS, TieBreaker
 from relpipe._questions.forecast.zones import remove_zones
 from relpipe._schema.staging import StagedTable
@@ -40,6 +41,13 @@ _SCALARS = _names(
 _EXAMPLE = 'Write one aggregate over the events, such as "count(*) = 0" or "coalesce(sum(amount), 0)".'
 
 
+class Value(NamedTuple):
+    """Two other forms of an outcome, or of a part of it."""
+
+    in_any_order: Sql  # it adds floats as they come, which is far quicker where the last digits do not matter
+    with_zero_sums: Sql  # in which a sum of nothing is 0
+
+
 @dataclass(frozen=True)
 class Outcome:
     """An outcome that has passed the checks."""
@@ -48,8 +56,8 @@ class Outcome:
     columns: tuple[str, ...]  # that its text names
     inputs: tuple[str, ...]  # all columns that `expression` reads, with those that only break ties
     terms: dict[str, Sql]  # what its aggregates take of one event, by a name for each
-    unordered_sums: Sql  # the same, but that floats are added in any order
-    is_a_sum: bool  # whether it is nothing but one sum
+    whole: Value
+    first_aggregate: Value  # which a class such as sum(units) > 100 is made from
 
 
 def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
@@ -74,12 +82,21 @@ def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
         for aggregate in aggregates:
             if not any(aggregate is other for other in sums):
                 tie_breaker.settle(aggregate)
-        unordered_sums = as_sql(parser, root)
+        unordered = [as_sql(parser, node) for node in (root, aggregates[0])]
         for aggregate in sums:
             tie_breaker.settle(aggregate)
         inputs = tuple(dict.fromkeys([*columns, *columns_in(root)]))
-        is_a_sum = root.get("function_name", "").lower() == "sum"
-        return Outcome(as_sql(parser, root), columns, inputs, terms, unordered_sums, is_a_sum)
+        expression = as_sql(parser, root)
+        for aggregate in (aggregate for aggregate in sums if aggregate["function_name"].lower() == "sum"):
+            _put_zero_for_null(parser, aggregate)
+        with_zeros = [as_sql(parser, node) for node in (root, aggregates[0])]
+        return Outcome(expression, columns, inputs, terms, *map(Value, unordered, with_zeros))
+
+
+def _put_zero_for_null(parser: DuckDB, aggregate: Node) -> None:
+    with_zero = as_tree(parser, sql.text("coalesce({aggregate}, 0)", aggregate=as_sql(parser, aggregate)))
+    aggregate.clear()
+    aggregate.update(with_zero)
 
 
 def _refusal(problem: str) -> DataError:

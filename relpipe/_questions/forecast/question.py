@@ -20,7 +20,7 @@ from relpipe._questions.checks import check_computed_labels, check_keys
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES, Cutoffs, Draw, check_steps
-from relpipe._questions.forecast.ending import last_outcome, next_regular_time
+from relpipe._questions.forecast.ending import awaited_period, default_date, last_outcome
 from relpipe._questions.forecast.example_table import ExampleNames, no_examples, outcome_profile, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker, Examples
 from relpipe._questions.forecast.flat import DistinctRows
@@ -97,7 +97,12 @@ class Forecast(Question):
                 log.warn(thinning)
             if terms.distinct:
                 terms.distinct.report(maker.timing.database)
-            report_timing(maker.timing, paths, "Only what is earlier than each cutoff counts:")
+            report_timing(
+                maker.timing,
+                paths,
+                "Only what is earlier than each cutoff counts:",
+                [plan.table for plan in terms.plans],
+            )
             report_plans(terms.plans, terms.at)
             report_seasons(terms.smoothing.seasons if terms.smoothing else ())
             maker.report(cutoffs, draw, _checked_labels(task, options))
@@ -243,10 +248,8 @@ class SavedForecast(Terms, SavedQuestion):
         outcome = read_outcome(self.outcome, source.tables[events.table], source.engine)
         until = last_outcome(timing, events, outcome, self.within)
         whole = about_events.flow_of(timing, events, self.within, None, until)
-        at = (
-            options.at
-            or (self.is_of_series and next_regular_time(timing, saved.paths, events, whole, self.plans))
-            or whole.end
+        at = options.at or (
+            default_date(timing, saved.paths, events, whole, self.plans) if self.is_of_series else whole.end
         )
         check_steps(at, self.within, self.steps or 1)
         past = as_it_was(timing, as_day(at), views, keep_kinds=True)
@@ -255,8 +258,10 @@ class SavedForecast(Terms, SavedQuestion):
             flow = about_events.flow_of(replace(timing, database=past), events, self.within, at, until)
             past = with_rows(self.distinct.removed_from(past, staged))[0] if self.distinct else past
             timing = replace(timing, database=past)
-        if silence := flow.silence(at):
+        awaited = awaited_period(timing, events, flow, at)
+        if not awaited and (silence := flow.silence(at)):
             raise QualityError(silence)
+        timing = about_events.awaiting(timing, events, awaited)
         if as_day(at) < self.at:
             log.warn(
                 f"The model learned from events up to {spelled(from_day(self.at))}, so at {spelled(at)} it has seen "
@@ -295,7 +300,8 @@ def _rows_asked_about(
     if not options.events or catalog.table_named(options.events) == table:
         raise DataError(
             f"each value of {quoted(str(distinct))} has only one row, so it has no history. Name the columns that say "
-            f"whose each row is, or pass the table of its {option('events')}."
+            f"whose each row is, or pass the table of its {option('events')}. If its columns are periods, unpivot "
+            "them into a row for each period, with a date."
         )
     return source, table, table
 

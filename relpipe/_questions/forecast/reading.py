@@ -15,13 +15,13 @@ from relpipe._paths.timing import NEVER, Timing
 from relpipe._questions.checks import check_keys
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.cutoffs import check_steps
-from relpipe._questions.forecast.ending import last_outcome, next_regular_time
+from relpipe._questions.forecast.ending import awaited_period, default_date, last_outcome
 from relpipe._questions.forecast.example_table import ExampleNames, no_examples, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker
 from relpipe._questions.forecast.facts import groupings_of
 from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.flow import EventFlow
-from relpipe._questions.forecast.lifetimes import begins_at_its_time, ends_its_row
+from relpipe._questions.forecast.lifetimes import begins_at_its_time, ends_its_row, note_rows_to_come, with_planned_rows
 from relpipe._questions.forecast.outcome import read_outcome
 from relpipe._questions.forecast.past import as_it_was
 from relpipe._questions.forecast.plans.finding import PlanFinder
@@ -64,7 +64,7 @@ def read_question(
 
     end = flow.end
     if options.steps or whole.distinct:
-        end = next_regular_time(whole.timing, whole.paths, whole.events, flow, [plan.rows for plan in found]) or end
+        end = default_date(whole.timing, whole.paths, whole.events, flow, [plan.rows for plan in found])
     at = options.at or end
     check_steps(at, within, options.steps or 1)
     is_backtest = as_day(at) <= flow.lasts[-1]
@@ -77,9 +77,12 @@ def read_question(
             past, whole.hindsight.settled_by(whole.timing), whole.names
         )
         flow = about_events.flow_of(then.timing, then.events, within, at, until)
-    if silence := flow.silence(at):
+    awaited = awaited_period(then.timing, then.events, flow, at)
+    if not awaited and (silence := flow.silence(at)):
         raise DataError(silence)
-    timing = about_events.with_outages(then.timing, then.events, flow)
+    timing = about_events.awaiting(about_events.with_outages(then.timing, then.events, flow), then.events, awaited)
+    if not is_backtest:
+        note_rows_to_come(whole.timing, whole.events, at, within.after(at, options.steps or 1))
 
     table = then.events.hops[0].far[0]
     ends_row = not options.active and not then.distinct and ends_its_row(timing, then.events, flow)
@@ -154,6 +157,8 @@ class _Reader:
             hindsight = replace(hindsight, not_times=hindsight.not_times | {(table, timing.columns[table])})
             timing = find_timing(database, paths, names.as_of, hindsight)
             events = about_events.find_events(self.catalog, paths, timing, self.options)
+        assert self.options.within
+        timing = with_planned_rows(timing, table, self.options.within.days * (self.options.steps or 1))
         return _Tables(timing, paths, events, names, distinct, hindsight)
 
 

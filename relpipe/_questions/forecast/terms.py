@@ -18,7 +18,8 @@ class Smoothing:
 
     seasons: tuple[CycleName, ...]
     groupings: tuple[Fact, ...]  # by which rows borrow from each other
-    of_class: str | None  # whose share is followed, if the outcome is a class
+    has_classes: bool
+    of_class: str | None  # whose share is followed, if they are not made from a number
 
 
 @dataclass(frozen=True)

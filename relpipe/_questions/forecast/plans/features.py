@@ -18,7 +18,7 @@ _OFTEN_BLANK = 0.02  # of the rows
 def features_of(
     database: StagedDatabase, rows: PlannedRows, unusable: Collection[str], end: float, *, is_full: bool
 ) -> tuple[PlanFeature, ...]:
-    """Return the features of some plans. If they fill a grid of rows and dates, their number says nothing."""
+    """Return the features of some plans. If they fill a grid of rows and dates, their number says little."""
     columns = [
         column
         for column in database.columns[rows.table].values()
@@ -30,7 +30,7 @@ def features_of(
         pair for column in known_ahead for pair in enumerate(_of_column(database, rows, column, end, is_full=is_full))
     ]
     features = [feature for _, feature in sorted(ranked, key=lambda pair: pair[0])]
-    return tuple([PlanFeature("count")] * (not is_full) + features)[:_MOST_FEATURES]
+    return tuple([PlanFeature("count")] * (not is_full or not features) + features)[:_MOST_FEATURES]
 
 
 def _is_known_ahead(database: StagedDatabase, rows: PlannedRows, column: str, end: float) -> bool:

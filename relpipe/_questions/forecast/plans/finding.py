@@ -26,6 +26,7 @@ _NEARLY_ALL = 0.95  # of a table's rows
 _WEEK = 7.0  # days, by which other tables may outlast totals that are dated at the start of their period
 _LEAST_RATE_AHEAD = 0.1  # of a table's usual rate of rows. Fewer are strays
 _FULL_GRID = 0.8  # of the rows and dates, which must have the usual number of plans
+_FEWEST_DATES = 3  # of each row, in a grid
 _MOST_PLANS = 4  # tables
 
 
@@ -117,9 +118,12 @@ class PlanFinder:
             *self.timing.of(table).overwritten,
             *(self.outcome_columns if holds_events else ()),
         }
+        unusable |= set(staged.profiles) if table == self._asked else set()  # they are facts of the rows already
         unusable |= {column for column, date in self.timing.of(table).revealed.items() if date not in rows.dates}
         features = features_of(self._database, rows, unusable, self.end, is_full=is_full)
-        return FoundPlan(replace(rows, features=features), planned.last, bool(declared)) if features else None
+        if is_full and not (declared or any(feature.column for feature in features)):
+            return None
+        return FoundPlan(replace(rows, features=features), planned.last, bool(declared))
 
     def _ranges(self, table: str, declared: Collection[str]) -> Iterator[_Range]:
         """Yield the range of each date that nearly all rows have, the earliest first."""
@@ -195,7 +199,8 @@ class PlanFinder:
             name: float(value or 0) for name, value in self._database.engine.record(select).items()
         }
         is_regular = found["regular_share"] >= _FULL_GRID
-        return is_regular and found["filled_share"] >= _FULL_GRID, is_regular and found["usual_gap"] >= _WEEK
+        is_full = is_regular and found["filled_share"] >= _FULL_GRID and found["dates_per_link"] >= _FEWEST_DATES
+        return is_full, is_regular and found["usual_gap"] >= _WEEK
 
     def _days(self, table: str, date: PlanDate) -> Sql:
         return date.days(self._database, table)

@@ -28,7 +28,7 @@ def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
     noise = _noise(own, level, is_pooled)
     doubt = np.square(noise) / np.maximum(np.maximum(own.weight, own.windows), 1)
 
-    sizes = np.abs(usual) if level[is_pooled].min() >= 0 else np.full(panel.rows, np.abs(level[is_pooled]).mean())
+    sizes = np.abs(usual) if not panel.is_signed else np.full(panel.rows, np.abs(level[is_pooled]).mean())
     squared_sizes = np.square(sizes[is_pooled]).sum() + TINY
     seen = np.square(level - usual)[is_pooled].sum() / squared_sizes
     between = max(seen - doubt[is_pooled].sum() / squared_sizes, _LEAST_DIFFERENCE * seen) * np.square(sizes)
@@ -40,14 +40,14 @@ def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
 
 
 def _level_of_groups(level: Floats, is_pooled: Mask, panel: Panel) -> Floats:
-    """Return the mean level, corrected for each grouping in turn: by a factor or, if any is negative, by a sum."""
+    """Return the mean level, corrected for each grouping in turn: by a factor or, if they have a lift, by a sum."""
     usual = np.full(panel.rows, level[is_pooled].mean())
     for groups in panel.groupings:
         counts, totals, expected = (
             np.bincount(groups[is_pooled], values[is_pooled], groups.max() + 1).astype(float)
             for values in (np.ones(panel.rows), level, usual)
         )
-        if level[is_pooled].min() >= 0:
+        if not panel.is_signed:
             usual *= (np.maximum(ratio(totals, expected), _LEAST_RATIO) ** (counts / (counts + 1)))[groups]
         else:
             usual += ((totals - expected) / (counts + 1))[groups]

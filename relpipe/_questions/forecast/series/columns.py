@@ -146,7 +146,7 @@ class ColumnMaker:
         with_past = [cutoff for cutoff in cutoffs if cutoff and smoothing]
         forecasts: Iterator[Parts] = iter(())
         if with_past and smoothing:
-            values = followed_values(rows.outcomes, series.classes, smoothing.of_class)
+            values = followed_values(rows.followed, series.classes, smoothing.of_class)
             forecasts = self._forecaster.forecasts(grid, rows, values, with_past)
         # Every grid numbers its own classes, and the columns hold the numbers of today's.
         renumbered = np.r_[pd.Index(classes).get_indexer(pd.Index(series.classes)), -1].astype(float)
@@ -198,7 +198,7 @@ class ColumnMaker:
 
 
 def followed_values(outcomes: Floats, classes: Sequence[str], of_class: str | None) -> Floats:
-    """Return the numbers that are smoothed: the outcomes, or whether each is one class."""
+    """Return the numbers that are smoothed: the outcomes as they are, or whether each is one class."""
     if of_class is None:
         return outcomes
     number = classes.index(of_class) if of_class in classes else -1

@@ -39,9 +39,11 @@ class SeriesSource:
     asked: str
     at: float
     entities: Sql
+    lead: float  # the days by which rows with a time exist before it
     outcomes_in: Callable[[Mapping[int, Window], Sql], Sql]  # of the rows in a relation: id, window_number and value
     of_no_events: Sql
     is_class: bool
+    follows_number: bool  # whether its classes are made from a number, which the outcomes have as `followed`
     outages: Sequence[Outage]
     groupings: Sequence[Fact]
     plans: Sequence[PlannedRows]
@@ -67,6 +69,7 @@ class SeriesSource:
             ranks=sql.joined("", ranks),
             asked=with_parents(self.database, self.asked, parents),
             entities=self.entities,
+            lead=float(self.lead),
             same_row=sql.joined(
                 " and ",
                 (
@@ -134,10 +137,15 @@ class StoredSeries:
             facts = engine.arrays(
                 sql.step("forecast/facts_of_rows", columns=columns, facts=source.facts, wanted=wanted)
             )
-            outcomes = self._outcomes(wanted, facts["since"]) if self.outcomes else np.zeros((0, len(places)))
+            outcomes: Floats = np.zeros((0, len(places)))
+            followed = outcomes
+            if self.outcomes:
+                outcomes = followed = self._matrix(self._as_number(sql.name("value")), wanted, facts["since"])
+            if self.outcomes and source.follows_number:
+                followed = self._matrix(sql.name("followed"), wanted, facts["since"])
             plans = [self._plan(number, wanted, facts) for number in range(len(source.plans))]
         groupings = [np.unique(facts[name], return_inverse=True)[1] for name in names[: len(source.groupings)]]
-        return Rows(outcomes, groupings, plans, pooled)
+        return Rows(outcomes, followed, facts["since"], groupings, plans, pooled)
 
     def history(self, chosen: Sql, rows: Ints) -> History:
         """Return the total of the rows that are asked about today, and the outcomes of some of those by their order."""
@@ -150,10 +158,10 @@ class StoredSeries:
         total[sums["window_number"]] = sums["total"]
         return History(grid.bounds[:-1], total, self.fetch(places[rows].astype(np.int64), 0).outcomes)
 
-    def _outcomes(self, wanted: Sql, since: Floats) -> Floats:
+    def _matrix(self, value: Sql, wanted: Sql, since: Floats) -> Floats:
         assert self.outcomes
         engine, grid = self.source.views.engine, self.grid
-        number = self._as_number(sql.name("value"))
+        number = sql.text("coalesce(cast({value} as double), cast('nan' as double))", value=value)
         [(of_no_events,)] = engine.rows(
             sql.text("select {number} from ({it}) as nothing", number=number, it=self.source.of_no_events)
         )
@@ -180,7 +188,7 @@ class StoredSeries:
                 if self.classes
                 else sql.NULL
             )
-        return sql.text("coalesce(cast({value} as double), cast('nan' as double))", value=value)
+        return value
 
     def _plan(self, number: int, wanted: Sql, facts: Arrays) -> PlanCells:
         link = f"link_{number}_number"

@@ -21,6 +21,7 @@ _LEAST_HISTORY = 120  # windows
 _CYCLES_OF_HISTORY = 20
 _MOST_HISTORY = 2200  # windows
 _NOISE_POWER = 0.75  # of a window's factor, with which its noise grows. Counts have a half, and shares a whole
+_LEAST_FACTOR = 1e-6
 _LEAST_SPREAD = 1e-3  # of the level, for a series that has been exact so far
 
 
@@ -77,6 +78,9 @@ class Forecaster:
                 plans = effects.factors(
                     ahead, by_row(rows.plans, [cells.past[:, cutoff - 1 : cutoff] for cells in rows.plans])
                 )
+            closes = grid.days[cutoff + 1 :][: self.steps, None]
+            is_too_early = np.isfinite(rows.since) & (rows.since >= closes)  # for a row that is planned to begin later
+            plans = np.where(is_too_early, _LEAST_FACTOR, plans)
             growth = np.sqrt(1 + np.arange(self.steps)[:, None] * np.square(state.rate))
             noise = np.maximum(state.noise, _LEAST_SPREAD * np.abs(level))
             yield Parts(

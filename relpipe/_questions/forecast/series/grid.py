@@ -44,6 +44,8 @@ class Rows(NamedTuple):
     """Some rows of a forecast, over the windows of one grid."""
 
     outcomes: Floats  # (past windows, rows), NaN where there is none. A class is its number
+    followed: Floats  # the same or, if its classes are made from a number, that number
+    since: Floats  # the day on which each begins. It is infinite for one that has no time and no event
     groupings: Sequence[Ints]
     plans: Sequence[PlanCells]
     pooled: int  # the number of rows at the start from which all borrow

@@ -23,7 +23,7 @@ def columns_of(terms: Terms) -> list[str]:
     if not terms.smoothing:
         return planned
     of_rules = [rule.column for rule in _rules_of_series(terms)]
-    if terms.smoothing.of_class is not None:
+    if terms.smoothing.has_classes:
         return [SMOOTHED, *of_rules, *planned]
     return [SMOOTHED, LEVEL, *_effects(terms), SPREAD, ZEROS, *of_rules, *planned]
 
@@ -35,7 +35,7 @@ def series_features(
     if not earlier:
         return None
     of_rules = {rule.name: named(rule.column) for rule in _rules_of_series(terms)}
-    if not terms.smoothing or terms.smoothing.of_class is not None:
+    if not terms.smoothing or terms.smoothing.has_classes:
         return SeriesFeatures({"the last outcome": earlier[0], **of_rules})
     return SeriesFeatures(
         of_rules,
@@ -72,7 +72,7 @@ def _rules_of_series(terms: Terms) -> list[rules.RuleOfThumb]:
     if not terms.smoothing:
         return []
     of_seasons = [rules.season_rule(terms.within, cycle) for cycle in terms.smoothing.seasons]
-    if terms.smoothing.of_class is not None:
+    if terms.smoothing.has_classes:
         return of_seasons
     return [
         rules.last_rule(terms.within),

@@ -56,6 +56,11 @@ class Panel:
     def rows(self) -> int:
         return len(self.size)
 
+    @property
+    def is_signed(self) -> bool:
+        """Whether the rows that all borrow from lie on either side of zero."""
+        return bool(np.count_nonzero(self.lift[: self.pooled]) > _SIGNED * self.pooled)
+
     def weighted(self, weights: Floats) -> "Panel":
         """Return the panel with each window's values times a weight. The factors that go with it need the same."""
         return replace(self, values=self.values * weights[: len(self.values), None])

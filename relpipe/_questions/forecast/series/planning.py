@@ -26,7 +26,7 @@ def find_smoothing(source: SeriesSource, terms: Terms, first_day: float) -> Smoo
     has_steps = (terms.steps or 1) > 1
     groupings = tuple(source.groupings)
     if not source.is_class and not cycles:
-        return Smoothing((), groupings, None)
+        return Smoothing((), groupings, False, None)
     if not (cycles or has_steps) or not len(pool := source.pool(grid.past)):
         return None
     with log.working("Looking for seasons"), parallel.single_threaded_blas():
@@ -38,13 +38,15 @@ def find_smoothing(source: SeriesSource, terms: Terms, first_day: float) -> Smoo
             )
             series = StoredSeries.of(source, grid, "_pooled_series", rows)
         pooled = series.fetch(pool, len(pool))
-        of_class = _followed_class(series.classes, pooled.outcomes) if source.is_class else None
-        values = followed_values(pooled.outcomes, series.classes, of_class)
+        of_class = (
+            _followed_class(series.classes, pooled.outcomes) if source.is_class and not source.follows_number else None
+        )
+        values = followed_values(pooled.followed, series.classes, of_class)
         seasons = Forecaster(cycles, 1).seasons_found(grid, pooled, values) if cycles else []
     source.views.drop("_pooled_series")
-    if source.is_class and not (of_class is not None and (seasons or has_steps)):
+    if source.is_class and not (series.classes and (seasons or has_steps)):
         return None
-    return Smoothing(tuple(seasons), groupings, of_class)
+    return Smoothing(tuple(seasons), groupings, source.is_class, of_class)
 
 
 def _followed_class(classes: Sequence[str], outcomes: np.ndarray) -> str | None:
