@@ -162,10 +162,27 @@ def test_a_backtest_uses_a_table_that_ends_with_the_events_only_if_it_is_declare
 
 def test_a_table_with_one_plan_for_each_row_is_used(caplog):
     case, weeks = promoted_sales()
-    case.tables["t2"] = entered(weeks).groupby("product").tail(1).iloc[8:]
+    case.tables["t2"] = entered(weeks).groupby("product").tail(2).groupby("product").sample(1, random_state=0)
+    case.tables["product"] = demand.products(PRODUCTS + 5)
     with caplog.at_level(logging.INFO, "relpipe"):
-        assert "count(t2, planned)" in features_of(case)
+        found = relpipe.query(case.tables, "from universal", target="product", events="sales", **case.question)
+    assert found["count(t2, planned)"].max() == 1
     assert "Blank until" not in caplog.text
+
+
+def test_a_date_that_is_put_off_whenever_it_passes_is_no_plan():
+    rng = np.random.default_rng(0)
+    case, _ = promoted_sales()
+    names = np.tile(demand.products(PRODUCTS)["product"], 8)
+    has_left = rng.random(len(names)) < 0.4
+    following = DATES[WEEKS] + days(
+        np.where(has_left, -rng.integers(1, 200, len(names)), rng.integers(0, 30, len(names)))
+    )
+    case.tables["t2"] = pd.DataFrame(
+        {"product": names, "f1": DATES[0] + days(rng.integers(0, 100, len(names))), "f2": following}
+    )
+    case.tables["t2"].loc[::9, "f1"] = following[::9] - days(30)
+    assert not any("planned" in name for name in features_of(case))
 
 
 def test_rows_that_are_planned_to_begin_are_forecast_from_then_on(tmp_path, caplog):

@@ -27,6 +27,9 @@ _WEEK = 7.0  # days, by which other tables may outlast totals that are dated at 
 _LEAST_RATE_AHEAD = 0.1  # of a table's usual rate of rows. Fewer are strays
 _FULL_GRID = 0.8  # of the rows and dates, which must have the usual number of plans
 _FEWEST_DATES = 3  # of each row, in a grid
+_FEWEST_STRETCHES = 3  # of the past, that the rows ahead are compared with
+_MOST_GROWTH = 1.3  # of the rows ahead, over the fullest of those
+_STANDARD_ERRORS = 2.0
 _MOST_PLANS = 4  # tables
 
 
@@ -98,6 +101,8 @@ class PlanFinder:
             return None
         entered = self._entered_date(table, ranges, planned, declared)
         if not (declared or entered or self._runs_past_the_end(planned)):
+            return None
+        if entered and not declared and self._piles_up_ahead(table, planned):
             return None
         later = (other for other in ranges if other.mean > planned.mean and other.last >= self.end)
         until = next((other.date for other in later if self._precedes(table, planned, other)), None)
@@ -174,6 +179,19 @@ class PlanFinder:
         days_ahead = its.last + 1 - self.end
         usual_share = days_ahead / (its.last + 1 - its.first)
         return days_ahead >= self.within.days / 2 and its.ahead >= _LEAST_RATE_AHEAD * usual_share
+
+    def _piles_up_ahead(self, table: str, its: _Range) -> bool:
+        """Return whether far more rows lie ahead than ever lay in the past, as a date of the next renewal does.
+
+        Such a date is overwritten each time that it passes, so past cutoffs could not see it as today's does.
+        """
+        length = max(min(its.last + 1 - self.end, (self.end - its.first) / _FEWEST_STRETCHES), self.within.days)
+        relation = self._database.tables[table].relation
+        select = sql.step(
+            "forecast/rows_ahead", day=self._days(table, its.date), table=relation, end=self.end, length=float(length)
+        )
+        ahead, most_before = (float(count or 0) for count in self._database.engine.rows(select)[0])
+        return ahead > _MOST_GROWTH * most_before + _STANDARD_ERRORS * math.sqrt(most_before + 1)
 
     def _precedes(self, table: str, first: _Range, second: _Range) -> bool:
         staged = self._database.tables[table]

@@ -22,6 +22,9 @@ def links_to(database: StagedDatabase, table: str, asked: str, facts: Sequence[F
     for key in keys:
         if key.references == asked and set(key.referenced_columns) <= set(own):
             return {column: own[its] for column, its in zip(key.columns, key.referenced_columns, strict=True)}
+    for key in database.keys:
+        if (key.table, key.references) == (asked, table) and key._is_plain and set(key.columns) <= set(own):
+            return {column: own[its] for column, its in zip(key.referenced_columns, key.columns, strict=True)}
     links: dict[str, Fact] = {}
     for fact in facts:
         column = _with_the_same_parent(database, keys, fact) or _with_the_same_name(database, table, fact)
