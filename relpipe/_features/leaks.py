@@ -24,7 +24,7 @@ def warn_of_leaks(views: Namespace, plan: Plan) -> None:
         # Along a number, the classes must change places somewhere.
         unavoidable = len(plan.target.classes) - 1 if attribute.form != "category" else 0
         telling = coverage >= 0.7 and expected >= 8 + unavoidable and differing - unavoidable <= _LEAK_SHARE * expected
-        name = ".".join(filter(None, [attribute.path.table, attribute.column]))
+        name = ".".join(filter(None, [plan.database.tables[attribute.path.table].name_in_source, attribute.column]))
         is_made_here = plan.target.table.is_derived and not attribute.path.hops  # from earlier outcomes
         if telling and not is_made_here and name not in reported:
             reported.add(name)

@@ -40,11 +40,17 @@ class StagedTable:
     notes_on_file: Sequence[log.Note] = ()  # those of them that its reader gave
     view: Sql | None = None  # that stands in for the source's table, or holds one that a task derived
     is_derived: bool = False
+    made_from: str | None = None  # of a table of distinct rows: the source's table that has its columns
     moved: frozenset[str] = frozenset()  # the columns that a derived table of its distinct rows holds instead
 
     @property
     def name(self) -> str:
         return self.source.name
+
+    @property
+    def name_in_source(self) -> str:
+        """The name under which a user can ignore or declare its columns."""
+        return self.made_from or self.name
 
     @property
     def relation(self) -> Sql:

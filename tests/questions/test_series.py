@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import relpipe
+from helpers import store
 
 
 def rmse(errors):
@@ -113,6 +114,22 @@ def test_short_and_new_rows_borrow_from_their_parent_and_ended_ones_fade():
     assert ended.max() < 2
     assert short == pytest.approx(mean[41, -3:], rel=0.15)
     assert new == pytest.approx(mean[42, -3:], rel=0.3)
+
+
+def test_one_mistyped_value_does_not_lift_a_level():
+    rng = np.random.default_rng(0)
+    mean = np.full((8, 33), 20.0)
+    units = rng.poisson(mean).astype(float)
+    units[0, 28] = 20_000
+    assert monthly(mean, units).forecast()["prediction"].max() < 30
+
+
+def test_a_total_of_today_in_each_row_of_a_flat_table_is_left_out():
+    tables = store(size=300)
+    invoices = tables["invoice"][["customer_id", "placed"]]
+    flat = invoices.assign(f1=invoices.groupby("customer_id")["placed"].transform("size"))
+    found = relpipe.forecast({"invoice": flat}, "invoice.customer_id", outcome="count(*) = 0", within="30d")
+    assert any(warning.startswith('"invoice.f1" holds today\'s state') for warning in found.attrs["warnings"])
 
 
 def test_classes_follow_their_season():

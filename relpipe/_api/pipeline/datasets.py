@@ -39,5 +39,8 @@ def make_dataset(catalog: Catalog, make_plan: Callable[[TaskOptions], Plan], opt
     if state is None:
         caution_of_todays_state(plan.timing, plan.paths)
     warn_of_overwritten_dates(plan.timing, options.overwritten_columns)
-    warn_of_todays_state(left_out)
+    tables = plan.database.tables
+    warn_of_todays_state(
+        {suspect._replace(table=tables[suspect.table].name_in_source): words for suspect, words in left_out.items()}
+    )
     return dataset()

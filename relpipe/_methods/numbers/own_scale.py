@@ -12,7 +12,7 @@ from relpipe._methods import ic
 from relpipe._methods.fitted import Fitted
 from relpipe._validation.comparison import LIKELY, beats_luck
 from relpipe._validation.folds import folds_to_compare
-from relpipe._validation.validated import Validated
+from relpipe._validation.validated import Validated, score
 
 _TAIL = 0.001  # of the departures at either end, which are cut back so that no outlier takes the learner for itself
 _SHARES = np.linspace(0, 1, 5)  # of the learner's correction that may be kept
@@ -115,21 +115,26 @@ def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[Ow
     spread = float(np.nanstd(departures.clip(low, high))) or 1.0
     relative = replace(evidence, features=scale.relative(features, dropped), values=departures.clip(low, high) / spread)
     fitted, held_out = ic.fit_and_hold_out(relative, options, folds_to_compare(evidence, options.seed))
-    share = spread * _share_to_keep(held_out, evidence, medians=options.medians)
     rows = held_out.rows
-    predictions = start[rows] + share * held_out.predictions[:, 0] * units[rows]
-    in_own_unit = replace(held_out, truth=evidence.truth[rows], predictions=predictions[:, None])
-    return OwnScale(scale, dropped, fitted.model, share), in_own_unit
+
+    def in_own_unit(share: float) -> Validated:
+        predictions = start[rows] + share * spread * held_out.predictions[:, 0] * units[rows]
+        return replace(held_out, truth=evidence.truth[rows], predictions=predictions[:, None])
+
+    share = 0.0
+    if len(rows):
+        error = "mae" if options.medians else "rmse"
+        errors = np.array([score(evidence.target, error, in_own_unit(each)) for each in _SHARES.tolist()])
+        share = _share_to_keep(_SHARES[errors <= errors[0]], held_out, evidence, medians=options.medians)
+    return OwnScale(scale, dropped, fitted.model, share * spread), in_own_unit(share)
 
 
-def _share_to_keep(held_out: Validated, evidence: Evidence, *, medians: bool) -> float:
-    """Return the share of a correction that gains most in its worst period, or 0 if luck could explain that.
+def _share_to_keep(shares: Floats, held_out: Validated, evidence: Evidence, *, medians: bool) -> float:
+    """Return that of some shares of a correction which gains most in its worst period, or 0 if that may be luck.
 
     Rows can be lucky one by one, and so can all rows of a window together.
     """
-    if not len(held_out.truth):
-        return 0.0
-    errors = np.abs(held_out.truth - np.outer(_SHARES, held_out.predictions[:, 0]))
+    errors = np.abs(held_out.truth - np.outer(shares, held_out.predictions[:, 0]))
     losses = errors if medians else np.square(errors)
     by_period = np.array([np.bincount(held_out.periods, (losses[0] - each) * held_out.weights) for each in losses])
     best = int(by_period.min(axis=1).argmax())
@@ -137,4 +142,4 @@ def _share_to_keep(held_out: Validated, evidence: Evidence, *, medians: bool) ->
     order = evidence.holdout.order
     windows = np.unique(order.values[held_out.rows], return_inverse=True)[1] if order else held_out.clusters
     sums = held_out.by_cluster(gains), np.bincount(windows, gains * held_out.weights)
-    return float(_SHARES[best]) if all(beats_luck(np.asarray(each, float), LIKELY) for each in sums) else 0.0
+    return float(shares[best]) if all(beats_luck(np.asarray(each, float), LIKELY) for each in sums) else 0.0

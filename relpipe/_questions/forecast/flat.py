@@ -111,6 +111,7 @@ class DistinctRows:
             primary_key=self.columns,
             view=relation,
             is_derived=True,
+            made_from=self.table,
         )
         tables = {**database.tables, self.table: replace(source, moved=frozenset(self.constants)), self.name: table}
         columns = {name: Column(name, "identifier", "declared", "asked about") for name in self.columns}

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from relpipe._core import log
-from relpipe._core.durations import as_day, from_day, spelled
-from relpipe._core.errors import DataError, QualityError, UsageError
+from relpipe._core.durations import spelled
+from relpipe._core.errors import DataError
 from relpipe._core.evidence import Ints, Values
 from relpipe._core.names import option, quoted
 from relpipe._core.options import SeriesFeatures, TaskOptions
@@ -16,23 +16,18 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._paths.paths import Paths
 from relpipe._paths.time_notes import report_timing
-from relpipe._questions.checks import check_computed_labels, check_keys
+from relpipe._questions.checks import check_computed_labels
 from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
-from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES, Cutoffs, Draw, check_steps
-from relpipe._questions.forecast.ending import awaited_period, default_date, last_outcome
-from relpipe._questions.forecast.example_table import ExampleNames, no_examples, outcome_profile, with_examples
+from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES
+from relpipe._questions.forecast.example_table import outcome_profile, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker, Examples
-from relpipe._questions.forecast.flat import DistinctRows
-from relpipe._questions.forecast.outcome import read_outcome
-from relpipe._questions.forecast.past import as_it_was
-from relpipe._questions.forecast.plans.finding import report_plans, unreached_windows
-from relpipe._questions.forecast.reading import key_of, read_question
+from relpipe._questions.forecast.plans.finding import report_plans
+from relpipe._questions.forecast.reading import read_question, rows_asked_about
 from relpipe._questions.forecast.series import naming
 from relpipe._questions.forecast.series.cycles import DAYS
 from relpipe._questions.forecast.series.fetching import StoredSeries
 from relpipe._questions.forecast.series.planning import report_seasons
-from relpipe._questions.forecast.terms import Terms
 from relpipe._questions.notes import report_task
 from relpipe._questions.task import Events, Headline, History, Question, SavedQuestion, SavedTask, Task, Windows
 from relpipe._schema.catalog import Catalog
@@ -74,7 +69,7 @@ class Forecast(Question):
 
     @classmethod
     def _task_of(cls, catalog: Catalog, name: str, options: TaskOptions, most_examples: int) -> Task:
-        source, table, rows = _rows_asked_about(catalog, name, options)
+        source, table, rows = rows_asked_about(catalog, name, options)
         options = replace(options, events=options.events or table)
         is_whole = most_examples == MOST_EXAMPLES
         views = Namespace(source.engine, f"{table}_forecast" if is_whole else "_sampled_forecast")
@@ -90,19 +85,15 @@ class Forecast(Question):
             # A sample is for finding today's state, which takes all of the history.
             are_smoothed = is_whole and maker.is_explained_by_smoothing(examples)
             on_feed = [thinning] if thinning else []
-            task = _task(
+            task = forecast_task(
                 maker, source, paths, examples, None, on_feed, is_backtest=is_backtest, are_smoothed=are_smoothed
             )
             if thinning:
                 log.warn(thinning)
             if terms.distinct:
                 terms.distinct.report(maker.timing.database)
-            report_timing(
-                maker.timing,
-                paths,
-                "Only what is earlier than each cutoff counts:",
-                [plan.table for plan in terms.plans],
-            )
+            planned = [plan.table for plan in terms.plans]
+            report_timing(maker.timing, paths, "Only what is earlier than each cutoff counts:", planned)
             report_plans(terms.plans, terms.at)
             report_seasons(terms.smoothing.seasons if terms.smoothing else ())
             maker.report(cutoffs, draw, _checked_labels(task, options))
@@ -118,6 +109,8 @@ class Forecast(Question):
         return self.maker.views  # which holds the examples already
 
     def saved(self) -> SavedQuestion:
+        from relpipe._questions.forecast.saved import SavedForecast  # which imports this module
+
         terms = self.maker.question
         return SavedForecast(*(getattr(terms, field.name) for field in fields(terms)))
 
@@ -169,12 +162,9 @@ class Forecast(Question):
         )
 
     def history(self, rows: Ints) -> History | None:
-        series = self.series
-        return (
-            series.history(self.maker.views["_chosen"], rows)
-            if series and series.outcomes and not series.source.is_class
-            else None
-        )
+        if not (self.series and self.series.outcomes) or self.series.source.is_class:
+            return None
+        return self.series.history(self.maker.views["_chosen"], rows)
 
     @property
     def doubts(self) -> Sequence[str]:
@@ -221,92 +211,7 @@ class Forecast(Question):
         return self.maker.on_any_day()
 
 
-@dataclass(frozen=True)
-class SavedForecast(Terms, SavedQuestion):
-    """A forecast's question, as a model file keeps it."""
-
-    @property
-    def source_table(self) -> str:
-        return self.distinct.table if self.distinct else self.table
-
-    def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
-        """Only the rows to predict are made."""
-        staged = saved.timing.database
-        views = Namespace(staged.engine, f"{self.source_table}_forecast")
-
-        def with_rows(database: StagedDatabase) -> tuple[StagedDatabase, ExampleNames]:
-            if self.distinct:
-                database = self.distinct.added_to(database, views, saved.paths.keys)
-            table = database.tables[self.table]
-            names = ExampleNames.of(saved.paths.indirect[0].table, key_of(database, table))
-            return with_examples(database, self.table, names, no_examples(table, names)), names
-
-        source, names = with_rows(staged)
-        timing = replace(saved.timing, database=source)
-        check_keys(source, saved.paths)
-        events = next(path for path in saved.paths.indirect if path.name == self.events)
-        outcome = read_outcome(self.outcome, source.tables[events.table], source.engine)
-        until = last_outcome(timing, events, outcome, self.within)
-        whole = about_events.flow_of(timing, events, self.within, None, until)
-        at = options.at or (
-            default_date(timing, saved.paths, events, whole, self.plans) if self.is_of_series else whole.end
-        )
-        check_steps(at, self.within, self.steps or 1)
-        past = as_it_was(timing, as_day(at), views, keep_kinds=True)
-        flow = whole
-        if past is not source:
-            flow = about_events.flow_of(replace(timing, database=past), events, self.within, at, until)
-            past = with_rows(self.distinct.removed_from(past, staged))[0] if self.distinct else past
-            timing = replace(timing, database=past)
-        awaited = awaited_period(timing, events, flow, at)
-        if not awaited and (silence := flow.silence(at)):
-            raise QualityError(silence)
-        timing = about_events.awaiting(timing, events, awaited)
-        if as_day(at) < self.at:
-            log.warn(
-                f"The model learned from events up to {spelled(from_day(self.at))}, so at {spelled(at)} it has seen "
-                f"the future, and will look better than it is. For a backtest, fit it with {option('at')} too."
-            )
-        if options.at is None:
-            log.note(f"Forecasting at {spelled(at)}.")
-        maker = ExampleMaker(self, at, names, events, outcome, timing, views, source)
-        examples = maker.create(Cutoffs(at, self.within, 1, {}), Draw(), flow.start)
-        on_feed = [None if options.at else whole.on_strays, flow.thinning(), flow.on_outages_after(self.at)]
-        on_feed += unreached_windows(source, self.plans, at, self.within, self.steps or 1)
-        return _task(maker, source, saved.paths, examples, saved, list(filter(None, on_feed)))
-
-
-def _rows_asked_about(
-    catalog: Catalog, name: str, options: TaskOptions
-) -> tuple[StagedDatabase, str, str | DistinctRows]:
-    """Stage the source, and return it with the table that a command names and the rows that it means."""
-    table, columns = catalog.find_rows(name)
-    if columns is None and not options.events:
-        raise UsageError(f"a forecast also needs {option('events', 'invoice')}, or the like.")
-    if columns and options.sql:
-        raise UsageError(
-            f"{option('sql')} cannot export a forecast for the values of a column. Save the model, and use predict."
-        )
-    source = catalog.stage(table, options.depth, options.events)
-    if table in source.passed_over:
-        raise source.passed_over[table]
-    if columns is None:
-        return source, table, table
-    if not source.tables[table].rows:
-        raise DataError(f"table {quoted(table)} has no rows. Check what filled it.")
-    distinct = DistinctRows.read(source, table, columns)
-    if distinct.columns != source.tables[table].primary_key:
-        return source, table, distinct
-    if not options.events or catalog.table_named(options.events) == table:
-        raise DataError(
-            f"each value of {quoted(str(distinct))} has only one row, so it has no history. Name the columns that say "
-            f"whose each row is, or pass the table of its {option('events')}. If its columns are periods, unpivot "
-            "them into a row for each period, with a date."
-        )
-    return source, table, table
-
-
-def _task(
+def forecast_task(
     maker: ExampleMaker,
     source: StagedDatabase,
     paths: Paths,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from relpipe._core import log
 from relpipe._core.durations import as_day
-from relpipe._core.errors import DataError
+from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import distinct_names, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
@@ -41,6 +41,36 @@ class Reading(NamedTuple):
     paths: Paths
     flow: EventFlow  # up to the forecast's date
     is_backtest: bool  # whether the flow goes on after that date
+
+
+def rows_asked_about(
+    catalog: Catalog, name: str, options: TaskOptions
+) -> tuple[StagedDatabase, str, str | DistinctRows]:
+    """Stage the source, and return it with the table that a command names and the rows that it means."""
+    table, columns = catalog.find_rows(name)
+    if columns is None and not options.events:
+        raise UsageError(f"a forecast also needs {option('events', 'invoice')}, or the like.")
+    if columns and options.sql:
+        raise UsageError(
+            f"{option('sql')} cannot export a forecast for the values of a column. Save the model, and use predict."
+        )
+    source = catalog.stage(table, options.depth, options.events)
+    if table in source.passed_over:
+        raise source.passed_over[table]
+    if columns is None:
+        return source, table, table
+    if not source.tables[table].rows:
+        raise DataError(f"table {quoted(table)} has no rows. Check what filled it.")
+    distinct = DistinctRows.read(source, table, columns)
+    if distinct.columns != source.tables[table].primary_key:
+        return source, table, distinct
+    if not options.events or catalog.table_named(options.events) == table:
+        raise DataError(
+            f"each value of {quoted(str(distinct))} has only one row, so it has no history. Name the columns that say "
+            f"whose each row is, or pass the table of its {option('events')}. If its columns are periods, unpivot "
+            "them into a row for each period, with a date."
+        )
+    return source, table, table
 
 
 def read_question(

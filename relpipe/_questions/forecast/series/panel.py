@@ -13,6 +13,8 @@ from relpipe._core.evidence import Floats, Ints, Mask
 TINY = 1e-12
 
 _SIGNED = 0.1  # of a series' absolute total. With more of it below zero, its effects are not shares of its level
+_ONE_OFF = 10.0  # times the next largest value of a series, from which one is taken for a mistake or a bulk order
+_FEWEST_TO_JUDGE = 12  # values other than zero, for that
 _LIFT = 6.0  # times the usual size of such a series, which is added to it so that shares act like sums
 
 
@@ -44,6 +46,7 @@ class Panel:
         is_seen = ~np.isnan(outcomes)
         filled = np.where(is_seen, outcomes, 0.0)
         before = filled[:past]
+        _cut_back_one_offs(before)
         usual_size = np.abs(before).sum(axis=0) / np.maximum(np.count_nonzero(before, axis=0), 1)
         is_signed = -before.clip(max=0).sum(axis=0) > _SIGNED * np.abs(before).sum(axis=0)
         if is_signed[:pooled].sum() > _SIGNED * pooled:  # then the others are above zero only by chance
@@ -114,6 +117,17 @@ class Panel:
         slope = (averages[latest, rows] - averages[before_latest, rows]) / width
         carried_on = level + slope * np.maximum(wanted - latest, 0)
         return np.asarray(np.maximum(carried_on, level / 2).clip(min=0) * exposure)
+
+
+def _cut_back_one_offs(values: Floats) -> None:
+    """Lower a value that dwarfs all others of its series to the next largest, unless it may start a new level."""
+    if len(values) < _FEWEST_TO_JUDGE:
+        return
+    sizes = np.abs(values)
+    second, largest = np.partition(sizes, -2, axis=0)[-2:]
+    rows = np.flatnonzero((largest > _ONE_OFF * second) & (np.count_nonzero(sizes, axis=0) >= _FEWEST_TO_JUDGE))
+    windows = sizes[:, rows].argmax(axis=0)
+    values[windows, rows] *= np.where(windows < len(values) - 1, second[rows] / largest[rows], 1)
 
 
 def _running_totals(values: Floats) -> Floats:
