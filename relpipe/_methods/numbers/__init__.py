@@ -19,6 +19,8 @@ from relpipe._methods.validating import fit_and_validate
 from relpipe._validation.comparison import CLEAR, has_lower_loss
 from relpipe._validation.validated import Validated, score
 
+_FAR_WORSE = 1.5  # times the median error
+
 
 class _ScaleTrial(NamedTuple):
     """A method that was fitted on one scale."""
@@ -62,13 +64,17 @@ def _learned(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleT
         return own
     common = _on_common_scale(method, evidence, options)
     presumed, challenger = (own, common) if options.series.is_presumed else (common, own)
-    losses = evidence.target.errors if options.metric == "mae" else evidence.target.losses
-    is_comparable = np.array_equal(own.held_out.rows, common.held_out.rows)
-    return (
-        challenger
-        if is_comparable and has_lower_loss(losses, challenger.held_out, presumed.held_out, CLEAR)
-        else presumed
-    )
+    return challenger if _is_clearly_better(challenger.held_out, presumed.held_out, evidence, options) else presumed
+
+
+def _is_clearly_better(challenger: Validated, presumed: Validated, evidence: Evidence, options: MethodOptions) -> bool:
+    """A gain on a few outliers does not count, if the usual row is far worse for it."""
+    target = evidence.target
+    if not np.array_equal(challenger.rows, presumed.rows):
+        return False
+    usual, usual_before = (np.median(target.errors(run.truth, run.predictions)) for run in (challenger, presumed))
+    losses = target.errors if options.metric == "mae" else target.losses
+    return bool(usual <= _FAR_WORSE * usual_before) and has_lower_loss(losses, challenger, presumed, CLEAR)
 
 
 def _on_own_scales(method: str, scale: RowScale, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:

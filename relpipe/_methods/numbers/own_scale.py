@@ -15,6 +15,8 @@ from relpipe._validation.folds import folds_to_compare
 from relpipe._validation.validated import Validated, score
 
 _TAIL = 0.001  # of the departures at either end, which are cut back so that no outlier takes the learner for itself
+_LARGE = 0.98  # the quantile of a large departure
+_FARTHEST = 5.0  # times that, past which any is cut back
 _SHARES = np.linspace(0, 1, 5)  # of the learner's correction that may be kept
 _LEAST_UNIT = 0.2  # of the level
 
@@ -107,7 +109,8 @@ def fit(scale: RowScale, evidence: Evidence, options: MethodOptions) -> tuple[Ow
     features = evidence.features
     start, units = scale.start(features), scale.units(features)
     departures = (evidence.truth - start) / units
-    low, high = np.nanquantile(departures, [_TAIL, 1 - _TAIL])
+    farthest = _FARTHEST * np.nanquantile(np.abs(departures), _LARGE)
+    low, high = np.nanquantile(departures, [_TAIL, 1 - _TAIL]).clip(-farthest, farthest)
     dropped = np.array(
         [at for at, feature in enumerate(features.indicator_names) if feature.is_of_calendar],
         int,
