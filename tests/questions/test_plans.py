@@ -66,7 +66,7 @@ def test_plans_are_found_by_their_values_and_used(shape, caplog):
     case.tables["t2"] = shape(weeks)
     with caplog.at_level(logging.INFO, "relpipe"):
         assert largest_error(case) < 0.12
-    assert 'Taken as a plan that is known ahead: "t2"' in caplog.text
+    assert 'Taken as a plan that is known ahead: "t2"' in "\n".join(caplog.messages)
 
 
 @pytest.mark.parametrize("shape", [ranges, grid])
@@ -142,7 +142,7 @@ def test_other_events_that_run_past_the_end_change_nothing_until_they_are_declar
     case.tables["visit"] = visits
     with caplog.at_level(logging.INFO, "relpipe"):
         pd.testing.assert_frame_equal(case.forecast(at=at), expected)
-    assert '"visit" runs past the last event' in caplog.text
+    assert '"visit" runs past the last event' in "\n".join(caplog.messages)
 
     (tmp_path / "relpipe.toml").write_text('version = 1\n[tables.visit]\nplanned = ["day"]\n')
     assert largest_error(case, schema=tmp_path / "relpipe.toml") < 0.12
@@ -167,7 +167,7 @@ def test_a_table_with_one_plan_for_each_row_is_used(caplog):
     with caplog.at_level(logging.INFO, "relpipe"):
         found = relpipe.query(case.tables, "from universal", target="product", events="sales", **case.question)
     assert found["count(t2, planned)"].max() == 1
-    assert "Blank until" not in caplog.text
+    assert "Blank until" not in "\n".join(caplog.messages)
 
 
 def test_a_date_that_is_put_off_whenever_it_passes_is_no_plan():
@@ -193,7 +193,7 @@ def test_rows_that_are_planned_to_begin_are_forecast_from_then_on(tmp_path, capl
     tables = case.tables | {"product": demand.products(120).assign(launch=DATES[first])}
     with caplog.at_level(logging.INFO, "relpipe"):
         assert len(relpipe.forecast(tables, "product", events="sales", **case.question)) == 117 * STEPS
-    assert '3 rows of "product" whose "launch" is still to come' in caplog.text
+    assert '3 rows of "product" whose "launch" is still to come' in "\n".join(caplog.messages)
 
     (tmp_path / "relpipe.toml").write_text('version = 1\n[tables.product]\nplanned = ["launch"]\n')
     relpipe.fit(

@@ -27,7 +27,7 @@ def monthly(mean, units=None, steps=3, **options):
 def notes_of(case, caplog):
     with caplog.at_level(logging.INFO, "relpipe"):
         relpipe.query(case.tables, "select 1", target=case.target, **case.question)
-    return caplog.text
+    return "\n".join(caplog.messages)
 
 
 @pytest.mark.slow
@@ -162,7 +162,7 @@ def test_the_rule_of_thumb_is_scored_on_the_same_rows_and_wins_where_it_is_bette
     assert expected["naive"] == {"name": "the last month", "score": pytest.approx(expected["estimate"])}
     errors = by_month.diff().abs().mean(axis=1)
     assert errors.iloc[-9:].mean() == pytest.approx(expected["estimate"], rel=0.35)
-    assert re.search(r"Expect .* for the last month\. Checked", caplog.text)
+    assert re.search(r"Expect .* for the last month\. Checked", "\n".join(caplog.messages))
 
 
 def test_no_rule_is_named_where_none_beats_the_constant():
