@@ -16,7 +16,7 @@ from relpipe._targets.metrics import METRICS
 from relpipe._validation.expectation import expect
 from relpipe._validation.validated import Validated
 
-KEYS = ["metric", "estimate", "low", "high", "baseline", "split", "reason"]
+KEYS = ["metric", "estimate", "low", "high", "baseline", "split", "reason", "naive"]
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -33,7 +33,7 @@ from relpipe._schema.database import StagedDatabase
 _MOSTLY_EXPLAINED = 0.8  # of the variance
 
 
-class Examples(NamedTuple):
+class MadeExamples(NamedTuple):
     """The examples of a forecast."""
 
     relation: Sql
@@ -97,7 +97,7 @@ class ExampleMaker:
             flow, outages, end, sizes, rows=rows, steps=terms.steps or 1, cycle=cycle, most_examples=most_examples
         )
 
-    def create(self, cutoffs: Cutoffs, draw: Draw, first_event: float, *, all_today: bool = True) -> Examples:
+    def create(self, cutoffs: Cutoffs, draw: Draw, first_event: float, *, all_today: bool = True) -> MadeExamples:
         """Create the examples at these cutoffs and at the forecast's own date.
 
         Some are drawn at each cutoff, and unless `all_today` at that date too.
@@ -151,9 +151,9 @@ class ExampleMaker:
             )
             relation = self.views.table("_examples", select)
         self.views.drop("_series_block")
-        return Examples(relation, series.today if series else None)
+        return MadeExamples(relation, series.today if series else None)
 
-    def is_explained_by_smoothing(self, examples: Examples) -> bool:
+    def is_explained_by_smoothing(self, examples: MadeExamples) -> bool:
         """Return whether the smoothed forecasts explain most of the variance of labels that are numbers."""
         if not self.question.smoothing or self.series_source.is_class:
             return False

@@ -21,7 +21,7 @@ from relpipe._questions.examples import RowsAtCutoffs
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES
 from relpipe._questions.forecast.example_table import outcome_profile, with_examples
-from relpipe._questions.forecast.examples import ExampleMaker, Examples
+from relpipe._questions.forecast.examples import ExampleMaker, MadeExamples
 from relpipe._questions.forecast.plans.finding import report_plans
 from relpipe._questions.forecast.reading import read_question, rows_asked_about
 from relpipe._questions.forecast.series import naming
@@ -215,7 +215,7 @@ def forecast_task(
     maker: ExampleMaker,
     source: StagedDatabase,
     paths: Paths,
-    examples: Examples,
+    examples: MadeExamples,
     saved: SavedTask | None,
     on_feed: Sequence[str],
     *,

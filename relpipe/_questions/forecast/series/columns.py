@@ -20,7 +20,7 @@ from relpipe._questions.forecast.plans.cells import by_row
 from relpipe._questions.forecast.series import rules
 from relpipe._questions.forecast.series.fetching import SeriesSource, StoredSeries
 from relpipe._questions.forecast.series.forecasting import Forecaster, Parts, history_for
-from relpipe._questions.forecast.series.grid import Grid, Rows
+from relpipe._questions.forecast.series.grid import FetchedRows, Grid
 from relpipe._questions.forecast.series.naming import LEVEL, PLANS, SEASON, SMOOTHED, SPREAD, TREND, ZEROS, columns_of
 from relpipe._questions.forecast.terms import Terms
 
@@ -138,7 +138,7 @@ class ColumnMaker:
             yield pd.concat(frames, ignore_index=True)
 
     def _frame(
-        self, series: StoredSeries, rows: Rows, lines: Ints, wanted: _Wanted, classes: Sequence[str]
+        self, series: StoredSeries, rows: FetchedRows, lines: Ints, wanted: _Wanted, classes: Sequence[str]
     ) -> pd.DataFrame:
         """Compute the columns of some examples, given each one's line among the rows."""
         grid, smoothing = series.grid, self.terms.smoothing
@@ -164,7 +164,9 @@ class ColumnMaker:
         columns = {f"c{number}": _rounded(column) for number, column in enumerate(table)}
         return pd.DataFrame({"place": wanted.place, "cutoff": wanted.cutoff, "step": wanted.step, **columns})
 
-    def _at_cutoff(self, grid: Grid, rows: Rows, cutoff: int, parts: Parts | None) -> Iterator[tuple[str, Floats]]:
+    def _at_cutoff(
+        self, grid: Grid, rows: FetchedRows, cutoff: int, parts: Parts | None
+    ) -> Iterator[tuple[str, Floats]]:
         """Yield every column that can be made at one cutoff, as (steps, rows) or for all steps alike."""
         steps = self._forecaster.steps
         if rows.plans:

@@ -18,7 +18,7 @@ from relpipe._questions.forecast.facts import Fact, parents_of, with_parents
 from relpipe._questions.forecast.plans.cells import PlanCells, select_cells
 from relpipe._questions.forecast.plans.links import link_value
 from relpipe._questions.forecast.plans.terms import PlannedRows
-from relpipe._questions.forecast.series.grid import Grid, Rows
+from relpipe._questions.forecast.series.grid import FetchedRows, Grid
 from relpipe._questions.forecast.windows import Window
 from relpipe._questions.task import History
 from relpipe._schema.database import StagedDatabase
@@ -127,7 +127,7 @@ class StoredSeries:
         )
         return [value for (value,) in self.source.views.engine.rows(select)]
 
-    def fetch(self, places: Ints, pooled: int) -> Rows:
+    def fetch(self, places: Ints, pooled: int) -> FetchedRows:
         """Fetch some rows, in the order of their `places`."""
         source, engine = self.source, self.source.views.engine
         with engine.registered(pd.DataFrame({"place": places, "line": np.arange(len(places))})) as wanted:
@@ -145,7 +145,7 @@ class StoredSeries:
                 followed = self._matrix(sql.name("followed"), wanted, facts["since"])
             plans = [self._plan(number, wanted, facts) for number in range(len(source.plans))]
         groupings = [np.unique(facts[name], return_inverse=True)[1] for name in names[: len(source.groupings)]]
-        return Rows(outcomes, followed, facts["since"], groupings, plans, pooled)
+        return FetchedRows(outcomes, followed, facts["since"], groupings, plans, pooled)
 
     def history(self, chosen: Sql, rows: Ints) -> History:
         """Return the total of the rows that are asked about today, and the outcomes of some of those by their order."""

@@ -12,7 +12,7 @@ from relpipe._questions.forecast.plans.cells import by_row
 from relpipe._questions.forecast.series.borrowing import with_borrowed
 from relpipe._questions.forecast.series.cycles import CycleName, windows_in
 from relpipe._questions.forecast.series.effects import PlanEffects
-from relpipe._questions.forecast.series.grid import Grid, Rows
+from relpipe._questions.forecast.series.grid import FetchedRows, Grid
 from relpipe._questions.forecast.series.panel import Panel
 from relpipe._questions.forecast.series.seasons import Seasons, Stage, follow_seasons
 from relpipe._questions.forecast.series.smoothing import smooth, steps_of_drift
@@ -53,11 +53,11 @@ class Forecaster:
     steps: int
     _repetitions: dict[Stage, float] = field(default_factory=dict)
 
-    def seasons_found(self, grid: Grid, rows: Rows, values: Floats) -> list[CycleName]:
+    def seasons_found(self, grid: Grid, rows: FetchedRows, values: Floats) -> list[CycleName]:
         """Return those of the seasons that the rows' `values` show."""
         return self._fit(grid, rows, values, [grid.past], {})[1].found
 
-    def forecasts(self, grid: Grid, rows: Rows, values: Floats, cutoffs: Sequence[int]) -> Iterator[Parts]:
+    def forecasts(self, grid: Grid, rows: FetchedRows, values: Floats, cutoffs: Sequence[int]) -> Iterator[Parts]:
         """Yield the forecast at each of some rising cutoffs. Seasons and effects are those of the first."""
         panel, seasons, effects, of_plans = self._fit(grid, rows, values, cutoffs, self._repetitions)
         if not self._repetitions:
@@ -92,7 +92,7 @@ class Forecaster:
             )
 
     def _fit(
-        self, grid: Grid, rows: Rows, values: Floats, cutoffs: Sequence[int], repetitions: Mapping[Stage, float]
+        self, grid: Grid, rows: FetchedRows, values: Floats, cutoffs: Sequence[int], repetitions: Mapping[Stage, float]
     ) -> tuple[Panel, Seasons, PlanEffects | None, Floats]:
         """Return the panel, its seasons, the effects of plans, and the factors that those gave each window."""
         first = max(cutoffs[0] - history_for(self.seasons, grid.within), 0)

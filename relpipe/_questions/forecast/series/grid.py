@@ -40,7 +40,7 @@ class Grid:
         return dict(enumerate(zip(self.bounds[:-1][:count], self.bounds[1:], strict=False)))
 
 
-class Rows(NamedTuple):
+class FetchedRows(NamedTuple):
     """Some rows of a forecast, over the windows of one grid."""
 
     outcomes: Floats  # (past windows, rows), NaN where there is none. A class is its number
