@@ -21,6 +21,7 @@ from relpipe._validation.validated import Validated, score
 
 NAIVE = "naive"  # what `auto` is said to have chosen
 _LEAD = 1e-6  # of the class that a rule repeats, over any other
+_TIE = 0.001  # of a score. A rule that is ahead by less is not worth its blindness to outliers
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def better_rule(evidence: Evidence, options: MethodOptions, held_out: Validated)
     """Return the best rule as `auto`'s choice, if it is likely to beat a method that predicted this."""
     best = _best(evidence, options, held_out)
     own_score = score(evidence.target, options.metric, held_out) if best else np.nan
-    if not best or not METRICS[options.metric].gain(best.score, own_score) > 0:
+    if not best or not METRICS[options.metric].gain(best.score, own_score) > _TIE * abs(own_score):
         return None
     gain = score_gain(evidence.target, options.metric, held_out, best.held_out)
     if not gain or gain.estimate <= LIKELY * gain.standard_error:

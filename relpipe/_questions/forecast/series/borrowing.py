@@ -12,6 +12,7 @@ _SMALLEST = 0.1  # the quantile of the levels that stands for those that are zer
 _LEAST_RATIO = 0.01  # of a group's level to what the wider groups expect of it
 _POWERS = (0.5, 1.0)  # of the level, with which noise grows: from that of counts to that of shares
 _LEAST_DIFFERENCE = 0.2  # of the variance between the rows' levels, which is taken to be more than noise
+_CLEAR_DIFFERENCE = 2.0  # standard errors of a row's own level
 
 
 def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
@@ -32,6 +33,8 @@ def with_borrowed(own: Smoothed, panel: Panel) -> Smoothed:
     squared_sizes = np.square(sizes[is_pooled]).sum() + TINY
     seen = np.square(level - usual)[is_pooled].sum() / squared_sizes
     between = max(seen - doubt[is_pooled].sum() / squared_sizes, _LEAST_DIFFERENCE * seen) * np.square(sizes)
+    # A row that is clearly unlike its groups, such as one that has ended, shows by itself how far rows can differ.
+    between = np.maximum(between, np.square(level - usual) - _CLEAR_DIFFERENCE**2 * doubt)
     borrowed = np.where(own.windows > 0, ratio(doubt, between + doubt), 1)
     # Large rows are noisier and borrow more, so the goal is moved until what is given and taken adds up to nothing.
     shortfall = ratio((borrowed * (level - usual))[is_pooled].sum(), (borrowed * sizes)[is_pooled].sum())
