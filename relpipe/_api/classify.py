@@ -16,12 +16,16 @@ def classify(
     source: object,
     target: str,
     *,
+    outcome: str | None = None,
+    where: str | None = None,
+    positive: str | int | bool | None = None,
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
     metric: str | None = None,
     explain: bool = False,
     precision: float | None = None,
+    flag: int | str | None = None,
     top: int | None = None,
     output: FilePath | None = None,
     into: str | None = None,
@@ -42,13 +46,13 @@ def classify(
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `outcome`, its table.
         method: One of the methods of docs/methods.md. "auto" picks one by validation.
         learner: The classifier inside the method: a name such as "boosted", or any scikit-learn classifier.
 
     Returns:
         One row for each row that had no label, in key order: its key, `prediction`, `probability`, `p_<class>` for
-        each class and, if asked for, `reasons`, `accepted`, `run_at` and `model_id`.
+        each class and, if asked for, `reasons`, `accepted`, `flagged`, `run_at` and `model_id`.
         With `output`, or `into` a Spark catalog, the rows are written and the
         result has only its columns. `attrs["method"]` names the method that made them, `attrs["model"]` holds its
         rules or weighted clauses if it has any, `attrs["warnings"]` lists what was odd in the data, and

@@ -33,6 +33,7 @@ def evaluate(
     metric: str | None = None,
     task: str | None = None,
     coverage: float = 0.9,
+    flag: int | str | None = None,
     min_accuracy: float | None = None,
     min_score: float | None = None,
     learner: Any = None,

@@ -36,6 +36,7 @@ def fit(
     task: str | None = None,
     coverage: float = 0.9,
     precision: float | None = None,
+    flag: int | str | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

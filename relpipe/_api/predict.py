@@ -26,6 +26,7 @@ def predict(
     model: Model | FilePath,
     *,
     explain: bool = False,
+    flag: int | str | None = None,
     top: int | None = None,
     strict: bool = False,
     at: str | date | None = None,

@@ -16,6 +16,8 @@ def regress(
     source: object,
     target: str,
     *,
+    outcome: str | None = None,
+    where: str | None = None,
     method: str = "auto",
     learner: Any = None,
     seed: int = 0,
@@ -41,7 +43,7 @@ def regress(
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
-        target: The column to predict, as "table.column".
+        target: The column to predict, as "table.column". With `outcome`, its table.
         method: One of "auto", "stacked", "ic", "drn", "wvrn" and "majority". "auto" picks one by validation.
         learner: The regressor inside the method: None for a linear one, "boosted", or any scikit-learn regressor.
 

@@ -46,6 +46,7 @@ def report(
     metric: str | None = None,
     task: str | None = None,
     coverage: float = 0.9,
+    flag: int | str | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
     ignore: str | Sequence[str] = (),

@@ -115,12 +115,31 @@ def check_features(name: str, value: int | str) -> int | str:
 
 def feature_count(features: int | str, total: int) -> int:
     """Return how many of `total` features a count, or a share such as "10%", stands for."""
-    text = str(features).strip()
+    if count := so_many_of(features, total):
+        return count
+    raise UsageError(f"{option('features')} takes a count, a share such as 10%, or auto, not {features!r}.")
+
+
+def check_count_or_share(name: str, value: int | str) -> str:
+    """Accept a count, or a share such as "5%"."""
+    if not so_many_of(value, 1):
+        raise UsageError(f"{option(name)} takes a count such as 200, or a share such as 5%, not {value!r}.")
+    return str(value).strip()
+
+
+def so_many_of(amount: int | str, total: int) -> int | None:
+    """Return how many of a total a count or a share stands for, which is at least one. Return None for neither."""
+    text = str(amount).strip()
     if re.fullmatch("0*[1-9][0-9]{0,17}", text):
         return int(text)
     if re.fullmatch(r"[0-9]*\.?[0-9]+ *%", text) and 0 < float(text[:-1]) <= 100:
         return max(int(total * float(text[:-1]) / 100 + 0.5), 1)
-    raise UsageError(f"{option('features')} takes a count, a share such as 10%, or auto, not {features!r}.")
+    return None
+
+
+def check_class(name: str, value: Any) -> str:
+    """Accept a class as text, a number, or true or false."""
+    return check_text(name, str(value) if isinstance(value, numbers.Real) else value).strip()
 
 
 def as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:

@@ -47,8 +47,10 @@ class TaskOptions:
     max_cells: int | None = None
     embed: FilePath | None = None
     task: str | None = None  # "classify" or "regress"; None leaves it to the target
-    events: str | None = None  # with this and the next five, the task is a forecast
+    where: str | None = None
+    positive: str | None = None
     outcome: str | None = None
+    events: str | None = None  # with this and the next four, the task is a forecast
     within: Duration | None = None
     steps: int | None = None
     active: Duration | None = None
@@ -142,6 +144,7 @@ class OutputOptions:
     append: bool = False
     explain: bool = False
     top: int | None = None
+    flag: str | None = None  # a count, or a share such as "5%"
     workspace: FilePath | None = None
     sql: FilePath | None = None
 
@@ -180,7 +183,7 @@ class Options:
 
 def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -> None:
     """Refuse a part of a forecast's question without the rest, and options that only a column's prediction has."""
-    if not (needed or any(values[name] for name in ("events", "outcome", "within", "steps", "active", "at"))):
+    if not (needed or any(values[name] for name in ("events", "within", "steps", "active", "at"))):
         return
     examples = {
         "events": "invoice",
@@ -218,6 +221,8 @@ class TaskKeywords(TypedDict, total=False):
 
 
 class _QuestionKeywords(TypedDict, total=False):
+    where: str | None
+    positive: str | int | bool | None
     events: str | None
     outcome: str | None
     within: str | None

@@ -41,16 +41,25 @@ class SavedClasses:
     values: Sequence[Any]  # as predictions give them: JSON's own types, or text that `dtype` reads
     dtype: str
     names: Sequence[str] | None = None  # of the rows that classes refer to
+    members: Sequence[int] | None = None  # of each class, at the fit
+    positive: int | None = None  # the class of interest, if the user named one
 
     @classmethod
     def of(cls, classes: pd.DataFrame) -> "SavedClasses":
         values = [value if isinstance(value, bool | int | float) else str(value) for value in classes["value"].tolist()]
         names = tuple(classes["name"]) if "name" in classes else None
-        return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype), names)
+        members = tuple(classes["members"].tolist()) if "members" in classes else None
+        positive = int(classes["is_positive"].argmax()) if "is_positive" in classes else None
+        return cls(tuple(classes["label"]), tuple(values), str(classes["value"].dtype), names, members, positive)
 
     def frame(self) -> pd.DataFrame:
         values = pd.Series(self.values, dtype=object).astype(self.dtype)  # type: ignore[call-overload]
-        return pd.DataFrame({"label": self.labels, "value": values, "name": self.names or self.labels})
+        frame = pd.DataFrame({"label": self.labels, "value": values, "name": self.names or self.labels})
+        if self.members:
+            frame["members"] = self.members
+        if self.positive is not None:
+            frame["is_positive"] = frame.index == self.positive
+        return frame
 
 
 @dataclass(frozen=True)

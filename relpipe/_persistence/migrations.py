@@ -58,6 +58,7 @@ _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
     "table_dates": {"happened": None, "outages": [], "lead": 0},
     "question": {"ends_row": False, "steps": None, "distinct": None, "plans": [], "smoothing": None},
+    "classes": {"members": None, "positive": None},
     "expected": {"naive": None},
     "intervals": {"widths": None},
     "acceptance": {"is_doubted": False},

@@ -95,6 +95,10 @@ class Target(ABC):
     def check_computed(self, subject: str, options: TaskOptions) -> None:  # noqa: B027  (most kinds have no limit)
         """Raise if computed labels that vary still cannot be learned. `subject` is what a message calls them."""
 
+    def with_positive(self, label: str) -> Self:
+        """Return the target with the class that the user is interested in. Only a target of classes has any."""
+        return self
+
     @abstractmethod
     def create_views(self, views: Namespace) -> None:
         """Create `known` with the known labels, `_known_classes` with the class of each, and `_classes`."""

@@ -78,7 +78,7 @@ def _ranking(name: str) -> Scorer:
         from sklearn import metrics
 
         present = np.unique(truth)
-        if len(present) < 2:
+        if len(present) < 2 or (positive is not None and positive not in present):
             return np.nan
         of_one_class = getattr(metrics, name)
         classes = present if positive is None else [positive]

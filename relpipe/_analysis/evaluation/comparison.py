@@ -45,7 +45,7 @@ def summarize(
     options: EvaluationOptions,
 ) -> Evaluation:
     """Average and test the folds' scores, given for each share of known labels. `choices` are those of `auto`."""
-    positive = validation.target.positive_class(validation.class_sizes)
+    positive = validation.target.positive
     if positive is not None:
         _warn_of_unranked_folds(scores, validation.fold_count)
     results = []

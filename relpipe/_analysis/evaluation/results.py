@@ -94,7 +94,7 @@ class Evaluation(Result):
     target: str
     rows: int  # those with a label
     folds: int
-    positive_class: str | None  # the rarer of two classes, for ROC AUC and average precision
+    positive_class: str | None  # the class of interest or the rarer of two, for ROC AUC and average precision
     results: tuple[MethodScores, ...]
     comparisons: tuple[Comparison, ...]
     warnings: tuple[str, ...]

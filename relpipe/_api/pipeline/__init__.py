@@ -72,6 +72,8 @@ class Pipeline(Call):
         def make_plan(options: TaskOptions) -> Plan:
             task = kind_of_question(target, options).make_task(self.catalog, target, options, labels)
             self.methods = methods_for(self.options, task)  # before the features, so that a mistake costs little time
+            if options.positive:
+                task = replace(task, target=task.target.with_positive(options.positive))
             return plan_features(task, options.max_cells, embedder)
 
         return make_dataset(self.catalog, make_plan, options)

@@ -51,11 +51,20 @@ class TargetType(Protocol):
     def plain_metric(self) -> str:
         """The metric that people know best, of those that are a share of a perfect score."""
 
+    @property
+    def positive(self) -> int | None:
+        """The class that a ranking looks for: the one that the user named, or else the rarer of two."""
+
+    @property
+    def is_positive_named(self) -> bool:
+        """Whether the user named that class."""
+
+    @property
+    def shares(self) -> Floats | None:
+        """The share of each class among the labels of the fit, unless that is unknown or it has no classes."""
+
     def metric_of_gains(self, metric: str) -> str:
         """Return the metric in which a gain is stated, if methods are chosen by this one. It has no unit."""
-
-    def positive_class(self, sizes: Ints) -> int | None:
-        """Return the class that a ranking looks for, given how many rows each class has, or None if there is none."""
 
     def classes_of(self, truth: Values) -> Ints:
         """Return the number of each value's class."""

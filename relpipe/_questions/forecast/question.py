@@ -56,7 +56,7 @@ class Forecast(Question):
 
     @classmethod
     def is_asked(cls, name: str, options: TaskOptions) -> bool:
-        return bool(options.outcome)
+        return bool(options.within)
 
     @classmethod
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:

@@ -17,11 +17,18 @@ class ClassScoring:
     plain_metric = "accuracy"
 
     def __init__(self, table: pd.DataFrame) -> None:
-        """`table` has a row for each class: its `label` as text, and perhaps its `name` and its number of `members`."""
+        """`table` has a row for each class, with its `label` as text.
+
+        It may also have each one's `name`, its number of `members`, and whether the user said that it `is_positive`.
+        """
         self.classes = tuple(table["label"])
         self._names = tuple(table.get("name", table["label"]))
-        # Classes that were given, and not read, have no members.
-        self._positive = self.positive_class(np.asarray(table.get("members", np.zeros(len(table), int))))
+        sizes = np.asarray(table.get("members", np.zeros(len(table))), float)  # a caller's classes have none
+        self.shares: Floats | None = sizes / sizes.sum() if sizes.any() else None
+        self.is_positive_named = "is_positive" in table
+        self.positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
+        if self.is_positive_named:
+            self.positive = int(np.argmax(table["is_positive"]))
 
     @property
     def objective(self) -> Objective:
@@ -37,10 +44,6 @@ class ClassScoring:
 
     def metric_of_gains(self, metric: str) -> str:
         return metric
-
-    def positive_class(self, sizes: Ints) -> int | None:
-        """Return the rarer of two classes."""
-        return int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
 
     def classes_of(self, truth: Values) -> Ints:
         return truth
@@ -61,12 +64,12 @@ class ClassScoring:
         return np.asarray(np.square(predictions - np.eye(len(self.classes))[truth]).sum(axis=1))
 
     def score(self, metric: str, truth: Values, predictions: Floats, weights: Floats) -> float:
-        return METRICS[metric].score(truth, predictions, weights, self._positive)
+        return METRICS[metric].score(truth, predictions, weights, self.positive)
 
     def scores(self, truth: Values, predictions: Floats, weights: Floats) -> dict[str, float]:
-        """Return accuracy, log loss and each class's F1. A fold with both of two classes also gets ranking scores."""
+        """Return accuracy, log loss and each class's F1. A fold with the positive class and another is also ranked."""
         metrics = ["accuracy", "log-loss"]
-        if self._positive is not None and len(np.unique(truth)) == 2:
+        if self.positive is not None and 0 < np.mean(truth == self.positive) < 1:
             metrics += ["roc-auc", "average-precision"]
         scores = {metric.replace("-", "_"): self.score(metric, truth, predictions, weights) for metric in metrics}
         return scores | {f"{F1_PREFIX}{number}": f1 for number, f1 in f1_by_class(truth, predictions, weights).items()}

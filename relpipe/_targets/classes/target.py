@@ -1,6 +1,6 @@
 """A target of classes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,13 +9,14 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Values
-from relpipe._core.names import counted, option, quoted
+from relpipe._core.names import counted, listed, match_name, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._engines import columns, sql
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.respelling import same_meanings
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.base import (
     Computed,
@@ -44,7 +45,18 @@ class ClassTarget(Target):
     command = "classify"
     objective = "classes"
     default_metric = "accuracy"
-    own_options = ("min_accuracy", "balance", "aggregate", "hops", "exact_hops", "rules", "precision", "top")
+    own_options = (
+        "min_accuracy",
+        "balance",
+        "aggregate",
+        "hops",
+        "exact_hops",
+        "rules",
+        "precision",
+        "top",
+        "positive",
+        "flag",
+    )
     outcome_families = ("text",)
 
     missing: tuple[str, ...] = ()  # the labels that stand for no label, as a blank does
@@ -91,6 +103,17 @@ class ClassTarget(Target):
         rarest = self.classes.sort_values("members").iloc[0]
         if rarest["members"] < _FEW_EXAMPLES:
             log.warn(f"Only {counted(rarest['members'], 'example')} can show what leads to {quoted(rarest['label'])}.")
+
+    def with_positive(self, label: str) -> Self:
+        labels = list(self.classes["label"])
+        spellings = dict(zip(self.classes.get("name", labels), labels, strict=True)) | {it: it for it in labels}
+        found = spellings.get(match_name(label, list(spellings)) or "") or same_meanings({label: 1}, labels).get(label)
+        if found is None:
+            raise DataError(
+                f"{option('positive')}: there is no class {quoted(label)}. Name one of {listed(labels, 12)}."
+            )
+        classes = self.classes.assign(is_positive=self.classes["label"] == found)
+        return replace(self, classes=classes, type=ClassScoring(classes))
 
     def create_views(self, views: Namespace) -> None:
         missing = reading.as_list(self.missing)

@@ -29,6 +29,9 @@ class NumberScoring:
     starts: tuple[float, ...]  # the lowest known value of each
     is_continuous = True
     plain_metric = "r2"
+    positive = None
+    is_positive_named = False
+    shares = None
 
     @classmethod
     def of(cls, values: Floats) -> NumberScoring:
@@ -71,9 +74,6 @@ class NumberScoring:
 
     def metric_of_gains(self, metric: str) -> str:
         return "r2"
-
-    def positive_class(self, sizes: Ints) -> None:
-        """A number has no class of interest."""
 
     def classes_of(self, truth: Values) -> Ints:
         """Return the number of each value's range, or HIDDEN for NaN."""
