@@ -42,7 +42,7 @@ def methods_for(options: Options, task: Task) -> list[_methods.MethodSpec]:
 
 def learning_options(options: Options, kind: type[Target], series: SeriesFeatures | None = None) -> MethodOptions:
     """Return the options of learning, with a kind of target's own metric unless another was asked for."""
-    ranks = bool(options.task.positive or options.outputs.flag) and "positive" in kind.own_options
+    ranks = options.task.positive and "positive" in kind.own_options
     metric = options.values.get("metric") or ("average-precision" if ranks else kind.default_metric)
     return replace(options.learning, metric=metric, series=series)
 
