@@ -84,7 +84,9 @@ def audit(
 
         order = np.argsort(evidence.target.plausibility(truth, predictions), kind="stable")  # the most suspect first
         reasons = None if reasons is None else [reasons[row] for row in order]
-        inferred = InferredInMemory(keys.iloc[order], predictions[order], reasons, truth[order])
+        rows = evidence.known[order]
+        labels = backend.for_output(truth[order, None], rows)[:, 0]
+        inferred = InferredInMemory(keys.iloc[order], backend.for_output(predictions[order], rows), reasons, labels)
         facts = {"method": method, "model": [], "warnings": list(pipeline.warnings)}
         return outputs.write(_audit_table(dataset, inferred, top, explain), dataset, facts)
 

@@ -15,6 +15,7 @@ from relpipe._core.names import option
 from relpipe._core.options import EvaluationKeywords, FilePath
 from relpipe._methods import MethodSpec
 from relpipe._targets.metrics import METRICS
+from relpipe._validation.gains import gains_of
 
 
 @documented
@@ -85,6 +86,13 @@ def evaluate(
             spec = _best(evaluation, pipeline.methods)
             tables, free = table_losses(dataset.plan, backend.evidence, spec)
             evaluation = replace(evaluation, tables=tuple(tables), _by=spec.name, _free=tuple(free))
+        if flag:
+            spec = _best(evaluation, pipeline.methods)
+            with log.working("Validating"), log.recorded([], silent=True):
+                held_out = backend.held_out([spec.method], spec.options)[spec.method].held_out
+            target_type, name = backend.evidence.target, dataset.plan.target.positive_name
+            pipeline.gains = gains_of(target_type, name, held_out, backend.evidence.holdout)
+            pipeline.report_flag(dataset)
         # A gate on accuracy that failed before auto was scored by default must not start to pass.
         counts_auto = bool(methods) or "auto" in dataset.plan.question.default_methods
         listed = [result for result in evaluation.results if result.method != "auto" or counts_auto]

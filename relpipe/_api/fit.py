@@ -89,11 +89,14 @@ def fit(
         fitted = pipeline.fit(backend)
         if rule := pipeline.acceptance:
             (log.warn if rule.threshold is None else log.note)(rule.in_words())
+        if rule and rule.caution:
+            log.warn(rule.caution)
+        pipeline.report_flag(dataset)
         query = ""
         if query_path:
             assert isinstance(backend, SqlBackend), "an export is always given this backend"
             rounds = pipeline.options.learning.iterations
-            query = scoring_query(fitted, backend.tables, rounds, pipeline.acceptance)
+            query = scoring_query(fitted, backend.tables, rounds, pipeline.acceptance, pipeline.options.outputs.flag)
     plan = dataset.plan.with_texts(fitted.core.texts)
     unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
     model = Model(
@@ -110,6 +113,8 @@ def fit(
         _recipe=recipe(plan),
         _profile=profile.without(plan.target.table.name, unread),
         _acceptance=pipeline.acceptance,
+        _flag=pipeline.options.outputs.flag,
+        _gains=pipeline.gains,
         _fitted=fitted,
         _backend=backend.name,
     )

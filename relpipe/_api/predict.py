@@ -1,6 +1,7 @@
 """`relpipe.predict`: apply a fitted model to today's data."""
 
 from collections.abc import Sequence
+from dataclasses import replace as replace_fields
 from datetime import date
 
 import pandas as pd
@@ -9,7 +10,7 @@ from relpipe import _methods
 from relpipe._analysis.drift import find_drift
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.method_options import check_own_options
+from relpipe._api.pipeline.method_options import check_flag, check_own_options
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core import log
 from relpipe._core.errors import QualityError
@@ -73,12 +74,16 @@ def predict(
         if explain:
             _methods.require(model.method, "reasons", model.learner)
         check_own_options(pipeline.options, kind_named(model._recipe.target_kind))
+        pipeline.options.outputs = replace_fields(
+            pipeline.options.outputs, flag=pipeline.options.outputs.flag or model._flag
+        )
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)
             outputs.check_table(dataset.plan.database.tables)
+            check_flag(pipeline.options.outputs.flag, dataset.plan.target.type)
             _check_data(dataset, model, strict=strict)
-            pipeline.expected, pipeline.acceptance = model.expected, model._acceptance
+            pipeline.expected, pipeline.acceptance, pipeline.gains = model.expected, model._acceptance, model._gains
             return pipeline.fill_in(dataset, outputs, model._fitted)
 
 

@@ -91,6 +91,7 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     options = pipeline.options.learning
     began = time.perf_counter()
     fitted = pipeline.fit(backend)
+    pipeline.report_flag(dataset)
     runs = Runs(backend)
     runs.add_fit(_methods.MethodSpec(pipeline.method, pipeline.method, options), fitted, time.perf_counter() - began)
     diagnosis = recommending(diagnose_dataset(dataset, backend, runs, options, "independence"), fitted)

@@ -30,6 +30,7 @@ class Job:
     method: str = ""  # the one that is to be fitted or to predict, if there is one
     fitted: Fitted | None = None  # of a saved model
     objective: Objective = "classes"  # what is learned
+    has_open_rows: bool = False  # whether a blank means "not yet"
     fetches: bool = True  # whether predictions are needed in this process, or only where the engine writes them
 
 

@@ -87,7 +87,7 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
     progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
-    held: dict[str, list[str]] = {"first": [], "between": [], "last": []}
+    held: dict[str, list[str]] = {"first": [], "between": [], "late": [], "last": []}
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
@@ -114,14 +114,14 @@ def speaking(*, quiet: bool) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        held["last"].clear()  # it sums up a run that succeeded
+        held.update(late=[], last=[])  # they sum up a run that succeeded
         raise
     finally:
         if progress.live.is_started:
             progress.stop()
         last = "".join(held["last"][-1:])
         between = dict.fromkeys(it for it in held["between"] if it not in last)
-        for line in filter(None, [" ".join(dict.fromkeys(held["first"])), *between, last]):
+        for line in filter(None, [" ".join(dict.fromkeys(held["first"])), *between, *held["late"], last]):
             console.print(Text(plain(line)), soft_wrap=True)
         log.logger.removeHandler(handler)
         log.logger.setLevel(level)

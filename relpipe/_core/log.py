@@ -22,7 +22,7 @@ class Note:
 
     level: int
     text: str
-    place: Literal["first", "between", "last"] = "between"  # among the notes that the command line prints
+    place: Literal["first", "between", "late", "last"] = "between"  # among the notes that are printed
 
 
 def _log(message: Note) -> None:
@@ -41,6 +41,11 @@ def note(text: str) -> None:
 def lead_with(text: str) -> None:
     """Log a part of what a run found or made."""
     replay([Note(logging.INFO, text, "first")])
+
+
+def add_to_close(text: str) -> None:
+    """Log a line that goes just before the one that sums up a run."""
+    replay([Note(logging.INFO, text, "late")])
 
 
 def close_with(text: str) -> None:

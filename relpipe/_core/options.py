@@ -56,6 +56,8 @@ class TaskOptions:
     active: Duration | None = None
     at: datetime | None = None
     sql: FilePath | None = None  # with this, the features must be ones that a query can compute
+    finds_open_rows: bool = False  # whether blanks that mean "not yet" are looked for
+    obstacle_to_open_rows: str | None = None  # the option of the call with which they cannot be modeled
     # No flag sets these two. They hold what was found to be today's state, which past rows must not see.
     overwritten_columns: frozenset[tuple[str, str]] = frozenset()  # each with its table
     overwritten_tables: frozenset[str] = frozenset()

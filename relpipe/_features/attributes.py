@@ -66,7 +66,7 @@ def content_columns(task: Task, path: JoinPath) -> list[Column]:
     home, passed = task.target.table.name, tables_passed(task, path)
     unused = set(path.hops[-1].far[1] if path.hops else ())
     if path.table == home:
-        unused.add(task.target.column)
+        unused.update([task.target.column], task.question.withheld)
     if path.hops:
         unused.update(task.timing.of(path.table).overwritten, task.database.tables[path.table].moved)
     # A key back to a table on the way here only names the rows that the path came through, or links target rows.

@@ -93,7 +93,7 @@ class FeatureRecipe:
         target = plan.target
         needed = _needed(plan, everything=bool(rules and rules.text))
         keys = tuple(key for key in plan.paths.keys if key.table in needed and key.references in needed)
-        target_column = target.saved_column(plan.database.columns[target.table.name][target.column])
+        target_column = plan.question.saved_column(target, plan.database.columns[target.table.name][target.column])
         return cls(
             table=target.table.name,
             column=target.column,

@@ -66,7 +66,7 @@ def own_columns(plan: Plan, alias: str) -> list[tuple[Sql, str]]:
     """Return a row's id and its own columns, each as SQL with the name to give it."""
     return [
         (sql.name(alias, plan.rows.id_column), "row"),
-        *((sql.name(alias, name), name) for name in [*plan.target.table.profiles, *plan.added]),
+        *((sql.name(alias, name), name) for name in [*plan.shown_columns, *plan.added]),
     ]
 
 

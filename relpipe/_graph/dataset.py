@@ -9,10 +9,11 @@ import pandas as pd
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Evidence, Floats, Memberships, Objects
+from relpipe._core.evidence.clock import FACT_COUNT, Clock
 from relpipe._core.evidence.folds import Order
 from relpipe._core.names import option, quoted
 from relpipe._core.options import MethodOptions, TaskOptions
-from relpipe._engines import sql
+from relpipe._engines import columns, sql
 from relpipe._engines.base import exact_columns
 from relpipe._engines.sql import Sql
 from relpipe._features.content import build_content
@@ -27,6 +28,7 @@ from relpipe._graph.links import build_graph
 from relpipe._graph.logic.grounding import ground, read_rules
 from relpipe._graph.transforms import transformed
 from relpipe._graph.views import build_join_views, build_statistics_views
+from relpipe._questions.task import ClockView
 
 _LARGEST_PERIOD = 2 / 3  # of the labeled rows
 
@@ -67,10 +69,41 @@ class Dataset:
         with log.working("Fetching features"):
             warn_of_leaks(self.views, self.plan)
             found = matrices.fetch_evidence(self.views, self.plan, self.pairs)
+            found = replace(found, clock=self.clock(self.views["_index"]))
         if self.recipe is None:
             return found
         relations = matrices.aligned_relations(found, self.recipe.relations)
         return replace(found, features=self.recipe.aligned(found.features), relations=relations)
+
+    @cached_property
+    def clock_view(self) -> ClockView | None:
+        """How long each row has waited, if a blank means "not yet"."""
+        return self.plan.question.clock(self.plan)
+
+    def placed_clock(self, index: Sql) -> Sql:
+        """Return a SELECT of the clock of the rows to which `index` gives a position."""
+        assert self.clock_view
+        return sql.step("task/placed", values=self.clock_view.select, index=index)
+
+    def clock(self, index: Sql) -> Clock | None:
+        """Fetch the clock of those rows, if they have one."""
+        if self.clock_view is None:
+            return None
+        found = self.views.engine.frame(self.placed_clock(index)).sort_values("position")
+        facts = found[[columns.column(number) for number in range(FACT_COUNT)]].to_numpy(float)
+        return Clock(found["duration"].to_numpy(float, na_value=np.nan), facts, self.clock_view.dial)
+
+    def placed_offsets(self) -> Sql | None:
+        """Return a SELECT of each position with the `amount` that the output adds to its prediction, if any does."""
+        offsets = self.plan.target.offsets
+        return offsets and sql.step("task/placed", values=offsets, index=self.views["_index"])
+
+    def offsets(self) -> Floats | None:
+        """Fetch those amounts."""
+        if not (placed := self.placed_offsets()):
+            return None
+        select = sql.text("select amount from ({placed}) as placed order by position", placed=placed)
+        return self.views.engine.arrays(select)["amount"]
 
     def grounded(self, options: MethodOptions) -> Evidence:
         """Return the evidence with the ground clauses of Markov logic. The rules are read on first use."""
@@ -121,8 +154,8 @@ class Dataset:
     def _fetch_keys(self, keys: Sql, *, empty: bool) -> pd.DataFrame:
         relation = sql.text("({keys}) as keyed", keys=keys)
         select = "select {columns} from {relation} where {wanted} order by position"
-        columns = exact_columns(self.views.engine, relation)
-        fetched = self.views.engine.frame(sql.text(select, columns=columns, relation=relation, wanted=not empty))
+        exact = exact_columns(self.views.engine, relation)
+        fetched = self.views.engine.frame(sql.text(select, columns=exact, relation=relation, wanted=not empty))
         return fetched.set_index("position").set_axis(list(self.plan.rows.key_names), axis="columns")
 
     def time_order(self, index: Sql) -> Order | None:

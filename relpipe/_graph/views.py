@@ -13,10 +13,9 @@ from relpipe._paths.paths import DirectPath, Hop, view_names
 
 def build_join_views(views: Namespace, plan: Plan) -> None:
     """Create a view of the literal join along each path."""
-    target = plan.target
     columns = [sql.name("own", plan.rows.id_column)] + [
-        sql.aliased(sql.name("known", "label") if name == target.column else sql.name("own", name), name)
-        for name in [*target.table.profiles, *plan.added]
+        sql.aliased(sql.name("known", "label") if name == plan.label_column else sql.name("own", name), name)
+        for name in [*plan.shown_columns, *plan.added]
     ]
     views.view("_labeled", views.step("task/labeled", columns=sql.commas(columns), id=sql.name(plan.rows.id_column)))
     routes = dict(_routes(plan))

@@ -22,6 +22,7 @@ Loss = Mapping[str, object]  # the parameters that tell LightGBM what to minimiz
 
 SQUARED_ERROR: Loss = {"objective": "regression"}
 ABSOLUTE_ERROR: Loss = {"objective": "l1"}
+POISSON_DEVIANCE: Loss = {"objective": "poisson"}
 GAMMA_DEVIANCE: Loss = {"objective": "gamma"}
 
 _MOST_LEAVES_REACHED = 50_000_000  # rows times trees, which bounds the time to predict

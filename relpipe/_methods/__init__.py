@@ -103,9 +103,9 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
 
 def problem_of(evidence: Evidence) -> Problem:
     """Return the learning problem that the evidence's target poses."""
-    from relpipe._methods.problems import PROBLEMS
+    from relpipe._methods.problems import PROBLEMS, Durations
 
-    return PROBLEMS[evidence.target.objective]
+    return Durations() if evidence.clock else PROBLEMS[evidence.target.objective]
 
 
 def fit_in_full(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:

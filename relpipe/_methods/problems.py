@@ -12,7 +12,7 @@ from relpipe._core.evidence import NOTHING, Evidence, Floats, Objective
 from relpipe._core.option_table import AGGREGATES
 from relpipe._core.options import MethodOptions
 from relpipe._graph.neighbors import aggregated, label_totals
-from relpipe._methods import numbers
+from relpipe._methods import numbers, survival
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.means import known_sums
 from relpipe._methods.rules_of_thumb import better_rule
@@ -116,6 +116,16 @@ class Regression(Problem):
         total, weight = known_sums(relation, evidence, 0.0)[evidence.known].T
         mean = total / np.where(weight > NOTHING, weight, np.nan)
         return {"mean": mean[:, None]}
+
+
+class Durations(Regression):
+    """Learning how long rows take, of which some are still open. Their number or their class follows from that."""
+
+    def fit_in_full(self, method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+        return survival.fit(method, evidence, options)
+
+    def fit_to_score(self, method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+        return survival.fit_at(method, evidence, None, options)
 
 
 PROBLEMS: dict[Objective, Problem] = {"classes": Classification(), "numbers": Regression()}

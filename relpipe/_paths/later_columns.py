@@ -22,16 +22,16 @@ def set_with(timing: Timing, name: str, date: str) -> list[str]:
     if timing.is_date(name, date):
         day = sql.text("case when {day} < {open_end} then {day} end", day=day, open_end=_OPEN_END)
     delay = sql.text("{day} - coalesce({time}, 0)", day=day, time=timing.time_in(name))
-    return _telling_of(timing, name, delay)
+    return telling_of(timing, name, delay)
 
 
 def changed_with(timing: Timing, name: str, date: str) -> list[str]:
     """Return the columns that tell whether a row has been changed, given the date of its last change."""
     delay = sql.text("nullif({day} - {time}, 0)", day=timing.day(name, date), time=timing.time_in(name))
-    return _telling_of(timing, name, delay)
+    return telling_of(timing, name, delay)
 
 
-def _telling_of(timing: Timing, name: str, delay: Sql) -> list[str]:
+def telling_of(timing: Timing, name: str, delay: Sql) -> list[str]:
     """Return the columns that tell whether a row has a delay, or how long that is."""
     table, kinds = timing.database.tables[name], timing.database.columns[name]
     columns = [

@@ -54,6 +54,7 @@ class Hindsight:
     overwritten: frozenset[tuple[str, str]] = frozenset()  # each table and column
     not_times: frozenset[tuple[str, str]] = frozenset()  # dates at which their rows do not begin
     planned: frozenset[tuple[str, str]] = frozenset()  # dates that are known ahead, and so are not overwritten
+    endings: frozenset[tuple[str, str]] = frozenset()  # dates at which their rows end
     recorded: Mapping[str, str] | None = None  # the date of recording, by table. None has it found in the tables
 
     def settled_by(self, timing: Timing) -> "Hindsight":
@@ -115,7 +116,7 @@ class _Finder:
         numbers = [name for name, profile in table.profiles.items() if profile.family in ("whole", "real")]
         comparable = list(self._dates[table.name].spellings) if self._dated else numbers
         if table.rules.time is None:
-            ruled_out = self._hindsight.overwritten | self._hindsight.not_times
+            ruled_out = self._hindsight.overwritten | self._hindsight.not_times | self._hindsight.endings
             comparable = [name for name in comparable if (table.name, name) not in ruled_out]
             same_name = match_name(self._own, comparable)
             return same_name or (self._likeliest(table, comparable) if self._dated else None)
@@ -181,9 +182,16 @@ class _Finder:
         name = table.name
         fixed = fixed_columns(table)
         overwritten = sorted(column for of, column in self._hindsight.overwritten if of == name)
-        later = [date for date in self._dates_after_time(table) if date not in overwritten]
+        endings = [date for of, date in self._hindsight.endings if of == name]
+        later = [date for date in dict.fromkeys([*self._dates_after_time(table), *endings]) if date not in overwritten]
         valid_to = self._valid_to(table, self._columns.get(name), later)
-        settled = {valid_to, *fixed, *table.ignored, *(date for of, date in self._hindsight.planned if of == name)}
+        settled = {
+            valid_to,
+            *endings,
+            *fixed,
+            *table.ignored,
+            *(date for of, date in self._hindsight.planned if of == name),
+        }
         doubtful = [date for date in later if date not in settled]
         meanings = self._meanings(name, doubtful)
         overwritten += [date for date, meaning in meanings.items() if meaning == "overwritten"]

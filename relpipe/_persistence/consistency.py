@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from relpipe._core.checks import so_many_of
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
+from relpipe._methods.survival.model import Survival
 from relpipe._targets.registry import TARGETS
 
 
@@ -44,9 +46,12 @@ def _stacked(stack: Any) -> bool:
 def _model(model: Any) -> bool:
     """A model has the classes of its recipe or else intervals, and has rules just if its method needs them."""
     classes = model._recipe.classes
+    waits = isinstance(model._fitted, Survival)
     return (
         len(model.classes) == (len(classes.labels) if classes else 0)
-        and (classes is None) == isinstance(model._fitted, WithIntervals)
+        and (waits or (classes is None) == isinstance(model._fitted, WithIntervals))
+        and waits == bool(getattr(model._recipe.question, "waiting", None))
+        and (model._flag is None or bool(so_many_of(model._flag, 1)))
         and (model._recipe.rules is not None) == supports(model.method, "rules")
     )
 
@@ -59,6 +64,9 @@ RULES: dict[str, Callable[[Any], bool]] = {
     "question": lambda question: question.is_consistent(),
     "plans": lambda plans: (plans.entered is None) != (plans.reach is None) and bool(plans.features),
     "repeated_class": lambda rule: len(rule.probabilities) == len(rule.columns) + 1,
+    "waiting": lambda waiting: waiting.unit > 0,
+    "hazards": lambda hazards: len(hazards.edges) == len(hazards.rates) + 1 and bool((hazards.rates > 0).all()),
+    "readout": lambda readout: len(readout.values) - len(readout.knots) in (0, 1),
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
     "model": _model,

@@ -57,11 +57,21 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
     "table_dates": {"happened": None, "outages": [], "lead": 0},
-    "question": {"ends_row": False, "steps": None, "distinct": None, "plans": [], "smoothing": None},
+    "question": {
+        "ends_row": False,
+        "steps": None,
+        "distinct": None,
+        "plans": [],
+        "smoothing": None,
+        "where": None,
+        "event_date": None,
+    },
+    "column_question": {"where": None, "origin": None, "waiting": None, "needed": [], "giveaways": []},
     "classes": {"members": None, "positive": None},
     "expected": {"naive": None},
     "intervals": {"widths": None},
-    "acceptance": {"is_doubted": False},
+    "acceptance": {"is_doubted": False, "only": None, "caution": None},
+    "model": {"flag": None, "gains": None},
     "embedding": {"external_data": None, "revision": None, "pooling": "mean"},
 }
 
@@ -69,7 +79,8 @@ _ADDED_IN_4: dict[str, dict[str, Any]] = {
 def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:
     """Format 4 adds fields. Its recipe names the kind of its target, and has a question even for a column."""
     if old["$"] == "recipe":
-        question = old["question"] or {"$": "column_question", "table": old["table"], "column": old["column"]}
+        of_column = {"$": "column_question", "table": old["table"], "column": old["column"]}
+        question = old["question"] or of_column | _ADDED_IN_4["column_question"]
         return old | {"question": question, "target_kind": "classes" if old["classes"] else "numbers"}
     return old | _ADDED_IN_4.get(old["$"], {})
 

@@ -28,10 +28,11 @@ from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import VERSION
 from relpipe._validation.acceptance import Acceptance
 from relpipe._validation.expectation import Expected
+from relpipe._validation.gains import Gains
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
-_PARTS = ("recipe", "fitted", "expected", "profile", "acceptance")  # its keys besides "about"
+_PARTS = ("recipe", "fitted", "expected", "profile", "acceptance", "flag", "gains")  # its keys besides "about"
 _LARGEST = 8 * 2**30  # bytes, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 _NONSENSE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -69,6 +70,8 @@ class Model(Result):
     expected: Expected | None = None
     _profile: DataProfile | None = field(default=None, repr=False)
     _acceptance: Acceptance | None = field(default=None, repr=False)
+    _flag: str | None = field(default=None, repr=False)
+    _gains: Gains | None = field(default=None, repr=False)
     _backend: str | None = field(default=None, repr=False)  # that fitted it. An older file does not say
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
@@ -134,7 +137,7 @@ class Model(Result):
     def _packed(self) -> bytes:
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
-        parts = (self._recipe, self._fitted, self.expected, self._profile, self._acceptance)
+        parts = (self._recipe, self._fitted, self.expected, self._profile, self._acceptance, self._flag, self._gains)
         document |= {name: encode(part, arrays) for name, part in zip(_PARTS, parts, strict=True)}
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:

@@ -12,8 +12,11 @@ _ACTIVE_WINDOWS = 3
 
 
 def same_forecast_at_end(catalog: Catalog, task: Task, options: TaskOptions) -> Task:
-    """Put a forecast's question again at the end of the data, for a sample of its rows and for its first step."""
-    return Forecast.sample_task(catalog, task.name, replace(options, at=None, steps=options.steps and 1))
+    """Put a forecast's question again at the end of the data, for a sample of its rows and for its first step.
+
+    It has no filter, since a column that holds today's state may be the same in all rows that meet one.
+    """
+    return Forecast.sample_task(catalog, task.name, replace(options, at=None, where=None, steps=options.steps and 1))
 
 
 def activity_at_end(catalog: Catalog, table: str, events: str, days: float, options: TaskOptions) -> Task:
@@ -26,6 +29,7 @@ def activity_at_end(catalog: Catalog, table: str, events: str, days: float, opti
         within=Duration(hours, "h"),
         active=Duration(_ACTIVE_WINDOWS * hours, "h"),
         time=None,
+        where=None,
         sql=None,
         task=None,
         transform=None,

@@ -37,15 +37,15 @@ class TableRows:
         self._table = table
         self._target = target
         self._time = time
-        self.count = table.rows
+        asked = sql.subquery(table.select_asked({"one": sql.literal(1)}))
+        self.count = database.engine.count(asked) if table.condition else table.rows
         self.origin = table
         self.id_column = distinct_names([*table.profiles, "_row"])[-1]
         self.key_names: Sequence[str] = table.primary_key or ["row"]
 
     def select(self) -> Sql:
-        others = [sql.name(column) for column in self._table.profiles if column != self._target]
-        columns = sql.commas([sql.aliased(row_id(self._table), self.id_column), *others])
-        return sql.text("select {columns} from {table}", columns=columns, table=self._table.relation)
+        others = {column: sql.name(column) for column in self._table.profiles if column != self._target}
+        return self._table.select_asked({self.id_column: row_id(self._table), **others})
 
     def index(self, rows: Sql) -> Sql:
         order = sql.commas(sql.name("own", column) for column in self._table.primary_key or [self.id_column])

@@ -3,10 +3,11 @@
 from relpipe._core.options import TaskOptions
 from relpipe._questions.column import ColumnQuestion
 from relpipe._questions.forecast.question import Forecast
+from relpipe._questions.row_outcome import RowOutcome
 from relpipe._questions.task import Question
 
 # They are tried in this order. The last is asked whenever no other is.
-QUESTIONS: tuple[type[Question], ...] = (Forecast, ColumnQuestion)
+QUESTIONS: tuple[type[Question], ...] = (Forecast, RowOutcome, ColumnQuestion)
 
 
 def kind_of_question(name: str, options: TaskOptions) -> type[Question]:

@@ -11,7 +11,9 @@ from typing import ClassVar, NamedTuple
 import pandas as pd
 
 from relpipe._core.evidence import Floats, Ints, Values
+from relpipe._core.evidence.clock import Dial
 from relpipe._core.options import SeriesFeatures, TaskOptions
+from relpipe._core.schema import Column
 from relpipe._engines.base import Engine
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
@@ -48,6 +50,16 @@ class Task:
     def tables(self) -> list[str]:
         """All tables that it reads."""
         return list(dict.fromkeys([*self.paths.tables, *self.question.reads]))
+
+    @property
+    def label_column(self) -> str:
+        """What the views call the labels."""
+        return self.question.label_column or self.target.label_column
+
+    @property
+    def shown_columns(self) -> list[str]:
+        """The columns of the examples in the views, with the labels in the place of the target."""
+        return [self.label_column if name == self.target.column else name for name in self.target.table.profiles]
 
     @property
     def is_dated(self) -> bool:
@@ -99,6 +111,13 @@ class History(NamedTuple):
     of_rows: Floats  # (windows, rows), NaN where there is none
 
 
+class ClockView(NamedTuple):
+    """What it takes to fetch a `Clock`."""
+
+    select: Sql  # of each "row" with its `duration`, and with the clock's facts as c0, c1, ...
+    dial: Dial
+
+
 class Question(ABC):
     """A question that has been put to one database. A subclass is one kind of question.
 
@@ -106,8 +125,6 @@ class Question(ABC):
     """
 
     command: ClassVar[str | None] = None  # that answers it. None leaves that to the target
-    default_methods: ClassVar[tuple[str, ...]] = ("ic", "drn", "ica")  # that `evaluate` and `report` compare
-    links_examples: ClassVar[bool] = True  # whether examples that share an entity are neighbors, and see its labels
     made_by_rule: ClassVar[bool] = False  # whether one rule made all examples, so that none lacks what others have
 
     @classmethod
@@ -136,6 +153,34 @@ class Question(ABC):
     @abstractmethod
     def why_nothing_to_predict(self) -> str:
         """Say why no example lacks a label."""
+
+    @property
+    def default_methods(self) -> Sequence[str]:
+        """The methods that `evaluate` and `report` compare."""
+        return ("ic", "drn", "ica") if self.links_examples else ("ic", "auto")
+
+    @property
+    def links_examples(self) -> bool:
+        """Whether examples that share an entity are neighbors, and see its labels."""
+        return True
+
+    @property
+    def label_column(self) -> str | None:
+        """What the views call the labels, if those are no column of the examples."""
+        return None
+
+    @property
+    def withheld(self) -> Collection[str]:
+        """The columns of the examples that give their labels away."""
+        return ()
+
+    def clock(self, task: Task) -> ClockView | None:
+        """Return how long each example has waited, if its blanks mean "not yet"."""
+        return None
+
+    def saved_column(self, target: Target, column: Column) -> Column:
+        """Return the target's column as a model is to read it from later data."""
+        return target.saved_column(column)
 
     @property
     def events(self) -> Events | None:

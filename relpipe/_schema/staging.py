@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from relpipe._core import log, parallel
-from relpipe._core.names import find_name, match_name, option, quoted
+from relpipe._core.names import distinct_names, find_name, match_name, option, quoted
 from relpipe._core.schema import Origin
 from relpipe._engines import sql
 from relpipe._engines.base import COLUMNS_AT_ONCE, Engine, select_columns
@@ -42,6 +42,7 @@ class StagedTable:
     is_derived: bool = False
     made_from: str | None = None  # of a table of distinct rows: the source's table that has its columns
     moved: frozenset[str] = frozenset()  # the columns that a derived table of its distinct rows holds instead
+    condition: Sql | None = None  # on the table as `typed`, which the rows that a question asks about must meet
 
     @property
     def name(self) -> str:
@@ -68,6 +69,24 @@ class StagedTable:
             return sql.text("{table} as typed", table=self.relation)
         template = "{table} as typed positional join {text} as written"
         return sql.text(template, table=self.relation, text=self.written_relation)
+
+    def select_asked(self, values: Mapping[str, Sql], *, as_written: bool = False) -> Sql:
+        """Return a SELECT of some values, by their names, for the rows that meet the `condition`.
+
+        They read the table as `typed`, or `with_written`. A row's number is that in the whole table.
+        """
+        rows = self.with_written if as_written else sql.text("{table} as typed", table=self.relation)
+        columns = sql.commas(sql.aliased(value, name) for name, value in values.items())
+        if not self.condition:
+            return sql.text("select {columns} from {rows}", columns=columns, rows=rows)
+        return sql.text(
+            "select {names} from (select {columns}, {condition} as {is_met} from {rows}) as asked where {is_met}",
+            names=sql.commas(map(sql.name, values)),
+            columns=columns,
+            condition=self.condition,
+            is_met=sql.name(distinct_names([*values, "is_met"])[-1]),
+            rows=rows,
+        )
 
     def with_sentinels(self, column: str) -> Sql:
         """Return SQL for a column of `with_written`, with any numbers that were blanked as sentinels."""

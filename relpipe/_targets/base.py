@@ -128,9 +128,36 @@ class Target(ABC):
         return None
 
     @property
+    def label_column(self) -> str:
+        """What the views call its labels."""
+        return self.column
+
+    @property
+    def origin(self) -> str | None:
+        """The date of each row from which its labels count the days, if they do."""
+        return None
+
+    def counted_from(self, engine: Engine, origin: str | None) -> Self:
+        """Return the target with the `origin` that it had at a fit."""
+        return self
+
+    @property
+    def offsets(self) -> Sql | None:
+        """A SELECT of each "row" with the `amount` that its output adds to what methods predict, if there is one."""
+        return None
+
+    @property
     def names(self) -> dict[str, str]:
         """The name of each class that is a key to a row with a name, by its label."""
         return {}
+
+    @property
+    def positive_name(self) -> str:
+        """What a sentence calls the positive class, in quotes. It is empty if there is none."""
+        if self.type.positive is None:
+            return ""
+        label = self.type.classes[self.type.positive]
+        return quoted(self.names.get(label, label))
 
     @property
     def spells_booleans_as_sql(self) -> bool:
@@ -185,8 +212,7 @@ def full_name(table: StagedTable, column: str) -> str:
 
 def select_labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
     """Return a SELECT of each row's id, label and value."""
-    select = 'select {id} as "row", {text} as label, {value} as value from {rows}'
-    return sql.text(select, id=row_id(table, "typed"), text=text, value=value, rows=table.with_written)
+    return table.select_asked({"row": row_id(table, "typed"), "label": text, "value": value}, as_written=True)
 
 
 def listed_classes(labels: Sequence[str]) -> Sql:

@@ -5,10 +5,11 @@ from relpipe._core.options import TaskOptions
 from relpipe._schema.database import StagedDatabase
 from relpipe._targets.base import OtherKindOfTarget, Target
 from relpipe._targets.classes.target import ClassTarget
+from relpipe._targets.dates import DateTarget
 from relpipe._targets.numbers.target import NumberTarget
 
 # They are tried in this order, so a kind that takes only some columns goes before one that takes any.
-TARGETS: tuple[type[Target], ...] = (ClassTarget, NumberTarget)
+TARGETS: tuple[type[Target], ...] = (ClassTarget, DateTarget, NumberTarget)
 
 
 def kind_named(name: str) -> type[Target]:

@@ -13,6 +13,7 @@ from relpipe._core.evidence import TargetType
 from relpipe._core.evidence.folds import Holdout, effective_size
 from relpipe._core.names import in_figures
 from relpipe._targets.metrics import METRICS
+from relpipe._validation.acceptance import RARE
 from relpipe._validation.validated import Validated, jackknife, score, with_best_constant
 
 FEWEST_TESTED = 10  # rows, below which nothing is stated
@@ -23,6 +24,7 @@ _PRESUMED_PERIODS = 2  # the number of observed periods that this presumption we
 _LEAST_DOUBT = 0.15  # of a share's range or of a loss, by which rows that no tested row is like may do worse
 _UPSIDE_OF_DOUBT = 0.5  # how much better they may do, relative to how much worse
 _MOST_LOG_FACTOR = 5  # bounds a loss's interval at about 150 times the loss, either way
+_LITTLE_GAIN = 0.1  # of the errors of the constant
 _ROUNDING = 1e-9  # of a percentage
 _IN_TARGET_UNITS = ("rmse", "mae")
 _KEYS = ("metric", "estimate", "low", "high", "baseline", "split", "reason", "naive")
@@ -77,6 +79,12 @@ class Expected(Mapping[str, Any]):
         if self.metric == "accuracy":
             return f"about {_percent(self.estimate)} right"
         return f"{METRICS[self.metric].words} of about {self._figure(self.estimate)}"
+
+    @property
+    def _is_as_constant(self) -> bool:
+        """Whether it is an accuracy that mostly shows how rare the other class is."""
+        is_close = self.estimate - self.baseline <= _LITTLE_GAIN * (1 - self.baseline)
+        return self.metric == "accuracy" and self.baseline >= 1 - RARE and is_close
 
     def _figure(self, value: float) -> str:
         return in_figures(value) if self.metric in _IN_TARGET_UNITS else f"{value:z.2f}"

@@ -19,6 +19,7 @@ def add_new_fields(path):
     with zipfile.ZipFile(path) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     document = json.loads(files["model.json"], object_hook=lambda part: _ADDED_IN_4.get(part.get("$"), {}) | part)
+    document = _ADDED_IN_4["model"] | document
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (files | {"model.json": json.dumps(document)}).items():
             archive.writestr(name, content)

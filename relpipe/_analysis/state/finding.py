@@ -86,7 +86,7 @@ def _task_at_end(catalog: Catalog, plan: Plan, options: TaskOptions) -> Task | N
     if plan.question.events:
         is_fit = plan.question.reaches_end_of_data and plan.rows.count < _MANY_EXAMPLES
         is_fit = is_fit and (options.steps or 1) == 1 and not plan.question.events.are_smoothed
-        return None if is_fit else same_forecast_at_end(catalog, plan, options)
+        return None if is_fit and not options.where else same_forecast_at_end(catalog, plan, options)
     series = main_series(plan)
     if series is None:
         return None

@@ -11,7 +11,13 @@ from relpipe import _methods
 from relpipe._analysis.state.suspects import Origin, doubtful_attributes
 from relpipe._api.call import Call
 from relpipe._api.pipeline.datasets import make_dataset
-from relpipe._api.pipeline.method_options import check_methods, learning_options, methods_for
+from relpipe._api.pipeline.method_options import (
+    check_flag,
+    check_methods,
+    learning_options,
+    methods_for,
+    with_open_rows,
+)
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.base import Backend, Explain, Goal, Job
 from relpipe._core import log, parallel
@@ -31,6 +37,7 @@ from relpipe._predictions.relation import Predictions
 from relpipe._questions.registry import kind_of_question
 from relpipe._validation.acceptance import Acceptance, acceptance_for
 from relpipe._validation.expectation import Expected, expect
+from relpipe._validation.gains import Gains, gains_of
 from relpipe._validation.validated import Validated
 
 
@@ -45,6 +52,8 @@ class Pipeline(Call):
         self.methods: list[_methods.MethodSpec] = []  # once the task is known
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.acceptance: Acceptance | None = None  # likewise, with a precision
+        self.gains: Gains | None = None  # likewise, with a positive class
+        self._positive_name = ""
         self.why_no_score: str | None = None  # if the predictions turn out unlike those of the backtest
         self._checks_predictions = False
         self._doubtful: Mapping[tuple[str, str], Origin] | None = None  # None if even the events are in doubt
@@ -54,7 +63,7 @@ class Pipeline(Call):
 
         With a caller's own `labels`, the source's are not read.
         """
-        options = self.options.task
+        options = with_open_rows(self.options)
         embedder = Embedder(options.embed) if options.embed else None
         dataset = self._dataset(target, options, labels, embedder)
         compares_with_rows_to_predict = self.options.values.get("split", "kfold") != "kfold" and dataset.missing
@@ -63,6 +72,7 @@ class Pipeline(Call):
         self._checks_predictions = bool(dataset.plan.timing.dates) and labels is None and dataset.missing > 0
         if self._checks_predictions and not dataset.plan.question.doubts:
             self._doubtful = doubtful_attributes(dataset.plan, even_fixed=True)
+        self._positive_name = dataset.plan.target.positive_name
         self.options.learning = learning_options(
             self.options, type(dataset.plan.target), dataset.plan.question.series_features
         )
@@ -74,6 +84,7 @@ class Pipeline(Call):
             self.methods = methods_for(self.options, task)  # before the features, so that a mistake costs little time
             if options.positive:
                 task = replace(task, target=task.target.with_positive(options.positive))
+            check_flag(self.options.outputs.flag, task.target.type)
             return plan_features(task, options.max_cells, embedder)
 
         return make_dataset(self.catalog, make_plan, options)
@@ -95,7 +106,11 @@ class Pipeline(Call):
 
         self.keep_workspace(dataset)
         self.enter_context(parallel.single_threaded_blas())
-        job = {"methods": self.methods, "method": self.method, "objective": dataset.plan.target.objective} | job
+        of_task: dict[str, Any] = {
+            "objective": dataset.plan.target.objective,
+            "has_open_rows": bool(dataset.clock_view),
+        }
+        job = {"methods": self.methods, "method": self.method, **of_task, **job}
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         if goal not in ("model", "statistics", "report"):
             self.release(backend)
@@ -113,7 +128,7 @@ class Pipeline(Call):
         return fitted
 
     def _learn(self, backend: Backend) -> tuple[_methods.Fitted, Validated | None]:
-        """Return the fitted method and, if it was validated or a precision needs it, its held-out predictions."""
+        """Return the fitted method and, if it was validated or a decision needs them, its held-out predictions."""
         options = self.options.learning
         note_if_idle(backend, self.method, options.learner)
         with log.working("Learning"):
@@ -122,7 +137,7 @@ class Pipeline(Call):
             for line in step.notes(backend.evidence):
                 log.note(line)
         held_out = fitted.validated
-        if options.precision and not held_out:
+        if (options.precision or self.options.outputs.flag) and not held_out:
             with log.working("Validating"), log.recorded([], silent=True):
                 held_out = backend.held_out([self.method], options)[self.method].held_out
         return fitted, held_out
@@ -141,14 +156,24 @@ class Pipeline(Call):
             self.acceptance = Acceptance(options.precision, None, is_doubted=True) if options.precision else None
             return
         if held_out and options.precision:
-            self.acceptance = acceptance_for(options.precision, held_out, evidence.holdout)
+            self.acceptance = acceptance_for(
+                options.precision, evidence.target, self._positive_name, held_out, evidence.holdout
+            )
         if held_out:
             from relpipe._methods.rules_of_thumb import best_rule  # it loads the learners
 
             naive = best_rule(evidence, options, held_out)
             self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout, naive)
+            self.gains = gains_of(evidence.target, self._positive_name, held_out, evidence.holdout)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
+        if self.gains and self.expected and self.expected._is_as_constant and not self.options.outputs.flag:
+            log.add_to_close(self.gains.of_ranking())
+
+    def report_flag(self, dataset: Dataset) -> None:
+        """Say what any flags would be worth, for a command that writes no predictions."""
+        if flag := self.options.outputs.flag:
+            decisions.report_flagged(flag, dataset.missing or dataset.plan.rows.count, self.gains, "It would flag")
 
     def report_predicted(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> None:
         """Say how many rows were predicted, and how."""
@@ -170,6 +195,8 @@ class Pipeline(Call):
         predictions = self._predictions(dataset, inferred)
         if self.acceptance:
             decisions.report_accepted(predictions, self.acceptance)
+        if flag := self.options.outputs.flag:
+            decisions.report_flagged(flag, dataset.missing, self.gains)
         if self.options.outputs.append:
             predictions = decisions.with_run(predictions, self._model_id(dataset, fitted))
         facts = {
@@ -179,7 +206,9 @@ class Pipeline(Call):
             "expected": self.expected and dict(self.expected),
         }
         frame = outputs.write(predictions, dataset, facts)
-        display.show_in_notebooks(frame, [message.text for message in self.messages if message.place == "last"])
+        display.show_in_notebooks(
+            frame, [message.text for message in self.messages if message.place in ("late", "last")]
+        )
         return frame
 
     def _fit_and_predict(
@@ -200,10 +229,10 @@ class Pipeline(Call):
         asked = self.options.outputs
         predictions = Predictions.of(dataset.plan, inferred, top=asked.top, reasons=asked.explain)
         precision = self.options.learning.precision
-        if self.acceptance:
-            return decisions.with_accepted(predictions, self.acceptance)
-        if precision:  # nothing is fitted, so there is no threshold
-            return decisions.with_accepted(predictions, Acceptance(precision, None))
+        if self.acceptance or precision:  # where nothing is fitted, there is no threshold
+            predictions = decisions.with_accepted(predictions, self.acceptance or Acceptance(precision or 1, None))
+        if asked.flag:
+            predictions = decisions.with_flagged(predictions, asked.flag, dataset.plan.target.type.positive or 0)
         return predictions
 
     def _model_id(self, dataset: Dataset, fitted: _methods.Fitted | None) -> str:

@@ -6,14 +6,17 @@ from dataclasses import replace
 from relpipe import _methods
 from relpipe._core.checks import check_choice
 from relpipe._core.errors import UsageError
-from relpipe._core.names import option
+from relpipe._core.evidence import TargetType
+from relpipe._core.names import listed, option
 from relpipe._core.option_table import DEFAULTS
-from relpipe._core.options import MethodOptions, Options, SeriesFeatures
+from relpipe._core.options import MethodOptions, Options, SeriesFeatures, TaskOptions
 from relpipe._learners import check_learner, check_suits
 from relpipe._questions.task import Task
 from relpipe._targets.base import Target
 from relpipe._targets.metrics import METRICS
 from relpipe._targets.registry import TARGETS, kinds_for
+
+_METHODS_OF_OPEN_ROWS = ("auto", "stacked", "ic", "ic:boosted", "majority")
 
 
 def check_methods(options: Options) -> None:
@@ -45,6 +48,32 @@ def learning_options(options: Options, kind: type[Target], series: SeriesFeature
     ranks = options.task.positive and "positive" in kind.own_options
     metric = options.values.get("metric") or ("average-precision" if ranks else kind.default_metric)
     return replace(options.learning, metric=metric, series=series)
+
+
+def with_open_rows(options: Options) -> TaskOptions:
+    """Return the task's options with whether blanks that mean "not yet" are to be looked for, and can be modeled."""
+    values, learning = options.values, options.learning
+    compared = _compared_methods(values["methods"], ()) if "methods" in values else []
+    obstacles = {
+        f"the method {name}": name not in _METHODS_OF_OPEN_ROWS for name in [*compared, values.get("method", "auto")]
+    }
+    obstacles[option("learner")] = learning.learner not in (None, "boosted")
+    obstacles[option("split", options.evaluation.split)] = options.evaluation.split != "auto"
+    for name in ("features", "select_links", "balance", "transform", "sql", "by_table", "known"):
+        obstacles[option(name)] = bool(values.get(name))
+    # A command that takes a filter puts a whole question. A diagnosis is of the links between the known rows.
+    finds = "where" in values and "null" not in values and options.evaluation.split != "kfold"
+    obstacle = next((name for name, applies in obstacles.items() if applies), None)
+    return replace(options.task, finds_open_rows=finds, obstacle_to_open_rows=obstacle)
+
+
+def check_flag(flag: str | None, target: TargetType) -> None:
+    """Refuse to flag rows without a class to flag."""
+    if flag and target.positive is None:
+        raise UsageError(
+            f"{option('flag')} needs the class to look for, since there are more than two. Name one of "
+            f"{listed(target.classes, 12)} with {option('positive')}, at the fit."
+        )
 
 
 def check_own_options(options: Options, kind: type[Target], advice: str = "") -> None:

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from relpipe import _methods
 from relpipe._backends.base import Coverage, Explain, Job, Validation, make_planner
 from relpipe._backends.memory import validation
+from relpipe._backends.replays import replayed_validation
 from relpipe._core import log
 from relpipe._core.evidence import Evidence, Floats, Ints, Links, Relation, RelationKind
 from relpipe._core.options import EvaluationOptions, MethodOptions
@@ -39,11 +40,12 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
         evidence = dataset.with_objects(evidence)
     # The fit of a task with time predicts too, to compare that with its backtest.
     predicts = job.goal in ("predictions", "report") or (job.goal == "model" and bool(dataset.plan.timing.dates))
-    backend = MemoryBackend(evidence, dataset.hidden_keys() if predicts else None)
+    backend = MemoryBackend(evidence, dataset.hidden_keys() if predicts else None, offsets=dataset.offsets())
     if job.fitted:
         return backend
     backend = replace(backend, planner=make_planner(dataset, job, dataset.views["_index"]))
-    plans = job.goal not in ("scores", "audit") or job.options.evaluation.by_table  # those make their own splits
+    needs_holdout = job.options.evaluation.by_table or bool(job.options.outputs.flag or evidence.clock)
+    plans = job.goal not in ("scores", "audit") or needs_holdout  # those make their own splits
     return backend.labeled(evidence.labels, evidence.values, plans=plans) if len(evidence.known) else backend
 
 
@@ -55,6 +57,7 @@ class MemoryBackend:
     keys: pd.DataFrame | None = None  # of the rows to predict, indexed by position
     planner: Planner = field(default_factory=lambda: Planner(EvaluationOptions("kfold")))
     training: Evidence | None = None  # the same, with a holdout and with the blanks of the rows to predict
+    offsets: Floats | None = None  # that the output adds to what is predicted for each row
     name = "memory"
     uses_engine = False
 
@@ -92,9 +95,15 @@ class MemoryBackend:
         # A row of a class that a saved model never saw is hidden too, but is not one to predict.
         wanted = np.searchsorted(self.whole.hidden, self.keys.index)
         reasons = np.array(explain(self.whole, inferred), object)[wanted].tolist() if explain else None
-        return InferredInMemory(self.keys, inferred[wanted], reasons)
+        return InferredInMemory(self.keys, self.for_output(inferred[wanted], self.whole.hidden[wanted]), reasons)
+
+    def for_output(self, values: Floats, rows: Ints) -> Floats:
+        """Add some rows' offsets to their (rows, columns) values."""
+        return values if self.offsets is None else values + self.offsets[rows, None]
 
     def validate(self, options: EvaluationOptions) -> Validation:
+        if self.evidence.clock:
+            return replayed_validation(self.evidence, MethodOptions(seed=self.planner.seed))
         return validation.cross_validation(self.evidence, replace(self.planner, options=options))
 
     def coverage(self) -> dict[str, Coverage]:

@@ -12,10 +12,18 @@ from relpipe._methods.numbers import intervals, means, scales
 from relpipe._methods.numbers.own_scale import OwnScale
 from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
 from relpipe._methods.stacked.model import Stacked
+from relpipe._methods.survival.model import Survival
 
 _STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled
 _IN_BLOCKS = (
-    Stacked | ic.Independent | majority.Majority | means.NeighborMean | OwnScale | RepeatedNumber | RepeatedClass
+    Stacked
+    | ic.Independent
+    | majority.Majority
+    | means.NeighborMean
+    | OwnScale
+    | RepeatedNumber
+    | RepeatedClass
+    | Survival
 )
 
 
@@ -54,6 +62,7 @@ def needing_python(job: Job) -> str | None:
     learning = (it for it in job.methods if _methods.supports(it.method, "learner"))
     parts = [
         not methods.has_own_form("majority", job.objective) and f"predicting {job.objective}",
+        job.has_open_rows and "learning from open rows",
         job.options.outputs.explain and option("explain"),
         any(it.method == "stacked" for it in job.methods) and "the method stacked",
         not all(is_linear(it.options.learner) for it in learning) and "a learner that is not linear",

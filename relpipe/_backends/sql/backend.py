@@ -7,6 +7,7 @@ import pandas as pd
 
 from relpipe import _methods
 from relpipe._backends import base
+from relpipe._backends.replays import replayed_validation
 from relpipe._backends.sql import abilities, export, methods, remote, splits
 from relpipe._backends.sql.blocks.sources import stored
 from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
@@ -84,7 +85,7 @@ class SqlBackend:
 
     def held_out(self, names: Sequence[str], options: MethodOptions) -> dict[str, validating.Run]:
         evidence = remote.evidence_of(self.tables)
-        if not any(methods.has_own_form(name, evidence.target.objective) for name in names):
+        if evidence.clock or not any(methods.has_own_form(name, evidence.target.objective) for name in names):
             return validating.run_methods(names, evidence, options, folds_to_compare(evidence, options.seed))
         _, predicted = methods.validate(names, self.tables, options, methods.folds_of(self.tables, options.seed))
         if options.balance:
@@ -97,6 +98,9 @@ class SqlBackend:
         self._beliefs = remote.infer(fitted, self.tables)  # the table must last until the engine has written it
         # A row of a class that a saved model never saw is hidden too, but is not one to predict.
         inferred = columns.rows_among(self._beliefs.table, sql.subquery(dataset.keys))
+        if offsets := dataset.placed_offsets():
+            shifted = columns.listed(self.tables.outputs, "inferred.{c} + offsets.amount")
+            inferred = sql.step("predictions/with_offsets", inferred=inferred, offsets=offsets, columns=shifted)
         if explain:
             reasons = self.tables.scratch.constants("reasons", self._reasons(self._beliefs, explain))
             inferred = sql.step("predictions/with_reasons", inferred=inferred, reasons=reasons)
@@ -104,6 +108,8 @@ class SqlBackend:
 
     def validate(self, options: EvaluationOptions) -> base.Validation:
         self._note_sample()
+        if self.evidence.clock:
+            return replayed_validation(self.evidence, self._job.options.learning)
         return splits.validation(self.tables, self._fit, options, self._job.options.learning.seed)
 
     def coverage(self) -> dict[str, base.Coverage]:

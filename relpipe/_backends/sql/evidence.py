@@ -19,6 +19,7 @@ from relpipe._backends.sql.sample import Sample, draw_sample, no_sample, rows_to
 from relpipe._backends.sql.scratch import Owned, Scratch
 from relpipe._core import log
 from relpipe._core.evidence import NOTHING, Floats, Ints
+from relpipe._core.evidence.clock import FACT_COUNT
 from relpipe._core.evidence.folds import Fold
 from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
@@ -78,6 +79,12 @@ class SqlEvidence:
         """For all rows, the class plus one and any value. Both are 0 where the label is hidden."""
         select = sql.text("(select position, class + 1 as c0, value as c1 from {it})", it=self.known)
         return stored(Owned(select), 2)
+
+    @cached_property
+    def clock_facts(self) -> Floats:
+        """For all rows, the facts of their clock."""
+        placed = self.dataset.placed_clock(self.dataset.views["_index"])
+        return stored(Owned(self.scratch.lasting("clock", self.scratch.engine.for_blocks(placed))), FACT_COUNT)
 
     @cached_property
     def labels(self) -> Sql:

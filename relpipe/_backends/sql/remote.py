@@ -101,6 +101,10 @@ class _InEngine:
         values = rowwise(lambda known: np.where(known[:, 0] > 0, known[:, 1], np.nan), self.remote.tables.known_columns)
         return rowwise(self.remote.forward, values) if self.remote.forward else values
 
+    @property
+    def clock_facts(self) -> Floats:
+        return self.remote.base.clock_facts
+
     def visible(self, folds: Sequence[Fold]) -> tuple[Mask, Floats]:
         left = [self.remote.tables.without(fold) for fold in folds]
         shares = np.array([[1 - tables.hidden_count / self.count] for tables in left], np.float32)

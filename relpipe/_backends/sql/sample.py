@@ -130,7 +130,12 @@ def _fetch(
     features = matrices.fetch_features(views, plan, index, count)
     relations = tuple(without_links(kind, count) for kind in graph.kinds)
     evidence = Evidence(
-        features, relations, found["class"], plan.target.type, values=plan.target.numbers_to_learn(values)
+        features,
+        relations,
+        found["class"],
+        plan.target.type,
+        values=plan.target.numbers_to_learn(values),
+        clock=dataset.clock(index),
     )
     rows = Subset(sql.text("(select origin as position from {it})", it=index), count, found["origin"])
     return index, Sample(evidence, rows, features)

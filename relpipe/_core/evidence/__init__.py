@@ -11,6 +11,7 @@ import numpy as np
 
 from relpipe._core.clauses import Logic
 from relpipe._core.evidence.arrays import Cached, Floats, Ints, Mask, Values
+from relpipe._core.evidence.clock import Clock
 from relpipe._core.evidence.features import Feature, Features, Objects, Text
 from relpipe._core.evidence.folds import Fold, Holdout
 from relpipe._core.evidence.relations import NOTHING, Links, Memberships, Relation, RelationKind, without_links
@@ -58,6 +59,7 @@ class Evidence:
     holdout: Holdout = field(default_factory=Holdout)  # how a method is to validate itself
     values: Floats | None = None  # of a target that is a number, NaN where hidden; `labels` then has their ranges
     remote: Remote | None = None  # all rows and links, if these rows are only a sample
+    clock: Clock | None = None  # if a hidden label means "not yet"
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -119,7 +121,10 @@ class Evidence:
         logic = self.logic and self.logic.among(rows, len(self.labels))
         relations = tuple(relation.among(rows) for relation in self.relations)
         values = None if self.values is None else self.values[rows]
-        return Evidence(self.features.take(rows), relations, self.labels[rows], self.target, logic, values=values)
+        clock = self.clock and self.clock.among(rows)
+        return Evidence(
+            self.features.take(rows), relations, self.labels[rows], self.target, logic, values=values, clock=clock
+        )
 
     @property
     def paths(self) -> dict[str, tuple[int, ...]]:

@@ -56,6 +56,10 @@ class Population(Protocol):
     def values(self) -> Floats:
         """The numbers that are to be learned, NaN where hidden."""
 
+    @property
+    def clock_facts(self) -> Floats:
+        """The `facts` of the clock of rows that wait."""
+
     def visible(self, folds: Sequence[Fold]) -> tuple[Mask, Floats]:
         """Return the (rows, folds, 1) mask of the labels that each fold leaves, and their (folds, 1) shares."""
 
@@ -178,6 +182,11 @@ class _InMemory:
     @property
     def values(self) -> Floats:
         return self.evidence.truth
+
+    @property
+    def clock_facts(self) -> Floats:
+        assert self.evidence.clock
+        return self.evidence.clock.facts
 
     def visible(self, folds: Sequence[Fold]) -> tuple[Mask, Floats]:
         visible = np.repeat((self.labels != HIDDEN)[:, None, None], len(folds), axis=1)

@@ -90,6 +90,19 @@ def default_date(
     return regular.after(regular.last) if regular else flow.end
 
 
+def after_last_row(timing: Timing, events: JoinPath, flow: EventFlow, end: datetime) -> datetime:
+    """Put off the date of a forecast of endings, which are rare, until the newest row has begun."""
+    table, _ = events.hops[0].far
+    if table not in timing.columns:
+        return end
+    select = "select max({time}) from {table}"
+    [(last,)] = timing.database.engine.rows(
+        sql.text(select, time=timing.of_target(table), table=timing.database.tables[table].relation)
+    )
+    later = from_day(math.floor(last or 0) + 1)
+    return later if later > end and not flow.silence(later) else end
+
+
 def awaited_period(timing: Timing, events: JoinPath, flow: EventFlow, at: datetime) -> Outage | None:
     """Return the time up to `at` that stands for a period whose totals are not in yet, and so are not zero."""
     regular = RegularTimes.of(timing, events, flow) if at > flow.end else None

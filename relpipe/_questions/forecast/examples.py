@@ -294,9 +294,11 @@ class ExampleMaker:
     @cached_property
     def _entities(self) -> Sql:
         table, keys = self.question.table, [sql.name(f"key_{at}") for at in range(len(self.names.key))]
+        values = [sql.aliased(sql.name(it), f"key_{at}") for at, it in enumerate(self.names.key)]
+        values += self.question.where.inputs(self.timing, table) if self.question.where else []
         select = sql.step(
             "forecast/entities",
-            keys=sql.commas(sql.aliased(sql.name(it), f"key_{at}") for at, it in enumerate(self.names.key)),
+            values=sql.commas(values),
             order=sql.commas(keys),
             id=joined_on(self.timing.database, self.events.hops[1])[0],
             time=self.timing.of_target(table),
@@ -334,7 +336,27 @@ class ExampleMaker:
         joins = (
             sql.text(join, events=events, name=sql.name(f"recent_{number}")) for number, events in enumerate(recent)
         )
-        return sql.step("forecast/eligible", entities=self._entities, cutoffs=cutoffs, active=sql.joined("\n", joins))
+        return sql.step(
+            "forecast/eligible",
+            entities=self._entities,
+            cutoffs=cutoffs,
+            active=sql.joined("\n", joins),
+            is_met=self._is_met,
+        )
+
+    @cached_property
+    def _is_met(self) -> Sql:
+        where = self.question.where
+        return where.condition(self.timing, self.question.table) if where else sql.literal(True)
+
+    def check_filter(self) -> None:
+        """Raise if no row meets the filter at the forecast's date."""
+        if not (where := self.question.where):
+            return
+        today = self._eligible_at(sql.values([(0, as_day(self.at))]), [])
+        with explained(f"{option('where')} cannot be computed", "Correct it."):
+            if not self.views.engine.count(sql.subquery(today)):
+                raise where.unmet(self.timing, self.question.table, self.at)
 
 
 def _with_followed(label: Sql, followed: Sql | None) -> Sql:

@@ -1,5 +1,6 @@
 """The database as it was at a forecast's date. Nothing later can then sway a column's kind or a choice of features."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from relpipe._core import log
@@ -14,11 +15,16 @@ from relpipe._schema.keys.joining import child_value, usage
 from relpipe._schema.profiles import profiles
 
 
-def as_it_was(timing: Timing, at: float, views: Namespace, *, keep_kinds: bool) -> StagedDatabase:
-    """Return the database without the rows and values from the day `at` on. It is the same one if it has none."""
+def as_it_was(
+    timing: Timing, at: float, views: Namespace, *, keep_kinds: bool, timeless: Collection[tuple[str, str]]
+) -> StagedDatabase:
+    """Return the database without the rows and values from the day `at` on. It is the same one if it has none.
+
+    The `timeless` columns, each with its table, keep their values.
+    """
     database, engine = timing.database, timing.database.engine
     tables, columns = dict(database.tables), dict(database.columns)
-    changed = {name: select for name in timing.dates if (select := _before(timing, name, at))}
+    changed = {name: select for name in timing.dates if (select := _before(timing, name, at, timeless))}
     for number, (name, select) in enumerate(changed.items(), start=1):
         view, whole = views.view(f"_past_{number}", select), tables[name]
         rows, types = engine.count(view), {column: it.type for column, it in whole.profiles.items()}
@@ -35,14 +41,18 @@ def as_it_was(timing: Timing, at: float, views: Namespace, *, keep_kinds: bool) 
     return replace(database, tables=tables, columns=columns, keys=used) if changed else database
 
 
-def _before(timing: Timing, name: str, at: float) -> Sql | None:
+def _before(timing: Timing, name: str, at: float, timeless: Collection[tuple[str, str]]) -> Sql | None:
     """Return a SELECT of what a table held before the day `at`, or None if that is all of it."""
     table, time = timing.database.tables[name], timing.time_in(name)
     # A row whose parent is missing may be one of a later parent that was deleted.
     key = timing.of(name).parent
     if_blank = sql.text("{it} is null", it=child_value(timing.database.tables, key)) if key else True
     kept = sql.text("coalesce({time} < {at}, {if_blank})", time=time, at=at, if_blank=if_blank)
-    dates = {column: date for column in table.profiles if (date := timing.known_from(name, column))}
+    dates = {
+        column: date
+        for column in table.profiles
+        if (name, column) not in timeless and (date := timing.known_from(name, column))
+    }
     later = {date: sql.text("{day} >= {at}", day=timing.day(name, date), at=at) for date in dates.values()}
     rows = sql.text("{it} as own where ", it=timing.with_time(name))
     changes = sql.joined(" or ", [sql.text("not {it}", it=kept), *later.values()])

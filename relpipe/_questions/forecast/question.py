@@ -44,7 +44,6 @@ class Forecast(Question):
     """What will the events of each row come to? Its examples are a table whose key leads to the table asked about."""
 
     command = "forecast"
-    default_methods = ("ic", "auto")  # no label is a neighbor's, so drn and ica have nothing to go by
     links_examples = False
     made_by_rule = True
 
@@ -77,7 +76,8 @@ class Forecast(Question):
         with log.recorded([], silent=True) as messages:
             maker, paths, flow, is_backtest = read_question(catalog, source, rows, options, views)
             terms = maker.question
-            about_events.warn_of_blank_times(maker.timing, maker.events)
+            if not terms.event_date:  # a date that was named is blank where its event has not happened
+                about_events.warn_of_blank_times(maker.timing, maker.events)
             wait = about_events.delay_of_outcome(maker.timing, maker.events, maker.outcome)
             cutoffs, draw = maker.training_cutoffs(flow, maker.at - wait, most_examples)
             examples = maker.create(cutoffs, draw, flow.start, all_today=is_whole)
@@ -131,6 +131,10 @@ class Forecast(Question):
         columns: dict[str, set[str]] = defaultdict(set)
         if terms.distinct:
             columns[terms.distinct.table] |= {*terms.distinct.columns, *terms.distinct.constants}
+        if terms.where:
+            columns[terms.table] |= set(terms.where.columns)
+        if date := terms.event_date:
+            columns[date.table] |= {date.column, *date.of_outcome}
         for plan in terms.plans:
             columns[plan.table] |= set(plan.columns)
         facts = [
@@ -192,12 +196,14 @@ class Forecast(Question):
     @property
     def flags(self) -> Mapping[str, str]:
         terms = self.maker.question
+        date = terms.event_date
         values = {
-            "events": terms.events,
+            "events": f"{date.table if date.ending else terms.events}.{date.column}" if date else terms.events,
             "outcome": terms.outcome,
             "within": terms.within,
             "steps": terms.steps,
             "active": terms.active,
+            "where": terms.where and terms.where.text,
         }
         return {name: str(value) for name, value in values.items() if value} | {"at": spelled(self.maker.at)}
 
@@ -251,6 +257,7 @@ def _checked_labels(task: Task, options: TaskOptions) -> int:
     labeled = target.table.profiles[target.column].filled
     if labeled < _FEWEST_EXAMPLES:
         fixes = f"Lengthen {option('active')}, put" if options.active else "Put"
+        fixes = f"Loosen {option('where')}, {fixes[0].lower()}{fixes[1:]}" if options.where else fixes
         raise DataError(
             f"only {labeled} of the rows at earlier cutoffs have an outcome to learn from. {fixes} {outcome} in "
             "coalesce(..., 0) if a row without events should count, or add events."

@@ -15,7 +15,8 @@ from relpipe._paths.timing import NEVER, Timing
 from relpipe._questions.checks import check_keys
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.cutoffs import check_steps
-from relpipe._questions.forecast.ending import awaited_period, default_date, last_outcome
+from relpipe._questions.forecast.ending import after_last_row, awaited_period, default_date, last_outcome
+from relpipe._questions.forecast.event_dates import EventDate
 from relpipe._questions.forecast.example_table import ExampleNames, no_examples, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker
 from relpipe._questions.forecast.facts import groupings_of
@@ -25,6 +26,7 @@ from relpipe._questions.forecast.lifetimes import begins_at_its_time, ends_its_r
 from relpipe._questions.forecast.outcome import read_outcome
 from relpipe._questions.forecast.past import as_it_was
 from relpipe._questions.forecast.plans.finding import PlanFinder
+from relpipe._questions.forecast.row_filter import RowFilter, timeless_columns
 from relpipe._questions.forecast.series.planning import find_smoothing
 from relpipe._questions.forecast.terms import EARLIER_LABELS, Terms
 from relpipe._schema import schema_file
@@ -78,10 +80,18 @@ def read_question(
 ) -> Reading:
     """Find the events, the outcome and the date that the options ask about, in the database as it was at that date."""
     assert options.events and options.outcome and options.within
-    within = options.within
+    within, of_events = options.within, options.outcome
+    hindsight = Hindsight(options.overwritten_columns)
+    if event_date := EventDate.read(catalog, source, rows if isinstance(rows, str) else None, options):
+        options = replace(options, events=event_date.ending or str(options.events).rpartition(".")[0])
+        if event_date.ending:
+            key_of(source, source.tables[event_date.table])
+            hindsight = replace(hindsight, endings=frozenset([(event_date.table, event_date.column)]))
+        source = event_date.applied_to(source, views)
+    is_ending = bool(event_date and event_date.ending)
     reader = _Reader(catalog, rows, options, views)
-    whole = reader.read(source, Hindsight(options.overwritten_columns))
-    outcome = read_outcome(options.outcome, whole.database.tables[whole.events.table], source.engine)
+    whole = reader.read(source, hindsight)
+    outcome = read_outcome(of_events, whole.database.tables[whole.events.table], source.engine)
     until = NEVER if options.sql else last_outcome(whole.timing, whole.events, outcome, within)
     flow = about_events.flow_of(whole.timing, whole.events, within, None, until)
     if flow.on_strays and not options.at:
@@ -95,11 +105,15 @@ def read_question(
     end = flow.end
     if options.steps or whole.distinct:
         end = default_date(whole.timing, whole.paths, whole.events, flow, [plan.rows for plan in found])
+    if is_ending:
+        end = after_last_row(whole.timing, whole.events, flow, end)
     at = options.at or end
     check_steps(at, within, options.steps or 1)
     is_backtest = as_day(at) <= flow.lasts[-1]
     then = whole
-    past = as_it_was(whole.timing, as_day(at), views, keep_kinds=False)
+    table = whole.events.hops[0].far[0]
+    timeless = timeless_columns(whole.database.tables[table]) if options.where else ()
+    past = as_it_was(whole.timing, as_day(at), views, keep_kinds=False, timeless=[(table, it) for it in timeless])
     if past is not whole.database:
         about_events.flow_of(replace(whole.timing, database=past), whole.events, within, at)  # raises if none is left
         past = whole.distinct.removed_from(past, source) if whole.distinct else past
@@ -114,9 +128,8 @@ def read_question(
     if not is_backtest:
         note_rows_to_come(whole.timing, whole.events, at, within.after(at, options.steps or 1))
 
-    table = then.events.hops[0].far[0]
-    ends_row = not options.active and not then.distinct and ends_its_row(timing, then.events, flow)
-    if ends_row:
+    ends_row = is_ending or (not options.active and not then.distinct and ends_its_row(timing, then.events, flow))
+    if ends_row and not is_ending:
         log.note(
             f"No row of {quoted(table)} has a second {quoted(then.events.table)}, or hardly any, so the first ends it. "
             "Rows that have had theirs are neither learned from nor predicted."
@@ -126,7 +139,7 @@ def read_question(
     terms = Terms(
         table,
         then.events.name,
-        options.outcome,
+        of_events,
         within,
         options.active,
         as_day(at),
@@ -136,9 +149,12 @@ def read_question(
         then.distinct,
         plans=tuple(plan for plan in plans if plan and plan.is_readable_in(timing.database)),
         smoothing=None,
+        where=RowFilter.read(options.where, timing, table) if options.where else None,
+        event_date=event_date,
     )
     others = _other_events(then.paths, timing, then.events)
     maker = ExampleMaker(terms, at, then.names, then.events, outcome, timing, views, whole.database, others)
+    maker.check_filter()
     return Reading(
         _with_smoothing(maker, then.paths, flow, is_exported=bool(options.sql)), then.paths, flow, is_backtest
     )

@@ -11,7 +11,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._questions.checks import check_keys
 from relpipe._questions.forecast import events as about_events
 from relpipe._questions.forecast.cutoffs import Cutoffs, Draw, check_steps
-from relpipe._questions.forecast.ending import awaited_period, default_date, last_outcome
+from relpipe._questions.forecast.ending import after_last_row, awaited_period, default_date, last_outcome
 from relpipe._questions.forecast.example_table import ExampleNames, no_examples, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker
 from relpipe._questions.forecast.outcome import read_outcome
@@ -36,6 +36,9 @@ class SavedForecast(Terms, SavedQuestion):
         """Only the rows to predict are made."""
         staged = saved.timing.database
         views = Namespace(staged.engine, f"{self.source_table}_forecast")
+        is_ending = bool(self.event_date and self.event_date.ending)
+        if self.event_date and is_ending:
+            staged = self.event_date.applied_to(staged, views)
 
         def with_rows(database: StagedDatabase) -> tuple[StagedDatabase, ExampleNames]:
             if self.distinct:
@@ -51,11 +54,11 @@ class SavedForecast(Terms, SavedQuestion):
         outcome = read_outcome(self.outcome, source.tables[events.table], source.engine)
         until = last_outcome(timing, events, outcome, self.within)
         whole = about_events.flow_of(timing, events, self.within, None, until)
-        at = options.at or (
-            default_date(timing, saved.paths, events, whole, self.plans) if self.is_of_series else whole.end
-        )
+        end = default_date(timing, saved.paths, events, whole, self.plans) if self.is_of_series else whole.end
+        at = options.at or (after_last_row(timing, events, whole, end) if is_ending else end)
         check_steps(at, self.within, self.steps or 1)
-        past = as_it_was(timing, as_day(at), views, keep_kinds=True)
+        timeless = [(self.table, column) for column in self.where.timeless] if self.where else []
+        past = as_it_was(timing, as_day(at), views, keep_kinds=True, timeless=timeless)
         flow = whole
         if past is not source:
             flow = about_events.flow_of(replace(timing, database=past), events, self.within, at, until)
@@ -73,6 +76,7 @@ class SavedForecast(Terms, SavedQuestion):
         if options.at is None:
             log.note(f"Forecasting at {spelled(at)}.")
         maker = ExampleMaker(self, at, names, events, outcome, timing, views, source)
+        maker.check_filter()
         examples = maker.create(Cutoffs(at, self.within, 1, {}), Draw(), flow.start)
         on_feed = [None if options.at else whole.on_strays, flow.thinning(), flow.on_outages_after(self.at)]
         on_feed += unreached_windows(source, self.plans, at, self.within, self.steps or 1)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from relpipe._core.durations import Duration
+from relpipe._questions.forecast.event_dates import EventDate
 from relpipe._questions.forecast.facts import Fact
 from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.plans.terms import PlannedRows
+from relpipe._questions.forecast.row_filter import RowFilter
 from relpipe._questions.forecast.series.cycles import CycleName, cycles_of
 
 EARLIER_LABELS = 3
@@ -38,6 +40,8 @@ class Terms:
     distinct: DistinctRows | None  # what `table` is made from, if the source has no such table
     plans: tuple[PlannedRows, ...]
     smoothing: Smoothing | None
+    where: RowFilter | None
+    event_date: EventDate | None  # if that was named
 
     @property
     def is_of_series(self) -> bool:

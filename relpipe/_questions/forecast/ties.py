@@ -7,7 +7,7 @@ from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
-from relpipe._questions.forecast.syntax import Node, as_sql, as_tree, columns_in
+from relpipe._questions.expressions.syntax import Node, as_sql, as_tree, columns_in
 from relpipe._schema.staging import StagedTable
 
 BY_POSITION = frozenset({"first", "last", "any_value"})  # which mean nothing without an ORDER BY

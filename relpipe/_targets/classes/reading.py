@@ -181,9 +181,9 @@ def _refuse_continuous(
         return
     what = "an id or a continuous number" if seldom_repeats and not has_fractions else "a continuous number"
     name = full_name(table, column.name)
-    if column.kind == "date":
-        raise DataError(f"the target {name} holds {count:,} different dates. Cut it into classes first, {override}.")
     advice = f"Use `relpipe regress`, cut it into classes, {override}."
+    if column.kind == "date":
+        raise OtherKindOfTarget(f"the target {name} holds {count:,} different dates. {advice}")
     raise OtherKindOfTarget(f"the target {name} is {what} ({count:,} different values). {advice}")
 
 

@@ -87,6 +87,8 @@ def _check_readable(
     """Raise if a cell that is not blank, and is no marker of a missing value, gives no number that can be used."""
     markers = sql.commas(map(sql.literal, ["", *MISSING_MARKERS, *map(str.lower, missing)]))
     is_filled = sql.text("lower({text}) not in ({markers})", text=text, markers=markers)
+    if table.condition:
+        is_filled = sql.text("{is_filled} and {condition}", is_filled=is_filled, condition=table.condition)
     summary = engine.record(sql.step("task/numbers", rows=table.with_written, text=text, value=value, counts=is_filled))
     if summary["unread"]:
         example = quoted(summary["example"][:40])
@@ -107,8 +109,6 @@ def as_text_and_number(database: StagedDatabase, table: StagedTable, column: str
     profile = table.profiles[column]
     conversion = table.conversions.get(column)
     name = full_name(table, column)
-    if table.profiles[column].family == "date":
-        raise DataError(f"the target {name} holds dates. Make it a number first, such as the days since another date.")
     if any(key.table == table.name and column in key.columns for key in database.keys):
         raise DataError(f"the target {name} is a key to another table, and no amount. Use `relpipe classify`.")
     if database.columns[table.name][column].kind == "duration" and profile.family == "text":

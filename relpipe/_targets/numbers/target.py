@@ -39,7 +39,7 @@ class NumberTarget(Target):
     objective = "numbers"
     default_metric = "rmse"
     own_options = ("coverage",)
-    outcome_families = ("whole", "real")
+    outcome_families: ClassVar[tuple[str, ...]] = ("whole", "real")
     scoring: ClassVar[type[NumberScoring]] = NumberScoring
 
     @classmethod

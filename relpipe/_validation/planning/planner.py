@@ -16,6 +16,7 @@ from relpipe._validation.folds import FOLDS, can_validate, random_folds
 from relpipe._validation.planning.automatic import AutomaticSplit
 from relpipe._validation.planning.blanks import Blanks, find_blanks
 from relpipe._validation.planning.copies import find_copies
+from relpipe._validation.planning.open_rows import replayed_holdout
 from relpipe._validation.planning.periods import FEWEST_TO_AUDIT, expanding_folds
 from relpipe._validation.planning.replays import Replay
 from relpipe._validation.planning.splits import NamedSplit
@@ -64,7 +65,7 @@ class Planner:
 
     def find_blanks(self, evidence: Evidence, to_predict: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Planner"]:
         """Return what the rows to predict lack, and a planner that knows of it. The split `kfold` turns this off."""
-        if self.options.split == "kfold" or self.made_alike or not len(to_predict):
+        if self.options.split == "kfold" or self.made_alike or evidence.clock or not len(to_predict):
             blanks = Blanks(evidence)
         else:
             blanks = find_blanks(evidence, to_predict, self.seed, self.time, can_blank=can_blank)
@@ -74,6 +75,8 @@ class Planner:
         """Return the evidence with the holdout on which a fit for these rows to predict validates itself."""
         most_folds = most_folds or self._affordable_folds(evidence)
         holdout = Holdout(asked=len(to_predict), asked_clusters=len(to_predict) or math.inf)
+        if evidence.clock:
+            return replace(evidence, holdout=replayed_holdout(evidence.clock))
         if self.options.split != "auto":
             holdout = self._named_holdout(evidence, to_predict, holdout, most_folds)
             return replace(evidence, holdout=holdout)

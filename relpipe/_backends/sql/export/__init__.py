@@ -20,7 +20,7 @@ from relpipe._methods import Fitted, auto, fit_in_full, ic, ica, reweighting, su
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.scales import Rescaled
 from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
-from relpipe._predictions.decisions import with_accepted
+from relpipe._predictions.decisions import with_accepted, with_flagged
 from relpipe._predictions.inferred import InferredInEngine
 from relpipe._predictions.relation import Predictions, key_column
 from relpipe._schema.staging import StagedTable
@@ -41,7 +41,9 @@ def check_exportable(method: str, options: MethodOptions) -> None:
 
 
 def check_tables_exportable(plan: Plan) -> None:
-    """Raise a UsageError if the plan reads a table of records, which no warehouse has."""
+    """Raise a UsageError if the plan reads a table of records, which no warehouse has, or has a date for its target."""
+    if plan.target.offsets:
+        raise UsageError(f"{option('sql')} cannot export a model of dates. Save the model, and use predict.")
     for name in plan.paths.tables:
         source = plan.database.tables[name].source
         places = [source.nested_in] if source.nested_in else [(name, column) for column in source.nested]
@@ -64,13 +66,16 @@ def fit(tables: SqlEvidence, method: str, options: MethodOptions) -> Fitted:
     return fit_in_full(method, tables.sample.evidence.only(paths=()), options)
 
 
-def scoring_query(fitted: Fitted, tables: SqlEvidence, rounds: int | None, acceptance: Acceptance | None) -> str:
+def scoring_query(
+    fitted: Fitted, tables: SqlEvidence, rounds: int | None, acceptance: Acceptance | None, flag: str | None = None
+) -> str:
     """Return one SELECT over the source's tables by their bare names. Each view on the way becomes a CTE of it."""
     dataset, home = tables.dataset, tables.dataset.plan.rows.origin
     with log.working("Exporting"):
         inferred = InferredInEngine(dataset, _inferred(_in_rounds(fitted, rounds or _ROUNDS), tables))
     predictions = Predictions.of(dataset.plan, inferred)
-    final = (with_accepted(predictions, acceptance) if acceptance else predictions).select()
+    predictions = with_accepted(predictions, acceptance) if acceptance else predictions
+    final = (with_flagged(predictions, flag, dataset.plan.target.type.positive or 0) if flag else predictions).select()
     assert final is not None
     final = _with_zoned_keys(final, home)
     staged = [it for it in [*dataset.plan.database.tables.values(), home] if not it.is_derived]

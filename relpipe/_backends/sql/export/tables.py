@@ -23,7 +23,7 @@ def written_name(column: str) -> str:
 def as_read(table: StagedTable, plan: Plan) -> Sql:
     """Select a table with the types that relpipe gave it. The target's also keeps its keys and classes as text."""
     target, texts = plan.target, as_source_text(plan.database.engine, table)
-    labeled = target.column if table is target.table else None
+    labeled = target.column if _is_target(table, target.column, plan) else None
     raw, typed = [], []
     for name, profile in table.profiles.items():
         text = texts[name]
@@ -97,7 +97,8 @@ def _is_key(table: StagedTable, name: str, plan: Plan) -> bool:
 
 
 def _is_target(table: StagedTable, name: str, plan: Plan) -> bool:
-    return table is plan.target.table and name == plan.target.column
+    """Return whether a column holds the labels themselves, and is not only what they are computed from."""
+    return table is plan.target.table and name == plan.target.column and not plan.question.label_column
 
 
 def _is_category(table: StagedTable, name: str, plan: Plan) -> bool:

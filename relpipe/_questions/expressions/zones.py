@@ -1,19 +1,22 @@
-"""Rewriting an outcome's times as plain timestamps in UTC, so that it means the same in a session of any zone."""
+"""Rewriting an expression's times as plain timestamps in UTC, so that it means the same in a session of any zone."""
 
 from relpipe._core.errors import EngineError
 from relpipe._engines import sql
 from relpipe._engines.duckdb import DuckDB
-from relpipe._questions.forecast.syntax import Node, as_sql, as_tree, children, columns_in, nodes
+from relpipe._questions.expressions.syntax import Node, as_sql, as_tree, children, columns_in, nodes
 from relpipe._schema.staging import StagedTable
 
 _COMPARISONS = ("COMPARISON", "BETWEEN", "OPERATOR")
 
 
-def remove_zones(parser: DuckDB, root: Node, events: StagedTable) -> None:
+def remove_zones(parser: DuckDB, root: Node, table: StagedTable) -> None:
     """Change a tree in place. `parser` runs in UTC."""
 
     def is_time(node: Node) -> bool:
-        return any(events.profiles[column].family == "date" for column in columns_in(node))
+        # A name that is no column is `as_of`.
+        return any(
+            column not in table.profiles or table.profiles[column].family == "date" for column in columns_in(node)
+        )
 
     for node in list(nodes(root)):
         if _casts_to_timestamptz(parser, node) and (is_time(node) or not columns_in(node)):
@@ -30,7 +33,7 @@ def _casts_to_timestamptz(parser: DuckDB, node: Node) -> bool:
     of_null = as_sql(parser, node | {"child": as_tree(parser, sql.NULL)})
     try:
         [(kind,)] = parser.rows(sql.text("select typeof({value})", value=of_null))
-    except EngineError:  # an unknown type, which is reported when the outcome is computed
+    except EngineError:  # an unknown type, which is reported when the expression is computed
         return False
     return bool(kind == "TIMESTAMP WITH TIME ZONE")
 
