@@ -81,7 +81,9 @@ def evaluate(
         backend = pipeline.backend(dataset, "scores")
         for spec in pipeline.methods:
             note_if_idle(backend, spec.method, spec.options.learner)
-        evaluation = compare(dataset.plan.name, backend.validate(splits), pipeline.methods, splits)
+        evaluation = compare(
+            dataset.plan.name, backend.validate(splits, pipeline.options.learning), pipeline.methods, splits
+        )
         if by_table:
             spec = _best(evaluation, pipeline.methods)
             tables, free = table_losses(dataset.plan, backend.evidence, spec)

@@ -97,7 +97,7 @@ class Backend(Protocol):
     def predict(self, fitted: Fitted, explain: Explain | None) -> Inferred:
         """Predict the rows that have no label."""
 
-    def validate(self, options: EvaluationOptions) -> Validation:
+    def validate(self, options: EvaluationOptions, learning: MethodOptions) -> Validation:
         """Split the known rows for an evaluation."""
 
     def coverage(self) -> dict[str, Coverage]:

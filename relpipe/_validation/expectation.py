@@ -23,6 +23,8 @@ _PRESUMED_DRIFT = 0.025  # the standard deviation between periods or regions of 
 _PRESUMED_PERIODS = 2  # the number of observed periods that this presumption weighs as much as
 _LEAST_DOUBT = 0.15  # of a share's range or of a loss, by which rows that no tested row is like may do worse
 _UPSIDE_OF_DOUBT = 0.5  # how much better they may do, relative to how much worse
+_DOUBT_OF_TAIL = 0.5  # of a loss of squared errors, which the longest durations decide before any of them has ended
+_OF_SQUARES = ("rmse", "r2")
 _MOST_LOG_FACTOR = 5  # bounds a loss's interval at about 150 times the loss, either way
 _LITTLE_GAIN = 0.1  # of the errors of the constant
 _ROUNDING = 1e-9  # of a percentage
@@ -138,6 +140,8 @@ def expect(
     loss = _as_loss(metric, estimate)
     least_doubt = _LEAST_DOUBT if loss is None else _LEAST_DOUBT * loss
     doubt = holdout.unmatched * max(abs(estimate - baseline), least_doubt)
+    if loss is not None and metric in _OF_SQUARES:
+        doubt += _DOUBT_OF_TAIL * holdout.unfinished * loss
     if loss is None:
         low, high = _interval_of_a_share(estimate, uncertainty, doubt)
     elif metric == "r2":

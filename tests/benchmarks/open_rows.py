@@ -28,8 +28,8 @@ def measure(seed, metric):
     held = np.mean((found["low"] <= truth) & (truth <= found["high"]))
     ratio = errors.mean() / np.abs(case.medians[case.is_open] - truth).mean()
     print(
-        f"{shape}, {count} rows, {share:.0%} open: holds {held:.3f}, {metric} {score:.1f}, stated {stated['estimate']:.1f} "
-        f"({stated['low']:.1f} to {stated['high']:.1f}), {ratio:.3f} of the best MAE"
+        f"{shape}, {count} rows, {share:.0%} open: holds {held:.3f}, {metric} {score:.1f}, stated "
+        f"{stated['estimate']:.1f} ({stated['low']:.1f} to {stated['high']:.1f}), {ratio:.3f} of the best MAE"
     )
     return held, stated["low"] <= score <= stated["high"], ratio
 

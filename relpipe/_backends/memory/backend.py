@@ -101,9 +101,9 @@ class MemoryBackend:
         """Add some rows' offsets to their (rows, columns) values."""
         return values if self.offsets is None else values + self.offsets[rows, None]
 
-    def validate(self, options: EvaluationOptions) -> Validation:
+    def validate(self, options: EvaluationOptions, learning: MethodOptions) -> Validation:
         if self.evidence.clock:
-            return replayed_validation(self.evidence, MethodOptions(seed=self.planner.seed))
+            return replayed_validation(self.evidence, learning)
         return validation.cross_validation(self.evidence, replace(self.planner, options=options))
 
     def coverage(self) -> dict[str, Coverage]:

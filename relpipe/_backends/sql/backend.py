@@ -106,11 +106,11 @@ class SqlBackend:
             inferred = sql.step("predictions/with_reasons", inferred=inferred, reasons=reasons)
         return InferredInEngine(dataset, inferred)
 
-    def validate(self, options: EvaluationOptions) -> base.Validation:
+    def validate(self, options: EvaluationOptions, learning: MethodOptions) -> base.Validation:
         self._note_sample()
         if self.evidence.clock:
-            return replayed_validation(self.evidence, self._job.options.learning)
-        return splits.validation(self.tables, self._fit, options, self._job.options.learning.seed)
+            return replayed_validation(self.evidence, learning)
+        return splits.validation(self.tables, self._fit, options, learning.seed)
 
     def coverage(self) -> dict[str, base.Coverage]:
         found, rows = {}, self.tables.dataset.plan.rows.count

@@ -81,6 +81,7 @@ class Holdout:
     unmatched: float = 0.0  # the share of them that no tested row is like
     by_fold: bool = False  # whether whole folds differ by chance, as periods and regions do
     order: Order | None = None
+    unfinished: float = 0.0  # the share of the tested rows that have not ended, so that their labels are guessed
 
     def without(self, is_known: Mask) -> Holdout:
         """Return what is left of the folds once only some rows have a label."""

@@ -15,6 +15,8 @@ from relpipe._validation.validated import Validated
 
 _MOST_ROWS = 50_000  # to learn from
 _SHIFT = 0.02  # of the usual duration, which is added before its logarithm is taken, since it may be zero
+_SPREAD = (0.1, 0.9)  # the quantiles between which it is measured
+_TILTS = np.linspace(0, 1.5, 31)  # powers of the spread, by which rows may be weighted
 _MOST_WIDENING = 0.4  # of a tail, to which the replays can shrink it
 
 
@@ -38,10 +40,30 @@ def predicted_then(model: Survival, evidence: Evidence, fold: Fold) -> Floats:
 
 
 def tested(evidence: Evidence, fold: Fold, options: MethodOptions) -> Fold:
-    """Return a fold with only the rows that can be scored. One that never ends has a class, but no number."""
+    """Return a fold with the rows that can be scored. One that never ends has a class, but no number.
+
+    The errors of numbers grow with the wait, so those rows are weighted to be as uncertain as today's.
+    """
+    assert evidence.clock
     if not evidence.target.is_continuous:
         return fold
-    return fold.testing(np.isfinite(_completed(evidence, options.seed)[fold.tested]))
+    fold = fold.testing(np.isfinite(_completed(evidence, options.seed)[fold.tested]))
+    today = np.flatnonzero(evidence.clock.is_open)
+    if not len(fold.tested) or not len(today):
+        return fold
+    model = fit_at("auto", evidence, None, options)
+
+    def spreads(rows: Ints, facts: Floats) -> Floats:
+        remaining = Remaining(model, evidence.features.take(rows), facts)
+        low, high = (remaining.quantile(np.full(len(rows), share)) for share in _SPREAD)
+        return high - low + model.shift
+
+    then = spreads(fold.tested, _facts_then(evidence.clock, fold))
+    power = 1 if options.metric == "mae" else 2
+    wanted = np.mean(spreads(today, evidence.clock.facts[today]) ** power)
+    tilted = (fold.weights * then**tilt for tilt in _TILTS)
+    weights = min(tilted, key=lambda weights: abs(np.average(then**power, weights=weights) - wanted))
+    return replace(fold, weights=weights / weights.mean())
 
 
 def outcomes(evidence: Evidence, rows: Ints, options: MethodOptions) -> Values:

@@ -23,6 +23,7 @@ _MOST_STRETCHES = 60
 _FURTHER_STRETCHES = 10  # past the last ending
 _FURTHEST = 4.0  # standard deviations that those cover
 _UPPER_PART = 0.6  # of the stretches, whose trend is carried on
+_POWERS = (1.0, 0.5, 0.1)  # of the hazard. The first is a line in a lognormal's tail, and the last in a Weibull's
 _FEWEST_FOR_TREES = 200  # endings
 _PHASES = 6  # groups of stretches, in each of which the trees give a row one factor
 _WATCH_ONE_IN = 3  # rows, to stop on
@@ -86,25 +87,40 @@ def _of_all_rows(residuals: Floats, is_open: Mask) -> Hazards:
     shares = (1 - np.cos(np.pi * np.arange(count + 1) / count)) / 2
     ranks = np.clip(shares * (len(ended) - 1), 3, max(len(ended) - 6, 3))
     inner = np.sort(ended)[np.minimum(ranks.round().astype(int), len(ended) - 1)]
-    edges = np.unique(np.r_[ended.min() - spread / 100, inner, ended.max() + spread / 100])
+    is_endless = bool(share_that_never_ends(residuals, is_open))
+    last = ended.max() if is_endless else residuals.max()
+    edges = np.unique(np.r_[ended.min() - spread / 100, inner, last + spread / 100])
     endings = np.histogram(ended, edges)[0] + 0.01
+    endings[-1] = max(endings[-1] - (last == ended.max()), 0.5)  # an ending that sets the edge says nothing of the rate
     rates = endings / np.maximum(time_at_risk(residuals, edges), 1e-12)
     phases = np.minimum(_PHASES * (np.cumsum(endings) - endings) // endings.sum(), _PHASES - 1).astype(int)
-    if share_that_never_ends(residuals, is_open):
+    if is_endless:
         return Hazards(edges, rates, phases, is_endless=True)
 
-    # The square root of the hazard goes on as a line, which lies between the tails of a lognormal and a Weibull.
     middles = (edges[1:] + edges[:-1]) / 2
-    upper = slice(int((1 - _UPPER_PART) * len(rates)), None)
-    weights = endings[upper] / rates[upper]
-    center, level = np.average([middles[upper], np.sqrt(rates[upper])], axis=1, weights=weights)
-    offsets = middles[upper] - center
-    slope = max((weights * offsets) @ np.sqrt(rates[upper]) / max((weights * offsets) @ offsets, 1e-12), 0)
     further = edges[-1] + _FURTHEST * spread * np.arange(1, _FURTHER_STRETCHES + 1) / _FURTHER_STRETCHES
-    carried_on = np.square(level + slope * (np.r_[middles[-1], further] - center))
-    rates[-1] = np.sqrt(rates[-1] * carried_on[0])  # its last edge is that of an ending, so it is measured too high
+    upper = slice(int((1 - _UPPER_PART) * len(rates)), None)
+    wanted = np.r_[middles[-1], further - (further[1] - further[0]) / 2]
+    carried_on = _carried_on(middles[upper], rates[upper], endings[upper], wanted)
+    rates[-1] = np.sqrt(rates[-1] * carried_on[0])  # it rests on few endings
     phases = np.r_[phases, np.full(_FURTHER_STRETCHES, phases[-1])]
     return Hazards(np.r_[edges, further], np.r_[rates, carried_on[1:]], phases, is_endless=False)
+
+
+def _carried_on(places: Floats, rates: Floats, endings: Floats, wanted: Floats) -> Floats:
+    """Extend some hazards to further places. Several powers of them go on as lines, weighted by how well those fit."""
+    misfits = []
+    logarithms = []
+    for power in _POWERS:
+        values = rates**power
+        weights = endings / np.square(values)
+        center, level = np.average([places, values], axis=1, weights=weights)
+        offsets = places - center
+        slope = max((weights * offsets) @ values / max((weights * offsets) @ offsets, 1e-12), 0)
+        fitted = np.log(np.maximum(level + slope * (np.r_[places, wanted] - center), level / 100)) / power
+        misfits.append(endings @ np.square(fitted[: len(places)] - np.log(rates)) / 2)
+        logarithms.append(fitted[len(places) :])
+    return np.asarray(np.exp(np.average(logarithms, axis=0, weights=np.exp(np.min(misfits) - misfits))))
 
 
 def _booster(hazards: Hazards, residuals: Floats, is_open: Mask, inputs: sparse.csr_array, seed: int) -> Any | None:

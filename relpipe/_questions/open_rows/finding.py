@@ -34,8 +34,8 @@ def find_waiting(engine: Engine, target: Target, read: Sequence[str] | None, obs
     for start in _possible_starts(target, is_outcome=read is not None):
         waits = _sampled(engine, select_waits(target, start, is_outcome=read is not None))
         is_of_dates = target.origin or target.table.profiles[target.column].family == "date"
-        units = ["days"] if is_of_dates else list(UNITS)
-        if censoring := find_censoring(waits["start"].to_numpy(float), waits["duration"].to_numpy(float), units):
+        name = None if is_of_dates else target.column
+        if censoring := find_censoring(waits["start"].to_numpy(float), waits["duration"].to_numpy(float), name):
             found[start] = censoring, waits
     if not found:
         return None

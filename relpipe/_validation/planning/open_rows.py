@@ -44,8 +44,19 @@ def replayed_holdout(clock: Clock) -> Holdout:
     if is_unseen.mean() >= 0.005:
         reason += f" {is_unseen.mean():.0%} of those are open still, and count as the model expects them to end."
     asked = len(still_open)
-    unmatched = float(np.mean(still_open > oldest)) if asked else 0.0
-    return Holdout("temporal", reason, tuple(folds), None, asked, asked or math.inf, unmatched, by_fold=True)
+    # Nothing is known of rows that are older than any was then, and little of those that have not ended since.
+    unmatched = float(max(np.mean(still_open > oldest) if asked else 0, is_unseen.mean()))
+    return Holdout(
+        "temporal",
+        reason,
+        tuple(folds),
+        None,
+        asked,
+        asked or math.inf,
+        unmatched,
+        by_fold=True,
+        unfinished=float(is_unseen.mean()),
+    )
 
 
 def _weights_by_age(then: Floats, today: Floats) -> Floats:
