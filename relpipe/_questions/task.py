@@ -217,6 +217,11 @@ class Question(ABC):
         return None
 
     @property
+    def ends_rows(self) -> bool:
+        """Whether a row stops being an example once it has had its event."""
+        return False
+
+    @property
     def doubts(self) -> Sequence[str]:
         """Sentences on why today's data may be too incomplete to put a model's question to."""
         return ()

@@ -49,7 +49,8 @@ class DateTarget(NumberTarget):
     scoring = DateScoring
 
     days: Sql = sql.NULL  # since 1970, over the table as `typed`
-    has_times: bool = False  # whether its values are more than whole days
+    is_date: bool = True  # whether its type is DATE
+    has_times: bool = False  # whether it or its origin has any time of day
     start: str | None = None  # its origin
     start_days: Sql = sql.NULL
 
@@ -67,7 +68,7 @@ class DateTarget(NumberTarget):
     def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
         days = sql.text("epoch(cast({label} as timestamp)) / 86400", label=label)
         kind = engine.columns(sql.subquery(table.select_asked({"label": label})))["label"]
-        target = replace(super().computed(engine, table, column, days, about), days=days, has_times=kind != "DATE")
+        target = replace(super().computed(engine, table, column, days, about), days=days, is_date=kind == "DATE")
         return target if about.is_model else target._with_best_origin(engine)
 
     @classmethod
@@ -86,7 +87,7 @@ class DateTarget(NumberTarget):
     def _of_column(self) -> Self:
         profile = self.table.profiles[self.column]
         days = _days_of(self.table, self.column) if profile.family == "date" else sql.text("cast(null as double)")
-        return replace(self, days=days, has_times=profile.type != "DATE")
+        return replace(self, days=days, is_date=profile.type in ("DATE", "VARCHAR"))
 
     def _with_best_origin(self, engine: Engine) -> Self:
         """Count from the date that the target follows most closely. One that precedes it goes first."""
@@ -117,7 +118,7 @@ class DateTarget(NumberTarget):
     def counted_from(self, engine: Engine, origin: str | None) -> Self:
         """A blank origin is taken to lie the usual time before its date or, without that, to be the latest."""
         if origin is None:
-            return self
+            return replace(self, has_times=self._has_times(engine, self.days))
         start = _days_of(self.table, origin)
         rows = self.table.select_asked({"start": start, "day": self.days})
         [(usual, latest)] = engine.rows(
@@ -135,7 +136,15 @@ class DateTarget(NumberTarget):
         of_days = NumberTarget.of(
             self.table, self.column, labels, reading.fetch_known(engine, labels), given=self.given
         )
-        return replace(self, labels=labels, classes=of_days.classes, type=of_days.type, start=origin, start_days=start)
+        has_times = self._has_times(engine, sql.text("coalesce({day}, {start})", day=self.days, start=start))
+        counted = replace(self, start=origin, start_days=start, has_times=has_times)
+        return replace(counted, labels=labels, classes=of_days.classes, type=of_days.type)
+
+    def _has_times(self, engine: Engine, days: Sql) -> bool:
+        if self.is_date and self.table.profiles[self.column].filled:
+            return False
+        rows = self.table.select_asked({"day": days})
+        return bool(engine.count(sql.text("({rows}) as dates where day <> floor(day)", rows=rows)))
 
     @property
     def offsets(self) -> Sql | None:
@@ -149,8 +158,9 @@ class DateTarget(NumberTarget):
 
     def _as_date(self, days: Sql) -> Sql:
         days = sql.text("least(greatest({days}, -{most}), {most})", days=days, most=_MOST_DAYS)
-        if self.has_times:
-            return sql.text("make_timestamp(cast(round({days} * 86400) as bigint) * 1000000)", days=days)
+        if self.has_times or not self.is_date:
+            seconds = sql.text("round({days} * 86400)" if self.has_times else "round({days}) * 86400", days=days)
+            return sql.text("make_timestamp(cast({seconds} as bigint) * 1000000)", seconds=seconds)
         return sql.text("cast('1970-01-01' as date) + cast(round({days}) as integer)", days=days)
 
     def spell(self, value: float) -> str:

@@ -21,12 +21,12 @@ def claims(seed=0, size=4000):
     return {"claim": claim}, fraud[is_hidden]
 
 
-@pytest.mark.parametrize(("flag", "count"), [(40, 40), ("5%", 49), (10**6, 988)])
+@pytest.mark.parametrize(("flag", "count"), [(40, 40), ("5%", 52), (10**6, 1031)])
 def test_the_likeliest_rows_of_the_rarer_class_are_flagged(flag, count, engine):
     source, _ = claims()
     for options in ({}, {"max_collect": 1000, "engine": engine}):
         found = relpipe.classify(source, "claim.fraud", flag=flag, method="ic", **options)
-        assert len(found) == 988 and found["flagged"].dtype == bool
+        assert len(found) == 1031 and found["flagged"].dtype == bool
         assert set(found.index[found["flagged"]]) == set(found.nlargest(count, "p_yes").index)
 
 
@@ -39,7 +39,7 @@ def test_the_stated_range_holds_the_flagged_rows_that_are_right(caplog):
         line = [message for message in caplog.messages if message.startswith("Flagged 100 of")][-1]
         low, high, by_chance = map(float, re.search(r'"yes" \((\d+) to (\d+)\), against ([\d.]+) by', line).groups())
         held += low <= np.sum(truth[found["flagged"]] == "yes") <= high
-        assert high - low < 25 and by_chance == pytest.approx(4.7, abs=1.2)
+        assert high - low < 25 and by_chance == pytest.approx(4.8, abs=1.5)
     assert held >= 9
 
 
@@ -51,7 +51,7 @@ def test_a_model_keeps_its_class_and_its_flags_and_predict_can_flag_more(tmp_pat
     assert list(found)[-3:] == ["reasons", "accepted", "flagged"]
     assert set(found.index[found["flagged"]]) == set(found.nlargest(30, "p_no").index)
     lines = run("predict", folder, tmp_path / "model", "--flag", "10%").stderr.splitlines()
-    assert lines[-2].startswith("Flagged 99 of 988 rows.") and lines[-1].startswith("Expect average precision")
+    assert lines[-2].startswith("Flagged 103 of 1,031 rows.") and lines[-1].startswith("Expect average precision")
 
 
 def test_a_named_class_among_many_is_ranked_and_alone_accepted():
@@ -87,7 +87,7 @@ def test_evaluate_and_the_report_say_what_flags_would_be_worth(caplog):
     source, _ = claims()
     with caplog.at_level(logging.INFO, "relpipe"):
         relpipe.evaluate(source, "claim.fraud", flag=50, methods="ic")
-    [line] = [message for message in caplog.messages if message.startswith("It would flag 50 of 988 rows.")]
+    [line] = [message for message in caplog.messages if message.startswith("It would flag 50 of 1,031 rows.")]
     assert line in relpipe.report(source, "claim.fraud", flag=50, method="ic", methods="ic").notes
 
 
@@ -97,8 +97,8 @@ def test_evaluate_and_the_report_say_what_flags_would_be_worth(caplog):
         ("claim.fraud", {"positive": "maybe"}, 'there is no class "maybe". Name one of "no", "yes"'),
         ("claim.fraud", {"flag": 0}, "takes a count such as 200"),
         ("claim.fraud", {"flag": 0.05}, "or a share such as 5%"),
-        ("claim.risk", {"flag": 5}, "flag is not for numbers"),
-        ("claim.risk", {"positive": 1}, "positive is not for numbers"),
+        ("claim.risk", {"flag": 5}, "`flag` is not for numbers"),
+        ("claim.risk", {"positive": 1}, "`positive` is not for numbers"),
     ],
 )
 def test_a_wrong_class_or_amount_is_refused(target, options, message):

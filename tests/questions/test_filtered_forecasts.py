@@ -104,7 +104,7 @@ def test_a_date_that_is_known_ahead_can_be_declared(tmp_path):
     question = SPEND | {"where": "renews between as_of and as_of + interval 200 day", "at": AT}
     with pytest.raises(relpipe.DataError, match="list it under `planned`"):
         relpipe.forecast(source, "customer", **question)
-    (source / "relpipe.toml").write_text('[tables.customer]\nplanned = ["renews"]\n')
+    (source / "relpipe.toml").write_text('version = 1\n[tables.customer]\nplanned = ["renews"]\n')
     wanted = customer["customer_id"][customer["renews"].between(AT, AT + pd.Timedelta(days=200))]
     model = relpipe.fit(source, "customer", **question)
     assert relpipe.predict(source, model, at=AT)["customer_id"].tolist() == wanted.tolist()
@@ -138,6 +138,15 @@ def test_an_ending_is_forecast_from_one_table_without_its_status(tmp_path):
     assert found["p_true"].to_numpy() == pytest.approx(clean["p_true"], abs=0.1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_under_an_ending_a_fixed_plan_is_kept_and_an_overwritten_score_is_not(seed):
+    customer = crm(seed, 1500)["customer"].drop(columns="status")
+    noise = np.random.default_rng(seed).normal(size=len(customer))
+    customer["health"] = (noise - 1.5 * customer["cancelled_at"].notna()).round(2)
+    [warning] = relpipe.forecast({"customer": customer}, "customer", **ENDING).attrs["warnings"]
+    assert warning.startswith('"customer.health" holds today\'s state')
+
+
 def test_a_named_date_is_the_time_of_the_events():
     tables = crm(3)
     invoice = tables["invoice"]
@@ -146,6 +155,7 @@ def test_a_named_date_is_the_time_of_the_events():
     found = examples(tables, **SPEND | {"events": "invoice.paid"})
     cutoff = max(cutoff for _, cutoff in found if cutoff < AT)
     totals = invoice[(invoice["paid"] >= cutoff) & (invoice["paid"] < AT)].groupby("customer_id")["amount"].sum()
+    totals = totals[tables["customer"].set_index("customer_id")["signed_up"] < cutoff]
     assert {
         customer: label for (customer, when), label in found.items() if when == cutoff and label
     } == totals.to_dict()
@@ -154,7 +164,7 @@ def test_a_named_date_is_the_time_of_the_events():
 @pytest.mark.parametrize(
     ("table", "question", "message"),
     [
-        ("customer", SPEND | {"where": "plan = 'gold'"}, 'no row of "customer" meets where at 20'),
+        ("customer", SPEND | {"where": "plan = 'gold'"}, 'no row of "customer" meets `where` at 20'),
         ("customer", SPEND | {"where": "amount > 5"}, 'table "customer" has no column "amount"'),
         ("invoice.customer_id", SPEND | {"where": "amount > 5"}, '"amount" varies within each'),
         ("customer", ENDING | {"events": "customer.plan"}, '"customer.plan" holds no dates'),

@@ -52,7 +52,7 @@ def test_prices_are_no_durations_even_if_they_fall(fall, blanks):
 
 @pytest.mark.parametrize("shape", ["lognormal", "exponential", "two humps"])
 def test_open_rows_are_predicted_nearly_as_well_as_the_truth_allows(shape):
-    case = deliveries.orders(1, shape=shape, open_share=0.25)
+    case = deliveries.orders(1, count=4000, shape=shape, open_share=0.25)
     found = relpipe.regress(case.source("lead_days"), "order.lead_days", metric="mae")
     truth = case.days[case.is_open]
     error = np.abs(found["prediction"] - truth).mean()
@@ -143,10 +143,10 @@ def test_a_saved_model_counts_the_wait_up_to_the_end_of_later_data(case, tmp_pat
 
     today = LAST_DAY + pd.Timedelta(days=60)
     still_open = source["order"][case.is_open]
-    newest = still_open.tail(1).assign(order_id=9999, placed=today)
+    newest = still_open.tail(60).assign(order_id=range(9000, 9060), placed=pd.date_range(end=today, periods=60))
     pd.concat([still_open, newest]).to_csv(tmp_path / "order.csv", index=False)
     found = relpipe.predict(tmp_path / "order.csv", tmp_path / "model")
-    assert len(found) == len(still_open) + 1 and found["low"].min() > today
+    assert len(found) == len(still_open) + 60 and found["low"].min() > today
 
 
 def test_a_saved_outcome_predicts_a_file_of_open_rows(case, tmp_path):

@@ -124,7 +124,7 @@ def test_a_date_without_another_is_written_as_a_date(deal, tmp_path):
         ({"where": "sise > 1"}, 'has no column "sise". Did you mean "size"'),
         ({"where": "size"}, "is of type BIGINT. Write one condition"),
         ({"where": "size = 'large'"}, "cannot be computed"),
-        ({"where": "region = 'North'"}, 'no row of "deal" meets where. "region" has values such as .*\'north\''),
+        ({"where": "region = 'North'"}, 'no row of "deal" meets `where`. "region" has values such as .*\'north\''),
         ({"where": "paid > 3"}, "which the rows to predict lack"),
         ({"where": "size > avg(size)"}, 'cannot call "avg"'),
         ({"where": "size in (select 1)"}, "cannot hold a subquery"),

@@ -8,6 +8,7 @@ from relpipe._analysis.state.agreement import Agreement, HistoryRanks
 from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
 from relpipe._analysis.state.shift import CrossFit, Shift, with_cohorts
 from relpipe._analysis.state.suspects import Doubt, Origin, Suspect
+from relpipe._core.evidence import Floats
 
 # Events change for good reasons too, as when a log is new or the season turns. They take plainer evidence.
 _OF_EVENTS = (Doubt.MAIN_EVENT_COLUMN, Doubt.OTHER_EVENTS, Doubt.OTHER_EVENT_COLUMN)
@@ -22,6 +23,7 @@ _MOST_LEFT_BY_EVENTS = 0.65
 
 _CLEAR_SHIFT = 0.15  # of a column's effect
 _ABRUPT_SHIFT = 0.5
+_RECENT_SHIFT = 0.1  # since the rows just before, where the mix of the rows drifts by itself
 
 _LEAST_GAIN = 0.05  # of that of all doubtful columns together. A column with less is not tried alone
 _MOST_TRIED = 6  # columns, in one round
@@ -33,7 +35,7 @@ def judge(sample: StateSample) -> dict[Origin, str]:
     failed = judge_by_labels(sample) | _by_agreement(sample, origins)
     if len(sample.learned_from) >= 2 * FEWEST_ROWS:
         for outcome in sample.outcomes:
-            fit = CrossFit.constant(sample, outcome).adding(with_cohorts(sample, _surely_past(sample, failed)))
+            fit = CrossFit.constant(sample, outcome).adding(_first_inputs(sample, failed))
             for doubts in (_OF_EVENTS, _UNDATED):
                 fit = _by_shift(fit, [origin for origin in origins if origin.doubt in doubts], failed)
     return failed
@@ -53,6 +55,14 @@ def judge_by_labels(sample: StateSample) -> dict[Origin, str]:
             if agreement := _agreement_of(origin, inputs, history):
                 failed[origin] = agreement.in_words()
     return failed
+
+
+def _first_inputs(sample: StateSample, failed: dict[Origin, str]) -> Floats:
+    """Return what predictions start from. Endings are so few in a period that its date would only add noise."""
+    columns = _surely_past(sample, failed)
+    if not sample.ends_rows:
+        return with_cohorts(sample, columns)
+    return sample.inputs.matrix[:, [it for it in columns if sample.inputs.features[it].aggregate == "history"]]
 
 
 def _surely_past(sample: StateSample, failed: dict[Origin, str]) -> list[int]:
@@ -110,7 +120,7 @@ def _by_shift(base: CrossFit, origins: Sequence[Origin], failed: dict[Origin, st
         for origin in sorted(useful, key=lambda origin: -gains[origin])[:_MOST_TRIED]:
             alone = together if len(remaining) == 1 else base.adding(inputs.matrix[:, inputs.columns_of(origin)])
             shift = alone.shift() if alone.is_sharper else None
-            if shift and _is_too_far(shift, origin.doubt):
+            if shift and _is_too_far(shift, origin.doubt, ends_rows=base.sample.ends_rows):
                 failed[origin] = (
                     f"it sharpens past predictions, but pushes today's all one way (by {shift.size:.2f} standard "
                     "deviations of the outcome), which the events do not account for"
@@ -122,10 +132,10 @@ def _by_shift(base: CrossFit, origins: Sequence[Origin], failed: dict[Origin, st
     return base
 
 
-def _is_too_far(shift: Shift, doubt: Doubt) -> bool:
+def _is_too_far(shift: Shift, doubt: Doubt, *, ends_rows: bool) -> bool:
     if doubt in _OF_EVENTS:
         return min(shift.share_of_effect, shift.since_before) >= _ABRUPT_SHIFT
-    return shift.share_of_effect >= _CLEAR_SHIFT
+    return shift.share_of_effect >= _CLEAR_SHIFT and (not ends_rows or shift.since_before >= _RECENT_SHIFT)
 
 
 def _still_in(origins: Sequence[Origin], failed: dict[Origin, str]) -> list[Origin]:

@@ -71,6 +71,7 @@ class StateSample:
     outcomes: list[Floats]  # of those rows, each with the mean 0 and the variance 1
     shared: frozenset[str] = frozenset()  # the features of history that many rows have in common
     label_histories: Sequence[LabelHistory] = ()
+    ends_rows: bool = False  # whether rows leave with their event, so that the mix of those that stay drifts
 
 
 def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin], cycle: float = 0) -> StateSample | None:
@@ -123,7 +124,17 @@ def draw_sample(dataset: Dataset, doubtful: Mapping[tuple[str, str], Origin], cy
     numbers = plan.target.numbers_to_learn(np.asarray(rows["value"][learned_from], float))
     outcomes = _outcomes(rows["class"][learned_from], numbers)
     inputs = SortedFeatures.of(features, doubtful)
-    return StateSample(inputs, times, is_today, is_before, learned_from, outcomes, shared_history(plan), labels)
+    return StateSample(
+        inputs,
+        times,
+        is_today,
+        is_before,
+        learned_from,
+        outcomes,
+        shared_history(plan),
+        labels,
+        plan.question.ends_rows,
+    )
 
 
 def _outcomes(classes: Ints, numbers: Floats | None) -> list[Floats]:

@@ -19,6 +19,10 @@ from relpipe._schema.staging import StagedTable
 
 AS_OF = "as_of"
 _ANY_TIME = sql.text("cast('2000-01-01' as timestamp)")
+_BLANKS: Mapping[str | None, Sql] = {
+    "date": sql.text("cast(null as date)"),
+    "number": sql.text("cast(null as double)"),
+}
 _ADVICE = {
     "where": "Write one condition on a row's own columns, such as \"plan <> 'trial'\".",
     "outcome": 'Write one expression over a row\'s own columns, such as "delivered_at > promised_at". '
@@ -49,10 +53,19 @@ class RowExpression:
         root = copy.deepcopy(self._tree)
         with closing(DuckDB(1)) as parser:
             for node in [node for node in nodes(root) if node["class"] == "COLUMN_REF"]:
-                value = as_tree(parser, values[node["column_names"][0]])
+                [name] = node["column_names"]
+                value = as_tree(parser, self._if_blank(name) or values[name])
                 node.clear()
                 node.update(value)
             return sql.subquery(as_sql(parser, root))
+
+    def _if_blank(self, name: str) -> Sql | None:
+        """Return a NULL of the right type for a column that is text only because it is all blank."""
+        profile = self.table.profiles.get(name)
+        if not profile or profile.filled or profile.family != "text":
+            return None
+        declared = self.table.rules.columns.get(name)
+        return _BLANKS.get(declared.kind if declared else None, sql.NULL)
 
     @property
     def over_typed(self) -> Sql:

@@ -171,6 +171,10 @@ class Forecast(Question):
         return self.series.history(self.maker.views["_chosen"], rows)
 
     @property
+    def ends_rows(self) -> bool:
+        return self.maker.question.ends_row
+
+    @property
     def doubts(self) -> Sequence[str]:
         return self.on_feed
 

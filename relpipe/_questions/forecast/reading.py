@@ -149,7 +149,7 @@ def read_question(
         then.distinct,
         plans=tuple(plan for plan in plans if plan and plan.is_readable_in(timing.database)),
         smoothing=None,
-        where=RowFilter.read(options.where, timing, table) if options.where else None,
+        where=RowFilter.read(options.where, whole.timing, table) if options.where else None,
         event_date=event_date,
     )
     others = _other_events(then.paths, timing, then.events)

@@ -59,13 +59,19 @@ class RowFilter:
         values = {AS_OF: sql.text("make_timestamp(cast(round(cutoffs.moment * 86400) as bigint) * 1000000)")}
         for number, column in enumerate(self.columns):
             value = sql.name("entities", f"filter_{number}")
+            before = self.before.get(column)
+            kind = Sql(expression.table.profiles[column].type)
             if self._known_from(timing, asked, column):
                 value = sql.text(
                     "case when {date} < cutoffs.moment then {value} else try_cast({before} as {kind}) end",
                     date=sql.name("entities", f"known_from_{number}"),
                     value=value,
-                    before=self.before.get(column),
-                    kind=Sql(expression.table.profiles[column].type),
+                    before=before,
+                    kind=kind,
+                )
+            elif column in self.before:  # a backtest has blanked its later values, and has too few others to show why
+                value = sql.text(
+                    "coalesce({value}, try_cast({before} as {kind}))", value=value, before=before, kind=kind
                 )
             values[column] = value
         return expression.over(values)
