@@ -11,7 +11,7 @@ from relpipe._core.scripts import UNSPACED
 from relpipe._engines import sql
 from relpipe._features.attributes import Attribute
 from relpipe._features.texts import whole_text
-from relpipe._features.wording import describe_calendar, describe_date, describe_duration, describe_pair
+from relpipe._features.wording import describe_calendar, describe_date, describe_duration
 from relpipe._schema.profiles import Profile
 
 # A feature kind gets a column's plain attribute (its name and path, the form "category" and no SQL yet), and yields
@@ -33,13 +33,13 @@ def dates(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attrib
     """Yield the days since 1970 and, for a date of the row itself, its month and weekday."""
     name, value = plain.name, sql.name(column.name)
     days = replace(plain, name=f"days({name})", form="date", number=profile.as_number(value), distinct=1)
-    yield replace(days, describe=partial(describe_date, name))
+    yield replace(days, describe=describe_date)
     if not plain.path.hops and profile.family == "date":
         for part, category, phrases in (
             ("month", sql.text("month({date})", date=value), [f"in {month}" for month in calendar.month_name[1:]]),
             ("weekday", sql.text("isodow({date})", date=value), [f"on a {day}" for day in calendar.day_name]),
         ):
-            describe = partial(describe_calendar, name, phrases)
+            describe = partial(describe_calendar, phrases)
             yield replace(plain, name=f"{part}({name})", category=category, describe=describe)
 
 
@@ -63,8 +63,8 @@ def character_pairs(plain: Attribute, column: Column, profile: Profile) -> Itera
         pair=f"[{UNSPACED}]{{2}}",
         run=f"[{UNSPACED}]([{UNSPACED}]*)",
     )
-    per_row, describe = _PAIRS_GUESSED_PER_TEXT, partial(describe_pair, plain.name)
-    made = replace(plain, name=f"pairs({plain.name})", form="items", category=pairs, describe=describe)
+    per_row = _PAIRS_GUESSED_PER_TEXT
+    made = replace(plain, name=f"pairs({plain.name})", form="items", category=pairs)
     yield replace(made, distinct=profile.distinct * per_row, per_row=per_row, for_unspaced=True)
 
 

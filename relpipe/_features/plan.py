@@ -16,9 +16,9 @@ from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.history.planning import plan_history
 from relpipe._features.history.series import Series
-from relpipe._features.history.wording import describe_history
 from relpipe._features.kinds import FEATURE_KINDS
 from relpipe._features.texts import MOST_TEXTS, is_worth_spelling, source_of
+from relpipe._features.wording import describe_age
 from relpipe._paths.paths import JoinPath, key_name
 from relpipe._paths.timing import Timing
 from relpipe._questions.task import Task
@@ -230,7 +230,8 @@ def _in_time(task: Task, attribute: Attribute) -> Iterator[Attribute]:
     yield replace(attribute, content=False)
     if not attribute.path.hops and column != timing.columns[table] and task.is_dated and timing.is_date(table, column):
         age = sql.text("({time} - {day})", time=timing.of_target(table), day=timing.day(table, column))
-        yield Attribute(f"age({column})", attribute.path, "number", column, number=age)
+        describe = partial(describe_age, timing.columns[table])
+        yield Attribute(f"age({column})", attribute.path, "number", column, number=age, describe=describe)
 
 
 def _recurs(task: Task, attribute: Attribute) -> bool:
@@ -248,10 +249,9 @@ def _recurs(task: Task, attribute: Attribute) -> bool:
 def history_attributes(task: Task, history: Sequence[Series]) -> Iterator[Attribute]:
     """Yield an attribute for each feature of some series."""
     for series in history:
-        for name, statistic, span in series.features():
+        for name, statistic, _ in series.features():
             column = statistic.column if statistic.column in task.database.columns[series.path.table] else None
-            describe = partial(describe_history, series, statistic, span, task.is_dated)
-            yield Attribute(name, series.path, "history", column, describe=describe)
+            yield Attribute(name, series.path, "history", column)
 
 
 def _cells(database: StagedDatabase, attribute: Attribute, timing: Timing) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,55 +10,154 @@ from relpipe._core.evidence import Feature
 from relpipe._core.names import quoted
 from relpipe._schema import durations
 
+
+class Reached(NamedTuple):
+    """The rows at the end of a path, as a reason calls them."""
+
+    owner: str = ""  # whose they are, such as "its district"; empty for the row itself
+    noun: str = ""  # such as "clients"; empty for the row itself
+    many: bool = False
+    has_many_owners: bool = False
+    has_repeats: bool = False  # whether one of them can be reached several times, as a product is by each purchase
+
+    def __str__(self) -> str:
+        return f"{possessive(self.owner)} {self.noun}" if self.noun else self.owner
+
+
+class Subject(NamedTuple):
+    """What a feature is about: a column of the row itself, or of the rows that a path reaches."""
+
+    column: str
+    rows: Reached = Reached()
+    is_list: bool = False  # whether one value of the column holds several words or items
+    is_phrase: bool = False  # whether `column` is already in words, and no name
+
+    def __str__(self) -> str:
+        if self.rows.many:
+            return f"{self.column} of {self.rows}"
+        if self.rows.noun or self.rows.owner:
+            return f"{possessive(str(self.rows))} {self.column}"
+        return self.column
+
+
 Quartiles = tuple[float, float] | None  # of a number over all rows; None for an indicator or a count
-Describe = Callable[[Feature, float, Quartiles], str]
+Describe = Callable[[Subject, Feature, float, Quartiles], str]
 
 _MOST_DAYS = 100_000
+_OF_NUMBERS = {"sum": "total", "avg": "average", "min": "lowest", "max": "highest"}
+_OF_DATES = {"avg": "average", "min": "earliest", "max": "latest"}
+_OF_DURATIONS = _OF_NUMBERS | {"min": "shortest", "max": "longest"}
 
 
-def describe_feature(feature: Feature, value: float, quartiles: Quartiles) -> str:
-    """Give a feature's name, with its value where it has one: `sum(order.total) = 980 (high)`."""
-    if quartiles is None and feature.aggregate == "count":
-        return f"{feature.name} = {value:.0f}"
-    if quartiles is None and feature.aggregate == "exists":
-        return f"{feature.attribute} {'has' if value else 'lacks'} {quoted(feature.category)}"
-    if quartiles is None and feature.aggregate == "equals":
-        return f"{feature.attribute} is {'' if value else 'not '}{quoted(feature.category)}"
-    if quartiles is None:
-        return feature.name if value else f"not {feature.name}"
+def describe_feature(subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give a feature with its value: `the total amount of its orders is 980 (high)`."""
+    if feature.aggregate == "rows":
+        return _count_of_rows(subject.rows, value) + level(value, quartiles) * bool(value)
+    if feature.aggregate == "null":
+        return f"{subject} is {'unknown' if value else 'known'}"
+    if feature.category is not None:
+        return _of_category(subject, feature.aggregate, quoted(feature.category), value)
     if math.isnan(value):
-        return f"{feature.name} is unknown"
-    text = f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-    return f"{feature.name} = {text}{level(value, quartiles)}"
+        return f"{_aggregated(subject, feature, _OF_NUMBERS)} is unknown"
+    return _stated(subject, feature, _OF_NUMBERS, figure(value) + level(value, quartiles))
 
 
-def level(value: float, quartiles: tuple[float, float]) -> str:
+def describe_date(subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give a count of days since 1970 as a date: `the earliest placed of its orders is 2021-03-04 (early)`."""
+    if quartiles is None or not abs(value) < _MOST_DAYS:
+        return describe_feature(subject, feature, value, quartiles)
+    remark = " (early)" * (value < quartiles[0]) + " (late)" * (value > quartiles[1])
+    return _stated(subject, feature, _OF_DATES, f"{np.datetime64(math.floor(value), 'D')}{remark}")
+
+
+def describe_duration(subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give some seconds as a clock does: `the average length of its calls is 3:25 (high)`."""
+    if quartiles is None or math.isnan(value):
+        return describe_feature(subject, feature, value, quartiles)
+    return _stated(subject, feature, _OF_DURATIONS, durations.in_words(value) + level(value, quartiles))
+
+
+def describe_age(time: str, subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give the days from one of a row's dates to the row's own time: `signed_up is 40 days before placed`."""
+    if quartiles is None or math.isnan(value):
+        return describe_feature(subject, feature, value, quartiles)
+    if value < 0:
+        return f"{subject} is {elapsed(-value)} after {time}"
+    return f"{subject} is {elapsed(value)} before {time}{level(value, quartiles)}"
+
+
+def describe_calendar(
+    phrases: Sequence[str], subject: Subject, feature: Feature, value: float, quartiles: Quartiles
+) -> str:
+    """Give a month or weekday, counted from 1, by its phrase: `placed is on a Monday`."""
+    if feature.category is None:
+        return describe_feature(subject, feature, value, quartiles)
+    return f"{subject} is {'' if value else 'not '}{phrases[int(feature.category) - 1]}"
+
+
+def level(value: float, quartiles: Quartiles) -> str:
     """Return the remark on a number that lies outside the middle half."""
+    if quartiles is None:
+        return ""
     return " (low)" * (value < quartiles[0]) + " (high)" * (value > quartiles[1])
 
 
-def describe_date(column: str, feature: Feature, value: float, quartiles: Quartiles) -> str:
-    """Give a count of days since 1970 as a date: `min(order.placed) = 2021-03-04 (early)`."""
-    if quartiles is None or not abs(value) < _MOST_DAYS:
-        return describe_feature(feature, value, quartiles)
-    name, date = feature.name.replace(feature.attribute, column), np.datetime64(math.floor(value), "D")
-    return f"{name} = {date}{' (early)' * (value < quartiles[0])}{' (late)' * (value > quartiles[1])}"
+def figure(value: float) -> str:
+    """Give a number to four digits, or whole if it has more. It has no commas, since it may be a year."""
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
 
 
-def describe_duration(feature: Feature, value: float, quartiles: Quartiles) -> str:
-    """Give some seconds as a clock does: `avg(call.length) = 3:25 (high)`."""
-    if quartiles is None or math.isnan(value):
-        return describe_feature(feature, value, quartiles)
-    return f"{feature.name} = {durations.in_words(value)}{level(value, quartiles)}"
+def elapsed(days: float) -> str:
+    """Give a length of time in the whole days, hours or minutes that have passed."""
+    for unit, size in (("day", 1), ("hour", 24), ("minute", 1440)):
+        if (count := math.floor(days * size + 1e-6)) >= 1:
+            return f"{count:,} {unit}{'s' * (count != 1)}"
+    return "under a minute"
 
 
-def describe_pair(column: str, feature: Feature, value: float, quartiles: Quartiles) -> str:
-    """Give a pair of characters as a word of its column."""
-    return describe_feature(feature._replace(attribute=column), value, quartiles)
+def possessive(owner: str) -> str:
+    """Return "its album's" for "its album", and "its" for the row itself."""
+    if not owner:
+        return "its"
+    return owner + ("'" if owner.endswith("s") else "'s")
 
 
-def describe_calendar(column: str, phrases: Sequence[str], feature: Feature, value: float, quartiles: Quartiles) -> str:
-    """Give a month or weekday, counted from 1, by its phrase: `placed is on a Monday`."""
-    if feature.category is None:
-        return describe_feature(feature, value, quartiles)
-    return f"{column} is {'' if value else 'not '}{phrases[int(feature.category) - 1]}"
+def _aggregated(subject: Subject, feature: Feature, adjectives: dict[str, str]) -> str:
+    if feature.aggregate not in adjectives:
+        return str(subject)
+    return (
+        f"the {adjectives[feature.aggregate]} {subject}{_repeats(subject.rows) * (feature.aggregate in ('sum', 'avg'))}"
+    )
+
+
+def _repeats(rows: Reached) -> str:
+    return " (counting repeats)" * rows.has_repeats
+
+
+def _stated(subject: Subject, feature: Feature, adjectives: dict[str, str], value: str) -> str:
+    """Join a number to its subject. A column of the row itself keeps the short form `year = 2019`."""
+    is_bare_name = str(subject) == subject.column and not subject.is_phrase
+    return f"{_aggregated(subject, feature, adjectives)} {'=' if is_bare_name else 'is'} {value}"
+
+
+def _count_of_rows(rows: Reached, count: float) -> str:
+    if not rows.many:
+        return f"{rows} is {'on record' if count else 'not on record'}"
+    if count:
+        return f"the number of {rows}{_repeats(rows)} is {count:,.0f}"
+    return f"{rows.owner or 'it'} {'have' if rows.has_many_owners else 'has'} no {rows.noun}"
+
+
+def _of_category(subject: Subject, aggregate: str, category: str, value: float) -> str:
+    if aggregate == "equals":
+        return f"{subject} is {'' if value else 'not '}{category}"
+    if aggregate == "mode":
+        return f"the commonest {subject}{_repeats(subject.rows)} is {'' if value else 'not '}{category}"
+    if not subject.rows.many:
+        return f"{subject} {'has' if value else 'lacks'} {category}"
+    having = f"{category} in {subject.column}" if subject.is_list else f"{subject.column} {category}"
+    if not value:
+        return f"none of {subject.rows} has {having}"
+    if aggregate == "count":
+        return f"{value:,.0f} of {subject.rows}{_repeats(subject.rows)} {'has' if value == 1 else 'have'} {having}"
+    return f"at least one of {subject.rows} has {having}"

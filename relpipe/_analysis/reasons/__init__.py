@@ -1,10 +1,11 @@
-"""Reasons for predictions: the terms of the fitted model that did the most for each row's class, in words."""
+"""Reasons for predictions: the terms of the fitted model that did the most for each row's prediction, in words."""
 
 from collections.abc import Callable
 
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.numbers import NumberContributions
+from relpipe._analysis.reasons.rates import RateContributions, usual_rate
 from relpipe._analysis.reasons.series import SeriesContributions
 from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats, Ints, Objective
@@ -37,7 +38,11 @@ def _as_the_core_reads_it(fitted: Fitted, evidence: Evidence) -> Evidence:
 
 
 def _for_classes(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> Contributions:
-    return Contributions(_as_the_core_reads_it(fitted, evidence), beliefs, wording)
+    inner, positive = _as_the_core_reads_it(fitted, evidence), evidence.target.positive
+    has_rate = evidence.target.shares is not None or len(evidence.known) > 0
+    if positive is None or not has_rate:
+        return Contributions(inner, beliefs, wording)
+    return RateContributions(inner, beliefs, wording, positive, usual_rate(fitted, evidence, positive))
 
 
 def _for_numbers(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> Contributions:

@@ -1,7 +1,9 @@
-"""Adding up what each term contributes to each hidden row's class, and naming the largest."""
+"""Adding up what each term contributes to each hidden row's prediction, and naming the largest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -33,8 +35,6 @@ class Contributions:
     others by their probabilities. That is how fast the term moves the log-odds of the prediction.
     """
 
-    no_reason = f"nothing beyond how common {ITS_CLASS} is"
-
     def __init__(self, evidence: Evidence, beliefs: Floats, wording: Wording) -> None:
         population = population_of(evidence)
         inferred = population.of_all(beliefs)
@@ -44,9 +44,11 @@ class Contributions:
         self.known = (population.labels[:, None] == np.arange(beliefs.shape[1])).astype(float)
         self.guessed = rowwise(_likeliest, inferred)
         self.beliefs = self.known + inferred
-        own = evidence.one_hot(self.predicted)
-        rivals = (1 - own) * (beliefs + 1e-300)
-        self.direction = own - rivals / rivals.sum(axis=1, keepdims=True)
+        self._aim(beliefs)
+
+    def _aim(self, beliefs: Floats) -> None:
+        """Set the direction in which terms count, given the beliefs of the hidden rows."""
+        self.direction = toward(self.evidence.one_hot(self.predicted), beliefs)
 
     def _start(self, evidence: Evidence, wording: Wording, names: Sequence[str], predicted: Ints) -> None:
         """`predicted` has the place in `names` of what each hidden row is said to be."""
@@ -109,7 +111,12 @@ class Contributions:
         self._of_phrases.append((credit, rows, numbers[which]))
 
     def reasons(self) -> list[str]:
-        """Return each wanted row's strongest terms, in words."""
+        """Return each wanted row's reasons."""
+        pairs = zip(self._terms_in_words(), self.predicted[self.wanted], strict=True)
+        return [text or f"nothing beyond how common {self._names[label]} is" for text, label in pairs]
+
+    def _terms_in_words(self) -> list[str]:
+        """Return each wanted row's strongest terms in words, or an empty text if no term counts for it."""
         self._pool_vectors()
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
@@ -130,10 +137,7 @@ class Contributions:
                 words[mine] = worded(rows[mine], terms[mine] - start)
             start += credit.shape[1]
         ends, listed = np.searchsorted(places, np.arange(len(self.wanted) + 1)).tolist(), words.tolist()
-        return [
-            "; ".join(dict.fromkeys(listed[first:last])) or self.no_reason.replace(ITS_CLASS, self._names[label])
-            for first, last, label in zip(ends, ends[1:], self.predicted[self.wanted], strict=False)
-        ]
+        return ["; ".join(dict.fromkeys(listed[first:last])) for first, last in pairwise(ends)]
 
     def _pool_vectors(self) -> None:
         """Give the contributions of each vector's numbers, which mean nothing one by one, to one phrase."""
@@ -149,8 +153,15 @@ class Contributions:
         if not numeric.all():
             values[~numeric] = features.indicators[rows[~numeric], columns[~numeric] - split]
         usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
-        cells = zip(columns.tolist(), values.tolist(), strict=True)
-        return [self.wording.feature(names[at], value, usual.get(at)) for at, value in cells]
+        places = {feature.name: place for place, feature in enumerate(features.number_names)}
+
+        def number_of(row: int, name: str) -> float | None:
+            return float(features.numbers[row, places[name]]) if name in places else None
+
+        cells = zip(rows.tolist(), columns.tolist(), values.tolist(), strict=True)
+        return [
+            self.wording.feature(names[at], value, usual.get(at), partial(number_of, row)) for row, at, value in cells
+        ]
 
     def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
         return lambda rows, numbers: [
@@ -172,6 +183,12 @@ class Contributions:
             return [texts[at] for at in case]
 
         return worded
+
+
+def toward(own: Floats, beliefs: Floats) -> Floats:
+    """Return the direction that favors each row's one-hot class `own` over the others, by their probabilities."""
+    rivals = (1 - own) * (beliefs + 1e-300)
+    return np.asarray(own - rivals / rivals.sum(axis=1, keepdims=True))
 
 
 def _likeliest(beliefs: Floats) -> Floats:

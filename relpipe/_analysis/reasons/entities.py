@@ -1,16 +1,17 @@
 """How a reason speaks of what rows share, such as an album: by a plain noun and by its name, and never by its id."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from relpipe._analysis.reasons.routes import own_hops, plain_words, table_noun
 from relpipe._core.evidence import Feature
 from relpipe._core.names import quoted
 from relpipe._core.schema import ForeignKey
 from relpipe._features.attributes import Attribute
 from relpipe._features.plan import Plan
+from relpipe._features.wording import possessive
 from relpipe._schema import vocabulary
 from relpipe._schema.row_names import key_of, row_names
 
@@ -33,14 +34,6 @@ class Entity:
             return f"its {noun} is {'' if value else 'not '}{quoted(name)}"
         times = f" {value:.0f} times" * (feature.aggregate == "count" and value > 1)
         return f"it {'has' if value else 'lacks'} the {self.noun} {quoted(name)}{times}"
-
-
-def plain_words(name: str) -> str:
-    """Return a column's name as lower-case words, without those that only say "key": SupportRepId is support rep."""
-    parts = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if not vocabulary.is_id(name):
-        return " ".join(parts)
-    return " ".join(it.removesuffix("id") if len(parts) == 1 else it for it in parts if it not in vocabulary.ID)
 
 
 def entities_of(plan: Plan) -> dict[str, Entity]:
@@ -87,4 +80,4 @@ def _noun(plan: Plan, attribute: Attribute) -> str:
     own = attribute.name.removeprefix(f"{path.name}." if path.hops else "")
     key = key_of(plan.database, path.table, attribute.column)
     role = plain_words(own.rpartition("+")[2]) or plain_words(key.references if key else path.table)
-    return f"{plain_words(path.table)}'s {role}" if path.hops and not path.many else role
+    return f"{possessive(table_noun(path.table))} {role}" if own_hops(plan, path.hops) and not path.many else role

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 import numpy as np
+from scipy import sparse
 
 from relpipe._analysis.reasons.boosters import credit_inputs
-from relpipe._analysis.reasons.contributions import ITS_CLASS, Contributions
-from relpipe._core.evidence import Floats, Ints, Relation
+from relpipe._analysis.reasons.contributions import Contributions
+from relpipe._core.evidence import Features, Floats, Ints, Relation
 from relpipe._learners import bayes, boosted, table
 from relpipe._learners.attributes import Nominal
 from relpipe._learners.base import Prior, no_neighbors, with_prior
@@ -81,7 +82,7 @@ def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) 
     columns, count = model.recipe.columns(contributions.features, inputs.neighbors), len(inputs.direction)
     width = inputs.neighbors.shape[1] * inputs.neighbors.shape[2]
     by_class = columns.neighbors.shape[1] // max(width, 1) * width  # the columns that are about one class each
-    by_neighbors = np.zeros((count, width))
+    by_neighbors, by_degree = np.zeros((count, width)), np.zeros((count, len(inputs.relations)))
     pending: list[tuple[Node, Ints, Floats]] = [(model.root, np.arange(count), np.ones(count))]
     while pending:
         node, rows, weights = pending.pop()
@@ -94,30 +95,44 @@ def _of_tree(model: Tree, contributions: Contributions, inputs: NeighborInputs) 
             credit *= columns.outcomes(test, going) != UNKNOWN
             if test.kind == "neighbors" and test.column < by_class:
                 by_neighbors[going, test.column % width] += credit
-            elif phrase := _condition(model, test, outcome, contributions):
-                contributions.add_phrase(phrase, credit, going)
+            elif test.kind == "neighbors":
+                by_degree[going, test.column - by_class] += credit
+            elif (column := _tested_feature(model, test, outcome, contributions.features)) is not None:
+                cells = (credit, (going, np.zeros(len(going), int)))
+                contributions.add_features(sparse.coo_array(cells, (count, 1)), [column])
     inputs.add(contributions, by_neighbors)
+    for relation, credit in zip(inputs.relations, by_degree.T, strict=True):
+        if credit.any():
+            _add_degree(contributions, relation, credit)
 
 
-def _condition(model: Tree, test: Test, outcome: int, contributions: Contributions) -> str | None:
-    """Put the outcome of a tree's test into words, unless its feature is no reason."""
-    features, wording = contributions.features, contributions.wording
+def _tested_feature(model: Tree, test: Test, outcome: int, features: Features) -> int | None:
+    """Return the place in `features.names` of what a tree's test reads. A reason gives the row's own value of it."""
+    first_indicator = len(features.number_names)
     if test.kind == "nominal":
-        return _category(model.recipe.nominals[test.column], outcome, contributions)
+        column = _indicator_of(model.recipe.nominals[test.column], outcome)
+        return None if column is None else first_indicator + column
     if test.kind == "indicator":
-        return wording.feature(features.indicator_names[test.column], outcome, None)
-    if test.kind == "number" and test.column < len(features.number_names):
-        if (feature := features.number_names[test.column]).aggregate == "component":
-            return f"{wording.vector(feature.attribute)} points to {ITS_CLASS}"
-        if not wording.is_said(feature):
-            return None
-    return model.recipe.condition(test, outcome)
+        return first_indicator + test.column
+    if test.column < first_indicator:
+        return test.column
+    counted = model.recipe.counted  # the counts of these come after the numbers, and then any proportions
+    return first_indicator + int(counted[(test.column - first_indicator) % len(counted)])
 
 
-def _category(nominal: Nominal, code: int, contributions: Contributions) -> str:
-    if code == len(nominal.values):
-        return nominal.test(code)
-    return contributions.wording.feature(contributions.features.indicator_names[nominal.columns[code]], 1, None)
+def _indicator_of(nominal: Nominal, code: int) -> int | None:
+    """Return the indicator that speaks for a code. That of a flag also does where the flag is false."""
+    if code < len(nominal.values):
+        return int(nominal.columns[code])
+    return int(nominal.columns[-1]) if nominal.values[-1] in ("true", "1") else None
+
+
+def _add_degree(contributions: Contributions, relation: Relation, credit: Floats) -> None:
+    everyone = contributions.around(relation, contributions.known + contributions.guessed, weighted=False)
+    degrees, which = np.unique(everyone.sum(axis=1).round(), return_inverse=True)
+    who = contributions.wording.neighbors(relation)
+    phrases = [f"the number of {who} is {degree:,.0f}" if degree else f"there are no {who}" for degree in degrees]
+    contributions.add_phrases(phrases, which, credit, np.arange(len(credit)))
 
 
 @credit_model.register
@@ -159,7 +174,11 @@ def _of_boosted(model: boosted.Boosted, contributions: Contributions, inputs: Ne
 
 def _add_nominal(contributions: Contributions, nominal: Nominal, credit: Floats) -> None:
     """Record a categorical attribute's contribution, except for categories that the model never saw."""
-    codes: Ints = nominal.codes(contributions.features)
-    tests = [_category(nominal, code, contributions) for code in range(len(nominal.values) + 1)]
-    rows = np.flatnonzero((codes < len(nominal.values)) | tests[-1].endswith("false"))
-    contributions.add_phrases(tests, codes[rows], credit[rows], rows)
+    features = contributions.features
+    indicators = [_indicator_of(nominal, code) for code in range(len(nominal.values) + 1)]
+    columns = [len(features.number_names) + column for column in indicators if column is not None]
+    codes: Ints = nominal.codes(features)
+    rows = np.flatnonzero(codes < len(columns))
+    contributions.add_features(
+        sparse.coo_array((credit[rows], (rows, codes[rows])), (len(codes), len(columns))), columns
+    )

@@ -1,10 +1,13 @@
 """Attribute the predictions of Markov logic to its clauses."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy import sparse
 
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._core.clauses import ABSENT, places_of
-from relpipe._core.evidence import Links
+from relpipe._core.evidence import Feature, Ints, Links
 from relpipe._graph.logic.syntax import unwritten
 from relpipe._methods.mln import MarkovLogic
 from relpipe._methods.mln.network import GroundNetwork
@@ -42,12 +45,10 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
             np.add.at(by_class, (rows[mine], labels), credit[mine])
             contributions.add_neighbors(listed[path], by_class)
         elif method.generated and template.text.startswith("has_feature("):
-            indicators = {it.name: it for it in evidence.features.indicator_names}
-            names = (unwritten(feature) for feature, _ in template.constants)
-            features = [
-                contributions.wording.feature(indicators[it], 1, None) if it in indicators else it for it in names
-            ]
-            contributions.add_phrases(features, numbers[mine] - first, credit[mine], rows[mine])
+            columns = _columns_of([unwritten(feature) for feature, _ in template.constants], evidence.features.names)
+            mine[mine] = columns[numbers[mine] - first] >= 0
+            cells = (credit[mine], (rows[mine], numbers[mine] - first))
+            contributions.add_features(sparse.coo_array(cells, (len(evidence.hidden), len(columns))), columns)
         elif template.paths or not method.generated:
             texts = [template.text.format(*constants) for constants in template.constants]
             contributions.add_phrases(texts, numbers[mine] - first, credit[mine], rows[mine])
@@ -58,3 +59,15 @@ def credit_clauses(method: MarkovLogic, contributions: Contributions) -> None:
         totals = cliques.fixed + cliques.members.totals(contributions.beliefs[evidence.hidden])
         credit = totals * (contributions.direction @ cliques.matrix(weights).T)
         contributions.add_neighbors(evidence.relations[at], credit)
+
+
+def _columns_of(constants: Sequence[str], features: Sequence[Feature]) -> Ints:
+    """Return the place of the feature that each constant of `has_feature` is, or is a range of, and else -1."""
+    places = {feature.name: place for place, feature in enumerate(features)}
+
+    def place_of(constant: str) -> int:
+        while constant and constant not in places:  # a range is the name of its number with some words after it
+            constant = constant.rpartition(" ")[0]
+        return places.get(constant, -1)
+
+    return np.array([place_of(constant) for constant in constants], int)

@@ -68,12 +68,14 @@ def _of_votes(method: drn.NeighborVote, contributions: Contributions) -> None:
 
 @credit_method.register
 def _of_roles(method: drn.RoleVote, contributions: Contributions) -> None:
-    relations = (contributions.evidence.relations[at] for at in method.directions)
+    relations = [contributions.evidence.relations[at] for at in method.directions]
     ones = sum_over_classes(contributions.beliefs)
     roles = np.hstack([contributions.around(it, ones, weighted=False) > 0 for it in relations])
     for role in method.counts:
         rows = np.flatnonzero((roles == role).all(axis=1))
-        contributions.add_phrase(method.condition(role), np.ones(len(rows)), rows)
+        pairs = zip(role, relations, strict=True)
+        kinds = " and ".join(f"{'' if has else 'no '}{contributions.wording.neighbors(it)}" for has, it in pairs)
+        contributions.add_phrase(f"there are {kinds}", np.ones(len(rows)), rows)
 
 
 @credit_method.register

@@ -18,8 +18,6 @@ from relpipe._methods.numbers import means
 class NumberContributions(Contributions):
     """Collects what each term adds to a prediction above the average, or takes from one below it."""
 
-    no_reason = "nothing beyond the average"
-
     def __init__(
         self, evidence: Evidence, predicted: Floats, wording: Wording, in_unit: Evidence, average: float | Floats
     ) -> None:
@@ -44,8 +42,8 @@ class NumberContributions(Contributions):
 
     def reasons(self) -> list[str]:
         sides = ("below average: ", "above average: ")
-        pairs = zip(super().reasons(), self.predicted[self.wanted], strict=True)
-        return [text if text == self.no_reason else sides[side] + text for text, side in pairs]
+        pairs = zip(self._terms_in_words(), self.predicted[self.wanted], strict=True)
+        return [sides[side] + text if text else "nothing beyond the average" for text, side in pairs]
 
 
 @credit_model.register

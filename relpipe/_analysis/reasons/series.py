@@ -18,8 +18,6 @@ _LEAST_EFFECT = 0.005  # of a row's size, that is worth naming
 class SeriesContributions(NumberContributions):
     """Collects what each term adds to a row's level, or takes from it, in the unit of the target."""
 
-    no_reason = ""
-
     def __init__(self, evidence: Evidence, predicted: Floats, wording: Wording, method: OwnScale) -> None:
         features = evidence.features.take(evidence.hidden)
         self._levels = np.nan_to_num(features.numbers[:, method.scale.level], nan=method.scale.constant)
@@ -43,7 +41,7 @@ class SeriesContributions(NumberContributions):
         self._of_features = others.multiply(others.multiply(1 / self._least[:, None]) > 1).tocsr()
 
     def reasons(self) -> list[str]:
-        texts = Contributions.reasons(self)
+        texts = self._terms_in_words()
         sides = np.where(self.predicted[self.wanted], "above", "below")
         return [
             f"{side} its level of {in_figures(level)}: {text}" if text else f"near its level of {in_figures(level)}"
@@ -56,7 +54,7 @@ def _of_own_scale(method: OwnScale, contributions: SeriesContributions) -> None:
     features = contributions.features
     question = contributions.wording.plan.question
     for column in method.scale.effects:
-        subject = question.feature_in_words(features.number_names[column].name)
+        subject = question.feature_in_words(features.number_names[column].name).removeprefix("the effect of ")
         contributions.add_amounts(subject, np.nan_to_num(features.numbers[:, column]))
     if not (method.share and (series := question.series_features)):
         return
@@ -66,7 +64,7 @@ def _of_own_scale(method: OwnScale, contributions: SeriesContributions) -> None:
     )
     contributions.features = features  # reasons give the values as they are
     contributions.pool_features(
-        {*series.of_smoothing, *series.outcomes, str(series.step)}, "how such series have gone on"
+        {*series.of_smoothing, *series.outcomes, str(series.step)}, "the course of similar series"
     )
 
 

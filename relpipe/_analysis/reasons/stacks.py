@@ -85,6 +85,8 @@ def _add_in_its_words(model: BaseModel, credit: Floats, contributions: Contribut
     relation = None if model.relation is None else contributions.evidence.relations[model.relation]
     neighbors = "" if relation is None else contributions.wording.neighbors(relation)
     phrase = model.reason(neighbors, ITS_CLASS)
+    if isinstance(model, Grams):
+        phrase = f"{contributions.wording.text(model.attribute)} points to {ITS_CLASS}"
     if phrase is not None:
         contributions.add_phrase(phrase, credit.sum(axis=1))
         return

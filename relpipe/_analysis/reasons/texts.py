@@ -35,7 +35,7 @@ def credit_words(model: Grams, contributions: Contributions, direction: Floats, 
     cells = sparse.coo_array((listed["credit"], (listed["row"], column[column >= 0])), shape)
     contributions.add_features(cells, np.arange(shape[1]))
     which, words = pd.factorize(others["word"])
-    phrases = [f"{model.attribute} has {quoted(word)}" for word in words]
+    phrases = [f"{contributions.wording.text(model.attribute)} has {quoted(word)}" for word in words]
     contributions.add_phrases(phrases, which, others["credit"].to_numpy(), others["row"].to_numpy())
 
 
@@ -48,9 +48,8 @@ def _credit_whole(model: Grams, contributions: Contributions, direction: Floats,
     seen = np.isin(value, text.of_row[evidence.known]) & is_short
     names, which = np.unique(value[seen], return_inverse=True)
     credit = ((scores - model.intercepts) * direction).sum(axis=1)[rows[seen]]
-    contributions.add_phrases(
-        [f"{model.attribute} is {quoted(it)}" for it in text.values[names]], which, credit, rows[seen]
-    )
+    subject = contributions.wording.text(model.attribute)
+    contributions.add_phrases([f"{subject} is {quoted(it)}" for it in text.values[names]], which, credit, rows[seen])
     return np.asarray(rows[~seen])
 
 

@@ -7,13 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from relpipe._analysis.reasons.entities import Entity, entities_of, holds_ids, plain_words
+from relpipe._analysis.reasons.entities import Entity, entities_of, holds_ids
+from relpipe._analysis.reasons.histories import Histories, RowNumbers
+from relpipe._analysis.reasons.routes import plain_words, rows_of_paths
 from relpipe._core.evidence import Feature, Links, Relation
 from relpipe._core.names import plural
+from relpipe._features.attributes import Attribute
 from relpipe._features.plan import Plan
-from relpipe._features.wording import Describe, Quartiles, describe_feature
+from relpipe._features.texts import source_of
+from relpipe._features.wording import Quartiles, Reached, Subject, describe_feature
+from relpipe._paths.paths import DirectPath
 
-_ALIKE = {"moments": "count", "overdue": "since_last"}
+# The functions in the names of attributes that only say in which form a column is read.
+_FORMS = ("days", "month", "weekday", "age", "pairs", "text", "embedding")
 
 
 @dataclass(frozen=True)
@@ -58,36 +64,57 @@ class Wording:
         columns = self.plan.database.columns[self.plan.target.table.name]
         return text not in columns or columns[text].kind != "text"
 
+    def text(self, name: str) -> str:
+        """Name a text that is read whole, given its column with its path."""
+        return str(self._subject_of(self._texts[name])) if name in self._texts else name
+
     def vector(self, name: str) -> str:
         """Name a vector, given the name of its attribute."""
-        is_embedded = any(it.embedded and it.name == name for it in self.plan.attributes)
-        return f"the meaning of {name.removeprefix('embedding(')[:-1]}" if is_embedded else name
+        attribute = next(it for it in self.plan.attributes if it.name == name)
+        subject = self._subject_of(attribute)
+        return f"{'the meaning of ' * attribute.embedded}{'the ' * subject.rows.many}{subject}"
 
-    @cached_property
-    def _describers(self) -> dict[tuple[str, str], Describe]:
-        return {(attribute.path.name, attribute.name): attribute.describe for attribute in self.plan.attributes}
-
-    def feature(self, feature: Feature, value: float, quartiles: Quartiles) -> str:
-        """Describe a feature's value in the words of its feature kind."""
+    def feature(self, feature: Feature, value: float, quartiles: Quartiles, numbers: RowNumbers | None = None) -> str:
+        """Describe a feature's value in the words of its feature kind. `numbers` gives the row's other features."""
         if entity := self.entities.get(feature.attribute):
             return entity.describe(feature, value)
-        said = self._describers.get((feature.path, feature.attribute), describe_feature)(feature, value, quartiles)
-        said = re.sub(r"\[\w+\]", lambda key: _without_ids(key[0]), said) if feature.category is None else said
-        return self.plan.question.feature_in_words(said)
-
-    @cached_property
-    def _subjects(self) -> dict[str, Hashable]:
-        return {
-            name: (series.path.name, it.column, it.category)
-            if it.column
-            else (series.path.name, _ALIKE.get(it.function, it.function))
-            for series in self.plan.history
-            for name, it, _ in series.features()
-        }
+        if feature.aggregate == "history" and feature.name in self._histories:
+            return self._histories.describe(feature.name, value, quartiles, numbers or (lambda _: None))
+        if described := self._attributes.get((feature.path, feature.attribute)):
+            attribute, subject = described
+            return attribute.describe(subject, feature, value, quartiles)
+        return describe_feature(Subject(feature.attribute), feature, value, quartiles)
 
     def subject(self, feature: Feature) -> Hashable:
         """Return what a feature is about. In history, all spans and statistics of one column share that."""
-        return self._subjects.get(feature.name, feature.name)
+        return self._histories.subject(feature.name) if feature.name in self._histories else feature.name
+
+    @cached_property
+    def _histories(self) -> Histories:
+        return Histories(self.plan)
+
+    @cached_property
+    def _rows_of_paths(self) -> dict[str, Reached]:
+        return rows_of_paths(self.plan)
+
+    @cached_property
+    def _texts(self) -> dict[str, Attribute]:
+        return {source_of(it): it for it in self.plan.attributes if it.form == "text"}
+
+    @cached_property
+    def _attributes(self) -> dict[tuple[str, str], tuple[Attribute, Subject]]:
+        return {
+            (it.path.name, it.name): (it, self._subject_of(it)) for it in self.plan.attributes if it.form != "history"
+        }
+
+    def _subject_of(self, attribute: Attribute) -> Subject:
+        rows, column = self._rows_of_paths[attribute.path.name], attribute.column or attribute.name
+        if not attribute.path.hops and (phrase := self.plan.question.feature_in_words(column)) != column:
+            return Subject(phrase, is_phrase=True)
+        made = re.fullmatch(rf"(\w+)\({re.escape(source_of(attribute))}\)", attribute.name)
+        if made and made[1] not in _FORMS:
+            column = f"{column} {plain_words(made[1])}"
+        return Subject(column, rows, is_list=attribute.form == "items")
 
     @property
     def rows(self) -> str:
@@ -103,13 +130,29 @@ class Wording:
                 several = np.diff(relation.matrix.indptr).max() > 1
             noun = self.entities[relation.name].noun if relation.name in self.entities else plain_words(relation.name)
             return f"{self.rows} that share its {noun}" + " (counted once for each)" * bool(several)
+        if path := next(
+            (it for it in self.plan.paths.direct if relation.name in (it.name, it.forward, it.backward)), None
+        ):
+            return self._linked(path, relation)
+        return f"{self.rows} linked by {plain_words(relation.name)}"
+
+    def _linked(self, path: DirectPath, relation: Links) -> str:
+        """Name the neighbors along a direct path, in one of its directions or in both."""
+        target = _without_ids(path.target.columns[-1])
+        if relation.direction == "both" and path.source is None:
+            return f"{self.rows} linked by {target}"
         if relation.direction == "both":
-            return f"{self.rows} linked by {_without_ids(relation.name)}"
-        direct, table = self.plan.paths.direct, re.escape(self.plan.target.table.name.lower())
-        ends = {path.forward: path.target for path in direct} | {path.backward: path.source for path in direct}
-        key = ends.get(relation.name)
-        role = key and re.fullmatch(rf"([a-z]+(?:ed|ing))(_{table})?(_id)?", key.columns[0].lower())
-        return f"{role[1]} {self.rows}" if role else f"{self.rows} reached by {_without_ids(relation.name)}"
+            assert path.source
+            ends = f" ({_without_ids(path.source.columns[-1])} and {target})" * (path.name != path.table)
+            return f"{self.rows} linked by {path.table}{ends}"
+        key = path.target if relation.name == path.forward else path.source
+        if key is None:
+            return f"{self.rows} that have it as {target}"
+        table = re.escape(self.plan.target.table.name.lower())
+        if role := re.fullmatch(rf"([a-z]+(?:ed|ing))(_{table})?(_id)?", key.columns[0].lower()):
+            return f"{role[1]} {self.rows}"
+        within = f" in {path.table}" * (path.source is not None)
+        return f"{self.rows} named as its {_without_ids(key.columns[-1])}{within}"
 
     def share(self, who: str, number: int, known: tuple[int, int], guessed: tuple[int, int]) -> str:
         """Say how many neighbors have a class, given by its number. Each pair counts those of it, and those of any."""
@@ -128,7 +171,7 @@ class Wording:
 
 
 def _is_code(label: str) -> bool:
-    return label.lower() in ("true", "false") or not any(map(str.isalpha, label))
+    return label.lower() in ("true", "false", "yes", "no") or not any(map(str.isalpha, label))
 
 
 def _without_ids(path: str) -> str:

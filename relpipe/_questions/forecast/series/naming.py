@@ -1,9 +1,12 @@
-"""The names of the columns that come from a row's series, and what methods are told of them."""
+"""The names of the columns that come from a row's series, and what methods and reasons are told of them."""
 
 import re
 from collections.abc import Callable, Sequence
 
+from relpipe._core.durations import Duration
+from relpipe._core.names import counted, plural, quoted
 from relpipe._core.options import SeriesFeatures
+from relpipe._questions.forecast.plans.terms import PlanFeature
 from relpipe._questions.forecast.series import rules
 from relpipe._questions.forecast.terms import Terms
 
@@ -15,6 +18,9 @@ SEASON = "effect of the season"
 PLANS = "effect of the plans"
 SPREAD = "usual error"
 ZEROS = "share of zeros lately"
+
+_UNITS = {"h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
+_ADJECTIVES = {"sum": "total", "avg": "average", "min": "lowest", "max": "highest"}
 
 
 def columns_of(terms: Terms) -> list[str]:
@@ -51,16 +57,64 @@ def series_features(
     )
 
 
-def in_words(description: str, terms: Terms) -> str:
-    """Reword the description of a feature, if that is one of these columns or an earlier label."""
+def in_words(column: str, terms: Terms) -> str:
+    """Return what a reason calls one of these columns or an earlier label. Any other name is returned as it is."""
+    within = terms.within
     tables = " and ".join(plan.table for plan in terms.plans)
-    subjects = {TREND: "its trend", SEASON: "the season", PLANS: f"what is planned in {tables}"}
-    for column, subject in subjects.items():
-        if description == column:
-            return subject
-    description = re.sub(r"^label (?=(a )?\w+ earlier)", "its outcome ", description)
-    description = re.sub(r"^last label\b", "its last outcome", description)
-    return re.sub(r"^mean of the last (\d+) labels", r"the mean of its last \1 outcomes", description)
+    phrases = {
+        STEP: "the number of periods ahead",
+        SMOOTHED: f"the {_smoothed_quantity(terms)} that its own past suggests",
+        LEVEL: "its recent level",
+        TREND: "the effect of its trend",
+        SEASON: "the effect of the season",
+        PLANS: f"the effect of what is planned in {tables}",
+        SPREAD: "the usual swing of its outcomes",
+        ZEROS: "the share of zeros among its latest outcomes",
+        rules.last_rule(within).column: "its last outcome",
+    }
+    for back in range(1, terms.earlier + 1):
+        length = _length(within, back)
+        period = f"{_length(within, back - 1).split()[0]} to {length} ago"
+        if back == 1:
+            period = f"in the last {length.removeprefix('1 ')}"
+        phrases[f"label {Duration(within.number * back, within.unit)} earlier"] = f"its outcome {period}"
+    for count in rules.RECENT:
+        phrases[rules.mean_rule(within, count).column] = f"its average outcome in the last {_length(within, count)}"
+    for cycle in terms.smoothing.seasons if terms.smoothing else ():
+        phrases[rules.season_rule(within, cycle).column] = f"its last outcome at the same time of the {cycle}"
+    for plan in terms.plans:
+        phrases |= {plan.name_of(feature): _planned(plan.table, feature) for feature in plan.features}
+    return phrases.get(column, column)
+
+
+def _length(within: Duration, times: int) -> str:
+    return counted(within.number * times, _UNITS[within.unit])
+
+
+def _smoothed_quantity(terms: Terms) -> str:
+    """Name what is smoothed: the outcome, the number that a class is made from, or else how often a class occurs."""
+    if not (terms.smoothing and terms.smoothing.has_classes):
+        return "outcome"
+    if terms.smoothing.of_class is not None:
+        return f"chance of the outcome {quoted(terms.smoothing.of_class)}"
+    first = re.search(r"\b(count|sum|avg|min|max)\s*\(\s*(?:(\w+|\*)\s*\))?", terms.outcome, re.IGNORECASE)
+    if not first:
+        return "amount"
+    if first[1].lower() == "count":
+        return "count"
+    return f"{_ADJECTIVES[first[1].lower()]} {first[2] or 'amount'}"
+
+
+def _planned(table: str, feature: PlanFeature) -> str:
+    rows = f"planned {plural(table.replace('_', ' '))}"
+    if feature.function == "count":
+        return f"the number of {rows}"
+    if feature.function == "null_share":
+        return f"the share of {rows} without {feature.column}"
+    if feature.category is None:
+        return f"the {_ADJECTIVES[feature.function]} {feature.column} of the {rows}"
+    measure = "number" if feature.function == "sum" else "share"
+    return f"the {measure} of {rows} with {feature.column} {quoted(feature.category)}"
 
 
 def _effects(terms: Terms) -> list[str]:
