@@ -47,7 +47,7 @@ def test_a_code_without_a_name_comes_with_its_column():
     paper = {"id": range(6), "grade": pd.Series([17, 17, 17, 4, 4, None], dtype="Int64")}
     tables = frames(paper=paper, cites={"citing": [5, 5, 5, 3], "cited": [0, 1, 2, 4]})
     [reason] = relpipe.classify(tables, "paper.grade", method="drn", explain=True)["reasons"]
-    assert reason == "3 of 3 papers linked by cites have grade 17"
+    assert reason == "below the usual rate of grade 4: 3 of 3 papers linked by cites have grade 17"
 
 
 def films():

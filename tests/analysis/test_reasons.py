@@ -9,7 +9,7 @@ import pytest
 from sklearn.svm import SVC
 
 import relpipe
-from helpers import able_to, frames, network, rows, run, save
+from helpers import FIXTURES, able_to, frames, network, rows, run, save
 from relpipe._analysis.reasons.boosters import credit_inputs
 from relpipe._learners import LEARNERS
 
@@ -17,16 +17,21 @@ EXPLAINED = able_to("reasons", among=LEARNERS)
 
 
 def first(predictions):
-    return predictions["reasons"].str.split("; ").str[0]
+    return (
+        predictions["reasons"]
+        .str.replace(r"^(above|below) the usual rate of .*?: ", "", regex=True)
+        .str.split("; ")
+        .str[0]
+    )
 
 
 def test_a_vote_is_given_in_words():
     paper = {"id": range(8), "area": ["Theory"] * 4 + ["Systems", None, None, None]}
     tables = frames(paper=paper, cites={"citing": [5] * 5 + [6] * 2, "cited": [0, 1, 2, 3, 4, 4, 5]})
     assert relpipe.classify(tables, "paper.area", method="drn", explain=True)["reasons"].tolist() == [
-        "4 of 5 labeled papers linked by cites are Theory",
-        "1 of 1 labeled papers linked by cites is Systems",
-        "nothing beyond how common Theory is",
+        "below the usual rate of Systems: 4 of 5 labeled papers linked by cites are Theory",
+        "above the usual rate of Systems: 1 of 1 labeled papers linked by cites is Systems",
+        "nothing beyond the usual rate of Systems",
     ]
 
 
@@ -61,7 +66,7 @@ def test_the_word_that_decides_is_the_first_reason(method, learner):
     tables = {"node": node, "node_word": pd.concat([noise, telling]).drop_duplicates()}
     found = relpipe.classify(tables, "node.label", method=method, learner=learner, explain=True)
     for label, own, other in ((1, "bayes", "kernel"), (0, "kernel", "bayes")):
-        true = {f'node_word.word has "{own}"', f'node_word.word lacks "{other}"'}
+        true = {f'at least one of its node words has word "{own}"', f'none of its node words has word "{other}"'}
         assert set() < set(first(found[found["prediction"] == label])) <= true
 
 
@@ -99,6 +104,54 @@ def test_the_reasons_are_the_models_and_not_the_datas():
     assert first(found).tolist() == [
         f"x = {value:.4g}" + " (low)" * (value < low) + " (high)" * (value > high) for value in today["x"][:100]
     ]
+
+
+def claims(outcomes=("yes", "no"), moved_as=("moved", "same")):
+    """A move makes the first outcome far likelier, yet never the likeliest. Return the tables and who moved."""
+    random = np.random.default_rng(0)
+    moved = random.random(3000) < 0.1
+    is_rare = random.random(3000) < np.where(moved, 0.25, 0.02)
+    fraud = pd.Series(np.where(is_rare, outcomes[0], random.choice(outcomes[1:], 3000)))
+    claim = {"id": range(3000), "address": np.where(moved, *moved_as), "fraud": fraud.mask(fraud.index % 5 == 0)}
+    return frames(claim=claim), moved[::5]
+
+
+@pytest.mark.parametrize("options", [{}, {"balance": True}, {"learner": "rpt"}])
+def test_a_rare_class_is_explained_against_its_usual_rate(options):
+    tables, moved = claims()
+    found = relpipe.classify(tables, "claim.fraud", method="ic", explain=True, **options)
+    assert set(found["reasons"][moved]) == {'above the usual rate of fraud yes: address is "moved"'}
+    assert set(found["reasons"][~moved]) == {'below the usual rate of fraud yes: address is "same"'}
+
+
+def test_the_lack_of_a_flag_is_a_reason():
+    tables, moved = claims(moved_as=(True, False))
+    found = relpipe.classify(tables, "claim.fraud", method="ic", explain=True)
+    assert set(found["reasons"][~moved]) == {'below the usual rate of fraud yes: address is not "true"'}
+
+
+def test_a_named_class_is_the_one_spoken_of_among_any_number():
+    tables, moved = claims(("staged", "honest", "mistaken"))
+    named, plain = (
+        relpipe.classify(tables, "claim.fraud", method="ic", explain=True, **it) for it in ({"positive": "staged"}, {})
+    )
+    assert set(named["reasons"][moved]) == {'above the usual rate of staged: address is "moved"'}
+    assert set(named["reasons"][~moved]) == {'below the usual rate of staged: address is "same"'}
+    assert not plain["reasons"].str.contains("usual rate").any()
+
+
+def test_the_usual_rate_is_that_of_the_fit():
+    tables, moved = claims()
+    model = relpipe.fit(tables, "claim.fraud", method="ic")
+    tables["claim"]["fraud"] = tables["claim"]["fraud"].replace({"yes": "no", "no": "yes"})
+    reasons = relpipe.predict(tables, model, explain=True)["reasons"]
+    assert reasons.str.startswith("above the usual rate of fraud yes").tolist() == moved.tolist()
+
+
+def test_an_earlier_model_without_labels_to_go_by_explains_its_predicted_class():
+    found = relpipe.predict(FIXTURES / "models-3" / "store", FIXTURES / "models-3" / "churn.relpipe", explain=True)
+    assert not found["reasons"].str.contains("usual rate").any()
+    assert found["reasons"].str.contains("invoice").mean() > 0.5
 
 
 def test_dates_are_given_as_dates():

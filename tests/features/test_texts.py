@@ -74,7 +74,7 @@ def test_the_text_of_a_parent_serves_a_number():
     item = pd.DataFrame({"id": range(1000, 1000 + SIZE), "maker_id": range(SIZE), "price": price.mask(HIDDEN)})
     found = relpipe.regress({"item": item, "maker": maker}, "item.price", explain=True)
     assert np.abs(found["prediction"] - price[HIDDEN].to_numpy()).mean() < 3
-    assert found["reasons"].str.contains('maker.title has "').all()
+    assert found["reasons"].str.contains("its maker's title has ").all()
 
 
 @pytest.mark.parametrize("sort", ["code", "compound"])

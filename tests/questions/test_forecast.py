@@ -143,7 +143,7 @@ def test_reasons_give_the_true_silences_and_counts(churn):
         for days in re.findall(r"no invoice for (\d+) days", row.reasons):
             silences += 1
             assert int(days) == int(ages.min())
-        for count, days in re.findall(r"(?:^|; )(\d+) invoices in the last (\d+) days", row.reasons):
+        for count, days in re.findall(r"[:;] (\d+) invoices in the last (\d+) days", row.reasons):
             counts += 1
             assert int(count) == (ages <= int(days)).sum()
     assert silences > 10 and counts > 0

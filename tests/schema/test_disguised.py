@@ -85,7 +85,7 @@ def test_a_duration_is_a_reason_and_a_target(tmp_path):
         pd.Series(np.where(length > 1500, "a", "b")),
     )
     found = relpipe.classify(table(spelled, truth.mask(HIDDEN)), "item.label", explain=True)
-    assert accuracy(found, truth) > 0.95 and found["reasons"].str.contains(r"^it = \d+:\d\d").mean() > 0.8
+    assert accuracy(found, truth) > 0.95 and found["reasons"].str.contains(r": it = \d+:\d\d").mean() > 0.8
     tables = table(length / 7, spelled.mask(HIDDEN))
     relpipe.fit(tables, "item.label", output=tmp_path / "model")
     assert relpipe.predict(tables, tmp_path / "model")["prediction"].to_numpy() == pytest.approx(
@@ -128,7 +128,7 @@ def test_the_vectors_of_related_rows_are_averaged():
 def test_a_vector_is_learned_from_and_is_one_reason(options):
     found = relpipe.classify(table(VECTORS.tolist(), TRUTH.mask(HIDDEN)), "item.label", explain=True, **options)
     assert accuracy(found, TRUTH) > 0.8
-    assert (found["reasons"] == "it points to " + found["prediction"]).mean() > 0.9
+    assert (found["reasons"].str.partition(": ")[2] == "it points to " + found["prediction"]).mean() > 0.9
 
 
 def test_a_model_refuses_a_vector_of_another_length(tmp_path):

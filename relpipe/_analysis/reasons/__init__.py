@@ -39,10 +39,9 @@ def _as_the_core_reads_it(fitted: Fitted, evidence: Evidence) -> Evidence:
 
 def _for_classes(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> Contributions:
     inner, positive = _as_the_core_reads_it(fitted, evidence), evidence.target.positive
-    has_rate = evidence.target.shares is not None or len(evidence.known) > 0
-    if positive is None or not has_rate:
+    if positive is None or (rate := usual_rate(fitted, evidence, positive)) is None:
         return Contributions(inner, beliefs, wording)
-    return RateContributions(inner, beliefs, wording, positive, usual_rate(fitted, evidence, positive))
+    return RateContributions(inner, beliefs, wording, positive, rate)
 
 
 def _for_numbers(fitted: Fitted, evidence: Evidence, beliefs: Floats, wording: Wording) -> Contributions:

@@ -12,6 +12,7 @@ from relpipe._analysis.reasons.wording import Wording
 from relpipe._core.evidence import Evidence, Floats, Ints, Relation
 from relpipe._core.evidence.population import population_of
 from relpipe._graph.deferred import rowwise
+from relpipe._learners.scaling import group_numbers
 
 ITS_CLASS = "\0"  # in a phrase, stands for the row's prediction
 _MOST_REASONS = 3
@@ -118,6 +119,7 @@ class Contributions:
     def _terms_in_words(self) -> list[str]:
         """Return each wanted row's strongest terms in words, or an empty text if no term counts for it."""
         self._pool_vectors()
+        self._pool_categories()
         count, (credit, rows, numbers) = len(self.predicted), map(np.concatenate, zip(*self._of_phrases, strict=True))
         phrases = np.array(list(self._phrases), object)
         said = np.array([self.wording.is_said(it) for it in self.features.names], float)
@@ -145,6 +147,23 @@ class Contributions:
         for name in filter(None, np.unique(vectors).tolist()):
             phrase = f"{self.wording.vector(name)} points to {ITS_CLASS}"
             self.add_phrase(phrase, self._of_features @ (vectors == name).astype(float))
+
+    def _pool_categories(self) -> None:
+        """Give the contributions of the categories that a row lacks to the one that it has, which says more."""
+        features, cells = self.features, self._of_features.tocoo()
+        first = len(features.number_names)
+        is_category = np.array([it.aggregate == "equals" for it in features.names], bool)
+        attribute = group_numbers([(it.path, it.attribute) for it in features.names])
+        moved = is_category[cells.col]
+        if not moved.any():
+            return
+        had = features.indicators.tocoo()
+        rows, columns = (it[is_category[first + had.col]] for it in (had.row, first + had.col))
+        own = sparse.csr_array((columns + 1, (rows, attribute[columns])), (len(features), attribute.max() + 1))
+        places = own[cells.row[moved], attribute[cells.col[moved]]] - 1
+        pooled = cells.col.copy()
+        pooled[moved] = np.where(places >= 0, places, pooled[moved])
+        self._of_features = sparse.csr_array((cells.data, (cells.row, pooled)), cells.shape)
 
     def _feature_words(self, rows: Ints, columns: Ints) -> list[str]:
         features, split = self.features, len(self.features.number_names)

@@ -11,6 +11,8 @@ from relpipe._core.evidence import Evidence, Floats, Ints
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.reweighting import Reweighted
 
+_FEWEST_LABELS = 30  # from which a rate is worth stating
+
 
 class RateContributions(Contributions):
     """Collects what raises a row's chance of one class above the usual rate, or lowers it below.
@@ -56,12 +58,17 @@ class RateContributions(Contributions):
         return [f"{side} {rate}: {text}" if text else f"nothing beyond {rate}" for text, side in pairs]
 
 
-def usual_rate(fitted: Fitted, evidence: Evidence, positive: int) -> float:
+def usual_rate(fitted: Fitted, evidence: Evidence, positive: int) -> float | None:
     """Return the probability of a class for a row of which nothing is known, after any class weights.
 
-    A model of an earlier release does not have the shares of its fit, so today's labels stand in for them.
+    A model of an earlier release lacks the shares of its fit. Today's labels stand in for them if there are enough,
+    and otherwise the rate is unknown.
     """
-    shares = evidence.prior if evidence.target.shares is None else evidence.target.shares
+    shares = evidence.target.shares
+    if shares is None:
+        if len(evidence.known) < _FEWEST_LABELS or not 0 < evidence.prior[positive] < 1:
+            return None
+        shares = evidence.prior
     for step in fitted.steps:
         if isinstance(step, Reweighted):
             shares = shares * step.weights
