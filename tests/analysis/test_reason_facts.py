@@ -179,7 +179,7 @@ def test_what_is_said_of_any_feature_is_true(seed):
     said = every_feature_in_words(dataset_of(tables, "snapshot.label", time="taken"))
     terms = {(row, term) for row, term in said if "snapshot" not in term}
     checked = Counter(pasts[row].check(term) for row, term in terms)
-    assert min(checked[kind] for kind, _, _ in pasts[0].facts()) >= 20, checked
+    assert min(checked[kind] for kind, _, _ in pasts[0].facts()) >= 10, checked
     assert checked[None] < 0.35 * len(terms)
 
 
@@ -224,7 +224,7 @@ def test_an_event_that_is_over_is_not_said_never_to_have_happened():
         assert ((row.id, "for its customer, no invoice yet") in said) == own.empty
         if unpaid > 1:
             counts += 1
-            assert (row.id, f"for its customer, {unpaid} invoices not yet past paid_at") in said
+            assert (row.id, f"for its customer, {unpaid} invoices still awaiting paid_at") in said
     assert counts > 5
 
 

@@ -86,7 +86,7 @@ def _add_in_its_words(model: BaseModel, credit: Floats, contributions: Contribut
     neighbors = "" if relation is None else contributions.wording.neighbors(relation)
     phrase = model.reason(neighbors, ITS_CLASS)
     if isinstance(model, Grams):
-        phrase = f"{contributions.wording.text(model.attribute)} points to {ITS_CLASS}"
+        phrase = str(phrase).replace(model.attribute, contributions.wording.text(model.attribute), 1)
     if phrase is not None:
         contributions.add_phrase(phrase, credit.sum(axis=1))
         return

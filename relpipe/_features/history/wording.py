@@ -184,7 +184,7 @@ class HistoryPhrasing:
     def _period(self) -> str:
         """The span as a time. That of some last events is all time, where it is said that there are none."""
         if self.series.until:
-            return f"not yet past {self.series.until}"
+            return f"still awaiting {self.series.until}"
         period = f"in the last {self._window}" if self.span.length else "so far"
         is_by_other_date = self.series.date and (self.span.length or self.series.date != self.statistic.column)
         return f"with {self.series.date} {period}" if is_by_other_date else period

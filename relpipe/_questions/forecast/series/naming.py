@@ -79,7 +79,8 @@ def in_words(column: str, terms: Terms) -> str:
             period = f"in the last {length.removeprefix('1 ')}"
         phrases[f"label {Duration(within.number * back, within.unit)} earlier"] = f"its outcome {period}"
     for count in rules.RECENT:
-        phrases[rules.mean_rule(within, count).column] = f"its average outcome in the last {_length(within, count)}"
+        mean = f"its average outcome per {_length(within, 1).removeprefix('1 ')} in the last {_length(within, count)}"
+        phrases[rules.mean_rule(within, count).column] = mean
     for cycle in terms.smoothing.seasons if terms.smoothing else ():
         phrases[rules.season_rule(within, cycle).column] = f"its last outcome at the same time of the {cycle}"
     for plan in terms.plans:
