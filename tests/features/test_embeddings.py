@@ -51,7 +51,7 @@ def test_the_similarities_are_those_that_the_models_makers_give():
 def test_meaning_carries_over_to_words_that_no_known_row_has(embedding_cache, monkeypatch):
     found = relpipe.classify(THINGS, "thing.label", embed=MODEL, explain=True)
     assert accuracy(found, TRUTH) >= 0.9 > accuracy(relpipe.classify(THINGS, "thing.label"), TRUTH)
-    assert found["reasons"].str.startswith("the meaning of name points to").all()
+    assert found["reasons"].str.contains(": the meaning of name points to").all()
     with closing(sqlite3.connect(next(embedding_cache.iterdir()))) as stored:
         assert stored.execute("select count(*) from embeddings").fetchone() == (40,)
 

@@ -46,7 +46,9 @@ def test_a_new_base_model_is_one_class_and_one_entry(options, monkeypatch):
     monkeypatch.setattr(candidates, "OF_CONTENT", [*candidates.OF_CONTENT, lambda inputs, relations: [Parity()]])
     predictions = relpipe.classify(tables, "node.label", explain=True, **options)
     assert accuracy(predictions, truth) == 1
-    assert predictions["reasons"][0].startswith(f"its parity points to {truth[predictions['id'][0]]}")
+    assert (
+        predictions["reasons"][0].partition(": ")[2].startswith(f"its parity points to {truth[predictions['id'][0]]}")
+    )
 
 
 def test_a_trained_stack_hands_on_what_its_learner_predicted_without_each_fold():

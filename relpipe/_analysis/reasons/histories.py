@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from relpipe._analysis.reasons import routes
 from relpipe._features.history.series import ALL, Function, Series, Span, Statistic
-from relpipe._features.history.wording import Coverage, HistoryPhrasing
+from relpipe._features.history.wording import CoveredRows, HistoryPhrasing
 from relpipe._features.plan import Plan
 from relpipe._features.wording import Quartiles, Subject, elapsed, level
 from relpipe._paths.paths import Hop
@@ -59,7 +59,7 @@ class Histories:
 
         if series.is_linked and math.isnan(value):
             return f"{owner} have no {phrasing.many} to go by"
-        said = phrasing.describe(value, usual, Coverage() if series.is_linked else _coverage(span, of_times))
+        said = phrasing.describe(value, usual, CoveredRows() if series.is_linked else _coverage(span, of_times))
         is_of_time = span.length or statistic.function in _OF_ELAPSED_TIME
         if is_of_time and self._plan.timing.outages_along(series.path.hops[series.lead :]):
             said += ", not counting outages in the data"
@@ -118,7 +118,7 @@ def _events_of(series: Series, hops: Sequence[Hop]) -> Hashable:
     return steps, series.lead, series.latest, series.date, series.until
 
 
-def _coverage(span: Span, of_times: Callable[..., float | None]) -> Coverage:
+def _coverage(span: Span, of_times: Callable[..., float | None]) -> CoveredRows:
     """Work out which rows a span holds, from the statistics of one row's events' times."""
     so_far, rows = _whole(of_times("count")), _whole(of_times("count", span))
     moments = _moments(of_times)
@@ -128,7 +128,7 @@ def _coverage(span: Span, of_times: Callable[..., float | None]) -> Coverage:
             rows = so_far
         elif has_ties is False:
             rows = span.events
-    return Coverage(rows, so_far, has_ties, of_times("since_first"))
+    return CoveredRows(rows, so_far, has_ties, of_times("since_first"))
 
 
 def _moments(of_times: Callable[..., float | None]) -> int | None:

@@ -13,7 +13,7 @@ _AS_USUAL = 0.5  # events. A count that is nearer to its usual rate than this is
 _SHORTEST_WHOLE = 10  # units, from which a mean length of time has no decimal
 
 
-class Coverage(NamedTuple):
+class CoveredRows(NamedTuple):
     """What is known of the rows that one row's statistic covers. None stands for unknown."""
 
     rows: int | None = None  # in the span
@@ -28,7 +28,7 @@ class Coverage(NamedTuple):
 
 @dataclass(frozen=True)
 class HistoryPhrasing:
-    """Puts one feature of a series into words. It names a number of events only where `Coverage` vouches for it."""
+    """Puts one feature of a series into words. It names a number of events only where `CoveredRows` vouches for it."""
 
     series: Series
     statistic: Statistic
@@ -40,7 +40,7 @@ class HistoryPhrasing:
     is_duration: bool = False  # whether the column holds seconds
     is_condition: bool = False  # whether the column is a condition that a forecast's outcome puts to each event
 
-    def describe(self, value: float, usual: Quartiles, covered: Coverage) -> str:
+    def describe(self, value: float, usual: Quartiles, covered: CoveredRows) -> str:
         if covered.rows_so_far == 0 and not self.series.until:
             return f"no {self.one} yet"
         if self.statistic.column is None:
@@ -51,7 +51,7 @@ class HistoryPhrasing:
             return self._of_blank(covered)
         return self._of_values(value, usual, covered)
 
-    def _of_times(self, value: float, usual: Quartiles, covered: Coverage) -> str:
+    def _of_times(self, value: float, usual: Quartiles, covered: CoveredRows) -> str:
         function, remark = self.statistic.function, level(value, usual)
         if function in ("count", "moments"):
             if not value > 0:
@@ -76,7 +76,7 @@ class HistoryPhrasing:
             )
         return self._trend_of_count(value, covered)
 
-    def _count(self, value: float, covered: Coverage) -> str:
+    def _count(self, value: float, covered: CoveredRows) -> str:
         number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         if self.statistic.function == "moments":
             return f"{self.many} on {number} occasion{'s' * (value != 1)} {self._period}"
@@ -87,13 +87,13 @@ class HistoryPhrasing:
                 period = f"on the last {self.span.events} occasions"
         return f"{number} {self.one if value == 1 else self.many} {period}"
 
-    def _of_too_few(self, covered: Coverage) -> str:
+    def _of_too_few(self, covered: CoveredRows) -> str:
         """Say why a statistic of the events' times is blank."""
         if self.statistic.function not in ("mean_gap", "overdue"):
             return f"no {self.one} {self._period}"
         return f"only 1 {self.one} so far" if covered.rows_so_far == 1 else f"no two {self.many} at different times yet"
 
-    def _gap(self, value: float, covered: Coverage) -> str:
+    def _gap(self, value: float, covered: CoveredRows) -> str:
         length, gaps = self._mean_length(value), self.span.events
         if covered.has_ties is not False or covered.rows_so_far is None:
             return f"{length} on average between {'the latest ' * bool(gaps)}{self.many}"
@@ -103,20 +103,20 @@ class HistoryPhrasing:
         )
         return f"{length} {'on average ' * (count > 2)}between {events}"
 
-    def _trend_of_count(self, value: float, covered: Coverage) -> str:
+    def _trend_of_count(self, value: float, covered: CoveredRows) -> str:
         if covered.since_first is not None and covered.since_first <= self.span.length:  # it has no usual rate yet
             return f"first {self.one} {self._elapsed(covered.since_first)} ago"
         if abs(value) < _AS_USUAL:
             return f"about as many {self.many} as usual {self._period}"
         return f"{abs(value):,.1f} {'more' if value > 0 else 'fewer'} {self.many} than usual {self._period}"
 
-    def _of_blank(self, covered: Coverage) -> str:
+    def _of_blank(self, covered: CoveredRows) -> str:
         """Say why a statistic of a column is blank."""
         if self.statistic.function in ("share", "null_share") or self.is_condition:
             return f"no {self.one} {self._period}"
         return f"no {self.column} is known for {self._rows(covered)}"
 
-    def _of_values(self, value: float, usual: Quartiles, covered: Coverage) -> str:
+    def _of_values(self, value: float, usual: Quartiles, covered: CoveredRows) -> str:
         function, column, remark = self.statistic.function, self.column, level(value, usual)
         rows, is_single = self._rows(covered), covered.rows == 1
         on_average = "" if is_single else " on average"
@@ -136,7 +136,7 @@ class HistoryPhrasing:
             return f"the {column} of {rows} is {self._amount(value)}{remark}"
         return f"the {'total' if function == 'sum' else 'average'} {column} of {rows} is {self._amount(value)}{remark}"
 
-    def _share(self, value: float, covered: Coverage) -> str:
+    def _share(self, value: float, covered: CoveredRows) -> str:
         rows, category = self._rows(covered), self.statistic.category
         if covered.rows == 1 and not self.is_condition:
             state = f"{'' if value else 'not '}{quoted(category)}"
@@ -156,7 +156,7 @@ class HistoryPhrasing:
             return f"{self.column} holds for {part} of {rows}"
         return f"{self.column} is {'unknown' if category is None else quoted(category)} in {part} of {rows}"
 
-    def _trend_of_values(self, value: float, covered: Coverage) -> str:
+    def _trend_of_values(self, value: float, covered: CoveredRows) -> str:
         if covered.is_whole and self.span.events:  # there is nothing earlier to compare them with
             return f"only {covered.rows} {self.one if covered.rows == 1 else self.many} so far"
         if covered.is_whole:
@@ -168,7 +168,7 @@ class HistoryPhrasing:
         difference = f"{self._amount(abs(value))} {side}" if value else "the same as"
         return f"the average {self.column} of {self._rows(covered)} is {difference} its average so far"
 
-    def _rows(self, covered: Coverage) -> str:
+    def _rows(self, covered: CoveredRows) -> str:
         """Name the rows that the statistic covers."""
         if not self.span.events:
             return f"the {f'only {self.one}' if covered.rows == 1 else self.many} {self._period}"
