@@ -1,6 +1,6 @@
 """What differs between learning classes and learning numbers, for all methods alike.
 
-A target names one of these two as its objective. A new kind of target, such as dates, reuses one of them.
+A target names one of these two as its objective. A new kind of target reuses one of them.
 """
 
 from abc import ABC, abstractmethod

@@ -12,6 +12,7 @@ import numpy as np
 from relpipe._core.evidence import Evidence, Features, Floats, Ints
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
+from relpipe._methods import survival
 from relpipe._methods.auto import Chosen
 from relpipe._methods.fitted import Fitted
 from relpipe._targets.metrics import METRICS
@@ -69,6 +70,9 @@ class _Trial(NamedTuple):
 
 def best_rule(evidence: Evidence, options: MethodOptions, held_out: Validated) -> Naive | None:
     """Return the rule that scores best on some held-out rows."""
+    if evidence.clock and held_out.folds:
+        by_wait = held_out.predicting(survival.replayed("majority", evidence, held_out.folds, options))
+        return Naive("the wait so far alone", score(evidence.target, options.metric, by_wait))
     best = _best(evidence, options, held_out)
     return Naive(best.rule.name, best.score) if best else None
 

@@ -23,7 +23,7 @@ from relpipe._questions.giveaways import set_along_with, set_while_waiting
 from relpipe._questions.notes import report_task
 from relpipe._questions.open_rows.finding import find_waiting
 from relpipe._questions.open_rows.waiting import Waiting
-from relpipe._questions.task import ClockView, Question, SavedQuestion, SavedTask, Task
+from relpipe._questions.task import ClockView, Headline, Question, SavedQuestion, SavedTask, Task
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
@@ -198,6 +198,14 @@ class ColumnQuestion(Question, SavedQuestion):
     @property
     def flags(self) -> Mapping[str, str]:
         return {"where": self.where} if self.where else {}
+
+    @property
+    def headline(self) -> Headline | None:
+        if self.waiting is None:
+            return None
+        return Headline(
+            "the open rows", "Predicting the open rows of", "How each will end, given how long it has waited", ""
+        )
 
     def clock(self, task: Task) -> ClockView | None:
         return self.waiting.clock(task.target) if self.waiting else None

@@ -105,6 +105,15 @@ def test_the_files_of_series_still_predict_the_same(name, source):
     assert found.to_numpy() == pytest.approx(pd.read_csv(fourth / f"{name}.csv").iloc[:, -3:].to_numpy(), rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("name", "source"), [("late", "deliveries"), ("delivered", "deliveries"), ("ending", "subscriptions")]
+)
+def test_the_files_of_open_rows_and_endings_still_predict_the_same(name, source, tmp_path):
+    fourth = FIXTURES / "models-4"
+    relpipe.predict(fourth / source, fourth / f"{name}.relpipe", output=tmp_path / "found.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "found.csv"), pd.read_csv(fourth / f"{name}.csv"), atol=1e-4)
+
+
 def test_the_file_with_records_and_a_sentinel_still_predicts_the_same():
     fourth = FIXTURES / "models-4"
     found = relpipe.predict(fourth / "orders", fourth / "records.relpipe")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from relpipe._analysis.reasons.contributions import Contributions
+from relpipe._analysis.reasons.durations import DurationContributions
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.numbers import NumberContributions
 from relpipe._analysis.reasons.rates import RateContributions, usual_rate
@@ -13,6 +14,7 @@ from relpipe._core.evidence.population import population_of
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.own_scale import OwnScale
+from relpipe._methods.survival.model import Survival
 
 __all__ = ["Wording", "reasons"]
 
@@ -24,7 +26,10 @@ def reasons(
 
     If the evidence is a sample, `beliefs` are those of all rows in the engine.
     """
-    contributions = _COLLECTORS[evidence.target.objective](fitted, evidence, beliefs, wording)
+    if isinstance(fitted, Survival):
+        contributions: Contributions = DurationContributions(evidence, beliefs, wording, fitted)
+    else:
+        contributions = _COLLECTORS[evidence.target.objective](fitted, evidence, beliefs, wording)
     if wanted is not None:
         contributions.keep_to(wanted)
     credit_method(fitted.core, contributions)

@@ -1,5 +1,6 @@
 """Learning from rows whose blank means "not yet", and validating that by replaying earlier dates."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from relpipe._core.evidence import Evidence, Features, Floats, Ints, Mask, Value
 from relpipe._core.evidence.clock import Clock
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
+from relpipe._core.evidence.survival_curve import SurvivalCurve
 from relpipe._core.options import MethodOptions
 from relpipe._methods.survival import hazards, location
 from relpipe._methods.survival.model import Remaining, Survival, tree_inputs
@@ -25,12 +27,15 @@ def fit(method: str, evidence: Evidence, options: MethodOptions) -> Survival:
     model = fit_at(method, evidence, None, options)
     if not (folds := [tested(evidence, fold, options) for fold in evidence.holdout.folds]):
         return model
-    predictions = np.concatenate(
-        [predicted_then(fit_at(method, evidence, fold, options), evidence, fold) for fold in folds]
-    )
+    predictions = replayed(method, evidence, folds, options)
     rows = np.concatenate([fold.tested for fold in folds])
     held_out = replace(Validated.of(evidence, folds, predictions), truth=outcomes(evidence, rows, options))
     return replace(_widened(model, held_out) if evidence.target.is_continuous else model, validated=held_out)
+
+
+def replayed(method: str, evidence: Evidence, folds: Sequence[Fold], options: MethodOptions) -> Floats:
+    """Fit at the date of each fold, and predict the rows that it tests."""
+    return np.concatenate([predicted_then(fit_at(method, evidence, fold, options), evidence, fold) for fold in folds])
 
 
 def predicted_then(model: Survival, evidence: Evidence, fold: Fold) -> Floats:
@@ -151,7 +156,9 @@ def _learn(features: Features, clock: Clock, seed: int, *, reads_features: bool,
         found = location.fit(features, times, is_open, seed, boosts=boosts)
     inputs = tree_inputs(features, found.held_out, clock.facts) if boosts else None
     rates = hazards.fit(times - found.held_out, is_open, inputs, seed)
-    return Survival(tuple(found.models), rates, shift, step, clock.dial.readout, width=0)
+    curve = SurvivalCurve.of(times, is_open)
+    typical = float(curve.times[np.argmax(curve.shares <= max(0.5, curve.shares[-1]))])
+    return Survival(tuple(found.models), rates, typical, shift, step, clock.dial.readout, width=0)
 
 
 def _widened(model: Survival, held_out: Validated) -> Survival:

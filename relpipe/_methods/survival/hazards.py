@@ -40,12 +40,18 @@ class Hazards:
     is_endless: bool  # whether some rows never end, so that none is expected to past the last edge
     booster: Any | None = None
 
+    @property
+    def spread(self) -> float:
+        """About how far a factor of e in the hazards moves a residual."""
+        totals = np.r_[0, np.cumsum(self.rates * np.diff(self.edges))]
+        return float(np.ptp(np.interp([0.4, 0.4 * np.e], totals, self.edges)))
+
     def cumulative(self, inputs: sparse.csr_array) -> Curves:
         """Return the cumulative hazards of some rows, given what the trees read of them."""
         rates = np.tile(self.rates, (inputs.shape[0], 1))
         if self.booster is not None and inputs.shape[0]:
             for phase in np.unique(self.phases):
-                scores = lightgbm_wrapper.raw_scores(self.booster, _in_phase(inputs, phase))
+                scores = lightgbm_wrapper.raw_scores(self.booster, in_phase(inputs, phase))
                 rates[:, self.phases == phase] *= np.exp(scores)
         totals = np.cumsum(rates * np.diff(self.edges), axis=1)
         return Curves(self.edges, rates, np.column_stack([np.zeros(len(rates)), totals[:, :-1]]))
@@ -134,7 +140,7 @@ def _booster(hazards: Hazards, residuals: Floats, is_open: Mask, inputs: sparse.
         rows = np.flatnonzero(reached > at_edges[first])
         expected = np.minimum(reached[rows], at_edges[last + 1]) - at_edges[first]
         ends = ~is_open[rows] & (reached[rows] <= at_edges[last + 1])
-        blocks.append((_in_phase(inputs[rows], phase), rows, ends, np.log(expected)))
+        blocks.append((in_phase(inputs[rows], phase), rows, ends, np.log(expected)))
     matrix = sparse.csr_matrix(sparse.vstack([block[0] for block in blocks]))
     rows, ends, start = (np.concatenate([block[part] for block in blocks]) for part in (1, 2, 3))
     examples = TreeExamples(matrix, ends.astype(float), start=start)
@@ -149,5 +155,6 @@ def _booster(hazards: Hazards, residuals: Floats, is_open: Mask, inputs: sparse.
     return lightgbm_wrapper.train(examples, settings, trial.best_iteration)
 
 
-def _in_phase(inputs: sparse.csr_array, phase: int) -> sparse.csr_matrix:
+def in_phase(inputs: sparse.csr_array, phase: int) -> sparse.csr_matrix:
+    """Return what the trees read of some rows in one phase."""
     return sparse.csr_matrix(sparse.hstack([inputs, np.full((inputs.shape[0], 1), phase + 1.0)]))

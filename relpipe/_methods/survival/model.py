@@ -28,6 +28,7 @@ class Survival(Fitted):
 
     usual: Sequence[Classifier]
     hazards: Hazards
+    typical: float  # the median of that logarithm over all rows
     shift: float
     step: float
     readout: Readout | None
