@@ -27,7 +27,11 @@ LEARNERS = {
 }
 SCIKIT_LEARN = Registration("scikit_learn", "sql", numbers="regressors.fit_scikit_learn")
 ENSEMBLE = "ensemble"  # no user names it: stacking uses it where there is history
-_OTHERS = {ENSEMBLE: Registration("ensemble", numbers="ensemble.fit_numbers")}
+SMALL_TREES = "small-trees"  # nor this, which stacking uses where a class is rare
+_OTHERS = {
+    ENSEMBLE: Registration("ensemble", numbers="ensemble.fit_numbers"),
+    SMALL_TREES: Registration("small_trees"),
+}
 _DEFAULT = Registration("logistic", numbers="regressors.fit_linear")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -47,12 +48,19 @@ class Boosted:
 
 def fit(examples: Examples, seed: int) -> Classifier:
     """Fit boosted trees whose size grows with the number of examples."""
+    return fit_with_settings(examples, seed, sized_settings, _ROUNDS)
+
+
+def fit_with_settings(
+    examples: Examples, seed: int, settings_for: Callable[[Loss, tuple[int, int], int], TreeSettings], rounds: int
+) -> Classifier:
+    """Fit boosted trees with the settings that a function gives for the loss, the inputs' shape and the seed."""
     present, labels = np.unique(examples.labels, return_inverse=True)
     matrix = inputs_of(examples.features.matrix(), examples.neighbors)
     if len(present) < 2 or not matrix.shape[1]:
         return Prior(examples.prior)
-    settings = sized_settings(lightgbm_wrapper.log_loss(len(present)), matrix.shape, seed)
-    booster = lightgbm_wrapper.train(TreeExamples(matrix, labels), settings, _ROUNDS)
+    settings = settings_for(lightgbm_wrapper.log_loss(len(present)), matrix.shape, seed)
+    booster = lightgbm_wrapper.train(TreeExamples(matrix, labels), settings, rounds)
     return Boosted(booster, present, len(examples.classes))
 
 

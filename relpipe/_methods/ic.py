@@ -14,9 +14,10 @@ from relpipe._core.evidence import Evidence, Features, Floats, Ints
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
-from relpipe._learners import ENSEMBLE, find_learner
+from relpipe._learners import ENSEMBLE, SMALL_TREES, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
 from relpipe._methods.fitted import Fitted
+from relpipe._methods.rarity import has_rare_class
 from relpipe._validation.out_of_fold import each_fold, joined, out_of_fold
 from relpipe._validation.validated import Validated
 
@@ -96,12 +97,15 @@ def fit_and_hold_out(
 
 
 def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
-    """Return the learner of history, or else the options' learner and perhaps boosted trees."""
+    """Return the learner of history, or else the options' learner and perhaps boosted trees of one or two sizes."""
     if learns_from_history(evidence, options):
         return [ENSEMBLE]
+    learners = [options.learner]
     if tries_boosted_trees(evidence, options):
-        return [options.learner, "boosted"]
-    return [options.learner]
+        learners.append("boosted")
+    if options.learner is None and has_rare_class(evidence) and _affords_trees(evidence):
+        learners.append(SMALL_TREES)
+    return learners
 
 
 def learns_from_history(evidence: Evidence, options: MethodOptions) -> bool:
@@ -117,10 +121,15 @@ def tries_boosted_trees(evidence: Evidence, options: MethodOptions) -> bool:
     if options.learner is not None or learns_from_history(evidence, options) or not evidence.features.number_names:
         return False
     can_win = bool(evidence.holdout.folds) or options.metric != "accuracy"
+    return can_win and _affords_trees(evidence)
+
+
+def _affords_trees(evidence: Evidence) -> bool:
+    """Return whether the known rows are enough for trees, and few enough that those cost little."""
     trees = _methods.problem_of(evidence).trees_per_round(evidence)
     row_count = len(evidence.known)
     costs_little = trees <= _MOST_BOOSTED_TREES and row_count * trees <= _MOST_BOOSTED_CELLS
-    return can_win and costs_little and row_count >= _FEWEST_BOOSTED_ROWS
+    return costs_little and row_count >= _FEWEST_BOOSTED_ROWS
 
 
 @contextmanager

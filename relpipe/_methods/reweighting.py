@@ -81,17 +81,23 @@ def balancing(prior: Floats, power: float, after: Adjustment | None = None) -> A
     return Adjustment(after.weights * weights, after.power)
 
 
-def calibration(held_out: Validated) -> Adjustment | None:
-    """Return the temperature scaling with the least held-out log loss, or None if it would change little."""
+def calibration(held_out: Validated, prior: Floats | None = None) -> Adjustment | None:
+    """Return the temperature scaling with the least held-out log loss, or None if it would change little.
+
+    It moves probabilities toward equal ones or away from those. With a `prior`, that takes their place.
+    """
     if len(held_out.truth) < _FEWEST_TO_CALIBRATE:
         return None
-    equal_weights = np.ones(held_out.predictions.shape[1])
+    center = np.ones(held_out.predictions.shape[1]) if prior is None else np.where(prior > 0, prior, 1)
+
+    def scaling(power: float) -> Adjustment:
+        return Adjustment(center ** (1 - power), power)
 
     def log_loss(power: float) -> float:
-        probabilities = Adjustment(equal_weights, float(power)).adjusted(held_out.predictions)
+        probabilities = scaling(float(power)).adjusted(held_out.predictions)
         return METRICS["log-loss"].score(held_out.truth, probabilities, held_out.weights, None)
 
     best = optimize.minimize_scalar(log_loss, bounds=_POWER_RANGE, options={"xatol": 10**-_POWER_DIGITS})
     if best.fun < (1 - _WORTHWHILE_GAIN) * log_loss(1.0):
-        return Adjustment(equal_weights, float(round(best.x, _POWER_DIGITS)))
+        return scaling(float(round(best.x, _POWER_DIGITS)))
     return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
 from relpipe._methods.auto.candidates import candidates_for
-from relpipe._methods.auto.choice import choose
+from relpipe._methods.auto.choice import choose, deciding_metric
 from relpipe._methods.auto.trials import PythonRunner, Runner
 from relpipe._methods.fitted import Step
 from relpipe._methods.reweighting import Reweighted
@@ -53,8 +53,9 @@ def fit_with(runner: Runner, evidence: Evidence, options: MethodOptions) -> Chos
     """Return the best of the methods that apply to this evidence and that a runner can run."""
     candidates = candidates_for(evidence, options, runner.methods)
     trials = runner.validate(candidates)
-    winner = choose(evidence, options.metric, candidates, trials)
+    metric = deciding_metric(evidence, options.metric)
+    winner = choose(evidence, metric, candidates, trials)
     fitted = trials.fitted.get(winner.name) or runner.fit(winner.name)
     if winner.adjustment:
         fitted = Reweighted(fitted, *winner.adjustment)
-    return Chosen(fitted, winner.name, winner.scores, options.metric, winner.validated)
+    return Chosen(fitted, winner.name, winner.scores, metric, winner.validated)

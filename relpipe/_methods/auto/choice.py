@@ -1,6 +1,7 @@
 """Picking the winner among validated candidates.
 
-One candidate is presumed the best. In accuracy and for numbers, another must beat it by more than luck.
+One candidate is presumed the best. In accuracy, for numbers and for a rare class, another must beat it by more than
+luck.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,9 +12,10 @@ import numpy as np
 from relpipe._core.evidence import Evidence, Objective, TargetType
 from relpipe._methods import reweighting
 from relpipe._methods.auto.trials import Trials
+from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.reweighting import Adjustment
 from relpipe._targets.metrics import METRICS
-from relpipe._validation.comparison import CLEAR, LIKELY, has_lower_loss
+from relpipe._validation.comparison import CLEAR, LIKELY, has_lower_loss, score_gain
 from relpipe._validation.validated import Validated, score
 
 _HANDFUL = 30  # held-out rows. A stack's weights that are fitted on fewer can lose more than links add
@@ -31,6 +33,11 @@ class Winner(NamedTuple):
     adjustment: Adjustment | None = None  # of its probabilities, which `scores` and `validated` include
 
 
+def deciding_metric(evidence: Evidence, metric: str) -> str:
+    """Return the metric to choose by. Where a class is rare, all candidates are about as accurate as a constant."""
+    return "average-precision" if metric == "accuracy" and has_rare_class(evidence) else metric
+
+
 def choose(evidence: Evidence, metric: str, candidates: Sequence[str], trials: Trials) -> Winner:
     """Choose among the candidates by a metric."""
     presumed = trials.favorite or next(name for name in ("ic", "drn", "majority") if name in candidates)
@@ -40,9 +47,15 @@ def choose(evidence: Evidence, metric: str, candidates: Sequence[str], trials: T
 
 
 def _choose_for_classes(evidence: Evidence, metric: str, runs: Mapping[str, Validated], presumed: str) -> Winner:
-    """Adjust each candidate's probabilities to the metric. Then test for accuracy, and else take the best score."""
+    """Adjust each candidate's probabilities to the metric. Then test for accuracy or a rare class's ranks.
+
+    In any other case the best score wins.
+    """
     target = evidence.target
-    if metric == "accuracy" and _ic_is_the_safer_guess(target, runs):
+    ranks_rare_class = _ranks_rare_class(evidence, metric)
+    if ranks_rare_class and "stacked" in runs:  # it blends what the others see, and few rare rows cannot show more
+        presumed = "stacked"
+    if (metric == "accuracy" or ranks_rare_class) and _ic_is_the_safer_guess(target, runs):
         presumed = "ic"
     adjustments = {name: _adjustment(evidence, metric, name, run) for name, run in runs.items()}
     runs = {
@@ -51,12 +64,17 @@ def _choose_for_classes(evidence: Evidence, metric: str, runs: Mapping[str, Vali
     scores = {name: score(target, metric, run) for name, run in runs.items()}
     if np.isnan(scores[presumed]):
         return Winner(presumed, {})
+    # Only links give the fullest candidate more to see than `ic` has.
+    fullest = _fullest(evidence, runs) if evidence.relations else None
     if metric == "accuracy":
-        # Only links give the fullest candidate more to see than `ic` has.
-        fullest = _fullest(evidence, runs) if evidence.relations else None
         winner = _best_by_test(target, runs, presumed, fullest)
     else:
-        winner = max([presumed, *runs], key=lambda name: round(METRICS[metric].gain(scores[name], 0), _DIGITS))
+        gains = {name: round(METRICS[metric].gain(scores[name], scores[presumed]), _DIGITS) for name in runs}
+        better = [name for name in runs if gains[name] > 0]
+        beats_constant = "majority" not in runs or gains["majority"] < 0
+        if ranks_rare_class and beats_constant:  # the best of scores on so few rows would mostly be the luckiest
+            better = [name for name in better if _outranks(target, metric, runs[name], runs[presumed], name == fullest)]
+        winner = max(better, key=lambda name: gains[name], default=presumed)
     return Winner(winner, scores, runs[winner], adjustments[winner])
 
 
@@ -77,6 +95,19 @@ _CHOOSERS: dict[Objective, Callable[[Evidence, str, Mapping[str, Validated], str
     "classes": _choose_for_classes,
     "numbers": _choose_for_numbers,
 }
+
+
+def _ranks_rare_class(evidence: Evidence, metric: str) -> bool:
+    return METRICS[metric].ranks and has_rare_class(evidence)
+
+
+def _outranks(target: TargetType, metric: str, challenger: Validated, presumed: Validated, is_fullest: bool) -> bool:
+    """Return whether a candidate that ranks better does so by more than luck, or else has a lower loss by as much."""
+    standard_errors = LIKELY if is_fullest else CLEAR
+    if has_lower_loss(target.losses, challenger, presumed, standard_errors):
+        return True
+    gain = score_gain(target, metric, presumed, challenger)
+    return gain is not None and gain.estimate > standard_errors * gain.standard_error
 
 
 def _ic_is_the_safer_guess(target: TargetType, runs: Mapping[str, Validated]) -> bool:
@@ -118,7 +149,9 @@ def _adjustment(evidence: Evidence, metric: str, name: str, run: Validated) -> A
     meets_unlike_rows = bool(evidence.holdout.folds)
     is_calibrated = name == "stacked"  # by its blend
     calibration = None
-    if not is_calibrated and (meets_unlike_rows or metric == "log-loss"):
+    if not is_calibrated and _ranks_rare_class(evidence, metric):  # it can win with any probabilities
+        calibration = reweighting.calibration(run, evidence.prior)
+    elif not is_calibrated and (meets_unlike_rows or metric == "log-loss"):
         calibration = reweighting.calibration(run)
     powers = METRICS[metric].balancing
     if not any(powers):

@@ -20,6 +20,7 @@ SCORE_LIMIT = 60  # in log-odds. Arithmetic on probabilities that are smaller st
 _LEAST_SIZE = 1e-4  # of a base model. One that varies less holds only rounding errors, which must not be scaled up
 _BLOCK_CELLS = 100_000  # that are blended at once, so that they stay in the processor's cache
 _EXPECTED_WEIGHT = 1.0  # of all base models together, before any label says otherwise
+_LAST_RESORT_WEIGHT = 0.02  # which puts the rows in order, and hardly changes their probabilities
 _FREE_BIAS = 2.0  # in log-odds: the standard deviation of a class's own bias
 _TIED_BIAS = 0.2  # the same where classes are many, and each has too few rows to say more
 _MOST_STEPS = 100  # of the optimizer
@@ -33,6 +34,7 @@ class BlendInput(NamedTuple):
     scores: Floats  # (held-out rows, outputs)
     size: float  # how much its scores typically vary
     may_tell_the_opposite: bool = False
+    is_last_resort: bool = False  # whether it ranks the rows where a blend of classes would give all the same scores
 
     def of_rows(self, rows: Mask) -> BlendInput:
         return self._replace(scores=self.scores[rows])
@@ -101,7 +103,12 @@ def fit_logistic(inputs: Sequence[BlendInput], labels: Ints, prior: Floats, row_
         bounds=optimize.Bounds(lowest, np.inf),
         options={"maxiter": _MOST_STEPS, "ftol": _TOLERANCE},
     )
-    return problem.blend(solution.x)
+    parameters = solution.x
+    blend = problem.blend(parameters)
+    if any(map(blend.uses, range(len(inputs)))):
+        return blend
+    parameters[: len(inputs)] += [_LAST_RESORT_WEIGHT * column.is_last_resort for column in inputs]
+    return problem.blend(parameters)
 
 
 def _scales(inputs: Sequence[BlendInput]) -> Floats:

@@ -1,12 +1,14 @@
 """The content learner of a stack: the model of `ic`, whose predictions join the last blend."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._learners import learner_name
+from relpipe._learners import SMALL_TREES, learner_name
 from relpipe._methods import ic
+from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget
 from relpipe._methods.stacked.growing import GrowingStack
 
@@ -38,7 +40,7 @@ def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
         predicted = ic.held_out(evidence, with_learner, stack.inputs.folds).predictions
         predictions[learner_name(learner)] = predicted
         trials.append((stack.with_learner(predicted), with_learner))
-    best_stack, best_options = min(trials, key=lambda trial: stack.held_out.loss(trial[0].scores))
+    best_stack, best_options = _best(trials)
     if not _learner_helps(stack, best_stack):
         return LearnerTrial(stack, None, predictions)
     return LearnerTrial(best_stack, ic.fit(evidence, best_options), predictions)
@@ -53,9 +55,22 @@ def _learners(stack: GrowingStack, options: MethodOptions) -> list[object]:
     return learners
 
 
+def _best(trials: Sequence[tuple[GrowingStack, MethodOptions]]) -> tuple[GrowingStack, MethodOptions]:
+    """Return the trial with the lowest loss. Few rare rows make that a matter of luck, so small trees keep a tie."""
+    best, best_options = min(trials, key=lambda trial: trial[0].held_out.loss(trial[0].scores))
+    for stack, options in trials:
+        if options.learner == SMALL_TREES and not stack.held_out.gain_is_likely(stack.scores, best.scores):
+            return stack, options
+    return best, best_options
+
+
 def _learner_helps(without: GrowingStack, with_learner: GrowingStack) -> bool:
     """Return whether the blend weighs the learner. On many rows its last fit is slow, so it must also gain enough."""
     position = len(without.blend_inputs)
     if not with_learner.stages[-1].blend.uses(position):
         return False
+    if has_rare_class(
+        without.inputs.evidence
+    ):  # the order of the likeliest rows can gain much while the loss gains little
+        return True
     return without.held_out.count < budget.ENOUGH_ROWS or with_learner.improves_on(without)

@@ -11,6 +11,7 @@ from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Objective
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.lightgbm_wrapper import EarlyStopping, Loss, TreeExamples, TreeSettings
+from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked.boosting import BoosterInputs, Boosters, Plane
 from relpipe._methods.stacked.growing import GrowingStack
 from relpipe._methods.stacked.held_out import HeldOutRows
@@ -114,6 +115,8 @@ def _splits(stack: GrowingStack, sample: HeldOutRows, seed: int) -> list[_Split]
     labels = stack.inputs.evidence.labels[sample.rows]
     parts = stratified_folds(labels, FOLDS, seed + 1)  # by another seed than the stack's own folds
     enough = math.ceil(_ENOUGH_WATCHED / len(parts[0]))
+    if has_rare_class(stack.inputs.evidence):  # only watched rows are scored, and no rare one can be spared
+        enough = len(parts)
     return [_Split(np.delete(np.arange(sample.count), part), part) for part in parts[:enough]]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._graph.deferred import kept
+from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget, candidates
 from relpipe._methods.stacked.base_models import BaseModel, BaseScores, texts
 from relpipe._methods.stacked.blending import Blend, BlendInput
@@ -64,7 +65,10 @@ class GrowingStack:
         objective = self.inputs.objective
         learned = objective.scores(predictions, self.inputs.prior)
         size = objective.size(learned[_evenly_spaced(len(learned))])
-        blend_inputs = (*self.blend_inputs, BlendInput(learned, size))
+        blend_inputs = (
+            *self.blend_inputs,
+            BlendInput(learned, size, is_last_resort=has_rare_class(self.inputs.evidence)),
+        )
         blend, scores = self._blended(blend_inputs)
         stages = (*self.stages[:-1], replace(self.stages[-1], blend=blend))
         return replace(self, scores=scores, stages=stages, blend_inputs=blend_inputs)

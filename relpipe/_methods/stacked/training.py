@@ -16,6 +16,7 @@ from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE
 from relpipe._learners.base import column_support
 from relpipe._methods import ic
+from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget, content_learner
 from relpipe._methods.stacked.base_models.attributes import is_of_own_attributes
 from relpipe._methods.stacked.blending import Blend
@@ -121,8 +122,8 @@ def _validated(stack: GrowingStack, corrections: Corrections | None) -> Validate
     folds = stack.inputs.folds
     has_planned_folds = bool(evidence.holdout.folds)
     scores = (corrections.scores if corrections else stack.scores).astype(np.float64)
-    if has_planned_folds or stack.held_out.count < budget.FEW_ROWS:
-        # A blend overfits rows that are few, or that come in groups or periods.
+    if has_planned_folds or stack.held_out.count < budget.FEW_ROWS or has_rare_class(evidence):
+        # A blend overfits rows that are few, as those of a rare class are, or that come in groups or periods.
         scores = scores - stack.scores + stack.scores_of_unseen_rows()
     if corrections and not has_planned_folds:
         # All boosters trained on the rows that none of them watched, so those rows cannot judge them.
