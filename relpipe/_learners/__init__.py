@@ -27,10 +27,12 @@ LEARNERS = {
 }
 SCIKIT_LEARN = Registration("scikit_learn", "sql", numbers="regressors.fit_scikit_learn")
 ENSEMBLE = "ensemble"  # no user names it: stacking uses it where there is history
-SMALL_TREES = "small-trees"  # nor this, which stacking uses where a class is rare
+SMALL_TREES = "small-trees"  # nor these two, which stacking uses where a class is rare
+LARGE_TREES = "large-trees"
 _OTHERS = {
     ENSEMBLE: Registration("ensemble", numbers="ensemble.fit_numbers"),
-    SMALL_TREES: Registration("small_trees"),
+    SMALL_TREES: Registration("rare.small"),
+    LARGE_TREES: Registration("rare.large"),
 }
 _DEFAULT = Registration("logistic", numbers="regressors.fit_linear")
 

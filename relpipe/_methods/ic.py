@@ -14,7 +14,7 @@ from relpipe._core.evidence import Evidence, Features, Floats, Ints
 from relpipe._core.evidence.folds import Fold
 from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
-from relpipe._learners import ENSEMBLE, SMALL_TREES, find_learner
+from relpipe._learners import ENSEMBLE, LARGE_TREES, SMALL_TREES, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.rarity import has_rare_class
@@ -97,15 +97,14 @@ def fit_and_hold_out(
 
 
 def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:
-    """Return the learner of history, or else the options' learner and perhaps boosted trees of one or two sizes."""
+    """Return the learner of history, or else the options' learner and perhaps boosted trees."""
     if learns_from_history(evidence, options):
         return [ENSEMBLE]
-    learners = [options.learner]
+    if tries_trees_for_rare_class(evidence, options):
+        return [options.learner, SMALL_TREES, LARGE_TREES]
     if tries_boosted_trees(evidence, options):
-        learners.append("boosted")
-    if options.learner is None and has_rare_class(evidence) and _affords_trees(evidence):
-        learners.append(SMALL_TREES)
-    return learners
+        return [options.learner, "boosted"]
+    return [options.learner]
 
 
 def learns_from_history(evidence: Evidence, options: MethodOptions) -> bool:
@@ -122,6 +121,13 @@ def tries_boosted_trees(evidence: Evidence, options: MethodOptions) -> bool:
         return False
     can_win = bool(evidence.holdout.folds) or options.metric != "accuracy"
     return can_win and _affords_trees(evidence)
+
+
+def tries_trees_for_rare_class(evidence: Evidence, options: MethodOptions) -> bool:
+    """Return whether a stack tries the trees for a rare class, which then take the place of `boosted`."""
+    if options.learner is not None or learns_from_history(evidence, options):
+        return False
+    return has_rare_class(evidence) and _affords_trees(evidence)
 
 
 def _affords_trees(evidence: Evidence) -> bool:

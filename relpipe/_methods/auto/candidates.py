@@ -29,7 +29,10 @@ def _ic_applies(situation: _Situation) -> bool:
 
 
 def _boosted_ic_applies(situation: _Situation) -> bool:
-    return ic.tries_boosted_trees(situation.evidence, situation.options)
+    """A stack's trees for a rare class replace it."""
+    evidence, options, available = situation
+    is_replaced = "stacked" in available and ic.tries_trees_for_rare_class(evidence, options)
+    return ic.tries_boosted_trees(evidence, options) and not is_replaced
 
 
 def _drn_applies(situation: _Situation) -> bool:

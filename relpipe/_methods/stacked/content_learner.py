@@ -1,12 +1,12 @@
 """The content learner of a stack: the model of `ic`, whose predictions join the last blend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._learners import SMALL_TREES, learner_name
+from relpipe._learners import LARGE_TREES, SMALL_TREES, learner_name
 from relpipe._methods import ic
 from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget
@@ -34,16 +34,17 @@ def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
     if not reads_all_features(evidence, options):
         evidence = budget.without_rarest_indicators(evidence)
     predictions = {}
-    trials = []
-    for learner in _learners(stack, options):
-        with_learner = replace(options, learner=learner)
-        predicted = ic.held_out(evidence, with_learner, stack.inputs.folds).predictions
-        predictions[learner_name(learner)] = predicted
-        trials.append((stack.with_learner(predicted), with_learner))
-    best_stack, best_options = _best(trials)
-    if not _learner_helps(stack, best_stack):
+    blended: dict[str | None, GrowingStack] = {}
+    learners = {learner_name(learner): learner for learner in _learners(stack, options)}
+    for name, learner in learners.items():
+        if name == LARGE_TREES and not _is_likely_better(blended[SMALL_TREES], blended[None]):
+            continue  # they are slow, and there is no sign of anything that a linear model misses
+        predictions[name] = ic.held_out(evidence, replace(options, learner=learner), stack.inputs.folds).predictions
+        blended[name] = stack.with_learner(predictions[name])
+    best = _best(blended)
+    if not _learner_helps(stack, blended[best]):
         return LearnerTrial(stack, None, predictions)
-    return LearnerTrial(best_stack, ic.fit(evidence, best_options), predictions)
+    return LearnerTrial(blended[best], ic.fit(evidence, replace(options, learner=learners[best])), predictions)
 
 
 def _learners(stack: GrowingStack, options: MethodOptions) -> list[object]:
@@ -55,13 +56,16 @@ def _learners(stack: GrowingStack, options: MethodOptions) -> list[object]:
     return learners
 
 
-def _best(trials: Sequence[tuple[GrowingStack, MethodOptions]]) -> tuple[GrowingStack, MethodOptions]:
-    """Return the trial with the lowest loss. Few rare rows make that a matter of luck, so small trees keep a tie."""
-    best, best_options = min(trials, key=lambda trial: trial[0].held_out.loss(trial[0].scores))
-    for stack, options in trials:
-        if options.learner == SMALL_TREES and not stack.held_out.gain_is_likely(stack.scores, best.scores):
-            return stack, options
-    return best, best_options
+def _best(blended: Mapping[str | None, GrowingStack]) -> str | None:
+    """Return the learner of the lowest loss. With a rare class that is partly luck, so small trees win a near tie."""
+    best = min(blended, key=lambda name: blended[name].held_out.loss(blended[name].scores))
+    if SMALL_TREES in blended and not _is_likely_better(blended[best], blended[SMALL_TREES]):
+        return SMALL_TREES
+    return best
+
+
+def _is_likely_better(stack: GrowingStack, other: GrowingStack) -> bool:
+    return stack.held_out.gain_is_likely(other.scores, stack.scores)
 
 
 def _learner_helps(without: GrowingStack, with_learner: GrowingStack) -> bool:
@@ -69,8 +73,6 @@ def _learner_helps(without: GrowingStack, with_learner: GrowingStack) -> bool:
     position = len(without.blend_inputs)
     if not with_learner.stages[-1].blend.uses(position):
         return False
-    if has_rare_class(
-        without.inputs.evidence
-    ):  # the order of the likeliest rows can gain much while the loss gains little
+    if has_rare_class(without.inputs.evidence):  # its ranks can gain much while the loss gains little
         return True
     return without.held_out.count < budget.ENOUGH_ROWS or with_learner.improves_on(without)

@@ -19,6 +19,7 @@ class Certainty:
     steps: list[Threshold]
     accepted: dict[float, float]  # for some usual precisions, the share of the rows that would be accepted
     bins: list[tuple[float, float, int]]  # of rows with similar probabilities: their mean, the share right, how many
+    held_out: Validated
 
 
 def lay_out(found: Validated, holdout: Holdout) -> Certainty | None:
@@ -34,4 +35,4 @@ def lay_out(found: Validated, holdout: Holdout) -> Certainty | None:
     for its in (rows[place == at] for at in np.unique(place)):
         mean, share = (float(np.average(it[its], weights=found.weights[its])) for it in (stated, right))
         bins.append((mean, share, len(its)))
-    return Certainty(steps, accepted, bins)
+    return Certainty(steps, accepted, bins, found)

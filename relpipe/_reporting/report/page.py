@@ -19,7 +19,7 @@ from relpipe._analysis.evaluation.results import Evaluation, StepScore
 from relpipe._analysis.reasons.entities import Entity
 from relpipe._core.names import in_figures
 from relpipe._features.plan import Plan
-from relpipe._reporting.report import diagram
+from relpipe._reporting.report import diagram, gains
 from relpipe._reporting.report.certainty import Certainty
 from relpipe._reporting.report.numbers import Charts
 from relpipe._reporting.report.queries import MOST_TABLES
@@ -150,6 +150,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         confusion=_heat_map(report.confusion, classes, square=True),
         intervals=intervals,
         charts=charts,
+        gains=_gains(details.certainty, plan.target.positive),
         backtest=details.backtest,
         by_step=_by_step(report.evaluation),
         details=details,
@@ -169,6 +170,13 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         log2=math.log2,
         version=version("relpipe"),
     )
+
+
+def _gains(certainty: Certainty | None, positive: int | None) -> gains.Gains | None:
+    """Chart the rows behind the charts of certainty once more, if the target has a positive class."""
+    if certainty is None or positive is None:
+        return None
+    return gains.lay_out(certainty.held_out, positive)
 
 
 def _by_step(evaluation: Evaluation) -> dict[int, dict[str, StepScore]]:
