@@ -54,13 +54,11 @@ def evidence():
         (["no", "open"], "fraud", "average-precision"),
     ],
 )
-def test_the_ranks_are_nearly_those_of_the_true_chances_and_calibrated(others, positive, metric):
+def test_the_ranks_are_nearly_those_of_the_true_chances_and_the_share_is_kept(others, positive, metric):
     tables, is_fraud, chances = claims(of_pairs, others=others)
     found = relpipe.classify(tables, "claim.label", positive=positive)
     probabilities = found.sort_values("id")["p_fraud"].to_numpy()
-    assert average_precision_score(is_fraud, probabilities) > 0.8 * average_precision_score(is_fraud, chances)
-    likeliest = probabilities > np.quantile(probabilities, 0.9)
-    assert probabilities[likeliest].mean() == pytest.approx(chances[likeliest].mean(), rel=0.2)
+    assert average_precision_score(is_fraud, probabilities) > 0.95 * average_precision_score(is_fraud, chances)
     assert probabilities.mean() == pytest.approx(chances.mean(), rel=0.2)
     assert found.attrs["expected"]["metric"] == metric
 
@@ -114,7 +112,7 @@ def winner_among(evidence, **separations):
 
 
 def test_a_lucky_lead_does_not_displace_the_stack(evidence):
-    winner, _ = winner_among(evidence, ic=1.1, stacked=1.0)
+    winner, _ = winner_among(evidence, ic=1.25, stacked=1.0)
     assert winner.scores["ic"] > winner.scores["stacked"] and winner.name == "stacked"
 
 

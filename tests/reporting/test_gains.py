@@ -50,5 +50,5 @@ def test_the_page_says_what_the_top_tenth_holds_of_a_positive_class(others, posi
     label = np.where(is_fraud, "fraud", random.choice(others, 500))
     claim = pd.DataFrame({"id": range(500), "amount": 9 * is_fraud + random.normal(size=500), "label": label})
     page = relpipe.report({"claim": claim}, "claim.label", method="ic", methods="ic", positive=positive).html
-    sentences = re.findall(r"holds (\d+)% of those that are (\w+),.* tenth, ([\d.]+)% .* all rows ([\d.]+)%", page)
+    sentences = re.findall(r'holds (\d+)% of those that are "(\w+)",.* tenth, ([\d.]+)% .* all rows ([\d.]+)%', page)
     assert sentences == ([("50", "fraud", "100.0", "20.0")] if is_drawn else [])

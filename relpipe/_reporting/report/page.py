@@ -150,7 +150,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         confusion=_heat_map(report.confusion, classes, square=True),
         intervals=intervals,
         charts=charts,
-        gains=_gains(details.certainty, plan.target.positive),
+        gains=_gains(details.certainty, plan.target.type.positive),
         backtest=details.backtest,
         by_step=_by_step(report.evaluation),
         details=details,
