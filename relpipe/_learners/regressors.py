@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners import lightgbm_wrapper
+from relpipe._learners import lightgbm_wrapper, ridge
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior
 from relpipe._learners.boosted import sized_settings
 from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeExamples
@@ -16,11 +16,6 @@ from relpipe._learners.scikit_learn import as_accepted, fitted_clone
 
 WILD = 3  # times the known range. A line is followed so far outside it, and any value further out is taken for a slip
 _FEWEST_EXAMPLES = 3  # below which the mean is predicted
-
-_PENALTIES = np.logspace(-2, 5, 15)  # that ridge regression tries
-_MOST_DECOMPOSED = 2000  # rows or columns, whichever are fewer. Past them, trying penalties takes too long
-_WIDE_PENALTY = 3.0  # which is then used untried
-_MOST_CELLS = 4_000_000  # on which the penalty is chosen
 
 _STOPPING = EarlyStopping(most_rounds=600, patience=30)
 _FEWEST_TO_STOP = 50  # examples. With fewer, none can be spared to stop on
@@ -60,33 +55,30 @@ class Ridge:
         return lambda rows, neighbors: np.asarray(predicted[rows])
 
 
-def fit_linear(examples: Examples, seed: int) -> Classifier:
-    """Fit ridge regression, with the penalty that leave-one-out validation prefers."""
-    features = examples.features
+def fit_linear(examples: Examples, seed: int, penalty: float | None = None) -> Classifier:
+    """Fit ridge regression. Unless a penalty is given, it has the one that leave-one-out validation prefers."""
     values = _values(examples)
-    scaling = Scaling.fit(features, examples.labels)
-    numbers = features.numbers[:, scaling.numbers]
-    low = np.nanmin(numbers, axis=0, initial=np.inf)
-    high = np.nanmax(numbers, axis=0, initial=-np.inf)
-    matrix = Ridge(scaling, low, high, np.zeros((0, 1)), 0.0).inputs(features)
+    unfitted = _unfitted(examples)
+    matrix = unfitted.inputs(examples.features)
     if not matrix.shape[1] or len(values) < _FEWEST_EXAMPLES:
         return Prior(values.mean(keepdims=True))
-    model = _fit_ridge(matrix, values)
-    return Ridge(scaling, low, high, model.coef_[:, None], float(model.intercept_))
+    line = ridge.fit(matrix, values, penalty)
+    return replace(unfitted, weights=line.weights[:, None], intercept=line.intercept)
 
 
-def _fit_ridge(matrix: sparse.csr_array | Floats, values: Floats) -> Any:
-    """Fit scikit-learn's ridge regression. The penalty of a long matrix is chosen on evenly spaced rows."""
-    from sklearn import linear_model
+def best_penalty(examples: Examples) -> float | None:
+    """Return the penalty that `fit_linear` would choose, for a caller that fits much the same examples many times."""
+    values = _values(examples)
+    matrix = _unfitted(examples).inputs(examples.features)
+    return ridge.fit(matrix, values).penalty if matrix.shape[1] and len(values) >= _FEWEST_EXAMPLES else None
 
-    if min(matrix.shape) > _MOST_DECOMPOSED:
-        return linear_model.Ridge(_WIDE_PENALTY).fit(matrix, values)
-    row_count, column_count = matrix.shape
-    step = row_count * column_count // _MOST_CELLS
-    if step <= 1 or column_count > _MOST_DECOMPOSED:
-        return linear_model.RidgeCV(_PENALTIES).fit(matrix, values)
-    penalty = linear_model.RidgeCV(_PENALTIES).fit(matrix[::step], values[::step]).alpha_
-    return linear_model.Ridge(penalty).fit(matrix, values)
+
+def _unfitted(examples: Examples) -> Ridge:
+    scaling = Scaling.fit(examples.features, examples.labels)
+    numbers = examples.features.numbers[:, scaling.numbers]
+    low = np.nanmin(numbers, axis=0, initial=np.inf)
+    high = np.nanmax(numbers, axis=0, initial=-np.inf)
+    return Ridge(scaling, low, high, np.zeros((0, 1)), 0.0)
 
 
 @dataclass(frozen=True)

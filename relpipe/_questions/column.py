@@ -124,9 +124,8 @@ class ColumnQuestion(Question, SavedQuestion):
             waiting = find_waiting(database.engine, target, read, options.obstacle_to_open_rows)
         giveaways = self.giveaways_of(database, target)
         if waiting:
-            is_open = sql.text("{it} is null", it=sql.name("typed", target.column))
             giveaways |= set_along_with(database, table, target.column)
-            giveaways |= set_while_waiting(database, table, is_open, waiting, of_outcome or ())
+            giveaways |= set_while_waiting(database, target, waiting, of_outcome or ())
         in_use = [name for name, column in database.columns[table.name].items() if column.kind not in _UNUSED]
         if named := [name for name in in_use if name in giveaways - {target.column}]:
             log.note(

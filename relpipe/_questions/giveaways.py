@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 from relpipe._core.differences import shares_differ
 from relpipe._engines import sql
-from relpipe._engines.sql import Sql
 from relpipe._paths.later_columns import fixed_columns, telling_of
 from relpipe._paths.timing import Timing
+from relpipe._questions.open_rows.changing import changing_columns
 from relpipe._questions.open_rows.waiting import Waiting, number_of
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
+from relpipe._targets.base import Target
 
 _MOST_DATES = 4  # of a row, from which the days until an awaited one may be counted
 _LESS_FILLED = 0.95  # of the share of the ended rows that have a value
@@ -36,16 +37,17 @@ def set_along_with(database: StagedDatabase, table: StagedTable, awaited: str) -
 
 
 def set_while_waiting(
-    database: StagedDatabase, table: StagedTable, is_open: Sql, waiting: Waiting, known_at_start: Collection[str]
+    database: StagedDatabase, target: Target, waiting: Waiting, known_at_start: Collection[str]
 ) -> set[str]:
-    """Return the columns that open rows have less often, and the dates of what happened after a row's start.
+    """Return the columns that open rows have less often, those that change, and the dates of what happened meanwhile.
 
     A date that is known at the start, such as a promised one, shows itself by lying past the end of the data.
     """
+    table = target.table
     settled = {*known_at_start, *waiting.columns, *table.primary_key, *fixed_columns(table)}
     names = [name for name in table.profiles if name not in settled]
     start = number_of(table, waiting.start)
-    values = {"is_open": is_open}
+    values = {"is_open": sql.text("{it} is null", it=sql.name("typed", target.column))}
     for number, name in enumerate(names):
         day = number_of(table, name) if table.profiles[name].family == "date" else sql.text("cast(null as double)")
         values[f"filled_{number}"] = sql.text("{it} is not null", it=sql.name("typed", name))
@@ -57,7 +59,7 @@ def set_while_waiting(
     if len(found) < 2:
         return set()
     (ended, _, *of_ended), (still_open, _, *of_open) = found
-    later = set()
+    later = changing_columns(database.engine, target, waiting, [name for name in names if name != target.column])
     for number, name in enumerate(names):
         filled, after_start, ahead = of_ended[3 * number : 3 * number + 3]
         filled_in_open, _, ahead_in_open = of_open[3 * number : 3 * number + 3]

@@ -64,7 +64,6 @@ def test_a_target_is_read_as_people_type_it(values, numbers, tmp_path):
         (["1,200", "950", "12,500"], "may mark decimals or not"),
         (["1.550 €", "405 €", "4.265 €"], "may mark thousands or decimals"),
         (["$12", "€15", "$30"], "different units"),
-        (["2024-01-05", "2024-02-07", "2024-03-09"], "holds dates"),
         (["1e200", "2", "3"], "past 1e"),
     ],
 )

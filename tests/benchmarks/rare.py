@@ -4,6 +4,9 @@ python tests/benchmarks/rare.py --tables telco,adult,claims --seeds 0,1,2,3,4
 """
 
 import argparse
+import io
+import logging
+import re
 import time
 from typing import NamedTuple
 
@@ -97,8 +100,12 @@ def by_script(rare):
     return (2 * np.mean(boosted, axis=0) + forest.predict_proba(codes[rare.is_hidden])[:, 1]) / 3
 
 
+def table_of(name, seed):
+    return claims(seed) if name == "claims" else thinned(name, seed)
+
+
 def measure(name, seeds):
-    tables = [claims(seed) if name == "claims" else thinned(name, seed) for seed in seeds]
+    tables = [table_of(name, seed) for seed in seeds]
 
     def mean_precision(predict):
         return np.mean([average_precision_score(rare.is_positive[rare.is_hidden], predict(rare)) for rare in tables])
@@ -112,13 +119,30 @@ def measure(name, seeds):
         report(f"{name}: average precision with {way}, in {seconds:.1f} s a table", precision, least=of_script)
 
 
+def measure_flags(names, seeds):
+    """How often the stated range of `--flag 5%` holds the real count."""
+    holds = []
+    for rare in (table_of(name, seed) for name in names for seed in seeds):
+        said = io.StringIO()
+        handler = logging.StreamHandler(said)
+        logging.getLogger("relpipe").addHandler(handler)
+        found = relpipe.classify({"rows": rare.table}, f"rows.{rare.column}", flag="5%")
+        logging.getLogger("relpipe").removeHandler(handler)
+        low, high = re.search(r"of them will be .*? \((\d+) to (\d+)\)", said.getvalue()).groups()
+        holds.append(int(low) <= rare.is_positive[found["id"][found["flagged"]]].sum() <= int(high))
+    report(f"the share of {len(holds)} runs in which the range of --flag 5% holds", np.mean(holds), least=0.9)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", default="telco,adult,claims")
     parser.add_argument("--seeds", default="0,1,2,3,4")
     arguments = parser.parse_args()
-    for name in arguments.tables.split(","):
-        measure(name, [int(seed) for seed in arguments.seeds.split(",")])
+    names, seeds = arguments.tables.split(","), [int(seed) for seed in arguments.seeds.split(",")]
+    for name in names:
+        measure(name, seeds)
+    logging.getLogger("relpipe").setLevel(logging.INFO)
+    measure_flags(names, seeds)
 
 
 if __name__ == "__main__":

@@ -112,6 +112,42 @@ def test_what_is_set_while_a_row_waits_changes_nothing(case):
     pd.testing.assert_frame_equal(found, clean)
 
 
+@pytest.mark.parametrize("open_share", [0.05, 0.45])
+def test_what_grows_while_a_row_waits_changes_nothing(open_share):
+    case = deliveries.orders(5, count=3000, open_share=open_share)
+    random = np.random.default_rng(0)
+    so_far = np.minimum(case.days, case.waited) / np.median(case.days)
+    growing = {
+        "replies": random.poisson(1 + 4 * np.sqrt(so_far)),
+        "cost": (so_far * random.lognormal(4, 0.4, len(so_far))).round(2),
+        "balance": np.where(case.is_open, random.lognormal(4, 1, len(so_far)), 0),
+        "reminder": np.where(so_far > 1, "sent", "none"),
+    }
+    clean = case.source("lead_days")
+    found = relpipe.regress({"order": clean["order"].assign(**growing)}, "order.lead_days", method="ic")
+    pd.testing.assert_frame_equal(found, relpipe.regress(clean, "order.lead_days", method="ic"))
+
+
+def test_a_column_that_drifts_over_time_is_still_learned_from(case, caplog):
+    table = case.source("lead_days")["order"]
+    table = table.assign(weight=table["weight"] * np.exp(-(table["placed"] - deliveries.FIRST_DAY).dt.days / 500))
+    with caplog.at_level(logging.INFO, "relpipe"):
+        relpipe.regress({"order": table}, "order.lead_days", method="ic")
+    assert any('means "not yet"' in it for it in caplog.messages)
+    assert not any("Not learned from" in it for it in caplog.messages)
+
+
+def test_a_date_plus_a_whole_number_counts_days(case):
+    table = case.source("delivered", "promised")["order"]
+    table = table.assign(terms=(table["promised"] - table["placed"]).dt.days, placed=table["placed"].dt.date)
+    source = {"order": table.drop(columns="promised")}
+    found, spelled_out = (
+        relpipe.classify(source, "order", outcome=f"delivered > placed + {days}", method="ic")
+        for days in ("terms", "to_days(cast(terms as integer))")
+    )
+    pd.testing.assert_frame_equal(found, spelled_out)
+
+
 def test_later_events_of_a_row_do_not_tell_how_long_it_took(case):
     rows = np.repeat(np.arange(len(case.days)), np.minimum(case.days, case.waited).astype(int) // 20)
     weeks = 20 * (1 + pd.Series(rows).groupby(rows).cumcount().to_numpy())

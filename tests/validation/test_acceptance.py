@@ -2,12 +2,14 @@
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
 import relpipe
 from helpers import accuracy, houses, network, run, save
 from relpipe._core.evidence.folds import Holdout
+from relpipe._targets.classes.scoring import ClassScoring
 from relpipe._validation.acceptance import acceptance_for, precision_curve
 from relpipe._validation.validated import Validated
 from unlike import blanked, real_accuracy
@@ -34,7 +36,9 @@ def test_the_margin_for_independent_rows_is_wilsons():
 @pytest.mark.parametrize(("size", "least_share"), [(200, 0.1), (3000, 0.3)])
 def test_the_precision_is_seldom_missed_and_more_held_out_rows_accept_more(size, least_share):
     """Above a threshold t the true precision is (1 + t) / 2, so 0.9 needs t = 0.8, which accepts 40%."""
-    thresholds = np.array([acceptance_for(0.9, calibrated(size, seed), Holdout()).threshold or 1 for seed in range(40)])
+    target = ClassScoring(pd.DataFrame({"label": ["a", "b"]}))
+    accepted = [acceptance_for(0.9, target, "b", calibrated(size, seed), Holdout()) for seed in range(40)]
+    thresholds = np.array([it.threshold or 1 for it in accepted])
     assert np.mean((1 + thresholds) / 2 < 0.89) <= 0.1
     assert np.mean(2 * (1 - thresholds)) > least_share
 

@@ -54,7 +54,8 @@ def _of_own_scale(method: OwnScale, contributions: SeriesContributions) -> None:
     features = contributions.features
     question = contributions.wording.plan.question
     for column in method.scale.effects:
-        subject = question.feature_in_words(features.number_names[column].name).removeprefix("the effect of ")
+        effect = question.feature_in_words(features.number_names[column].name)
+        subject = effect.removeprefix("the change expected from ")
         contributions.add_amounts(subject, np.nan_to_num(features.numbers[:, column]))
     if not (method.share and (series := question.series_features)):
         return

@@ -4,6 +4,7 @@ Each open row counts with the mean of the values that it can still have, and the
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,11 +50,14 @@ def fit(features: Features, times: Floats, is_open: Mask, seed: int, *, boosts: 
         return predicted
 
     usual: Floats = np.zeros(len(times))
+    values, is_used = _completed(times, is_open, usual, draws)
+    penalty = regressors.best_penalty(_examples(features, values, np.flatnonzero(is_used)))
+    fit_line = partial(regressors.fit_linear, penalty=penalty)
     for _ in range(_ROUNDS):
         values, is_used = _completed(times, is_open, usual, draws)
-        line = fitted(regressors.fit_linear, values, is_used)
+        line = fitted(fit_line, values, is_used)
         usual = predict([line], features)
-    of_line = held_out(regressors.fit_linear, values, is_used)
+    of_line = held_out(fit_line, values, is_used)
     if not boosts:
         return Location([line], of_line)
 

@@ -12,6 +12,7 @@ from relpipe._engines.base import Engine, explained
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
 from relpipe._questions.expressions.checking import Grammar
+from relpipe._questions.expressions.days import narrow_days
 from relpipe._questions.expressions.syntax import Node, as_sql, as_tree, nodes
 from relpipe._questions.expressions.zones import remove_zones
 from relpipe._schema.profiles import Profile, profiles
@@ -46,6 +47,7 @@ class RowExpression:
         with closing(DuckDB(1)) as parser:
             root, names = grammar.parse(parser, text)
             remove_zones(parser, root, table)
+            narrow_days(parser, root, table)
         return cls(name, table, tuple(column for column in names if column in table.profiles), root)
 
     def over(self, values: Mapping[str, Sql]) -> Sql:

@@ -10,6 +10,7 @@ from relpipe._engines.base import Engine
 from relpipe._engines.duckdb import DuckDB
 from relpipe._engines.sql import Sql
 from relpipe._questions.expressions.checking import Grammar
+from relpipe._questions.expressions.days import narrow_days
 from relpipe._questions.expressions.syntax import Node, as_sql, as_tree, columns_in, nodes
 from relpipe._questions.expressions.zones import remove_zones
 from relpipe._questions.forecast.ties import BY_EXTREME, BY_POSITION, SPREADS, SUMS, TieBreaker
@@ -51,6 +52,7 @@ def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
         # A model file knows the terms by their names, so those come from the text as it was written.
         names = [name for node in aggregates for name, _ in _terms(parser, node)]
         remove_zones(parser, root, events)
+        narrow_days(parser, root, events)
         terms = dict(zip(names, (term for node in aggregates for _, term in _terms(parser, node)), strict=True))
         tie_breaker = TieBreaker(parser, engine, events)
         sums = [aggregate for aggregate in aggregates if aggregate["function_name"].lower() in ("sum", "avg")]

@@ -16,7 +16,7 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._questions.open_rows.censoring import UNITS, Censoring, find_censoring
 from relpipe._questions.open_rows.readouts import find_readout, possible_anchors
-from relpipe._questions.open_rows.waiting import Anchor, Waiting, select_waits
+from relpipe._questions.open_rows.waiting import TimeAnchor, Waiting, select_waits
 from relpipe._targets.base import Target
 
 _SAMPLED_ROWS = 20_000
@@ -85,7 +85,9 @@ def _sampled(engine: Engine, waits: Sql) -> pd.DataFrame:
     return engine.frame(sql.step("statistics/known_sample", known=with_start, most=_SAMPLED_ROWS))
 
 
-def _anchored(engine: Engine, target: Target, waiting: Waiting, read: Sequence[str]) -> tuple[Anchor, Readout] | None:
+def _anchored(
+    engine: Engine, target: Target, waiting: Waiting, read: Sequence[str]
+) -> tuple[TimeAnchor, Readout] | None:
     """Return the first anchor by which the outcome is a function of the ending, with that function."""
     anchors = possible_anchors(target.table, waiting.start, [name for name in read if name != target.column])
     further = {f"anchor_{number}": anchor.as_sql(target.table) for number, anchor in enumerate(anchors)}

@@ -6,7 +6,7 @@ import numpy as np
 
 from relpipe._core.evidence import Floats
 from relpipe._core.evidence.clock import Readout
-from relpipe._questions.open_rows.waiting import Anchor
+from relpipe._questions.open_rows.waiting import TimeAnchor
 from relpipe._schema.staging import StagedTable
 
 _DAYS_OF_A_NUMBER = (1.0, 1 / 24, 7.0, 1 / 1440)
@@ -15,15 +15,15 @@ _MOST_KNOTS = 200
 _DIGITS = 7  # of a day, which is less than a second
 
 
-def possible_anchors(table: StagedTable, start: str, read: Sequence[str]) -> list[Anchor]:
+def possible_anchors(table: StagedTable, start: str, read: Sequence[str]) -> list[TimeAnchor]:
     """Return the anchors that can be made of a start and of the other columns that an outcome reads."""
     dates = dict.fromkeys([*(name for name in read if table.profiles[name].family == "date"), start])
     numbers = [name for name in read if table.profiles[name].family in ("whole", "real")]
 
-    def of_date(date: str) -> Iterator[Anchor]:
+    def of_date(date: str) -> Iterator[TimeAnchor]:
         for is_floored in (False,) if table.profiles[date].type == "DATE" else (False, True):
-            yield Anchor(date, is_floored)
-            yield from (Anchor(date, is_floored, number, days) for number in numbers for days in _DAYS_OF_A_NUMBER)
+            yield TimeAnchor(date, is_floored)
+            yield from (TimeAnchor(date, is_floored, number, days) for number in numbers for days in _DAYS_OF_A_NUMBER)
 
     return [anchor for date in dates for anchor in of_date(date)][:_MOST_ANCHORS]
 

@@ -23,7 +23,7 @@ _WEEKEND = 4.0  # days without a moment that mean nothing
 
 
 @dataclass(frozen=True)
-class Anchor:
+class TimeAnchor:
     """The time against which an outcome measures a row's ending: a date, plus so many days for each of a number."""
 
     date: str
@@ -47,7 +47,7 @@ class Waiting:
     unit: float  # of the durations, in days
     has_whole_days: bool  # whether all starts and durations are whole days
     end: float  # of the data, in days since 1970
-    anchor: Anchor | None = None  # of an outcome that is made from the ending
+    anchor: TimeAnchor | None = None  # of an outcome that is made from the ending
     dial: Dial = field(default_factory=Dial)  # no model keeps it
 
     @property

@@ -12,7 +12,7 @@ _TENTH = 0.1
 
 
 @dataclass(frozen=True)
-class Gains:
+class GainsChart:
     """The chart, ready to draw."""
 
     points: list[tuple[float, float]]  # a share of the rows, and the share of the class that those hold
@@ -25,7 +25,7 @@ class Gains:
         return self.in_top_tenth * self.class_share / _TENTH
 
 
-def lay_out(held_out: Validated, positive: int) -> Gains | None:
+def lay_out(held_out: Validated, positive: int) -> GainsChart | None:
     """Chart the held-out rows, or return None if none has the class.
 
     Each fold has a model of its own, so a share of the rows is that share of every fold.
@@ -41,7 +41,7 @@ def lay_out(held_out: Validated, positive: int) -> Gains | None:
         found += _found(held_out.predictions[rows, positive], is_positive[rows], weights[rows])
     found /= found[-1]
     points = list(zip(_SHARES.tolist(), found.tolist(), strict=True))
-    return Gains(points, float(np.interp(_TENTH, _SHARES, found)), held_out.mean(is_positive))
+    return GainsChart(points, float(np.interp(_TENTH, _SHARES, found)), held_out.mean(is_positive))
 
 
 def _found(probabilities: Floats, is_positive: Mask, weights: Floats) -> Floats:

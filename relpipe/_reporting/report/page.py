@@ -172,7 +172,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
     )
 
 
-def _gains(certainty: Certainty | None, positive: int | None) -> gains.Gains | None:
+def _gains(certainty: Certainty | None, positive: int | None) -> gains.GainsChart | None:
     """Chart the rows behind the charts of certainty once more, if the target has a positive class."""
     if certainty is None or positive is None:
         return None
