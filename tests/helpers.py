@@ -85,7 +85,7 @@ def kinds(schema, table):
 
 def dataset_of(source, target, schema=None, engine="duckdb", **keywords):
     catalog, options = Catalog(source, SourceOptions(schema, engine=engine)), TaskOptions(**keywords)
-    return Dataset(plan_features(ColumnQuestion.make_task(catalog, target, options), options.max_cells), options)
+    return Dataset(plan_features(ColumnQuestion.make_task(catalog, target, options), options), options)
 
 
 def class_target(*names):

@@ -15,10 +15,12 @@ from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core import log
 from relpipe._core.errors import QualityError
 from relpipe._core.names import option
-from relpipe._core.options import FilePath
+from relpipe._core.options import FilePath, TaskOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._persistence.model import Model
 from relpipe._targets.registry import kind_named
+
+_ENOUGH_KNOWN = 0.5  # of those of the fit, to predict a row from its known neighbors
 
 
 @documented
@@ -80,11 +82,22 @@ def predict(
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             dataset = pipeline.saved_features(model._recipe)
+            if model._alone and dataset.plan.rows.count - dataset.missing < _ENOUGH_KNOWN * model.known:
+                model, dataset = _without_places(model._alone, dataset, pipeline.options.task)
             outputs.check_table(dataset.plan.database.tables)
             check_flag(pipeline.options.outputs.flag, dataset.plan.target.type)
             _check_data(dataset, model, strict=strict)
             pipeline.expected, pipeline.acceptance, pipeline.gains = model.expected, model._acceptance, model._gains
             return pipeline.fill_in(dataset, outputs, model._fitted)
+
+
+def _without_places(alone: Model, dataset: Dataset, today: TaskOptions) -> tuple[Model, Dataset]:
+    log.note(
+        "Most known rows of the fit are not in the source, so no row is predicted from those near it. With them, the "
+        "predictions may be better."
+    )
+    options = replace_fields(alone._recipe.options(today), transform=None)
+    return alone, Dataset(dataset.plan.without_links_from_places(), options, alone._recipe)
 
 
 def _check_data(dataset: Dataset, model: Model, *, strict: bool) -> None:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
-from typing import Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from relpipe._core.durations import Duration
 from relpipe._core.errors import UsageError
 from relpipe._core.names import on_command_line, option, quoted, suggestion
 from relpipe._core.option_table import DEFAULTS, keywords_of
+
+if TYPE_CHECKING:
+    from relpipe._core.evidence.combinations import Operands
 
 FilePath = str | os.PathLike[str]
 
@@ -111,6 +114,7 @@ class MethodOptions:
     medians: bool = False  # whether the numbers that are learned are to become medians
     boosts: bool = True  # whether a stack tries boosted corrections
     series: SeriesFeatures | None = None  # of a forecast
+    operands: "Operands | None" = None  # the features that may be combined
 
     @property
     def selects(self) -> bool:

@@ -11,7 +11,7 @@ from relpipe._paths.paths import JoinPath
 from relpipe._questions.task import Task
 
 # The aggregates of an attribute that has several values for a row, by its form. aggregates/cells.sql computes them.
-NUMERIC_AGGREGATES = {"number": ("sum", "avg", "min", "max"), "date": ("avg", "min", "max")}
+NUMERIC_AGGREGATES = {"number": ("sum", "avg", "min", "max"), "date": ("avg", "min", "max"), "total": ("sum",)}
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Attribute:
 
     name: str
     path: JoinPath
-    form: Literal["number", "date", "category", "items", "rows", "history", "vector", "text"]
+    form: Literal["number", "date", "total", "category", "items", "rows", "history", "vector", "text"]
     column: str | None
     category: Sql = sql.NULL
     number: Sql = sql.NULL
@@ -38,6 +38,10 @@ class Attribute:
     counted: bool = False  # whether it has Count and Mode even if no row reaches a category twice
     known_from: str | None = None  # a date of the last table, before which the value counts as blank
     pooled: tuple[str, ...] = ()  # the columns of one role whose values are its items, if there are several
+    also: tuple[str, ...] = ()  # the further columns of the last table that it is made from
+    times: str | None = None  # a column of the table before the last, by which a total is multiplied
+    subject: str | None = None  # what a reason calls it, if it is made from several columns
+    cycle: tuple[str, Sql] | None = None  # of a part of a date: which, and the SQL of the date
     embedded: bool = False  # whether it is a vector that is made from the text in `category`
     for_unspaced: bool = False  # whether only a script without spaces gives it any items
     describe: Describe = describe_feature  # puts one of its features into words, for a reason
@@ -75,6 +79,18 @@ def content_columns(task: Task, path: JoinPath) -> list[Column]:
     if path.hops and not path.hops[-1].forward:  # the type of a polymorphic key is the same in all rows that it reaches
         unused.update(path.hops[-1].key._conditions)
     return [column for column in task.database.columns[path.table].values() if column.name not in unused]
+
+
+def steady_columns(task: Task, path: JoinPath) -> list[str]:
+    """Return the names of those that are in use, and that are known as soon as their row is."""
+    timing = task.timing
+    return [
+        column.name
+        for column in content_columns(task, path)
+        if column.kind not in ("ignored", "identifier")
+        and column.name not in timing.of(path.table).overwritten
+        and not timing.known_from(path.table, column.name)
+    ]
 
 
 def tables_passed(task: Task, path: JoinPath) -> set[str]:

@@ -124,18 +124,34 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
     row = sql.name(plan.rows.id_column)
     joins = [plan.joined_on(hop) for hop in path.hops]
     timing, dates = plan.timing, dict.fromkeys(each.known_from for _, each in members)
-    if path.hops:
-        last, by_date = path.hops[-1], ((date, [it for it in members if it[1].known_from == date]) for date in dates)
+
+    def summarized(some: Sequence[tuple[int, Attribute]]) -> Sql:
+        if not path.hops:
+            return views.step("aggregates/summarize", values=long_values(views, some, views["_rows"], row, NO_TIME))
+        last, by_date = path.hops[-1], ((date, [it for it in some if it[1].known_from == date]) for date in dates)
         values = sql.union(
             long_values(views, its, timing.relation(last), joins[-1][1], timing.moment(last, known_from=date))
             for date, its in by_date
+            if its
         )
-    else:
-        values = long_values(views, members, views["_rows"], row, NO_TIME)
-    far = views.step("aggregates/summarize", values=values)
-    for at in reversed(range(1, len(path.hops))):
-        table, time = timing.relation(path.hops[at - 1]), timing.moment_of_step(*path.hops[at - 1 : at + 1])
-        far = sql.step("aggregates/fold", far=far, table=table, id=joins[at - 1][1], onward=joins[at][0], time=time)
+        return views.step("aggregates/summarize", values=values)
+
+    def folded(far: Sql, at: int, quantity: str | None = None) -> Sql:
+        near = path.hops[at - 1]
+        table, time = timing.relation(near), timing.moment_of_step(near, path.hops[at])
+        parts = {"far": far, "table": table, "id": joins[at - 1][1], "onward": joins[at][0], "time": time}
+        if quantity is None:
+            return sql.step("aggregates/fold", **parts)
+        number = plan.database.tables[near.far[0]].profiles[quantity].as_number(sql.name(quantity))
+        return sql.step("aggregates/fold_times", quantity=number, **parts)
+
+    def carried_back(quantity: str | None) -> Sql:
+        far = summarized([it for it in members if it[1].times == quantity])
+        for at in reversed(range(1, len(path.hops))):
+            far = folded(far, at, quantity if at == len(path.hops) - 1 else None)
+        return far
+
+    far = sql.union(map(carried_back, dict.fromkeys(each.times for _, each in members)))
     start = {"far": far, "id": row, "onward": joins[0][0] if joins else row}
     set_later = (timing.known_from(hop.near[0], hop.near[1][0]) for hop in path.hops[1:])
     if any(map(timing.is_timed, path.hops)) or any(dates) or any(set_later):

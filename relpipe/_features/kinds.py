@@ -1,17 +1,15 @@
 """Feature kinds: the attributes that each kind of column gives."""
 
-import calendar
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from relpipe._core.schema import Column, ColumnKind
 from relpipe._core.scripts import UNSPACED
 from relpipe._engines import sql
 from relpipe._features.attributes import Attribute
 from relpipe._features.texts import whole_text
-from relpipe._features.wording import describe_calendar, describe_date, describe_duration
+from relpipe._features.wording import describe_date, describe_duration
 from relpipe._schema.profiles import Profile
 
 # A feature kind gets a column's plain attribute (its name and path, the form "category" and no SQL yet), and yields
@@ -30,17 +28,9 @@ def numbers(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attr
 
 
 def dates(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:
-    """Yield the days since 1970 and, for a date of the row itself, its month and weekday."""
-    name, value = plain.name, sql.name(column.name)
-    days = replace(plain, name=f"days({name})", form="date", number=profile.as_number(value), distinct=1)
-    yield replace(days, describe=describe_date)
-    if not plain.path.hops and profile.family == "date":
-        for part, category, phrases in (
-            ("month", sql.text("month({date})", date=value), [f"in {month}" for month in calendar.month_name[1:]]),
-            ("weekday", sql.text("isodow({date})", date=value), [f"on a {day}" for day in calendar.day_name]),
-        ):
-            describe = partial(describe_calendar, phrases)
-            yield replace(plain, name=f"{part}({name})", category=category, describe=describe)
+    """Yield the days since 1970."""
+    days = profile.as_number(sql.name(column.name))
+    yield replace(plain, name=f"days({plain.name})", form="date", number=days, distinct=1, describe=describe_date)
 
 
 def durations(plain: Attribute, column: Column, profile: Profile) -> Iterator[Attribute]:

@@ -8,10 +8,14 @@ from functools import partial
 
 from relpipe._core import log
 from relpipe._core.names import listed, option
+from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
+from relpipe._features.column_sets import ColumnSet, find_column_sets
+from relpipe._features.column_sets.places import Place
+from relpipe._features.cycles import Coverage, cycles_of, local_time
 from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.history.planning import plan_history
@@ -31,7 +35,6 @@ from relpipe._schema.row_names import key_of
 _LEAST_CELLS = 15_000_000
 _CELLS_PER_VALUE = 5
 _MOST_CELLS_OF_A_BAG = 300_000
-_FEWEST_DATES = 24
 _UNSPACED = 0.05  # of a column's values, from which its pairs of characters are features
 
 
@@ -43,29 +46,35 @@ class Plan(Task):
     history: Sequence[Series]  # whose features are among the attributes
     added: Sequence[str] = ()  # the columns that a transform adds to `_rows`
     embedder: Embedder | None = None
+    column_sets: Sequence[ColumnSet] = ()
 
     @property
     def own_columns(self) -> set[str]:
         """The columns of the target's table that attributes are made from."""
-        return {it.column for it in self.attributes if it.column and it.path.table == self.target.table.name}
+        own = (it for it in self.attributes if it.column and it.path.table == self.target.table.name)
+        return {column for it in own for column in (str(it.column), *it.also)}
+
+    def without_links_from_places(self) -> "Plan":
+        sets = [replace(it, neighbors=0) if isinstance(it, Place) else it for it in self.column_sets]
+        return replace(self, column_sets=sets)
 
     def with_texts(self, read: Collection[str]) -> "Plan":
         """Return the plan without the attributes of whole texts, but for those that are `read`."""
         return replace(self, attributes=[it for it in self.attributes if it.form != "text" or source_of(it) in read])
 
 
-def plan_features(task: Task, max_cells: int | None, embedder: Embedder | None = None) -> Plan:
-    """Choose the nearest attributes that fit within `max_cells`. A row's own columns always do."""
-    database = task.database
+def plan_features(task: Task, options: TaskOptions, embedder: Embedder | None = None) -> Plan:
+    """Choose the nearest attributes that fit within the limit on cells. A row's own columns always do."""
+    database, max_cells = task.database, options.max_cells
+    column_sets, coverage = list(find_column_sets(task, options)), Coverage(task)
     values = sum(table.rows * len(table.profiles) for table in database.tables.values())
     limit = max_cells or max(_LEAST_CELLS, _CELLS_PER_VALUE * values)
     room: float = limit
     kept: list[Attribute] = []
     cut: list[str] = []
     for path in task.paths.indirect:
-        worthwhile = filter(
-            partial(_is_worthwhile, task), embedding_attributes(task, attributes_of(task, path), embedder)
-        )
+        possible = embedding_attributes(task, attributes_of(task, path, column_sets), embedder)
+        worthwhile = (_as_covered(task, coverage, it) for it in possible if _is_worthwhile(task, coverage, it))
         costs = {each: _cells(database, each, task.timing) if path.hops else 0 for each in worthwhile}
         for attribute in sorted(costs, key=lambda each: (costs[each], _is_code(task, each), each.name)):
             if attribute.form == "text" and sum(it.form == "text" for it in kept) >= MOST_TEXTS:
@@ -83,9 +92,8 @@ def plan_features(task: Task, max_cells: int | None, embedder: Embedder | None =
         log.warn(f"{option('embed')} changes nothing, since no text column is read. `relpipe schema` gives the kinds.")
         embedder = None
     history = plan_history(task, max_cells)
-    return Plan(
-        **vars(task), attributes=[*kept, *history_attributes(task, history)], history=history, embedder=embedder
-    )
+    attributes = [*kept, *history_attributes(task, history)]
+    return Plan(**vars(task), attributes=attributes, history=history, embedder=embedder, column_sets=column_sets)
 
 
 def _is_code(task: Task, attribute: Attribute) -> bool:
@@ -95,7 +103,7 @@ def _is_code(task: Task, attribute: Attribute) -> bool:
     )
 
 
-def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
+def _is_worthwhile(task: Task, coverage: Coverage, attribute: Attribute) -> bool:
     """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is.
 
     Where labels sum up events, history covers the timed tables. Of those,
@@ -104,6 +112,8 @@ def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
     database, path = task.database, attribute.path
     if attribute.column in task.timing.of(path.table).overwritten:
         return False
+    if attribute.cycle:
+        return coverage.keeps(attribute)
     if attribute.form == "text":
         return is_worth_spelling(task, attribute)
     if attribute.for_unspaced and database.tables[path.table].profiles[str(attribute.column)].unspaced < _UNSPACED:
@@ -118,7 +128,14 @@ def _is_worthwhile(task: Task, attribute: Attribute) -> bool:
     return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
 
-def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
+def _as_covered(task: Task, coverage: Coverage, attribute: Attribute) -> Attribute:
+    """Where rows to predict are later, a cycle of the row's own time says something only once it has come round."""
+    if attribute.cycle and task.timing.is_calendar(attribute.path.table, str(attribute.column)):
+        return replace(attribute, content=not attribute.path.hops and coverage.recurs(attribute))
+    return attribute
+
+
+def attributes_of(task: Task, path: JoinPath, column_sets: Sequence[ColumnSet]) -> Iterator[Attribute]:
     """Yield every attribute that a path can give: its row count, and those of its last table's columns and keys."""
     if path.hops and not path.hops[-1].forward:  # it ends at children, which can be counted
         yield Attribute(path.name, path, "rows", None, number=sql.literal(1))
@@ -131,14 +148,12 @@ def attributes_of(task: Task, path: JoinPath) -> Iterator[Attribute]:
                 yield from _in_time(task, replace(attribute, number=link_weight))
             else:
                 yield from _in_time(task, replace(attribute, links=False))
+    for column_set in (it for it in column_sets if it.path == path.name):
+        yield from column_set.attributes(task, path)
     if path.converges:  # several examples can reach the same value
         if task.question.links_examples:
             yield from _pooled(task, path, columns)
         yield from _of_compound_keys(task, path)
-
-
-def _prefix(path: JoinPath) -> str:
-    return f"{path.name}." if path.hops else ""
 
 
 def _link_weight(task: Task, path: JoinPath, columns: Sequence[Column]) -> Sql:
@@ -154,13 +169,16 @@ def _of_column(task: Task, path: JoinPath, column: Column) -> Iterator[Attribute
     """Yield what each feature kind that suits a column makes of it."""
     profile = task.database.tables[path.table].profiles[column.name]
     known_from = task.timing.known_from(path.table, column.name) if path.hops else None
-    name = _prefix(path) + column.name
+    name = path.prefix + column.name
     plain = Attribute(name, path, "category", column.name, distinct=profile.distinct, known_from=known_from)
     for feature_kind, column_kinds in FEATURE_KINDS.items():
         if column.kind not in column_kinds:
             continue
         for attribute in feature_kind(plain, column, profile):
             yield _measured(task, attribute) if attribute.form == "vector" else _as_key(task, attribute)
+    if column.kind == "date" and profile.family == "date":
+        zone = task.database.tables[path.table].zones.get(column.name)
+        yield from cycles_of(plain, local_time(sql.name(column.name), zone))
 
 
 def _of_compound_keys(task: Task, path: JoinPath) -> Iterator[Attribute]:
@@ -172,7 +190,7 @@ def _of_compound_keys(task: Task, path: JoinPath) -> Iterator[Attribute]:
         if key.table != path.table or key.references in passed or not is_compound:
             continue
         value = child_value(tables, key) if key.where else tables[path.table].key(key.columns)
-        name = _prefix(path) + key_name(key)
+        name = path.prefix + key_name(key)
         parents = tables[key.references].rows
         yield Attribute(name, path, "category", None, value, distinct=parents, links=task.question.links_examples)
 
@@ -193,7 +211,7 @@ def _pooled(task: Task, path: JoinPath, columns: Sequence[Column]) -> Iterator[A
     for (role, _), names in ((role, names) for role, names in roles.items() if names[1:]):
         values = sql.commas(table.profiles[it].as_text(sql.name(it)) for it in names)
         yield Attribute(
-            _prefix(path) + role,
+            path.prefix + role,
             path,
             "items",
             names[0],
@@ -224,26 +242,13 @@ def _in_time(task: Task, attribute: Attribute) -> Iterator[Attribute]:
     if not timing.is_calendar(table, column):
         yield attribute
         return
-    if attribute.form == "category":  # a month or a weekday, which says something only once it has come round again
-        yield replace(attribute, content=_recurs(task, attribute))
-        return
     yield replace(attribute, content=False)
+    if attribute.cycle:
+        return
     if not attribute.path.hops and column != timing.columns[table] and task.is_dated and timing.is_date(table, column):
         age = sql.text("({time} - {day})", time=timing.of_target(table), day=timing.day(table, column))
         describe = partial(describe_age, timing.columns[table])
         yield Attribute(f"age({column})", attribute.path, "number", column, number=age, describe=describe)
-
-
-def _recurs(task: Task, attribute: Attribute) -> bool:
-    """Return whether the rows' dates cover enough years or weeks to learn from their month or weekday."""
-    if attribute.path.hops or not attribute.name.startswith(("month(", "weekday(")):
-        return False
-    table, column = task.target.table, str(attribute.column)
-    times = task.database.engine.record(
-        sql.step("history/times", time=task.timing.day(table.name, column), table=table.relation)
-    )
-    days = 2 * 365 if attribute.name.startswith("month(") else 4 * 7
-    return bool(times["moments"] >= _FEWEST_DATES and times["last"] - times["first"] >= days)
 
 
 def history_attributes(task: Task, history: Sequence[Series]) -> Iterator[Attribute]:

@@ -17,6 +17,7 @@ from relpipe._core.options import TaskOptions
 from relpipe._engines.namespace import Namespace
 from relpipe._features.alignment import Alignment
 from relpipe._features.attributes import Attribute
+from relpipe._features.column_sets import ColumnSet
 from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder, EmbeddingModel
 from relpipe._features.history.series import Series
@@ -84,6 +85,7 @@ class FeatureRecipe:
     question: SavedQuestion  # if it makes a table of examples, `table` is that one, and is not in `tables`
     embedding: EmbeddingModel | None
     target_kind: str
+    column_sets: Sequence[ColumnSet]
 
     @classmethod
     def of(
@@ -117,6 +119,7 @@ class FeatureRecipe:
             question=plan.question.saved(),
             embedding=plan.embedder.model if plan.embedder else None,
             target_kind=target.kind_name,
+            column_sets=plan.column_sets,
         )
 
     def options(self, today: TaskOptions) -> TaskOptions:
@@ -189,18 +192,20 @@ class FeatureRecipe:
         attributes = [
             replace(attribute, counted=(path.name, attribute.name) in counted)
             for path in self.paths.indirect
-            for attribute in embedding_attributes(task, attributes_of(task, path), embedder)
+            for attribute in embedding_attributes(task, attributes_of(task, path, self.column_sets), embedder)
             if (path.name, attribute.name) in wanted
         ]
-        # Whether a month or a weekday recurs was settled at the fit. Today's rows may all have the same date.
-        read = {(feature.path, feature.attribute) for feature in self.indicators}
+        # Whether a cycle recurs was settled at the fit. Today's rows may all have the same date.
+        read = {(feature.path, feature.attribute) for feature in (*self.numbers, *self.indicators)}
         attributes = [
             replace(each, content=True) if (each.path.name, each.name) in read else each for each in attributes
         ]
         for vector in (attribute for attribute in attributes if attribute.form == "vector"):
             self._check_length(vector)
         attributes += history_attributes(task, self.history)
-        return Plan(**vars(task), attributes=attributes, history=self.history, embedder=embedder)
+        return Plan(
+            **vars(task), attributes=attributes, history=self.history, embedder=embedder, column_sets=self.column_sets
+        )
 
     def _check_length(self, vector: Attribute) -> None:
         """Refuse a vector of another length than at the fit, since its numbers must then mean something else."""
@@ -234,7 +239,9 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
         needed[table].add(time)
         needed[table] |= set(filter(None, [plan.timing.of(table).happened]))
     for attribute in plan.attributes:
-        needed[attribute.path.table] |= set(filter(None, [attribute.column, *attribute.pooled]))
+        needed[attribute.path.table] |= set(filter(None, [attribute.column, *attribute.pooled, *attribute.also]))
+        if attribute.times:
+            needed[attribute.path.hops[-1].near[0]].add(attribute.times)
     for series in plan.history:
         _, key_columns = series.path.hops[-1].far
         needed[series.path.table] |= {*key_columns, *filter(None, [series.date, series.until])}

@@ -1,7 +1,8 @@
 """Features in words, for reasons. Each attribute names the function that describes its features."""
 
+import calendar
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -87,12 +88,45 @@ def describe_age(time: str, subject: Subject, feature: Feature, value: float, qu
 
 
 def describe_calendar(
-    phrases: Sequence[str], subject: Subject, feature: Feature, value: float, quartiles: Quartiles
+    phrases: Mapping[str, str], subject: Subject, feature: Feature, value: float, quartiles: Quartiles
 ) -> str:
-    """Give a month or weekday, counted from 1, by its phrase: `placed is on a Monday`."""
+    """Give a month, a weekday or an hour by its phrase: `placed is on a Monday`."""
     if feature.category is None:
         return describe_feature(subject, feature, value, quartiles)
-    return f"{subject} is {'' if value else 'not '}{phrases[int(feature.category) - 1]}"
+    return f"{subject} is {'' if value else 'not '}{phrases[feature.category]}"
+
+
+def describe_time_of_day(subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give the hours since midnight as a clock does: `placed is at 17:30`."""
+    if quartiles is None or math.isnan(value):
+        return describe_feature(subject, feature, value, quartiles)
+    hour, minute = divmod(round(60 * value), 60)
+    return f"{subject} is at {hour}:{minute:02}"
+
+
+def describe_day(period: str, subject: Subject, feature: Feature, value: float, quartiles: Quartiles) -> str:
+    """Give a day's number in its week, month or year: `placed is on day 28 of the month`."""
+    if quartiles is None or math.isnan(value):
+        return describe_feature(subject, feature, value, quartiles)
+    if period == "week":
+        return f"{subject} is on a {calendar.day_name[int(value) - 1]}"
+    return f"{subject} is on day {value:.0f} of the {period}"
+
+
+def describe_combination(kind: str, subjects: Sequence[str], value: float, quartiles: Quartiles) -> str:
+    """Give a combination, with what each of its operands is called: `price per area is 3100 (high)`."""
+    first, second, *others = subjects
+    if kind == "difference" and not math.isnan(value):
+        return f"{first} is {elapsed(abs(value))} {'before' if value < 0 else 'after'} {second}"
+    if others:
+        subject = f"the distance from {first} and {second} to {others[0]} and {others[1]}"
+    else:
+        subject = {"difference": "the time to {} from {}", "product": "{} times {}", "ratio": "{} divided by {}"}[
+            kind
+        ].format(first, second)
+    if math.isnan(value):
+        return f"{subject} is unknown"
+    return f"{subject} is {figure(value)}{' km' * (kind == 'distance')}{level(value, quartiles)}"
 
 
 def level(value: float, quartiles: Quartiles) -> str:

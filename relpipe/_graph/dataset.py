@@ -124,7 +124,7 @@ class Dataset:
     def build_all_views(self) -> None:
         """Add all the views that people explore."""
         if "universal" not in self.views.made:
-            build_join_views(self.views, self.plan)
+            build_join_views(self.views, self.plan, self.pairs)
             self.views.view("universal", universal(self.views, self.plan, self._summaries))
         self.build_statistics_views()
 

@@ -7,13 +7,16 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
+from relpipe._graph.nearby import NearbyPath, nearby_paths, store_pairs
 from relpipe._paths.paths import DirectPath, Hop
 from relpipe._paths.timing import NO_TIME
 
+ListedPath = DirectPath | NearbyPath
 
-def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
+
+def build_graph(views: Namespace, plan: Plan) -> dict[ListedPath, Sql]:
     """Create the view `memberships` and a table of pairs for each direct path. Return those tables."""
-    tables = {}
+    tables: dict[ListedPath, Sql] = {}
     for number, path in enumerate(plan.paths.direct, start=1):
         tables[path] = views.table(f"_pairs_{number}", pairs(views, plan, path))
         found = views.engine.record(sql.step("graph/pair_counts", pairs=tables[path]))
@@ -25,6 +28,8 @@ def build_graph(views: Namespace, plan: Plan) -> dict[DirectPath, Sql]:
         if found["repeats"]:
             treatment = "their weights are added up" if _weight(plan, path) else "each pair counts once"
             log.warn(f"{quoted(path.name)} has {counted(found['repeats'], 'repeated link')}; {treatment}.")
+    for nearby in nearby_paths(plan):
+        tables[nearby] = store_pairs(views, plan, nearby, f"_pairs_{len(tables) + 1}")
     views.view("memberships", views.step("graph/memberships"))
     return tables
 

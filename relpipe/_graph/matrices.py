@@ -11,11 +11,10 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.matrices import CELL_BYTES, fetch_features, sorted_matrix
 from relpipe._features.plan import Plan
-from relpipe._graph.links import directed
-from relpipe._paths.paths import DirectPath
+from relpipe._graph.links import ListedPath, directed
 
 
-def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> Evidence:
+def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]) -> Evidence:
     """Fetch the labels, features and relations of all rows."""
     rows = plan.rows.count
     known = views.engine.arrays(plan.target.select_known(views))
@@ -43,13 +42,13 @@ def size_of(evidence: Evidence) -> int:
     return int(evidence.features.numbers.nbytes + sum(each.data.nbytes + each.indices.nbytes for each in matrices))
 
 
-def relation_bytes(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> int:
+def relation_bytes(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]) -> int:
     """Estimate the memory of the relations. A pair is held once in each direction, and twice in both together."""
     members = views.engine.count(views["memberships"]) if any(each.links for each in plan.attributes) else 0
     return CELL_BYTES * (members + 3 * sum(map(views.engine.count, pairs.values())))
 
 
-def _links(views: Namespace, plan: Plan, path: DirectPath, pairs: Sql) -> Iterator[Links]:
+def _links(views: Namespace, plan: Plan, path: ListedPath, pairs: Sql) -> Iterator[Links]:
     """Fetch the three relations of a direct path. Without times, the backward one is the transpose of the forward."""
 
     def fetched(way: str) -> sparse.csr_array:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
+from relpipe._features.operands import select_combinations
 from relpipe._features.plan import Plan
 from relpipe._features.universal import own_columns, select_list
-from relpipe._graph.links import into_links, to_target
-from relpipe._paths.paths import DirectPath, Hop, view_names
+from relpipe._graph.links import ListedPath, into_links, to_target
+from relpipe._graph.nearby import NearbyPath
+from relpipe._paths.paths import Hop, view_names
 
 
-def build_join_views(views: Namespace, plan: Plan) -> None:
+def build_join_views(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]) -> None:
     """Create a view of the literal join along each path."""
     columns = [sql.name("own", plan.rows.id_column)] + [
         sql.aliased(sql.name("known", "label") if name == plan.label_column else sql.name("own", name), name)
@@ -19,13 +21,17 @@ def build_join_views(views: Namespace, plan: Plan) -> None:
     ]
     views.view("_labeled", views.step("task/labeled", columns=sql.commas(columns), id=sql.name(plan.rows.id_column)))
     routes = dict(_routes(plan))
-    for name, hops in zip(view_names(list(routes)), routes.values(), strict=True):
-        views.view(name, _literal_join(views, plan, hops))
+    joins = [_literal_join(views, plan, hops) for hops in routes.values()]
+    nearby = {
+        path.name: _join_of_nearest(views, plan, it) for path, it in pairs.items() if isinstance(path, NearbyPath)
+    }
+    for name, join in zip(view_names([*routes, *nearby]), [*joins, *nearby.values()], strict=True):
+        views.view(name, join)
 
 
-def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql]) -> None:
+def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]) -> None:
     """Create the views of features, links, neighbors' labels, contingency tables and autocorrelation."""
-    views.view("features", views.step("aggregates/features"))
+    views.view("features", sql.union([views.step("aggregates/features"), *select_combinations(views, plan)]))
 
     views.view("links", listed_links(views, pairs))
     views.view("neighbor_count", views.step("graph/neighbor_count", timed=bool(plan.timing.columns)))
@@ -38,7 +44,7 @@ def build_statistics_views(views: Namespace, plan: Plan, pairs: Mapping[DirectPa
     views.view("autocorrelation", sql.step("statistics/chi_square", margins=margins))
 
 
-def listed_links(views: Namespace, pairs: Mapping[DirectPath, Sql]) -> Sql:
+def listed_links(views: Namespace, pairs: Mapping[ListedPath, Sql]) -> Sql:
     """Return the SELECT of the view `links`."""
     listed = [
         views.step("graph/links", pairs=it, both=path.name, forward=path.forward, backward=path.backward)
@@ -53,6 +59,12 @@ def _routes(plan: Plan) -> Iterator[tuple[str, Sequence[Hop]]]:
         yield direct.name, [*entering, to_target(direct.target)]
     for path in plan.paths.indirect[1:]:
         yield path.name, path.hops
+
+
+def _join_of_nearest(views: Namespace, plan: Plan, pairs: Sql) -> Sql:
+    of_neighbor = [(value, f"neighbor_{name}") for value, name in own_columns(plan, "t1")]
+    columns = select_list([*own_columns(plan, "t0"), *of_neighbor])
+    return views.step("graph/join_nearby", columns=columns, pairs=pairs, id=sql.name(plan.rows.id_column))
 
 
 def _literal_join(views: Namespace, plan: Plan, hops: Sequence[Hop]) -> Sql:

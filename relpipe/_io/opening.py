@@ -168,7 +168,8 @@ def _tables_in(files: list[Path], encoding: str | None) -> tuple[list[SourceTabl
         (delimited.CERTAIN_ENDINGS + delimited.DOUBTFUL_ENDINGS, delimited.load_delimited, False),
     ):
         for path in unread(*endings):
-            tables.append(SourceTable(stem(path), partial(load, path), typed=typed, stored=_stored(path)))
+            zones = partial(parquet.zones_in, path) if typed else dict
+            tables.append(SourceTable(stem(path), partial(load, path), typed, stored=_stored(path), zones=zones))
             read.add(path)
     return tables, read
 

@@ -66,6 +66,7 @@ class SourceTable:
     reads: frozenset[str] = frozenset()  # of a view, the other tables and views that its definition names
     inherits: frozenset[str] = frozenset()  # the tables in which its rows show too
     repeats: str | None = None  # why it is no data of its own, if it is not. It is then read only where it is named
+    zones: Callable[[], Mapping[str, object]] = dict  # gives the time zone of each column whose type has one
     # These are set once it is copied, and its cells turn out to hold lists of records.
     nested: Mapping[str, str] = field(default_factory=dict)  # for each such column, the table of its records
     record_number: str | None = None  # the added column to which those tables refer

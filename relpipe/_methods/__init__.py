@@ -110,7 +110,16 @@ def problem_of(evidence: Evidence) -> Problem:
 
 def fit_in_full(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
     """Fit a method as a user gets it. For numbers, that is on a fitting scale and with intervals."""
-    return problem_of(evidence).fit_in_full(method, evidence, options)
+    from relpipe._methods.combinations import fit_with_combinations
+
+    return fit_with_combinations(problem_of(evidence).fit_in_full, method, evidence, options)
+
+
+def fit_to_score(method: str, evidence: Evidence, options: MethodOptions) -> Fitted:
+    """Fit a method as a user gets it, but without the steps that change no score."""
+    from relpipe._methods.combinations import fit_with_combinations
+
+    return fit_with_combinations(problem_of(evidence).fit_to_score, method, evidence, options)
 
 
 def fit_named(name: str, evidence: Evidence, options: MethodOptions) -> Fitted:

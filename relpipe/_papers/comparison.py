@@ -35,7 +35,7 @@ def quiet_dataset(
     with log.recorded([], silent=True), closing(Catalog(source, SourceOptions(ignore=ignore))) as catalog:
         options = TaskOptions(transform=transform)
         task = kind_of_question(target, options).make_task(catalog, target, options)
-        yield Dataset(plan_features(task, None), options)
+        yield Dataset(plan_features(task, options), options)
 
 
 def compare_on_runs(

@@ -45,6 +45,11 @@ class JoinPath:
         return any(hop.many for hop in self.hops)
 
     @property
+    def prefix(self) -> str:
+        """What stands before the name of a column at its end."""
+        return f"{self.name}." if self.hops else ""
+
+    @property
     def converges(self) -> bool:
         """Whether rows can share its end: it fans out at most once, and not after going to a parent."""
         after_parent = itertools.dropwhile(lambda hop: not hop.forward, self.hops)

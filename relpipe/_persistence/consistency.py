@@ -25,7 +25,8 @@ def _recipe(recipe: Any) -> bool:
         and all(path.table == (path.hops[-1].far[0] if path.hops else recipe.table) for path in indirect)
         and {it.name for it in recipe.numbers if it.aggregate == "history"}
         <= {name for series in recipe.history for name, *_ in series.features()}
-        and linked <= {path.name for path in recipe.paths.direct}
+        and {name for name in linked if not name.startswith("near(")} <= {path.name for path in recipe.paths.direct}
+        and {it.path for it in recipe.column_sets} <= {path.name for path in indirect}
         and all((path.source is None) == (path.table == recipe.table) for path in recipe.paths.direct)
     )
 
@@ -49,13 +50,14 @@ def _model(model: Any) -> bool:
     waits = isinstance(model._fitted, Survival)
     return (
         len(model.classes) == (len(classes.labels) if classes else 0)
-        and (waits or (classes is None) == isinstance(model._fitted, WithIntervals))
+        and (waits or (classes is None) == any(isinstance(step, WithIntervals) for step in model._fitted.steps))
         and waits == bool(getattr(model._recipe.question, "waiting", None))
         and (model._flag is None or bool(so_many_of(model._flag, 1)))
         and (model._recipe.rules is not None) == supports(model.method, "rules")
     )
 
 
+_MOST_NEIGHBORS = 100  # of a place, which is far more than any fit gives
 _OF_A_CATEGORY = ("equals", "exists", "count", "mode", "component")
 
 RULES: dict[str, Callable[[Any], bool]] = {
@@ -64,6 +66,9 @@ RULES: dict[str, Callable[[Any], bool]] = {
     "question": lambda question: question.is_consistent(),
     "plans": lambda plans: (plans.entered is None) != (plans.reach is None) and bool(plans.features),
     "repeated_class": lambda rule: len(rule.probabilities) == len(rule.columns) + 1,
+    "split_date": lambda date: len(date.columns) in (2, 3),
+    "place": lambda place: 0 <= place.neighbors <= _MOST_NEIGHBORS,
+    "combination": lambda combination: len(combination.operands) == (4 if "distance" in combination.kind else 2),
     "waiting": lambda waiting: waiting.unit > 0,
     "hazards": lambda hazards: len(hazards.edges) == len(hazards.rates) + 1 and bool((hazards.rates > 0).all()),
     "readout": lambda readout: len(readout.values) - len(readout.knots) in (0, 1),

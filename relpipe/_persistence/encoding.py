@@ -64,6 +64,7 @@ def decode(value: Any, array: Callable[[int], np.ndarray], sizes: Sizes) -> Any:
     if tag not in PARTS:
         return _BUILDERS[tag](**{name: decode(each, array, sizes) for name, each in value.items() if name != TAG})
     part = PARTS[tag]
+    sizes = {} if tag == "model" else sizes  # a model within a model has lengths of its own
     content = {name: decode(value[name], array, sizes) for name in part.fields}
     validate(tag, content, sizes)
     build = _BUILDERS.get(tag) or part.load()

@@ -55,7 +55,13 @@ def _from_2_to_3(old: dict[str, Any]) -> dict[str, Any]:
 
 # The fields that format 4 adds, by part, with the values that keep the meaning of an older file.
 _ADDED_IN_4: dict[str, dict[str, Any]] = {
-    "table": {"date_keys": [], "numbers": {"$": "map", "items": []}, "nested_in": None, "nested_column": None},
+    "table": {
+        "date_keys": [],
+        "numbers": {"$": "map", "items": []},
+        "nested_in": None,
+        "nested_column": None,
+        "zones": {"$": "map", "items": []},
+    },
     "table_dates": {"happened": None, "outages": [], "lead": 0},
     "question": {
         "ends_row": False,
@@ -71,7 +77,7 @@ _ADDED_IN_4: dict[str, dict[str, Any]] = {
     "expected": {"naive": None},
     "intervals": {"widths": None},
     "acceptance": {"is_doubted": False, "only": None, "caution": None},
-    "model": {"flag": None, "gains": None},
+    "model": {"flag": None, "gains": None, "alone": None},
     "embedding": {"external_data": None, "revision": None, "pooling": "mean"},
 }
 
@@ -81,7 +87,11 @@ def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:
     if old["$"] == "recipe":
         of_column = {"$": "column_question", "table": old["table"], "column": old["column"]}
         question = old["question"] or of_column | _ADDED_IN_4["column_question"]
-        return old | {"question": question, "target_kind": "classes" if old["classes"] else "numbers"}
+        return old | {
+            "question": question,
+            "column_sets": [],
+            "target_kind": "classes" if old["classes"] else "numbers",
+        }
     return old | _ADDED_IN_4.get(old["$"], {})
 
 

@@ -25,14 +25,14 @@ from relpipe._features.recipe import FeatureRecipe
 from relpipe._methods import Fitted, require
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
-from relpipe._persistence.model_format import VERSION
+from relpipe._persistence.model_format import PARTS, VERSION
 from relpipe._validation.acceptance import Acceptance
 from relpipe._validation.expectation import Expected
 from relpipe._validation.gains import Gains
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
-_PARTS = ("recipe", "fitted", "expected", "profile", "acceptance", "flag", "gains")  # its keys besides "about"
+_PARTS = ("recipe", "fitted", "expected", "profile", "acceptance", "flag", "gains", "alone")  # its keys besides "about"
 _LARGEST = 8 * 2**30  # bytes, unpacked
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 _NONSENSE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
@@ -72,6 +72,7 @@ class Model(Result):
     _acceptance: Acceptance | None = field(default=None, repr=False)
     _flag: str | None = field(default=None, repr=False)
     _gains: Gains | None = field(default=None, repr=False)
+    _alone: "Model | None" = field(default=None, repr=False)  # for rows that come without their known neighbors
     _backend: str | None = field(default=None, repr=False)  # that fitted it. An older file does not say
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
 
@@ -137,8 +138,8 @@ class Model(Result):
     def _packed(self) -> bytes:
         arrays: list[np.ndarray] = []
         document = {"format": FORMAT, "version": VERSION, "about": self.to_dict()}
-        parts = (self._recipe, self._fitted, self.expected, self._profile, self._acceptance, self._flag, self._gains)
-        document |= {name: encode(part, arrays) for name, part in zip(_PARTS, parts, strict=True)}
+        attributes = PARTS["model"].attributes
+        document |= {name: encode(getattr(self, attributes.get(name, name)), arrays) for name in _PARTS}
         packed = io.BytesIO()
         with zipfile.ZipFile(packed, "w") as archive:
             archive.writestr(_entry(_DOCUMENT), json.dumps(document, allow_nan=False, separators=(",", ":")))

@@ -65,6 +65,8 @@ def validate(tag: str, content: Mapping[str, Any], sizes: Sizes) -> None:
         sizes["classes"] = 1
     if tag == "hazards":  # so have the regressors of durations, which follow
         sizes["classes"] = 1
+    if tag == "combination":
+        sizes["numbers"] += 1
     if tag == "selection" and content["columns"] is not None:  # the method that follows sees only these features
         numbers = int(np.count_nonzero(content["columns"] < sizes["numbers"]))
         sizes.update(numbers=numbers, indicators=len(content["columns"]) - numbers)

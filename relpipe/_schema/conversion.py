@@ -13,6 +13,7 @@ class Conversion:
     exact: bool = False  # whether casting back to text gives what was written
     integer: bool = False  # whether it gives whole numbers, which may be keys however many there are
     format: str | None = None
+    zone: str | None = None  # by whose clock its times are written
     decimal: str | None = None
     percent: bool = False  # whether it drops percent signs
     numeric: bool = False  # whether its doubt is about how to read numbers

@@ -39,6 +39,7 @@ class SavedTable:
     numbers: Mapping[str, SavedNumbers]  # of each needed column in which sentinels were looked for
     nested_in: ForeignKey | None  # of a table of records: the key to its parent
     nested_column: str | None  # and the parent's column that holds them
+    zones: Mapping[str, str]  # of each column that was read by a local clock
 
 
 def save_table(
@@ -81,6 +82,7 @@ def save_table(
         {name: SavedNumbers.of(table, name) for name in [*guessed_numbers, *dates]},
         table.source.foreign_keys[0] if table.source.nested_in else None,
         table.source.nested_in[1] if table.source.nested_in else None,
+        {name: zone for name, zone in table.zones.items() if name in needed},
     )
 
 
@@ -179,10 +181,11 @@ def _stage(engine: Engine, source: SourceTable, layout: Layout, saved: SavedTabl
     names = {column.name for column in saved.columns}
     forced |= {name: ColumnRules("date") for name in saved.date_keys if name not in forced}
     is_typed = source.typed and not saved.nested_in
-    plain = SourceTable(saved.name, source.load, is_typed, closed_world=source.closed_world & names)
+    plain = SourceTable(saved.name, source.load, is_typed, closed_world=source.closed_world & names, zones=source.zones)
     rules = TableRules(columns=forced, layout=layout, from_model=True)
     table = staging.stage(engine, plain, rules, (), set(saved.declared_keys))
     table.primary_key = saved.primary_key
+    table.zones = {name: table.zones.get(name, zone) for name, zone in saved.zones.items()}
     for name in (name for name in saved.needed if name in forced):
         where, profile = quoted(f"{saved.name}.{name}"), table.profiles[name]
         if (conversion := table.conversions.get(name)) and conversion.doubt:

@@ -44,6 +44,7 @@ class TableRules:
     valid_to: str | None = None  # the end of a row's version; "" for a table that has no versions
     fixed: tuple[str, ...] = ()  # columns that never change, and so are never taken for today's state
     planned: tuple[str, ...] = ()  # dates that are known ahead
+    location: tuple[str, ...] | None = None  # a latitude and a longitude, or nothing for a table that has no place
     matched_exactly: Collection[list[str]] = ()  # the columns, in lower case, of each key that says so
     ignore: bool = False
     layout: Layout = field(default_factory=Layout)
@@ -129,6 +130,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         "valid_to",
         "fixed",
         "planned",
+        "location",
         "ignore",
         "separator",
         "header",
@@ -140,6 +142,8 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
     header = section.get("header", int, "the number of the line with the column names, or 0 for none")
     if header is not None and header < 0:
         raise section.refusal("header", "0 or more")
+    if len(location := section.names("location") or ()) not in (0, 2):
+        raise section.refusal("location", 'a latitude and a longitude, such as ["lat", "lon"], or [] for none')
     foreign_keys = tuple(
         _foreign_key(name, it, f"{entry}.foreign_keys[{at}]") for at, it in enumerate(keys or (), start=1)
     )
@@ -154,6 +158,7 @@ def _table_rules(name: str, values: Any, entry: str) -> TableRules:
         valid_to=section.get("valid_to", str, 'a column name, or "" for none'),
         fixed=section.names("fixed") or (),
         planned=section.names("planned") or (),
+        location=location if "location" in values else None,
         ignore=bool(section.get("ignore", bool, "true or false")),
         layout=Layout(
             section.text("encoding", r"[\w-]+", 'a name such as "cp1252"'),
@@ -225,6 +230,7 @@ def to_toml(schema: Schema, declared: Mapping[str, TableRules]) -> str:
             "valid_to": rules.valid_to,
             "fixed": rules.fixed or None,
             "planned": rules.planned or None,
+            "location": rules.location,
             **vars(rules.layout),
         }
         lines += [f"{name} = {_string(value)}" for name, value in kept.items() if value is not None]

@@ -12,6 +12,7 @@ from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._schema import retyping
 from relpipe._schema.conversion import Conversion
+from relpipe._schema.dates.local_clock import named_zone
 from relpipe._schema.profiles import Profile, key_value, profiles
 from relpipe._schema.schema_file import ColumnRules, TableRules
 from relpipe._schema.shapes import tidied
@@ -33,6 +34,7 @@ class StagedTable:
     written: set[str] = field(default_factory=set)  # columns whose original text is kept in `written_relation`
     sentinels: dict[str, Sequence[float]] = field(default_factory=dict)  # the numbers or days that were blanked
     disputed: dict[str, str] = field(default_factory=dict)  # by column, words for a row whose copies differed in it
+    zones: Mapping[str, str] = field(default_factory=dict)  # of the local clock of each column of times that has one
     primary_key: tuple[str, ...] = ()
     key_origin: Origin | None = None
     key_reason: str | None = None
@@ -149,6 +151,9 @@ def stage(
     table.conversions = retyping.conversions(
         engine, source.name, hints, keys, typed=source.typed, rows=table.rows, from_model=rules.from_model
     )
+    zones = {name: named_zone(zone) for name, zone in source.zones().items() if name in columns}
+    zones |= {name: conversion.zone for name, conversion in table.conversions.items()}
+    table.zones = {name: zone for name, zone in zones.items() if zone}
     for name in source.closed_world:
         table.conversions[name] = Conversion(
             sql.text("try_cast(coalesce({it}, 'false') as boolean)", it=sql.name(name))

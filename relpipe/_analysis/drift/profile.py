@@ -10,6 +10,7 @@ import numpy as np
 
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._features.attributes import NUMERIC_AGGREGATES
 from relpipe._features.content import cells_without
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
@@ -108,7 +109,7 @@ def _used_columns(dataset: Dataset, recipe: FeatureRecipe) -> dict[str, list[str
     for each in plan.attributes:
         if (each.path.name, each.name) in used or not each.content:
             pairs += [(hop.key.table, column) for hop in each.path.hops for column in hop.key.columns]
-            pairs += [(each.path.table, each.column)] if each.column else []
+            pairs += [(each.path.table, column) for column in (each.column, *each.also) if column]
     keys = [key for path in plan.paths.direct for key in (path.source, path.target) if key]
     pairs += [(key.table, column) for key in keys for column in key.columns]
     return {
@@ -196,7 +197,7 @@ def _novelty(dataset: Dataset, recipe: FeatureRecipe, *, fitted: bool) -> dict[s
     seen = {(it.path, it.name) for it in recipe.indicators}
     used = {it.attribute for it in recipe.indicators if not it.is_of_calendar}
     cells, single, asked, new = (Counter[str]() for _ in range(4))
-    numbers = [at for at, it in enumerate(dataset.plan.attributes) if it.form in ("number", "date")]
+    numbers = [at for at, it in enumerate(dataset.plan.attributes) if it.form in NUMERIC_AGGREGATES]
     select = dataset.views.step("profile/categories", cells=cells_without(dataset.views, dataset.plan, numbers))
     for path, name, attribute, rows, to_predict in dataset.views.engine.rows(select) if used else ():
         if attribute in used:

@@ -9,6 +9,7 @@ from relpipe._analysis.evaluation.results import TableLoss
 from relpipe._core import log
 from relpipe._core.evidence import Evidence
 from relpipe._features.plan import Plan
+from relpipe._graph.nearby import nearby_paths
 from relpipe._methods import MethodSpec
 from relpipe._methods.validating import run_methods
 from relpipe._paths.paths import JoinPath
@@ -77,5 +78,6 @@ def _without(plan: Plan, evidence: Evidence, tables: Collection[str]) -> Evidenc
     gone = [it for it in plan.attributes if not _tables_on(it.path).isdisjoint(tables)]
     paths = {it.path.name for it in gone}
     relations = {it.name for it in gone} | {it.name for it in plan.paths.direct if it.table in tables}
+    relations |= {it.name for it in nearby_paths(plan) if it.place.path in paths}
     columns = [at for at, it in enumerate(evidence.features.names) if it.path not in paths]
     return evidence.only(np.array(columns, int), [name for name in evidence.paths if name not in relations])

@@ -121,7 +121,7 @@ def _validate(evidence: Evidence, folds: Sequence[Fold], specs: Sequence[MethodS
     """Return what each method predicts for some folds. One that is listed twice runs once."""
 
     def predict(spec: MethodSpec, training: Evidence, fold: Fold) -> Floats:
-        fitted = _methods.problem_of(training).fit_to_score(spec.method, training, spec.options)
+        fitted = _methods.fit_to_score(spec.method, training, spec.options)
         return _methods.infer_rows(fitted, training, fold.tested)
 
     requests = [(spec.method, spec.options) for spec in specs]

@@ -177,10 +177,14 @@ class Contributions:
         def number_of(row: int, name: str) -> float | None:
             return float(features.numbers[row, places[name]]) if name in places else None
 
-        cells = zip(rows.tolist(), columns.tolist(), values.tolist(), strict=True)
-        return [
-            self.wording.feature(names[at], value, usual.get(at), partial(number_of, row)) for row, at, value in cells
-        ]
+        combinations = {combination.name: combination for combination in features.combinations}
+
+        def in_words(row: int, at: int, value: float) -> str:
+            if names[at].aggregate == "combination":
+                return self.wording.combination(combinations[names[at].name], value, usual.get(at))
+            return self.wording.feature(names[at], value, usual.get(at), partial(number_of, row))
+
+        return list(map(in_words, rows.tolist(), columns.tolist(), values.tolist()))
 
     def _phrase_words(self, phrases: np.ndarray) -> Callable[[Ints, Ints], list[str]]:
         return lambda rows, numbers: [

@@ -11,15 +11,18 @@ from relpipe._analysis.reasons.entities import Entity, entities_of, holds_ids
 from relpipe._analysis.reasons.histories import Histories, RowNumbers
 from relpipe._analysis.reasons.routes import plain_words, rows_of_paths
 from relpipe._core.evidence import Feature, Links, Relation
+from relpipe._core.evidence.combinations import Combination
 from relpipe._core.names import plural
 from relpipe._features.attributes import Attribute
+from relpipe._features.cycles import CYCLES
 from relpipe._features.plan import Plan
 from relpipe._features.texts import source_of
-from relpipe._features.wording import Quartiles, Reached, Subject, describe_feature
+from relpipe._features.wording import Quartiles, Reached, Subject, describe_combination, describe_feature
+from relpipe._graph.nearby import nearby_paths
 from relpipe._paths.paths import DirectPath
 
 # The functions in the names of attributes that only say in which form a column is read.
-_FORMS = ("days", "month", "weekday", "age", "pairs", "text", "embedding")
+_FORMS = ("days", "age", "pairs", "text", "embedding", *CYCLES)
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class Wording:
         return {
             (it.path.name, it.name)
             for it in self.plan.attributes
-            if (it.column in own_dates and not it.path.hops) or (it.form == "history" and holds_ids(self.plan, it))
+            if (it.column in own_dates and not it.path.hops and not (it.cycle and not self.plan.question.events))
+            or (it.form == "history" and holds_ids(self.plan, it))
         }
 
     def is_said(self, feature: Feature) -> bool:
@@ -85,6 +89,12 @@ class Wording:
             return attribute.describe(subject, feature, value, quartiles)
         return describe_feature(Subject(feature.attribute), feature, value, quartiles)
 
+    def combination(self, combination: Combination, value: float, quartiles: Quartiles) -> str:
+        """Describe the value of a combination, by what its operands are about."""
+        subjects = {it.name: str(subject) for it, subject in self._attributes.values()}
+        subjects |= {f"sum({name})": f"the total {subject}" for name, subject in subjects.items()}
+        return describe_combination(combination.kind, [subjects[it] for it in combination.operands], value, quartiles)
+
     def subject(self, feature: Feature) -> Hashable:
         """Return what a feature is about. In history, all spans and statistics of one column share that."""
         return self._histories.subject(feature.name) if feature.name in self._histories else feature.name
@@ -111,6 +121,8 @@ class Wording:
         rows, column = self._rows_of_paths[attribute.path.name], attribute.column or attribute.name
         if not attribute.path.hops and (phrase := self.plan.question.feature_in_words(column)) != column:
             return Subject(phrase, is_phrase=True)
+        if attribute.subject:
+            return Subject(attribute.subject if rows.noun else f"its {attribute.subject}", rows, is_phrase=True)
         made = re.fullmatch(rf"(\w+)\({re.escape(source_of(attribute))}\)", attribute.name)
         if made and made[1] not in _FORMS:
             column = f"{column} {plain_words(made[1])}"
@@ -130,6 +142,8 @@ class Wording:
                 several = np.diff(relation.matrix.indptr).max() > 1
             noun = self.entities[relation.name].noun if relation.name in self.entities else plain_words(relation.name)
             return f"{self.rows} that share its {noun}" + " (counted once for each)" * bool(several)
+        if any(relation.name in (it.name, it.forward, it.backward) for it in nearby_paths(self.plan)):
+            return f"nearby {self.rows}"
         if path := next(
             (it for it in self.plan.paths.direct if relation.name in (it.name, it.forward, it.backward)), None
         ):

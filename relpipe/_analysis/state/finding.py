@@ -53,7 +53,7 @@ def find_todays_state(
             task = _task_at_end(catalog, plan, options)
             if task and task.rows.count - task.target.table.profiles[task.target.column].filled < FEWEST_ROWS:
                 return None
-            at_end = task and Dataset(plan_features(task, options.max_cells), replace(options, transform=None))
+            at_end = task and Dataset(plan_features(task, options), replace(options, transform=None))
     except DataError:  # such as too little history for the question that stands in
         return None
     dataset = at_end or own_dataset()

@@ -26,6 +26,7 @@ from relpipe._core.names import counted
 from relpipe._core.options import TaskOptions
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.leaks import time_that_leaks
+from relpipe._features.operands import operands_of
 from relpipe._features.plan import Plan, plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
@@ -73,9 +74,10 @@ class Pipeline(Call):
         if self._checks_predictions and not dataset.plan.question.doubts:
             self._doubtful = doubtful_attributes(dataset.plan, even_fixed=True)
         self._positive_name = dataset.plan.target.positive_name
-        self.options.learning = learning_options(
-            self.options, type(dataset.plan.target), dataset.plan.question.series_features
-        )
+        learning = learning_options(self.options, type(dataset.plan.target), dataset.plan.question.series_features)
+        operands = operands_of(dataset.plan)
+        self.options.learning = replace(learning, operands=operands)
+        self.methods = [spec._replace(options=replace(spec.options, operands=operands)) for spec in self.methods]
         return dataset
 
     def _dataset(self, target: str, options: TaskOptions, labels: Values | None, embedder: Embedder | None) -> Dataset:
@@ -85,7 +87,7 @@ class Pipeline(Call):
             if options.positive:
                 task = replace(task, target=task.target.with_positive(options.positive))
             check_flag(self.options.outputs.flag, task.target.type)
-            return plan_features(task, options.max_cells, embedder)
+            return plan_features(task, options, embedder)
 
         return make_dataset(self.catalog, make_plan, options)
 

@@ -8,13 +8,14 @@ from relpipe._core.names import option
 from relpipe._core.options import MethodOptions
 from relpipe._learners import is_linear, learner_name
 from relpipe._methods import auto, ic, majority, reweighting
+from relpipe._methods.combinations import Combined
 from relpipe._methods.numbers import intervals, means, scales
 from relpipe._methods.numbers.own_scale import OwnScale
 from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
 from relpipe._methods.stacked.model import Stacked
 from relpipe._methods.survival.model import Survival
 
-_STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled
+_STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled | Combined
 _IN_BLOCKS = (
     Stacked
     | ic.Independent

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -87,8 +87,12 @@ class _InEngine:
 
         def aligned() -> Features:
             today = base.features.values
-            alignment = Alignment.of(cast(Deferred, today).example, wanted.number_names, wanted.indicator_names)
-            return rowwise(alignment.applied, today) if alignment.places else today
+            numbers = wanted.number_names[: len(wanted.number_names) - len(wanted.combinations)]
+            alignment = Alignment.of(cast(Deferred, today).example, numbers, wanted.indicator_names)
+            today = rowwise(alignment.applied, today) if alignment.places else today
+            if not wanted.combinations:
+                return today
+            return rowwise(partial(Features.with_combinations, combinations=wanted.combinations), today)
 
         return wanted.cached(base.features, aligned)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ import numpy as np
 from relpipe._core.clauses import Logic
 from relpipe._core.evidence.arrays import Cached, Floats, Ints, Mask, Values
 from relpipe._core.evidence.clock import Clock
+from relpipe._core.evidence.combinations import Combination
 from relpipe._core.evidence.features import Feature, Features, Objects, Text
 from relpipe._core.evidence.folds import Fold, Holdout
 from relpipe._core.evidence.relations import NOTHING, Links, Memberships, Relation, RelationKind, without_links
@@ -115,6 +116,10 @@ class Evidence:
         """Return the same evidence with its known numbers on another scale."""
         remote = self.remote and self.remote.rescaled(forward)
         return replace(self, values=forward(self.truth), remote=remote)
+
+    def with_combinations(self, combinations: Sequence[Combination]) -> Evidence:
+        """Return the same evidence with some combinations of its features as further numbers."""
+        return replace(self, features=self.features.with_combinations(combinations))
 
     def among(self, rows: Ints) -> Evidence:
         """Return some rows as a graph of their own, which is validated on random folds."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,6 +11,9 @@ import numpy.typing as npt
 from scipy import sparse
 
 from relpipe._core.evidence.arrays import Cached, Floats, Ints
+from relpipe._core.evidence.combinations import Combination
+
+CYCLE_PREFIXES = ("month(", "weekday(", "hour(", "time_of_day(", "day_of_week(", "day_of_month(", "day_of_year(")
 
 
 class Feature(NamedTuple):
@@ -19,15 +22,17 @@ class Feature(NamedTuple):
     name: str
     path: str
     attribute: str  # the column that it was made from, with its path
-    aggregate: str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max, history or component
+    aggregate: (
+        str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max, history, component or combination
+    )
     category: str | None = None
     own: bool = True  # whether the column is in the target table
     kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
 
     @property
     def is_of_calendar(self) -> bool:
-        """Whether it is the month or the weekday of one of the row's own dates."""
-        return self.attribute.startswith(("month(", "weekday("))
+        """Whether it is a part of a date that comes round again, such as its month or its hour."""
+        return self.attribute.startswith(CYCLE_PREFIXES)
 
     @property
     def default(self) -> float:
@@ -72,15 +77,25 @@ class Features(Cached):
     indicator_names: tuple[Feature, ...]
     texts: tuple[Text, ...] = ()
     objects: tuple[Objects, ...] = ()
+    combinations: tuple[Combination, ...] = ()  # which the last of the numbers are
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Ints) -> Features:
         texts, objects = tuple(it.take(rows) for it in self.texts), tuple(it.take(rows) for it in self.objects)
-        return Features(
-            self.numbers[rows], self.number_names, self.indicators[rows], self.indicator_names, texts, objects
+        return replace(self, numbers=self.numbers[rows], indicators=self.indicators[rows], texts=texts, objects=objects)
+
+    def with_combinations(self, combinations: Sequence[Combination]) -> Features:
+        """Return the features with some combinations of them as further numbers."""
+        named = {feature.name: feature for feature in self.number_names}
+        columns = dict(zip((feature.name for feature in self.number_names), self.numbers.T, strict=True))
+        added = tuple(
+            named[it.operands[0]]._replace(name=it.name, attribute=it.name, aggregate="combination", own=True)
+            for it in combinations
         )
+        numbers = np.column_stack([self.numbers, *(it.values(columns) for it in combinations)])
+        return replace(self, numbers=numbers, number_names=self.number_names + added, combinations=tuple(combinations))
 
     @property
     def names(self) -> tuple[Feature, ...]:

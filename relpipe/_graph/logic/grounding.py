@@ -20,12 +20,12 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
+from relpipe._graph.links import ListedPath
 from relpipe._graph.logic.joins import Join
 from relpipe._graph.logic.mistakes import warn_of_mistakes
 from relpipe._graph.logic.predicates import HAS_FEATURE, LINKED, SHARES, TARGET, Predicates
 from relpipe._graph.logic.syntax import EQUALS, Clause, Formula, parse, written
 from relpipe._io.readers.text_files import read_text
-from relpipe._paths.paths import DirectPath
 
 
 def read_rules(views: Namespace, options: MethodOptions) -> Rules:
@@ -36,7 +36,7 @@ def read_rules(views: Namespace, options: MethodOptions) -> Rules:
     return Rules(text, path.name, bins, options.hops, options.max_groundings, bool(options.features))
 
 
-def ground(views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
+def ground(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql], evidence: Evidence, rules: Rules) -> Logic:
     """Ground the rules against the task's tables. Raise first if there would be more clauses than the limit."""
     if plan.timing.columns:
         raise UsageError("mln cannot keep to a time, since its clauses work both ways. Use ica, gibbs or rdn.")

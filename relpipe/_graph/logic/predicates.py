@@ -10,9 +10,9 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.plan import Plan
+from relpipe._graph.links import ListedPath
 from relpipe._graph.logic.syntax import EQUALS, Literal, Term, written
 from relpipe._graph.views import listed_links
-from relpipe._paths.paths import DirectPath
 from relpipe._schema.staging import StagedTable
 
 # Once resolved, the target goes by a name that no rule can spell.
@@ -37,7 +37,7 @@ class Predicate:
 class Predicates:
     """All the predicates of one task. Index it with a resolved literal to get that literal's predicate."""
 
-    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[DirectPath, Sql], rules: Rules) -> None:
+    def __init__(self, views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql], rules: Rules) -> None:
         self._views, self._plan = views, plan
         self.classes = list(plan.target.classes["label"])
         self.rows = sql.text('select cast("row" as varchar) as value, position from {it}', it=views["_index"])

@@ -1,6 +1,7 @@
 """Reading a Parquet file, or a folder of Parquet parts."""
 
 import glob
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -51,6 +52,17 @@ def is_plain(path: Path) -> bool:
         return True  # Spark says what is wrong with it
     with closing(DuckDB()) as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
         return not any(_named_ranges(engine, files))
+
+
+def zones_in(path: Path) -> dict[str, object]:
+    """Return the time zone of each column for which pandas has noted one. Parquet itself keeps none."""
+    with closing(DuckDB(1)) as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
+        described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(_files(path)[:1])))
+    try:
+        columns = [column for _, description, _, _ in described for column in json.loads(description)["columns"]]
+        return {column["field_name"]: (column["metadata"] or {}).get("timezone") for column in columns}
+    except (ValueError, KeyError, TypeError, AttributeError):  # some other program has written under that key
+        return {}
 
 
 def _files(path: Path) -> list[Path]:

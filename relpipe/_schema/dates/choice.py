@@ -12,6 +12,7 @@ from relpipe._schema import vocabulary
 from relpipe._schema.conversion import Conversion
 from relpipe._schema.dates import formats, numbers
 from relpipe._schema.dates.inference import TextColumn, infer_spelling
+from relpipe._schema.dates.local_clock import zone_of_texts
 from relpipe._schema.dates.spelling import Spelling
 from relpipe._schema.profiles import MARKERS
 from relpipe._schema.schema_file import ColumnRules, column_line
@@ -126,6 +127,7 @@ class _Candidate:
         return Conversion(
             self._value(reading.spelling),
             format=reading.format,
+            zone=zone_of_texts(self._column, reading.spelling, self._shapes.examples.get("date", "")),
             dated=True,
             tentative=may_be_key or bool(reading.unread),
             lossless=not reading.unread,

@@ -7,12 +7,12 @@ import numpy as np
 
 from relpipe._core.differences import LEAST_DIFFERENCE, sampled
 from relpipe._core.evidence import HIDDEN, Evidence, Feature, Floats, Ints
+from relpipe._core.evidence.features import CYCLE_PREFIXES
 from relpipe._core.names import words
 
 _FIRST_YEAR = 1800  # whole numbers from here to the next are taken for years
 _LAST_YEAR = 2200
 _TIME_WORDS = frozenset({"year", "month", "week", "quarter", "period", "date", "time", "timestamp", "season"})
-_PARTS_OF_A_DATE = ("days", "month", "weekday")  # the attributes that a date gives, as in `month(ordered_on)`
 
 
 def counts_days(name: str) -> bool:
@@ -31,8 +31,7 @@ def is_time(feature: Feature, values: Floats) -> bool:
 
 def plain_name(attribute: str) -> str:
     """Return an attribute's name as a user knows it: `month(ordered_on)` gives `ordered_on`."""
-    function, _, argument = attribute.partition("(")
-    return argument[:-1] if argument and function in _PARTS_OF_A_DATE else attribute
+    return attribute.partition("(")[2][:-1] if attribute.startswith(("days(", *CYCLE_PREFIXES)) else attribute
 
 
 def plain_names(attributes: Iterable[str]) -> list[str]:
@@ -54,7 +53,7 @@ def with_new_categories(evidence: Evidence, to_predict: Ints) -> dict[str, list[
     new_shares: dict[str, float] = defaultdict(float)
     for column in np.flatnonzero(rows_with_new_category).tolist():
         feature = features.indicator_names[column]
-        comes_round_again = feature.attribute.startswith(("month(", "weekday("))
+        comes_round_again = feature.is_of_calendar
         if feature.aggregate == "equals" and not comes_round_again:
             new_shares[feature.attribute] += rows_with_new_category[column] / len(to_predict)
 

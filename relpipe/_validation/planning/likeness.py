@@ -14,12 +14,11 @@ _MOST_PAIRS = 100_000  # that are compared at once, which bounds the memory
 _CHANGED = 0.1  # the chance that a copy has another value in a column
 _JITTERS = (0.002, 0.01, 0.03)  # mean distances between the quantiles of a number and of its copy with noise
 _SURPLUS = 1.0  # nats by which a hash is to hold more than it takes to tell the rows apart
-_NOT_COMPARED = ("month(", "weekday(")  # they only repeat what a date's days say
 
 
 def _is_compared(feature: Feature) -> bool:
     """Return whether a feature is of the row itself. Rows that share a parent are no more alike for all its columns."""
-    return feature.own and not feature.attribute.startswith(_NOT_COMPARED)
+    return feature.own and not feature.is_of_calendar  # which only repeats what a date's days say
 
 
 class RowLikeness:

@@ -136,7 +136,7 @@ def _orders_of_numbers(features: Features, known: Ints, to_predict: Ints) -> Ite
     share_high = (numbers_to_predict > ascending[-1 - decile]).mean(axis=0)
     is_at_an_end = np.maximum(share_low, share_high) > _LEAST_SHARE_AT_AN_END
     for column, feature in enumerate(features.number_names):
-        if feature.aggregate != "value":
+        if feature.aggregate != "value" or feature.is_of_calendar:
             continue
         if is_time(feature, known_numbers[:, column]):
             yield Order(feature.name, "date", features.numbers[:, column])

@@ -98,7 +98,8 @@ class FilledAttributes:
         return [
             column
             for column in np.flatnonzero(is_count & is_clear & (share_below > _LEAST_SHARE_BELOW)).tolist()
-            if names[column].name != order_name and not is_time(names[column], ascending[:, column])
+            if names[column].name != order_name
+            and not (names[column].is_of_calendar or is_time(names[column], ascending[:, column]))
         ]
 
     def _features_of_unclosed_tables(self) -> list[int]:
@@ -141,7 +142,8 @@ class FilledAttributes:
         """Return for each number the value that means that a row has none: a placeholder, or else its default."""
         names = self._features.number_names
         blank_numbers = np.array([feature.default for feature in names])
-        is_measured = np.array([feature.aggregate != "rows" for feature in names], bool) & ~self._is_history_number
+        is_measured = np.array([feature.aggregate != "rows" and not feature.is_of_calendar for feature in names], bool)
+        is_measured &= ~self._is_history_number
         for number in _PLACEHOLDER_NUMBERS:
             known_shares = (self._known.numbers == number).mean(axis=0)
             shares_to_predict = (self._to_predict.numbers == number).mean(axis=0)
@@ -163,7 +165,7 @@ class FilledAttributes:
         is_suspect &= self._shares_to_predict > self._known_shares
         is_placeholder = np.zeros(len(names), bool)
         for column in np.flatnonzero(is_suspect):
-            if names[column].aggregate != "equals":
+            if names[column].aggregate != "equals" or names[column].is_of_calendar:
                 continue
             if str(names[column].category).casefold() in _PLACEHOLDER_WORDS:
                 is_placeholder[column] = True

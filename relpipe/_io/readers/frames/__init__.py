@@ -32,13 +32,14 @@ def frames_source(frames: Mapping[Any, Any]) -> Source:
 
 def frame_table(name: object, frame: Any) -> SourceTable:
     """Return the table for one entry of a dict."""
+    zones = partial(_zones, frame)
     if isinstance(name, str) and name:
         if isinstance(frame, pd.DataFrame):
-            return SourceTable(name, partial(_load_pandas, name, frame), typed=True, kinds=_kinds(frame))
+            return SourceTable(name, partial(_load_pandas, name, frame), typed=True, kinds=_kinds(frame), zones=zones)
         if _is_instance(frame, "polars", "DataFrame", "LazyFrame"):
-            return SourceTable(name, partial(_load_polars, name, frame), typed=True)
+            return SourceTable(name, partial(_load_polars, name, frame), typed=True, zones=zones)
         if _is_instance(frame, "pyarrow", "Table", "RecordBatch"):
-            return SourceTable(name, partial(_load_arrow, name, frame), typed=True)
+            return SourceTable(name, partial(_load_arrow, name, frame), typed=True, zones=zones)
     raise UsageError(
         "a dict source maps table names to DataFrames of pandas, Polars or Spark, or to Arrow tables; "
         f"{name!r} does not."
@@ -49,6 +50,19 @@ def _is_instance(frame: object, library: str, *classes: str) -> bool:
     """Check for the classes of an optional library, which is already imported if the caller holds one of them."""
     module = sys.modules.get(library)
     return module is not None and isinstance(frame, tuple(getattr(module, name) for name in classes))
+
+
+def _zones(frame: Any) -> dict[str, object]:
+    """Return the time zone of each column whose type has one."""
+    if isinstance(frame, pd.DataFrame):
+        levels = frame.index.levels if isinstance(frame.index, pd.MultiIndex) else [frame.index]
+        types = {level.name: level.dtype for level in levels} | dict(frame.dtypes.items())
+    elif _is_instance(frame, "polars", "DataFrame", "LazyFrame"):
+        types = frame.collect_schema()
+    else:
+        types = dict(zip(frame.schema.names, frame.schema.types, strict=True))
+    zones = {name: getattr(it, "tz", None) or getattr(it, "time_zone", None) for name, it in types.items()}
+    return {str(name): zone for name, zone in zones.items() if zone}
 
 
 def _kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:

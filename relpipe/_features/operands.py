@@ -1,0 +1,77 @@
+"""Which of a plan's features can be combined, and the SQL of the combinations for the view `features`."""
+
+from relpipe._core.evidence.combinations import EARTH_RADIUS, Combination, Operands
+from relpipe._engines import sql
+from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
+from relpipe._features.attributes import Attribute
+from relpipe._features.column_sets.dates import is_year
+from relpipe._features.column_sets.places import Place
+from relpipe._features.plan import Plan
+
+_MOST_DATES = 5
+_MOST_PLACES = 3
+_FEWEST_VALUES = 3  # of an amount in whole numbers
+
+_FORMULAS = {
+    "difference": sql.text("a - b"),
+    "product": sql.text("a * b"),
+    "ratio": sql.text("a / nullif(b, 0)"),
+    "plane distance": sql.text("sqrt(power(a - c, 2) + power(b - d, 2))"),
+    "distance": sql.text(
+        "case when a + b + c + d is not null then 2 * {radius} * asin(sqrt(least(1, power(sin(radians(c - a) / 2), 2) "
+        "+ cos(radians(a)) * cos(radians(c)) * power(sin(radians(d - b) / 2), 2)))) end",
+        radius=EARTH_RADIUS,
+    ),
+}
+
+
+def operands_of(plan: Plan) -> Operands:
+    """Return the dates, places and amounts that a row has one of each. A forecast has its history instead."""
+    if plan.question.events:
+        return Operands()
+    content = [attribute for attribute in plan.attributes if attribute.content and not attribute.cycle]
+    places = [it for it in plan.column_sets if isinstance(it, Place)]
+    coordinates = {name for place in places for name in place.attribute_names(plan)}
+    parts = {(it.path, column) for it in plan.column_sets if not it.is_amount for column in it.columns}
+    amounts = {
+        f"sum({attribute.name})" if attribute.many else attribute.name: largest
+        for attribute in content
+        if (attribute.path.name, attribute.column) not in parts and (largest := _largest_amount(plan, attribute))
+    }
+    return Operands(
+        dates=tuple(it.name for it in content if it.form == "date" and not it.many)[:_MOST_DATES],
+        places=tuple((*place.attribute_names(plan), place.is_planar) for place in places)[:_MOST_PLACES],
+        amounts=tuple(sorted(amounts.keys() - coordinates, key=lambda name: (-amounts[name], name))),
+    )
+
+
+def _largest_amount(plan: Plan, attribute: Attribute) -> float | None:
+    """Return the largest value of a column that holds amounts: numbers that are never negative, and are no years."""
+    if attribute.form != "number" or attribute.column is None or attribute.name.startswith("age("):
+        return None
+    profile = plan.database.tables[attribute.path.table].profiles[attribute.column]
+    varies = profile.family == "real" or (profile.family == "whole" and profile.distinct >= _FEWEST_VALUES)
+    return profile.high if varies and profile.low >= 0 and not is_year(profile) else None
+
+
+def select_combinations(views: Namespace, plan: Plan) -> list[Sql]:
+    """Return a SELECT of the cells of the candidates, if there are any."""
+    candidates = operands_of(plan).candidates()
+    if not candidates:
+        return []
+    names = dict.fromkeys(name for candidate in candidates for name in candidate.operands)
+    return [
+        views.step(
+            "aggregates/combinations",
+            operands=sql.values((name, name.startswith("sum(")) for name in names),
+            candidates=sql.values(map(_as_row, candidates)),
+            formulas=sql.joined(
+                " ", (sql.text("when {kind} then {it}", kind=kind, it=it) for kind, it in _FORMULAS.items())
+            ),
+        )
+    ]
+
+
+def _as_row(candidate: Combination) -> tuple[str, ...]:
+    return candidate.name, candidate.kind, *(*candidate.operands, "", "")[:4]
