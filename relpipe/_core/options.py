@@ -1,7 +1,7 @@
 """The options of one call, checked once against the table and grouped by the stage that reads them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
@@ -114,6 +114,7 @@ class MethodOptions:
     medians: bool = False  # whether the numbers that are learned are to become medians
     boosts: bool = True  # whether a stack tries boosted corrections
     series: SeriesFeatures | None = None  # of a forecast
+    in_unit: Callable[[Any], Any] | None = None  # brings held-out numbers back from the scale that they are learned on
     operands: "Operands | None" = None  # the features that may be combined
 
     @property

@@ -1,5 +1,7 @@
 """Which of a plan's features can be combined, and the SQL of the combinations for the view `features`."""
 
+from functools import partial
+
 from relpipe._core.evidence.combinations import EARTH_RADIUS, Combination, Operands
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
@@ -39,11 +41,18 @@ def operands_of(plan: Plan) -> Operands:
         for attribute in content
         if (attribute.path.name, attribute.column) not in parts and (largest := _largest_amount(plan, attribute))
     }
+    dates = [it for it in content if it.form == "date" and not it.many]
     return Operands(
-        dates=tuple(it.name for it in content if it.form == "date" and not it.many)[:_MOST_DATES],
+        dates=tuple(it.name for it in sorted(dates[:_MOST_DATES], key=partial(_place_in_table, plan))),
         places=tuple((*place.attribute_names(plan), place.is_planar) for place in places)[:_MOST_PLACES],
         amounts=tuple(sorted(amounts.keys() - coordinates, key=lambda name: (-amounts[name], name))),
     )
+
+
+def _place_in_table(plan: Plan, attribute: Attribute) -> tuple[int, int]:
+    """Order dates as they mostly happen: a parent's first, and then as the columns of their table."""
+    columns = list(plan.database.tables[attribute.path.table].profiles)
+    return -len(attribute.path.hops), columns.index(str(attribute.column))
 
 
 def _largest_amount(plan: Plan, attribute: Attribute) -> float | None:

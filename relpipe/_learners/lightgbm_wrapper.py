@@ -52,6 +52,8 @@ class TreeSettings:
     rows_per_leaf: int = 20  # at least
     penalty: float = 0.0  # on the square of a leaf's value
     column_share: float = 1.0  # of the inputs, drawn anew for each tree
+    row_share: float = 1.0  # of the rows, drawn anew for each tree
+    node_share: float = 1.0  # of the inputs of a tree, drawn anew for each node
     random_cuts: bool = False  # whether a node tries just one random threshold of each input
     bins: int = 255  # into which an input is cut, at most
     rows_per_bin: int = 3  # at least
@@ -68,6 +70,9 @@ class TreeSettings:
             "min_data_in_leaf": self.rows_per_leaf,
             "lambda_l2": self.penalty,
             "feature_fraction": self.column_share,
+            "feature_fraction_bynode": self.node_share,
+            "bagging_fraction": self.row_share,
+            "bagging_freq": int(self.row_share < 1),
             "extra_trees": self.random_cuts,
             "max_bin": self.bins,
             "min_data_in_bin": self.rows_per_bin,

@@ -9,21 +9,28 @@ from scipy import sparse
 from relpipe._core.evidence import Features, Floats, Ints
 from relpipe._learners import lightgbm_wrapper, ridge
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior
-from relpipe._learners.boosted import sized_settings
-from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeExamples
+from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeExamples, TreeSettings
 from relpipe._learners.scaling import Scaling
 from relpipe._learners.scikit_learn import as_accepted, fitted_clone
 
 WILD = 3  # times the known range. A line is followed so far outside it, and any value further out is taken for a slip
 _FEWEST_EXAMPLES = 3  # below which the mean is predicted
 
-_STOPPING = EarlyStopping(most_rounds=600, patience=30)
+_STOPPING = EarlyStopping(most_rounds=110, patience=12)
 _FEWEST_TO_STOP = 50  # examples. With fewer, none can be spared to stop on
-_ROUNDS_UNSTOPPED = 30  # that are then trained
+_ROUNDS_UNSTOPPED = 40  # that are then trained
 _WATCH_ONE_IN = 5  # examples, to stop on
-_EXAMPLES_PER_LEAF_ROW = 50  # for each of which a leaf needs one more row
-_LEAF_SIZE_RANGE = (1, 20)  # rows that a leaf needs
-_COLUMN_SHARE = 0.8  # of the inputs, that a tree reads
+_HASTE = 3  # times the learning rate, in the trial that finds the number of rounds
+_LONGER = 1.3  # times as long as that shows. Stopping on few rows is mostly too early
+_EXAMPLES_PER_LEAF_ROW = 100  # for each of which a leaf needs one more row
+_LEAF_SIZE_RANGE = (1, 10)  # rows that a leaf needs
+_EXAMPLES_PER_LEAF = 250  # for each of which a tree gets one more leaf
+_LEAF_RANGE = (12, 40)
+_LEARNING_RATE = 0.07
+_PENALTY = 2.0  # on the square of a leaf's value
+_ROW_SHARE = 0.7  # of the examples, that a tree learns from
+_NODE_SHARE = 0.35  # of the inputs, that a node reads
+_FEWEST_INPUTS = 4  # that it reads
 
 
 @dataclass(frozen=True)
@@ -98,17 +105,24 @@ def fit_boosted(examples: Examples, seed: int) -> Classifier:
     values = _values(examples)
     if not matrix.shape[1] or len(values) < _FEWEST_EXAMPLES:
         return Prior(values.mean(keepdims=True))
-    settings = replace(
-        sized_settings(lightgbm_wrapper.SQUARED_ERROR, matrix.shape, seed),
-        column_share=_COLUMN_SHARE,
+    settings = TreeSettings(
+        lightgbm_wrapper.SQUARED_ERROR,
+        seed,
+        _LEARNING_RATE,
+        leaves=int(np.clip(len(values) // _EXAMPLES_PER_LEAF, *_LEAF_RANGE)),
         rows_per_leaf=int(np.clip(len(values) // _EXAMPLES_PER_LEAF_ROW, *_LEAF_SIZE_RANGE)),
+        rows_per_bin=1,
+        penalty=_PENALTY,
+        row_share=_ROW_SHARE if len(values) >= _FEWEST_TO_STOP else 1.0,
+        node_share=float(np.clip(_FEWEST_INPUTS / matrix.shape[1], _NODE_SHARE, 1)),
     )
     whole = TreeExamples(matrix, values)
     rounds = _ROUNDS_UNSTOPPED
     if len(values) >= _FEWEST_TO_STOP:
         is_watched = np.random.default_rng(seed).permutation(len(values)) % _WATCH_ONE_IN == 0
-        trial = lightgbm_wrapper.train_and_stop(whole.take(~is_watched), whole.take(is_watched), settings, _STOPPING)
-        rounds = trial.best_iteration
+        hasty = replace(settings, learning_rate=_HASTE * _LEARNING_RATE)
+        trial = lightgbm_wrapper.train_and_stop(whole.take(~is_watched), whole.take(is_watched), hasty, _STOPPING)
+        rounds = round(_HASTE * _LONGER * trial.best_iteration)
     return BoostedNumbers(lightgbm_wrapper.train(whole, settings, rounds))
 
 

@@ -69,6 +69,7 @@ RULES: dict[str, Callable[[Any], bool]] = {
     "split_date": lambda date: len(date.columns) in (2, 3),
     "place": lambda place: 0 <= place.neighbors <= _MOST_NEIGHBORS,
     "combination": lambda combination: len(combination.operands) == (4 if "distance" in combination.kind else 2),
+    "averaged": lambda mean: 0 < mean.share < 1 and mean.low <= mean.high,
     "waiting": lambda waiting: waiting.unit > 0,
     "hazards": lambda hazards: len(hazards.edges) == len(hazards.rates) + 1 and bool((hazards.rates > 0).all()),
     "readout": lambda readout: len(readout.values) - len(readout.knots) in (0, 1),

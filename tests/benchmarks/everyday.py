@@ -4,13 +4,15 @@ python tests/benchmarks/everyday.py --tasks california,bikes:latest
 """
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import lightgbm
 import numpy as np
 import pandas as pd
-from measuring import protocol, report
+from measuring import command, protocol, report
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import KFold
@@ -54,7 +56,7 @@ def read(task, seed=0):
 
 
 def by_relpipe(table, about, is_hidden, **options):
-    """Return the blank rows' numbers or probabilities, and all that relpipe gave. A key tells the rows apart."""
+    """Return the blank rows' numbers or probabilities, and all that relpipe gave."""
     labels = table[about.column].convert_dtypes().mask(is_hidden)
     source = {"rows": table.assign(**{about.column: labels})}
     predict = relpipe.regress if about.positive is None else relpipe.classify
@@ -104,11 +106,51 @@ def timed(predict, *task):
     return predict(*task), time.process_time() - began
 
 
+def coverage_with_few_known(known, seeds=120):
+    """The mean share of 200 random rows that the intervals hold, over small samples of the tables of numbers."""
+    tables = [read(name)[:2] for name in ("california", "bikes", "taxis")]
+    held = []
+    for seed in range(seeds):
+        table, about = tables[seed % len(tables)]
+        table = table.sample(known + 200, random_state=seed).sort_index().reset_index(drop=True)
+        is_hidden = np.random.default_rng(seed).permutation(len(table)) >= known
+        held.append(share_held(table[about.column][is_hidden], by_relpipe(table, about, is_hidden)[1]))
+    return np.mean(held)
+
+
+def share_held(truth, found):
+    return np.mean((found["low"].to_numpy() <= truth) & (truth <= found["high"].to_numpy()))
+
+
+def cost_of_places(rows=1_000_000):
+    """Return the seconds of `regress` on a generated table, with links from its places and without."""
+    random = np.random.default_rng(0)
+    towns = random.uniform([35, -110], [45, -80], (500, 2))
+    places = towns[random.integers(len(towns), size=rows)] + random.normal(0, 0.1, (rows, 2))
+    table = pd.DataFrame(random.normal(size=(rows, 6)), columns=list("abcdef"))
+    price = table["a"] + table["b"] * table["c"] + np.sin(20 * places).sum(axis=1) + random.normal(size=rows)
+    table = table.assign(lat=places[:, 0], lon=places[:, 1], price=price.mask(random.random(rows) < 0.25))
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_parquet(Path(folder) / "house.parquet")
+        arguments = ("regress", folder, "house.price", "-o", Path(folder) / "out" / "prices.parquet")
+        (Path(folder) / "out").mkdir()
+        linked, _ = command(*arguments)
+        (Path(folder) / "relpipe.toml").write_text("version = 1\n[tables.house]\nlocation = []\n")
+        return linked, command(*arguments)[0]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", default=",".join(TARGETS))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--few", type=int, help="measure the intervals with so many known rows instead")
+    parser.add_argument("--scale", action="store_true", help="time a million rows with places instead")
     arguments = parser.parse_args()
+    if arguments.few:
+        return report(f"90% intervals with {arguments.few} known", coverage_with_few_known(arguments.few), least=0.895)
+    if arguments.scale:
+        linked, plain = cost_of_places()
+        return report(f"a million rows with places, {linked:.0f} s, as times {plain:.0f} s", linked / plain, limit=2)
     seconds = np.zeros(2)
     for name in arguments.tasks.split(","):
         table, about, is_hidden = task = read(name, arguments.seed)
@@ -122,11 +164,8 @@ def main():
             least=TARGETS[name],
         )
         if about.positive is None:
-            truth = table[about.column][is_hidden].to_numpy()
-            report(
-                f"{name}: 90% intervals hold", np.mean((found["low"] <= truth) & (truth <= found["high"])), least=0.87
-            )
-    report("CPU time, as times the script's", seconds[0] / seconds[1], limit=1.5)
+            report(f"{name}: 90% intervals hold", share_held(table[about.column][is_hidden], found), least=0.87)
+    return report("CPU time, as times the script's", seconds[0] / seconds[1], limit=1.5)
 
 
 if __name__ == "__main__":

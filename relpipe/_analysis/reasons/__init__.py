@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from relpipe._analysis.reasons.contributions import Contributions
 from relpipe._analysis.reasons.durations import DurationContributions
+from relpipe._analysis.reasons.learners import credit_content
 from relpipe._analysis.reasons.methods import credit_method
 from relpipe._analysis.reasons.numbers import NumberContributions
 from relpipe._analysis.reasons.rates import RateContributions, usual_rate
@@ -14,6 +15,7 @@ from relpipe._core.evidence.population import population_of
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.numbers.own_scale import OwnScale
+from relpipe._methods.stacked.averaging import Averaged
 from relpipe._methods.survival.model import Survival
 
 __all__ = ["Wording", "reasons"]
@@ -33,6 +35,8 @@ def reasons(
     if wanted is not None:
         contributions.keep_to(wanted)
     credit_method(fitted.core, contributions)
+    for step in (step for step in fitted.steps if isinstance(step, Averaged)):
+        credit_content(step.trees.model, contributions, step.share / (1 - step.share) * contributions.direction)
     return contributions.reasons()
 
 

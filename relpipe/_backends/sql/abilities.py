@@ -12,10 +12,11 @@ from relpipe._methods.combinations import Combined
 from relpipe._methods.numbers import intervals, means, scales
 from relpipe._methods.numbers.own_scale import OwnScale
 from relpipe._methods.rules_of_thumb import RepeatedClass, RepeatedNumber
+from relpipe._methods.stacked.averaging import Averaged
 from relpipe._methods.stacked.model import Stacked
 from relpipe._methods.survival.model import Survival
 
-_STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled | Combined
+_STEPS = auto.Chosen | reweighting.Reweighted | intervals.WithIntervals | scales.Rescaled | Combined | Averaged
 _IN_BLOCKS = (
     Stacked
     | ic.Independent

@@ -83,6 +83,12 @@ class Holdout:
     order: Order | None = None
     unfinished: float = 0.0  # the share of the tested rows that have not ended, so that their labels are guessed
 
+    @property
+    def is_one_period(self) -> bool:
+        """Whether all folds test the same period. Nothing then shows which of its errors the next one will share."""
+        starts = {fold.after for fold in self.folds}
+        return len(starts) == 1 and None not in starts
+
     def without(self, is_known: Mask) -> Holdout:
         """Return what is left of the folds once only some rows have a label."""
         folds = []

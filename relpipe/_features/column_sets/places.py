@@ -32,6 +32,8 @@ _SAMPLED_PLACES = 2000
 _FEWEST_PLACES = 100  # to be told by their values
 _FINER = 0.25  # of the places, that must have more than one decimal in each column
 _OFF_CENTER = 3  # standard deviations from zero, at which one of the two lies at least
+_FOLLOWS = 0.97  # the rank correlation from which one column only follows the other
+_COMPARED_NEIGHBOR = 4  # the third after a place itself
 _CLUMPED = 0.7  # the distance to the nearest place, as a share of that with the two columns shuffled apart
 
 
@@ -135,10 +137,10 @@ def _look_like_places(points: Floats) -> bool:
         return False
     if not (np.abs(points.mean(axis=0)) > _OFF_CENTER * points.std(axis=0)).any() or not points.std(axis=0).all():
         return False
-    ranks = points.argsort(axis=0).argsort(axis=0) / len(points)
-    if abs(np.corrcoef(ranks.T)[0, 1]) > 0.97:  # one only follows the other
+    ranks = points.argsort(axis=0).argsort(axis=0)
+    if abs(np.corrcoef(ranks[:, 0], ranks[:, 1])[0, 1]) > _FOLLOWS:
         return False
-    whitened = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0]
+    whitened = np.linalg.svd(points - points.mean(axis=0), full_matrices=False).U
     shuffled = np.random.default_rng(0).permuted(whitened, axis=0)
-    real, by_chance = (np.median(KDTree(it).query(it, [4])[0]) for it in (whitened, shuffled))
+    real, by_chance = (np.median(KDTree(it).query(it, [_COMPARED_NEIGHBOR])[0]) for it in (whitened, shuffled))
     return bool(real < _CLUMPED * by_chance)

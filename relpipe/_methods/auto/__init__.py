@@ -6,6 +6,7 @@
 from dataclasses import dataclass, field
 
 from relpipe._core.evidence import Evidence, Floats
+from relpipe._core.names import in_figures
 from relpipe._core.options import MethodOptions
 from relpipe._methods.auto.candidates import candidates_for
 from relpipe._methods.auto.choice import choose, deciding_metric
@@ -14,6 +15,8 @@ from relpipe._methods.fitted import Step
 from relpipe._methods.reweighting import Reweighted
 from relpipe._targets.metrics import titled
 from relpipe._validation.validated import Validated
+
+_IN_UNIT = ("rmse", "mae")  # the metrics that can be of any size
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,10 @@ class Chosen(Step):
         """Say what was chosen, and why."""
         if not self.scores:
             return [f"auto chose {self.chosen}. Too few labels are known to compare methods."]
-        scores = ", ".join(f"{name} {score:z.3f}" for name, score in self.scores.items())
+        scores = ", ".join(
+            f"{name} {in_figures(score) if self.metric in _IN_UNIT else format(score, 'z.3f')}"
+            for name, score in self.scores.items()
+        )
         return [f"auto chose {self.chosen}. {titled(self.metric)} on held-out known rows: {scores}."]
 
 
@@ -54,7 +60,10 @@ def fit_with(runner: Runner, evidence: Evidence, options: MethodOptions) -> Chos
     candidates = candidates_for(evidence, options, runner.methods)
     trials = runner.validate(candidates)
     metric = deciding_metric(evidence, options.metric)
-    winner = choose(evidence, metric, candidates, trials)
+    in_unit = {name: options.in_unit(run) if options.in_unit else run for name, run in trials.held_out.items()}
+    winner = choose(evidence, metric, candidates, trials._replace(held_out=in_unit))
+    if options.in_unit and winner.validated:
+        winner = winner._replace(validated=trials.held_out[winner.name])
     fitted = trials.fitted.get(winner.name) or runner.fit(winner.name)
     if winner.adjustment:
         fitted = Reweighted(fitted, *winner.adjustment)

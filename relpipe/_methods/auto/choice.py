@@ -1,7 +1,7 @@
 """Picking the winner among validated candidates.
 
 One candidate is presumed the best. In accuracy, for numbers and for a rare class, another must beat it by more than
-luck.
+luck, or else by so much that it would be rash to pass it over.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relpipe._core.differences import TINY
 from relpipe._core.evidence import Evidence, Objective, TargetType
 from relpipe._methods import reweighting
 from relpipe._methods.auto.trials import Trials
@@ -21,6 +22,8 @@ from relpipe._validation.validated import Validated, score
 _HANDFUL = 30  # held-out rows. A stack's weights that are fitted on fewer can lose more than links add
 _LITTLE_TO_GAIN = 0.8  # the accuracy of `ic` from which that is not risked
 _CLEARLY_EXPLAINED = 0.35  # an R² that noise hardly reaches, even on too few rows for a test
+_FEWER_ERRORS = 2 / 3  # of the presumed candidate's, and of its loss, with which another needs no test
+_SMALLER_ERROR = 0.96  # the same for the error of numbers
 _DIGITS = 9  # of a score that count, so that rounding errors decide nothing
 
 
@@ -68,6 +71,8 @@ def _choose_for_classes(evidence: Evidence, metric: str, runs: Mapping[str, Vali
     fullest = _fullest(evidence, runs) if evidence.relations else None
     if metric == "accuracy":
         winner = _best_by_test(target, runs, presumed, fullest)
+        if winner == presumed and len(runs[presumed].truth) >= _HANDFUL:
+            winner = _far_better(target, runs, presumed)
     else:
         gains = {name: round(METRICS[metric].gain(scores[name], scores[presumed]), _DIGITS) for name in runs}
         better = [name for name in runs if gains[name] > 0]
@@ -84,7 +89,11 @@ def _choose_for_numbers(evidence: Evidence, metric: str, runs: Mapping[str, Vali
     scores = {name: score(target, metric, run) for name, run in runs.items()}
     if np.isnan(scores[presumed]):
         return Winner(presumed, {})
+    errors = {name: score(target, "mae" if metric == "mae" else "rmse", run) for name, run in runs.items()}
     winner = _best_by_test(target, runs, presumed, _fullest(evidence, runs))
+    best = min(errors, key=lambda name: round(errors[name] / max(errors[presumed], TINY), _DIGITS))
+    if errors[best] < _SMALLER_ERROR * errors[winner]:
+        winner = best
     if score(target, "r2", runs[winner]) < _CLEARLY_EXPLAINED:  # on noise, anything but the mean loses
         finalists = {name: runs[name] for name in ("majority", winner)}
         winner = _best_by_test(target, finalists, "majority", fullest=None)
@@ -140,6 +149,16 @@ def _best_by_test(target: TargetType, runs: Mapping[str, Validated], presumed: s
         return round(run.mean(target.losses(run.truth, run.predictions)), _DIGITS)
 
     return min(filter(beats_presumed, runs), key=mean_loss, default=presumed)
+
+
+def _far_better(target: TargetType, runs: Mapping[str, Validated], presumed: str) -> str:
+    """Return the presumed candidate, unless another has far fewer errors and a far lower loss."""
+    means = {
+        name: np.array([run.mean(measure(run.truth, run.predictions)) for measure in (target.losses, target.errors)])
+        for name, run in runs.items()
+    }
+    better = [name for name in runs if (means[name] < _FEWER_ERRORS * means[presumed]).all()]
+    return min(better, key=lambda name: round(means[name][0], _DIGITS), default=presumed)
 
 
 def _adjustment(evidence: Evidence, metric: str, name: str, run: Validated) -> Adjustment | None:

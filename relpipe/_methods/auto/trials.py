@@ -68,9 +68,10 @@ class PythonRunner:
         is_favorite = (
             trained.is_solved
             or trained.content_follows_links
+            or trained.is_averaged
             or not affords_ic
             or self.evidence.features.has_history
-            or bool(stack.texts)  # which have shown that they say something, and which no other candidate reads
+            or bool(stack.core.texts)  # which have shown that they say something, and which no other candidate reads
         )
         favorite = "stacked" if is_favorite else None
         if stack.validated is None:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from relpipe._core import parallel
-from relpipe._core.differences import sampled
+from relpipe._core.differences import TINY, sampled
 from relpipe._core.evidence import Evidence, Features, Floats, Ints, Mask
 from relpipe._core.evidence.combinations import MOST_AMOUNTS, Combination, Operands
 from relpipe._learners import lightgbm_wrapper, ridge
@@ -25,6 +25,7 @@ from relpipe._validation.folds import all_folds
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 10_000  # known ones
 _MOST_KEPT = 6
+_LEAST_SHARE = 0.005  # of the residuals, that a candidate must explain
 _FALSE_ALARMS = 0.05  # the chance that noise passes in one fold, over all candidates
 _MOST_CLASSES = 3  # the commonest, which have residuals
 _MOST_INPUTS = 60  # numbers of the quick model, and as many indicators
@@ -58,6 +59,8 @@ def pick(evidence: Evidence, operands: Operands, seed: int) -> tuple[Combination
     )
     visible = np.array([~np.isin(rows, fold.hidden) for fold in all_folds(evidence, seed)] or [rows >= 0])
     values = np.column_stack([candidate.values(columns) for candidate in candidates])
+    for name in dict.fromkeys(name for it in candidates for name in it.operands):  # what each says alone earns nothing
+        residuals -= _means(_bins_of(columns[name]), residuals)
     return tuple(candidates[at] for at in _earning(values, [it.name for it in candidates], residuals, visible))
 
 
@@ -111,18 +114,26 @@ def _residuals(inputs: Floats, outputs: Floats, seed: int) -> Floats:
 def _earning(values: Floats, names: Sequence[str], residuals: Floats, visible: Mask) -> list[int]:
     """Go through the candidates in the order of mRMR, and keep each that explains what the earlier ones have left."""
     bins = [_bins_of(column) for column in values.T]
-    tails = np.array([_chance(it, residuals, visible) for it in bins])
-    [passing] = np.nonzero(tails < _FALSE_ALARMS / len(names))
+
+    def share_explained(at: int) -> float:
+        return float(np.square(_means(bins[at], residuals)).sum() / max(np.square(residuals).sum(), TINY))
+
+    def earns(at: int) -> bool:
+        return share_explained(at) >= _LEAST_SHARE and _chance(bins[at], residuals, visible) < _FALSE_ALARMS / len(
+            names
+        )
+
+    passing = np.array([at for at in range(len(names)) if earns(at)], int)
     if not len(passing):
         return []
-    explained = np.array([np.square(_means(bins[at], residuals)).sum() for at in passing]) / np.square(residuals).sum()
+    explained = np.array([share_explained(at) for at in passing])
     information = -np.log1p(-explained.clip(max=1 - 1e-9)) / 2  # as if the residuals were normal
     levels = Levels.of(sparse.csr_array(values[:, passing]))
     kept: list[int] = []
     for at in passing[
         mrmr.rank(levels, information, [names[it] for it in passing.tolist()], len(passing), "quotient").columns
     ]:
-        if len(kept) < _MOST_KEPT and _chance(bins[at], residuals, visible) < _FALSE_ALARMS / len(names):
+        if len(kept) < _MOST_KEPT and earns(at):
             kept.append(int(at))
             residuals = residuals - _means(bins[at], residuals)
     return kept
@@ -146,7 +157,7 @@ def _chance(bins: Ints, residuals: Floats, visible: Mask) -> float:
 
     def chi_square(rows: Mask, column: Floats) -> float:
         sums, squares = (np.bincount(bins[rows], column[rows] ** power) for power in (1, 2))
-        return float((sums**2 / np.maximum(squares, 1e-300)).sum())
+        return float((sums**2 / np.maximum(squares, TINY)).sum())
 
     least = min(sum(chi_square(rows, column) for column in residuals.T) for rows in visible)
     return float(special.chdtrc(max(bins.max(), 1) * residuals.shape[1], least))

@@ -13,7 +13,7 @@ from relpipe._methods.auto import Chosen
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.numbers import curves, intervals, own_scale, scales
 from relpipe._methods.numbers.own_scale import RowScale
-from relpipe._methods.numbers.scales import Rescaled, Scale
+from relpipe._methods.numbers.scales import CorrectionCurve, Rescaled, Scale
 from relpipe._methods.rules_of_thumb import RepeatedNumber, better_rule
 from relpipe._methods.validating import fit_and_validate
 from relpipe._validation.comparison import CLEAR, has_lower_loss
@@ -97,8 +97,7 @@ def _unchanged(fitted: Fitted) -> Rescaled:
 
 def _on_common_scale(method: str, evidence: Evidence, options: MethodOptions) -> _ScaleTrial:
     wants_medians = options.metric == "mae"
-    # R² reads the same on any scale. The mean that it asks for becomes a median on the way back.
-    on_any_scale = replace(options, metric="r2", medians=wants_medians)
+    on_any_scale = replace(options, medians=wants_medians)  # a mean becomes a median on the way back
     trials = [
         _on_scale(method, scale, evidence, on_any_scale, medians=wants_medians)
         for scale in scales.to_try(evidence, options.learner)
@@ -110,8 +109,15 @@ def _on_common_scale(method: str, evidence: Evidence, options: MethodOptions) ->
 
 
 def _on_scale(method: str, scale: Scale, evidence: Evidence, options: MethodOptions, *, medians: bool) -> _ScaleTrial:
-    fitted, on_scale = fit_and_validate(method, scale.applied(evidence), options)
-    scaled_back = scale.back(on_scale.predictions.astype(float))
-    held_out = replace(on_scale, truth=evidence.truth[on_scale.rows], predictions=scaled_back)
-    curve = curves.fit(scale, held_out, medians=medians)
-    return _ScaleTrial(Rescaled(fitted, scale, *curve), held_out.predicting(curve.applied(scaled_back)))
+    def scaled_back(run: Validated) -> tuple[CorrectionCurve, Validated]:
+        plain = replace(run, truth=evidence.truth[run.rows], predictions=scale.back(run.predictions.astype(float)))
+        curve = curves.fit(scale, plain, medians=medians)
+        return curve, plain.predicting(curve.applied(plain.predictions))
+
+    def in_unit(run: Validated) -> Validated:
+        _, corrected = scaled_back(run)
+        return corrected.predicting(corrected.predictions.clip(*intervals.limits_of(evidence)))
+
+    fitted, on_scale = fit_and_validate(method, scale.applied(evidence), replace(options, in_unit=in_unit))
+    curve, held_out = scaled_back(on_scale)
+    return _ScaleTrial(Rescaled(fitted, scale, *curve), held_out)

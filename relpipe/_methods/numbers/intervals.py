@@ -35,6 +35,9 @@ _LEAST_REACH = 1e-3  # of the mean error: how far a bound lies from its predicti
 _NO_ERROR = 1e-12  # added to that, since the mean error may be zero
 _ROUNDING = 1e-9  # added to the stretch, so that rounding never puts a tied value just outside
 
+# Later rows drift from the held-out ones, unless their history follows that. So those may miss only this often.
+_MISSES_BEFORE_DRIFT = 0.7
+
 _HEAPED_SHARE = 0.02  # of the known values, at the lowest or the highest, which is then a limit
 _FEWEST_HEAPED = 3  # values, for the same
 _WHOLES = (1.0, 100.0)  # the ends of a share and of a percentage
@@ -109,8 +112,7 @@ def fit(
     values = evidence.truth[evidence.known]
     scale = Scale.of(values, knee_of(values))
     widths = None
-    floor = _floor(values)
-    ceiling = _ceiling(values, evidence.holdout)
+    floor, ceiling = limits_of(evidence)
     predicted = np.clip(held_out.predictions[:, 0], floor, ceiling)
     if _conformal_share(held_out.weights, options.coverage) <= 1:
         limited = held_out.predicting(predicted[:, None])
@@ -122,7 +124,11 @@ def fit(
         scaled = scale.forward(predicted)
         signed = (scale.forward(held_out.truth) - scaled) / difficulties
         errors = _Errors(signed, _places(scaled, difficulties), held_out.weights, held_out.truth == floor)
-        shape = _shape_from_errors(errors, options.coverage, skips_certain_rows=has_own_scales)
+        coverage = options.coverage
+        if evidence.holdout.order and not (options.series or evidence.features.has_history):
+            errors = _shifted_both_ways(errors) if evidence.holdout.is_one_period else errors
+            coverage = 1 - _MISSES_BEFORE_DRIFT * (1 - coverage)
+        shape = _shape_from_errors(errors, coverage, skips_certain_rows=has_own_scales)
         average = held_out.mean(predicted)
     else:
         log.warn(
@@ -137,10 +143,20 @@ def fit(
     return replace(result, validated=held_out.predicting(result.with_bounds(predicted, difficulties)))
 
 
-def _conformal_share(weights: Floats, coverage: float) -> float:
-    """Return the share of the held-out rows that intervals must hold, to hold a new row as often as was asked."""
+def _conformal_share(weights: Floats, coverage: float, fitted_bounds: int = 1) -> float:
+    """Return the share of the held-out rows that intervals must hold, to hold a new row as often as was asked.
+
+    Each bound that is fitted on those rows holds about one of them for free.
+    """
     row_count = effective_size(weights)
-    return coverage * (row_count + 1) / row_count if row_count else np.inf
+    return coverage * (row_count + fitted_bounds) / row_count if row_count else np.inf
+
+
+def _shifted_both_ways(errors: _Errors) -> _Errors:
+    """Return the errors of one period, and again as if it had been off in the other direction."""
+    shift = weighted_quantile(errors.signed, errors.weights, 0.5)
+    signed = np.r_[errors.signed, errors.signed - 2 * shift]
+    return _Errors(signed, np.tile(errors.places, 2), np.tile(errors.weights, 2), np.tile(errors.is_at_floor, 2))
 
 
 def _places(scaled: Floats, difficulties: Floats) -> Floats:
@@ -181,7 +197,7 @@ def _shape_from_errors(errors: _Errors, coverage: float, *, skips_certain_rows: 
         ]
         counts = np.any(uncertain, axis=0) if uncertain else counts
     weights = errors.weights[counts]
-    stretch = weighted_quantile(needed[counts], weights, min(_conformal_share(weights, coverage), 1))
+    stretch = weighted_quantile(needed[counts], weights, min(_conformal_share(weights, coverage, 2), 1))
     stretch = max(stretch, least_stretch) * (1 + _ROUNDING) + _ROUNDING
     return shape._replace(below=stretch * shape.below, above=stretch * shape.above)
 
@@ -216,6 +232,12 @@ def _stretches_needed(errors: _Errors, shape: _Shape) -> Floats:
     downward = -errors.signed / np.interp(errors.places, shape.knots, shape.below)
     downward[errors.places <= shape.floored] = 0  # their low bound is the floor
     return np.where(errors.signed > 0, upward, downward)
+
+
+def limits_of(evidence: Evidence) -> tuple[float, float]:
+    """Return the lowest and the highest value that a prediction may have."""
+    values = evidence.truth[evidence.known]
+    return _floor(values), _ceiling(values, evidence.holdout)
 
 
 def _floor(values: Floats) -> float:

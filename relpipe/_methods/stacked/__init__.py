@@ -5,10 +5,10 @@
 
 from relpipe._core.evidence import Evidence
 from relpipe._core.options import MethodOptions
-from relpipe._methods.stacked.model import Stacked
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.stacked.training import train
 
 
-def fit(evidence: Evidence, options: MethodOptions) -> Stacked:
+def fit(evidence: Evidence, options: MethodOptions) -> Fitted:
     """Train a stack on the known rows."""
     return train(evidence, options).model

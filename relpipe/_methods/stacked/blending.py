@@ -91,6 +91,15 @@ def fit_least_squares(inputs: Sequence[BlendInput], truth: Floats, prior: Floats
     return Blend(weights * scales, {}, np.array([mean - center @ weights]))
 
 
+def with_less_level(blend: Blend, inputs: Sequence[BlendInput], prior: Floats, kept: float) -> Blend:
+    """Keep how a blend of numbers weighs its inputs, but only a share of how it shifts and stretches them."""
+    columns = np.hstack([column.scores for column in inputs])
+    spread = (columns @ blend.weights).std()
+    widest = columns[:, blend.weights != 0].std(axis=0).max(initial=0)
+    unstretched = min(widest / spread, 1) if spread else 1
+    return Blend(blend.weights * (kept + (1 - kept) * unstretched), {}, prior + kept * (blend.bias - prior))
+
+
 def fit_logistic(inputs: Sequence[BlendInput], labels: Ints, prior: Floats, row_weights: Floats) -> Blend:
     """Fit a blend of classes by penalized log loss. Only inputs that may tell the opposite can weigh below 0."""
     problem = _LogisticProblem(inputs, labels, prior, row_weights)

@@ -35,7 +35,7 @@ def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
         evidence = budget.without_rarest_indicators(evidence)
     predictions = {}
     blended: dict[str | None, GrowingStack] = {}
-    learners = {learner_name(learner): learner for learner in _learners(stack, options)}
+    learners = {learner_name(learner): learner for learner in _learners(stack.inputs.evidence, options)}
     for name, learner in learners.items():
         if name == LARGE_TREES and not _is_likely_better(blended[SMALL_TREES], blended[None]):
             continue  # they are slow, and there is no sign of anything that a linear model misses
@@ -47,13 +47,10 @@ def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
     return LearnerTrial(blended[best], ic.fit(evidence, replace(options, learner=learners[best])), predictions)
 
 
-def _learners(stack: GrowingStack, options: MethodOptions) -> list[object]:
-    """Return the learners of `ic`, but no boosted trees where a trend may have to be followed past the known rows."""
-    evidence = stack.inputs.evidence
+def _learners(evidence: Evidence, options: MethodOptions) -> list[object]:
+    """Return the learners of `ic`. For a number, the trees are averaged with the whole stack instead."""
     learners = ic.learners_to_try(evidence, options)
-    if stack.inputs.objective.can_trend and evidence.holdout.order is not None:
-        return learners[:1]
-    return learners
+    return learners[:1] if evidence.target.is_continuous else learners
 
 
 def _best(blended: Mapping[str | None, GrowingStack]) -> str | None:

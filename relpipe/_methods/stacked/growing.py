@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Ints
+from relpipe._core.evidence import Floats, Ints, Mask
 from relpipe._graph.deferred import kept
 from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget, candidates
 from relpipe._methods.stacked.base_models import BaseModel, BaseScores, texts
-from relpipe._methods.stacked.blending import Blend, BlendInput
+from relpipe._methods.stacked.blending import Blend, BlendInput, with_less_level
 from relpipe._methods.stacked.candidates import StackRelations
 from relpipe._methods.stacked.held_out import HeldOutRows
 from relpipe._methods.stacked.inputs import FoldInputs
 from relpipe._methods.stacked.model import Stage
 
 _FURTHER_ROUNDS = 2  # of passing beliefs to the neighbors, at most, after the stage of labels
+# The final base models have seen the held-out period, and so have taken up a part of its level themselves.
+_LEVEL_OF_ONE_PERIOD = 0.5
 _MEASURED_ROWS = 5000  # on which the size of a base model's scores is measured, at most
 
 
@@ -81,9 +83,7 @@ class GrowingStack:
             in_fold = held_out.fold_numbers == fold
             is_other = ~np.isin(held_out.rows, held_out.rows[in_fold])  # several folds may test one row
             others = [column.of_rows(is_other) for column in self.blend_inputs]
-            blend = held_out.objective.fit_blend(
-                others, held_out.truth[is_other], self.inputs.prior, held_out.weights[is_other]
-            )
+            blend = self._fit_blend(others, is_other, level=0)
             of_fold = [column.scores[in_fold] for column in self.blend_inputs]
             scores[in_fold] = blend.scores(of_fold, scores[in_fold].shape)
         return scores
@@ -96,9 +96,16 @@ class GrowingStack:
 
     def _blended(self, blend_inputs: Sequence[BlendInput]) -> tuple[Blend, Floats]:
         """Fit a blend on the held-out rows, and return it with their scores."""
-        held_out = self.held_out
-        blend = held_out.objective.fit_blend(blend_inputs, held_out.truth, self.inputs.prior, held_out.weights)
+        blend = self._fit_blend(blend_inputs, np.ones(self.held_out.count, bool), _LEVEL_OF_ONE_PERIOD)
         return blend, blend.scores([column.scores for column in blend_inputs], self.scores.shape)
+
+    def _fit_blend(self, blend_inputs: Sequence[BlendInput], rows: Mask, level: float) -> Blend:
+        """Fit a blend on some held-out rows. If all are of one period, it keeps only a share of that one's `level`."""
+        held_out, evidence, prior = self.held_out, self.inputs.evidence, self.inputs.prior
+        blend = held_out.objective.fit_blend(blend_inputs, held_out.truth[rows], prior, held_out.weights[rows])
+        if evidence.target.is_continuous and evidence.holdout.is_one_period and blend_inputs and rows.any():
+            return with_less_level(blend, blend_inputs, prior, level)
+        return blend
 
 
 def grow(inputs: FoldInputs, held_out: HeldOutRows, relations: StackRelations) -> GrowingStack:

@@ -22,7 +22,6 @@ class StackObjective(ABC):
     """The parts of stacking that depend on what is learned. Scores are what the base models add up to."""
 
     most_links: float  # past which only the cheap base models are tried
-    can_trend: bool  # whether later rows may have labels beyond all known ones, which trees cannot predict
 
     @abstractmethod
     def visible_outputs(self, evidence: Evidence, visible: Mask) -> Floats:
@@ -65,7 +64,6 @@ class _Classes(StackObjective):
     """Scores are logarithms of probabilities, but for a constant in each row."""
 
     most_links = math.inf
-    can_trend = False
 
     def visible_outputs(self, evidence: Evidence, visible: Mask) -> Floats:
         one_hot = population_of(evidence).labels[:, None, None] == np.arange(len(evidence.classes))
@@ -107,7 +105,6 @@ class _Numbers(StackObjective):
     """There is one score, which is the number itself."""
 
     most_links = _MOST_LINKS_FOR_NUMBERS
-    can_trend = True
 
     def visible_outputs(self, evidence: Evidence, visible: Mask) -> Floats:
         values = population_of(evidence).values.astype(np.float32)[:, None, None]

@@ -16,8 +16,9 @@ from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE
 from relpipe._learners.base import column_support
 from relpipe._methods import ic
+from relpipe._methods.fitted import Fitted
 from relpipe._methods.rarity import has_rare_class
-from relpipe._methods.stacked import budget, content_learner
+from relpipe._methods.stacked import averaging, budget, content_learner
 from relpipe._methods.stacked.base_models.attributes import is_of_own_attributes
 from relpipe._methods.stacked.blending import Blend
 from relpipe._methods.stacked.candidates import StackRelations
@@ -38,10 +39,11 @@ _FOR_BOTH_ENDS = math.sqrt(2)  # times the standard error, where each link is co
 class TrainedStack(NamedTuple):
     """A fitted stack, and what its training has shown."""
 
-    model: Stacked  # its `validated` is None if no label could be spared
+    model: Fitted  # its `validated` is None if no label could be spared
     learner_predictions: dict[str | None, Floats]  # for its held-out rows, by the name of each content learner tried
     is_solved: bool = False  # whether its held-out loss is next to nothing
     content_follows_links: bool = False  # whether linked rows have surely similar content, if it is not solved
+    is_averaged: bool = False  # with boosted trees
 
 
 def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
@@ -72,7 +74,23 @@ def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
             with log.working("Learning from history"):
                 learner = learner or ic.fit(evidence, replace(options, learner=ENSEMBLE))
             return TrainedStack(_learner_alone(inputs, learner, of_history), learner_predictions)
-    return TrainedStack(model, learner_predictions, content_follows_links=_content_follows_links(stack, relations))
+    trained = TrainedStack(model, learner_predictions, content_follows_links=_content_follows_links(stack, relations))
+    if evidence.target.is_continuous and ic.tries_boosted_trees(evidence, options):
+        return _with_trees(trained, evidence, replace(options, learner="boosted"))
+    return trained
+
+
+def _with_trees(trained: TrainedStack, evidence: Evidence, options: MethodOptions) -> TrainedStack:
+    """Average a stack of numbers with boosted trees, unless those add nothing."""
+    if (validated := trained.model.validated) is None:
+        return trained
+    with log.working("Growing trees"):
+        trees, of_trees = ic.fit_and_hold_out(evidence, options, validated.folds)
+    trained = trained._replace(learner_predictions={**trained.learner_predictions, "boosted": of_trees.predictions})
+    if share := averaging.share_of_trees(evidence, validated, of_trees.predictions):
+        model = averaging.averaged(trained.model, trees, share, of_trees.predictions)
+        return trained._replace(model=model, is_averaged=True)
+    return trained
 
 
 def _history_is_all_there_is(inputs: FoldInputs) -> bool:
