@@ -61,7 +61,7 @@ def cycles_of(plain: Attribute, moment: Sql) -> Iterator[Attribute]:
         yield replace(made, form="number", number=value) if cycle.is_number else replace(made, category=value)
 
 
-class Coverage:
+class CoveredCycles:
     """Tells which cycles a task's data covers."""
 
     def __init__(self, task: Task) -> None:

@@ -14,8 +14,8 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
 from relpipe._features.column_sets import ColumnSet, find_column_sets
-from relpipe._features.column_sets.places import Place
-from relpipe._features.cycles import Coverage, cycles_of, local_time
+from relpipe._features.column_sets.places import Location
+from relpipe._features.cycles import CoveredCycles, cycles_of, local_time
 from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder
 from relpipe._features.history.planning import plan_history
@@ -55,7 +55,7 @@ class Plan(Task):
         return {column for it in own for column in (str(it.column), *it.also)}
 
     def without_links_from_places(self) -> "Plan":
-        sets = [replace(it, neighbors=0) if isinstance(it, Place) else it for it in self.column_sets]
+        sets = [replace(it, neighbors=0) if isinstance(it, Location) else it for it in self.column_sets]
         return replace(self, column_sets=sets)
 
     def with_texts(self, read: Collection[str]) -> "Plan":
@@ -66,7 +66,7 @@ class Plan(Task):
 def plan_features(task: Task, options: TaskOptions, embedder: Embedder | None = None) -> Plan:
     """Choose the nearest attributes that fit within the limit on cells. A row's own columns always do."""
     database, max_cells = task.database, options.max_cells
-    column_sets, coverage = list(find_column_sets(task, options)), Coverage(task)
+    column_sets, coverage = list(find_column_sets(task, options)), CoveredCycles(task)
     values = sum(table.rows * len(table.profiles) for table in database.tables.values())
     limit = max_cells or max(_LEAST_CELLS, _CELLS_PER_VALUE * values)
     room: float = limit
@@ -103,7 +103,7 @@ def _is_code(task: Task, attribute: Attribute) -> bool:
     )
 
 
-def _is_worthwhile(task: Task, coverage: Coverage, attribute: Attribute) -> bool:
+def _is_worthwhile(task: Task, coverage: CoveredCycles, attribute: Attribute) -> bool:
     """Leave out the many entities beyond a parent: a publisher's customers say no more than which publisher it is.
 
     Where labels sum up events, history covers the timed tables. Of those,
@@ -128,7 +128,7 @@ def _is_worthwhile(task: Task, coverage: Coverage, attribute: Attribute) -> bool
     return not (column and column.kind == "entity" and not attribute.path.converges and attribute.distinct > FEW_VALUES)
 
 
-def _as_covered(task: Task, coverage: Coverage, attribute: Attribute) -> Attribute:
+def _as_covered(task: Task, coverage: CoveredCycles, attribute: Attribute) -> Attribute:
     """Where rows to predict are later, a cycle of the row's own time says something only once it has come round."""
     if attribute.cycle and task.timing.is_calendar(attribute.path.table, str(attribute.column)):
         return replace(attribute, content=not attribute.path.hops and coverage.recurs(attribute))

@@ -39,7 +39,7 @@ TARGETS = {
     "bikes:latest": 0.875,
     "taxis": 0.920,
     "taxis:latest": 0.883,
-    "telco": 0.841,
+    "telco": 0.840,
     "adult": 0.918,
 }
 

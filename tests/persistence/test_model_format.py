@@ -106,9 +106,10 @@ def test_the_files_of_series_still_predict_the_same(name, source):
 
 
 @pytest.mark.parametrize(
-    ("name", "source"), [("late", "deliveries"), ("delivered", "deliveries"), ("ending", "subscriptions")]
+    ("name", "source"),
+    [("late", "deliveries"), ("delivered", "deliveries"), ("ending", "subscriptions"), ("fare", "trips")],
 )
-def test_the_files_of_open_rows_and_endings_still_predict_the_same(name, source, tmp_path):
+def test_the_files_of_open_rows_endings_and_places_still_predict_the_same(name, source, tmp_path):
     fourth = FIXTURES / "models-4"
     relpipe.predict(fourth / source, fourth / f"{name}.relpipe", output=tmp_path / "found.csv")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "found.csv"), pd.read_csv(fourth / f"{name}.csv"), atol=1e-4)

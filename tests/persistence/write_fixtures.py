@@ -12,13 +12,14 @@ from relpipe._persistence.migrations import _ADDED_IN_4
 from relpipe._persistence.model_format import VERSION
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
+_ADDED = _ADDED_IN_4 | {"recipe": {"column_sets": []}}
 
 
 def add_new_fields(path):
     """Give a model that was fitted in this format the fields that the format has gained since."""
     with zipfile.ZipFile(path) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    document = json.loads(files["model.json"], object_hook=lambda part: _ADDED_IN_4.get(part.get("$"), {}) | part)
+    document = json.loads(files["model.json"], object_hook=lambda part: _ADDED.get(part.get("$"), {}) | part)
     document = _ADDED_IN_4["model"] | document
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (files | {"model.json": json.dumps(document)}).items():
