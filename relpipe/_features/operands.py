@@ -8,7 +8,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import Attribute
 from relpipe._features.column_sets.dates import is_year
-from relpipe._features.column_sets.places import Location
+from relpipe._features.column_sets.places import Coordinates
 from relpipe._features.plan import Plan
 
 _MOST_DATES = 5
@@ -33,7 +33,7 @@ def operands_of(plan: Plan) -> Operands:
     if plan.question.events:
         return Operands()
     content = [attribute for attribute in plan.attributes if attribute.content and not attribute.cycle]
-    places = [it for it in plan.column_sets if isinstance(it, Location)]
+    places = [it for it in plan.column_sets if isinstance(it, Coordinates)]
     coordinates = {name for place in places for name in place.attribute_names(plan)}
     parts = {(it.path, column) for it in plan.column_sets if not it.is_amount for column in it.columns}
     amounts = {

@@ -14,7 +14,7 @@ from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import NUMERIC_AGGREGATES, Attribute, content_columns, tables_passed
 from relpipe._features.column_sets import ColumnSet, find_column_sets
-from relpipe._features.column_sets.places import Location
+from relpipe._features.column_sets.places import Coordinates
 from relpipe._features.cycles import CoveredCycles, cycles_of, local_time
 from relpipe._features.embeddings import embedding_attributes
 from relpipe._features.embeddings.model import Embedder
@@ -55,7 +55,7 @@ class Plan(Task):
         return {column for it in own for column in (str(it.column), *it.also)}
 
     def without_links_from_places(self) -> "Plan":
-        sets = [replace(it, neighbors=0) if isinstance(it, Location) else it for it in self.column_sets]
+        sets = [replace(it, neighbors=0) if isinstance(it, Coordinates) else it for it in self.column_sets]
         return replace(self, column_sets=sets)
 
     def with_texts(self, read: Collection[str]) -> "Plan":

@@ -11,7 +11,7 @@ from relpipe._core.evidence import Floats, Ints
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
-from relpipe._features.column_sets.places import Location
+from relpipe._features.column_sets.places import Coordinates
 from relpipe._features.plan import Plan
 
 _BLOCK_PLACES = 100_000  # that one thread looks up at once
@@ -22,7 +22,7 @@ _SHARE_OF_A_PLACE = 3  # one place gives at most one in so many of a row's neigh
 class NearbyPath:
     """The direct path of a place. Forward, it leads from a row to its nearest."""
 
-    place: Location
+    place: Coordinates
     coordinates: tuple[str, str]  # the names of their attributes
 
     @property
@@ -41,7 +41,7 @@ class NearbyPath:
 def nearby_paths(plan: Plan) -> list[NearbyPath]:
     """Return the path of each place that links rows."""
     attributes = {attribute.name for attribute in plan.attributes}
-    paths = (NearbyPath(it, it.attribute_names(plan)) for it in plan.column_sets if isinstance(it, Location))
+    paths = (NearbyPath(it, it.attribute_names(plan)) for it in plan.column_sets if isinstance(it, Coordinates))
     return [path for path in paths if path.place.neighbors and attributes >= set(path.coordinates)]
 
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from relpipe._core.options import TaskOptions
 from relpipe._features.column_sets.dates import SplitDate, find_split_dates
 from relpipe._features.column_sets.lines import LineTotal, find_line_totals
-from relpipe._features.column_sets.places import Location, find_places
+from relpipe._features.column_sets.places import Coordinates, find_places
 from relpipe._questions.task import Task
 
-ColumnSet = SplitDate | Location | LineTotal
+ColumnSet = SplitDate | Coordinates | LineTotal
 
 
 def find_column_sets(task: Task, options: TaskOptions) -> Iterator[ColumnSet]:

@@ -38,7 +38,7 @@ _CLUMPED = 0.7  # the distance to the nearest place, as a share of that with the
 
 
 @dataclass(frozen=True)
-class Location:
+class Coordinates:
     """Its `columns` are the latitude and the longitude, or else two axes of a plane."""
 
     path: str
@@ -56,7 +56,7 @@ class Location:
         return prefix + self.columns[0], prefix + self.columns[1]
 
 
-def find_places(task: Task, *, links: bool) -> list[Location]:
+def find_places(task: Task, *, links: bool) -> list[Coordinates]:
     """Return the places of the row and of its parents, the nearest first, and say which of them link the rows."""
     found = [place for path in task.paths.indirect if not path.many for place in _places_along(task, path)]
     if not links or not task.question.links_examples:
@@ -72,11 +72,11 @@ def find_places(task: Task, *, links: bool) -> list[Location]:
     return [replace(place, neighbors=neighbors) for place in found[:_MOST_LINKED]] + found[_MOST_LINKED:]
 
 
-def _places_along(task: Task, path: JoinPath) -> Iterator[Location]:
+def _places_along(task: Task, path: JoinPath) -> Iterator[Coordinates]:
     table, columns = task.database.tables[path.table], task.database.columns[path.table]
     numbers = [name for name in steady_columns(task, path) if columns[name].kind == "number"]
     for pair in _pairs(task, table, numbers):
-        yield Location(path.name, pair, is_planar=not _are_degrees(*table.profiles_of(pair)))
+        yield Coordinates(path.name, pair, is_planar=not _are_degrees(*table.profiles_of(pair)))
 
 
 def _pairs(task: Task, table: StagedTable, numbers: list[str]) -> list[tuple[str, str]]:
