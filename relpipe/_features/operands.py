@@ -21,7 +21,8 @@ _FORMULAS = {
     "ratio": sql.text("a / nullif(b, 0)"),
     "plane distance": sql.text("sqrt(power(a - c, 2) + power(b - d, 2))"),
     "distance": sql.text(
-        "case when a + b + c + d is not null then 2 * {radius} * asin(sqrt(least(1, power(sin(radians(c - a) / 2), 2) "
+        "case when a + b + c + d is not null and (a <> 0 or b <> 0) and (c <> 0 or d <> 0) "
+        "then 2 * {radius} * asin(sqrt(least(1, power(sin(radians(c - a) / 2), 2) "
         "+ cos(radians(a)) * cos(radians(c)) * power(sin(radians(d - b) / 2), 2)))) end",
         radius=EARTH_RADIUS,
     ),

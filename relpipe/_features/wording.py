@@ -47,6 +47,13 @@ Describe = Callable[[Subject, Feature, float, Quartiles], str]
 _MOST_DAYS = 100_000
 _OF_NUMBERS = {"sum": "total", "avg": "average", "min": "lowest", "max": "highest"}
 _OF_DATES = {"avg": "average", "min": "earliest", "max": "latest"}
+_OF_COMBINATIONS = {
+    "difference": "the time to {} from {}",
+    "product": "{} times {}",
+    "ratio": "{} divided by {}",
+    "distance": "the distance from {} to {}",
+    "plane distance": "the distance from {} to {}",
+}
 _OF_DURATIONS = _OF_NUMBERS | {"min": "shortest", "max": "longest"}
 
 
@@ -114,16 +121,11 @@ def describe_day(period: str, subject: Subject, feature: Feature, value: float, 
 
 
 def describe_combination(kind: str, subjects: Sequence[str], value: float, quartiles: Quartiles) -> str:
-    """Give a combination, with what each of its operands is called: `price per area is 3100 (high)`."""
-    first, second, *others = subjects
+    """Give a combination, with what its two sides are called: `price divided by area is 3100 (high)`."""
+    first, second = subjects
     if kind == "difference" and not math.isnan(value):
         return f"{first} is {elapsed(abs(value))} {'before' if value < 0 else 'after'} {second}"
-    if others:
-        subject = f"the distance from {first} and {second} to {others[0]} and {others[1]}"
-    else:
-        subject = {"difference": "the time to {} from {}", "product": "{} times {}", "ratio": "{} divided by {}"}[
-            kind
-        ].format(first, second)
+    subject = _OF_COMBINATIONS[kind].format(first, second)
     if math.isnan(value):
         return f"{subject} is unknown"
     return f"{subject} is {figure(value)}{' km' * (kind == 'distance')}{level(value, quartiles)}"

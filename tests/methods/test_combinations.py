@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import haversine_distances
 
 import relpipe
 from helpers import dataset_of, features
+from relpipe._core.evidence.combinations import Combination
 from relpipe._features.operands import operands_of
 from relpipe._methods.auto.choice import choose
 from relpipe._methods.auto.trials import Trials
@@ -69,6 +70,21 @@ def test_the_combination_that_makes_the_target_is_picked(name):
     assert picked(with_fare(TRUTHS[name])) == [name]
 
 
+def test_a_difference_of_dates_is_picked_even_where_a_line_finds_it():
+    days = np.random.default_rng(0).uniform(1, 40, len(TRIPS))
+    source = with_fare(pd.Series(days))
+    source["trip"] = source["trip"].assign(ended=TRIPS["began"] + pd.to_timedelta(days, "D"))
+    assert picked(source) == ["days(ended) - days(began)"]
+
+
+def test_no_distance_leads_to_a_place_without_a_fix():
+    source = with_fare(TRIPS["price"])
+    source["trip"].loc[0, ["to_lat", "to_lon"]] = 0
+    distance = Combination("distance", ("from_lat", "from_lon", "to_lat", "to_lon"))
+    assert (0, distance.name) not in features(source, "trip.fare")
+    assert np.isnan(dataset_of(source, "trip.fare").evidence.features.with_combinations([distance]).numbers[0, -1])
+
+
 def test_a_threshold_on_a_ratio_is_found_among_many_amounts():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.lognormal(3, 1, (3000, 30))).add_prefix("x")
@@ -108,6 +124,7 @@ def test_a_quantity_times_a_price_is_summed_over_the_lines(engine):
     product = pd.DataFrame({"product_id": range(40), "price": random.lognormal(2, 1, 40).round(2)})
     line = pd.DataFrame({"order_id": random.integers(0, 60, 300), "product_id": random.integers(0, 40, 300)})
     line = line.assign(quantity=random.integers(1, 30, 300), paid=random.lognormal(2, 1, 300).round(2))
+    line["discount"] = random.integers(0, 11, 300)
     order = pd.DataFrame({"order_id": range(60), "freight": random.lognormal(3, 1, 60)})
     found = features({"order": order, "line": line, "product": product}, "order.freight", engine=engine)
     joined = line.merge(product)

@@ -93,7 +93,11 @@ class Wording:
         """Describe the value of a combination, by what its operands are about."""
         subjects = {it.name: str(subject) for it, subject in self._attributes.values()}
         subjects |= {f"sum({name})": f"the total {subject}" for name, subject in subjects.items()}
-        return describe_combination(combination.kind, [subjects[it] for it in combination.operands], value, quartiles)
+        names = [subjects[name] for name in combination.operands]
+        if "distance" in combination.kind:
+            owners = {it.name: str(subject.rows) for it, subject in self._attributes.values()}
+            names = [owners[combination.operands[at]] or f"{names[at]} and {names[at + 1]}" for at in (0, 2)]
+        return describe_combination(combination.kind, names, value, quartiles)
 
     def subject(self, feature: Feature) -> Hashable:
         """Return what a feature is about. In history, all spans and statistics of one column share that."""
@@ -142,8 +146,14 @@ class Wording:
                 several = np.diff(relation.matrix.indptr).max() > 1
             noun = self.entities[relation.name].noun if relation.name in self.entities else plain_words(relation.name)
             return f"{self.rows} that share its {noun}" + " (counted once for each)" * bool(several)
-        if any(relation.name in (it.name, it.forward, it.backward) for it in nearby_paths(self.plan)):
-            return f"nearby {self.rows}"
+        for near in nearby_paths(self.plan):
+            phrases = {
+                near.name: f"nearby {self.rows}",
+                near.forward: f"nearest {self.rows}",
+                near.backward: f"{self.rows} that have it among their nearest",
+            }
+            if relation.name in phrases:
+                return phrases[relation.name]
         if path := next(
             (it for it in self.plan.paths.direct if relation.name in (it.name, it.forward, it.backward)), None
         ):

@@ -37,7 +37,8 @@ class Combination:
         first, second, *others = (columns[name] for name in self.operands)
         with np.errstate(all="ignore"):
             if self.kind == "distance":
-                found = _kilometers(*np.radians([first, second, *others]))
+                has_fix = ((first != 0) | (second != 0)) & ((others[0] != 0) | (others[1] != 0))  # or else 0, 0
+                found = np.where(has_fix, _kilometers(*np.radians([first, second, *others])), np.nan)
             elif self.kind == "plane distance":
                 found = np.hypot(first - others[0], second - others[1])
             else:

@@ -1,5 +1,6 @@
 """A quantity times a price, summed over a row's lines. The price may be in a line's parent, such as its product."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,7 +13,8 @@ from relpipe._schema.profiles import Profile
 
 _LARGEST_QUANTITY = 10_000
 _MOST_AMOUNTS = 5  # in a table of lines. One with more holds measurements
-_MOST_TOTALS = 2  # of a path
+_MOST_QUANTITIES = 2  # that are tried, since a discount or a line number can look like one
+_MOST_PRICES = 3  # of a path
 
 
 @dataclass(frozen=True)
@@ -52,17 +54,18 @@ def find_line_totals(task: Task) -> Iterator[LineTotal]:
         counts = [name for name, it in amounts.items() if it.family == "whole" and it.high <= _LARGEST_QUANTITY]
         if not counts or len(amounts) > _MOST_AMOUNTS:
             continue
-        quantity = min(counts, key=lambda name: amounts[name].high)
+        quantities = sorted(counts, key=lambda name: (amounts[name].low == 0, amounts[name].high))[:_MOST_QUANTITIES]
         parents = [
             path
             for path in task.paths.indirect
             if path.hops[:-1] == lines.hops and path.hops[-1].forward and not path.hops[-1].many
         ]
-        for path in [lines, *parents]:
-            prices = {name: it for name, it in _amounts(task, path).items() if (path, name) != (lines, quantity)}
+        for (rank, quantity), path in itertools.product(enumerate(quantities), [lines, *parents]):
+            taken = quantities[: rank + 1] if path is lines else []
+            prices = {name: it for name, it in _amounts(task, path).items() if name not in taken}
             likeliest = sorted(prices, key=lambda name: (prices[name].family != "real", -prices[name].high))
             yield from (
-                LineTotal(path.name, (price, quantity), path is not lines) for price in likeliest[:_MOST_TOTALS]
+                LineTotal(path.name, (price, quantity), path is not lines) for price in likeliest[:_MOST_PRICES]
             )
 
 

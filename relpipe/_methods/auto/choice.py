@@ -17,7 +17,7 @@ from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.reweighting import Adjustment
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.comparison import CLEAR, LIKELY, has_lower_loss, score_gain
-from relpipe._validation.validated import Validated, score
+from relpipe._validation.validated import Validated, score, with_best_constant
 
 _HANDFUL = 30  # held-out rows. A stack's weights that are fitted on fewer can lose more than links add
 _LITTLE_TO_GAIN = 0.8  # the accuracy of `ic` from which that is not risked
@@ -97,6 +97,8 @@ def _choose_for_numbers(evidence: Evidence, metric: str, runs: Mapping[str, Vali
     if score(target, "r2", runs[winner]) < _CLEARLY_EXPLAINED:  # on noise, anything but the mean loses
         finalists = {name: runs[name] for name in ("majority", winner)}
         winner = _best_by_test(target, finalists, "majority", fullest=None)
+    if winner != "majority":  # it is listed as the closing line gives it
+        scores["majority"] = score(target, metric, with_best_constant(target, metric, runs[winner])[0])
     return Winner(winner, scores, runs[winner])
 
 

@@ -54,9 +54,10 @@ def pick(evidence: Evidence, operands: Operands, seed: int) -> tuple[Combination
         return ()
     read = _best_of(list(columns), columns, evidence.labels[rows], _MOST_INPUTS)
     read = list(dict.fromkeys([*read, *(name for it in candidates for name in it.operands)]))
-    residuals = _residuals(
-        _inputs(np.column_stack([columns[it] for it in read]), features), _outputs(evidence, rows), seed
-    )
+    others = [name for name in read if name not in operands.dates]
+    dates = [columns[name] for name in operands.dates if name in columns]
+    inputs = _inputs(np.reshape([columns[name] for name in others], (-1, len(rows))).T, features)
+    residuals = _residuals(inputs, dates, _outputs(evidence, rows), seed)
     visible = np.array([~np.isin(rows, fold.hidden) for fold in all_folds(evidence, seed)] or [rows >= 0])
     values = np.column_stack([candidate.values(columns) for candidate in candidates])
     for name in dict.fromkeys(name for it in candidates for name in it.operands):  # what each says alone earns nothing
@@ -89,17 +90,18 @@ def _inputs(numbers: Floats, features: Features) -> Floats:
     return np.hstack([arcsinh_scale(numbers[:, varying], center, spread), indicators])
 
 
-def _residuals(inputs: Floats, outputs: Floats, seed: int) -> Floats:
-    """Return what a line, and small trees on top of it, leave of each output. The line takes up all plain sums."""
+def _residuals(inputs: Floats, dates: Sequence[Floats], outputs: Floats, seed: int) -> Floats:
+    """Return what a line, and small trees on top of it, leave of each output. The line takes up all plain sums.
+
+    Only the trees read the dates. A line would find their difference, which no learner can follow to later dates.
+    """
     parts = np.random.default_rng(seed).permutation(len(inputs)) % _PARTS
     settings = TreeSettings(lightgbm_wrapper.SQUARED_ERROR, seed, _LEARNING_RATE, _LEAVES, bins=_BINS)
     residuals = np.zeros(outputs.shape)
-    if not inputs.shape[1]:
-        return residuals
     for column, output in enumerate(outputs.T):
-        line = ridge.fit(inputs, output)
+        line = ridge.fit(inputs, output) if inputs.shape[1] else ridge.Line(np.zeros(0), float(output.mean()), 0)
         predicted = inputs @ line.weights + line.intercept
-        examples = TreeExamples(np.column_stack([inputs, predicted]), output - predicted)
+        examples = TreeExamples(np.column_stack([inputs, *dates, predicted]), output - predicted)
 
         def left_in(part: int, examples: TreeExamples = examples) -> Floats:
             booster = lightgbm_wrapper.train(examples.take(parts != part), replace(settings, is_dense=True), _ROUNDS)

@@ -141,6 +141,9 @@ def predict_sizes(boosters: Sequence[Booster], inputs: Floats) -> Floats:
 
 
 def _parts(held_out: Validated, seed: int) -> Ints:
+    """Deal the rows to parts. A held-out region stays whole, since its own errors say nothing of the next one's."""
+    if held_out.periods.max() + 1 >= _PARTS and any(fold.isolated for fold in held_out.folds):
+        return np.asarray(held_out.periods % _PARTS)
     part_of_cluster = np.random.default_rng(seed).permutation(held_out.clusters.max() + 1) % _PARTS
     return np.asarray(part_of_cluster[held_out.clusters])
 

@@ -35,7 +35,7 @@ _LEAST_REACH = 1e-3  # of the mean error: how far a bound lies from its predicti
 _NO_ERROR = 1e-12  # added to that, since the mean error may be zero
 _ROUNDING = 1e-9  # added to the stretch, so that rounding never puts a tied value just outside
 
-# Later rows drift from the held-out ones, unless their history follows that. So those may miss only this often.
+# Another period or region differs from the held-out ones, unless history follows that. So those may miss this often.
 _MISSES_BEFORE_DRIFT = 0.7
 
 _HEAPED_SHARE = 0.02  # of the known values, at the lowest or the highest, which is then a limit
@@ -125,7 +125,7 @@ def fit(
         signed = (scale.forward(held_out.truth) - scaled) / difficulties
         errors = _Errors(signed, _places(scaled, difficulties), held_out.weights, held_out.truth == floor)
         coverage = options.coverage
-        if evidence.holdout.order and not (options.series or evidence.features.has_history):
+        if evidence.holdout.by_fold and not (options.series or evidence.features.has_history):
             errors = _shifted_both_ways(errors) if evidence.holdout.is_one_period else errors
             coverage = 1 - _MISSES_BEFORE_DRIFT * (1 - coverage)
         shape = _shape_from_errors(errors, coverage, skips_certain_rows=has_own_scales)

@@ -127,7 +127,7 @@ class _Candidate:
         return Conversion(
             self._value(reading.spelling),
             format=reading.format,
-            zone=zone_of_texts(self._column, reading.spelling, self._shapes.examples.get("date", "")),
+            zone=zone_of_texts(self._quoted, self._column, reading.spelling, self._shapes.examples.get("date", "")),
             dated=True,
             tentative=may_be_key or bool(reading.unread),
             lossless=not reading.unread,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
+from relpipe._core import log
 from relpipe._engines import sql
 from relpipe._schema.dates.inference import TextColumn
 from relpipe._schema.dates.spelling import Spelling
@@ -14,7 +15,7 @@ _REGIONS = ("Europe/", "America/", "Asia/", "Australia/", "Pacific/", "Africa/",
 _MOST_COMPARED = 60  # times, where no zone has all offsets
 
 
-def zone_of_texts(column: TextColumn, spelling: Spelling, example: str) -> str | None:
+def zone_of_texts(name: str, column: TextColumn, spelling: Spelling, example: str) -> str | None:
     """Return a zone that has the offsets which some texts are written with, or most of them. UTC is None."""
     zones = spelling.zones or find_zones([example])
     if zones is None:
@@ -28,19 +29,28 @@ def zone_of_texts(column: TextColumn, spelling: Spelling, example: str) -> str |
     )
     seen = column.engine.rows(select)
     offsets = [(second, offset) for offset, first, last in seen for second in {first, last}]
-    return zone_with(offsets) if any(offset for _, offset in offsets) else None
+    if not any(offset for _, offset in offsets):
+        return None
+    zone, fits_all = _zone_with(offsets)
+    if not fits_all:
+        log.note(f"{name} mixes time zones. Its hours and days are all read, and given, by the clock of {zone}.")
+    return zone
 
 
-def zone_with(offsets: Sequence[tuple[float, float]]) -> str:
-    """Return the first zone in which these seconds since 1970 have these offsets, or else the one that fits most."""
+def _zone_with(offsets: Sequence[tuple[float, float]]) -> tuple[str, bool]:
+    """Return the first zone in which these seconds since 1970 have these offsets, and true.
+
+    If there is none, return the one that fits most, and false.
+    """
     times = [(datetime.fromtimestamp(0, UTC) + timedelta(seconds=at), timedelta(seconds=by)) for at, by in offsets]
 
     def fits(name: str, moment: datetime, offset: timedelta) -> bool:
         return moment.astimezone(zoneinfo.ZoneInfo(name)).utcoffset() == offset
 
     some = times[:: len(times) // _MOST_COMPARED + 1]
-    exact = (name for name in _names() if all(fits(name, *time) for time in (*some, *times)))
-    return next(exact, None) or max(_names(), key=lambda name: sum(fits(name, *time) for time in some))
+    if exact := next((name for name in _names() if all(fits(name, *time) for time in (*some, *times))), None):
+        return exact, True
+    return max(_names(), key=lambda name: sum(fits(name, *time) for time in some)), False
 
 
 def named_zone(zone: object) -> str | None:
@@ -52,7 +62,7 @@ def named_zone(zone: object) -> str | None:
     except ValueError:
         return None
     seasons = (datetime(2024, month, 15, tzinfo=UTC).timestamp() for month in (1, 7))
-    return zone_with([(second, offset.total_seconds()) for second in seasons]) if offset else None
+    return _zone_with([(second, offset.total_seconds()) for second in seasons])[0] if offset else None
 
 
 @cache

@@ -46,5 +46,5 @@ class NeighborValues(BaseModel):
 
     def reason(self, neighbors: str, prediction: str) -> str | None:
         if self.of_residuals:
-            return f"known {neighbors} have {prediction} for their attributes"
+            return f"known {neighbors} have {prediction}, even allowing for their other columns"
         return None if self.reach == "near" else wider_circle(neighbors, prediction)
