@@ -49,7 +49,12 @@ class Scaling:
         variance = np.maximum(squares - means**2, 1e-12)
 
         own = np.array([feature.own for feature in names], dtype=bool)
-        used = own | _promising(sums, means, variance, classes.sum(axis=0), attribute, own)
+        z = _z_scores(sums, means, variance, classes.sum(axis=0), attribute)
+        # The number of a day in its cycle is there for trees. A line seldom follows it.
+        is_cycle = np.array([it.is_of_calendar and it.aggregate == "value" for it in names], dtype=bool)
+        used = (z >= _LEAST_Z)[attribute] | (
+            (own | _most_promising(z, attribute[own | is_cycle])[attribute]) & ~is_cycle
+        )
         scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
         # Selected words keep the scale that they had among all, or the penalty would weaken just where they overfit.
         variance = variance / np.array([feature.kept for feature in names])
@@ -76,20 +81,19 @@ class Scaling:
         return sparse.hstack([sparse.csr_array(numbers), indicators, sparse.csr_array(extra)], format="csr")
 
 
-def _promising(
-    sums: Floats, means: Floats, variance: Floats, sizes: Floats, attribute: Ints, own: np.ndarray
-) -> np.ndarray:
-    """Return a mask of the columns whose attribute's means differ by class, or are among those that differ most.
-
-    The test is a chi-square over the attribute's columns, as a z-score.
-    """
+def _z_scores(sums: Floats, means: Floats, variance: Floats, sizes: Floats, attribute: Ints) -> Floats:
+    """Return how much each attribute's means differ by class: a chi-square over its columns, as a z-score."""
     present = sizes > 0
     chi_square = (np.square(sums - means[:, None] * sizes)[:, present] / sizes[present]).sum(axis=1) / variance
     freedom = np.bincount(attribute) * max(present.sum() - 1, 1)
-    z = (np.bincount(attribute, chi_square) - freedom) / np.sqrt(2 * freedom)
-    z[attribute[own]] = -np.inf
-    rank = np.argsort(np.argsort(-z, kind="stable"))
-    return np.asarray((z >= _LEAST_Z) | (rank < _ALWAYS_KEPT))[attribute]
+    return np.asarray((np.bincount(attribute, chi_square) - freedom) / np.sqrt(2 * freedom))
+
+
+def _most_promising(z: Floats, passed_over: Ints) -> np.ndarray:
+    """Return a mask of the few attributes with the highest z-scores, but for some."""
+    z = z.copy()
+    z[passed_over] = -np.inf
+    return np.asarray(np.argsort(np.argsort(-z, kind="stable")) < _ALWAYS_KEPT)
 
 
 def robust_range(numbers: Floats) -> tuple[Ints, Floats, Floats]:
