@@ -61,6 +61,8 @@ def test_places_are_found_by_their_values_and_other_numbers_are_none():
     first = random.normal(50, 5, 900)
     for second in (random.normal(20, 3, 900), first / 2 + random.normal(0, 1, 900), random.lognormal(2, 0.6, 900)):
         assert not paths_of({"house": HOUSES.assign(lat=first, lon=second).rename(columns={"lat": "p", "lon": "q"})})
+    shares = HOUSES.assign(lat=HOUSES["lat"] / 70, lon=HOUSES["lon"] / 180).rename(columns={"lat": "p", "lon": "q"})
+    assert not paths_of({"house": shares})
 
 
 def test_location_overrules_and_is_checked(tmp_path):

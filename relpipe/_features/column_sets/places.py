@@ -34,7 +34,7 @@ _FINER = 0.25  # of the places, that must have more than one decimal in each col
 _OFF_CENTER = 3  # standard deviations from zero, at which one of the two lies at least
 _FOLLOWS = 0.97  # the rank correlation from which one column only follows the other
 _COMPARED_NEIGHBOR = 4  # the third after a place itself
-_CLUMPED = 0.7  # the distance to the nearest place, as a share of that with the two columns shuffled apart
+_CLUMPED = 0.6  # the distance to the nearest place, as a share of that with the two columns shuffled apart
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,14 @@ def _are_degrees(latitude: Profile, longitude: Profile) -> bool:
 def _may_be_a_place(table: StagedTable, pair: tuple[str, str]) -> bool:
     latitude, longitude = table.profiles_of(pair)
     is_real = latitude.family == longitude.family == "real"
-    return is_real and table.rows >= _FEWEST_PLACES and _are_degrees(latitude, longitude) and longitude.high <= 180
+    is_share = any(-1 <= it.low and it.high <= 1 for it in (latitude, longitude))
+    return (
+        is_real
+        and not is_share
+        and table.rows >= _FEWEST_PLACES
+        and _are_degrees(latitude, longitude)
+        and longitude.high <= 180
+    )
 
 
 def _sample(task: Task, table: StagedTable, pair: tuple[str, str]) -> Floats:

@@ -20,6 +20,7 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 _MEASURED_ROWS = 50_000  # on which the numbers' scales are measured, at most
 _BLOCK_ROWS = 20_000  # that one thread scales at once
 _LEAST_VARIANCE = 1e-12  # of a number, so that it can be divided by
+_CYCLE_VARIANCE = 0.01  # of the number of a day in its cycle. Trees read it at any scale, and a line seldom follows it
 _HEAVIEST_BAG = 30.0  # in attributes: the most that a bag of tokens weighs
 _FEW_INDICATORS = 64  # up to which the matrix is dense, however sparse they are
 _MOST_CATEGORIES = 30  # of an attribute of which a row has several. Past them they are tokens
@@ -159,6 +160,7 @@ def _fit(features: Features, numbers: Ints, indicators: Ints) -> ContentScaling:
 def _scales(number_names: Sequence[Feature], variances: Floats, indicators: _Indicators) -> Floats:
     """Return each column's factor. The numbers of one attribute, such as its mean and sum, share a variance of 1."""
     number_shares = 1 / _group_sizes(group_numbers([feature.attribute for feature in number_names]))
+    number_shares = number_shares * np.array([_CYCLE_VARIANCE if it.is_of_calendar else 1 for it in number_names])
     squared_scales = np.concatenate([number_shares / np.maximum(variances, _LEAST_VARIANCE), indicators.bag_weight])
     crowding = _crowding(
         [*number_names, *indicators.names],
