@@ -1,6 +1,8 @@
 """Which of a plan's features can be combined, and the SQL of the combinations for the view `features`."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import LiteralString
 
 from relpipe._core.evidence.combinations import EARTH_RADIUS, Combination, Operands
 from relpipe._engines import sql
@@ -15,17 +17,15 @@ _MOST_DATES = 5
 _MOST_PLACES = 3
 _FEWEST_VALUES = 3  # of an amount in whole numbers
 
-_FORMULAS = {
-    "difference": sql.text("a - b"),
-    "product": sql.text("a * b"),
-    "ratio": sql.text("a / nullif(b, 0)"),
-    "plane distance": sql.text("sqrt(power(a - c, 2) + power(b - d, 2))"),
-    "distance": sql.text(
-        "case when a + b + c + d is not null and (a <> 0 or b <> 0) and (c <> 0 or d <> 0) "
-        "then 2 * {radius} * asin(sqrt(least(1, power(sin(radians(c - a) / 2), 2) "
-        "+ cos(radians(a)) * cos(radians(c)) * power(sin(radians(d - b) / 2), 2)))) end",
-        radius=EARTH_RADIUS,
-    ),
+# As `Combination.values` computes them.
+_FORMULAS: dict[str, LiteralString] = {
+    "difference": "{a} - {b}",
+    "product": "{a} * {b}",
+    "ratio": "{a} / nullif({b}, 0)",
+    "plane distance": "sqrt(power({a} - {c}, 2) + power({b} - {d}, 2))",
+    "distance": "case when {a} + {b} + {c} + {d} is not null and ({a} <> 0 or {b} <> 0) and ({c} <> 0 or {d} <> 0) "
+    "then 2 * {radius} * asin(sqrt(least(1, power(sin(radians({c} - {a}) / 2), 2) "
+    "+ cos(radians({a})) * cos(radians({c})) * power(sin(radians({d} - {b}) / 2), 2)))) end",
 }
 
 
@@ -71,17 +71,21 @@ def select_combinations(views: Namespace, plan: Plan) -> list[Sql]:
     if not candidates:
         return []
     names = dict.fromkeys(name for candidate in candidates for name in candidate.operands)
-    return [
-        views.step(
-            "aggregates/combinations",
-            operands=sql.values((name, name.startswith("sum(")) for name in names),
-            candidates=sql.values(map(_as_row, candidates)),
-            formulas=sql.joined(
-                " ", (sql.text("when {kind} then {it}", kind=kind, it=it) for kind, it in _FORMULAS.items())
-            ),
+    columns = {name: sql.name(f"operand_{number}") for number, name in enumerate(names)}
+    operands = (
+        sql.text(
+            "coalesce(max(case when feature = {name} then value end), {default}) as {column}",
+            name=name,
+            default=0.0 if name.startswith("sum(") else sql.NULL,
+            column=column,
         )
-    ]
+        for name, column in columns.items()
+    )
+    cells = (_cell(candidate, columns) for candidate in candidates)
+    return [views.step("aggregates/combinations", operands=sql.commas(operands), cells=sql.commas(cells))]
 
 
-def _as_row(candidate: Combination) -> tuple[str, ...]:
-    return candidate.name, candidate.kind, *(*candidate.operands, "", "")[:4]
+def _cell(candidate: Combination, columns: Mapping[str, Sql]) -> Sql:
+    operands = {letter: columns[name] for letter, name in zip("abcd", candidate.operands, strict=False)}
+    value = sql.text(_FORMULAS[candidate.kind], radius=EARTH_RADIUS, **operands)
+    return sql.text("{'feature': {name}, 'value': cast({value} as double)}", name=candidate.name, value=value)

@@ -11,6 +11,7 @@ from relpipe._backends.base import Job
 from relpipe._backends.sql.evidence import open_evidence
 from relpipe._core.options import Options
 from relpipe._engines import sql
+from relpipe._features.operands import operands_of
 from relpipe._graph.neighbors import aggregated, label_totals
 
 
@@ -151,7 +152,7 @@ def check_content(tables, task, timed):
 
     def about_x_or_c(name):
         column = name.split(" ")[0].rstrip(")").replace("(", ".").split(".")[-1]
-        if name in history:
+        if name in history or " * " in name or " / " in name:  # test_combinations.py checks the latter
             return False
         return column in ("x", "c") or (name.startswith("count(") and " = " not in name)
 
@@ -167,7 +168,9 @@ def check_content(tables, task, timed):
     for (row, name), mode in modes.items():
         assert (None if pd.isna(universal.loc[row, name]) else universal.loc[row, name]) == mode
 
-    given = task.evidence.features  # what the learners get is what the view shows
+    given = task.evidence.features  # what the learners get or may pick is what the view shows
+    numbers = {each.name for each in given.number_names}
+    given = given.with_combinations([it for it in operands_of(task.plan).candidates() if numbers >= set(it.operands)])
     names = [each.name for each in (*given.number_names, *given.indicator_names)]
     matrix = np.nan_to_num(np.hstack([given.numbers, given.indicators.toarray()]))
     assert {(row, names[at]): matrix[row, at] for row, at in np.argwhere(matrix)} == {

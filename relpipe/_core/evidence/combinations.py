@@ -33,7 +33,7 @@ class Combination:
         return _FORMULAS[self.kind].format(*self.operands)
 
     def values(self, columns: Mapping[str, Floats]) -> Floats:
-        """Compute it, as aggregates/combinations.sql does. It is NaN where it is not finite."""
+        """Compute it, as the view `features` does. It is NaN where it is not finite."""
         first, second, *others = (columns[name] for name in self.operands)
         with np.errstate(all="ignore"):
             if self.kind == "distance":

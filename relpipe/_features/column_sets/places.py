@@ -120,7 +120,7 @@ def _are_degrees(latitude: Profile, longitude: Profile) -> bool:
 def _may_be_a_place(table: StagedTable, pair: tuple[str, str]) -> bool:
     latitude, longitude = table.profiles_of(pair)
     is_real = latitude.family == longitude.family == "real"
-    is_share = any(-1 <= it.low and it.high <= 1 for it in (latitude, longitude))
+    is_share = any(it.low >= -1 and it.high <= 1 for it in (latitude, longitude))
     return (
         is_real
         and not is_share
