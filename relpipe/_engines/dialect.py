@@ -70,6 +70,13 @@ _FUNCTIONS = {
     "nfc_normalize": ":a",  # Spark has no such function; docs/scaling.md says so
     "error": "raise_error(:a)",
     "hash": "xxhash64(:a)",
+    # DuckDB writes an interval back from its syntax tree as one of these.
+    "to_seconds": "make_dt_interval(0, 0, 0, :a)",
+    "to_minutes": "make_dt_interval(0, 0, :a)",
+    "to_hours": "make_dt_interval(0, :a)",
+    "to_weeks": "make_dt_interval(7 * :a)",
+    "to_months": "make_ym_interval(0, :a)",
+    "to_years": "make_ym_interval(:a)",
 }
 
 
@@ -257,5 +264,6 @@ _RULES: dict[type[Node], Callable[[Node], Node]] = {
     exp.Div: lambda node: _spark("try_divide(cast(:a as double), cast(:b as double))", a=node.this, b=node.expression),
     exp.Floor: lambda node: _spark("if(abs(:a) < 4e15, floor(:a), :a)", a=node.this),  # Spark's gives a bigint
     exp.Ceil: lambda node: _spark("if(abs(:a) < 4e15, ceil(:a), :a)", a=node.this),
+    exp.ToDays: lambda node: _spark("make_dt_interval(:a)", a=node.this),
     exp.TimeToUnix: lambda node: _spark("unix_micros(cast(:a as timestamp)) / 1e6", a=node.this),
 }

@@ -73,7 +73,8 @@ def test_the_combination_that_makes_the_target_is_picked(name):
 def test_a_difference_of_dates_is_picked_even_where_a_line_finds_it():
     days = np.random.default_rng(0).uniform(1, 40, len(TRIPS))
     source = with_fare(pd.Series(days))
-    source["trip"] = source["trip"].assign(ended=TRIPS["began"] + pd.to_timedelta(days, "D"))
+    began = TRIPS["began"] + pd.to_timedelta(TRIPS["id"] // 2, "D")  # over a year, so that trees cannot find it
+    source["trip"] = source["trip"].assign(began=began, ended=began + pd.to_timedelta(days, "D"))
     assert picked(source) == ["days(ended) - days(began)"]
 
 

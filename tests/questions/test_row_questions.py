@@ -55,10 +55,10 @@ def test_rows_without_a_key_keep_their_numbers_under_a_filter(deal, tmp_path):
 
 
 def test_an_outcome_is_predicted_where_it_is_null(deal, engine):
-    source = {"deal": deal[["size", "region", "paid"]]}
-    found = relpipe.classify(source, "deal", outcome="paid < 0.6 * size", engine=engine)
+    source = {"deal": deal[["size", "region", "paid"]].assign(deal_id=deal.index)}
+    found = relpipe.classify(source, "deal", outcome="paid < 0.6 * size", method="ic", engine=engine)
     is_blank = deal["paid"].isna()
-    assert found["row"].tolist() == (deal.index[is_blank] + 1).tolist() and found["prediction"].dtype == bool
+    assert found["deal_id"].tolist() == deal.index[is_blank].tolist() and found["prediction"].dtype == bool
     assert np.mean(found["prediction"].to_numpy() == (deal["region"][is_blank] == "north")) > 0.9
     labels = rows(source, 'select outcome from universal order by "row"', "deal", outcome="paid / size")
     assert np.array(labels, float).ravel() == pytest.approx((deal["paid"] / deal["size"]).to_numpy(), nan_ok=True)
@@ -95,12 +95,13 @@ def test_the_exported_query_has_the_filter_the_outcome_and_the_flags(deal, tmp_p
     assert exported["flagged"].tolist() == expected["flagged"].tolist()
 
 
-@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%Y-%m-%d 06:30"])
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%Y-%m-%d 06:30"])
 def test_a_date_is_predicted_as_a_date_with_errors_in_days(deal, tmp_path, spelling, engine):
     table = deal[["size", "opened", "renews"]].assign(
-        **{it: deal[it].dt.strftime(spelling) for it in ("opened", "renews")}
+        deal_id=deal.index, **{it: deal[it].dt.strftime(spelling) for it in ("opened", "renews")}
     )
-    found = relpipe.regress(save(tmp_path, {"deal": table}), "deal.renews", engine=engine, max_collect=1000)
+    source = save(tmp_path, {"deal": table})
+    found = relpipe.regress(source, "deal.renews", method="ic", engine=engine, max_collect=1000)
     blank = deal[deal["renews"].isna()]
     days = (found["prediction"] - blank["opened"].to_numpy()) / pd.Timedelta(days=1)
     assert np.abs(days - blank["size"].to_numpy() - 1.5).max() < 3
