@@ -35,7 +35,6 @@ def operands_of(plan: Plan) -> Operands:
         return Operands()
     content = [attribute for attribute in plan.attributes if attribute.content and not attribute.cycle]
     places = [it for it in plan.column_sets if isinstance(it, Coordinates)]
-    coordinates = {name for place in places for name in place.attribute_names(plan)}
     parts = {(it.path, column) for it in plan.column_sets if not it.is_amount for column in it.columns}
     amounts = {
         f"sum({attribute.name})" if attribute.many else attribute.name: largest
@@ -46,7 +45,7 @@ def operands_of(plan: Plan) -> Operands:
     return Operands(
         dates=tuple(it.name for it in sorted(dates[:_MOST_DATES], key=partial(_place_in_table, plan))),
         places=tuple((*place.attribute_names(plan), place.is_planar) for place in places)[:_MOST_PLACES],
-        amounts=tuple(sorted(amounts.keys() - coordinates, key=lambda name: (-amounts[name], name))),
+        amounts=tuple(sorted(amounts, key=lambda name: (-amounts[name], name))),
     )
 
 

@@ -52,9 +52,9 @@ class Scaling:
         z = _z_scores(sums, means, variance, classes.sum(axis=0), attribute)
         # The number of a day in its cycle is there for trees. A line seldom follows it.
         is_cycle = np.array([it.is_of_calendar and it.aggregate == "value" for it in names], dtype=bool)
-        used = (z >= _LEAST_Z)[attribute] | (
-            (own | _most_promising(z, attribute[own | is_cycle])[attribute]) & ~is_cycle
-        )
+        is_clear = (z >= _LEAST_Z)[attribute]
+        is_promising = _most_promising(z, attribute[own | is_cycle])[attribute]
+        used = is_clear | ((own | is_promising) & ~is_cycle)
         scale = np.where(np.arange(len(names)) < len(numbers), 1 / np.sqrt(variance), 1.0) * used
         # Selected words keep the scale that they had among all, or the penalty would weaken just where they overfit.
         variance = variance / np.array([feature.kept for feature in names])

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from relpipe._core.checks import so_many_of
+from relpipe._features.column_sets.places import Coordinates
+from relpipe._graph.nearby import NearbyPath
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
 from relpipe._methods.survival.model import Survival
@@ -25,10 +27,17 @@ def _recipe(recipe: Any) -> bool:
         and all(path.table == (path.hops[-1].far[0] if path.hops else recipe.table) for path in indirect)
         and {it.name for it in recipe.numbers if it.aggregate == "history"}
         <= {name for series in recipe.history for name, *_ in series.features()}
-        and {name for name in linked if not name.startswith("near(")} <= {path.name for path in recipe.paths.direct}
-        and {it.path for it in recipe.column_sets} <= {path.name for path in indirect}
+        and {column_set.path for column_set in recipe.column_sets} <= {path.name for path in recipe.paths.indirect}
+        and linked <= _listed_paths(recipe)
         and all((path.source is None) == (path.table == recipe.table) for path in recipe.paths.direct)
     )
+
+
+def _listed_paths(recipe: Any) -> set[str]:
+    """Return the names of a recipe's direct paths, with those of its places."""
+    places = [column_set for column_set in recipe.column_sets if isinstance(column_set, Coordinates)]
+    nearby = [NearbyPath(place, place.attribute_names(recipe)) for place in places]
+    return {path.name for path in (*recipe.paths.direct, *nearby)}
 
 
 def _stacked(stack: Any) -> bool:

@@ -78,6 +78,6 @@ def _without(plan: Plan, evidence: Evidence, tables: Collection[str]) -> Evidenc
     gone = [it for it in plan.attributes if not _tables_on(it.path).isdisjoint(tables)]
     paths = {it.path.name for it in gone}
     relations = {it.name for it in gone} | {it.name for it in plan.paths.direct if it.table in tables}
-    relations |= {it.name for it in nearby_paths(plan) if it.place.path in paths}
+    relations |= {nearby.name for nearby in nearby_paths(plan) if nearby.place.path in paths}
     columns = [at for at, it in enumerate(evidence.features.names) if it.path not in paths]
     return evidence.only(np.array(columns, int), [name for name in evidence.paths if name not in relations])

@@ -48,12 +48,15 @@ class Wording:
     def _unsaid(self) -> set[tuple[str, str]]:
         time = self.plan.timing.columns.get(self.plan.target.table.name)
         own_dates = set(filter(None, [time, *self.plan.rows.key_names] if self.plan.question.cutoff_column else [time]))
-        return {
-            (it.path.name, it.name)
-            for it in self.plan.attributes
-            if (it.column in own_dates and not it.path.hops and not (it.cycle and not self.plan.question.events))
-            or (it.form == "history" and holds_ids(self.plan, it))
-        }
+
+        def is_unsaid(attribute: Attribute) -> bool:
+            if attribute.form == "history" and holds_ids(self.plan, attribute):
+                return True
+            if attribute.cycle and not self.plan.question.events:  # a row's hour says something, and a cutoff's not
+                return False
+            return attribute.column in own_dates and not attribute.path.hops
+
+        return {(it.path.name, it.name) for it in self.plan.attributes if is_unsaid(it)}
 
     def is_said(self, feature: Feature) -> bool:
         """Return whether a feature can be a reason. A row's own cutoff cannot, nor the share of some id in history.
@@ -91,13 +94,26 @@ class Wording:
 
     def combination(self, combination: Combination, value: float, quartiles: Quartiles) -> str:
         """Describe the value of a combination, by what its operands are about."""
-        subjects = {it.name: str(subject) for it, subject in self._attributes.values()}
-        subjects |= {f"sum({name})": f"the total {subject}" for name, subject in subjects.items()}
-        names = [subjects[name] for name in combination.operands]
+        operands = combination.operands
         if "distance" in combination.kind:
-            owners = {it.name: str(subject.rows) for it, subject in self._attributes.values()}
-            names = [owners[combination.operands[at]] or f"{names[at]} and {names[at + 1]}" for at in (0, 2)]
-        return describe_combination(combination.kind, names, value, quartiles)
+            sides = [self._place(*operands[:2]), self._place(*operands[2:])]
+        else:
+            sides = [self._operand(name) for name in operands]
+        return describe_combination(combination.kind, sides, value, quartiles)
+
+    def _operand(self, name: str) -> str:
+        """Name a feature that is an attribute's value, or else its sum."""
+        if name in self._subjects:
+            return str(self._subjects[name])
+        return f"the total {self._subjects[name.removeprefix('sum(').removesuffix(')')]}"
+
+    def _place(self, latitude: str, longitude: str) -> str:
+        """Name a parent's place by that parent, and the row's own by its two columns."""
+        return str(self._subjects[latitude].rows) or f"{self._operand(latitude)} and {self._operand(longitude)}"
+
+    @cached_property
+    def _subjects(self) -> dict[str, Subject]:
+        return {attribute.name: subject for attribute, subject in self._attributes.values()}
 
     def subject(self, feature: Feature) -> Hashable:
         """Return what a feature is about. In history, all spans and statistics of one column share that."""

@@ -1,7 +1,7 @@
 """Numbers that are made from other features: differences of dates, distances, products and ratios."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,17 +34,8 @@ class Combination:
 
     def values(self, columns: Mapping[str, Floats]) -> Floats:
         """Compute it, as the view `features` does. It is NaN where it is not finite."""
-        first, second, *others = (columns[name] for name in self.operands)
         with np.errstate(all="ignore"):
-            if self.kind == "distance":
-                has_fix = ((first != 0) | (second != 0)) & ((others[0] != 0) | (others[1] != 0))  # or else 0, 0
-                found = np.where(has_fix, _kilometers(*np.radians([first, second, *others])), np.nan)
-            elif self.kind == "plane distance":
-                found = np.hypot(first - others[0], second - others[1])
-            else:
-                found = {"difference": np.subtract, "product": np.multiply, "ratio": np.divide}[self.kind](
-                    first, second
-                )
+            found = _FUNCTIONS[self.kind](*(columns[name] for name in self.operands))
         return np.where(np.isfinite(found), found, np.nan)
 
 
@@ -73,7 +64,24 @@ class Operands:
 
 
 def _kilometers(latitude: Floats, longitude: Floats, to_latitude: Floats, to_longitude: Floats) -> Floats:
-    """Return the great-circle distance between places in radians, by the haversine formula."""
+    """Return the great-circle distance by the haversine formula. A device without a fix gives 0, 0, which has none."""
+    starts_at_a_place = (latitude != 0) | (longitude != 0)
+    ends_at_a_place = (to_latitude != 0) | (to_longitude != 0)
+    latitude, longitude, to_latitude, to_longitude = np.radians([latitude, longitude, to_latitude, to_longitude])
     across = np.cos(latitude) * np.cos(to_latitude) * np.sin((to_longitude - longitude) / 2) ** 2
     haversine = np.sin((to_latitude - latitude) / 2) ** 2 + across
-    return np.asarray(2 * EARTH_RADIUS * np.arcsin(np.sqrt(haversine.clip(0, 1))))
+    kilometers = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(haversine.clip(0, 1)))
+    return np.where(starts_at_a_place & ends_at_a_place, kilometers, np.nan)
+
+
+def _plane_distance(north: Floats, east: Floats, to_north: Floats, to_east: Floats) -> Floats:
+    return np.asarray(np.hypot(north - to_north, east - to_east))
+
+
+_FUNCTIONS: dict[str, Callable[..., Floats]] = {
+    "difference": np.subtract,
+    "product": np.multiply,
+    "ratio": np.divide,
+    "distance": _kilometers,
+    "plane distance": _plane_distance,
+}

@@ -22,9 +22,8 @@ class Feature(NamedTuple):
     name: str
     path: str
     attribute: str  # the column that it was made from, with its path
-    aggregate: (
-        str  # value, equals, null, rows, exists, count, mode, sum, avg, min, max, history, component or combination
-    )
+    # One of value, equals, null, rows, exists, count, mode, sum, avg, min, max, history, component and combination.
+    aggregate: str
     category: str | None = None
     own: bool = True  # whether the column is in the target table
     kept: float = 1.0  # after a selection, the share of its attribute's indicators that are left
@@ -86,16 +85,20 @@ class Features(Cached):
         texts, objects = tuple(it.take(rows) for it in self.texts), tuple(it.take(rows) for it in self.objects)
         return replace(self, numbers=self.numbers[rows], indicators=self.indicators[rows], texts=texts, objects=objects)
 
+    def numbers_by_name(self) -> dict[str, Floats]:
+        return {feature.name: column for feature, column in zip(self.number_names, self.numbers.T, strict=True)}
+
     def with_combinations(self, combinations: Sequence[Combination]) -> Features:
         """Return the features with some combinations of them as further numbers."""
-        named = {feature.name: feature for feature in self.number_names}
-        columns = dict(zip((feature.name for feature in self.number_names), self.numbers.T, strict=True))
-        added = tuple(
-            named[it.operands[0]]._replace(name=it.name, attribute=it.name, aggregate="combination", own=True)
-            for it in combinations
+        paths = {feature.name: feature.path for feature in self.number_names}
+        names = tuple(
+            Feature(combination.name, paths[combination.operands[0]], combination.name, "combination")
+            for combination in combinations
         )
-        numbers = np.column_stack([self.numbers, *(it.values(columns) for it in combinations)])
-        return replace(self, numbers=numbers, number_names=self.number_names + added, combinations=tuple(combinations))
+        columns = self.numbers_by_name()
+        values = [combination.values(columns) for combination in combinations]
+        numbers = np.column_stack([self.numbers, *values])
+        return replace(self, numbers=numbers, number_names=self.number_names + names, combinations=tuple(combinations))
 
     @property
     def names(self) -> tuple[Feature, ...]:

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from relpipe._core.names import words
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
 from relpipe._features.attributes import Attribute, steady_columns
@@ -14,6 +13,7 @@ from relpipe._paths.paths import JoinPath
 from relpipe._questions.task import Task
 from relpipe._schema.profiles import Profile
 from relpipe._schema.staging import StagedTable
+from relpipe._schema.vocabulary import mentions
 
 _YEARS = (1900, 2100)
 _MONTH_NAMES = " jan feb mar apr may jun jul aug sep oct nov dec "
@@ -78,8 +78,8 @@ def _parts(task: Task, table: StagedTable, year: str, near: list[str]) -> tuple[
             present=present,
         )
         [(rows, dates, month_ends, month_count)] = task.database.engine.rows(select)
-        is_month = table.profiles[parts[1]].family == "text" or _is_named(parts[1], _MONTH_WORDS)
-        is_named = is_month and all(_is_named(day, _DAY_WORDS) for day in parts[2:])
+        is_month = table.profiles[parts[1]].family == "text" or mentions(parts[1], _MONTH_WORDS)
+        is_named = is_month and all(mentions(day, _DAY_WORDS) for day in parts[2:])
         is_shown = month_ends >= _FEWEST_MONTH_ENDS and month_count == 12 and dates == rows
         if dates and dates >= _NEARLY_ALL * rows and (is_named or is_shown):
             return parts
@@ -90,10 +90,6 @@ def _may_count_to(profile: Profile, most: int, *, as_text: bool = False) -> bool
     if profile.family == "text":
         return (as_text or profile.integers == profile.distinct) and 1 < profile.distinct <= most
     return profile.family == "whole" and 1 <= profile.low < profile.high <= most
-
-
-def _is_named(column: str, vocabulary: frozenset[str]) -> bool:
-    return not vocabulary.isdisjoint(words(column))
 
 
 def _moment(table: StagedTable, parts: tuple[str, ...]) -> Sql:

@@ -60,7 +60,8 @@ def zones_in(path: Path) -> dict[str, object]:
         described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(_files(path)[:1])))
     try:
         columns = [column for _, description, _, _ in described for column in json.loads(description)["columns"]]
-        return {column["field_name"]: (column["metadata"] or {}).get("timezone") for column in columns}
+        zones = {column["field_name"]: (column["metadata"] or {}).get("timezone") for column in columns}
+        return {name: zone for name, zone in zones.items() if zone}
     except (ValueError, KeyError, TypeError, AttributeError):  # some other program has written under that key
         return {}
 

@@ -14,6 +14,7 @@ from relpipe._methods import ic, validating
 from relpipe._methods.auto.candidates import CANDIDATES
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.stacked import content_learner, training
+from relpipe._methods.stacked.averaging import Averaged
 from relpipe._validation.folds import folds_to_compare
 from relpipe._validation.validated import Validated
 
@@ -68,7 +69,7 @@ class PythonRunner:
         is_favorite = (
             trained.is_solved
             or trained.content_follows_links
-            or trained.is_averaged
+            or isinstance(stack, Averaged)
             or not affords_ic
             or self.evidence.features.has_history
             or bool(stack.core.texts)  # which have shown that they say something, and which no other candidate reads

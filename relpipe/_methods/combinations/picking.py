@@ -1,7 +1,8 @@
 """Picking the combinations that tell what the features by themselves do not.
 
 A quick model of the features leaves each known row a residual. mRMR ranks the candidates by what they explain of those.
-A candidate must explain them by more than luck in the rows that each fold leaves, so no held-out label lets it in.
+A candidate must explain them by more than luck in the rows that each fold leaves, so no fold's own rows can let it in.
+The quick model, and the first cut of a wide table's amounts, do see all known labels.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,7 +46,7 @@ def pick(evidence: Evidence, operands: Operands, seed: int) -> tuple[Combination
     if len(rows) < _FEWEST_ROWS or not (operands.candidates() or operands.amounts[1:]):
         return ()
     features = evidence.features.take(rows)
-    columns = {it.name: column for it, column in zip(features.number_names, features.numbers.T, strict=True)}
+    columns = features.numbers_by_name()
     amounts = _best_of(
         [name for name in operands.amounts if name in columns], columns, evidence.labels[rows], MOST_AMOUNTS
     )
@@ -121,9 +122,9 @@ def _earning(values: Floats, names: Sequence[str], residuals: Floats, visible: M
         return float(np.square(_means(bins[at], residuals)).sum() / max(np.square(residuals).sum(), TINY))
 
     def earns(at: int) -> bool:
-        return share_explained(at) >= _LEAST_SHARE and _chance(bins[at], residuals, visible) < _FALSE_ALARMS / len(
-            names
-        )
+        if share_explained(at) < _LEAST_SHARE:
+            return False
+        return _chance(bins[at], residuals, visible) < _FALSE_ALARMS / len(names)
 
     passing = np.array([at for at in range(len(names)) if earns(at)], int)
     if not len(passing):
@@ -131,10 +132,9 @@ def _earning(values: Floats, names: Sequence[str], residuals: Floats, visible: M
     explained = np.array([share_explained(at) for at in passing])
     information = -np.log1p(-explained.clip(max=1 - 1e-9)) / 2  # as if the residuals were normal
     levels = Levels.of(sparse.csr_array(values[:, passing]))
+    ranking = mrmr.rank(levels, information, [names[at] for at in passing.tolist()], len(passing), "quotient")
     kept: list[int] = []
-    for at in passing[
-        mrmr.rank(levels, information, [names[it] for it in passing.tolist()], len(passing), "quotient").columns
-    ]:
+    for at in passing[ranking.columns]:
         if len(kept) < _MOST_KEPT and earns(at):
             kept.append(int(at))
             residuals = residuals - _means(bins[at], residuals)

@@ -43,7 +43,6 @@ class TrainedStack(NamedTuple):
     learner_predictions: dict[str | None, Floats]  # for its held-out rows, by the name of each content learner tried
     is_solved: bool = False  # whether its held-out loss is next to nothing
     content_follows_links: bool = False  # whether linked rows have surely similar content, if it is not solved
-    is_averaged: bool = False  # with boosted trees
 
 
 def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
@@ -89,7 +88,7 @@ def _with_trees(trained: TrainedStack, evidence: Evidence, options: MethodOption
     trained = trained._replace(learner_predictions={**trained.learner_predictions, "boosted": of_trees.predictions})
     if share := averaging.share_of_trees(evidence, validated, of_trees.predictions):
         model = averaging.averaged(trained.model, trees, share, of_trees.predictions)
-        return trained._replace(model=model, is_averaged=True)
+        return trained._replace(model=model)
     return trained
 
 

@@ -55,7 +55,7 @@ def _zone_with(offsets: Sequence[tuple[float, float]]) -> tuple[str, bool]:
 
 def named_zone(zone: object) -> str | None:
     """Return the name of a zone that a DataFrame or a file gives, which may be a plain offset. UTC is None."""
-    if (name := str(zone)) in zoneinfo.available_timezones():
+    if (name := str(zone)) in _all_names():
         return name if name != "UTC" else None
     try:
         offset = datetime.strptime(name.removeprefix("UTC"), "%z").utcoffset()
@@ -66,6 +66,12 @@ def named_zone(zone: object) -> str | None:
 
 
 @cache
+def _all_names() -> set[str]:
+    """Listing them reads the disk."""
+    return zoneinfo.available_timezones()
+
+
+@cache
 def _names() -> list[str]:
-    names = sorted(zoneinfo.available_timezones())
+    names = sorted(_all_names())
     return [name for region in _REGIONS for name in names if name.startswith(region)]
