@@ -23,6 +23,7 @@ if _typing.TYPE_CHECKING:
     from relpipe._api.report import report
     from relpipe._api.reproduce import reproduce
     from relpipe._api.schema import schema
+    from relpipe._api.score import score
     from relpipe._api.select import select
     from relpipe._api.synthetic import synthetic
     from relpipe._core.schema import Schema
@@ -61,6 +62,7 @@ __all__ = [
     "report",
     "reproduce",
     "schema",
+    "score",
     "select",
     "synthetic",
 ]

@@ -86,7 +86,9 @@ def audit(
         reasons = None if reasons is None else [reasons[row] for row in order]
         rows = evidence.known[order]
         labels = backend.for_output(truth[order, None], rows)[:, 0]
-        inferred = InferredInMemory(keys.iloc[order], backend.for_output(predictions[order], rows), reasons, labels)
+        inferred = InferredInMemory(
+            keys.iloc[order], backend.for_output(predictions[order], rows), reasons, truth=labels
+        )
         facts = {"method": method, "model": [], "warnings": list(pipeline.warnings)}
         return outputs.write(_audit_table(dataset, inferred, top, explain), dataset, facts)
 

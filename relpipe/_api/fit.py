@@ -117,6 +117,7 @@ def _fit_model(pipeline: Pipeline, dataset: Dataset, *, is_last: bool) -> tuple[
     if is_last:
         pipeline.release(backend)
     fitted = pipeline.fit(backend)
+    pipeline.predict_for_workspace(dataset, backend, fitted)
     plan = dataset.plan.with_texts(fitted.core.texts)
     unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
     model = Model(
@@ -144,6 +145,7 @@ def _fit_model(pipeline: Pipeline, dataset: Dataset, *, is_last: bool) -> tuple[
 def _fit_without_places(pipeline: Pipeline, dataset: Dataset) -> Model:
     """Fit a second model, for a source that holds the rows to predict but not their known neighbors."""
     pipeline.options.outputs = replace(pipeline.options.outputs, workspace=None)
+    pipeline.keeps_views = False
     with log.recorded([], silent=True):
         unlinked = Dataset(dataset.plan.without_links_from_places(), replace(pipeline.options.task, transform=None))
         return _fit_model(pipeline, unlinked, is_last=True)[0]

@@ -5,11 +5,14 @@ from typing import Unpack
 
 import pandas as pd
 
-from relpipe._analysis.query import run_query
+from relpipe._analysis.query import Query
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.queries import query_model, query_target
+from relpipe._api.pipeline.saved import take_model
 from relpipe._core import log
 from relpipe._core.options import FilePath, QueryKeywords
+from relpipe._persistence.model import Model
 
 
 @documented
@@ -18,6 +21,7 @@ def query(
     sql: str,
     *,
     target: str | None = None,
+    model: Model | FilePath | None = None,
     task: str | None = None,
     schema: FilePath | None = None,
     workspace: FilePath | None = None,
@@ -31,6 +35,9 @@ def query(
     **options: Unpack[QueryKeywords],
 ) -> pd.DataFrame:
     """Run SQL over a copy of a source's tables and, with a target, over its views.
+
+    SQL that reads the view `predictions` or `held_out` fits the target first, as `classify` does by default. A
+    `Database` keeps that fit for later queries.
 
     Args:
         source: A folder, a file, a database URL, a dict of DataFrames, or anything else that `connect` takes.
@@ -46,12 +53,13 @@ def query(
         0     900
     """
     with Pipeline("query", locals()) as pipeline:
-        if target is None:
-            database = pipeline.catalog.stage_for_query(sql)
-            pipeline.keep_tables(database)
-            log.replay(database.notes_on_reading())
-            return run_query(pipeline.catalog.source, database, None, sql)
-        dataset = pipeline.features(target)
-        dataset.build_all_views()
-        pipeline.keep_workspace(dataset)
-        return run_query(pipeline.catalog.source, dataset.plan.database, dataset.views, sql)
+        if model is not None:
+            saved = take_model(pipeline, model)
+            with saved._applying():
+                return query_model(pipeline, saved, sql)
+        if target is not None:
+            return query_target(pipeline, target, sql)
+        database = pipeline.catalog.stage_for_query(sql)
+        pipeline.keep_tables(database)
+        log.replay(database.notes_on_reading())
+        return Query(pipeline.catalog, database, None, sql).run()

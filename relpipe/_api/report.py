@@ -17,6 +17,7 @@ from relpipe._analysis.evaluation.curve import Curve, learning_curve
 from relpipe._analysis.evaluation.of_runs import comparable, compare_runs, scored_predictions
 from relpipe._analysis.reasons import Wording, reasons
 from relpipe._analysis.runs import Runs
+from relpipe._analysis.weak_segments import weak_segments
 from relpipe._api.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
@@ -92,6 +93,7 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     began = time.perf_counter()
     fitted = pipeline.fit(backend)
     pipeline.report_flag(dataset)
+    pipeline.predict_for_workspace(dataset, backend, fitted)
     runs = Runs(backend)
     runs.add_fit(_methods.MethodSpec(pipeline.method, pipeline.method, options), fitted, time.perf_counter() - began)
     diagnosis = recommending(diagnose_dataset(dataset, backend, runs, options, "independence"), fitted)
@@ -99,6 +101,8 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
     steps = backend.planner.replay.steps if backend.planner.replay else None
     evaluation = compare_runs(dataset.plan.name, runs, pipeline.methods, pipeline.options.evaluation, steps)
     tested = comparable(runs, pipeline.methods)[pipeline.method]
+    held_out = pipeline.held_out or tested
+    segments = weak_segments(dataset, held_out, backend.positions[held_out.rows])
     wording = Wording.of(dataset.plan)
     predictions, uncertain = _predict(pipeline, dataset, backend, fitted, wording)
     curve = Curve()
@@ -119,12 +123,12 @@ def _gather(pipeline: Pipeline, dataset: Dataset, backend: Backend) -> tuple[Rep
         least_certain=tuple(uncertain),
         warnings=pipeline.warnings,
         notes=tuple(message.text for message in pipeline.messages if message.level < logging.WARNING),
-        sql=queries.queries(dataset, diagnosis),
+        sql=queries.queries(dataset, diagnosis, segments),
         expected=pipeline.expected,
     )
     details = _details(dataset, evidence, options.metric, tested, curve, wording, findings.features)
     charts = _series_charts(pipeline, dataset, backend, predictions, tested)
-    return findings, replace(details, why_no_score=pipeline.why_no_score, series=charts)
+    return findings, replace(details, why_no_score=pipeline.why_no_score, series=charts, segments=segments)
 
 
 def _series_charts(

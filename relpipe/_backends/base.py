@@ -88,6 +88,10 @@ class Backend(Protocol):
     def known(self) -> int:
         """The number of rows whose label is used."""
 
+    @property
+    def positions(self) -> Ints:
+        """The position in the task of each row of `evidence`."""
+
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         """Fit a method on the known rows."""
 

@@ -93,6 +93,25 @@ def predict(source: str, file: str, **given: Any) -> None:
     predicting(relpipe.predict, source, relpipe.Model.load(file), given)
 
 
+@command("source", "predictions")
+def score(source: str, predictions: str, **given: Any) -> None:
+    """Score past PREDICTIONS against what is known by now.
+
+    PREDICTIONS is a file, or a table of SOURCE. Name the --model that made them, or their --target.
+    """
+    refuse_same({"the predictions": predictions, "--model": given["model"], "-o": given["output"]})
+    scores = destination = None
+    try:
+        with running(source, given, ".html", ".htm") as (database, destination):
+            scores = relpipe.score(database, predictions, output=destination if destination.path else None, **given)
+    except QualityError as error:
+        scores = error.evaluation
+        raise
+    finally:  # after the notes, so that the finding comes first
+        if scores is not None and destination and not destination.path:
+            destination.write(scores)
+
+
 @command("source", "target")
 def report(source: str, target: str, **given: Any) -> None:
     """Write one HTML page of findings, with -o report.html."""
@@ -178,7 +197,8 @@ def schema(source: str, **given: Any) -> None:
 
 @command("source", "sql")
 def query(source: str, sql: str, **given: Any) -> None:
-    """Run DuckDB SQL over the tables, and over a target's views."""
+    """Run DuckDB SQL over the tables, a target's views and its predictions."""
+    refuse_same({"--model": given["model"], "-o": given["output"]})
     with running(source, given) as (database, destination):
         destination.write(relpipe.query(database, sql, **given))
 

@@ -44,7 +44,7 @@ def running(source: str, given: dict[str, Any], *other_endings: str) -> Iterator
     from relpipe._schema.catalog import Catalog, Database
 
     destination = destination_of(given.pop("output", None), given.pop("format"), *other_endings)
-    refuse_same({"-o": destination.path, "--workspace": given["workspace"]})
+    refuse_same({"-o": destination.path, "--workspace": given.get("workspace")})
     options = Options("connect", given).source
     with (
         speaking(quiet=given.pop("quiet")),

@@ -17,7 +17,7 @@ class UsageError(RelpipeError, ValueError):
 
 
 class QualityError(DataError):
-    """A gate failed: `min_accuracy` or `min_score`, where `evaluation` has the scores, or `strict`."""
+    """A gate failed: `min_accuracy`, `min_score` or `strict`. `evaluation` has any scores."""
 
     def __init__(self, message: str, evaluation: Any = None) -> None:
         super().__init__(message)
@@ -30,6 +30,12 @@ class EngineError(DataError):
     def __init__(self, detail: str) -> None:
         super().__init__(first_line(Exception(detail)) + ".")
         self.detail = detail
+
+    @property
+    def missing_table(self) -> str | None:
+        """The table or view that the statement names and the engine lacks, in lower case, if that is the cause."""
+        found = re.search(r"Table with name \W?(\w+)\W? does not exist", self.detail)
+        return found[1].casefold() if found else None
 
 
 def first_line(error: BaseException) -> str:

@@ -175,7 +175,9 @@ class Options:
         if self.values.get("known") and self.values["split"] == "auto":
             self.values["split"] = "kfold"  # test rows that form their own graph cannot look like the rows to predict
         self.values.setdefault("task", _TASKS.get(command))
-        if "events" in table:
+        if self.values.get("model") is not None:
+            _check_no_question(self.values)
+        elif "events" in table:
             _check_forecast(self.values, given.get("table") or given.get("target"), needed=command == "forecast")
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
@@ -186,6 +188,13 @@ class Options:
     def _group(self, group: type[_Group]) -> _Group:
         names = (field.name for field in fields(group))
         return group(**{name: self.values[name] for name in names if self.values.get(name) is not None})
+
+
+def _check_no_question(values: Mapping[str, Any]) -> None:
+    """Refuse the options of a question beside a model, which has its own."""
+    of_question = ("target", "task", "time", "transform", *_QuestionKeywords.__annotations__)
+    for name in (name for name in of_question if name != "at" and values.get(name) is not None):
+        raise UsageError(f"{option('model')} has its own question. Leave out {option(name)}, or the model.")
 
 
 def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -> None:
@@ -212,7 +221,7 @@ def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -
         if values.get(name) is not None:
             raise UsageError(f"{option(name)} is not for a forecast. Leave it out.")
     if "target" in values and values["target"] is None:
-        raise UsageError(f"a forecast's views also need its table, as in {option('target', 'customer')}.")
+        raise UsageError(f"a forecast also needs its table, as in {option('target', 'customer')}.")
 
 
 # The types of the public functions' `**options`. A test holds them to the table.

@@ -69,6 +69,7 @@ class Engine(ABC):
     def __init__(self) -> None:
         self._folder = TemporaryFolder()
         self._serial = itertools.count()
+        self.schemas: dict[str, object] = {}  # a token of the latest `Namespace` of each name
 
     @abstractmethod
     def rows(self, select: Sql) -> list[tuple[Any, ...]]: ...
@@ -146,6 +147,11 @@ class Engine(ABC):
     def run(self, statement: Sql) -> None:
         self.rows(statement)
 
+    def store(self, relation: Sql, frame: pd.DataFrame) -> None:
+        """Create a table from a DataFrame."""
+        with self.registered(frame) as rows:
+            self.materialize(relation, select_frame(rows, frame))
+
     def convert(self, table: Sql, values: Mapping[str, Sql]) -> None:
         """Replace some columns of a table, each by an expression of itself."""
         self.materialize(table, select_columns(table, self.columns(table), values))
@@ -186,6 +192,12 @@ def select_columns(relation: Sql, names: Iterable[str], values: Mapping[str, Sql
     """Return a SELECT of the named columns, in which each one in `values` is computed by its expression there."""
     columns = (sql.aliased(values[name], name) if name in values else sql.name(name) for name in names)
     return sql.text("select {columns} from {relation}", columns=sql.commas(columns), relation=relation)
+
+
+def select_frame(relation: Sql, frame: pd.DataFrame) -> Sql:
+    """Return a SELECT of a registered DataFrame. An empty column of text would be guessed to hold integers."""
+    texts = frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]]
+    return select_columns(relation, frame.columns, text_casts(texts))
 
 
 def text_casts(names: Iterable[str]) -> dict[str, Sql]:

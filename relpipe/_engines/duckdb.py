@@ -15,7 +15,15 @@ from relpipe._core import machine, parallel
 from relpipe._core.errors import DataError, EngineError
 from relpipe._core.names import option
 from relpipe._engines import sql
-from relpipe._engines.base import COLUMNS_AT_ONCE, BlockWork, Engine, Macro, Stored, select_columns, text_casts
+from relpipe._engines.base import (
+    COLUMNS_AT_ONCE,
+    BlockWork,
+    Engine,
+    Macro,
+    Stored,
+    select_columns,
+    select_frame,
+)
 from relpipe._engines.sql import Sql
 
 _MEMORY_SHARE = 0.8  # of a container, which is what DuckDB takes of a machine by default
@@ -177,10 +185,8 @@ class DuckDB(Engine):
 
     def write_parquet(self, frame: pd.DataFrame, path: Path) -> None:
         """Write a DataFrame as a Parquet file."""
-        # An empty column of text would be guessed to hold integers.
-        casts = text_casts(frame.columns[[isinstance(kind, pd.StringDtype) for kind in frame.dtypes]])
         with self.registered(frame) as relation:
-            self.export(select_columns(relation, frame.columns, casts), path, "parquet")
+            self.export(select_frame(relation, frame), path, "parquet")
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[None]:

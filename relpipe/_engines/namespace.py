@@ -19,6 +19,12 @@ class Namespace:
 
     def __post_init__(self) -> None:
         self.engine.run(sql.text("drop schema if exists {it} cascade; create schema {it}", it=sql.name(self.name)))
+        self.engine.schemas[self.name.casefold()] = self._token = object()
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether no later task has taken its name, and so dropped all that it held."""
+        return self.engine.schemas[self.name.casefold()] is self._token
 
     def __getitem__(self, relation: str) -> Sql:
         return sql.name(self.name, relation)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from relpipe._features.history.series import Series
 from relpipe._features.plan import Plan, attributes_of, history_attributes
 from relpipe._paths.paths import Paths
 from relpipe._paths.timing import TableDates, Timing
+from relpipe._questions.outcomes import Outcomes
 from relpipe._questions.task import SavedQuestion, SavedTask
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
@@ -86,6 +87,7 @@ class FeatureRecipe:
     embedding: EmbeddingModel | None
     target_kind: str
     column_sets: Sequence[ColumnSet]
+    fingerprint: str | None  # of the question, as the `model_id` has it. An older model's has none
 
     @classmethod
     def of(
@@ -120,6 +122,7 @@ class FeatureRecipe:
             embedding=plan.embedder.model if plan.embedder else None,
             target_kind=target.kind_name,
             column_sets=plan.column_sets,
+            fingerprint=plan.question.fingerprint,
         )
 
     def options(self, today: TaskOptions) -> TaskOptions:
@@ -136,13 +139,34 @@ class FeatureRecipe:
     def plan(self, catalog: Catalog, options: TaskOptions) -> Iterator[Plan]:
         """Read today's tables as the fit read its own, and give the same plan over them."""
         embedder = Embedder.of_saved(self.embedding, options.embed) if self.embedding else None
-        saved_tables = {table.name for table in self.tables}
-        keys = [key for key in self.paths.keys if {key.table, key.references} <= saved_tables]
-        with catalog.stage_as_saved(self.tables, keys, (self.table, self.column), self._categories()) as database:
+        with self._staged(catalog, self.tables) as database:
             with log.recorded([], silent=True) as messages:
                 plan = self._plan(database, options, embedder)
             log.replay([*database.notes_on_reading(), *messages])
             yield plan
+
+    @contextmanager
+    def outcomes(self, catalog: Catalog, options: TaskOptions) -> Iterator[Outcomes]:
+        """Read today's labels as the fit read its own. Where one table has them, nothing else is read."""
+        tables = self.tables
+        if columns := self.question.columns_of_labels:
+            home = next(table for table in tables if table.name == self.question.table)
+            tables = tables if home.nested_in else [home.only(columns)]
+        with self._staged(catalog, tables) as database:
+            with log.recorded([], silent=True):
+                outcomes = self.question.outcomes_for_model(self._saved_task(database), options)
+            yield outcomes
+
+    def _staged(self, catalog: Catalog, tables: Sequence[SavedTable]) -> AbstractContextManager[StagedDatabase]:
+        columns = {(table.name, column.name) for table in tables for column in table.columns}
+        keys = [key for key in self.paths.keys if {key.table, key.references} <= {table.name for table in tables}]
+        keys = [key for key in keys if all((key.table, column) in columns for column in key.columns)]
+        categories = {column: known for column, known in self._categories().items() if column in columns}
+        return catalog.stage_as_saved(tables, keys, (self.table, self.column), categories)
+
+    def _saved_task(self, database: StagedDatabase) -> SavedTask:
+        classes = self.classes.frame() if self.classes else None
+        return SavedTask(kind_named(self.target_kind), classes, self.paths, Timing(database, self.times, self.dates))
 
     def _categories(self) -> Categories:
         """Return the categories that have features, for each column whose cells are each one category."""
@@ -183,10 +207,7 @@ class FeatureRecipe:
             profile = database.tables[table].profiles[column] if table in database.tables else None
             if profile and profile.filled and profile.family == "text":
                 raise DataError(f"the time {quoted(f'{table}.{column}')} no longer holds dates or numbers. Correct it.")
-        classes = self.classes.frame() if self.classes else None
-        timing = Timing(database, self.times, self.dates)
-        saved = SavedTask(kind_named(self.target_kind), classes, self.paths, timing)
-        task = self.question.task_for_model(saved, options)
+        task = self.question.task_for_model(self._saved_task(database), options)
         wanted = set(self.attributes)
         counted = {(feature.path, feature.attribute) for feature in self.indicators if feature.aggregate == "count"}
         attributes = [

@@ -8,7 +8,7 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, Floats, Memberships, Objects
+from relpipe._core.evidence import Evidence, Floats, Ints, Memberships, Objects
 from relpipe._core.evidence.clock import FACT_COUNT, Clock
 from relpipe._core.evidence.folds import Order
 from relpipe._core.names import option, quoted
@@ -121,11 +121,15 @@ class Dataset:
         if "links" not in self.views.made:
             build_statistics_views(self.views, self.plan, self.pairs)
 
-    def build_all_views(self) -> None:
-        """Add all the views that people explore."""
+    def build_universal(self) -> None:
+        """Add the views of the joins, and the one of all their aggregates."""
         if "universal" not in self.views.made:
             build_join_views(self.views, self.plan, self.pairs)
             self.views.view("universal", universal(self.views, self.plan, self._summaries))
+
+    def build_all_views(self) -> None:
+        """Add all the views that people explore."""
+        self.build_universal()
         self.build_statistics_views()
 
     @cached_property
@@ -145,6 +149,12 @@ class Dataset:
     def known_keys(self) -> pd.DataFrame:
         """Fetch the keys of the examples that have a label, indexed by position."""
         return self._fetch_keys(self._keys_where(sql.text("label is not null")), empty=False)
+
+    def keys_at(self, positions: Ints) -> pd.DataFrame:
+        """Fetch the keys of some examples, in this order."""
+        with self.views.engine.registered(pd.DataFrame({"position": np.unique(positions)})) as wanted:
+            among = sql.text("position in (select position from {wanted})", wanted=wanted)
+            return self._fetch_keys(self._keys_where(among), empty=False).loc[positions]
 
     def _keys_where(self, condition: Sql) -> Sql:
         keys = sql.commas(sql.name(f"key_{number}") for number in range(len(self.plan.rows.key_names)))

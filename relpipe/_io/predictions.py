@@ -7,7 +7,7 @@ from dataclasses import replace
 from relpipe._core.names import quoted
 from relpipe._io.source import SourceTable
 
-_OPTIONAL = ("reasons", "accepted", "run_at", "model_id")  # the columns that may follow the target's own
+_OPTIONAL = ("reasons", "accepted", "flagged", "run_at", "model_id")  # the columns that may follow the target's own
 _ENDINGS = (["prediction", "low", "high"], ["prediction", "probability"], ["probability", "label_probability"])
 
 

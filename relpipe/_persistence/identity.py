@@ -1,22 +1,24 @@
-"""The `model_id` of appended predictions: the same for the same fit, whether or not it was saved in between."""
+"""The digest of a fit: the same whether or not it was saved in between, and in every later release."""
 
 import hashlib
 import json
 
 import numpy as np
 
-from relpipe import _methods
+from relpipe._methods import Fitted
 from relpipe._persistence.encoding import encode
+from relpipe._persistence.migrations import as_in_format_3
+from relpipe._predictions.identity import ModelId
 
 
-def model_id(target: str, fitted: _methods.Fitted, otherwise: str) -> str:
-    """Return the target and a digest of a fitted method. One that no file can hold goes by `otherwise`."""
+def model_id(target: str, fingerprint: str | None, fitted: Fitted, otherwise: str = "") -> ModelId:
+    """Return the id of a fitted method. One that no file can hold goes by `otherwise`."""
     arrays: list[np.ndarray] = []
     try:
-        content = json.dumps(encode(fitted, arrays))
+        content = json.dumps(as_in_format_3(encode(fitted, arrays)))
     except TypeError:  # a scikit-learn learner
         content = otherwise
     digest = hashlib.sha256(json.dumps([target, content]).encode(errors="replace"))
     for array in arrays:
         digest.update(array.tobytes())
-    return f"{target}:{digest.hexdigest()[:16]}"
+    return ModelId(target, fingerprint, digest.hexdigest()[:16])

@@ -90,6 +90,7 @@ def _from_3_to_4(old: dict[str, Any]) -> dict[str, Any]:
         return old | {
             "question": question,
             "column_sets": [],
+            "fingerprint": None,
             "target_kind": "classes" if old["classes"] else "numbers",
         }
     return old | _ADDED_IN_4.get(old["$"], {})
@@ -104,6 +105,16 @@ def migrate(document: dict[str, Any]) -> dict[str, Any]:
     for version in range(document["version"], VERSION):
         document = _rewritten(document, STEPS[version])
     return document
+
+
+def as_in_format_3(encoded: Any) -> Any:
+    """Return encoded parts without the fields of format 4 that only have the value which a migration gives them."""
+
+    def without_added(part: dict[str, Any]) -> dict[str, Any]:
+        added = _ADDED_IN_4.get(part["$"], {})
+        return {name: value for name, value in part.items() if name not in added or value != added[name]}
+
+    return _rewritten(encoded, without_added)
 
 
 def _rewritten(value: Any, step: Step) -> Any:

@@ -1,6 +1,6 @@
 """Keeping the tables and a task's views in a DuckDB file that any client opens without relpipe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.macros import MACROS, create_macros
 from relpipe._io.readers.duckdb_files import MANIFEST
+from relpipe._io.source import Place
 from relpipe._schema.database import StagedDatabase
 
 VERSION = 1
@@ -29,9 +30,30 @@ def publish(path: Path, database: StagedDatabase, views: Namespace | None) -> No
         raise DataError(
             f"DuckDB cannot tell the workspace {path.name} from the schema of that name. Name it otherwise."
         )
-    engine, existed = database.engine, path.exists()
-    if engine.distributed:
+    if database.engine.distributed:
         raise UsageError("a workspace is a copy of all tables in one DuckDB file, so it needs --engine duckdb.")
+    with _writing(database.engine, path):
+        _refresh(database.engine, path, database, views)
+
+
+def add_tables(path: Path, views: Namespace, tables: Mapping[str, Place]) -> None:
+    """Copy some more tables of the engine, by their new names, among the views that have just been published."""
+    engine = views.engine
+    with _writing(engine, path):
+        made, present = _read_manifest(engine, path), _present(engine)
+        for name, place in tables.items():
+            if (views.name.casefold(), name) in present:
+                log.warn(f"The workspace has its own {quoted(f'{views.name}.{name}')}, which is left as it is.")
+            else:
+                engine.materialize(views[name], _from_memory(*place))
+                made[views.name, name] = "table", None
+        _write_manifest(engine, made)
+
+
+@contextmanager
+def _writing(engine: Engine, path: Path) -> Iterator[None]:
+    """Run the block as one transaction in the workspace."""
+    existed = path.exists()
     with nullcontext(path.resolve()) if existed else atomic_file(path) as file, _named_errors(path):
         parts = {"path": sql.literal(str(file)), "alias": sql.name(_ALIAS)}
         # Clients from DuckDB 1.4 on can read a file of this storage version. An existing file keeps its own.
@@ -39,11 +61,15 @@ def publish(path: Path, database: StagedDatabase, views: Namespace | None) -> No
         engine.run(sql.text("attach {path} as {alias} (type duckdb{version}); use {alias}", version=version, **parts))
         try:
             with engine.transaction():
-                _refresh(engine, path, database, views)
+                yield
             engine.run(sql.text("checkpoint {alias}", **parts))  # or a full disk would go unnoticed
         finally:
             with suppress(EngineError):  # the first error is the cause
                 engine.run(sql.text("use memory; detach {alias}", **parts))
+
+
+def _present(engine: Engine) -> set[Place]:
+    return {(schema.casefold(), name.casefold()) for schema, name in engine.rows(sql.step("keys/duckdb_objects"))}
 
 
 @contextmanager
@@ -56,7 +82,7 @@ def _named_errors(path: Path) -> Iterator[None]:
 
 
 def _refresh(engine: Engine, path: Path, database: StagedDatabase, views: Namespace | None) -> None:
-    present = {(schema.casefold(), name.casefold()) for schema, name in engine.rows(sql.step("keys/duckdb_objects"))}
+    present = _present(engine)
     made = _read_manifest(engine, path) if MANIFEST in present else {}
     copied = [name for name, table in database.tables.items() if not table.is_derived]
     wanted: Made = {("main", name): ("table", _fingerprint(engine, name)) for name in copied}

@@ -44,17 +44,18 @@ class InferredInMemory:
     keys = None
 
     def __init__(
-        self, keys: pd.DataFrame, inferred: Floats, reasons: list[str] | None = None, truth: Values | None = None
+        self, keys: pd.DataFrame, inferred: Floats, reasons: list[str] | None = None, **further: Values
     ) -> None:
-        """Every argument has an entry for each row, in the order in which the rows are to be written."""
+        """Every argument has an entry for each row, in the order in which the rows are to be written.
+
+        `further` values, such as the `truth`, become columns of those names.
+        """
         self.count = len(keys)
         self._keys = keys
         values = {columns.column(number): column for number, column in enumerate(inferred.T)}
-        self._table = pd.DataFrame({"position": np.arange(len(keys)), **values})
+        self._table = pd.DataFrame({"position": np.arange(len(keys)), **values, **further})
         if reasons is not None:
             self._table["reasons"] = pd.Series(reasons, dtype="str")
-        if truth is not None:
-            self._table["truth"] = truth
 
     def fetch(self, select: Sql) -> pd.DataFrame:
         with closing(DuckDB()) as engine, engine.registered(self._table) as table:

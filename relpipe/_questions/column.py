@@ -1,8 +1,12 @@
 """The question of a column that is partly known. Its examples are the rows of that column's table."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Self
+
+import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError
@@ -23,6 +27,8 @@ from relpipe._questions.giveaways import set_along_with, set_while_waiting
 from relpipe._questions.notes import report_task
 from relpipe._questions.open_rows.finding import find_waiting
 from relpipe._questions.open_rows.waiting import Waiting
+from relpipe._questions.outcomes import Outcomes, PastRows
+from relpipe._questions.outcomes.of_rows import RowOutcomes
 from relpipe._questions.task import ClockView, Headline, Question, SavedQuestion, SavedTask, Task
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
@@ -62,9 +68,11 @@ class ColumnQuestion(Question, SavedQuestion):
         """Read the labels for a fit."""
         return read_target(database, self.table, self.column, options)
 
-    def target_for_model(self, saved: SavedTask, options: TaskOptions) -> Target:
-        """Read today's labels for a saved model."""
-        return saved.kind.read_for_model(saved.timing.database, self.table, self.column, options, saved.classes)
+    def target_as(
+        self, database: StagedDatabase, kind: type[Target], classes: pd.DataFrame | None, options: TaskOptions
+    ) -> Target:
+        """Read today's labels as the kind of target, and with the classes, that a model or its predictions have."""
+        return kind.read_for_model(database, self.table, self.column, options, classes)
 
     def columns_of_outcome(self, target: Target) -> Sequence[str] | None:
         """Return the columns that its labels are computed from, or None if they are a column's own values."""
@@ -169,10 +177,43 @@ class ColumnQuestion(Question, SavedQuestion):
     def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
         database, _ = self._narrowed(saved.timing.database)
         saved = saved._replace(timing=replace(saved.timing, database=database))
-        target = self.target_for_model(saved, options).counted_from(database.engine, self.origin)
+        target = self.target_as(database, saved.kind, saved.classes, options).counted_from(database.engine, self.origin)
         check_keys(database, saved.paths)
         waiting = self.waiting and self.waiting.brought_up_to_date(database.engine, target)
         return replace(self, waiting=waiting)._task(target, saved.paths, saved.timing)
+
+    @classmethod
+    def read_outcomes(cls, catalog: Catalog, name: str, options: TaskOptions) -> Outcomes:
+        question = replace(cls.parse(catalog, name, options), where=options.where)
+        database = catalog.stage_alone(question.table)
+        if question.table in database.passed_over:
+            raise database.passed_over[question.table]
+        table = database.tables[question.table]
+        log.replay(table.notes_on_file)
+        question = replace(question, column=question.column and table.find(question.column))
+        database, _ = question._narrowed(database)
+        return question._outcomes(database, options, partial(question._has_open_rows, database, options))
+
+    def _has_open_rows(self, database: StagedDatabase, options: TaskOptions) -> bool:
+        """Return whether a fit would find today that the blanks mean "not yet"."""
+        with suppress(DataError), log.recorded([], silent=True):
+            target = self.target(database, options)
+            return bool(self._settled(database, target, (), replace(options, finds_open_rows=True)).waiting)
+        return False
+
+    def outcomes_for_model(self, saved: SavedTask, options: TaskOptions) -> Outcomes:
+        """The filter chose the rows when they were predicted, and is not put to their later values."""
+        return self._outcomes(saved.timing.database, options, lambda: bool(self.waiting))
+
+    def _outcomes(self, database: StagedDatabase, options: TaskOptions, is_waiting: Callable[[], bool]) -> Outcomes:
+        def read_target(keyed: StagedDatabase, past: PastRows) -> Target:
+            return self.target_as(keyed, past.kind, past.classes, options).counted_from(keyed.engine, self.origin)
+
+        return RowOutcomes(database, self.table, self.name, self.fingerprint, read_target, is_waiting)
+
+    @property
+    def columns_of_labels(self) -> Collection[str]:
+        return [self.column, *self.needed]
 
     def _task(self, target: Target, paths: Paths, timing: Timing) -> Task:
         rows = TableRows(timing.database, target.table, target.column, timing.of_target(target.table.name))

@@ -10,6 +10,8 @@ from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.written import as_written, row_id
 
+ROW_NUMBER = "row"  # the key of the predictions for a table that has none
+
 
 class ExampleTable(Protocol):
     """The examples of a task. Features, links and predictions know them only through this protocol."""
@@ -41,7 +43,7 @@ class TableRows:
         self.count = database.engine.count(asked) if table.condition else table.rows
         self.origin = table
         self.id_column = distinct_names([*table.profiles, "_row"])[-1]
-        self.key_names: Sequence[str] = table.primary_key or ["row"]
+        self.key_names: Sequence[str] = table.primary_key or [ROW_NUMBER]
 
     def select(self) -> Sql:
         others = {column: sql.name(column) for column in self._table.profiles if column != self._target}
@@ -53,7 +55,7 @@ class TableRows:
 
     def keys(self) -> Sql:
         table = self._table
-        values = [_key_as_written(self._database, table, column) for column in table.primary_key] or [row_id(table)]
+        values = keys_as_written(self._database, table)
         keys = sql.commas(sql.aliased(value, f"key_{number}") for number, value in enumerate(values))
         select = 'select {id} as "row", {keys} from {table}'
         return sql.text(select, id=row_id(table, "typed"), keys=keys, table=table.with_written)
@@ -78,7 +80,7 @@ class RowsAtCutoffs(TableRows):
 
     def keys(self) -> Sql:
         asked, key = self.origin, self.origin.primary_key
-        values = [_key_as_written(self._database, asked, column) for column in key]
+        values = keys_as_written(self._database, asked)
         values += [sql.name("example", date) for date in self._dates]
         return sql.text(
             'select {id} as "row", {keys} from {asked} join {examples} as example on {its} = {theirs}',
@@ -89,6 +91,11 @@ class RowsAtCutoffs(TableRows):
             its=self._table.key(key, "example"),
             theirs=asked.key(key, "typed"),
         )
+
+
+def keys_as_written(database: StagedDatabase, table: StagedTable) -> list[Sql]:
+    """Return the key of a table `with_written` as predictions give it, or without one its row's number."""
+    return [_key_as_written(database, table, column) for column in table.primary_key] or [row_id(table)]
 
 
 def _key_as_written(database: StagedDatabase, table: StagedTable, column: str) -> Sql:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import pandas as pd
+
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import option, quoted
@@ -16,7 +18,7 @@ from relpipe._questions.checks import check_computed_labels
 from relpipe._questions.column import ColumnQuestion
 from relpipe._questions.expressions.rows import RowExpression
 from relpipe._questions.giveaways import set_along_with
-from relpipe._questions.task import SavedTask
+from relpipe._questions.outcomes import fingerprint_of, of_another_question
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.profiles import Profile
@@ -66,13 +68,17 @@ class RowOutcome(ColumnQuestion):
         check_computed_labels(engine, target, options, option("outcome"), "Change it, or add rows that have ended.")
         return target
 
-    def target_for_model(self, saved: SavedTask, options: TaskOptions) -> Target:
-        engine = saved.timing.database.engine
-        expression = RowExpression.read("outcome", self.outcome, saved.timing.database.tables[self.table])
+    def target_as(
+        self, database: StagedDatabase, kind: type[Target], classes: pd.DataFrame | None, options: TaskOptions
+    ) -> Target:
+        engine = database.engine
+        expression = RowExpression.read("outcome", self.outcome, database.tables[self.table])
         profile = expression.profile(engine)
-        label = _label(expression, profile, _family_of_labels(profile, saved.kind.command))
-        about = Computed(True, saved.classes, profile.family == "boolean")
-        return saved.kind.computed(engine, expression.table, self.column, label, about)
+        family = _family_of_labels(profile, kind.command)
+        if profile.filled and (found := kind_of_outcome(family)) is not kind:
+            raise of_another_question(f"each is {kind.one_label}, and {option('outcome')} is {found.one_label}")
+        about = Computed(True, classes, profile.family == "boolean")
+        return kind.computed(engine, expression.table, self.column, _label(expression, profile, family), about)
 
     def columns_of_outcome(self, target: Target) -> Sequence[str]:
         return RowExpression.read("outcome", self.outcome, target.table).columns
@@ -90,6 +96,10 @@ class RowOutcome(ColumnQuestion):
     @property
     def name(self) -> str:
         return self.table
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.outcome)
 
     @property
     def label_column(self) -> str:

@@ -21,6 +21,7 @@ from relpipe._paths.joins import joined_on
 from relpipe._paths.paths import Hop, JoinPath, Paths
 from relpipe._paths.timing import Timing
 from relpipe._questions.examples import ExampleTable
+from relpipe._questions.outcomes import Outcomes
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
 from relpipe._targets.base import Target
@@ -137,6 +138,11 @@ class Question(ABC):
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
         """Read the tables, and make the examples. With a caller's own `labels`, the source's are not read."""
 
+    @classmethod
+    @abstractmethod
+    def read_outcomes(cls, catalog: Catalog, name: str, options: TaskOptions) -> Outcomes:
+        """Read the tables, and return the labels that are known by now. No example is made."""
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -153,6 +159,11 @@ class Question(ABC):
     @abstractmethod
     def why_nothing_to_predict(self) -> str:
         """Say why no example lacks a label."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A digest of what it asks, if its name does not say all of that."""
+        return None
 
     @property
     def default_methods(self) -> Sequence[str]:
@@ -284,3 +295,12 @@ class SavedQuestion(ABC):
     @abstractmethod
     def task_for_model(self, saved: SavedTask, options: TaskOptions) -> Task:
         """Put the question to today's tables."""
+
+    @abstractmethod
+    def outcomes_for_model(self, saved: SavedTask, options: TaskOptions) -> Outcomes:
+        """Return the labels that today's tables hold."""
+
+    @property
+    def columns_of_labels(self) -> Collection[str] | None:
+        """The columns that its labels are made from, if all of them are in `table`."""
+        return None

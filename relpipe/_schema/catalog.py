@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from relpipe._core import log
 from relpipe._core.errors import DataError, UsageError, first_line
@@ -17,13 +18,15 @@ from relpipe._engines import cluster_session, open_engine, sql
 from relpipe._engines.duckdb import DuckDB
 from relpipe._io.opening import open_source
 from relpipe._io.readers.text_files import stem
-from relpipe._io.source import SourceTable, mentions_table
+from relpipe._io.source import Layout, NotATable, SourceTable, mentions_table
 from relpipe._schema import schema_file
-from relpipe._schema.database import StagedDatabase, stage_database
+from relpipe._schema.database import HoldsPredictions, StagedDatabase, stage_database, stage_unrelated
 from relpipe._schema.nearby import nearby_tables
 from relpipe._schema.nested_names import NestedNames
 from relpipe._schema.saved_schema import Categories, SavedTable, stage_as_saved
 from relpipe._schema.schema_file import TableRules
+
+LISTING = r"(?i)\s*show\s+tables[\s;]*"
 
 
 class Database(AbstractContextManager["Database"]):
@@ -54,6 +57,7 @@ class Catalog:
             self.source = open_source(given, options.encoding, self.session)
             path = self._default_schema_file() if options.schema is None else options.schema
         self._staged: dict[frozenset[str], StagedDatabase] = {}
+        self.answers: dict[object, Any] = {}  # what queries have built and fitted, by question
         self._closed = False
         names = [table.name for table in self.source.tables]
         in_file = schema_file.read_rules(Path(path)) if path else {}
@@ -183,6 +187,11 @@ class Catalog:
             return self._stage(nearby_tables(around, tables, self._rules, depth))
         return self._stage(tables)
 
+    def stage_alone(self, table: str) -> StagedDatabase:
+        """Stage one table, and no other unless it is nested in that."""
+        root = self._nested.roots.get(table, table)
+        return self._stage([it for it in self._used if it.name == root])
+
     def stage_for_query(self, script: str) -> StagedDatabase:
         """Stage all tables or, from a server, those whose names occur in the SQL."""
         script = str(script)
@@ -196,6 +205,30 @@ class Catalog:
         if named and self.source.on_demand:
             return self._stage(named)
         return self._stage(self._without_repeats([table.name for table in named]))
+
+    def copy_named(self, script: str, database: StagedDatabase) -> None:
+        """Copy and type the tables that some SQL names, and that a staged database lacks."""
+        is_listing = bool(re.fullmatch(LISTING, script))
+        for table in self._used:
+            reason = database.passed_over.get(table.name)
+            is_wanted = mentions_table(script, table.name.rpartition(".")[2])
+            if isinstance(reason, HoldsPredictions):
+                is_wanted = is_wanted or is_listing
+            elif reason or match_name(table.name, list(database.tables)):
+                continue
+            if is_wanted:
+                with suppress(NotATable):
+                    stage_unrelated(database.engine, table, self._rules[table.name])
+
+    def table_of(self, name: str) -> tuple[SourceTable, Layout] | None:
+        """Return the table that a name spells, even one that is ignored or was written since the source was opened."""
+        for source in (self.source, None):
+            tables = (source or open_source(self.given, self.options.encoding, self.session)).tables
+            spellings = {".".join(table.qualified): table for table in tables if table.qualified}
+            spellings |= {table.name: table for table in tables}
+            if found := match_name(name, list(spellings)):
+                return spellings[found], self._table_rules(spellings[found].name).layout
+        return None
 
     def _without_repeats(self, named: Collection[str | None]) -> list[SourceTable]:
         """Return the tables in use, less those that only repeat others and that the user has not named."""
@@ -253,6 +286,7 @@ class Catalog:
             raise UsageError("this Database is closed. Call relpipe.connect again.")
 
     def close(self) -> None:
+        self.answers.clear()
         while self._staged:
             self._staged.popitem()[1].engine.close()
         self._closed = True

@@ -28,15 +28,17 @@ _MANY_TABLES = 12  # from which they are typed side by side, since small stateme
 class HoldsPredictions(NotATable):
     """The reason to pass over a table of relpipe's own predictions. A user's query can still read it."""
 
-    def __init__(self, source: SourceTable, rules: TableRules) -> None:
-        super().__init__(f"{quoted(source.name)} holds predictions that relpipe wrote, not data.")
-        self._source, self._rules = source, rules
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{quoted(name)} holds predictions that relpipe wrote, not data.")
 
-    def stage(self, engine: Engine) -> None:
-        """Copy the table into the engine, and give its columns their types."""
-        with log.recorded([], silent=True):
-            self._source.copy(engine, sql.table(self._source.name), self._rules.layout)
-            staging.finish_typing(engine, staging.stage(engine, self._source, self._rules, (), set()), set())
+
+def stage_unrelated(engine: Engine, source: SourceTable, rules: TableRules) -> None:
+    """Copy a table into the engine, and give its columns their types. It gets no keys."""
+    relation = sql.table(source.name)
+    engine.run(sql.text("drop table if exists {it}", it=relation))  # from an earlier query
+    with log.recorded([], silent=True):
+        source.copy(engine, relation, rules.layout)
+        staging.finish_typing(engine, staging.stage(engine, source, rules, (), set()), set())
 
 
 @dataclass(frozen=True)
@@ -201,7 +203,7 @@ def _stage_all(
                 if not holds_predictions(source.columns):
                     source.copy(engine, sql.table(source.name), rules[source.name].layout)
             if holds_predictions(source.columns or list(engine.columns(sql.table(source.name)))):
-                raise HoldsPredictions(source, rules[source.name])
+                raise HoldsPredictions(source.name)
             taken = [*left_out, *(table.name for table in wanted), *copied]
             with log.recorded(messages, silent=True):
                 source, *nested = with_nested_tables(engine, source, rules[source.name].layout, taken, is_to_be_split)

@@ -41,6 +41,21 @@ class SavedTable:
     nested_column: str | None  # and the parent's column that holds them
     zones: Mapping[str, str]  # of each column that was read by a local clock
 
+    def only(self, columns: Collection[str]) -> "SavedTable":
+        """Return the table with just its key and some columns. Without a key, all of them tell its rows apart."""
+        kept = {*self.primary_key, *columns}
+        needed = [name for name in self.needed if name in kept]
+        if not self.primary_key:
+            return replace(self, needed=needed)
+        return replace(
+            self,
+            columns=[column for column in self.columns if column.name in kept],
+            needed=needed,
+            date_keys=[name for name in self.date_keys if name in kept],
+            numbers={name: numbers for name, numbers in self.numbers.items() if name in kept},
+            zones={name: zone for name, zone in self.zones.items() if name in kept},
+        )
+
 
 def save_table(
     database: StagedDatabase, table: StagedTable, needed: Collection[str], target_column: Column | None

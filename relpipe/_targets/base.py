@@ -28,6 +28,13 @@ class OtherKindOfTarget(DataError):
     """The column does not suit this kind of target, though it may suit another."""
 
 
+class LabelSelect(Sql):
+    """A SELECT of "row", label and value for every row. It keeps those two as SQL over the table `with_written`."""
+
+    text: Sql
+    value: Sql
+
+
 class OutputColumn(NamedTuple):
     """One column of the predictions."""
 
@@ -58,7 +65,7 @@ class Target(ABC):
 
     table: StagedTable
     column: str
-    labels: Sql  # a SELECT of "row", label and value for every row: the label as text, and in its own type
+    labels: LabelSelect  # each as text, and in its own type
     classes: pd.DataFrame  # the label and the value of each class, in order, and perhaps its members and its name
     type: TargetType  # how predictions of it are judged
     given: bool  # whether the classes are a model's or a caller's, and not those of the labels
@@ -147,6 +154,30 @@ class Target(ABC):
         return None
 
     @property
+    def known_label(self) -> Sql:
+        """The SQL of a row's label as the view `known` has it, or NULL. It reads the table `with_written`."""
+        return self.labels.value
+
+    @property
+    def origin_of_label(self) -> Sql:
+        """The SQL of a row's amount in `offsets`."""
+        return sql.literal(0.0)
+
+    @classmethod
+    def as_number(cls, output: Sql) -> Sql:
+        """Return a value of its output as the number that methods predict, with its offset."""
+        return sql.text("cast({it} as double)", it=output)
+
+    @classmethod
+    def positive_among(cls, classes: pd.DataFrame) -> int | None:
+        """Return the class that a ranking looks for, of a model's `saved_classes`."""
+        return None
+
+    def unrounded(self) -> Self:
+        """Return the target whose output has all the digits that its predictions were scored with."""
+        return self
+
+    @property
     def names(self) -> dict[str, str]:
         """The name of each class that is a key to a row with a name, by its label."""
         return {}
@@ -210,9 +241,12 @@ def full_name(table: StagedTable, column: str) -> str:
     return quoted(f"{table.name}.{column}")
 
 
-def select_labels(table: StagedTable, text: Sql, value: Sql) -> Sql:
+def select_labels(table: StagedTable, text: Sql, value: Sql) -> LabelSelect:
     """Return a SELECT of each row's id, label and value."""
-    return table.select_asked({"row": row_id(table, "typed"), "label": text, "value": value}, as_written=True)
+    select = table.select_asked({"row": row_id(table, "typed"), "label": text, "value": value}, as_written=True)
+    labels = LabelSelect(select)
+    labels.pieces, labels.text, labels.value = select.pieces, text, value
+    return labels
 
 
 def listed_classes(labels: Sequence[str]) -> Sql:

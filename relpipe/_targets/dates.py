@@ -15,7 +15,7 @@ from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
-from relpipe._targets.base import Computed, OtherKindOfTarget, Output, full_name, select_labels
+from relpipe._targets.base import Computed, LabelSelect, OtherKindOfTarget, Output, full_name, select_labels
 from relpipe._targets.numbers import reading
 from relpipe._targets.numbers.scoring import NumberScoring
 from relpipe._targets.numbers.target import NumberTarget
@@ -52,7 +52,8 @@ class DateTarget(NumberTarget):
     is_date: bool = True  # whether its type is DATE
     has_times: bool = False  # whether it or its origin has any time of day
     start: str | None = None  # its origin
-    start_days: Sql = sql.NULL
+    start_days: Sql = sql.literal(0.0)  # noqa: RUF009  (it is a text)
+    is_rounded: bool = True  # whether its output is in whole days, or with times in whole seconds
 
     @classmethod
     def read(cls, database: StagedDatabase, table: str, column: str, options: TaskOptions) -> Self:
@@ -66,13 +67,13 @@ class DateTarget(NumberTarget):
 
     @classmethod
     def computed(cls, engine: Engine, table: StagedTable, column: str, label: Sql, about: Computed) -> Self:
-        days = sql.text("epoch(cast({label} as timestamp)) / 86400", label=label)
+        days = cls.as_number(label)
         kind = engine.columns(sql.subquery(table.select_asked({"label": label})))["label"]
         target = replace(super().computed(engine, table, column, days, about), days=days, is_date=kind == "DATE")
         return target if about.is_model else target._with_best_origin(engine)
 
     @classmethod
-    def _labels(cls, database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions) -> Sql:
+    def _labels(cls, database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions) -> LabelSelect:
         name = full_name(table, column)
         if table.profiles[column].family != "date":
             conversion = table.conversions.get(column)
@@ -152,12 +153,25 @@ class DateTarget(NumberTarget):
             return None
         return self.table.select_asked({"row": row_id(self.table), "amount": self.start_days})
 
+    @property
+    def origin_of_label(self) -> Sql:
+        return self.start_days
+
+    @classmethod
+    def as_number(cls, output: Sql) -> Sql:
+        return sql.text("epoch(cast({it} as timestamp)) / 86400", it=output)
+
+    def unrounded(self) -> Self:
+        return replace(self, is_rounded=False)
+
     def output(self, inferred: Sql, *, top: int | None = None, with_truth: bool = False) -> Output:
         relation, numbers = super().output(inferred, with_truth=with_truth)
         return Output(relation, [it._replace(value=self._as_date(it.value), dtype="datetime64[us]") for it in numbers])
 
     def _as_date(self, days: Sql) -> Sql:
         days = sql.text("least(greatest({days}, -{most}), {most})", days=days, most=_MOST_DAYS)
+        if not self.is_rounded:
+            return sql.text("make_timestamp(cast(round({days} * 86400 * 1000000) as bigint))", days=days)
         if self.has_times or not self.is_date:
             seconds = sql.text("round({days} * 86400)" if self.has_times else "round({days}) * 86400", days=days)
             return sql.text("make_timestamp(cast({seconds} as bigint) * 1000000)", seconds=seconds)

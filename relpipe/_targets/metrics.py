@@ -8,7 +8,7 @@ import numpy as np
 from relpipe._core.evidence import Floats, Objective, Values
 
 F1_PREFIX = "f1 of "  # in a fold's scores, before the number of each class that it holds or predicts
-_LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
+LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
 
 # Takes the truth, the predictions, the rows' weights and any positive class. It gives NaN where it is undefined.
 Scorer = Callable[[Values, Floats, Floats, int | None], float]
@@ -42,7 +42,7 @@ def _right(truth: Values, predictions: Floats) -> Floats:
 
 
 def _log_losses(truth: Values, predictions: Floats) -> Floats:
-    return -np.log(np.maximum(predictions[np.arange(len(truth)), truth], _LEAST_PROBABILITY))
+    return -np.log(np.maximum(predictions[np.arange(len(truth)), truth], LEAST_PROBABILITY))
 
 
 def _by_class(truth: Values, predictions: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

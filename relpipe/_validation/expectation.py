@@ -89,22 +89,31 @@ class Expected(Mapping[str, Any]):
         return self.metric == "accuracy" and self.baseline >= 1 - RARE and is_close
 
     def _figure(self, value: float) -> str:
-        return in_figures(value) if self.metric in _IN_TARGET_UNITS else f"{value:z.2f}"
+        return spelled_score(self.metric, value)
+
+    @property
+    def _interval(self) -> str:
+        if self.metric == "accuracy":
+            return f"{math.floor(100 * self.low + _ROUNDING)} to {math.ceil(100 * self.high - _ROUNDING)}"
+        return f"{self._figure(self.low)} to {self._figure(self.high)}"
 
     def __str__(self) -> str:
-        if self.metric == "accuracy":
-            interval = f"{math.floor(100 * self.low + _ROUNDING)} to {math.ceil(100 * self.high - _ROUNDING)}"
-            against = f"{_percent(self.baseline)} for always {self._constant}"
-        else:
-            interval = f"{self._figure(self.low)} to {self._figure(self.high)}"
-            answer = f"always {self._constant}" if self.metric in _IN_TARGET_UNITS else "the same answer to every row"
-            against = f"{self._figure(self.baseline)} for {answer}"
+        names_constant = self.metric == "accuracy" or self.metric in _IN_TARGET_UNITS
+        answer = f"always {self._constant}" if names_constant else "the same answer to every row"
+        against = f"{self._figure(self.baseline)} for {answer}"
         if METRICS[self.metric].gain(self.estimate, self.baseline) <= 0:
             against += ", which is no worse"
         if self.naive:
-            figure = _percent(self.naive.score) if self.metric == "accuracy" else self._figure(self.naive.score)
+            figure = self._figure(self.naive.score)
             against += f"{',' * against.endswith('worse')} and {figure} for {self.naive.name}"
-        return f"Expect {self._in_short} ({interval}), against {against}. {self.reason}"
+        return f"Expect {self._in_short} ({self._interval}), against {against}. {self.reason}"
+
+
+def spelled_score(metric: str, value: float) -> str:
+    """Write a score as a sentence gives it."""
+    if metric == "accuracy":
+        return _percent(value)
+    return in_figures(value) if metric in _IN_TARGET_UNITS else f"{value:z.2f}"
 
 
 def _percent(share: float) -> str:

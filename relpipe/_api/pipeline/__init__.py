@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -31,8 +32,9 @@ from relpipe._features.plan import Plan, plan_features
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._graph.dataset import Dataset
 from relpipe._io.writers import write_back
+from relpipe._persistence import workspace
 from relpipe._persistence.identity import model_id
-from relpipe._predictions import decisions, display
+from relpipe._predictions import decisions, display, views
 from relpipe._predictions.inferred import Inferred, means_of, nothing_inferred
 from relpipe._predictions.relation import Predictions
 from relpipe._questions.registry import kind_of_question
@@ -54,6 +56,8 @@ class Pipeline(Call):
         self.expected: Expected | None = None  # once a method is fitted, or a model is given
         self.acceptance: Acceptance | None = None  # likewise, with a precision
         self.gains: Gains | None = None  # likewise, with a positive class
+        self.held_out: Validated | None = None  # once a method is fitted, if it was validated
+        self.keeps_views = False  # whether the predictions are to become views, for which the engine stays open
         self._positive_name = ""
         self.why_no_score: str | None = None  # if the predictions turn out unlike those of the backtest
         self._checks_predictions = False
@@ -114,23 +118,24 @@ class Pipeline(Call):
         }
         job = {"methods": self.methods, "method": self.method, **of_task, **job}
         backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
+        self.keeps_views |= goal in ("predictions", "model", "report") and self.options.outputs.workspace is not None
         if goal not in ("model", "statistics", "report"):
             self.release(backend)
         return backend
 
     def release(self, backend: Backend) -> None:
         """Close the engine unless the backend runs in it. The copies of the tables can be most of the memory."""
-        if not backend.uses_engine:
+        if not (backend.uses_engine or self.keeps_views):
             self._engines.close()
 
     def fit(self, backend: Backend) -> _methods.Fitted:
         """Fit the call's method, and log what it chose. Work out what to expect of it."""
-        fitted, held_out = self._learn(backend)
-        self._state_score(backend, held_out, lambda: backend.predict(fitted, None))
+        fitted = self._learn(backend)
+        self._state_score(backend, lambda: backend.predict(fitted, None))
         return fitted
 
-    def _learn(self, backend: Backend) -> tuple[_methods.Fitted, Validated | None]:
-        """Return the fitted method and, if it was validated or a decision needs them, its held-out predictions."""
+    def _learn(self, backend: Backend) -> _methods.Fitted:
+        """Fit the method. Validate it too, if it does not do that itself and a decision or a view needs it."""
         options = self.options.learning
         note_if_idle(backend, self.method, options.learner)
         with log.working("Learning"):
@@ -138,16 +143,16 @@ class Pipeline(Call):
         for step in fitted.steps:
             for line in step.notes(backend.evidence):
                 log.note(line)
-        held_out = fitted.validated
-        if (options.precision or self.options.outputs.flag) and not held_out:
+        self.held_out = fitted.validated
+        if (options.precision or self.options.outputs.flag or self.keeps_views) and not self.held_out:
             with log.working("Validating"), log.recorded([], silent=True):
-                held_out = backend.held_out([self.method], options)[self.method].held_out
-        return fitted, held_out
+                self.held_out = backend.held_out([self.method], options)[self.method].held_out
+        return fitted
 
-    def _state_score(self, backend: Backend, held_out: Validated | None, predict: Callable[[], Inferred]) -> None:
+    def _state_score(self, backend: Backend, predict: Callable[[], Inferred]) -> None:
         """Work out what to expect and to accept, unless later rows get predictions that are unlike the backtest's."""
         options = self.options.learning
-        evidence = backend.evidence
+        evidence, held_out = backend.evidence, self.held_out
         if held_out and len(held_out.truth) and self._checks_predictions and evidence.holdout.order:
             from relpipe._analysis.state.plausibility import why_implausible  # it loads the learners
 
@@ -187,20 +192,22 @@ class Pipeline(Call):
     def fill_in(self, dataset: Dataset, outputs: Outputs, fitted: _methods.Fitted | None = None) -> pd.DataFrame:
         """Run the last three stages: fit unless a model is given, predict, and write."""
         if outputs.checks_columns:
-            outputs.check_columns(self._predictions(dataset, nothing_inferred(dataset)))
+            outputs.check_columns(self.predictions(dataset, nothing_inferred(dataset)))
+        backend = None
         if dataset.missing:
-            fitted, inferred = self._fit_and_predict(dataset, outputs, fitted)
+            backend, fitted, inferred = self.infer(dataset, fitted, fetches=outputs.need_rows(dataset.views.engine))
         else:
             self.keep_workspace(dataset)
             log.warn(f"Nothing to predict: {dataset.plan.question.why_nothing_to_predict()}.")
             inferred = nothing_inferred(dataset)
-        predictions = self._predictions(dataset, inferred)
+        predictions = self.predictions(dataset, inferred)
         if self.acceptance:
             decisions.report_accepted(predictions, self.acceptance)
         if flag := self.options.outputs.flag:
             decisions.report_flagged(flag, dataset.missing, self.gains)
         if self.options.outputs.append:
             predictions = decisions.with_run(predictions, self._model_id(dataset, fitted))
+        self._keep_predictions(dataset, backend, predictions)
         facts = {
             "method": (fitted and fitted.choice) or self.method,
             "model": fitted.core.describe() if fitted and dataset.missing else [],
@@ -213,20 +220,40 @@ class Pipeline(Call):
         )
         return frame
 
-    def _fit_and_predict(
-        self, dataset: Dataset, outputs: Outputs, model: _methods.Fitted | None
-    ) -> tuple[_methods.Fitted, Inferred]:
+    def infer(
+        self, dataset: Dataset, model: _methods.Fitted | None, *, fetches: bool
+    ) -> tuple[Backend, _methods.Fitted, Inferred]:
+        """Fit unless a model is given, and predict. Rows that nobody `fetches` may stay in the engine."""
         explain = _explainer(dataset) if self.options.outputs.explain else None  # now, while the engine is open
-        backend = self.backend(dataset, "predictions", fitted=model, fetches=outputs.need_rows(dataset.views.engine))
-        fitted, held_out = (model, None) if model else self._learn(backend)
-        with log.working("Predicting"):
-            inferred = backend.predict(fitted, explain(fitted) if explain else None)
+        backend = self.backend(dataset, "predictions", fitted=model, fetches=fetches)
+        fitted = model or self._learn(backend)
+        inferred = _inferred(dataset, backend, fitted, explain(fitted) if explain else None)
         if not model:
-            self._state_score(backend, held_out, lambda: inferred)
+            self._state_score(backend, lambda: inferred)
         self.report_predicted(dataset, backend, fitted)
-        return fitted, inferred
+        return backend, fitted, inferred
 
-    def _predictions(self, dataset: Dataset, inferred: Inferred) -> Predictions:
+    def predict_for_workspace(self, dataset: Dataset, backend: Backend, fitted: _methods.Fitted) -> None:
+        """Give any workspace its predictions, in a command that writes none otherwise."""
+        if self.options.outputs.workspace is not None:
+            self._keep_predictions(dataset, backend, self.predictions(dataset, _inferred(dataset, backend, fitted)))
+
+    def _keep_predictions(self, dataset: Dataset, backend: Backend | None, predictions: Predictions) -> None:
+        if (path := self.options.outputs.workspace) is not None:
+            stored = self.store_views(dataset, backend, predictions)
+            workspace.add_tables(Path(path).expanduser(), dataset.views, stored)
+            views.drop(dataset.views.engine, stored)
+
+    def store_views(self, dataset: Dataset, backend: Backend | None, predictions: Predictions) -> views.Stored:
+        """Store the predictions in the engine, with the held-out rows if this call has any."""
+        tables = {views.PREDICTIONS: predictions}
+        if backend and self.held_out:
+            positions = backend.positions[self.held_out.rows]
+            held_out = views.held_out_table(dataset, self.held_out, positions, self.options.outputs.top)
+            tables[views.HELD_OUT] = decisions.with_accepted(held_out, self.acceptance) if self.acceptance else held_out
+        return views.store(dataset.views.engine, tables)
+
+    def predictions(self, dataset: Dataset, inferred: Inferred) -> Predictions:
         """Give what was inferred the columns that the options ask for, but for those of the run."""
         asked = self.options.outputs
         predictions = Predictions.of(dataset.plan, inferred, top=asked.top, reasons=asked.explain)
@@ -240,7 +267,16 @@ class Pipeline(Call):
     def _model_id(self, dataset: Dataset, fitted: _methods.Fitted | None) -> str:
         if fitted is None:
             return ""
-        return model_id(dataset.plan.name, fitted, f"{self.method} {self.options.learning.learner!r}")
+        fingerprint = (dataset.recipe or dataset.plan.question).fingerprint
+        otherwise = f"{self.method} {self.options.learning.learner!r}"
+        return str(model_id(dataset.plan.name, fingerprint, fitted, otherwise))
+
+
+def _inferred(dataset: Dataset, backend: Backend, fitted: _methods.Fitted, explain: Explain | None = None) -> Inferred:
+    if not dataset.missing:
+        return nothing_inferred(dataset)
+    with log.working("Predicting"):
+        return backend.predict(fitted, explain)
 
 
 def note_if_idle(backend: Backend, method: str, learner: object) -> None:

@@ -38,8 +38,9 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     learners = [job.options.learning.learner, *(spec.options.learner for spec in job.methods)]
     if not job.fitted and any(map(needs_objects, learners)):
         evidence = dataset.with_objects(evidence)
-    # The fit of a task with time predicts too, to compare that with its backtest.
-    predicts = job.goal in ("predictions", "report") or (job.goal == "model" and bool(dataset.plan.timing.dates))
+    # A fit predicts too for a workspace, and in a task with time to compare that with its backtest.
+    fit_predicts = bool(dataset.plan.timing.dates or job.options.outputs.workspace)
+    predicts = job.goal in ("predictions", "report") or (job.goal == "model" and fit_predicts)
     backend = MemoryBackend(evidence, dataset.hidden_keys() if predicts else None, offsets=dataset.offsets())
     if job.fitted:
         return backend
@@ -80,6 +81,10 @@ class MemoryBackend:
     @property
     def known(self) -> int:
         return len(self.whole.known)
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(len(self.whole.labels))
 
     def fit(self, method: str, options: MethodOptions) -> _methods.Fitted:
         return _methods.fit_in_full(method, self.evidence, options)

@@ -14,7 +14,7 @@ from relpipe._backends.sql.evidence import SqlEvidence, open_evidence
 from relpipe._backends.sql.scratch import Owned
 from relpipe._core import log
 from relpipe._core.errors import DataError
-from relpipe._core.evidence import Evidence, RelationKind
+from relpipe._core.evidence import Evidence, Ints, RelationKind
 from relpipe._core.names import in_bytes, option
 from relpipe._core.options import EvaluationOptions, MethodOptions
 from relpipe._engines import columns, sql
@@ -78,6 +78,10 @@ class SqlBackend:
     @property
     def known(self) -> int:
         return int(self.tables.class_sizes.sum())
+
+    @property
+    def positions(self) -> Ints:
+        return self.tables.sample.positions
 
     def fit(self, method: str, options: MethodOptions) -> Fitted:
         self._note_sample()

@@ -66,6 +66,12 @@ def select_without_formulas(engine: Engine, select: Sql) -> Sql:
     return sql.text("select {columns} from {result}", columns=columns, result=result)
 
 
+def as_before_writing(text: Sql) -> Sql:
+    """Return SQL for a text that was read back from such a file, without the apostrophe that it got."""
+    bare = "case when starts_with({text}, {apostrophe}) and regexp_matches(substr({text}, 2), {pattern}) "
+    return sql.text(bare + "then substr({text}, 2) else {text} end", text=text, pattern=_FORMULA, apostrophe="'")
+
+
 def _is_formula(cell: object) -> bool:
     return isinstance(cell, str) and _search(cell) is not None
 

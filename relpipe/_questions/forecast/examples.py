@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from relpipe._core import log
 from relpipe._core.durations import Duration, as_day, spelled
-from relpipe._core.names import counted, distinct_names, option
+from relpipe._core.names import counted, option
 from relpipe._engines import sql
 from relpipe._engines.base import explained
 from relpipe._engines.namespace import Namespace
@@ -27,7 +27,7 @@ from relpipe._questions.forecast.series.cycles import windows_in
 from relpipe._questions.forecast.series.fetching import SeriesSource, StoredSeries
 from relpipe._questions.forecast.series.naming import SMOOTHED, STEP, columns_of
 from relpipe._questions.forecast.terms import Terms
-from relpipe._questions.forecast.windows import Window, in_windows, windows_before
+from relpipe._questions.forecast.windows import Window, in_windows, outcomes_of, windows_before
 from relpipe._schema.database import StagedDatabase
 
 _MOSTLY_EXPLAINED = 0.8  # of the variance
@@ -208,13 +208,13 @@ class ExampleMaker:
             columns |= {names.column(name): value for name, value in series[1].items()}
             same_example = "series.place = chosen.place and series.cutoff = chosen.cutoff and series.step = chosen.step"
             joins.append(sql.joined(" ", [sql.text("join {it} as series on", it=series[0]), sql.text(same_example)]))
-        same_window = sql.text(" and wanted.window_number = events.window_number")
+        label = sql.aliased(self._labels.exact, "value")
         return sql.step(
             "forecast/examples",
             chosen=chosen,
             backs=sql.values([back] for back in range(len(backs))),
             windows=windows,
-            outcomes=self._outcomes(events, sql.aliased(self._labels.exact, "value"), sql.name("wanted"), same_window),
+            outcomes=outcomes_of(self.outcome, events, label, sql.name("wanted"), by_window=True),
             nothing=self._of_no_events,
             pivoted=sql.commas(
                 sql.text("max(case when back = {at} then value end) as {it}", at=at, it=it)
@@ -230,27 +230,8 @@ class ExampleMaker:
     def _outcomes_in(self, windows: Mapping[int, Window], rows: Sql) -> Sql:
         """Return a SELECT of the outcomes that some rows were known to have in some windows."""
         values = _with_followed(self._labels.quick, self._labels.followed)
-        return self._outcomes(
-            in_windows(self._read_events(), windows, self.question.within), values, rows, sql.text("")
-        )
-
-    def _outcomes(self, events: Sql, values: Sql, wanted: Sql, same_window: Sql) -> Sql:
-        read = self.outcome.inputs
-        own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
-        columns = (
-            sql.text(", events.{value} as {name}", value=value, name=sql.name(name))
-            for value, name in zip(value_names(len(read)), read, strict=True)
-        )
-        return sql.step(
-            "forecast/outcomes",
-            id=own_id,
-            window=own_window,
-            values=values,
-            columns=sql.joined("", columns),
-            events=events,
-            wanted=wanted,
-            same_window=same_window,
-        )
+        events = in_windows(self._read_events(), windows, self.question.within)
+        return outcomes_of(self.outcome, events, values, rows)
 
     @cached_property
     def _labels(self) -> Labels:

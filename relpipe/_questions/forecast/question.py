@@ -23,12 +23,13 @@ from relpipe._questions.forecast.cutoffs import MOST_EXAMPLES
 from relpipe._questions.forecast.example_table import outcome_profile, with_examples
 from relpipe._questions.forecast.examples import ExampleMaker, MadeExamples
 from relpipe._questions.forecast.plans.finding import report_plans
-from relpipe._questions.forecast.reading import read_question, rows_asked_about
+from relpipe._questions.forecast.reading import read_outcomes, read_question, rows_asked_about
 from relpipe._questions.forecast.series import naming
 from relpipe._questions.forecast.series.cycles import DAYS
 from relpipe._questions.forecast.series.fetching import StoredSeries
 from relpipe._questions.forecast.series.planning import report_seasons
 from relpipe._questions.notes import report_task
+from relpipe._questions.outcomes import Outcomes
 from relpipe._questions.task import Events, Headline, History, Question, SavedQuestion, SavedTask, Task, Windows
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
@@ -60,6 +61,10 @@ class Forecast(Question):
     @classmethod
     def make_task(cls, catalog: Catalog, name: str, options: TaskOptions, labels: Values | None = None) -> Task:
         return cls._task_of(catalog, name, options, MOST_EXAMPLES)
+
+    @classmethod
+    def read_outcomes(cls, catalog: Catalog, name: str, options: TaskOptions) -> Outcomes:
+        return read_outcomes(catalog, name, options)
 
     @classmethod
     def sample_task(cls, catalog: Catalog, name: str, options: TaskOptions) -> Task:
@@ -103,7 +108,11 @@ class Forecast(Question):
 
     @property
     def name(self) -> str:
-        return str(self.maker.question.distinct or self.maker.question.table)
+        return self.maker.question.name
+
+    @property
+    def fingerprint(self) -> str:
+        return self.maker.question.fingerprint
 
     def open_views(self, engine: Engine) -> Namespace:
         return self.maker.views  # which holds the examples already

@@ -1,6 +1,8 @@
 """Reading a forecast's question from its options: the events, the outcome, the date, and the data as it was then."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from relpipe._core import log
@@ -23,12 +25,13 @@ from relpipe._questions.forecast.facts import groupings_of
 from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.flow import EventFlow
 from relpipe._questions.forecast.lifetimes import begins_at_its_time, ends_its_row, note_rows_to_come, with_planned_rows
-from relpipe._questions.forecast.outcome import read_outcome
+from relpipe._questions.forecast.outcome import Outcome, read_outcome
 from relpipe._questions.forecast.past import as_it_was
-from relpipe._questions.forecast.plans.finding import PlanFinder
+from relpipe._questions.forecast.plans.finding import FoundPlan, PlanFinder
 from relpipe._questions.forecast.row_filter import RowFilter, timeless_columns
 from relpipe._questions.forecast.series.planning import find_smoothing
-from relpipe._questions.forecast.terms import EARLIER_LABELS, Terms
+from relpipe._questions.forecast.terms import EARLIER_LABELS, Terms, fingerprint_of_forecast
+from relpipe._questions.outcomes.of_windows import OUTCOMES_SCHEMA, WindowOutcomes
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
@@ -75,10 +78,23 @@ def rows_asked_about(
     return source, table, table
 
 
-def read_question(
+class _Today(NamedTuple):
+    """A question's events, up to the end of the data."""
+
+    reader: "_Reader"
+    source: StagedDatabase
+    whole: "_Tables"
+    event_date: EventDate | None
+    outcome: Outcome
+    until: float  # the time of the last event that has an outcome
+    flow: EventFlow
+    plans: Sequence[FoundPlan]
+    end: datetime  # from which a forecast starts by default
+
+
+def _read_today(
     catalog: Catalog, source: StagedDatabase, rows: str | DistinctRows, options: TaskOptions, views: Namespace
-) -> Reading:
-    """Find the events, the outcome and the date that the options ask about, in the database as it was at that date."""
+) -> _Today:
     assert options.events and options.outcome and options.within
     within, of_events = options.within, options.outcome
     hindsight = Hindsight(options.overwritten_columns)
@@ -88,14 +104,11 @@ def read_question(
             key_of(source, source.tables[event_date.table])
             hindsight = replace(hindsight, endings=frozenset([(event_date.table, event_date.column)]))
         source = event_date.applied_to(source, views)
-    is_ending = bool(event_date and event_date.ending)
     reader = _Reader(catalog, rows, options, views)
     whole = reader.read(source, hindsight)
     outcome = read_outcome(of_events, whole.database.tables[whole.events.table], source.engine)
     until = NEVER if options.sql else last_outcome(whole.timing, whole.events, outcome, within)
     flow = about_events.flow_of(whole.timing, whole.events, within, None, until)
-    if flow.on_strays and not options.at:
-        log.warn(flow.on_strays)
     found = PlanFinder(
         whole.timing, whole.paths, whole.events, within, as_day(flow.end), outcome.columns, until < NEVER
     ).find()
@@ -105,8 +118,46 @@ def read_question(
     end = flow.end
     if options.steps or whole.distinct:
         end = default_date(whole.timing, whole.paths, whole.events, flow, [plan.rows for plan in found])
-    if is_ending:
+    if event_date and event_date.ending:
         end = after_last_row(whole.timing, whole.events, flow, end)
+    return _Today(reader, source, whole, event_date, outcome, until, flow, found, end)
+
+
+def read_outcomes(catalog: Catalog, name: str, options: TaskOptions) -> WindowOutcomes:
+    """Find the events and the outcome that the options ask about, in the database as it is."""
+    source, table, rows = rows_asked_about(catalog, name, options)
+    options = replace(options, events=options.events or table)
+    assert options.outcome and options.within
+    with log.recorded([], silent=True):
+        today = _read_today(catalog, source, rows, options, Namespace(source.engine, OUTCOMES_SCHEMA))
+    whole = today.whole
+    asked = whole.events.hops[0].far[0]
+    return WindowOutcomes(
+        str(whole.distinct or asked),
+        fingerprint_of_forecast(whole.events.name, options.outcome, options.within),
+        whole.timing,
+        whole.events,
+        today.outcome,
+        options.within,
+        today.flow,
+        today.end,
+        RowFilter.read(options.where, whole.timing, asked) if options.where else None,
+    )
+
+
+def read_question(
+    catalog: Catalog, source: StagedDatabase, rows: str | DistinctRows, options: TaskOptions, views: Namespace
+) -> Reading:
+    """Find the events, the outcome and the date that the options ask about, in the database as it was at that date."""
+    assert options.outcome and options.within
+    within, of_events = options.within, options.outcome
+    reader, source, whole, event_date, outcome, until, flow, found, end = _read_today(
+        catalog, source, rows, options, views
+    )
+    options = reader.options
+    is_ending = bool(event_date and event_date.ending)
+    if flow.on_strays and not options.at:
+        log.warn(flow.on_strays)
     at = options.at or end
     check_steps(at, within, options.steps or 1)
     is_backtest = as_day(at) <= flow.lasts[-1]

@@ -9,6 +9,7 @@ from relpipe._questions.forecast.flat import DistinctRows
 from relpipe._questions.forecast.plans.terms import PlannedRows
 from relpipe._questions.forecast.row_filter import RowFilter
 from relpipe._questions.forecast.series.cycles import CycleName, cycles_of
+from relpipe._questions.outcomes import fingerprint_of
 
 EARLIER_LABELS = 3
 _MOST_STEPS = 1000
@@ -44,6 +45,14 @@ class Terms:
     event_date: EventDate | None  # if that was named
 
     @property
+    def name(self) -> str:
+        return str(self.distinct or self.table)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint_of_forecast(self.events, self.outcome, self.within)
+
+    @property
     def is_of_series(self) -> bool:
         """Whether it was put as one about series: for several steps, or for the values of some columns."""
         return bool(self.steps or self.distinct)
@@ -57,3 +66,8 @@ class Terms:
             and (self.steps or 1) <= _MOST_STEPS
             and (not self.smoothing or set(self.smoothing.seasons) <= set(cycles_of(self.within)))
         )
+
+
+def fingerprint_of_forecast(events: str, outcome: str, within: Duration) -> str:
+    """Return a digest of the terms that decide a forecast's labels."""
+    return fingerprint_of(events, outcome, f"{within.months}mo" if within.months else f"{within.days:g}")

@@ -1,12 +1,15 @@
-"""Windows of time as SQL, and the events that fall in each."""
+"""Windows of time as SQL, the events that fall in each, and their outcomes."""
 
 import math
 from collections.abc import Mapping
 from datetime import datetime
 
 from relpipe._core.durations import Duration, as_day
+from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._engines.sql import Sql
+from relpipe._paths.joins import value_names
+from relpipe._questions.forecast.outcome import Outcome
 
 Window = tuple[datetime, datetime]
 
@@ -21,6 +24,29 @@ def in_windows(events: Sql, windows: Mapping[int, Window], length: Duration) -> 
         for bin_number in range(math.floor(opens / size), math.floor(closes / size) + 1)
     ]
     return sql.step("forecast/in_windows", events=events, windows=sql.values([(-1, 0, 0.0, 0.0), *rows]), bin=size)
+
+
+def outcomes_of(outcome: Outcome, events: Sql, values: Sql, wanted: Sql, *, by_window: bool = False) -> Sql:
+    """Return a SELECT of some `values` over the events of each row and window.
+
+    `wanted` has the `id` of each row to compute them for and, if `by_window`, its `window_number`.
+    """
+    read = outcome.inputs
+    own_id, own_window = map(sql.name, distinct_names([*read, "_id", "_window"])[len(read) :])
+    columns = (
+        sql.text(", events.{value} as {name}", value=value, name=sql.name(name))
+        for value, name in zip(value_names(len(read)), read, strict=True)
+    )
+    return sql.step(
+        "forecast/outcomes",
+        id=own_id,
+        window=own_window,
+        values=values,
+        columns=sql.joined("", columns),
+        events=events,
+        wanted=wanted,
+        same_window=sql.text(" and wanted.window_number = events.window_number" if by_window else ""),
+    )
 
 
 def windows_before(today: Sql, length: Duration, count: int) -> Sql:

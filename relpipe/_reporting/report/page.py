@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-import jinja2
 import numpy as np
 from scipy import special
 
@@ -17,12 +16,13 @@ from relpipe._analysis.evaluation.backtest import Cutoff
 from relpipe._analysis.evaluation.curve import Curve
 from relpipe._analysis.evaluation.results import Evaluation, StepScore
 from relpipe._analysis.reasons.entities import Entity
-from relpipe._core.names import in_figures
+from relpipe._analysis.weak_segments import Segment
 from relpipe._features.plan import Plan
+from relpipe._reporting.pages import Axis, template
 from relpipe._reporting.report import diagram, gains
 from relpipe._reporting.report.certainty import Certainty
 from relpipe._reporting.report.numbers import Charts
-from relpipe._reporting.report.queries import MOST_TABLES
+from relpipe._reporting.report.queries import MOST_TABLES, name_of_query
 from relpipe._reporting.report.results import Report
 from relpipe._reporting.report.series import SeriesChart
 from relpipe._reporting.terminal import plain
@@ -54,6 +54,7 @@ class Details:
     features: Mapping[str, str]  # those of the top features that hold an id, in words
     why_no_score: str | None = None  # if the predictions are unlike those of the backtest
     series: Sequence[SeriesChart] = ()  # only of a forecast of numbers
+    segments: Sequence[Segment] = ()  # in which the method is weak
 
 
 @dataclass(frozen=True)
@@ -73,30 +74,6 @@ class HeatMap:
         return len(self.columns) * max(map(len, self.columns)) > 24
 
 
-@dataclass(frozen=True)
-class Axis:
-    """The range and the ticks of a chart's axis."""
-
-    low: float
-    high: float
-    ticks: list[float]
-
-    @classmethod
-    def around(cls, shares: Sequence[float], *, shares_only: bool = True) -> "Axis":
-        step = 0.2 if np.ptp(shares) > 0.5 else 0.1 if np.ptp(shares) > 0.15 else 0.05
-        if not shares_only:  # a round step that gives about five ticks
-            rough = (np.ptp(shares) or abs(shares[0]) or 1) / 4
-            step = float(
-                min(it for it in 10.0 ** math.floor(math.log10(rough)) * np.array([1, 2, 5, 10]) if it >= rough)
-            )
-        first, last = math.floor(min(shares) / step + 1e-9), math.ceil(max(shares) / step - 1e-9)
-        first, last = (first, last) if last > first else (first - 1, last) if first else (0, 1)
-        return cls(first * step, last * step, [at * step for at in range(first, last + 1)])
-
-    def at(self, share: float) -> float:
-        return (share - self.low) / (self.high - self.low)
-
-
 def render(report: Report, plan: Plan, details: Details) -> str:
     """Return the HTML of a report."""
     charts, names_of_classes = details.charts, plan.target.names
@@ -107,21 +84,11 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         names = names_of_classes if attribute is None else (entity and entity.names) or {}
         return plain(names[value]) if value in names else _in_words(value, attribute)
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        count="{:,}".format,
-        percent="{:.1%}".format,
-        plain=plain,
+    page = template(
+        "report/page.html",
         on_map=_on_map,
         named=lambda label: plain(names_of_classes.get(label, label)),
         in_words=in_words,
-        figures=in_figures,
         value=plan.target.spell,
     )
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
@@ -135,7 +102,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
     classes = list(report.classes) if charts else sorted(report.classes, key=lambda each: -report.classes[each])
     sees = _SEES | (_SEES_OF_NUMBERS if charts else {})
     curve = [(it.method, it.known, max(it.accuracy or it.r2 or 0, -1)) for it in report.curve]
-    return environment.get_template("page.html").render(
+    return page.render(
         report=report,
         diagnosis=diagnosis,
         result=report.evaluation.results[names.index(report.method)],
@@ -160,6 +127,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         command=plan.command,
         asked=" ".join([shlex.quote(report.target), *_flags(plan)]),
         curve=curve,
+        weak_queries=[name_of_query(segment) for segment in details.segments],
         interval_axis=Axis.around([end for ends in intervals.values() for end in ends], shares_only=not charts),
         curve_axis=Axis.around([score for *_, score in curve] or [0, 1]),
         precision_axis=Axis.around(

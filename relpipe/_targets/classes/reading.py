@@ -22,7 +22,7 @@ from relpipe._schema.row_names import class_names
 from relpipe._schema.schema_file import column_line
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
-from relpipe._targets.base import OtherKindOfTarget, full_name, select_labels
+from relpipe._targets.base import LabelSelect, OtherKindOfTarget, full_name, select_labels
 from relpipe._targets.written import as_written
 
 # Markers of a missing value that, among other words, are as likely to be classes.
@@ -37,7 +37,7 @@ _ALL_DIFFERENT = 0.9  # classes for each known row, past which a column is an id
 
 def read_classes(
     database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions
-) -> tuple[Sql, tuple[str, ...], pd.DataFrame]:
+) -> tuple[LabelSelect, tuple[str, ...], pd.DataFrame]:
     """Return the SELECT of a column's labels, those that stand for no label, and the classes."""
     name = full_name(table, column)
     text, value = as_written(database, table, column)
@@ -56,7 +56,7 @@ def read_classes(
 
 def read_as_saved(
     database: StagedDatabase, table: StagedTable, column: str, classes: list[str], options: TaskOptions
-) -> tuple[Sql, tuple[str, ...]]:
+) -> tuple[LabelSelect, tuple[str, ...]]:
     """Return the SELECT of today's labels for a model that knows these classes, and those that stand for no label."""
     name = full_name(table, column)
     text, _ = as_written(database, table, column)

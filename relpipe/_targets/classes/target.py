@@ -176,6 +176,15 @@ class ClassTarget(Target):
             "The most suspect come first."
         )
 
+    @classmethod
+    def positive_among(cls, classes: pd.DataFrame) -> int | None:
+        return ClassScoring(classes).positive
+
+    @property
+    def known_label(self) -> Sql:
+        missing = reading.as_list(self.missing)
+        return sql.text("case when {text} not in ({missing}) then {text} end", text=self.labels.text, missing=missing)
+
     @property
     def saved_classes(self) -> pd.DataFrame:
         return self.classes

@@ -17,7 +17,7 @@ from relpipe._schema import retyping
 from relpipe._schema.database import StagedDatabase
 from relpipe._schema.shapes import tidied
 from relpipe._schema.staging import StagedTable
-from relpipe._targets.base import full_name, select_labels
+from relpipe._targets.base import LabelSelect, full_name, select_labels
 
 _MOST_FOR_RANGES = 200_000  # values; more are sampled
 _CODES = (-1, -9, -99, -999, -9999)  # that often stand for a missing amount
@@ -29,7 +29,7 @@ _LARGEST = 1e100  # so that squares and their sums stay finite
 
 def read_numbers(
     engine: Engine, table: StagedTable, column: str, text: Sql, value: Sql, missing: Sequence[str] | None
-) -> Sql:
+) -> LabelSelect:
     """Return the SELECT of a column's labels, given a cell as text and as a number. Raise if some cell is none."""
     name = full_name(table, column)
     words = [word.strip() for word in missing or ()]

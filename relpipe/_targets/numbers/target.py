@@ -17,6 +17,7 @@ from relpipe._schema.database import StagedDatabase
 from relpipe._schema.staging import StagedTable
 from relpipe._targets.base import (
     Computed,
+    LabelSelect,
     OtherKindOfTarget,
     Output,
     OutputColumn,
@@ -43,7 +44,7 @@ class NumberTarget(Target):
     scoring: ClassVar[type[NumberScoring]] = NumberScoring
 
     @classmethod
-    def of(cls, table: StagedTable, column: str, labels: Sql, known: Floats, *, given: bool) -> Self:
+    def of(cls, table: StagedTable, column: str, labels: LabelSelect, known: Floats, *, given: bool) -> Self:
         """Return the target with these labels. Its ranges are cut from some `known` values."""
         scoring = cls.scoring.of(known)
         ranges = pd.DataFrame({"label": scoring.classes, "value": scoring.starts})
@@ -55,7 +56,7 @@ class NumberTarget(Target):
         return reading.as_text_and_number(database, table, column)
 
     @classmethod
-    def _labels(cls, database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions) -> Sql:
+    def _labels(cls, database: StagedDatabase, table: StagedTable, column: str, options: TaskOptions) -> LabelSelect:
         text, number = cls.text_and_number(database, table, column)
         return reading.read_numbers(database.engine, table, column, text, number, options.missing)
 
@@ -132,5 +133,5 @@ class NumberTarget(Target):
         return replace(column, kind="number", origin="declared", decimal=column.decimal or ".")
 
 
-def _no_labels(table: StagedTable) -> Sql:
+def _no_labels(table: StagedTable) -> LabelSelect:
     return select_labels(table, sql.text("cast(null as varchar)"), sql.text("cast(null as double)"))

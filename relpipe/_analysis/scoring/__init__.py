@@ -1,0 +1,1 @@
+"""Past runs against what is known by now, and against what their model stated."""
