@@ -1,9 +1,11 @@
 """`relpipe.score`: hold past predictions against what is known by now."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
@@ -18,14 +20,15 @@ from relpipe._core.names import option, quoted, suggestion
 from relpipe._core.options import FilePath, QueryKeywords
 from relpipe._io.opening import open_source
 from relpipe._io.source import Layout, SourceTable
-from relpipe._persistence.identity import model_id
-from relpipe._persistence.model import Model
 from relpipe._predictions.display import show_in_notebooks
 from relpipe._predictions.scores.past import read_past
 from relpipe._questions.registry import kind_of_question
 from relpipe._reporting.destination import Destination
 from relpipe._schema.catalog import Catalog
 from relpipe._targets.registry import kind_named
+
+if TYPE_CHECKING:
+    from relpipe._persistence.model import Model
 
 
 @documented
@@ -78,7 +81,7 @@ def score(
     with Call("score", locals()) as call:
         if model is None and target is None:
             raise UsageError(f"say what was predicted, with {option('model', 'FILE')} or {option('target', 'TARGET')}.")
-        saved = model if model is None or isinstance(model, Model) else Model.load(model)
+        saved = None if model is None else _loaded(model)
         if strict:
             _check_gate(saved, metric)
         destination = None if output is None else Destination.of(output, None, ".html", ".htm")
@@ -112,6 +115,12 @@ def score(
         raise QualityError(finding.headline, frame)
     show_in_notebooks(frame, [frame.attrs["summary"]])
     return frame
+
+
+def _loaded(model: Model | FilePath) -> Model:
+    from relpipe._persistence.model import Model  # it loads the learners
+
+    return model if isinstance(model, Model) else Model.load(model)
 
 
 def _check_gate(model: Model | None, metric: str | None) -> None:
@@ -150,6 +159,8 @@ def _table_of(predictions: object, catalog: Catalog, output: Destination | None)
 
 
 def _promise_of(model: Model) -> Promise:
+    from relpipe._persistence.identity import model_id
+
     recipe = model._recipe
     ids = [model_id(it.target, recipe.fingerprint, it._fitted) for it in (model, model._alone) if it]
     classes = recipe.classes.frame() if recipe.classes else None

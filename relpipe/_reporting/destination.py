@@ -104,13 +104,25 @@ class Destination:
 
 
 def sections(result: pd.DataFrame | Result) -> list[Section]:
-    """Return the tables that a person reads. The `attrs` of a DataFrame tell picks and predictions from a query."""
+    """Return the tables that a person reads. The `attrs` of a DataFrame tell them from a query's."""
     if isinstance(result, Result):
         return result._sections()
+    if "summary" in result.attrs:
+        return [Section(_briefly(result))]
     if "links" not in result.attrs:
         return [Section(with_class_names(spelled_for_text(result)), decimals=3 if "method" in result.attrs else None)]
     links = Section(pd.DataFrame(result.attrs["links"]), "Paths and aggregates", decimals=4)
     return [Section(result, decimals=4), *([links] if len(links.frame) else [])]
+
+
+def _briefly(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the scores of some runs without the columns that are empty, or that tell no runs apart."""
+    is_idle = {
+        "run_at": runs["as_of"].notna().all() and runs["as_of"].is_unique,
+        "model_id": runs["model_id"].nunique() < 2,
+    }
+    runs = runs.assign(run_at=runs["run_at"].dt.floor("s")).dropna(axis="columns", how="all")
+    return runs[[name for name in runs if not is_idle.get(str(name))]]
 
 
 def _main_table(result: pd.DataFrame | Result) -> pd.DataFrame:

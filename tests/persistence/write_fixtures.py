@@ -12,7 +12,7 @@ from relpipe._persistence.migrations import _ADDED_IN_4
 from relpipe._persistence.model_format import VERSION
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
-_ADDED = _ADDED_IN_4 | {"recipe": {"column_sets": []}}
+_ADDED = _ADDED_IN_4 | {"recipe": {"column_sets": [], "fingerprint": None}}
 
 
 def add_new_fields(path):

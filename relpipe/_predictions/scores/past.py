@@ -181,9 +181,9 @@ class _Reader:
         return as_before_writing(sql.name(column)) if is_escaped else sql.name(column)
 
     def _holds_dates(self, column: str) -> bool:
-        if conversion := self._conversions({column: ColumnRules()}).get(column):
-            return conversion.dated and conversion.format is not None
-        return self._types[column].startswith(("DATE", "TIMESTAMP"))
+        conversion = self._conversions({column: ColumnRules()}).get(column)
+        typed = select_columns(self._copy, [column], {column: conversion.value} if conversion else {})
+        return self._engine.columns(sql.subquery(typed))[column].startswith(("DATE", "TIMESTAMP"))
 
     def _typed(self, rules: Mapping[str, ColumnRules]) -> dict[str, Sql]:
         """Return some columns as numbers or dates, read as those of any table are."""
