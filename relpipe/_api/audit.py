@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from relpipe._analysis.audit import Explain, out_of_fold
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.memory.backend import MemoryBackend

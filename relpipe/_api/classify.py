@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._core.options import FilePath, LearningKeywords

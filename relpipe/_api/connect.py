@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._core.options import FilePath, Options
 from relpipe._schema.catalog import Catalog, Database
 

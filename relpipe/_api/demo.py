@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._core.options import FilePath, Options
 from relpipe._demo import papers, shop
 from relpipe._demo.files import write_demo

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._analysis.runs import Runs
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._core import log
 from relpipe._core.options import DiagnosisKeywords, FilePath

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from relpipe._analysis.evaluation.by_table import table_losses
 from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation, MethodScores
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline, note_if_idle
 from relpipe._core import log
 from relpipe._core.errors import QualityError, UsageError

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from relpipe import _methods
 from relpipe._analysis.drift import take_profile
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
 from relpipe._backends.sql.backend import SqlBackend

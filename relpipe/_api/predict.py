@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._api.pipeline.saved import check_data, dataset_of_model, take_model

@@ -6,7 +6,7 @@ from typing import Unpack
 import pandas as pd
 
 from relpipe._analysis.query import Query
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.queries import query_model, query_target
 from relpipe._api.pipeline.saved import take_model

@@ -18,7 +18,7 @@ from relpipe._analysis.evaluation.of_runs import comparable, compare_runs, score
 from relpipe._analysis.reasons import Wording, reasons
 from relpipe._analysis.runs import Runs
 from relpipe._analysis.weak_segments import weak_segments
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._backends.base import Backend
 from relpipe._backends.memory.backend import MemoryBackend

@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 from typing import cast
 
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._core.checks import check_choice
 from relpipe._core.errors import DataError, UsageError
 from relpipe._core.names import listed, option, quoted

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from relpipe._api.call import Call
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._core.options import FilePath
 from relpipe._core.schema import Schema
 

@@ -12,7 +12,7 @@ import pandas as pd
 from relpipe._analysis.scoring.finding import finding_of
 from relpipe._analysis.scoring.runs import Promise, score_runs
 from relpipe._api.call import Call
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._core import log
 from relpipe._core.errors import DataError, QualityError, UsageError
 from relpipe._core.files import is_url

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe._analysis.selection import rank_features
-from relpipe._api.docstrings import documented
+from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._core.options import FilePath, SelectionKeywords
 
