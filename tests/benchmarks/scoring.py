@@ -51,7 +51,9 @@ def history(seed):
     random = np.random.default_rng(seed)
     known, classes = int(random.choice([300, 1000, 3000])), int(random.choice([2, 2, 3, 5]))
     inputs = random.normal(size=(known + 1000, 4))
-    odds = special.softmax(inputs @ random.normal(0, random.uniform(1, 3), (4, classes)), axis=1)
+    slopes = random.normal(size=(4, classes))
+    scores = inputs @ (slopes - slopes.mean(axis=1, keepdims=True))
+    odds = special.softmax(scores * random.uniform(1, 4) / scores.std(), axis=1)
     draws = random.random(len(inputs))[:, None]
     labels = (odds.cumsum(axis=1) < draws).sum(axis=1)
 
