@@ -58,6 +58,9 @@ class TaskOptions:
     steps: int | None = None
     active: Duration | None = None
     at: datetime | None = None
+    items: str | None = None  # with this and the next two, the question is one of pairs
+    items_where: str | None = None
+    new: bool = False
     sql: FilePath | None = None  # with this, the features must be ones that a query can compute
     finds_open_rows: bool = False  # whether blanks that mean "not yet" are looked for
     obstacle_to_open_rows: str | None = None  # the option of the call with which they cannot be modeled

@@ -273,11 +273,11 @@ def _needed(plan: Plan, *, everything: bool) -> dict[str, set[str]]:
     for table, columns in needed.items():
         columns |= {date for name, date in plan.timing.of(table).revealed.items() if name in columns}
         columns |= {name for name, column in database.columns[table].items() if column.kind == "weight"}
-    _add_lists_of_records(database, needed)
+    add_lists_of_records(database, needed)
     return needed
 
 
-def _add_lists_of_records(database: StagedDatabase, needed: dict[str, set[str]]) -> None:
+def add_lists_of_records(database: StagedDatabase, needed: dict[str, set[str]]) -> None:
     """Add the column that each needed table of records is made from, at any depth of nesting."""
     pending = list(needed)
     while pending:

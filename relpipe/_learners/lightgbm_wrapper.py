@@ -24,6 +24,7 @@ SQUARED_ERROR: Loss = {"objective": "regression"}
 ABSOLUTE_ERROR: Loss = {"objective": "l1"}
 POISSON_DEVIANCE: Loss = {"objective": "poisson"}
 GAMMA_DEVIANCE: Loss = {"objective": "gamma"}
+LAMBDA_RANK: Loss = {"objective": "lambdarank", "lambdarank_truncation_level": 15, "metric": "none"}
 
 _MOST_LEAVES_REACHED = 50_000_000  # rows times trees, which bounds the time to predict
 _FEWEST_TREES = 50  # that are afforded however many rows there are
@@ -59,6 +60,7 @@ class TreeSettings:
     rows_per_bin: int = 3  # at least
     rows_to_find_bins: int = 200_000  # at most
     is_dense: bool = False  # whether even inputs that are mostly zero are stored in full
+    threads: int = 1
 
     def parameters(self) -> dict[str, object]:
         """Return the settings under LightGBM's names."""
@@ -80,8 +82,8 @@ class TreeSettings:
             "is_enable_sparse": not self.is_dense,
             "feature_pre_filter": False,
             "verbosity": -1,
-            # These three make the trees the same on any machine.
-            "num_threads": 1,
+            "num_threads": self.threads,
+            # These two make the trees the same on any machine.
             "deterministic": True,
             "force_col_wise": True,
         }
@@ -94,6 +96,7 @@ class TreeExamples(NamedTuple):
     truth: Values
     weights: Floats | None = None
     start: Floats | None = None  # the scores to which the trees add
+    groups: Ints | None = None  # the size of each run of rows that are ranked among each other
 
     def take(self, rows: Ints | Mask) -> TreeExamples:
         weights = None if self.weights is None else self.weights[rows]
@@ -167,6 +170,7 @@ def _dataset(examples: TreeExamples, settings: TreeSettings) -> Dataset:
         examples.truth,
         weight=examples.weights,
         init_score=examples.start,
+        group=examples.groups,
         params=settings.parameters(),
     )
     return dataset

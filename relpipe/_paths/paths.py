@@ -125,7 +125,7 @@ def find_paths(database: StagedDatabase, table: str, column: str, *, depth: int,
     too_deep: set[str] = set()
     while queue and len(found) <= most + 1:
         path, steps = queue.popleft()
-        for hop in _hops_from(database, path.table, keys):
+        for hop in hops_from(database, path.table, keys):
             if hop.far[0] in closed or any(hop.key == earlier.key for earlier in path.hops):
                 continue
             leaves_link = hop.forward and path.table in link_tables and bool(path.hops)
@@ -150,7 +150,7 @@ def views_over(database: StagedDatabase, table: str) -> set[str]:
     return {name for name in found - {table} if database.tables[name].rules.foreign_keys is None}
 
 
-def _hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
+def hops_from(database: StagedDatabase, table: str, keys: Sequence[ForeignKey]) -> Iterator[Hop]:
     for key in (each for each in keys if each.table == table):
         yield Hop(key, forward=True, many=key.list, fan_out=database.keys[key].per_row if key.list else 1)
     for key in (each for each in keys if each.references == table):

@@ -120,6 +120,10 @@ METRICS = {
     "rmse": Metric("RMSE", of_all=_root_mean_square, is_loss=True, objective="numbers"),
     "mae": Metric("mean absolute error", _absolute_errors, is_loss=True, objective="numbers"),
     "r2": Metric("R²", of_all=_explained, objective="numbers"),
+    # rankings.py computes these.
+    "map": Metric("MAP", objective="rankings"),
+    "ndcg": Metric("NDCG", objective="rankings"),
+    "recall": Metric("recall", objective="rankings"),
 }
 
 

@@ -26,6 +26,7 @@ _BLANKS: Mapping[str | None, Sql] = {
 }
 _ADVICE = {
     "where": "Write one condition on a row's own columns, such as \"plan <> 'trial'\".",
+    "items_where": "Write one condition on an item's own columns, such as \"in_stock\".",
     "outcome": 'Write one expression over a row\'s own columns, such as "delivered_at > promised_at". '
     "To sum up its next events, pass --events and --within too.",
 }
@@ -90,7 +91,7 @@ class RowExpression:
     def check_condition(self, engine: Engine) -> None:
         """Raise unless it is true or false."""
         if (profile := self.profile(engine)).family != "boolean":
-            raise DataError(f"{option(self.option)} is of type {profile.type}. {_ADVICE['where']}")
+            raise DataError(f"{option(self.option)} is of type {profile.type}. {_ADVICE[self.option]}")
 
     def unmet(self, engine: Engine, when: str = "") -> DataError:
         """Return the error for a condition that no row meets, with some values of the first column that it reads."""

@@ -76,9 +76,9 @@ class RowFilter:
             values[column] = value
         return expression.over(values)
 
-    def unmet(self, timing: Timing, asked: str, at: datetime) -> DataError:
+    def unmet(self, timing: Timing, asked: str, at: datetime | None) -> DataError:
         """Return the error for a date at which no row meets it."""
-        error = _expression(self.text, timing, asked).unmet(timing.database.engine, f" at {spelled(at)}")
+        error = _expression(self.text, timing, asked).unmet(timing.database.engine, f" at {spelled(at)}" if at else "")
         for column in (it for it in self.columns if self._known_from(timing, asked, it) == it):
             return DataError(
                 f"{error} {quoted(column)} counts as blank until it has passed. If it is known ahead, list it under "

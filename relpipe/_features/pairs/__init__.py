@@ -1,0 +1,1 @@
+"""What is known of the rows, the items and the pairs of a recommender, fetched from SQL."""

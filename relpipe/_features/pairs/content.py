@@ -1,0 +1,99 @@
+"""The content of the rows or of the items: the categories, words and numbers of their table and of those near it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from relpipe._core.evidence.pairs import TimedNumbers, TimedPairs, Token
+from relpipe._core.schema import Column
+from relpipe._engines import sql
+from relpipe._engines.sql import Sql
+from relpipe._paths.paths import JoinPath
+from relpipe._questions.pairs.positions import Positions
+from relpipe._questions.pairs.task import PairTask
+
+_OF_CATEGORIES = ("category", "entity", "group", "boolean")
+_OF_NUMBERS = ("number", "weight")
+_MOST_NUMBERS = 30  # of one side, the nearest first
+_MOST_COLUMNS = 2000
+
+
+class ContentColumn(NamedTuple):
+    """A column at the end of a path or, without one, the number of rows there."""
+
+    path: JoinPath
+    column: Column | None
+
+    @property
+    def name(self) -> str:
+        return self.path.prefix + self.column.name if self.column else f"count({self.path.name})"
+
+    @property
+    def is_number(self) -> bool:
+        return self.column is None or self.column.kind in _OF_NUMBERS
+
+
+def content_columns(task: PairTask, paths: Sequence[JoinPath]) -> list[ContentColumn]:
+    """Return what can be read along the paths of one side. No key to either side is content: it could hold a pair."""
+    database, sides = task.database, {task.terms.rows.table, task.terms.items.table}
+    found = []
+    for path in paths:
+        table = database.tables[path.table]
+        unused = {*task.timing.of(table.name).overwritten, *table.moved, *(path.hops[-1].far[1] if path.hops else ())}
+        unused |= {name for key in database.keys if key.table == table.name and key.references in sides for name in key.columns}
+        if path.hops and not path.hops[-1].forward:
+            found.append(ContentColumn(path, None))
+        for column in database.columns[table.name].values():
+            is_readable = column.kind in (*_OF_CATEGORIES, *_OF_NUMBERS, "text", "list")
+            if is_readable and column.name not in unused and table.profiles[column.name].filled:
+                found.append(ContentColumn(path, column))
+    numbers = [it for it in found if it.is_number][:_MOST_NUMBERS]
+    return [*numbers, *[it for it in found if not it.is_number][:_MOST_COLUMNS]]
+
+
+def fetch_numbers(positions: Positions, table: str, content: ContentColumn, cutoff: float) -> TimedNumbers:
+    """Fetch the values of one column that each row of a side reaches."""
+    profiles = positions.task.database.tables[content.path.table].profiles
+    value = profiles[content.column.name].as_number(sql.name(content.column.name)) if content.column else sql.literal(1.0)
+    select = sql.text(
+        "select position, v0, coalesce(moment, '-inf') as known from ({reached}) as reached "
+        "where v0 is not null and known < {cutoff} order by position, v0, known",
+        reached=_reached(positions, table, content, value),
+        cutoff=cutoff,
+    )
+    return TimedNumbers(*positions.engine.arrays(select).values())
+
+
+def fetch_tokens(
+    positions: Positions, table: str, contents: Collection[ContentColumn], cutoff: float
+) -> tuple[TimedPairs, list[Token]]:
+    """Fetch the tokens of some columns, and their vocabulary."""
+    vocabulary: list[Token] = []
+    parts = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))]
+    for content in contents:
+        for value, token in _tokens_of(positions.task, content):
+            select = sql.step("pairs/tokens", reached=_reached(positions, table, content, value), token=token, cutoff=cutoff)
+            found = positions.engine.arrays(select)
+            codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
+            parts.append((found["position"], codes + len(vocabulary), found["moment"]))
+            vocabulary += [Token(content.name, str(value)) for value in values]
+    return TimedPairs(table, *map(np.concatenate, zip(*parts, strict=True))), vocabulary
+
+
+def _tokens_of(task: PairTask, content: ContentColumn) -> Iterator[tuple[Sql, Sql]]:
+    """Yield the SQL of a column's value, and that of a token of such a value."""
+    assert content.column
+    column = content.column
+    profile, name = task.database.tables[content.path.table].profiles[column.name], sql.name(column.name)
+    if column.kind in _OF_CATEGORIES:
+        is_flag = column.kind == "boolean"
+        yield profile.as_text(name), sql.text("case when v0 not in ('false', '0') then v0 end" if is_flag else "v0")
+    else:
+        yield profile.as_items(name, column.separator if column.kind == "list" else None), sql.text("unnest(v0)")
+
+
+def _reached(positions: Positions, table: str, content: ContentColumn, value: Sql) -> Sql:
+    known_from = positions.task.timing.known_from(content.path.table, content.column and content.column.name)
+    return positions.reached(table, content.path.hops, [value], known_from=known_from)

@@ -1,0 +1,1 @@
+"""The question of which items each row gets next, or lacks."""
