@@ -1,7 +1,8 @@
 """Running a user's own SQL over the copies of the tables."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import pandas as pd
@@ -12,6 +13,8 @@ from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
 from relpipe._features.macros import create_macros
+from relpipe._io.readers.duckdb_files import MANIFEST
+from relpipe._io.source import Place, mentions_table
 from relpipe._predictions.views import OF_A_FIT, Stored
 from relpipe._schema.catalog import LISTING, Catalog
 from relpipe._schema.database import StagedDatabase
@@ -30,6 +33,7 @@ class Query:
         if not isinstance(script, str) or not script.strip():
             raise UsageError('the SQL is empty. Pass a statement such as "select * from paper".')
         self._source, self._database, self._views, self._script = catalog.source, database, views, script
+        self.on_columns = ""  # a sentence for the error of a column that is not found
         self.is_listing = bool(re.fullmatch(LISTING, script))
         with self._explained():
             kinds = database.engine.statement_kinds(script)
@@ -81,11 +85,21 @@ class Query:
                 if schema not in ("main", views.name if views else None) and name.casefold() in script.casefold():
                     engine.run(sql.text("create schema if not exists {it}", it=sql.name(schema)))
                     engine.view(sql.name(schema, name), sql.select_all(relation))
+            for name, relation in self._of_workspace(stored).items():
+                engine.view(sql.table(name), sql.select_all(relation))
             for name, place in of_fit.items():
                 assert views
                 engine.view(sql.name(views.name, name), sql.select_all(sql.name(*place)))
             found = engine.frame(Sql(script))
         return _documented_first(found, [*views.made, *of_fit]) if self.is_listing and views else found
+
+    def _of_workspace(self, stored: Mapping[Place, Sql]) -> dict[str, Sql]:
+        """Return the views that the script names, if the source is a workspace and only one of its tasks has them."""
+        if self._views or MANIFEST not in stored:
+            return {}
+        uses = Counter(name for _, name in stored)
+        named = ((name, it) for (schema, name), it in stored.items() if schema not in ("main", MANIFEST[0]))
+        return {name: it for name, it in named if uses[name] == 1 and mentions_table(self._script, name)}
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -95,6 +109,7 @@ class Query:
             lines = [line.strip() for line in error.detail.partition("\nLINE ")[0].splitlines() if line.strip()]
             lacks_target = not self._views and re.fullmatch(_TASK_VIEWS, error.missing_table or "")
             hint = f" A task's views need {option('target', 'TABLE.COLUMN')}." if lacks_target else ""
+            hint = hint or self.on_columns * ("column" in lines[0].lower())
             raise DataError(f"the SQL failed. {' '.join(lines[: 1 if hint else 3])}{hint}") from error
 
 

@@ -148,6 +148,8 @@ def _table_of(predictions: object, catalog: Catalog, output: Destination | None)
         raise DataError(f"there is no file or table {quoted(name)}. {suggestion(name, catalog.tables)}")
     if output and output.path and output.path.exists() and path.exists() and path.samefile(output.path):
         raise UsageError(f"{option('output')} names the predictions, which are only read. Name another file.")
+    if path.suffix.lower() == ".relpipe":
+        raise DataError(f"{path.name} is a model, which goes after {option('model')}. Name its predictions here.")
     if path.suffix.lower() == ".txt" and "─" in path.read_text(encoding="utf-8", errors="replace")[:100_000]:
         raise DataError(
             f"{path.name} is a table for people to read, whose values are rounded. Write a .csv file instead."

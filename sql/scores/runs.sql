@@ -2,7 +2,8 @@
 -- One row per run, the oldest first.
 select
     as_of, run_at, model_id, count(*) as size, count(prediction) as with_prediction, count(as_of) as with_as_of,
-    count(start) as with_start, count(run_at) as with_run_at
+    count(start) as with_start, count(run_at) as with_run_at, count(accepted) as with_accepted,
+    count(flagged) as with_flagged
 from ({past}) as past
 group by as_of, run_at, model_id
 order by as_of, run_at, model_id

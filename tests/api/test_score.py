@@ -105,6 +105,12 @@ def test_the_gate_fails_only_where_the_fall_is_clear(ticketing, tmp_path):
     assert 'class="band"' in page and 'id="calibration"' in page and "<script" not in page
 
 
+def test_keys_that_a_spreadsheet_took_for_numbers(ticketing):
+    table, truth, model, predictions = ticketing
+    resaved = predictions.assign(id=predictions["id"].astype(int))
+    pd.testing.assert_frame_equal(*(scored(table, truth, past, model=model) for past in (predictions, resaved)))
+
+
 def test_a_gate_that_could_not_fail_is_refused(ticketing):
     table, truth, _, predictions = ticketing
     with pytest.raises(UsageError, match="needs `model"):
@@ -264,6 +270,13 @@ def test_predictions_of_another_question_are_refused(ticketing, churn, tmp_path)
         (numbers, {"model": model}, "each is a number"),
         (table, {"model": model}, "holds no predictions"),
         (numbers.assign(prediction=np.nan), {"target": "ticket.x"}, "blank or cannot be read"),
+        (pd.concat([predictions, predictions[:3]]), {"model": model}, "predicts 3 rows more than once"),
+        (predictions.assign(accepted="WAHR"), {"model": model}, "accepted. is blank or cannot be read"),
+        (
+            pd.concat([predictions["id"], truth.rename("label"), predictions.iloc[:, 1:]], axis=1),
+            {"model": model},
+            "an audit",
+        ),
         (tmp_path / "absent.csv", {"model": model}, "no file or table"),
     ]
     for past, options, words in refusals:

@@ -116,5 +116,6 @@ def test_a_workspace_replaces_its_own_views_and_no_others(tmp_path, caplog):
     for top in (1, 2):
         found = relpipe.classify(tables, "node.label", method="drn", top=top, workspace=path)
         pd.testing.assert_frame_equal(in_workspace(path, "from node_label.predictions"), found)
+    pd.testing.assert_frame_equal(relpipe.query(path, "from predictions"), found)
     assert in_workspace(path, "from node_label.held_out")["mine"].tolist() == [7]
     assert any("has its own" in message for message in caplog.messages)

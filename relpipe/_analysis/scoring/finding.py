@@ -40,9 +40,10 @@ def finding_of(scores: RunScores) -> Finding:
     accepts_worse = _accepts_worse(latest) and not measured.bias
 
     against = f"against {spelled_score(scores.metric, measured.baseline)} for the same answer to every row"
+    subject = "The latest of those, which another model made," if latest.is_of_other_model else "The latest"
     sentences = [
         f"{opening}.",
-        f"The latest {result}, {_against_band(measured, stated, is_worse) if stated else against}.",
+        f"{subject} {result}, {_against_band(measured, stated, is_worse) if stated else against}.",
     ]
     accepted = _of_accepted(latest)
     if accepts_worse:
@@ -56,9 +57,9 @@ def finding_of(scores: RunScores) -> Finding:
     if not math.isnan(measured.coverage):
         details.append(f"Its intervals held {measured.coverage:.0%} of the labels.")
     if measured.scored < latest.run.rows:
-        details.insert(0, f"That is by the {measured.scored:,} of its {latest.run.rows:,} rows that can be scored.")
-    if scores.has_model and not stated:
-        details.append("This model did not make that run, or stated no such score, so it is held against none.")
+        gone = latest.run.rows - measured.found
+        left = f" {counted(gone, 'row')} of it can no longer be found." if gone and not latest.run.as_of else ""
+        details.insert(0, f"That is by {measured.scored:,} of its {latest.run.rows:,} rows.{left}")
     warning = measured.bias and (
         f"The {measured.scored:,} labels that have come in for the latest scored run are a biased few of its "
         f"{measured.due:,} rows: {measured.bias}. Its score is not that of all rows, and is not held against the model."

@@ -45,6 +45,7 @@ class ScoredRun(NamedTuple):
     measured: Measured
     stated: Expected | None
     precision: float | None  # that its accepted rows were to have
+    is_of_other_model: bool
 
     @property
     def has_score(self) -> bool:
@@ -59,7 +60,6 @@ class RunScores:
     metric: str
     runs: Sequence[ScoredRun]
     positive: str | None  # the class that `flagged` looks for
-    has_model: bool
     why_none: str  # why no run has a label, if none has
 
     @property
@@ -71,7 +71,7 @@ class RunScores:
         """Return what `relpipe.score` does."""
         rows = [
             (*run, it.scored, self.metric, it.score, it.baseline, *_band(stated), it.coverage)
-            for run, it, stated, _ in self.runs
+            for run, it, stated, *_ in self.runs
         ]
         types = {"as_of": "datetime64[us]", "run_at": "datetime64[us]", "model_id": "str", "rows": "int64"}
         types |= {"scored": "int64", "metric": "str"}
@@ -107,7 +107,7 @@ def score_runs(
             metric = metric or (stated.metric if stated else kind.default_metric)
             measures = measure_numbers(past.engine, _joined(past, outcomes, None), metric)
     if not any(it.found for it in measures.values()):
-        raise of_another_question(f"no row of {quoted(outcomes.name)} has any of their {listed(past.key)}")
+        raise of_another_question(f"no row of the source has any of their {listed(past.key)}")
 
     runs = []
     for number, run in enumerate(past.runs):
@@ -115,8 +115,16 @@ def score_runs(
         rule = promise.acceptance if promise and is_own else None
         precision = rule.precision if rule and rule.threshold is not None else None
         promised = stated if stated and is_own and stated.metric == metric else None
-        runs.append(ScoredRun(run, _with_true_bias(measures[number], outcomes), promised, precision))
-    return RunScores(outcomes.name, metric, runs, positive, promise is not None, outcomes.why_nothing_is_known())
+        runs.append(
+            ScoredRun(
+                run,
+                _with_true_bias(measures[number], outcomes),
+                promised,
+                precision,
+                promise is not None and not is_own,
+            )
+        )
+    return RunScores(outcomes.name, metric, runs, positive, outcomes.why_nothing_is_known())
 
 
 def _joined(past: Past, outcomes: Outcomes, classes: pd.DataFrame | None) -> Sql:

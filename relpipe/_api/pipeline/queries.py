@@ -86,6 +86,8 @@ def _run(pipeline: Pipeline, dataset: Dataset, script: str, make: Callable[[list
         return stored
 
     query = Query(pipeline.catalog, dataset.plan.database, dataset.views, script)
+    if dataset.recipe:
+        query.on_columns = f" With {option('model')}, a table has only the columns that it had at the fit."
     found = query.run_or_find_needs(empty)
     if isinstance(found, pd.DataFrame):
         return found
@@ -97,5 +99,9 @@ def _run(pipeline: Pipeline, dataset: Dataset, script: str, make: Callable[[list
 
 def _stored(pipeline: Pipeline, dataset: Dataset, model: Fitted | None) -> views.Stored:
     pipeline.keeps_views = True
-    backend, _, inferred = pipeline.infer(dataset, model, fetches=False)
+    with log.recorded([], silent=True) as messages:
+        backend, _, inferred = pipeline.infer(dataset, model, fetches=False)
+    log.replay(
+        replace(it, place="between") if it.place == "first" else it for it in messages
+    )  # the result is the SQL's
     return pipeline.store_views(dataset, backend, pipeline.predictions(dataset, inferred))

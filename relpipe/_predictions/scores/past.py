@@ -119,11 +119,12 @@ class _Reader:
             values |= {name: sql.text("try_cast({it} as boolean)", it=self._or_null(name)) for name in _DECISIONS}
         else:
             values |= dict.fromkeys(["low", "high"], sql.text("cast(null as double)"))
+            values |= dict.fromkeys(_DECISIONS, sql.text("cast(null as boolean)"))
             values |= {name: kind.as_number(typed[columns[name]]) for name in estimates}
         select = select_columns(self._copy, values, values)
         spellings = [name[2:] for name in self._of_classes] if has_classes else []
         decisions = [name for name in _DECISIONS if has_classes and name in columns]
-        runs = self._runs(select)
+        runs = self._runs(select, decisions)
         self._check_key(select)
         return Past(self._engine, select, self._key, kind, runs, spellings, decisions)
 
@@ -133,6 +134,11 @@ class _Reader:
             raise DataError(
                 f"{quoted(self._table.name)} holds no predictions of relpipe's: its columns are {listed(header, 8)}, "
                 'and not "prediction" with "probability" or "low". Name the output of a command that predicts.'
+            )
+        if "label" in self._leading:
+            raise DataError(
+                f"{quoted(self._table.name)} holds rows whose labels were known when they were predicted, as those of "
+                "an audit or of held_out were. They say nothing new. Name predictions for rows that had no label."
             )
         if not all(match_name(name, header) for name in self._key):
             raise of_another_question(
@@ -144,26 +150,37 @@ class _Reader:
                 'they have no "as_of", as a forecast has' if self._outcomes.has_cutoffs else "they are a forecast"
             )
 
-    def _check_key(self, select: Sql) -> None:
-        """Refuse rows that go by a longer key, such as a store and a product where the question is of stores."""
+    @property
+    def _leading(self) -> list[str]:
+        """The columns before `prediction` that are not of the key."""
         known = {*self._columns.values(), *map(self._in_header, self._key)}
         leading = itertools.takewhile(lambda name: name != self._columns["prediction"], self._types)
-        if not (further := [name for name in leading if name not in known]):
+        return [name for name in leading if name not in known]
+
+    def _check_key(self, select: Sql) -> None:
+        """Refuse a row that is twice in one run. An appended table has a key that prevents it."""
+        if "run_at" in self._columns and not self._leading:
             return
         key = sql.commas(sql.name(f"key_{number}") for number in range(len(self._key)))
-        repeated = (
-            "(select 1 from ({past}) as past group by {key}, as_of, start, run_at having count(*) > 1) as repeats"
+        repeats = "(select 1 from ({past}) as past group by {key}, as_of, start, run_at having count(*) > 1) as repeats"
+        if not (count := self._engine.count(sql.text(repeats, past=select, key=key))):
+            return
+        if self._leading:
+            raise of_another_question(
+                f"their rows go by {listed(self._leading)} too, and not by {listed(self._key)} alone"
+            )
+        raise DataError(
+            f"{quoted(self._table.name)} predicts {counted(count, 'row')} more than once, as if several runs were put "
+            'together. Score each by itself, or give them a column "run_at" that tells them apart.'
         )
-        if self._engine.count(sql.text(repeated, past=select, key=key)):
-            raise of_another_question(f"their rows go by {listed(further)} too, and not by {listed(self._key)} alone")
 
-    def _runs(self, select: Sql) -> list[Run]:
+    def _runs(self, select: Sql, decisions: Sequence[str]) -> list[Run]:
         found = self._engine.frame(sql.step("scores/runs", past=select))
-        for name in (name for name in ("prediction", *_TIMES) if name in self._columns):
+        for name in (name for name in ("prediction", *_TIMES, *decisions) if name in self._columns):
             if unread := int((found["size"] - found[f"with_{name}"]).sum()):
                 raise DataError(
                     f"{quoted(f'{self._table.name}.{self._columns[name]}')} is blank or cannot be read in "
-                    f"{counted(unread, 'row')}. Correct those, or leave them out."
+                    f"{counted(unread, 'row')}. Spell those as relpipe wrote them, or leave them out."
                 )
         described = found[["as_of", "run_at", "model_id"]].astype(object)
         described = described.where(described.notna(), None)

@@ -80,5 +80,19 @@ def same_key(engine: Engine, past: Sql, rows: Sql, count: int) -> Sql:
             theirs = sql.text("try_cast({theirs} as {kind})", theirs=theirs, kind=Sql(own_types[name]))
         if own_types[name] == "VARCHAR":
             theirs, own = (sql.text("trim({it})", it=it) for it in (theirs, own))
+            if _has_idle_zeros(engine, rows, own):
+                theirs, own = map(_without_zeros, (theirs, own))
         conditions.append(sql.text("{theirs} = {own}", theirs=theirs, own=own))
     return sql.joined(" and ", conditions)
+
+
+def _without_zeros(text: Sql) -> Sql:
+    return sql.text(r"regexp_replace({text}, '^0+(\d+)$', '\1')", text=text)
+
+
+def _has_idle_zeros(engine: Engine, rows: Sql, key: Sql) -> bool:
+    """Return whether a key has leading zeros, which a spreadsheet drops, and stays as distinct without them."""
+    if not engine.count(sql.text("({rows}) as own where {key} like '0_%'", rows=rows, key=key)):
+        return False
+    select = "select count(distinct {key}) = count(distinct {bare}) from ({rows}) as own"
+    return bool(engine.rows(sql.text(select, key=key, bare=_without_zeros(key), rows=rows))[0][0])
