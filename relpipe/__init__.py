@@ -19,6 +19,7 @@ if _typing.TYPE_CHECKING:
     from relpipe._api.forecast import forecast
     from relpipe._api.predict import predict
     from relpipe._api.query import query
+    from relpipe._api.recommend import recommend
     from relpipe._api.regress import regress
     from relpipe._api.report import report
     from relpipe._api.reproduce import reproduce
@@ -58,6 +59,7 @@ __all__ = [
     "forecast",
     "predict",
     "query",
+    "recommend",
     "regress",
     "report",
     "reproduce",

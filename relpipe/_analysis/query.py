@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import pandas as pd
@@ -15,14 +15,14 @@ from relpipe._engines.sql import Sql
 from relpipe._features.macros import create_macros
 from relpipe._io.readers.duckdb_files import MANIFEST
 from relpipe._io.source import Place, mentions_table
-from relpipe._predictions.views import OF_A_FIT, Stored
+from relpipe._predictions.views import CANDIDATES, OF_A_FIT, Stored
 from relpipe._schema.catalog import LISTING, Catalog
 from relpipe._schema.database import StagedDatabase
 
 _READING = ("SELECT", "EXPLAIN", "CALL", "PRAGMA", "MULTI")
 _DOCUMENTED: tuple[str, ...] = ("universal", "examples", "known", "features", "links", "memberships")
 _DOCUMENTED += ("neighbor_count", "neighbor_exists", "neighbor_mode", "contingency", "autocorrelation")
-_DOCUMENTED += OF_A_FIT
+_DOCUMENTED += (CANDIDATES, *OF_A_FIT)
 _TASK_VIEWS = "|".join([*_DOCUMENTED, r"join_\w+"])
 
 
@@ -47,19 +47,19 @@ class Query:
         with self._explained():
             return self._result(stored or {})
 
-    def run_or_find_needs(self, empty: Callable[[], Stored]) -> pd.DataFrame | list[str]:
-        """Return the result if the script reads no view of a fit. Otherwise return the names of those that it reads.
+    def run_or_find_needs(self, names: Sequence[str], empty: Callable[[str], Place]) -> pd.DataFrame | list[str]:
+        """Return the result if the script reads none of some views that are made on demand. Else name those.
 
         Only the engine can tell, since such a name may also be a column's, or that of a table of the source. So the
         script is run with `empty` tables for those that it misses, which also shows its mistakes before any fit.
         """
-        needed = [name for name in OF_A_FIT if self.is_listing and not self._has_table(name)]
+        needed = [name for name in names if self.is_listing and not self._has_table(name)]
         with self._explained():
             while True:
                 try:
-                    found = self._result({name: empty()[name] for name in needed})
+                    found = self._result({name: empty(name) for name in needed})
                 except EngineError as error:
-                    if error.missing_table not in set(OF_A_FIT) - set(needed):
+                    if error.missing_table not in set(names) - set(needed):
                         raise
                     needed.append(str(error.missing_table))
                 else:

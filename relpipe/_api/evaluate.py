@@ -9,6 +9,7 @@ from relpipe._analysis.evaluation.comparison import compare
 from relpipe._analysis.evaluation.results import Evaluation, MethodScores
 from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline, note_if_idle
+from relpipe._api.pipeline.pairs import commands as of_pairs
 from relpipe._core import log
 from relpipe._core.errors import QualityError, UsageError
 from relpipe._core.names import option
@@ -72,6 +73,11 @@ def evaluate(
         >>> [(result.method, round(result.accuracy, 1)) for result in evaluation.results]
         [('majority', 0.4), ('ic', 0.6), ('ica', 0.9)]
     """
+    if options.get("items"):
+        of_lists = of_pairs.evaluate(locals())
+        if min_score is not None and (failure := _gate(of_lists.results, "min_score", of_lists.metric, min_score)):
+            raise QualityError(failure, of_lists)
+        return of_lists
     with Pipeline("evaluate", locals()) as pipeline:
         dataset = pipeline.features(target)
         splits = pipeline.options.evaluation

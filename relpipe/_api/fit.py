@@ -10,6 +10,7 @@ from relpipe import _methods
 from relpipe._analysis.drift import take_profile
 from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.pairs import commands as of_pairs
 from relpipe._backends.base import Backend
 from relpipe._backends.sql.backend import SqlBackend
 from relpipe._backends.sql.export import check_exportable, check_tables_exportable, scoring_query
@@ -70,6 +71,8 @@ def fit(
         >>> model.classes
         ('Databases', 'Graphics', 'Learning', 'Systems')
     """
+    if options.get("items"):
+        return of_pairs.fit(locals())
     with Pipeline("fit", locals()) as pipeline:
         _check(method, pipeline.options)
         model_path, query_path = pipeline.writable(output), pipeline.writable(sql)

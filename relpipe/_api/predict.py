@@ -8,9 +8,10 @@ import pandas as pd
 from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
 from relpipe._api.pipeline.outputs import Outputs
+from relpipe._api.pipeline.pairs import commands as of_pairs
 from relpipe._api.pipeline.saved import check_data, dataset_of_model, take_model
 from relpipe._core.options import FilePath
-from relpipe._persistence.model import Model
+from relpipe._persistence.model import Model, PairModel, loaded
 
 
 @documented
@@ -48,7 +49,7 @@ def predict(
         model: A `Model` from `fit`, or the path of its file.
 
     Returns:
-        The same table as `classify`, `regress` or `forecast` returns.
+        The same table as `classify`, `regress`, `forecast` or `recommend` returns.
 
     Raises:
         QualityError: With `strict`, if today's data is unlike that of the fit.
@@ -60,8 +61,11 @@ def predict(
         >>> list(predictions.columns[:4])
         ['paper_id', 'prediction', 'probability', 'p_Databases']
     """
+    model = loaded(model)
+    if isinstance(model, PairModel):
+        return of_pairs.recommend(locals(), model)
     with Pipeline("predict", locals()) as pipeline:
-        model = take_model(pipeline, model)
+        take_model(pipeline, model)
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
             model, dataset = dataset_of_model(pipeline, model)

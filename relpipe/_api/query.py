@@ -8,11 +8,12 @@ import pandas as pd
 from relpipe._analysis.query import Query
 from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.pairs import commands as of_pairs
 from relpipe._api.pipeline.queries import query_model, query_target
 from relpipe._api.pipeline.saved import take_model
 from relpipe._core import log
 from relpipe._core.options import FilePath, QueryKeywords
-from relpipe._persistence.model import Model
+from relpipe._persistence.model import Model, PairModel, loaded
 
 
 @documented
@@ -52,11 +53,16 @@ def query(
            papers
         0     900
     """
+    model = None if model is None else loaded(model)
+    if isinstance(model, PairModel):
+        return of_pairs.query(locals(), model)
+    if options.get("items"):
+        return of_pairs.query(locals())
     with Pipeline("query", locals()) as pipeline:
         if model is not None:
-            saved = take_model(pipeline, model)
-            with saved._applying():
-                return query_model(pipeline, saved, sql)
+            take_model(pipeline, model)
+            with model._applying():
+                return query_model(pipeline, model, sql)
         if target is not None:
             return query_target(pipeline, target, sql)
         database = pipeline.catalog.stage_for_query(sql)

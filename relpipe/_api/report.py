@@ -20,6 +20,7 @@ from relpipe._analysis.runs import Runs
 from relpipe._analysis.weak_segments import weak_segments
 from relpipe._api.call.docstrings import documented
 from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.pairs import commands as of_pairs
 from relpipe._backends.base import Backend
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
@@ -76,6 +77,8 @@ def report(
         >>> report.diagnosis.verdict
         'collective'
     """
+    if options.get("items"):
+        return of_pairs.report(locals())
     with Pipeline("report", locals()) as pipeline:
         path = pipeline.writable(output)
         dataset = pipeline.features(target)

@@ -1,7 +1,5 @@
 """`relpipe.score`: hold past predictions against what is known by now."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,9 +20,13 @@ from relpipe._io.opening import open_source
 from relpipe._io.source import Layout, SourceTable
 from relpipe._predictions.display import show_in_notebooks
 from relpipe._predictions.scores.past import read_past
+from relpipe._questions.outcomes import Outcomes
+from relpipe._questions.outcomes.of_pairs import PairOutcomes
+from relpipe._questions.pairs.task import read_pairs
 from relpipe._questions.registry import kind_of_question
 from relpipe._reporting.destination import Destination
 from relpipe._schema.catalog import Catalog
+from relpipe._targets.rankings import DEFAULT_TOP
 from relpipe._targets.registry import kind_named
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ def score(
     source: object,
     predictions: FilePath | pd.DataFrame,
     *,
-    model: Model | FilePath | None = None,
+    model: "Model | FilePath | None" = None,
     target: str | None = None,
     strict: bool = False,
     metric: str | None = None,
@@ -81,19 +83,20 @@ def score(
     with Call("score", locals()) as call:
         if model is None and target is None:
             raise UsageError(f"say what was predicted, with {option('model', 'FILE')} or {option('target', 'TARGET')}.")
-        saved = None if model is None else _loaded(model)
+        saved = None
+        if model is not None:
+            from relpipe._persistence.model import loaded  # it loads the learners
+
+            saved = loaded(model)
         if strict:
             _check_gate(saved, metric)
         destination = None if output is None else Destination.of(output, None, ".html", ".htm")
         call.writable(destination)
         table, layout = _table_of(predictions, call.catalog, destination)
         question = call.options.task
-        if saved:
-            outcomes = call.enter_context(saved._recipe.outcomes(call.catalog, saved._recipe.options(question)))
-        else:
-            outcomes = kind_of_question(str(target), question).read_outcomes(call.catalog, str(target), question)
+        outcomes, promise = _of_model(call, saved) if saved else (_of_target(call, str(target)), None)
         with read_past(table, layout, outcomes) as past:
-            scores = score_runs(past, outcomes, _promise_of(saved) if saved else None, question, metric)
+            scores = score_runs(past, outcomes, promise, question, metric)
 
         finding = finding_of(scores)
         fails = strict and finding.is_worse
@@ -117,13 +120,7 @@ def score(
     return frame
 
 
-def _loaded(model: Model | FilePath) -> Model:
-    from relpipe._persistence.model import Model  # it loads the learners
-
-    return model if isinstance(model, Model) else Model.load(model)
-
-
-def _check_gate(model: Model | None, metric: str | None) -> None:
+def _check_gate(model: "Model | None", metric: str | None) -> None:
     """Refuse a gate that could never fail."""
     gate = option("strict")
     if model is None:
@@ -160,10 +157,30 @@ def _table_of(predictions: object, catalog: Catalog, output: Destination | None)
     return tables[0], layout
 
 
-def _promise_of(model: Model) -> Promise:
-    from relpipe._persistence.identity import model_id
+def _of_target(call: Call, target: str) -> Outcomes:
+    question = call.options.task
+    if not question.items:
+        return kind_of_question(target, question).read_outcomes(call.catalog, target, question)
+    call.refuse_spark()
+    return PairOutcomes(read_pairs(call.catalog, target, question, DEFAULT_TOP, as_it_is=True))
 
+
+def _of_model(call: Call, model: "Model") -> tuple[Outcomes, Promise]:
+    from relpipe._persistence.identity import model_id
+    from relpipe._persistence.model import PairModel
+
+    if isinstance(model, PairModel):
+        call.refuse_spark()
+        terms = model._recipe.terms
+        if call.options.values["strict"] and not terms.within:
+            raise UsageError(
+                f"lists of missing pairs have no score that was stated, so {option('strict')} could not fail."
+            )
+        task = call.enter_context(model._recipe.task(call.catalog, None, as_it_is=True))
+        ids = [model_id(model.target, terms.fingerprint, model._fitted)]
+        return PairOutcomes(task), Promise(ids, None, None, model.expected, None, terms.top)
     recipe = model._recipe
+    outcomes = call.enter_context(recipe.outcomes(call.catalog, recipe.options(call.options.task)))
     ids = [model_id(it.target, recipe.fingerprint, it._fitted) for it in (model, model._alone) if it]
     classes = recipe.classes.frame() if recipe.classes else None
-    return Promise(ids, kind_named(recipe.target_kind), classes, model.expected, model._acceptance)
+    return outcomes, Promise(ids, kind_named(recipe.target_kind), classes, model.expected, model._acceptance)

@@ -60,6 +60,18 @@ def forecast(source: str, table: str, **given: Any) -> None:
     predicting(relpipe.forecast, source, table, given)
 
 
+@command("source", "table")
+def recommend(source: str, table: str, **given: Any) -> None:
+    """List the likeliest --items of each row of TABLE.
+
+    With --within, those that it will have next. Without, those that are missing. For example:
+
+    \b
+    relpipe recommend shop customer --items product --within 30d
+    """
+    predicting(relpipe.recommend, source, table, given)
+
+
 @command("source", "target")
 def audit(source: str, target: str, **given: Any) -> None:
     """Find the known values of TARGET that are likely wrong.

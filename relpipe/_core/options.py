@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from relpipe._core.durations import Duration
 from relpipe._core.errors import UsageError
 from relpipe._core.names import on_command_line, option, quoted, suggestion
-from relpipe._core.option_table import DEFAULTS, keywords_of
+from relpipe._core.option_table import DEFAULTS, Option, keywords_of
 
 if TYPE_CHECKING:
     from relpipe._core.evidence.combinations import Operands
@@ -180,7 +180,11 @@ class Options:
         self.values.setdefault("task", _TASKS.get(command))
         if self.values.get("model") is not None:
             _check_no_question(self.values)
+        elif self.values.get("items") or command == "recommend":
+            _check_pairs(command, self.values, table)
         elif "events" in table:
+            for name in (name for name in ("top", "new", "items_where") if "items" in table and self.values[name]):
+                raise UsageError(f"{option(name)} goes with {option('items', 'TABLE')}. Add that, or leave it out.")
             _check_forecast(self.values, given.get("table") or given.get("target"), needed=command == "forecast")
         self.source = self._group(SourceOptions)
         self.task = self._group(TaskOptions)
@@ -196,8 +200,29 @@ class Options:
 def _check_no_question(values: Mapping[str, Any]) -> None:
     """Refuse the options of a question beside a model, which has its own."""
     of_question = ("target", "task", "time", "transform", *_QuestionKeywords.__annotations__)
-    for name in (name for name in of_question if name != "at" and values.get(name) is not None):
+    for name in (name for name in of_question if name != "at" and values.get(name) not in (None, False)):
         raise UsageError(f"{option('model')} has its own question. Leave out {option(name)}, or the model.")
+
+
+def _check_pairs(command: str, values: Mapping[str, Any], table: Mapping[str, Option]) -> None:
+    """Refuse what has no meaning where items are recommended."""
+    if not values["items"]:
+        raise UsageError(f"say what to recommend, as in {option('items', 'product')}.")
+    if command == "diagnose":
+        raise UsageError(
+            f"diagnose gives no verdict on {option('items')}. Run evaluate with the same options, and again with "
+            f"{option('ignore')} and the table of links."
+        )
+    if "target" in values and values["target"] is None:
+        raise UsageError(f"{option('items')} also needs the table of the rows, as in {option('target', 'customer')}.")
+    for name in (name for name in ("at", "active") if values[name] and not values["within"]):
+        raise UsageError(
+            f"{option(name)} is for a forecast. Add {option('within', '30d')} or the like, or leave it out."
+        )
+    own = {*keywords_of("recommend"), "target", "model", "strict", "min_score"}
+    for name, row in table.items():
+        if name not in own and values[name] not in (None, row.checked(row.default)):
+            raise UsageError(f"{option(name)} is not for lists of items. Leave it out.")
 
 
 def _check_forecast(values: Mapping[str, Any], table: object, *, needed: bool) -> None:
@@ -248,6 +273,10 @@ class _QuestionKeywords(TypedDict, total=False):
     steps: int | None
     active: str | None
     at: str | date | None
+    items: str | None
+    top: int | None
+    new: bool
+    items_where: str | None
 
 
 class QueryKeywords(TaskKeywords, _QuestionKeywords, total=False):

@@ -4,7 +4,7 @@ import importlib
 from typing import Any, Literal
 
 # What is learned: the probability of each class, or a number. Every kind of target is learned as one of these.
-Objective = Literal["classes", "numbers", "rankings"]
+Objective = Literal["classes", "numbers"]
 
 Ability = Literal[
     "content",  # it reads the rows' features, so selecting features changes it

@@ -12,10 +12,11 @@ _ENDINGS = (["prediction", "low", "high"], ["prediction", "probability"], ["prob
 
 
 def holds_predictions(columns: Sequence[str]) -> bool:
-    """Return whether these are the columns that `classify`, `regress`, `forecast`, `predict` or `audit` write."""
+    """Return whether these are the columns that a command which predicts writes."""
     names = _without_numbers(columns)
     if "prediction" not in names:
-        return False
+        own = [name for name in names if name not in _OPTIONAL]
+        return "rank" in own[1:] and own[-1] == "probability" and own.index("rank", 1) == len(own) - 3
     if "probability" in names and sum(name.startswith("p_") for name in names) >= 2:
         return True
     own = [name for name in names if name not in _OPTIONAL]

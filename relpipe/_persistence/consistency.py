@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from relpipe._core.checks import so_many_of
+from relpipe._core.durations import Duration
 from relpipe._features.column_sets.places import Coordinates
 from relpipe._graph.nearby import NearbyPath
 from relpipe._methods import supports
 from relpipe._methods.numbers.intervals import WithIntervals
+from relpipe._methods.ranking.calibration import INPUT_COUNT
 from relpipe._methods.survival.model import Survival
+from relpipe._targets.rankings import MOST_TOP
 from relpipe._targets.registry import TARGETS
 
 
@@ -53,6 +56,16 @@ def _stacked(stack: Any) -> bool:
     return weight_counts == input_counts and vectors <= {None, *range(len(stack.vectors))}
 
 
+def _ranker(ranker: Any) -> bool:
+    """A ranker has a rule, or boosters that read its features."""
+    return (
+        bool(ranker.rule) != bool(ranker.boosters)
+        and all(booster.num_feature() == len(ranker.features) for booster in ranker.boosters)
+        and len(ranker.calibration) == INPUT_COUNT
+        and ranker.breadth <= 2 * MOST_TOP
+    )
+
+
 def _model(model: Any) -> bool:
     """A model has the classes of its recipe or else intervals, and has rules just if its method needs them."""
     classes = model._recipe.classes
@@ -82,6 +95,9 @@ RULES: dict[str, Callable[[Any], bool]] = {
     "waiting": lambda waiting: waiting.unit > 0,
     "hazards": lambda hazards: len(hazards.edges) == len(hazards.rates) + 1 and bool((hazards.rates > 0).all()),
     "readout": lambda readout: len(readout.values) - len(readout.knots) in (0, 1),
+    "ranker": _ranker,
+    "pair_question": lambda terms: all(Duration.read(it) for it in (terms.within, terms.active) if it),
+    "side": lambda side: bool(side.origin) or not (side.is_listed or side.distinct),
     "stacked": _stacked,
     "mln": lambda mln: len(mln.weights) == sum(len(formula.constants) for formula in mln.templates),
     "model": _model,

@@ -6,12 +6,13 @@ import json
 import numpy as np
 
 from relpipe._methods import Fitted
+from relpipe._methods.ranking.model import Ranker
 from relpipe._persistence.encoding import encode
 from relpipe._persistence.migrations import as_in_format_3
 from relpipe._predictions.identity import ModelId
 
 
-def model_id(target: str, fingerprint: str | None, fitted: Fitted, otherwise: str = "") -> ModelId:
+def model_id(target: str, fingerprint: str | None, fitted: Fitted | Ranker, otherwise: str = "") -> ModelId:
     """Return the id of a fitted method. One that no file can hold goes by `otherwise`."""
     arrays: list[np.ndarray] = []
     try:

@@ -21,14 +21,17 @@ from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section
 from relpipe._core.unpacking import check_unpacked
+from relpipe._features.pairs.recipe import PairRecipe
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._methods import Fitted, require
+from relpipe._methods.ranking.model import Ranker
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import PARTS, VERSION
 from relpipe._validation.acceptance import Acceptance
 from relpipe._validation.expectation import Expected
 from relpipe._validation.gains import Gains
+from relpipe._validation.pairs.expectation import ExpectedLists
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
@@ -93,7 +96,7 @@ class Model(Result):
             "method": self.method + (f", which chose {self.chosen}" if self.chosen else ""),
             "learner": self.learner,
             "classes": listed(self.classes, 12),
-            "known rows": f"{self.known:,}",
+            "known pairs" if isinstance(self, PairModel) else "known rows": f"{self.known:,}",
             "features": f"{self.features:,}",
             "paths": listed(self.paths, 12),
             "expected": self.expected and str(self.expected).removeprefix("Expect "),
@@ -194,6 +197,20 @@ class Model(Result):
             ) from error
 
 
+@dataclass(frozen=True, eq=False)
+class PairModel(Model):
+    """A `Model` that recommends items. It has no classes, and `known` counts its pairs."""
+
+    _recipe: PairRecipe = field(repr=False)  # type: ignore[assignment]
+    _fitted: Ranker = field(repr=False)  # type: ignore[assignment]
+    expected: ExpectedLists | None = None
+
+
+def loaded(model: Model | FilePath) -> Model:
+    """Return a model, or that of a file."""
+    return model if isinstance(model, Model) else Model.load(model)
+
+
 def _entry(name: str) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name)  # dated 1980
     entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
@@ -230,7 +247,8 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Model:
         return np.asarray(np.load(io.BytesIO(entry(f"arrays/{number}.npy")), allow_pickle=False))
 
     document = migrate(document)
-    parts = {TAG: "model", **document["about"], **{name: document[name] for name in _PARTS}}
+    tag = "pair_model" if document["recipe"][TAG] == "pair_recipe" else "model"
+    parts = {TAG: tag, **document["about"], **{name: document[name] for name in _PARTS}}
     model: Model = decode(parts, array, {})
     backend = document["about"].get("backend")
     if backend not in ("memory", "sql", None):

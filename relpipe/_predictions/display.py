@@ -1,15 +1,17 @@
 """How a DataFrame of predictions is shown to a person. What that takes travels in its `attrs`."""
 
 import html
+import json
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from relpipe._targets.base import Target
 
 _CLASS_NAMES = "_class_names"  # of classes that are keys, by their labels
+_ITEM_NAMES = "_item_names"  # of items, by their column and their keys
 _SPELLED_AS_SQL = "_spelled_as_sql"  # set where booleans are true and false in a text
 _CLASS_COLUMN = re.compile(r"(label|prediction)(_\d+)*")
 
@@ -20,6 +22,14 @@ def mark_for_display(frame: pd.DataFrame, target: Target) -> None:
         frame.attrs[_CLASS_NAMES] = target.names
     if target.spells_booleans_as_sql:
         frame.attrs[_SPELLED_AS_SQL] = True
+
+
+def mark_names(frame: pd.DataFrame, names: Mapping[str, Mapping[str, str]]) -> None:
+    """Record in a DataFrame of lists what its items are called."""
+    if names:
+        frame.attrs[_ITEM_NAMES] = json.dumps(
+            names
+        )  # pandas copies its attrs at each step, and a text is quick to copy
 
 
 def show_in_notebooks(frame: pd.DataFrame, lines: Sequence[str]) -> None:
@@ -48,7 +58,10 @@ def spelled_for_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_class_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return predictions with the names of their classes in place of keys."""
+    """Return predictions with the names of their classes or items in place of keys."""
+    for column, of_items in json.loads(frame.attrs.get(_ITEM_NAMES, "{}")).items():
+        keys = frame[column].astype("str")
+        frame = frame.assign(**{column: keys.map(of_items).fillna(keys)})
     if not frame.attrs.get(_CLASS_NAMES):
         return frame
     names = {label.removesuffix(".0"): name for label, name in frame.attrs[_CLASS_NAMES].items()}

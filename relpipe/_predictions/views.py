@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from relpipe._core.evidence import Ints
 from relpipe._engines import sql
@@ -19,6 +20,8 @@ from relpipe._validation.validated import Validated
 PREDICTIONS = "predictions"
 HELD_OUT = "held_out"
 OF_A_FIT = (PREDICTIONS, HELD_OUT)
+CANDIDATES = "candidates"  # this and the next are of a question of pairs
+FEATURES = "features"
 
 _SCHEMA = "_fitted"  # unlike a task's own schema, it outlasts the next task
 
@@ -51,12 +54,14 @@ def no_held_out_rows(dataset: Dataset) -> Predictions:
     return held_out_table(dataset, Validated(none, predictions, np.zeros(0), none, none), none)
 
 
-def store(engine: Engine, tables: Mapping[str, Predictions]) -> Stored:
+def store(engine: Engine, tables: Mapping[str, Predictions | pd.DataFrame]) -> Stored:
     """Create a table in the engine for each view."""
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(_SCHEMA)))
     stored = {name: (_SCHEMA, f"{name}_{uuid.uuid4().hex}") for name in tables}
     for name, table in tables.items():
-        if select := table.select():
+        if isinstance(table, pd.DataFrame):
+            engine.store(sql.name(*stored[name]), table)
+        elif select := table.select():
             engine.materialize(sql.name(*stored[name]), select)
         else:
             engine.store(sql.name(*stored[name]), table.fetch())

@@ -23,7 +23,7 @@ def key_of(database: StagedDatabase, table: str, column: str | None) -> ForeignK
 def row_names(database: StagedDatabase, key: ForeignKey, only: Collection[str] | None = None) -> dict[str, str]:
     """Return the parent's name for each value of a key, as text, or for `only` some. It may have none."""
     parent = database.tables[key.references]
-    name = _name_of_row(parent, key.referenced_columns[0])
+    name = name_of_row(parent, key.referenced_columns[0])
     if name is None or (only is None and parent.rows > _MOST_ROWS):
         return {}
     value = parent.profiles[key.referenced_columns[0]].as_text(sql.name(key.referenced_columns[0]))
@@ -42,7 +42,7 @@ def class_names(database: StagedDatabase, table: str, column: str, labels: list[
     return [f"{name} ({label})" if uses[name] > 1 else name for name, label in zip(names, labels, strict=True)]
 
 
-def _name_of_row(table: StagedTable, key: str) -> Sql | None:
+def name_of_row(table: StagedTable, key: str) -> Sql | None:
     """Return SQL for a row's name: a first and a last name, a column named so, or else a text that hardly repeats."""
     texts = {
         name: "".join(words(name))

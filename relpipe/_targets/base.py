@@ -11,7 +11,7 @@ import pandas as pd
 
 from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Objective, TargetType, Values
-from relpipe._core.names import in_figures, quoted
+from relpipe._core.names import in_figures, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._core.schema import Column
 from relpipe._engines import sql
@@ -232,6 +232,7 @@ def find_column(database: StagedDatabase, table_name: str, column_name: str) -> 
         advice = "Choose a column of plain values"
         if profile.family == "list":
             advice += f", or add one such as list_contains({sql.name(column)}, 'ITEM') to ask about one item"
+            advice += f". `relpipe recommend` with {option('items', f'{table.name}.{column}')} finds the missing ones"
         raise DataError(f"the target {name} is of type {profile.type}. {advice}.")
     return table, column
 

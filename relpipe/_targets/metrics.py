@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Metric:
     of_rows: Callable[[Values, Floats], Floats] | None = None
     of_all: Scorer | None = None
     is_loss: bool = False  # lower is better, and there is no upper bound
-    objective: Objective = "classes"  # what it scores
+    objective: Objective | Literal["rankings"] = "classes"  # what it scores
     ranks: bool = False  # it compares rows with each other, so only within one fold
     balancing: tuple[float, ...] = (0.0,)  # class weights that may suit it, as powers of the inverse class shares
 
@@ -124,6 +125,7 @@ METRICS = {
     "map": Metric("MAP", objective="rankings"),
     "ndcg": Metric("NDCG", objective="rankings"),
     "recall": Metric("recall", objective="rankings"),
+    "precision": Metric("precision", objective="rankings"),  # only `score` gives it, where no other can be known
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from relpipe._core.evidence import Floats, Ints, Mask
 
 DEFAULT_TOP = 10
+MOST_TOP = 1000
 DEFAULT_METRIC = "map"
 NO_ITEM = -1
 

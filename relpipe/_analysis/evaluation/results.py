@@ -130,7 +130,10 @@ class Evaluation(Result):
         table = self._main_table().dropna(axis="columns", how="all")
         score = table.pop("score")
         headline = "accuracy" if "accuracy" in table else self.metric  # the column that has a standard error
-        if self.metric.replace("-", "_") not in table:
+        if headline not in table:
+            headline = METRICS[self.metric].words
+            table[headline] = score
+        elif self.metric.replace("-", "_") not in table:
             table.insert(list(table).index(headline), METRICS[self.metric].words, score)
         if "accuracy" not in table:
             table["seconds"] = table.pop("seconds")  # after the scores, which then come last in a result's fields

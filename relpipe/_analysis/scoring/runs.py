@@ -1,7 +1,7 @@
 """Scoring each run of some past predictions."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
@@ -16,10 +16,12 @@ from relpipe._core.options import TaskOptions
 from relpipe._engines.sql import Sql
 from relpipe._predictions.identity import ModelId
 from relpipe._predictions.scores.classes import Classes, ClassMeasures
+from relpipe._predictions.scores.lists import measure_lists
 from relpipe._predictions.scores.measured import Measured
 from relpipe._predictions.scores.numbers import measure_numbers
 from relpipe._predictions.scores.past import Past, Run
 from relpipe._questions.outcomes import Outcomes, PastRows, of_another_question
+from relpipe._targets import rankings
 from relpipe._targets.base import Target
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.acceptance import Acceptance
@@ -32,10 +34,11 @@ class Promise(NamedTuple):
     """What a saved model says of its own predictions."""
 
     ids: Collection[ModelId]
-    kind: type[Target]
+    kind: type[Target] | None  # None for lists of items
     classes: pd.DataFrame | None
     expected: Expected | None
     acceptance: Acceptance | None
+    top: int | None = None  # the length of its lists
 
 
 class ScoredRun(NamedTuple):
@@ -87,14 +90,16 @@ def score_runs(
     past: Past, outcomes: Outcomes, promise: Promise | None, options: TaskOptions, metric: str | None
 ) -> RunScores:
     """Score the runs that answer the question of the outcomes, in a metric or in the one that suits them."""
+    past = past.only(_runs_at(_runs_of_question(past.runs, outcomes), options.at))
+    if outcomes.item_key:
+        return _score_lists(past, outcomes, promise, metric)
     kind = past.kind
-    if promise and promise.kind is not kind:
+    if promise and promise.kind and promise.kind is not kind:
         raise of_another_question(f"each is {kind.one_label}, and the model predicts {promise.kind.kind_name}")
     if options.task not in (None, kind.command):
         raise of_another_question(f"each is {kind.one_label}, unlike those of {option('task', options.task)}")
     if metric and METRICS[metric].objective != kind.objective:
         raise UsageError(f"the metric {metric} is not for {kind.kind_name}. Leave it out, or name another.")
-    past = past.only(_runs_at(_runs_of_question(past.runs, outcomes), options.at))
     stated = promise and promise.expected
     is_named = options.positive or (promise and promise.classes is not None and "is_positive" in promise.classes)
     usual = stated.metric if stated else "average-precision" if is_named else kind.default_metric
@@ -106,6 +111,34 @@ def score_runs(
         else:
             metric = metric or (stated.metric if stated else kind.default_metric)
             measures = measure_numbers(past.engine, _joined(past, outcomes, None), metric)
+    return _with_promise(past, outcomes, promise, measures, metric, positive)
+
+
+def _score_lists(past: Past, outcomes: Outcomes, promise: Promise | None, metric: str | None) -> RunScores:
+    """Without a window, nothing says which pairs are new but those that were listed. So only precision is known."""
+    if metric and (METRICS[metric].objective != "rankings" or not outcomes.has_cutoffs):
+        raise UsageError(f"these lists cannot be scored by {metric}. Leave out {option('metric')}.")
+    stated = promise and promise.expected
+    metric = metric or (stated.metric if stated else rankings.DEFAULT_METRIC) if outcomes.has_cutoffs else "precision"
+    with log.working("Scoring"):
+        measures, tops = measure_lists(past.engine, _joined(past, outcomes, None), metric)
+    scores = _with_promise(past, outcomes, promise, measures, metric, None)
+    runs = [
+        run if promise and tops[at] == promise.top else run._replace(stated=None) for at, run in enumerate(scores.runs)
+    ]
+    return replace(scores, runs=runs)
+
+
+def _with_promise(
+    past: Past,
+    outcomes: Outcomes,
+    promise: Promise | None,
+    measures: Mapping[int, Measured],
+    metric: str,
+    positive: str | None,
+) -> RunScores:
+    """Give each run what its model stated."""
+    stated = promise and promise.expected
     if not any(it.found for it in measures.values()):
         raise of_another_question(f"no row of the source has any of their {listed(past.key)}")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from relpipe._core import log, parallel
+from relpipe._core.errors import UsageError
 from relpipe._core.files import check_folder
 from relpipe._core.options import FilePath, Options
 from relpipe._engines.namespace import Namespace
@@ -51,6 +52,14 @@ class Call(ExitStack):
         self.options.source = catalog.options
         self.enter_context(parallel.limited(catalog.options.threads))
         return catalog
+
+    def refuse_spark(self) -> None:
+        """Raise before any work, if items are to be recommended on Spark."""
+        if self.options.source.engine == "spark" or self.catalog.session is not None:
+            raise UsageError(
+                "items are recommended on one machine, and not on Spark. Leave out the engine, and pass files or a "
+                "database. Millions of rows fit."
+            )
 
     def writable(self, output: FilePath | None) -> Path | None:
         """Return a file's path, having checked that its folder exists and that it is no part of the source."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,6 +22,15 @@ from relpipe._predictions import display
 from relpipe._predictions.relation import Predictions
 from relpipe._reporting.destination import Destination, format_of
 from relpipe._schema.catalog import Catalog
+
+
+class _InEngine(NamedTuple):
+    """Predictions that an engine may be able to write itself."""
+
+    engine: Engine
+    select: Sql | None
+    rows: int
+    in_cluster: Any  # the same as a DataFrame of Spark, to write to its catalog
 
 
 class Outputs:
@@ -77,28 +86,31 @@ class Outputs:
 
         `facts` become its `attrs`. Any warning of the writing joins those among them.
         """
-        engine = dataset.views.engine
+        engine: Any = dataset.views.engine
         select = predictions.select()
         frame = predictions.fetch(empty=select is not None and not self.need_rows(engine))
         frame.attrs.update(facts)
         display.mark_for_display(frame, dataset.plan.target)
-        with log.recorded([]) as messages:
-            if self._table:
-                self._write_table(self._table, predictions, frame, dataset)
-            self._write_files(frame, select, engine)
-        frame.attrs["warnings"] = [*facts["warnings"], *log.warnings_in(messages)]
-        return frame if self._returned else frame.head(0)
+        in_cluster = engine.handed_to(self._session, select) if select and self._in_catalog else None
+        keys = _keys(dataset.plan, predictions, appends=self._options.append) if self._table else Keys()
+        return self.write_rows(frame, keys, _InEngine(engine, select, predictions.inferred.count, in_cluster))
 
-    def _write_table(self, table: WriteBack, predictions: Predictions, frame: pd.DataFrame, dataset: Dataset) -> None:
-        engine: Any = dataset.views.engine
-        select = predictions.select() if self._in_catalog else None
-        in_cluster = engine.handed_to(self._session, select) if select else None
-        name = quoted(table.table)
-        if table.write(frame, _keys(dataset.plan, predictions, appends=table.append), in_cluster):
-            verb = "Added" if table.append else "Wrote"
-            log.lead_with(f"{verb} {counted(predictions.inferred.count, 'row')} to the table {name}.")
-        else:
-            log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
+    def write_rows(self, frame: pd.DataFrame, keys: Keys, whole: _InEngine | None = None) -> pd.DataFrame:
+        """Write a table that has its `attrs`. If its rows are `whole` in an engine, it may be only their header."""
+        with log.recorded([]) as messages:
+            if table := self._table:
+                name = quoted(table.table)
+                if table.write(frame, keys, whole and whole.in_cluster):
+                    verb = "Added" if table.append else "Wrote"
+                    log.lead_with(f"{verb} {counted(whole.rows if whole else len(frame), 'row')} to the table {name}.")
+                else:
+                    log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
+            if whole:
+                self._write_files(frame, whole.select, whole.engine)
+            elif self._file:
+                self._file.write(frame)
+        frame.attrs["warnings"] = [*frame.attrs["warnings"], *log.warnings_in(messages)]
+        return frame if self._returned else frame.head(0)
 
     def _write_files(self, frame: pd.DataFrame, select: Sql | None, engine: Engine) -> None:
         if self._folder:

@@ -59,15 +59,20 @@ def query_model(pipeline: Pipeline, model: Model, script: str) -> pd.DataFrame:
     model, dataset = dataset_of_model(pipeline, model)
 
     def predict(needed: list[str]) -> views.Stored:
-        if views.HELD_OUT in needed:
-            raise UsageError(
-                f"a saved model has no {views.HELD_OUT}, since it does not keep the rows that it was validated on. "
-                f"Pass {option('target')} to fit again, or fit with {option('workspace')}."
-            )
+        refuse_held_out(needed)
         check_data(dataset, model, strict=False)
         return _stored(pipeline, dataset, model._fitted)
 
     return _run(pipeline, dataset, script, predict)
+
+
+def refuse_held_out(needed: list[str]) -> None:
+    """Raise if a script over a saved model reads `held_out`."""
+    if views.HELD_OUT in needed:
+        raise UsageError(
+            f"a saved model has no {views.HELD_OUT}, since it does not keep the rows that it was validated on. "
+            f"Pass {option('target')} to fit again, or fit with {option('workspace')}."
+        )
 
 
 def _run(pipeline: Pipeline, dataset: Dataset, script: str, make: Callable[[list[str]], views.Stored]) -> pd.DataFrame:
@@ -88,7 +93,7 @@ def _run(pipeline: Pipeline, dataset: Dataset, script: str, make: Callable[[list
     query = Query(pipeline.catalog, dataset.plan.database, dataset.views, script)
     if dataset.recipe:
         query.on_columns = f" With {option('model')}, a table has only the columns that it had at the fit."
-    found = query.run_or_find_needs(empty)
+    found = query.run_or_find_needs(views.OF_A_FIT, lambda name: empty()[name])
     if isinstance(found, pd.DataFrame):
         return found
     stored = make(found)

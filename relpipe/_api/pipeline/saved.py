@@ -9,7 +9,7 @@ from relpipe._api.pipeline.method_options import check_flag, check_own_options
 from relpipe._core import log
 from relpipe._core.errors import QualityError
 from relpipe._core.names import option
-from relpipe._core.options import FilePath, TaskOptions
+from relpipe._core.options import TaskOptions
 from relpipe._graph.dataset import Dataset
 from relpipe._persistence.model import Model
 from relpipe._targets.registry import kind_named
@@ -17,16 +17,14 @@ from relpipe._targets.registry import kind_named
 _ENOUGH_KNOWN = 0.5  # of those of the fit, to predict a row from its known neighbors
 
 
-def take_model(pipeline: Pipeline, given: Model | FilePath) -> Model:
-    """Load a model, and check the call's options against it."""
-    model = given if isinstance(given, Model) else Model.load(given)
+def take_model(pipeline: Pipeline, model: Model) -> None:
+    """Check the call's options against a model, and add those that it keeps."""
     outputs = pipeline.options.outputs
     pipeline.method = model.method
     if outputs.explain:
         _methods.require(model.method, "reasons", model.learner)
     check_own_options(pipeline.options, kind_named(model._recipe.target_kind))
     pipeline.options.outputs = replace(outputs, flag=outputs.flag or model._flag)
-    return model
 
 
 def dataset_of_model(pipeline: Pipeline, model: Model) -> tuple[Model, Dataset]:

@@ -42,7 +42,9 @@ def content_columns(task: PairTask, paths: Sequence[JoinPath]) -> list[ContentCo
     for path in paths:
         table = database.tables[path.table]
         unused = {*task.timing.of(table.name).overwritten, *table.moved, *(path.hops[-1].far[1] if path.hops else ())}
-        unused |= {name for key in database.keys if key.table == table.name and key.references in sides for name in key.columns}
+        unused |= {
+            name for key in database.keys if key.table == table.name and key.references in sides for name in key.columns
+        }
         if path.hops and not path.hops[-1].forward:
             found.append(ContentColumn(path, None))
         for column in database.columns[table.name].values():
@@ -56,7 +58,9 @@ def content_columns(task: PairTask, paths: Sequence[JoinPath]) -> list[ContentCo
 def fetch_numbers(positions: Positions, table: str, content: ContentColumn, cutoff: float) -> TimedNumbers:
     """Fetch the values of one column that each row of a side reaches."""
     profiles = positions.task.database.tables[content.path.table].profiles
-    value = profiles[content.column.name].as_number(sql.name(content.column.name)) if content.column else sql.literal(1.0)
+    value = (
+        profiles[content.column.name].as_number(sql.name(content.column.name)) if content.column else sql.literal(1.0)
+    )
     select = sql.text(
         "select position, v0, coalesce(moment, '-inf') as known from ({reached}) as reached "
         "where v0 is not null and known < {cutoff} order by position, v0, known",
@@ -74,7 +78,9 @@ def fetch_tokens(
     parts = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))]
     for content in contents:
         for value, token in _tokens_of(positions.task, content):
-            select = sql.step("pairs/tokens", reached=_reached(positions, table, content, value), token=token, cutoff=cutoff)
+            select = sql.step(
+                "pairs/tokens", reached=_reached(positions, table, content, value), token=token, cutoff=cutoff
+            )
             found = positions.engine.arrays(select)
             codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
             parts.append((found["position"], codes + len(vocabulary), found["moment"]))
@@ -95,5 +101,5 @@ def _tokens_of(task: PairTask, content: ContentColumn) -> Iterator[tuple[Sql, Sq
 
 
 def _reached(positions: Positions, table: str, content: ContentColumn, value: Sql) -> Sql:
-    known_from = positions.task.timing.known_from(content.path.table, content.column and content.column.name)
+    known_from = positions.task.timing.known_from(content.path.table, content.column.name if content.column else None)
     return positions.reached(table, content.path.hops, [value], known_from=known_from)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 
 from relpipe._core import log
 from relpipe._core.durations import as_day, from_day
-from relpipe._core.errors import DataError
 from relpipe._core.evidence import Floats, Mask
 from relpipe._core.evidence.pairs import TODAY, PairEvidence, Side, TimedNumbers, TimedPairs
 from relpipe._core.names import listed, option
@@ -77,7 +76,7 @@ class PairFetcher:
         )
         if self._left_out and self._is_fit:
             log.note(
-                f"Not learned from, since they repeat or sum up the pairs that there are today: {listed(self._left_out)}. "
+                f"Not learned from, since they repeat or sum up today's pairs: {listed(self._left_out)}. "
                 f"If a column never changes, list it under `fixed` in {schema_file.FILE_NAME}."
             )
         return Fetched(evidence, tuple(self._left_out), self._read)
@@ -89,7 +88,8 @@ class PairFetcher:
         names = [
             column.name
             for column in task.database.columns[table.name].values()
-            if column.kind in ("number", "weight") and column.name not in {*dates.overwritten, *dates.revealed, *table.moved}
+            if column.kind in ("number", "weight")
+            and column.name not in {*dates.overwritten, *dates.revealed, *table.moved}
         ]
         is_of_pair = len(route.path.hops) > 1 and not route.path.hops[-2].forward
         names = names[:_MOST_AMOUNTS] if is_of_pair else []
@@ -97,9 +97,13 @@ class PairFetcher:
         values = value_names(len(names) + 1)[1:]
         select = sql.step(
             "pairs/events",
-            pairs=self._positions.pairs(task.terms.rows.table, route, [table.profiles[it].as_number(sql.name(it)) for it in names]),
+            pairs=self._positions.pairs(
+                task.terms.rows.table, route, [table.profiles[it].as_number(sql.name(it)) for it in names]
+            ),
             occasion=sql.text('dense_rank() over (partition by "first" order by moment)' if task.at else "1"),
-            amounts=sql.joined("", (sql.text(", coalesce(try_cast(max({it}) as float), 'nan') as {it}", it=it) for it in values)),
+            amounts=sql.joined(
+                "", (sql.text(", coalesce(try_cast(max({it}) as float), 'nan') as {it}", it=it) for it in values)
+            ),
             cutoff=self._cutoff,
         )
         first, second, moments, occasions, *amounts = self._engine.arrays(select).values()
@@ -118,13 +122,19 @@ class PairFetcher:
         table = positions.tables[number]
         select = "select coalesce({time}, 'nan') as since from {table} as own order by {position}"
         time = task.timing.of_target(table)
-        since = self._engine.arrays(sql.text(select, time=time, table=positions.of(table), position=positions.position))["since"]
-        contents = [it for it in content_columns(task, task.routes.content[number]) if _name(table, it) not in self._left_out]
+        since = self._engine.arrays(
+            sql.text(select, time=time, table=positions.of(table), position=positions.position)
+        )["since"]
+        contents = [
+            it for it in content_columns(task, task.routes.content[number]) if _name(table, it) not in self._left_out
+        ]
         numbers = {it: fetch_numbers(positions, table, it, self._cutoff) for it in contents if it.is_number}
         if self._is_fit and numbers:
             history = pd.DataFrame({"position": of_events, "moment": events.moments}).groupby("position")["moment"]
             summaries = history.agg(["size", "max"] if task.at else ["size"]).rank()
-            self._left_out += [_name(table, it) for it, values in numbers.items() if self._sums_up(it, values, summaries)]
+            self._left_out += [
+                _name(table, it) for it, values in numbers.items() if self._sums_up(it, values, summaries)
+            ]
         contents = [it for it in contents if _name(table, it) not in self._left_out]
         for content in contents:
             self._read[content.path.table] |= {content.column.name} if content.column else set()
@@ -148,7 +158,7 @@ class PairFetcher:
         return bool((both.corr()["own"].drop("own").abs() >= _OF_THE_PAIRS).any())
 
     def _repeats(self, pairs: TimedPairs, events: TimedPairs, width: int) -> bool:
-        """Return whether another path without a time has hardly any pair but the question's, and so shows hidden ones."""
+        """Return whether another path without a time has hardly any pair of its own, and so shows hidden ones."""
         if self._is_fit and not np.isfinite(pairs.moments).any() and len(pairs.first):
             own, others = (it.first.astype(np.int64) * width + it.second for it in (events, pairs))
             self._left_out += [pairs.name] * bool(np.isin(others, own).mean() > 1 - _LEAST_APART)
@@ -161,7 +171,9 @@ class PairFetcher:
         expression = RowExpression.read("items_where", terms.items_where, self._task.database.tables[terms.items.table])
         expression.check_condition(self._engine)
         self._read[terms.items.table] |= set(expression.columns)
-        is_offered = self._meeting(sql.text("{it} as typed", it=self._positions.of(terms.items.table)), expression.over_typed, count)
+        is_offered = self._meeting(
+            sql.text("{it} as typed", it=self._positions.of(terms.items.table)), expression.over_typed, count
+        )
         if not is_offered.any():
             raise expression.unmet(self._engine)
         return is_offered
@@ -188,7 +200,12 @@ class PairFetcher:
         return is_asked
 
     def _meeting(self, rows: Sql, condition: Sql, count: int) -> Mask:
-        select = sql.text("select {it} as position from {rows} where {condition}", it=self._positions.position, rows=rows, condition=condition)
+        select = sql.text(
+            "select {it} as position from {rows} where {condition}",
+            it=self._positions.position,
+            rows=rows,
+            condition=condition,
+        )
         return np.bincount(self._engine.arrays(select)["position"], minlength=count) > 0
 
 

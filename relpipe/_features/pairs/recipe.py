@@ -64,4 +64,6 @@ class PairRecipe:
         keys = [key for key in self.keys if {key.table, key.references} <= names]
         with catalog.stage_as_saved(self.tables, keys, ("", ""), {}) as database:
             log.replay(database.notes_on_reading())
-            yield pairs_for_model(self.terms, Timing(database, self.times, self.dates), self.keys, at, as_it_is=as_it_is)
+            yield pairs_for_model(
+                self.terms, Timing(database, self.times, self.dates), self.keys, at, as_it_is=as_it_is
+            )

@@ -69,7 +69,9 @@ class Proposer:
 
     def candidates(self, block: Ints) -> CandidatePairs:
         """Return the candidates of the rows at some positions."""
-        chosen = self._products.largest([source.left(block) for source in self.sources.all], self.snapshot.banned(block))
+        chosen = self._products.largest(
+            [source.left(block) for source in self.sources.all], self.snapshot.banned(block)
+        )
         rows, items = block[chosen.rows], chosen.columns
         of_rows, of_items = self._of_sides
         features = dict(self._of_sources(chosen))
@@ -128,12 +130,14 @@ class Proposer:
         found = dots(numbered, _identity_of(pairs.shape[1]), chosen).astype(np.int64) - 1
         exists = found >= 0
         places = (found + (pairs.indptr[block] - np.cumsum(sizes) + sizes)[chosen.rows])[exists]
-        features = {}
+        features: dict[str, Floats] = {}
         for name, values in self._of_pairs.items():
             features[name] = np.full(len(found), np.nan, np.float32)
             features[name][exists] = values[places]
         occasions = self._of_sides[0]["occasions"][block[chosen.rows]]
-        gap = (features["days since first"] - features["days since last"]) / np.where(features["count"] > 1, features["count"] - 1, np.nan)
+        gap = (features["days since first"] - features["days since last"]) / np.where(
+            features["count"] > 1, features["count"] - 1, np.nan
+        )
         features["share of occasions"] = features["count"] / np.maximum(occasions, 1)
         features["usual gap"] = gap
         features["gaps since last"] = features["days since last"] / np.maximum(gap, 1e-3)

@@ -1,4 +1,4 @@
-"""Linear models that score the commonest items for a row: from its other items, its content, or its place in a graph."""
+"""Linear models that score the commonest items for a row: from its items, its content, or its place in a graph."""
 
 import numpy as np
 from scipy import linalg, sparse
@@ -62,7 +62,7 @@ def spectral_embedding(links: Matrix) -> Floats:
 
 def _gram(inputs: Matrix | Floats) -> Floats:
     gram = inputs.T @ inputs
-    return np.asarray(gram.toarray() if sparse.issparse(gram) else gram, np.float32)
+    return np.asarray(gram if isinstance(gram, np.ndarray) else gram.toarray(), np.float32)
 
 
 def _inverse(gram: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Products of sparse matrices of which only each row's largest cells are kept, so that no step lists all pairs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from relpipe._core import parallel
 from relpipe._core.compiled import compiled, inlined
 from relpipe._core.evidence import Floats, Ints, Mask
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 _CELLS_AT_ONCE = 2_000_000
 _UNTOUCHED, _TOUCHED, _CHOSEN, _BANNED = range(4)
@@ -73,7 +73,9 @@ def largest_of_product(left: Matrix, right: Matrix, most: int, banned: Matrix | 
 
     def of_block(rows: slice) -> Matrix:
         chosen = products.largest([left[rows]], None if banned is None else banned[rows])
-        return sparse.csr_array((chosen.values[:, 0], chosen.columns, chosen.starts), (len(chosen.starts) - 1, right.shape[1]))
+        return sparse.csr_array(
+            (chosen.values[:, 0], chosen.columns, chosen.starts), (len(chosen.starts) - 1, right.shape[1])
+        )
 
     size = min(_CELLS_AT_ONCE // max(most, 1), max(left.shape[0] // 8, 256))
     return sparse.csr_array(sparse.vstack(parallel.each(of_block, parallel.blocks(left.shape[0], size)), format="csr"))
@@ -96,7 +98,14 @@ def largest_of_dense(scores: Floats, columns: Ints, width: int, most: int) -> Ma
 
 def dots(left: Matrix, right: Matrix, chosen: Chosen) -> Floats:
     """Return, for each chosen cell, the dot product of its row of `left` with the row of `right` at its column."""
-    own, other = Stacked.of([left]), Stacked(right.indptr.astype(np.int64), right.indices.astype(np.int32, copy=False), right.data.astype(np.float32, copy=False))
+    own, other = (
+        Stacked.of([left]),
+        Stacked(
+            right.indptr.astype(np.int64),
+            right.indices.astype(np.int32, copy=False),
+            right.data.astype(np.float32, copy=False),
+        ),
+    )
     return _dots(*own, *other, chosen.starts, chosen.columns, left.shape[1])
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TypeVar, cast
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-import pandas as pd
 from relpipe._core.evidence import Floats, Ints, Mask
 from relpipe._core.evidence.pairs import PairEvidence, Side, TimedPairs
 from relpipe._graph.pairs.products import Matrix, identity, scaled, sums, unit_rows
@@ -67,7 +67,9 @@ class Snapshot:
             return {}
         ages = (self.cutoff - self.evidence.events.moments[self._visible]).astype(np.float32)
         lasts = self._firsts + self.counts.astype(int) - 1
-        later_occasions = self._occasions[self.evidence.events.first[self._visible]] - self.evidence.occasions[self._visible]
+        later_occasions = (
+            self._occasions[self.evidence.events.first[self._visible]] - self.evidence.occasions[self._visible]
+        )
         later_occasions = later_occasions.astype(np.float32)
         return {
             "count": self.counts,
@@ -91,7 +93,10 @@ class Snapshot:
     def of_rows(self) -> dict[str, Floats]:
         """The features of each row."""
         sizes = self.row_sizes
-        features = {"items": sizes, "usual popularity": _ratio(self._by_row(np.log1p(self.item_sizes)[self._items]), sizes)}
+        features: dict[str, np.ndarray] = {
+            "items": sizes,
+            "usual popularity": _ratio(self._by_row(np.log1p(self.item_sizes)[self._items]), sizes),
+        }
         features |= {f"avg({name})": _ratio(self._by_row(values), sizes) for name, values in self.amounts.items()}
         if self.evidence.has_time:
             pairs = self.of_pairs
@@ -106,17 +111,22 @@ class Snapshot:
     def of_items(self) -> dict[str, Floats]:
         """The features of each item. With time, its counts are shares, so that they do not grow with the business."""
         sizes = self.item_sizes
-        features = {"share of rows": sizes / max(np.count_nonzero(self.row_sizes), 1)}
+        rows = max(int(np.count_nonzero(self.row_sizes)), 1)
+        features: dict[str, Floats] = {"share of rows": sizes / rows}
         features |= {f"avg({name})": _ratio(self._by_item(values), sizes) for name, values in self.amounts.items()}
         if self.evidence.has_time:
             since_last = self.of_pairs["days since last"]
             for name, span in _SPANS.items():
                 is_recent = since_last <= span * self._scale
-                active = np.count_nonzero(self._by_row(is_recent.astype(np.float32)))
+                active = int(np.count_nonzero(self._by_row(is_recent.astype(np.float32))))
                 features[f"share in last {name}"] = self._by_item(is_recent.astype(np.float32)) / max(active, 1)
-            floor = 1 / max(np.count_nonzero(self.row_sizes), 1)
-            features["trend"] = (features["share in last window"] + floor) / (features["share in last 3 windows"] + floor)
-            features["latest trend"] = (features["share in last quarter window"] + floor) / (features["share in last window"] + floor)
+            floor = 1 / rows
+            features["trend"] = (features["share in last window"] + floor) / (
+                features["share in last 3 windows"] + floor
+            )
+            features["latest trend"] = (features["share in last quarter window"] + floor) / (
+                features["share in last window"] + floor
+            )
             features["repeat rate"] = self._by_item((self.counts > 1).astype(np.float32)) / (sizes + 3)
             features["days since last"] = _extreme(np.fmin, self._items, since_last, len(sizes))
             features["days since first"] = _extreme(np.fmax, self._items, self.of_pairs["days since first"], len(sizes))

@@ -56,10 +56,17 @@ class Sources:
     """The sources of one snapshot. `breadth` is about how many candidates a row gets, and bounds all work for it."""
 
     def __init__(self, snapshot: Snapshot, breadth: int, is_offered: Mask) -> None:
-        self._snapshot, self._evidence, self._breadth, self._is_offered = snapshot, snapshot.evidence, breadth, is_offered
+        self._snapshot, self._evidence, self._breadth, self._is_offered = (
+            snapshot,
+            snapshot.evidence,
+            breadth,
+            is_offered,
+        )
         self._identity = identity(self._evidence.items.count)
         self.recent = largest_of_rows(snapshot.weights, 2 * breadth)  # a row that has everything costs no more
-        self._had = sparse.csr_array((np.ones_like(self.recent.data), self.recent.indices, self.recent.indptr), self.recent.shape)
+        self._had = sparse.csr_array(
+            (np.ones_like(self.recent.data), self.recent.indices, self.recent.indptr), self.recent.shape
+        )
         # The largest linear model takes one core, so it is fitted beside the others.
         groups = parallel.each(lambda make: list(make()), [self._of_ease, self._all_others])
         self.all = [*groups[1], *groups[0]]
@@ -184,7 +191,9 @@ class Sources:
         had = self._had
         yield CandidateSource("common neighbors", "linked rows", had.__getitem__, had, 0)
         allocated = scaled(had, columns=sums(had) ** -1)
-        yield CandidateSource(neighbors_name(self._evidence.events.name), "linked rows", allocated.__getitem__, had, 0.5)
+        yield CandidateSource(
+            neighbors_name(self._evidence.events.name), "linked rows", allocated.__getitem__, had, 0.5
+        )
         if not self._evidence.is_mutual:
             yield CandidateSource("the other way round", "other", transposed(had).__getitem__, self._identity, 0.3)
 

@@ -4,14 +4,10 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from typing import TYPE_CHECKING
-from typing import NamedTuple
-from relpipe._learners.lightgbm_wrapper import TreeExamples
-from relpipe._targets.rankings import NO_ITEM, Lists
-from relpipe._methods.ranking.calibration import fit_calibration, probabilities
 from relpipe._core import log, parallel
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.evidence.pairs import PairEvidence
@@ -19,9 +15,11 @@ from relpipe._graph.pairs.candidates import CandidatePairs, Proposer
 from relpipe._graph.pairs.products import Matrix
 from relpipe._graph.pairs.sources import FAVORITES, POPULAR, TOGETHER, neighbors_name
 from relpipe._learners import lightgbm_wrapper
-from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeSettings
+from relpipe._learners.lightgbm_wrapper import TreeExamples, TreeSettings
+from relpipe._methods.ranking.calibration import fit_calibration, probabilities
 from relpipe._methods.ranking.examples import PairExamples
 from relpipe._methods.ranking.model import Ranker, each_block, joined
+from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.pairs.checked import CheckedLists
 from relpipe._validation.pairs.trials import PairTrial, Trials
 
@@ -69,9 +67,13 @@ class _Tried(NamedTuple):
 
 def fit_ranking(evidence: PairEvidence, top: int, metric: str, seed: int) -> FittedRanking:
     """Learn from some trials, and choose on another."""
-    began = time.perf_counter()
-    breadth = int(np.clip(_MOST_CANDIDATES // max(np.count_nonzero(evidence.is_asked[0]), 1), _NARROWEST, _WIDEST))
-    return _Fit(evidence, max(breadth, 2 * top), top, metric, seed).run(began)
+    return _Fit(evidence, breadth_for(evidence, top), top, metric, seed).run(time.perf_counter())
+
+
+def breadth_for(evidence: PairEvidence, top: int) -> int:
+    """Return about how many candidates a row is to get. Very many rows get fewer."""
+    rows = max(int(np.count_nonzero(evidence.is_asked[0])), 1)
+    return max(int(np.clip(_MOST_CANDIDATES // rows, _NARROWEST, _WIDEST)), 2 * top)
 
 
 class _Fit:
@@ -152,7 +154,9 @@ class _Fit:
             is_dense=True,
             threads=parallel.threads(),
         )
-        pairs = max(int(np.count_nonzero(self._evidence.is_asked[0])), 1) * self._breadth
+        pairs = max(int(np.count_nonzero(self._evidence.is_asked[0])), 1) * min(
+            self._breadth, self._evidence.items.count
+        )
         rounds = min(_ROUNDS, lightgbm_wrapper.affordable_trees(pairs)) * (1 if start is None else _FURTHER_SHARE)
         grouped = TreeExamples(examples.inputs, examples.is_true.astype(int), None, start, examples.sizes)
         with log.working("Learning"):
@@ -176,7 +180,10 @@ class _Fit:
 
         blocks = each_block(proposer, rows, of_block)
         return _Tried(
-            {name: CheckedLists.of(joined([made[name][0] for _, made in blocks]), truth) for name in rivals},
+            {
+                name: CheckedLists.of(joined([made[name][0] for _, made in blocks]), truth, trial.is_scored)
+                for name in rivals
+            },
             {name: np.concatenate([made[name][1] for _, made in blocks]) for name in rivals},
             PairExamples.joined([examples for examples, _ in blocks if examples]) if learns else None,
         )

@@ -8,6 +8,8 @@ from relpipe._graph.pairs.candidates import CandidatePairs
 
 # Whether a row gets anything at all shows in these, and the order of its items does not depend on that.
 _OF_THE_ROW = ("row: items", "row: days since last", "row: occasions", "row: decayed count")
+_IF_UNKNOWN = (0, 1000, 0, 0)  # a row without events is taken for one that has long been idle
+INPUT_COUNT = len(_OF_THE_ROW) + 5
 _PENALTY = 1.0
 _STEPS = 25
 _LARGEST_STEP = 2.0
@@ -17,7 +19,9 @@ def calibration_inputs(candidates: CandidatePairs, places: Ints, scores: Floats)
     """Return the inputs of each place in each list, as (rows, top, inputs)."""
     own = np.append(scores, 0)[places]
     of_row = np.vstack([candidates.matrix(_OF_THE_ROW), np.zeros(len(_OF_THE_ROW))])[places[:, 0]]
-    of_row = np.column_stack([np.log1p(np.nan_to_num(of_row)), of_row[:, 0] == 0, own[:, 0], np.ones(len(own))])
+    of_row = np.column_stack(
+        [np.log1p(np.where(np.isnan(of_row), _IF_UNKNOWN, of_row)), of_row[:, 0] == 0, own[:, 0], np.ones(len(own))]
+    )
     ranks = np.broadcast_to(np.log1p(np.arange(places.shape[1])), places.shape)
     return np.concatenate([np.stack([own, ranks], axis=2), np.repeat(of_row[:, None], places.shape[1], axis=1)], axis=2)
 

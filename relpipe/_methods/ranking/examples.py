@@ -26,8 +26,12 @@ class PairExamples(NamedTuple):
         rows, sizes = candidates.chosen.rows, np.diff(candidates.chosen.starts)
         found = np.bincount(rows, is_true, len(sizes))
         rates = (found > 0) * (_FEWEST_OTHERS + _OTHERS_PER_TRUE * found) / np.maximum(sizes - found, 1)
-        kept = is_true | (np.random.default_rng([*seed, *candidates.block[:1].tolist()]).random(len(rows)) < rates[rows])
-        return cls(candidates.matrix(names, kept), is_true[kept], np.bincount(rows[kept], minlength=len(sizes))[found > 0])
+        kept = is_true | (
+            np.random.default_rng([*seed, *candidates.block[:1].tolist()]).random(len(rows)) < rates[rows]
+        )
+        return cls(
+            candidates.matrix(names, kept), is_true[kept], np.bincount(rows[kept], minlength=len(sizes))[found > 0]
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["PairExamples"]) -> "PairExamples":

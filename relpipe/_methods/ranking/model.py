@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from scipy import special
 
-from relpipe._methods.ranking.calibration import calibration_inputs, probabilities
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints
 from relpipe._graph.pairs.candidates import CandidatePairs, Proposer
 from relpipe._graph.pairs.sources import POPULAR
 from relpipe._learners import lightgbm_wrapper
+from relpipe._methods.ranking.calibration import calibration_inputs, probabilities
 from relpipe._targets.rankings import NO_ITEM, Lists, best_places
 
 if TYPE_CHECKING:

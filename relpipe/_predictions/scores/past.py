@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from relpipe._core.errors import DataError
-from relpipe._core.names import counted, distinct_names, listed, match_name, quoted
+from relpipe._core.names import counted, distinct_names, listed, match_name, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, select_columns
 from relpipe._engines.sql import Sql
@@ -25,6 +25,7 @@ from relpipe._targets.registry import kind_of_outcome
 _TIMES = ("as_of", "start", "run_at")
 _DECISIONS = ("accepted", "flagged")
 _NAMES = ("as_of", "start", "prediction", "probability", "low", "high", *_DECISIONS, "run_at", "model_id")
+_ESTIMATES = ("prediction", "low", "high", "probability")  # that are numbers. Of a list, `prediction` is the rank
 _NO_TIME = sql.text("cast(null as timestamp)")
 
 
@@ -85,7 +86,9 @@ class _Reader:
         header = list(self._types)
         self._key = outcomes.key_in(header)
         # A name that the key has too was written with a number.
-        written = distinct_names([*self._key, *_NAMES])[len(self._key) :]
+        self._items = outcomes.item_key
+        names = ["rank" if name == "prediction" and self._items else name for name in _NAMES]
+        written = distinct_names([*self._key, *self._items, *names])[-len(names) :]
         found = {name: match_name(it, header) for name, it in zip(_NAMES, written, strict=True)}
         self._columns = {name: column for name, column in found.items() if column}
         self._of_classes = [name for name in header if name[:2].lower() == "p_" and not match_name(name, self._key)]
@@ -93,11 +96,11 @@ class _Reader:
     def read(self) -> Past:
         self._check_header()
         columns = self._columns
-        has_classes = "probability" in columns
+        has_classes = "probability" in columns and not self._items
         numbers = [columns["probability"], *self._of_classes] if has_classes else []
         rules = dict.fromkeys(numbers, ColumnRules("number"))
         rules |= {columns[name]: ColumnRules("date") for name in _TIMES if name in columns}
-        estimates = [] if has_classes else [name for name in ("prediction", "low", "high") if name in columns]
+        estimates = [] if has_classes else [name for name in _ESTIMATES if name in columns]
         kind = kind_of_outcome(
             "text" if has_classes else "date" if self._holds_dates(columns["prediction"]) else "real"
         )
@@ -107,6 +110,7 @@ class _Reader:
         typed = self._typed(rules)
 
         values = {f"key_{number}": self._text(self._in_header(name)) for number, name in enumerate(self._key)}
+        values |= {f"item_{number}": self._text(self._in_header(name)) for number, name in enumerate(self._items)}
         for name in _TIMES:
             values[name] = sql.text("cast({it} as timestamp)", it=typed[columns[name]]) if name in columns else _NO_TIME
         values["model_id"] = sql.text("cast({it} as varchar)", it=self._or_null("model_id"))
@@ -130,6 +134,10 @@ class _Reader:
 
     def _check_header(self) -> None:
         header, columns = list(self._types), self._columns
+        if self._items and match_name("prediction", header) and "prediction" not in columns:
+            raise of_another_question("they are no lists of items")
+        if not self._items and match_name("rank", header) and "prediction" not in columns:
+            raise of_another_question(f"they are lists, so their question has {option('items')}")
         if "prediction" not in columns or not ("probability" in columns or "low" in columns):
             raise DataError(
                 f"{quoted(self._table.name)} holds no predictions of relpipe's: its columns are {listed(header, 8)}, "
@@ -145,6 +153,8 @@ class _Reader:
                 f"they begin with {listed(header[:1])}, and a row of {quoted(self._outcomes.name)} goes by "
                 f"{listed(self._key)}"
             )
+        if not all(match_name(name, header) for name in self._items):
+            raise of_another_question(f"they have no item {listed(self._items)}")
         if ("as_of" in columns) != self._outcomes.has_cutoffs:
             raise of_another_question(
                 'they have no "as_of", as a forecast has' if self._outcomes.has_cutoffs else "they are a forecast"
@@ -162,6 +172,7 @@ class _Reader:
         if "run_at" in self._columns and not self._leading:
             return
         key = sql.commas(sql.name(f"key_{number}") for number in range(len(self._key)))
+        key = sql.commas([key, sql.name("prediction")]) if self._items else key
         repeats = "(select 1 from ({past}) as past group by {key}, as_of, start, run_at having count(*) > 1) as repeats"
         if not (count := self._engine.count(sql.text(repeats, past=select, key=key))):
             return

@@ -26,7 +26,7 @@ _BLANKS: Mapping[str | None, Sql] = {
 }
 _ADVICE = {
     "where": "Write one condition on a row's own columns, such as \"plan <> 'trial'\".",
-    "items_where": "Write one condition on an item's own columns, such as \"in_stock\".",
+    "items_where": 'Write one condition on an item\'s own columns, such as "in_stock".',
     "outcome": 'Write one expression over a row\'s own columns, such as "delivered_at > promised_at". '
     "To sum up its next events, pass --events and --within too.",
 }

@@ -33,6 +33,7 @@ class Outcomes(ABC):
     fingerprint: str | None  # of what it asks, if its name does not say all of that
     has_cutoffs: bool  # whether its predictions have an `as_of`
     arrive_by_rule: bool  # whether all labels of a run come in together, so that nobody chooses among them
+    item_key: Sequence[str] = ()  # the columns that name an item, if its predictions are lists of items
 
     @abstractmethod
     def key_in(self, header: Sequence[str]) -> Sequence[str]:
@@ -70,13 +71,13 @@ def of_another_question(why: str) -> DataError:
     )
 
 
-def same_key(engine: Engine, past: Sql, rows: Sql, count: int) -> Sql:
+def same_key(engine: Engine, past: Sql, rows: Sql, count: int, prefix: str = "key") -> Sql:
     """Return the condition that joins `past` to `own` rows. A file may have lost the types of their key."""
     past_types, own_types = engine.columns(past), engine.columns(sql.subquery(rows))
     conditions = []
-    for name in (f"key_{number}" for number in range(count)):
-        theirs, own = sql.name("past", name), sql.name("own", name)
-        if past_types[name] != own_types[name]:
+    for name, past_name in ((f"key_{number}", f"{prefix}_{number}") for number in range(count)):
+        theirs, own = sql.name("past", past_name), sql.name("own", name)
+        if past_types[past_name] != own_types[name]:
             theirs = sql.text("try_cast({theirs} as {kind})", theirs=theirs, kind=Sql(own_types[name]))
         if own_types[name] == "VARCHAR":
             theirs, own = (sql.text("trim({it})", it=it) for it in (theirs, own))

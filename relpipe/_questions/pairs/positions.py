@@ -47,14 +47,26 @@ class Positions:
         """Return the copy of a side's table."""
         return self._copies[table]
 
-    def reached(self, table: str, hops: Sequence[Hop], values: Sequence[Sql], timing: Timing | None = None, known_from: str | None = None) -> Sql:
+    def reached(
+        self,
+        table: str,
+        hops: Sequence[Hop],
+        values: Sequence[Sql],
+        timing: Timing | None = None,
+        known_from: str | None = None,
+    ) -> Sql:
         """Return a SELECT of the `position` of each row of a side with all that it reaches: moment, v0, v1, ..."""
         timing = timing or self.task.timing
         if not hops:
             moment = sql.text("coalesce({it}, 'inf')", it=timing.day(table, known_from)) if known_from else NO_TIME
-            named = (sql.text(", {value} as {name}", value=it, name=name) for it, name in zip(values, value_names(len(values)), strict=True))
+            named = (
+                sql.text(", {value} as {name}", value=it, name=name)
+                for it, name in zip(values, value_names(len(values)), strict=True)
+            )
             select = "select {position} as position, {moment} as moment{values} from {table} as own"
-            return sql.text(select, position=self.position, moment=moment, values=sql.joined("", named), table=self.of(table))
+            return sql.text(
+                select, position=self.position, moment=moment, values=sql.joined("", named), table=self.of(table)
+            )
         return sql.step(
             "pairs/reached",
             position=self.position,
@@ -64,7 +76,7 @@ class Positions:
         )
 
     def pairs(self, first: str, route: Route, amounts: Sequence[Sql] = (), timing: Timing | None = None) -> Sql:
-        """Return a SELECT of the `first`, `second` and `moment` of each pair along a route, with amounts as v1, v2, ..."""
+        """Return a SELECT of the `first`, `second` and `moment` of each pair along a route, and v1, v2, ..."""
         *hops, last = route.path.hops
         near, far = joined_on(self.task.database, last)
         names = sql.joined("", (sql.text(", near.{it}", it=it) for it in value_names(len(amounts) + 1)[1:]))
@@ -82,7 +94,9 @@ class Positions:
         """Return a SELECT of each position of a side with its key, as it was written, as key_0, key_1, ..."""
         source = self.task.source
         whole = source.tables[table]
-        keys = sql.commas(sql.aliased(value, f"key_{number}") for number, value in enumerate(keys_as_written(source, whole)))
+        keys = sql.commas(
+            sql.aliased(value, f"key_{number}") for number, value in enumerate(keys_as_written(source, whole))
+        )
         own = self.task.database.tables[table]
         return sql.step(
             "pairs/keys",

@@ -51,7 +51,9 @@ class Routes:
 
     @property
     def tables(self) -> list[str]:
-        return list(dict.fromkeys(name for path in self.paths for name in (path.table, *(hop.far[0] for hop in path.hops))))
+        return list(
+            dict.fromkeys(name for path in self.paths for name in (path.table, *(hop.far[0] for hop in path.hops)))
+        )
 
 
 def find_routes(database: StagedDatabase, rows: str, items: str, pairs: Route, depth: int) -> Routes:
@@ -82,7 +84,11 @@ def find_routes(database: StagedDatabase, rows: str, items: str, pairs: Route, d
 
 def routes_between(database: StagedDatabase, first: str, last: str, depth: int) -> list[Route]:
     """Return the paths that go down to a table's children and then up to another. Two directions of a link are one."""
-    paths = [path for path in _walk(database, first, depth + 1, {first}, last) if path.table == last and path.hops[-1].forward]
+    paths = [
+        path
+        for path in _walk(database, first, depth + 1, {first}, last)
+        if path.table == last and path.hops[-1].forward
+    ]
     if first != last:
         return [Route(path) for path in paths]
     by_keys = {frozenset(hop.key for hop in path.hops): path for path in reversed(paths)}
@@ -95,12 +101,14 @@ def choose_route(database: StagedDatabase, rows: NamedSide, items: NamedSide, ev
     if not routes:
         raise DataError(
             f"no table pairs {quoted(rows.name)} with {quoted(items.name)}: none has keys that lead to both, within "
-            f"{option('depth', depth)}. `relpipe schema` shows the keys. Add the missing one to {schema_file.FILE_NAME}, "
-            f"or name the column that holds the items, as in {option('items', 'TABLE.COLUMN')}."
+            f"{option('depth', depth)}. `relpipe schema` shows the keys. Add the missing one to "
+            f"{schema_file.FILE_NAME}, or name the column that holds the items: {option('items', 'TABLE.COLUMN')}."
         )
     if events:
         routes = _named(database, rows.table, routes, events, depth)
-    if items.origin and (through := [it for it in _directed(database, rows.table, routes, depth) if _ends_by(it, items.origin)]):
+    if items.origin and (
+        through := [it for it in _directed(database, rows.table, routes, depth) if _ends_by(it, items.origin)]
+    ):
         routes = through
     if rows.distinct and not events:
         routes = [it for it in routes if it.path.hops[0].far[0] == rows.distinct.table] or routes
@@ -160,8 +168,10 @@ def _ends_by(route: Route, column: tuple[str, str]) -> bool:
     return (key.table, key.columns[0]) == column
 
 
-def _walk(database: StagedDatabase, start: str, most_hops: int, closed: Collection[str], end: str | None = None) -> list[JoinPath]:
-    """Return the paths that never go down after going up, the shortest first. They may enter only the `end` of the closed."""
+def _walk(
+    database: StagedDatabase, start: str, most_hops: int, closed: Collection[str], end: str | None = None
+) -> list[JoinPath]:
+    """Return the paths that never go down after going up, the shortest first. Only the `end` may be closed."""
     keys = [key for key in database.keys if database.tables[key.table].rows]
     found = [JoinPath(start, start)]
     for path in found:  # it grows

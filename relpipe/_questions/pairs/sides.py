@@ -68,7 +68,9 @@ class NamedSide:
             moved = database.tables[self.distinct.table].moved
             database = self.distinct.added_to(database, views, keys)
             source = database.tables[self.distinct.table]
-            return replace(database, tables={**database.tables, source.name: replace(source, moved=source.moved | moved)})
+            return replace(
+                database, tables={**database.tables, source.name: replace(source, moved=source.moved | moved)}
+            )
         return self._with_listed(database, views) if self.is_listed else database
 
     def _with_listed(self, database: StagedDatabase, views: Namespace) -> StagedDatabase:
@@ -101,4 +103,6 @@ class NamedSide:
         tables = {**database.tables, self.table: table}
         key = ForeignKey(source.name, (column,), self.table, (column,), reason="asked about", list=True)
         columns = {**database.columns, self.table: {column: Column(column, "identifier", "declared", "asked about")}}
-        return replace(database, tables=tables, columns=columns, keys={**database.keys, key: usage(engine, key, tables)})
+        return replace(
+            database, tables=tables, columns=columns, keys={**database.keys, key: usage(engine, key, tables)}
+        )

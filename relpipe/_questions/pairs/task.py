@@ -22,7 +22,15 @@ from relpipe._questions.forecast.lifetimes import begins_at_its_time
 from relpipe._questions.forecast.past import as_it_was
 from relpipe._questions.forecast.reading import key_of
 from relpipe._questions.forecast.row_filter import RowFilter, timeless_columns
-from relpipe._questions.pairs.routes import Route, Routes, backwards, choose_route, find_routes, from_examples, route_named
+from relpipe._questions.pairs.routes import (
+    Route,
+    Routes,
+    backwards,
+    choose_route,
+    find_routes,
+    from_examples,
+    route_named,
+)
 from relpipe._questions.pairs.sides import NamedSide
 from relpipe._questions.pairs.terms import PairTerms
 from relpipe._schema import schema_file
@@ -64,16 +72,18 @@ class PairTask:
         """Return the latest windows before its date in which the log was up, or raise if there are too few."""
         if not (self.at and self.flow and (within := self.terms.within)):
             return []
-        windows = [(within.after(self.at, -back), within.after(self.at, 1 - back)) for back in range(1, _MOST_WINDOWS + 1)]
+        windows = [
+            (within.after(self.at, -back), within.after(self.at, 1 - back)) for back in range(1, _MOST_WINDOWS + 1)
+        ]
         first = first_day(self.flow)
         windows = [it for it in windows if as_day(it[0]) > first and was_logged(self.flow.outages, *it)]
         if len(windows) < 2:
             days = as_day(self.at) - first
             shorter = f"{int(days / 4)}d" if days >= 4 else f"{max(int(6 * days), 1)}h"
             raise DataError(
-                f"too little history: {quoted(self.routes.pairs.table)} covers {days:,.0f} days before {spelled(self.at)}, "
-                f"and it takes more than two windows of {within}, one to learn from and one to check on. Shorten "
-                f"{option('within')} to {shorter} or less, or add older events."
+                f"too little history: {quoted(self.routes.pairs.table)} covers {days:,.0f} days before "
+                f"{spelled(self.at)}, and it takes more than two windows of {within}, one to learn from and one to "
+                f"check on. Shorten {option('within')} to {shorter} or less, or add older events."
             )
         return windows
 
@@ -100,7 +110,18 @@ def read_pairs(catalog: Catalog, name: str, options: TaskOptions, top: int, *, a
     route = choose_route(whole, rows, items, events, options.depth)
     only_new = options.new or not options.within
     terms = PairTerms(
-        rows, items, route.path.name, route.is_mutual, options.depth, options.within, options.active, None, only_new, top, None, options.items_where
+        rows,
+        items,
+        route.path.name,
+        route.is_mutual,
+        options.depth,
+        options.within,
+        options.active,
+        None,
+        only_new,
+        top,
+        None,
+        options.items_where,
     )
     routes = putting.routes(whole, terms)
     timing = _find_timing(whole, terms, routes, Hindsight()) if options.within else Timing(whole, {})

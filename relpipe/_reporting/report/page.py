@@ -91,6 +91,7 @@ def render(report: Report, plan: Plan, details: Details) -> str:
         in_words=in_words,
         value=plan.target.spell,
     )
+    assert report.diagnosis
     diagnosis, intervals = report.diagnosis, _intervals(report.evaluation)
     names = [each.method for each in report.evaluation.results]
     others = [name for name in names if name not in ("majority", report.method)]

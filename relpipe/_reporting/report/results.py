@@ -45,7 +45,7 @@ class Report(Result):
     method: str  # behind the confusion matrix and the predictions
     rows: int
     classes: dict[str, int]  # the known rows of each; those of a number are its quintiles
-    diagnosis: Diagnosis
+    diagnosis: Diagnosis | None  # None for lists of items
     evaluation: Evaluation
     curve: tuple[Point, ...]
     confusion: dict[str, dict[str, int]]  # by true and predicted class
@@ -70,7 +70,7 @@ class Report(Result):
         return self.evaluation._main_table()
 
     def _sections(self) -> list[Section]:
-        return self.diagnosis._sections() + self.evaluation._sections()
+        return (self.diagnosis._sections() if self.diagnosis else []) + self.evaluation._sections()
 
     def _repr_html_(self) -> str:
         return f'<iframe sandbox srcdoc="{escape(self.html)}" style="width: 100%; height: 80vh; border: 0"></iframe>'

@@ -161,7 +161,7 @@ def _check_classes(
     if too_many:
         raise DataError(
             f"the target {name} has {count:,} classes, past the limit of {options.max_classes:,}. "
-            f"Merge the rare ones, or raise {option('max_classes')}."
+            f"Merge the rare ones, raise {option('max_classes')}, or list the likeliest with `relpipe recommend`."
         )
 
 
@@ -201,7 +201,8 @@ def _report_lists(table: StagedTable, column: Column, classes: pd.DataFrame) -> 
         has_item = sql.text("list_contains({items}, {item})", items=split, item=item)
     log.warn(
         f"{quoted(f'{table.name}.{column.name}')} holds lists, so each of its {len(classes):,} different lists of "
-        f"{len(items):,} items is a class. To ask about one item, predict a column that says whether a row has it, "
+        f"{len(items):,} items is a class. `relpipe recommend` with {option('items', f'{table.name}.{column.name}')} "
+        "finds the missing items. To ask about one item, predict a column that says whether a row has it, "
         f"such as {has_item}, and leave this one out with {option('ignore', f'{table.name}.{column.name}')}."
     )
 

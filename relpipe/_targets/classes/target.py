@@ -98,7 +98,7 @@ class ClassTarget(Target):
         if len(self.classes) > options.max_classes:
             raise DataError(
                 f"{subject} has {len(self.classes):,} classes, past the limit of {options.max_classes:,}. "
-                f"Merge the rare ones, or raise {option('max_classes')}."
+                f"Merge the rare ones, raise {option('max_classes')}, or list the likeliest with `relpipe recommend`."
             )
         rarest = self.classes.sort_values("members").iloc[0]
         if rarest["members"] < _FEW_EXAMPLES:

@@ -21,12 +21,14 @@ class CheckedLists:
     relevant: Ints  # how many true items each row has
 
     @classmethod
-    def of(cls, lists: Lists, truth: Matrix) -> "CheckedLists":
+    def of(cls, lists: Lists, truth: Matrix, is_scored: Mask | None = None) -> "CheckedLists":
         own = truth[lists.rows]
         sizes, width = np.diff(own.indptr), truth.shape[1]
         places = np.arange(len(sizes), dtype=np.int64)
         is_hit = np.isin(places[:, None] * width + lists.items, np.repeat(places, sizes) * width + own.indices)
-        return cls(lists, is_hit & (lists.items != NO_ITEM), sizes)
+        return cls(
+            lists, is_hit & (lists.items != NO_ITEM), sizes if is_scored is None else sizes * is_scored[lists.rows]
+        )
 
     @property
     def scored(self) -> int:

@@ -71,7 +71,7 @@ def expect_of_lists(
     (popular, popular_words), *rules = ((checked[name], it) for name, it in words.rules.items() if name in checked)
     top = lists.is_hit.shape[1]
     # The rows that will be scored are other ones, and about as many in proportion.
-    to_come = max(asked * lists.scored / len(lists.relevant), 1)
+    to_come = max(asked * (1 if split[0] == "rows" else lists.scored / len(lists.relevant)), 1)
     critical_value = float(special.stdtrit(lists.scored - 1, 0.975))
 
     def interval(name: str) -> tuple[float, float, float]:

@@ -31,6 +31,7 @@ class PairTrial:
     wanted: Mask
     rows: Ints  # that get a list
     is_offered: Mask
+    is_scored: Mask | None = None  # of each row, if the others only show how likely their items are
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.evidence, self.cutoff, self.visible)
@@ -71,11 +72,11 @@ class Trials:
         return self._at_cutoff(1, None) if self._evidence.has_time else self._hiding(0, self.split)
 
     def sparser(self) -> PairTrial | None:
-        """Return a trial that is to `to_check` as that is to the question, which has lost no pair to a trial."""
-        return None if self._evidence.has_time else self._hiding(1, self.split, lost=0)
+        """Return a trial that is to `to_check` as that is to the question, by losing yet more pairs."""
+        return None if self._evidence.has_time else self._hiding(0, self.split, lost=_FOLDS - 1)
 
     def to_learn(self) -> Iterator[PairTrial]:
-        """Yield other trials, the most useful first. None has a pair of `to_check` to find."""
+        """Yield other trials, the most useful first. None has to find what `to_check` is scored on."""
         evidence = self._evidence
         for number in range(2, len(evidence.cutoffs)) if evidence.has_time else range(1, _FOLDS):
             random = np.random.default_rng([self._seed, number])
@@ -102,14 +103,13 @@ class Trials:
         evidence, events = self._evidence, self._evidence.events
         row_folds = np.random.default_rng(self._seed).permutation(evidence.rows.count) % _FOLDS
         pair_folds = (self._draws() * _FOLDS).astype(int)
-        folds = self._of_rows(row_folds == fold) if split == "rows" else pair_folds == fold
-        asked = evidence.is_asked[0]
-        wanted = folds
-        if random and split == "rows":  # rows that have pairs get lists too
-            wanted = wanted | ((pair_folds == fold) & (self._of_rows(row_folds == fold % (_FOLDS - 1) + 1)))
-            asked = asked & np.isin(row_folds, [fold, fold % (_FOLDS - 1) + 1])
-        elif split == "rows":
-            asked = asked & (row_folds == fold)
+        asked, is_scored = evidence.is_asked[0], None
+        wanted = pair_folds == fold
+        if split == "rows":  # rows that have items get lists too, so some of them lose a few
+            is_scored, is_thinned = row_folds == fold, row_folds == fold % (_FOLDS - 1) + 1
+            wanted = self._of_rows(is_scored) | (wanted & self._of_rows(is_thinned))
+            # A row without any pair says nothing of which it lacks.
+            asked = asked & (is_scored | is_thinned) & (np.bincount(events.first, minlength=len(asked)) > 0)
         visible = ~wanted
         if lost is not None:
             is_lost = self._of_rows(row_folds == lost) if split == "rows" else pair_folds == lost
@@ -118,9 +118,7 @@ class Trials:
             visible = ~wanted & ~is_lost
         if random:
             visible = visible & ~self._of_new(random)
-        if split == "rows":  # a row without any pair says nothing of which it lacks
-            asked = asked & (np.bincount(events.first, minlength=len(asked)) > 0)
-        return PairTrial(evidence, TODAY, visible, wanted, np.flatnonzero(asked), evidence.is_offered)
+        return PairTrial(evidence, TODAY, visible, wanted, np.flatnonzero(asked), evidence.is_offered, is_scored)
 
     def _draws(self) -> Floats:
         """Draw a number from 0 to 1 for each event, which is the same for all events of a pair."""
@@ -136,7 +134,9 @@ class Trials:
     def _of_rows(self, is_picked: Mask) -> Mask:
         """Return which events are of some rows, at either end if they count for both."""
         events = self._evidence.events
-        return is_picked[events.first] | is_picked[events.second] if self._evidence.is_mutual else is_picked[events.first]
+        return (
+            is_picked[events.first] | is_picked[events.second] if self._evidence.is_mutual else is_picked[events.first]
+        )
 
     def _of_new(self, random: np.random.Generator) -> Mask:
         """Return the events of a few rows and items, which then stand for new ones. Those need content or links."""
@@ -145,4 +145,6 @@ class Trials:
             random.random(side.count) < share * bool(side.vocabulary or side.links or side.numbers)
             for side, share in ((evidence.rows, _NEW_ROWS), (evidence.items, _NEW_ITEMS))
         )
-        return self._of_rows(items) if evidence.is_mutual else rows[evidence.events.first] | items[evidence.events.second]
+        return (
+            self._of_rows(items) if evidence.is_mutual else rows[evidence.events.first] | items[evidence.events.second]
+        )

@@ -1,0 +1,157 @@
+"""The reasons for a recommendation: facts of the tables, by how much the ranker would lose without each."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from relpipe._core.evidence import Floats, Ints
+from relpipe._core.names import counted, plural, quoted
+from relpipe._graph.pairs.candidates import CandidatePairs, Proposer
+from relpipe._graph.pairs.products import Matrix, transposed
+from relpipe._graph.pairs.sources import BY_TOKEN, LIKE_ITEMS, TOGETHER, Basis
+from relpipe._methods.ranking.model import Ranker
+from relpipe._questions.pairs.wording import PairWords
+
+_MOST_REASONS = 2
+_LEAST_SHARE = 0.2  # of the largest loss, for a second reason
+_OFTEN = 3  # rows that have two items, from which those go together
+
+Facts = list[str | None]
+
+
+class PairReasons:
+    """Explains the lists of one proposer."""
+
+    def __init__(self, proposer: Proposer, ranker: Ranker, words: PairWords, item_names: Sequence[str]) -> None:
+        self._proposer, self._ranker, self._words, self._names = proposer, ranker, words, item_names
+        self._snapshot, self._evidence = proposer.snapshot, proposer.snapshot.evidence
+        self._sources = {source.name: source for source in proposer.sources.all}
+        self._by_item: dict[str, Matrix] = {}
+
+    def of(self, candidates: CandidatePairs, places: Ints) -> list[str]:
+        """Return the reasons of the candidates at some places."""
+        if not len(places):
+            return []
+        rows, items = candidates.rows[places], candidates.items[places]
+        tellers: dict[Basis, Callable[[], Facts]] = {
+            "own": lambda: self._own(candidates, places),
+            "other": lambda: self._other(candidates, places),
+            "together": lambda: self._together(rows, items),
+            "linked rows": lambda: self._linked_rows(rows, items),
+            "linked items": lambda: self._through_item("linked items", "linked to {}", rows, items),
+            "like items": lambda: self._through_item("like items", "like {}", rows, items),
+            "like rows": lambda: self._like_rows(rows, items),
+        }
+        losses = {
+            basis: loss for basis in tellers if (loss := self._loss_without(basis, candidates, places)) is not None
+        }
+        facts = {basis: tellers[basis]() for basis in losses}
+        reasons = []
+        for at, item in enumerate(items.tolist()):
+            true = sorted(
+                ((loss[at], fact) for basis, loss in losses.items() if (fact := facts[basis][at])), reverse=True
+            )
+            told = [fact for loss, fact in true if loss > 0 and loss >= _LEAST_SHARE * true[0][0]][:_MOST_REASONS]
+            reasons.append("; ".join(told) or self._popular(item))
+        return reasons
+
+    def _loss_without(self, basis: Basis, candidates: CandidatePairs, places: Ints) -> Floats | None:
+        """Return how much lower each pair scores if nothing of one basis speaks for it, or None if none is read."""
+        ranker = self._ranker
+        if ranker.rule:
+            return np.ones(len(places)) if self._proposer.basis_of(ranker.rule) == basis else None
+        columns = [at for at, name in enumerate(ranker.features) if self._proposer.basis_of(name) == basis]
+        if not columns:
+            return None
+        inputs = candidates.matrix(ranker.features, places)
+        whole = ranker.scores(inputs).sum(axis=0)
+        inputs[:, columns] = [np.nan if ranker.features[at].startswith("pair: ") else 0 for at in columns]
+        return np.asarray(whole - ranker.scores(inputs).sum(axis=0))
+
+    def _own(self, candidates: CandidatePairs, places: Ints) -> Facts:
+        def fact(count: float, days: float) -> str | None:
+            if np.isnan(count):
+                return None
+            ago = f"{counted(int(days), 'day')} ago" if days >= 1 else "less than a day ago"
+            return (
+                f"{self._words.had} once, {ago}" if count == 1 else f"{self._words.had} {count:,.0f} times, last {ago}"
+            )
+
+        return [fact(*pair) for pair in candidates.matrix(["pair: count", "pair: days since last"], places).tolist()]
+
+    def _other(self, candidates: CandidatePairs, places: Ints) -> Facts:
+        names = [name for name, source in self._sources.items() if source.basis == "other"]
+        own = {pairs.name for pairs in self._evidence.others}
+        facts = [
+            f"already in {quoted(name)}" if name in own else "it has this link the other way round" for name in names
+        ]
+        return [facts[int(np.argmax(row))] if row.max() > 0 else None for row in candidates.matrix(names, places)]
+
+    def _together(self, rows: Ints, items: Ints) -> Facts:
+        partners = self._strongest(TOGETHER, rows, items)
+        owners = self._owners
+        both = owners[np.maximum(partners, 0)].multiply(owners[items]).sum(axis=1)
+        often = "often bought with {}" if self._words.is_bought else "often goes with {}"
+        return [
+            often.format(quoted(self._names[partner])) if partner >= 0 and count >= _OFTEN else None
+            for partner, count in zip(partners.tolist(), both.tolist(), strict=True)
+        ]
+
+    def _linked_rows(self, rows: Ints, items: Ints) -> Facts:
+        snapshot, side = self._snapshot, self._evidence.rows
+        graphs = {self._words.links[links.name]: snapshot.links(side, links) for links in side.links}
+        facts: Facts = [None] * len(rows)
+        for noun, graph in reversed((graphs or {"neighbors": snapshot.pairs}).items()):
+            neighbors = graph[rows]
+            having = neighbors.multiply(self._owners[items]).sum(axis=1).astype(int)
+            for at, (count, total) in enumerate(zip(having.tolist(), np.diff(neighbors.indptr).tolist(), strict=True)):
+                if count:
+                    facts[at] = f"{count:,} of its {total:,} {noun} {'has' if count == 1 else 'have'} it"
+        return facts
+
+    def _through_item(self, basis: Basis, words: str, rows: Ints, items: Ints) -> Facts:
+        name = (
+            LIKE_ITEMS
+            if basis == "like items"
+            else next((it.name for it in self._sources.values() if it.basis == basis), "")
+        )
+        return [None if it < 0 else words.format(quoted(self._names[it])) for it in self._strongest(name, rows, items)]
+
+    def _like_rows(self, rows: Ints, items: Ints) -> Facts:
+        vocabulary = self._evidence.rows.vocabulary
+        if not self._evidence.are_rows:
+            tokens = self._strongest(BY_TOKEN, rows, items)
+            phrase = f"{self._words.had} by others with {{0.attribute}} {{1}}"
+        else:
+            content = self._snapshot.content(self._evidence.rows)
+            tokens = _largest_cells(content[rows].multiply(content[items]))
+            phrase = "both have {0.attribute} {1}"
+        return [
+            None if it < 0 else phrase.format(vocabulary[it], quoted(vocabulary[it].value)) for it in tokens.tolist()
+        ]
+
+    def _popular(self, item: int) -> str:
+        count = int(self._snapshot.item_sizes[item])
+        if not count:
+            return "nothing speaks for another item"
+        return f"{self._words.had} by {count:,} {self._words.row if count == 1 else plural(self._words.row)}"
+
+    @cached_property
+    def _owners(self) -> Matrix:
+        return transposed(self._snapshot.pairs)
+
+    def _strongest(self, name: str, rows: Ints, items: Ints) -> Ints:
+        """Return the item or token of each row that adds most to one source's score of a pair, or -1."""
+        if name not in self._sources:
+            return np.full(len(rows), -1)
+        source = self._sources[name]
+        if name not in self._by_item:
+            self._by_item[name] = transposed(source.right)
+        return _largest_cells(source.left(rows).multiply(self._by_item[name][items]))
+
+
+def _largest_cells(matrix: Matrix) -> Ints:
+    if not matrix.nnz:
+        return np.full(matrix.shape[0], -1)
+    return np.where(matrix.sum(axis=1) > 0, matrix.tocsr().argmax(axis=1), -1)
