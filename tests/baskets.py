@@ -69,7 +69,7 @@ def club(seed=0, size=400):
 
 
 def list_scores(lists, truth, top=10):
-    """The mean of each metric over the rows that have a true item. Both tables begin with a row and end with an item."""
+    """The mean of each metric over the rows that have a true item. Each table has a row and then an item."""
     true = truth.groupby(truth.columns[0])[truth.columns[-1]].agg(set)
     scores = []
     for row, items in lists.groupby(lists.columns[0])[lists.columns[-1]].agg(list).items():

@@ -122,14 +122,12 @@ class PairReasons:
         vocabulary = self._evidence.rows.vocabulary
         if not self._evidence.are_rows:
             tokens = self._strongest(BY_TOKEN, rows, items)
-            phrase = f"{self._words.had} by others with {{0.attribute}} {{1}}"
+            phrase = f"{self._words.had} by others with"
         else:
             content = self._snapshot.content(self._evidence.rows)
             tokens = _largest_cells(content[rows].multiply(content[items]))
-            phrase = "both have {0.attribute} {1}"
-        return [
-            None if it < 0 else phrase.format(vocabulary[it], quoted(vocabulary[it].value)) for it in tokens.tolist()
-        ]
+            phrase = "both have"
+        return [None if it < 0 else f"{phrase} {vocabulary[it]}" for it in tokens.tolist()]
 
     def _popular(self, item: int) -> str:
         count = int(self._snapshot.item_sizes[item])

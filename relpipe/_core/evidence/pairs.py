@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence.arrays import Floats, Ints, Mask
+from relpipe._core.names import quoted
 
 ALWAYS = float("-inf")  # the time of what has none
 TODAY = float("inf")  # the cutoff of a question without time
@@ -50,6 +51,10 @@ class Token(NamedTuple):
 
     attribute: str
     value: str
+    is_part: bool = False  # of a text or a list
+
+    def __str__(self) -> str:
+        return f"{quoted(self.value)} in {self.attribute}" if self.is_part else f"{self.attribute} {quoted(self.value)}"
 
 
 @dataclass(frozen=True)

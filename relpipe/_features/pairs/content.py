@@ -1,6 +1,6 @@
 """The content of the rows or of the items: the categories, words and numbers of their table and of those near it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -77,27 +77,24 @@ def fetch_tokens(
     vocabulary: list[Token] = []
     parts = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))]
     for content in contents:
-        for value, token in _tokens_of(positions.task, content):
-            select = sql.step(
-                "pairs/tokens", reached=_reached(positions, table, content, value), token=token, cutoff=cutoff
-            )
-            found = positions.engine.arrays(select)
-            codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
-            parts.append((found["position"], codes + len(vocabulary), found["moment"]))
-            vocabulary += [Token(content.name, str(value)) for value in values]
+        assert content.column
+        value, token = _token_of(positions.task, content.path, content.column)
+        reached = _reached(positions, table, content, value)
+        found = positions.engine.arrays(sql.step("pairs/tokens", reached=reached, token=token, cutoff=cutoff))
+        codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
+        parts.append((found["position"], codes + len(vocabulary), found["moment"]))
+        vocabulary += [Token(content.name, str(value), content.column.kind not in _OF_CATEGORIES) for value in values]
     return TimedPairs(table, *map(np.concatenate, zip(*parts, strict=True))), vocabulary
 
 
-def _tokens_of(task: PairTask, content: ContentColumn) -> Iterator[tuple[Sql, Sql]]:
-    """Yield the SQL of a column's value, and that of a token of such a value."""
-    assert content.column
-    column = content.column
-    profile, name = task.database.tables[content.path.table].profiles[column.name], sql.name(column.name)
+def _token_of(task: PairTask, path: JoinPath, column: Column) -> tuple[Sql, Sql]:
+    """Return the SQL of a column's value, and that of a token of such a value. A flag has one only where it is set."""
+    profile, name = task.database.tables[path.table].profiles[column.name], sql.name(column.name)
+    if column.kind == "boolean":
+        return profile.as_text(name), sql.text("case when v0 not in ('false', '0') then v0 end")
     if column.kind in _OF_CATEGORIES:
-        is_flag = column.kind == "boolean"
-        yield profile.as_text(name), sql.text("case when v0 not in ('false', '0') then v0 end" if is_flag else "v0")
-    else:
-        yield profile.as_items(name, column.separator if column.kind == "list" else None), sql.text("unnest(v0)")
+        return profile.as_text(name), sql.text("v0")
+    return profile.as_items(name, column.separator if column.kind == "list" else None), sql.text("unnest(v0)")
 
 
 def _reached(positions: Positions, table: str, content: ContentColumn, value: Sql) -> Sql:

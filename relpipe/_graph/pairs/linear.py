@@ -8,11 +8,11 @@ from relpipe._graph.pairs.products import Matrix, scaled, sums
 
 _MOST_ROWS = 50_000  # that a model is fitted on
 _PENALTY_OF_EASE = 4  # times the mean number of rows of an item. Half of it grows with the item's own
-_ITERATIONS = 10  # of the subspace iteration
+_ITERATIONS = 19  # of the subspace iteration
 _SPARE_VECTORS = 32
 _SHIFT = 0.4  # of the eigenvalues, so that the negative ones lose
 _MOST_CELLS = 20_000_000  # of an embedding
-_MOST_DIMENSIONS = 128
+_MOST_DIMENSIONS = 256
 
 
 def ease(pairs: Matrix) -> Floats:

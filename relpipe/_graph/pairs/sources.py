@@ -185,7 +185,7 @@ class Sources:
         yield CandidateSource(f"{links.name} of {links.name}", "linked rows", onward.__getitem__, second, 0.1)
         if len(self._head) and whole.nnz:
             embedding = snapshot.remembered(links, "embedding", lambda: linear.spectral_embedding(whole))
-            yield self._of_ridge(f"embedding of {links.name}", "linked rows", embedding, 2)
+            yield self._of_ridge(f"embedding of {links.name}", "linked rows", embedding, 5)
 
     def _of_common_neighbors(self) -> Iterator[CandidateSource]:
         had = self._had

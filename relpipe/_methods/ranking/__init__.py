@@ -1,5 +1,6 @@
 """Fitting a recommender: one boosted ranker over the candidates, unless a rule of thumb is as good."""
 
+import gc
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -179,6 +180,9 @@ class _Fit:
             return (PairExamples.of(candidates, truth, self._names, [self._seed]) if learns else None), made
 
         blocks = each_block(proposer, rows, of_block)
+        del proposer
+        if len(self._evidence.events.first) > _MANY_EVENTS:
+            gc.collect()  # a proposer's sources refer back to it, and would stay beside those of the next
         return _Tried(
             {
                 name: CheckedLists.of(joined([made[name][0] for _, made in blocks]), truth, trial.is_scored)

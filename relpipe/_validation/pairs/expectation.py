@@ -15,6 +15,7 @@ from relpipe._validation.pairs.checked import CheckedLists
 
 _PRESUMED_DRIFT = 0.05  # the standard deviation between periods, relative to a score
 _PRESUMED_PERIODS = 2  # the number of observed periods that this presumption weighs as much as
+_FIRST_LOSS = 1.5  # how much more the first pairs that are lost may lower a score than the next, as a power
 
 
 class ListWords(NamedTuple):
@@ -80,7 +81,7 @@ def expect_of_lists(
         if sparser is None:
             variance += 2 * (_drift(earlier, name) * score) ** 2
         margin = critical_value * math.sqrt(variance)
-        ends = score, score * lists.rise_from(sparser, name)
+        ends = score, score * lists.rise_from(sparser, name) ** _FIRST_LOSS
         return score, max(min(ends) - margin, 0), min(max(ends) + margin, 1)
 
     best_rule, name = max(rules, key=lambda rule: rule[0].score(metric), default=(popular, ""))
