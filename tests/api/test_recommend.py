@@ -104,7 +104,7 @@ def test_a_saved_model_gives_the_same_lists_and_serves_new_rows_and_items(shop, 
 
 def test_one_flat_file_with_filters_and_only_new_items(shop):
     flat = sold(shop).merge(shop["product"]).merge(shop["customer"])
-    question = {"items": "sales.product_id", "within": "30d", "at": AT, "new": True, "top": 3, "active": "30d"}
+    question = {"items": "product_id", "within": "30d", "at": AT, "new": True, "top": 3, "active": "30d"}
     found = relpipe.recommend(
         {"sales": flat}, "sales.customer_id", where="region = 'N'", items_where="aisle <> 'rye'", **question
     )
@@ -112,6 +112,13 @@ def test_one_flat_file_with_filters_and_only_new_items(shop):
     active = past[(past["placed"] >= AT - pd.Timedelta(30, "D")) & (past["region"] == "N")]
     assert set(found["customer_id"]) == set(active["customer_id"]) and found.merge(past[PAIR]).empty
     assert "rye" not in set(found.merge(shop["product"])["aisle"])
+
+
+def test_rows_that_a_filter_leaves_without_a_past_learn_from_the_others(shop):
+    customer = pd.concat([shop["customer"], pd.DataFrame({"customer_id": [900, 901], "region": ["N", "W"]})])
+    found = relpipe.recommend(shop | {"customer": customer}, "customer", top=3, where="customer_id >= 900", **NEXT)
+    assert found.merge(shop["product"])["aisle"].tolist() == ["tea"] * 3 + ["oil"] * 3
+    assert found.attrs["expected"] is None
 
 
 def test_missing_pairs_come_from_the_links():

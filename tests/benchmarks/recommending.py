@@ -91,7 +91,8 @@ from scipy import sparse
 folder = sys.argv[1]
 pairs = duckdb.sql(f"select customer_id, product_id, count(*) as n from '{folder}/invoice.parquet' "
     f"join '{folder}/line.parquet' using (invoice_id) group by all").df()
-matrix = sparse.csr_matrix((pairs["n"].astype("f"), (pairs["customer_id"].factorize()[0], pairs["product_id"].factorize()[0])))
+places = pairs["customer_id"].factorize()[0], pairs["product_id"].factorize()[0]
+matrix = sparse.csr_matrix((pairs["n"].astype("f"), places))
 model = AlternatingLeastSquares()
 model.fit(matrix, show_progress=False)
 model.recommend(np.arange(matrix.shape[0]), matrix, filter_already_liked_items=False)
@@ -121,15 +122,19 @@ def generated(scratch, events, extra="from range(0) select 0, 0, 0"):
     (source := scratch / f"shop_{len(list(scratch.iterdir()))}").mkdir()
     duckdb.sql(
         f"""
-        copy (select range as customer_id, 'r' || range % 50 as region from range({customers})) to '{source}/customer.parquet';
-        copy (select range as product_id, 'a' || range // 100 as aisle from range({products})) to '{source}/product.parquet';
+        copy (select range as customer_id, 'r' || range % 50 as region from range({customers}))
+        to '{source}/customer.parquet';
+        copy (select range as product_id, 'a' || range // 100 as aisle from range({products}))
+        to '{source}/product.parquet';
         copy (
             select customer_id, product_id, date '2024-01-01' + day::int as bought_on
             from (
                 select
                     range % {customers} as customer_id,
-                    floor(case when random() < 0.7 then hash(range % {customers}) % {products // 100} * 100 + 100 * random() ** 2
-                    else {products} * random() ** 3 end)::int as product_id,
+                    floor(case
+                        when random() < 0.7 then hash(range % {customers}) % {products // 100} * 100 + 100 * random()**2
+                        else {products} * random()**3
+                    end)::int as product_id,
                     floor(360 * random()) as day
                 from range({events})
                 union all {extra.format(customers=customers, products=products)}

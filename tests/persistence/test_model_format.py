@@ -136,7 +136,7 @@ def test_an_old_file_is_saved_as_the_current_fixture(name, tmp_path):
 
 
 def test_every_part_of_the_schema_is_in_a_fixture_that_loads():
-    tags = {"model"}
+    tags = {"model", "pair_model"}  # the document itself has no tag
     for path in (FIXTURES / f"models-{VERSION}").glob("*.relpipe"):
         relpipe.Model.load(path)
         json.loads(entries(path)["model.json"], object_hook=lambda each: tags.add(each.get("$")))

@@ -37,7 +37,8 @@ def test_every_metric_is_scikit_learns(classes):
         "average-precision": metrics.average_precision_score(one_hot, scores, **given),
         "log-loss": metrics.log_loss(truth, beliefs, **given),
     }
-    assert [*theirs, "rmse", "mae", "r2"] == list(METRICS) == keywords_of("fit")["metric"].choices
+    choices = [*theirs, "rmse", "mae", "r2", "map", "ndcg", "recall"]  # test_recommend.py checks the last three
+    assert choices == keywords_of("fit")["metric"].choices and [*choices, "precision"] == list(METRICS)
     numbers, guesses = random.normal(size=(2, 200))
     for name, of in (
         ("rmse", metrics.root_mean_squared_error),

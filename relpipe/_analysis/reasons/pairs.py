@@ -84,7 +84,10 @@ class PairReasons:
         names = [name for name, source in self._sources.items() if source.basis == "other"]
         own = {pairs.name for pairs in self._evidence.others}
         facts = [
-            f"already in {quoted(name)}" if name in own else "it has this link the other way round" for name in names
+            f"paired with it in {quoted(name.partition('.')[0])}"
+            if name in own
+            else "it has this link the other way round"
+            for name in names
         ]
         return [facts[int(np.argmax(row))] if row.max() > 0 else None for row in candidates.matrix(names, places)]
 

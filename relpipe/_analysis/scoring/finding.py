@@ -59,6 +59,8 @@ def finding_of(scores: RunScores) -> Finding:
         gone = latest.run.rows - measured.found
         left = f" {counted(gone, 'row')} of it can no longer be found." if gone and not latest.run.as_of else ""
         details.insert(0, f"That is by {measured.scored:,} of its {latest.run.rows:,} rows.{left}")
+    if scores.runs[-1] is not latest and not scores.runs[-1].measured.due:
+        details.append(f"Of the later runs, {scores.why_none}.")
     warning = measured.bias and (
         f"The {measured.scored:,} labels that have come in for the latest scored run are a biased few of its "
         f"{measured.due:,} rows: {measured.bias}. Its score is not that of all rows, and is not held against the model."

@@ -19,7 +19,7 @@ from relpipe._predictions.scores.classes import Classes, ClassMeasures
 from relpipe._predictions.scores.lists import measure_lists
 from relpipe._predictions.scores.measured import Measured
 from relpipe._predictions.scores.numbers import measure_numbers
-from relpipe._predictions.scores.past import Past, Run
+from relpipe._predictions.scores.past import Past, PastRun
 from relpipe._questions.outcomes import Outcomes, PastRows, of_another_question
 from relpipe._targets import rankings
 from relpipe._targets.base import Target
@@ -44,7 +44,7 @@ class Promise(NamedTuple):
 class ScoredRun(NamedTuple):
     """One run, with what was stated of it if its model is at hand."""
 
-    run: Run
+    run: PastRun
     measured: Measured
     stated: Expected | None
     precision: float | None  # that its accepted rows were to have
@@ -189,12 +189,12 @@ def _is_among(text: str, ids: Collection[ModelId]) -> bool:
     return found is not None and any(found.digest == it.digest for it in ids)
 
 
-def _runs_of_question(runs: Sequence[Run], outcomes: Outcomes) -> list[Run]:
+def _runs_of_question(runs: Sequence[PastRun], outcomes: Outcomes) -> list[PastRun]:
     """Leave out the runs whose `model_id` shows that they answer another question."""
     if not runs:
         raise DataError("the predictions have no rows. Check what wrote them.")
 
-    def is_of_another(run: Run) -> bool:
+    def is_of_another(run: PastRun) -> bool:
         found = ModelId.read(run.model_id or "")
         if found is None:
             return False
@@ -213,7 +213,7 @@ def _runs_of_question(runs: Sequence[Run], outcomes: Outcomes) -> list[Run]:
     return kept
 
 
-def _runs_at(runs: Sequence[Run], at: datetime | None) -> Sequence[Run]:
+def _runs_at(runs: Sequence[PastRun], at: datetime | None) -> Sequence[PastRun]:
     if at is None:
         return runs
     if kept := [run for run in runs if run.as_of == at]:

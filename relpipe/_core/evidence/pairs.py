@@ -85,7 +85,8 @@ class PairEvidence:
     is_offered: Mask  # of each item
     cutoffs: Sequence[float]  # that of the question, and then earlier ones, the latest first
     ends: Sequence[float]  # of the window after each
-    is_asked: Sequence[Mask]  # at each, of each row
+    is_active: Sequence[Mask]  # at each, of each row. These are learned from
+    is_asked: Sequence[Mask]  # those of them that meet any filter
     only_new: bool  # whether a pair that exists is never listed
     are_rows: bool  # whether the items are the rows themselves
     is_mutual: bool  # whether each pair then counts for both of its ends

@@ -45,6 +45,7 @@ def content_columns(task: PairTask, paths: Sequence[JoinPath]) -> list[ContentCo
         unused |= {
             name for key in database.keys if key.table == table.name and key.references in sides for name in key.columns
         }
+        unused |= set(() if path.hops else table.primary_key[-1:])  # it only counts the rows of the key's other parts
         if path.hops and not path.hops[-1].forward:
             found.append(ContentColumn(path, None))
         for column in database.columns[table.name].values():

@@ -59,6 +59,7 @@ class PairFetcher:
         if task.at and terms.within:
             windows = [(task.at, terms.within.after(task.at)), *windows]
         cutoffs, ends = ([as_day(window[end]) for window in windows] or [TODAY] for end in (0, 1))
+        is_active = [self._active(rows.count, events, cutoff) for cutoff in cutoffs]
         evidence = PairEvidence(
             rows,
             items,
@@ -69,7 +70,8 @@ class PairFetcher:
             self._offered(items.count),
             cutoffs,
             ends,
-            [self._asked(rows.count, events, cutoff) for cutoff in cutoffs],
+            is_active,
+            [self._meeting_filter(rows.count, cutoff) & its for cutoff, its in zip(cutoffs, is_active, strict=True)],
             terms.only_new,
             are_rows=items is rows,
             is_mutual=terms.is_mutual,
@@ -178,8 +180,8 @@ class PairFetcher:
             raise expression.unmet(self._engine)
         return is_offered
 
-    def _asked(self, count: int, events: TimedPairs, cutoff: float) -> Mask:
-        """Return which rows are active, and meet the filter by what was known at a cutoff."""
+    def _meeting_filter(self, count: int, cutoff: float) -> Mask:
+        """Return which rows meet the filter by what was known at a cutoff."""
         task, terms = self._task, self._task.terms
         is_asked = np.ones(count, bool)
         if where := terms.where:
@@ -194,10 +196,13 @@ class PairFetcher:
                 is_asked = self._meeting(rows, where.condition(task.timing, terms.rows.table), count)
             if cutoff == self._cutoff and not is_asked.any():
                 raise where.unmet(task.timing, terms.rows.table, task.at)
-        if terms.active:
-            is_recent = (events.moments >= as_day(terms.active.after(from_day(cutoff), -1))) & (events.moments < cutoff)
-            is_asked &= np.bincount(events.first[is_recent], minlength=count) > 0
         return is_asked
+
+    def _active(self, count: int, events: TimedPairs, cutoff: float) -> Mask:
+        if not (active := self._task.terms.active):
+            return np.ones(count, bool)
+        is_recent = (events.moments >= as_day(active.after(from_day(cutoff), -1))) & (events.moments < cutoff)
+        return np.bincount(events.first[is_recent], minlength=count) > 0
 
     def _meeting(self, rows: Sql, condition: Sql, count: int) -> Mask:
         select = sql.text(

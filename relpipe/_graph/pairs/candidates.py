@@ -10,7 +10,7 @@ from scipy import sparse
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Mask
-from relpipe._graph.pairs.products import Chosen, Matrix, Products, dots, largest_of_product, unit_rows
+from relpipe._graph.pairs.products import Cells, Matrix, Products, dots, largest_of_product, unit_rows
 from relpipe._graph.pairs.snapshot import Snapshot
 from relpipe._graph.pairs.sources import POPULAR, Basis, Sources
 
@@ -22,7 +22,7 @@ class CandidatePairs:
     """The candidates of a block of rows, row after row."""
 
     block: Ints  # the positions of the rows
-    chosen: Chosen
+    chosen: Cells
     features: dict[str, Floats]
 
     @cached_property
@@ -93,7 +93,7 @@ class Proposer:
         name = feature.removesuffix(", against the best")
         return next((source.basis for source in self.sources.all if source.name == name), None)
 
-    def _of_sources(self, chosen: Chosen) -> Iterator[tuple[str, Floats]]:
+    def _of_sources(self, chosen: Cells) -> Iterator[tuple[str, Floats]]:
         sizes = np.diff(chosen.starts)
         starts = chosen.starts[:-1][sizes > 0]
         for source, column in zip(self.sources.all, chosen.values.T, strict=True):
@@ -107,7 +107,7 @@ class Proposer:
                 best = np.repeat(np.maximum.reduceat(values, starts), sizes[sizes > 0]) if len(values) else values
                 yield f"{source.name}, against the best", values / np.maximum(best, np.float32(1e-12))
 
-    def _of_content(self, block: Ints, chosen: Chosen) -> dict[str, Floats]:
+    def _of_content(self, block: Ints, chosen: Cells) -> dict[str, Floats]:
         content = self._content
         if not content.shape[1]:
             return {}
@@ -121,7 +121,7 @@ class Proposer:
             features["content: cosine of the row's links with the item"] = dots(smoothed[block], content, chosen)
         return features
 
-    def _of_history(self, block: Ints, chosen: Chosen) -> dict[str, Floats]:
+    def _of_history(self, block: Ints, chosen: Cells) -> dict[str, Floats]:
         pairs = self.snapshot.pairs
         own = pairs[block]
         sizes = np.diff(own.indptr)

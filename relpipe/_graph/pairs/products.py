@@ -16,7 +16,7 @@ _CELLS_AT_ONCE = 2_000_000
 _UNTOUCHED, _TOUCHED, _CHOSEN, _BANNED = range(4)
 
 
-class Stacked(NamedTuple):
+class StackedRows(NamedTuple):
     """The rows of several matrices, one after the other."""
 
     starts: Ints
@@ -24,7 +24,7 @@ class Stacked(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, matrices: Sequence[Matrix]) -> "Stacked":
+    def of(cls, matrices: Sequence[Matrix]) -> "StackedRows":
         lengths = np.concatenate([np.diff(matrix.indptr) for matrix in matrices])
         return cls(
             np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]),
@@ -33,7 +33,7 @@ class Stacked(NamedTuple):
         )
 
 
-class Chosen(NamedTuple):
+class Cells(NamedTuple):
     """Some columns of each row, with their values in each of several products."""
 
     starts: Ints  # of each row's columns
@@ -53,17 +53,17 @@ class Products:
         starts = np.cumsum([0, *(right.shape[0] for right in distinct)])
         places = {id(right): start for right, start in zip(distinct, starts, strict=False)}
         self._offsets = np.array([places[id(right)] for right in rights], np.int64)
-        self._right = Stacked.of(distinct)
+        self._right = StackedRows.of(distinct)
         self._quotas = np.array(quotas, np.int64)
         is_allowed = np.ones(rights[0].shape[1], bool) if is_allowed is None else is_allowed
         self._states = np.where(is_allowed, _UNTOUCHED, _BANNED).astype(np.int8)
 
-    def largest(self, lefts: Sequence[Matrix], banned: Matrix | None = None) -> Chosen:
+    def largest(self, lefts: Sequence[Matrix], banned: Matrix | None = None) -> Cells:
         """Return for each row the columns that are among the largest positive ones of any product, but for `banned`."""
         banned = sparse.csr_array((lefts[0].shape[0], 1)) if banned is None else banned
-        starts, columns, _ = Stacked.of([banned])
-        left, states = Stacked.of(lefts), self._states.copy()
-        return Chosen(*_largest(*left, *self._right, self._offsets, self._quotas, starts, columns, states))
+        starts, columns, _ = StackedRows.of([banned])
+        left, states = StackedRows.of(lefts), self._states.copy()
+        return Cells(*_largest(*left, *self._right, self._offsets, self._quotas, starts, columns, states))
 
 
 def largest_of_product(left: Matrix, right: Matrix, most: int, banned: Matrix | None = None) -> Matrix:
@@ -96,11 +96,11 @@ def largest_of_dense(scores: Floats, columns: Ints, width: int, most: int) -> Ma
     return sparse.csr_array(cells, (len(scores), width))
 
 
-def dots(left: Matrix, right: Matrix, chosen: Chosen) -> Floats:
+def dots(left: Matrix, right: Matrix, chosen: Cells) -> Floats:
     """Return, for each chosen cell, the dot product of its row of `left` with the row of `right` at its column."""
     own, other = (
-        Stacked.of([left]),
-        Stacked(
+        StackedRows.of([left]),
+        StackedRows(
             right.indptr.astype(np.int64),
             right.indices.astype(np.int32, copy=False),
             right.data.astype(np.float32, copy=False),

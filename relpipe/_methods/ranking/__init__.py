@@ -22,7 +22,7 @@ from relpipe._methods.ranking.examples import PairExamples
 from relpipe._methods.ranking.model import Ranker, each_block, joined
 from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.pairs.checked import CheckedLists
-from relpipe._validation.pairs.trials import PairTrial, Trials
+from relpipe._validation.pairs.trials import PairTrial, PairTrials
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -39,6 +39,7 @@ _MOST_IDLE = 10  # times as many rows as have a true item
 _ENOUGH_ROWS = 4000  # with a true item, in all trials
 _MANY_EVENTS = 2_000_000  # from which each further trial costs more than it brings
 _FEWEST_TRUE = 30  # candidates, to grow any tree from
+_FEWEST_TO_CHOOSE = 30  # rows with a true item
 _CLEARLY = 1.0  # standard errors, by which the ranker or a rule must beat what is simpler
 _CLEARLY_OVER_POPULAR = 2.0
 _ROUNDS = 80
@@ -54,7 +55,7 @@ class FittedRanking:
     checked: Mapping[str, CheckedLists]  # by the name of the method
     sparser: CheckedLists | None  # of the choice, where yet more pairs are hidden
     earlier: Sequence[CheckedLists]  # of one simple rule in the trials, which show how periods differ
-    trials: Trials
+    trials: PairTrials
     seconds: float
 
 
@@ -80,7 +81,7 @@ def breadth_for(evidence: PairEvidence, top: int) -> int:
 class _Fit:
     def __init__(self, evidence: PairEvidence, breadth: int, top: int, metric: str, seed: int) -> None:
         self._evidence, self._breadth, self._top, self._metric, self._seed = evidence, breadth, top, metric, seed
-        self._trials = Trials(evidence, seed)
+        self._trials = PairTrials(evidence, seed)
         self._names: list[str] = []
         self._probe = Ranker(breadth, (), (), TOGETHER if evidence.only_new else FAVORITES)
         self._rules = {MOST_POPULAR: POPULAR} | ({} if evidence.only_new else {"favorites": FAVORITES})
@@ -95,6 +96,10 @@ class _Fit:
         del examples
         with log.working("Validating"):
             trial = self._check(self._trials.to_check(), rivals | {_PROBE: self._probe})
+            is_filtered = not np.array_equal(self._evidence.is_asked, self._evidence.is_active)
+            if is_filtered and trial.checked[_PROBE].scored < _FEWEST_TO_CHOOSE:
+                self._trials.checks_all = True
+                trial = self._check(self._trials.to_check(), rivals | {_PROBE: self._probe})
             checked = dict(trial.checked)
             earlier.append(checked.pop(_PROBE))
             choice = self._choose(checked)

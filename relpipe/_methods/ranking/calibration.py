@@ -11,6 +11,7 @@ _OF_THE_ROW = ("row: items", "row: days since last", "row: occasions", "row: dec
 _IF_UNKNOWN = (0, 1000, 0, 0)  # a row without events is taken for one that has long been idle
 INPUT_COUNT = len(_OF_THE_ROW) + 5
 _PENALTY = 1.0
+_PRIOR_MISSES = 50  # so that a trial without any list promises little
 _STEPS = 25
 _LARGEST_STEP = 2.0
 
@@ -30,7 +31,7 @@ def fit_calibration(inputs: Floats, is_hit: Mask) -> Floats:
     """Return the weights of some (places, inputs), by Newton's method. The last is the intercept."""
     penalty = np.diag([*[_PENALTY] * (inputs.shape[1] - 1), 1e-3])
     weights = np.zeros(inputs.shape[1])
-    weights[-1] = special.logit((is_hit.sum() + 0.5) / (len(is_hit) + 1))
+    weights[-1] = special.logit((is_hit.sum() + 0.5) / (len(is_hit) + _PRIOR_MISSES))
     for _ in range(_STEPS if is_hit.any() else 0):
         expected = special.expit(inputs @ weights)
         curvature = (inputs * (expected * (1 - expected))[:, None]).T @ inputs + penalty

@@ -29,7 +29,7 @@ _ESTIMATES = ("prediction", "low", "high", "probability")  # that are numbers. O
 _NO_TIME = sql.text("cast(null as timestamp)")
 
 
-class Run(NamedTuple):
+class PastRun(NamedTuple):
     """The rows that one call predicted. What the predictions do not say is None."""
 
     as_of: pd.Timestamp | None
@@ -46,7 +46,7 @@ class Past:
     select: Sql  # of key_0, key_1, ..., of each of `_NAMES` that its kind has, and of p0, p1, ...
     key: Sequence[str]
     kind: type[Target]
-    runs: Sequence[Run]  # the oldest first
+    runs: Sequence[PastRun]  # the oldest first
     spellings: Sequence[str]  # of the classes of p0, p1, ...
     decisions: Sequence[str]  # those of `accepted` and `flagged` that they have
 
@@ -63,7 +63,7 @@ class Past:
         select = "select cast(prediction as varchar) from (select distinct prediction from ({past}) as past) as classes"
         return sorted(text for (text,) in self.engine.rows(sql.text(select, past=self.select)))
 
-    def only(self, runs: Sequence[Run]) -> "Past":
+    def only(self, runs: Sequence[PastRun]) -> "Past":
         return replace(self, runs=runs)
 
 
@@ -185,7 +185,7 @@ class _Reader:
             'together. Score each by itself, or give them a column "run_at" that tells them apart.'
         )
 
-    def _runs(self, select: Sql, decisions: Sequence[str]) -> list[Run]:
+    def _runs(self, select: Sql, decisions: Sequence[str]) -> list[PastRun]:
         found = self._engine.frame(sql.step("scores/runs", past=select))
         for name in (name for name in ("prediction", *_TIMES, *decisions) if name in self._columns):
             if unread := int((found["size"] - found[f"with_{name}"]).sum()):
@@ -195,7 +195,7 @@ class _Reader:
                 )
         described = found[["as_of", "run_at", "model_id"]].astype(object)
         described = described.where(described.notna(), None)
-        return [Run._make([*row, int(size)]) for row, size in zip(described.to_numpy(), found["size"], strict=True)]
+        return [PastRun._make([*row, int(size)]) for row, size in zip(described.to_numpy(), found["size"], strict=True)]
 
     def _in_header(self, name: str) -> str:
         return str(match_name(name, list(self._types)))

@@ -4,6 +4,7 @@ from relpipe._core import log
 from relpipe._core.durations import spelled
 from relpipe._core.names import counted, listed, quoted
 from relpipe._questions.pairs.task import PairTask
+from relpipe._schema import schema_file
 
 
 def report_pairs(task: PairTask, pairs: int, windows: int) -> None:
@@ -20,6 +21,13 @@ def report_pairs(task: PairTask, pairs: int, windows: int) -> None:
         log.note(
             f"Forecasting at {spelled(task.at)}, with {counted(windows, 'earlier window')} to learn from. Only what is "
             f"earlier than each counts, by {listed(times)}."
+        )
+    items = task.terms.items.table
+    if items in task.timing.columns and (later := task.source.tables[items].rows - database.tables[items].rows):
+        log.warn(
+            f"{counted(later, 'item')} of {quoted(items)} with a {quoted(task.timing.columns[items])} from the "
+            f'cutoff on cannot be listed. If they are known ahead, set `time = ""` for that table in '
+            f"{schema_file.FILE_NAME}."
         )
     used = {*task.routes.tables, *task.timing.dates}
     if unused := [name for name, table in database.tables.items() if table.rows and name not in used]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from relpipe._core import log
 from relpipe._core.durations import Duration, as_day, from_day, spelled
 from relpipe._core.errors import DataError, QualityError
-from relpipe._core.names import distinct_names, match_name, option, quoted
+from relpipe._core.names import distinct_names, listed, match_name, option, quoted
 from relpipe._core.options import TaskOptions
 from relpipe._core.schema import ForeignKey
 from relpipe._engines.namespace import Namespace
@@ -30,12 +30,14 @@ from relpipe._questions.pairs.routes import (
     find_routes,
     from_examples,
     route_named,
+    routes_between,
 )
 from relpipe._questions.pairs.sides import NamedSide
 from relpipe._questions.pairs.terms import PairTerms
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
 from relpipe._schema.database import StagedDatabase
+from relpipe._schema.keys.joining import usage
 from relpipe._schema.keys.primary import key_fault
 
 _MOST_WINDOWS = 12  # before the question's, to learn from and to check on
@@ -90,8 +92,8 @@ class PairTask:
 
 def read_pairs(catalog: Catalog, name: str, options: TaskOptions, top: int, *, as_it_is: bool = False) -> PairTask:
     """Put the question that some options ask. `as_it_is`, nothing is cut off at its date."""
-    table, columns = catalog.find_rows(name)
-    items_table, items_columns = catalog.find_rows(str(options.items))
+    table, columns = _find_rows(catalog, name)
+    items_table, items_columns = _find_rows(catalog, str(options.items))
     source = catalog.stage(table, options.depth + 1, items_table)
     if items_table not in {*source.tables, *source.passed_over}:
         source = catalog.stage()
@@ -100,6 +102,8 @@ def read_pairs(catalog: Catalog, name: str, options: TaskOptions, top: int, *, a
     items = NamedSide.read(source, items_table, items_columns, are_items=True)
     if rows.distinct and items.distinct and rows.table == items.table:
         raise DataError(f"{option('items')} names the same column as the rows. Name the column that holds the items.")
+    if not (rows.origin or items.origin or routes_between(source, table, items_table, options.depth)):
+        source = _with_doubtful_keys(source, table, items_table, options.depth)
     putting = _Putting(source, options.depth)
 
     def with_sides(database: StagedDatabase) -> tuple[NamedSide, NamedSide, StagedDatabase]:
@@ -216,6 +220,27 @@ class _Putting:
         dates = {name: its for name, its in timing.dates.items() if name in task.database.tables}
         past = as_it_was(replace(timing, dates=dates), as_day(at), views, keep_kinds=keep_kinds, timeless=timeless)
         return None if past is task.database else past
+
+
+def _find_rows(catalog: Catalog, name: str) -> tuple[str, str | None]:
+    """Return the table and any columns that a name means. Of a single table, a column alone will do."""
+    is_bare_column = (
+        len(catalog.tables) == 1 and isinstance(name, str) and "." not in name and not catalog.table_named(name)
+    )
+    return catalog.find_rows(f"{catalog.tables[0]}.{name}" if is_bare_column else name)
+
+
+def _with_doubtful_keys(source: StagedDatabase, rows: str, items: str, depth: int) -> StagedDatabase:
+    """Follow the doubtful keys that pair two tables. That someone asks for such pairs speaks for them."""
+    doubtful = {
+        key: usage(source.engine, key, source.tables) for key in source.candidates if key.references in (rows, items)
+    }
+    routes = routes_between(replace(source, keys={**source.keys, **doubtful}), rows, items, depth)
+    needed = {hop.key: doubtful[hop.key] for route in routes for hop in route.path.hops if hop.key in doubtful}
+    if needed:
+        names = (f"{key.table}.{'+'.join(key.columns)}" for key in needed)
+        log.note(f"Took {listed(names)} for keys, since nothing else pairs the rows with the items.")
+    return replace(source, keys={**source.keys, **needed})
 
 
 def _with_named_time(source: StagedDatabase, events: str | None) -> tuple[StagedDatabase, str | None]:

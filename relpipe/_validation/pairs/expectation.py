@@ -44,7 +44,7 @@ class ExpectedLists(Expected):
         return (
             f"Expect {self._in_short} ({low} to {high}), against {baseline} for {self._constant}{no_better}. "
             f"{METRICS[self.metric].words} is about {self._figure(self.estimate)} ({self._interval}), against "
-            f"{self._figure(self.baseline)}{naive}. {self.reason}"
+            f"{self._figure(self.baseline)} for those{naive}. {self.reason}"
         )
 
 

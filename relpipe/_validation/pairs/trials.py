@@ -53,11 +53,12 @@ def today(evidence: PairEvidence) -> PairTrial:
     return PairTrial(evidence, evidence.cutoffs[0], every, ~every, rows, evidence.is_offered)
 
 
-class Trials:
+class PairTrials:
     """Plans the trials of some evidence."""
 
     def __init__(self, evidence: PairEvidence, seed: int) -> None:
         self._evidence, self._seed = evidence, seed
+        self.checks_all = False  # whether the check takes all active rows, and not only those that meet the filter
         self.empty_rows = 0
         self.split: Split = "temporal"
         if not evidence.has_time:
@@ -82,6 +83,9 @@ class Trials:
             random = np.random.default_rng([self._seed, number])
             yield self._at_cutoff(number, random) if evidence.has_time else self._hiding(number, self.split, random)
 
+    def _rows_at(self, number: int, *, learns: bool) -> Mask:
+        return (self._evidence.is_active if learns or self.checks_all else self._evidence.is_asked)[number]
+
     def _at_cutoff(self, number: int, random: np.random.Generator | None) -> PairTrial:
         evidence, events = self._evidence, self._evidence.events
         cutoff = evidence.cutoffs[number]
@@ -94,7 +98,7 @@ class Trials:
         )
         if random:
             visible = visible & ~self._of_new(random)
-        asked = np.flatnonzero(rows & evidence.is_asked[number])
+        asked = np.flatnonzero(rows & self._rows_at(number, learns=bool(random)))
         return PairTrial(evidence, cutoff, visible, wanted, asked, items & evidence.is_offered)
 
     def _hiding(
@@ -103,7 +107,7 @@ class Trials:
         evidence, events = self._evidence, self._evidence.events
         row_folds = np.random.default_rng(self._seed).permutation(evidence.rows.count) % _FOLDS
         pair_folds = (self._draws() * _FOLDS).astype(int)
-        asked, is_scored = evidence.is_asked[0], None
+        asked, is_scored = self._rows_at(0, learns=bool(random)), None
         wanted = pair_folds == fold
         if split == "rows":  # rows that have items get lists too, so some of them lose a few
             is_scored, is_thinned = row_folds == fold, row_folds == fold % (_FOLDS - 1) + 1

@@ -141,7 +141,10 @@ class PairPipeline(Call):
             log.note(
                 f"auto chose {fitted.choice}. {METRICS[self.metric].words} at {self.top} on held-out pairs: {scores}."
             )
-        log.close_with(str(self.expected or "Too few pairs can be held out to say how right the lists will be."))
+        too_few = "pairs can be held out"
+        if trials.checks_all:
+            self.expected, too_few = None, f"rows that meet {option('where')} have a past to check on"
+        log.close_with(str(self.expected or f"Too few {too_few} to say how right the lists will be."))
         return fitted
 
     def _reason(self, fitted: FittedRanking) -> str:
@@ -157,7 +160,7 @@ class PairPipeline(Call):
                 "Checked by hiding pairs at random."
             )
         share = lists.scored / max(len(lists.relevant), 1)
-        anything = ("buy anything" if self.words.is_bought else "get any") + " new" * self.evidence.only_new
+        anything = ("buy anything" if self.words.is_bought else "get anything") + " new" * self.evidence.only_new
         return (
             f"That is for the {rows} that {anything}, which {share:.0%} did in the {self.task.terms.within} "
             f"from {spelled(from_day(self.evidence.cutoffs[1]))}, on which it was checked."
