@@ -70,6 +70,25 @@ def test_every_metric_of_classes(ticketing, top):
         assert found["score"][0] == pytest.approx(score) and np.isnan(found["stated"][0])
 
 
+@pytest.mark.parametrize("column", ["p_=high", "p_NONE"])
+def test_a_lost_probability_is_not_taken_for_zero(ticketing, column):
+    table, truth, _, whole = ticketing
+    expected = metrics.log_loss(truth[table["urgency"].isna()] == "=high", whole["p_=high"])
+    for damaged in (whole.drop(columns=column), whole.assign(**{column: whole[column].mask(whole.index == 3)})):
+        found = scored(table, truth, damaged, target="ticket.urgency", metric="log-loss")
+        assert found["score"][0] == pytest.approx(expected)
+    blank = whole.assign(probability=whole["probability"].mask(whole.index == 3))
+    with pytest.raises(DataError, match='probability" is blank or cannot be read in 1 row'):
+        scored(table, truth, blank, target="ticket.urgency")
+
+
+def test_of_three_classes_a_lost_probability_is_named():
+    table = pd.DataFrame({"id": range(30), "urgency": list("abc") * 10})
+    past = pd.DataFrame({"id": range(30), "prediction": list("ab") * 15, "probability": 0.4, "p_a": 0.4, "p_b": 0.4})
+    with pytest.raises(DataError, match="needs the probability of each class"):
+        scored(table, table["urgency"], past, target="ticket.urgency", metric="log-loss")
+
+
 def test_a_class_that_was_never_predicted_is_wrong(engine):
     tables, truth = network(90)
     predictions = relpipe.classify(tables, "node.label", method="drn")

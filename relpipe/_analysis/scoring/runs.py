@@ -175,7 +175,10 @@ def _of_classes(
     measures = ClassMeasures(past, _joined(past, outcomes, classes), saved)
     positive = measures.classes.find(named) if named else measures.positive
     if not measures.can_give(metric or usual):
-        lack = f"{METRICS[metric or usual].words} needs the probability of each class, which {option('top')} leaves out"
+        lack = (
+            f"{METRICS[metric or usual].words} needs the probability of each class, and some are left out, "
+            f"as {option('top')} leaves them"
+        )
         if metric:
             raise DataError(f"{lack}. Name another {option('metric')}.")
         log.warn(f"The runs are scored by accuracy, since {lack}.")

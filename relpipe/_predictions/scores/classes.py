@@ -96,7 +96,8 @@ class ClassMeasures:
         """Return whether the predictions have the probabilities that a metric needs. Those of `--top` may not."""
         if not (METRICS[metric].ranks or metric == "log-loss"):
             return True
-        return bool(self._past.spellings) or len(self._offered) == 2 or len(self.classes.names) == 2
+        classes = self.classes.names if self._saved is None else self._offered
+        return bool(self._past.spellings) or len(classes) == 2
 
     def measure(self, metric: str, positive: int | None) -> dict[int, Measured]:
         """Score each run, by its number."""

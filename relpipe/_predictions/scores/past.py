@@ -26,6 +26,7 @@ _TIMES = ("as_of", "start", "run_at")
 _DECISIONS = ("accepted", "flagged")
 _NAMES = ("as_of", "start", "prediction", "probability", "low", "high", *_DECISIONS, "run_at", "model_id")
 _ESTIMATES = ("prediction", "low", "high", "probability")  # that are numbers. Of a list, `prediction` is the rank
+_ROUNDING = 0.005  # of a probability that a spreadsheet saved with two decimals
 _NO_TIME = sql.text("cast(null as timestamp)")
 
 
@@ -47,7 +48,7 @@ class Past:
     key: Sequence[str]
     kind: type[Target]
     runs: Sequence[PastRun]  # the oldest first
-    spellings: Sequence[str]  # of the classes of p0, p1, ...
+    spellings: Sequence[str]  # of the classes of p0, p1, ..., or none if those leave some probability out
     decisions: Sequence[str]  # those of `accepted` and `flagged` that they have
 
     def numbered(self) -> Sql:
@@ -122,13 +123,19 @@ class _Reader:
             }
             values |= {name: sql.text("try_cast({it} as boolean)", it=self._or_null(name)) for name in _DECISIONS}
         else:
-            values |= dict.fromkeys(["low", "high"], sql.text("cast(null as double)"))
+            values |= dict.fromkeys(["probability", "low", "high"], sql.text("cast(null as double)"))
             values |= dict.fromkeys(_DECISIONS, sql.text("cast(null as boolean)"))
             values |= {name: kind.as_number(typed[columns[name]]) for name in estimates}
         select = select_columns(self._copy, values, values)
         spellings = [name[2:] for name in self._of_classes] if has_classes else []
         decisions = [name for name in _DECISIONS if has_classes and name in columns]
-        runs = self._runs(select, decisions)
+        total = sql.joined(" + ", [sql.literal(0), *(sql.name(f"p{number}") for number in range(len(spellings)))])
+        counts = self._engine.frame(
+            sql.step("scores/runs", past=select, total=total, rounding=_ROUNDING * len(spellings))
+        )
+        runs = self._runs(counts, ["probability", *decisions] if has_classes else [])
+        if (counts["with_every_class"] < counts["size"]).any():
+            spellings = []
         self._check_key(select)
         return Past(self._engine, select, self._key, kind, runs, spellings, decisions)
 
@@ -185,9 +192,9 @@ class _Reader:
             'together. Score each by itself, or give them a column "run_at" that tells them apart.'
         )
 
-    def _runs(self, select: Sql, decisions: Sequence[str]) -> list[PastRun]:
-        found = self._engine.frame(sql.step("scores/runs", past=select))
-        for name in (name for name in ("prediction", *_TIMES, *decisions) if name in self._columns):
+    def _runs(self, found: pd.DataFrame, needed: Sequence[str]) -> list[PastRun]:
+        """Return the runs from their counts. Every row must have its prediction, its times and the `needed` values."""
+        for name in (name for name in ("prediction", *_TIMES, *needed) if name in self._columns):
             if unread := int((found["size"] - found[f"with_{name}"]).sum()):
                 raise DataError(
                     f"{quoted(f'{self._table.name}.{self._columns[name]}')} is blank or cannot be read in "
