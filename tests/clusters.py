@@ -9,12 +9,13 @@ import pytest
 on_spark = pytest.mark.xdist_group("spark")  # one worker, and so one JVM, serves them all
 
 # Tables of a few rows are done sooner without compiling code or planning again between stages.
+# With only its quick compiler the JVM keeps 48 MB of compiled code, and would compile the same methods again and again.
 QUICK = {
     "spark.sql.shuffle.partitions": "2",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
 }
 
 
