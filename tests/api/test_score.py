@@ -114,9 +114,9 @@ def test_the_gate_fails_only_where_the_fall_is_clear(ticketing, tmp_path):
     assert none.attrs["summary"].startswith("0 of 1 run can be scored: none of their rows has a label")
 
     model.save(tmp_path / "model.relpipe")
-    predictions.to_parquet(tmp_path / "past.parquet")
+    predictions.to_csv(tmp_path / "past.csv", index=False)
     source = save(tmp_path / "source", {"ticket": table.assign(urgency=worse)})
-    words = "score", source, tmp_path / "past.parquet", "--model", tmp_path / "model.relpipe"
+    words = "score", source, tmp_path / "past.csv", "--model", tmp_path / "model.relpipe"
     assert run(*words).exit_code == 0
     failed = run(*words, "--strict", "-o", tmp_path / "scores.html")
     page = (tmp_path / "scores.html").read_text()

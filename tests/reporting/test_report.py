@@ -29,6 +29,7 @@ SECTIONS = [
     "precision",
     "calibration",
     "features",
+    "weak",
     "uncertain",
     "warnings",
 ]

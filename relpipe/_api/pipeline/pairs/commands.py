@@ -27,6 +27,7 @@ _EXAMPLES = 6  # rows whose lists a report shows
 def recommend(arguments: Arguments, model: PairModel | None = None) -> pd.DataFrame:
     """Run `recommend` or, with a model, `predict`."""
     with PairPipeline("predict" if model else "recommend", arguments) as pipeline:
+        pipeline.refuse_spark()  # before opening the source starts a session
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         if model:
             for name in (name for name in ("flag", "missing", "embed") if pipeline.options.values[name] is not None):
