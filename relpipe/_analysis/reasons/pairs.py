@@ -119,7 +119,8 @@ class PairReasons:
             if basis == "like items"
             else next((it.name for it in self._sources.values() if it.basis == basis), "")
         )
-        return [None if it < 0 else words.format(quoted(self._names[it])) for it in self._strongest(name, rows, items)]
+        partners = self._strongest(name, rows, items)
+        return [None if partner < 0 else words.format(quoted(self._names[partner])) for partner in partners]
 
     def _like_rows(self, rows: Ints, items: Ints) -> Facts:
         vocabulary = self._evidence.rows.vocabulary
@@ -130,7 +131,7 @@ class PairReasons:
             content = self._snapshot.content(self._evidence.rows)
             tokens = _largest_cells(content[rows].multiply(content[items]))
             phrase = "both have"
-        return [None if it < 0 else f"{phrase} {vocabulary[it]}" for it in tokens.tolist()]
+        return [None if token < 0 else f"{phrase} {vocabulary[token]}" for token in tokens.tolist()]
 
     def _popular(self, item: int) -> str:
         count = int(self._snapshot.item_sizes[item])

@@ -188,8 +188,8 @@ def _of_classes(
 
 
 def _is_among(text: str, ids: Collection[ModelId]) -> bool:
-    found = ModelId.read(text)
-    return found is not None and any(found.digest == it.digest for it in ids)
+    model_id = ModelId.read(text)
+    return model_id is not None and model_id.digest in {known.digest for known in ids}
 
 
 def _runs_of_question(runs: Sequence[PastRun], outcomes: Outcomes) -> list[PastRun]:

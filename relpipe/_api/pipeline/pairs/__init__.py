@@ -185,9 +185,9 @@ class PairPipeline(Call):
 
         def of_block(candidates: CandidatePairs) -> tuple[Lists, list[str]]:
             places, inputs = ranker.ranked(candidates, self.top)
-            return ranker.lists(candidates, places, inputs), reasons.of(
-                candidates, places[places != NO_ITEM]
-            ) if reasons else []
+            lists = ranker.lists(candidates, places, inputs)
+            explanations = reasons.of(candidates, places[places != NO_ITEM]) if reasons else []
+            return lists, explanations
 
         with log.working("Predicting"):
             blocks = each_block(proposer, rows, of_block)

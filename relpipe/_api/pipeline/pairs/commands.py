@@ -30,8 +30,9 @@ def recommend(arguments: Arguments, model: PairModel | None = None) -> pd.DataFr
         pipeline.refuse_spark()  # before opening the source starts a session
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         if model:
-            for name in (name for name in ("flag", "missing", "embed") if pipeline.options.values[name] is not None):
-                raise UsageError(f"{option(name)} is not for a model that recommends items. Leave it out.")
+            for name in ("flag", "missing", "embed"):
+                if pipeline.options.values[name] is not None:
+                    raise UsageError(f"{option(name)} is not for a model that recommends items. Leave it out.")
             with model._applying():
                 pipeline.ask_as_saved(model, strict=arguments["strict"])
         else:
