@@ -8,7 +8,7 @@ import pandas as pd
 
 from relpipe._analysis.audit import Explain, out_of_fold
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.labels import LabelPipeline
 from relpipe._api.pipeline.outputs import Outputs
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log
@@ -67,14 +67,15 @@ def audit(
         >>> list(suspects.columns)
         ['paper_id', 'label', 'prediction', 'probability', 'label_probability']
     """
-    with Pipeline("audit", locals()) as pipeline:
+    with LabelPipeline("audit", locals()) as pipeline:
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
-        dataset = pipeline.features(target)
-        outputs.check_table(dataset.plan.database.tables if options.get("rules") else dataset.plan.paths.tables)
+        pipeline.ask(target)
+        dataset = pipeline.dataset
+        outputs.check_table(pipeline.tables_read)
         outputs.check_columns(_audit_table(dataset, nothing_inferred(dataset), top, explain))
         keys = dataset.known_keys()
         explainer = _explainer(dataset) if explain else None
-        backend = pipeline.backend(dataset, "audit")
+        backend = pipeline.backend("audit")
         assert isinstance(backend, MemoryBackend), "an audit is always given this backend"
         evidence = backend.evidence
         truth = evidence.truth[evidence.known]
@@ -89,8 +90,9 @@ def audit(
         inferred = InferredInMemory(
             keys.iloc[order], backend.for_output(predictions[order], rows), reasons, truth=labels
         )
-        facts = {"method": method, "model": [], "warnings": list(pipeline.warnings)}
-        return outputs.write(_audit_table(dataset, inferred, top, explain), dataset, facts)
+        table = _audit_table(dataset, inferred, top, explain)
+        facts = pipeline.facts() | {"warnings": list(pipeline.warnings)}
+        return outputs.write(table, dataset.views.engine, pipeline.keys_of(table), facts)
 
 
 def _audit_table(dataset: Dataset, inferred: Inferred, top: int | None, explain: bool) -> Predictions:

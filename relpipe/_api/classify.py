@@ -6,8 +6,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.outputs import Outputs
+from relpipe._api.pipeline import answer
 from relpipe._core.options import FilePath, LearningKeywords
 
 
@@ -66,9 +65,4 @@ def classify(
         0     P002   Graphics
         1     P007   Learning
     """
-    with Pipeline("classify", locals()) as pipeline:
-        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
-        dataset = pipeline.features(target)
-        # A user's rules may name any table.
-        outputs.check_table(dataset.plan.database.tables if options.get("rules") else dataset.plan.paths.tables)
-        return pipeline.fill_in(dataset, outputs)
+    return answer("classify", locals(), target)

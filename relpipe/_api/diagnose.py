@@ -8,7 +8,7 @@ from relpipe._analysis.diagnosis.diagnose import diagnose_dataset, recommending
 from relpipe._analysis.diagnosis.results import Diagnosis
 from relpipe._analysis.runs import Runs
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.labels import LabelPipeline
 from relpipe._core import log
 from relpipe._core.options import DiagnosisKeywords, FilePath
 from relpipe._methods import MethodSpec, problem_of
@@ -52,10 +52,11 @@ def diagnose(
         >>> relpipe.diagnose(relpipe.demo(), "paper.area").verdict
         'collective'
     """
-    with Pipeline("diagnose", locals()) as pipeline:
-        dataset = pipeline.features(target)
+    with LabelPipeline("diagnose", locals()) as pipeline:
+        pipeline.ask(target)
+        dataset = pipeline.dataset
         learning = pipeline.options.learning
-        backend = pipeline.backend(dataset, "statistics", methods=[MethodSpec("ica", "ica", learning)])
+        backend = pipeline.backend("statistics", methods=[MethodSpec("ica", "ica", learning)])
         diagnosis = diagnose_dataset(dataset, backend, Runs(backend), learning, null)
         # Only a trial of `ica` has run plain `ic`, which may then be the method to use.
         if diagnosis.verdict == "independent" and problem_of(backend.evidence).link_method == "ica":

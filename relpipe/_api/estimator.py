@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from relpipe import _methods
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.labels import LabelPipeline
 from relpipe._backends.memory.backend import MemoryBackend
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError, UsageError
@@ -35,13 +35,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             **{name: it if name == "source" else clone(it, safe=False) for name, it in parameters.items()}
         )
 
-    def _fit(self, pipeline: Pipeline, X: Any, y: Values, truth: Values) -> None:
+    def _fit(self, pipeline: LabelPipeline, X: Any, y: Values, truth: Values) -> None:
         """Learn that the rows whose keys are in `X` have the labels `y`, whose class numbers or numbers are `truth`."""
         with pipeline:
-            dataset = pipeline.features(self.target, y)
+            pipeline.ask(self.target, y)
+            dataset = pipeline.dataset
             target = dataset.plan.target
             keys = dataset.hidden_keys()  # none of the source's labels is read, so these are the keys of all rows
-            backend = pipeline.backend(dataset, "estimator")
+            backend = pipeline.backend("estimator")
             assert isinstance(backend, MemoryBackend), "this goal is always given this backend"
             self._table = target.table.name
             self._key_names = list(keys)
@@ -142,7 +143,7 @@ class RelationalClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Read the source, and learn from the labels `y` of the rows whose keys are in `X`. Return the classifier."""
-        pipeline, y = Pipeline("estimator", self.get_params(deep=False)), _one_for_each(X, y)
+        pipeline, y = LabelPipeline("estimator", self.get_params(deep=False)), _one_for_each(X, y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
@@ -209,7 +210,7 @@ class RelationalRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Read the source, and learn from the numbers `y` of the rows whose keys are in `X`. Return the regressor."""
-        pipeline = Pipeline("regressor", self.get_params(deep=False))
+        pipeline = LabelPipeline("regressor", self.get_params(deep=False))
         values = np.asarray(pd.to_numeric(_one_for_each(X, y), errors="coerce"), float)
         if not np.isfinite(values).all() or len(np.unique(values)) < 2:
             raise DataError("y must hold finite numbers, and at least two different ones.")

@@ -2,27 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from relpipe import _methods
-from relpipe._analysis.drift import take_profile
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.pairs import commands as of_pairs
-from relpipe._backends.base import Backend
-from relpipe._backends.sql.backend import SqlBackend
-from relpipe._backends.sql.export import check_exportable, check_tables_exportable, scoring_query
+from relpipe._api.pipeline import pipeline_for
+from relpipe._backends.sql.export import check_exportable
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.files import write_text_file
 from relpipe._core.names import counted, option
 from relpipe._core.options import FilePath, FitKeywords, Options
-from relpipe._features.recipe import FeatureRecipe
-from relpipe._graph.dataset import Dataset
-from relpipe._graph.nearby import nearby_paths
-from relpipe._learners import learner_name
 from relpipe._persistence.model import Model
 from relpipe._persistence.replacing import undone_on_failure
 
@@ -71,87 +62,21 @@ def fit(
         >>> model.classes
         ('Databases', 'Graphics', 'Learning', 'Systems')
     """
-    if options.get("items"):
-        return of_pairs.fit(locals())
-    with Pipeline("fit", locals()) as pipeline:
+    with pipeline_for("fit", locals()) as pipeline:
         _check(method, pipeline.options)
         model_path, query_path = pipeline.writable(output), pipeline.writable(sql)
         if model_path and query_path and model_path.resolve() == query_path.resolve():
             raise UsageError(f"{option('output')} and {option('sql')} name the same file. Name two.")
-        dataset = pipeline.features(target)
-        if query_path:
-            check_tables_exportable(dataset.plan)
-        model, backend = _fit_model(pipeline, dataset, is_last=not nearby_paths(dataset.plan))
-        if rule := pipeline.acceptance:
-            (log.warn if rule.threshold is None else log.note)(rule.in_words())
-        if rule and rule.caution:
-            log.warn(rule.caution)
-        pipeline.report_flag(dataset)
-        query = ""
-        if query_path:
-            assert isinstance(backend, SqlBackend), "an export is always given this backend"
-            rounds, flagged = pipeline.options.learning.iterations, pipeline.options.outputs.flag
-            query = scoring_query(model._fitted, backend.tables, rounds, pipeline.acceptance, flagged)
-        if nearby_paths(dataset.plan) and _methods.supports(method, "content") and _methods.supports(method, "links"):
-            model = replace(model, _alone=_fit_without_places(pipeline, dataset))
+        pipeline.ask(target)
+        model, query = pipeline.fit_model()
     model = replace(model, warnings=pipeline.warnings)
     _write(model, model_path, query, query_path)
     if query_path:
         log.lead_with(f"Wrote {query_path}.")
-    log.lead_with(f"Fitted {model.chosen or method} on {counted(model.known, 'known row')}.")
+    log.lead_with(f"Fitted {model.chosen or method} on {counted(model.known, f'known {model._example}')}.")
     if model_path:
         log.lead_with(f"Wrote {output}.")
     return model
-
-
-def _fit_model(pipeline: Pipeline, dataset: Dataset, *, is_last: bool) -> tuple[Model, Backend]:
-    """Fit the call's method. If nothing more is to be fitted, the engine may be closed before that."""
-    backend = pipeline.backend(dataset, "model")
-    evidence = backend.evidence
-    recipe = partial(
-        FeatureRecipe.of,
-        features=evidence.features,
-        kinds=backend.kinds,
-        options=pipeline.options.task,
-        rules=dataset.rules,
-    )
-    with log.working("Profiling"):
-        profile = take_profile(dataset, recipe(dataset.plan))
-    if is_last:
-        pipeline.release(backend)
-    fitted = pipeline.fit(backend)
-    pipeline.predict_for_workspace(dataset, backend, fitted)
-    plan = dataset.plan.with_texts(fitted.core.texts)
-    unread = dataset.plan.own_columns - plan.own_columns  # a model does not ask for codes that told it nothing
-    model = Model(
-        target=dataset.plan.name,
-        method=pipeline.method,
-        chosen=fitted.choice,
-        learner=learner_name(pipeline.options.learning.learner),
-        classes=() if dataset.plan.target.saved_classes is None else evidence.classes,
-        known=backend.known,
-        features=len(evidence.features.names),
-        paths=tuple(kind.name for kind in backend.kinds if kind.is_path),
-        warnings=(),
-        expected=pipeline.expected,
-        _recipe=recipe(plan),
-        _profile=profile.without(plan.target.table.name, unread),
-        _acceptance=pipeline.acceptance,
-        _flag=pipeline.options.outputs.flag,
-        _gains=pipeline.gains,
-        _fitted=fitted,
-        _backend=backend.name,
-    )
-    return model, backend
-
-
-def _fit_without_places(pipeline: Pipeline, dataset: Dataset) -> Model:
-    """Fit a second model, for a source that holds the rows to predict but not their known neighbors."""
-    pipeline.options.outputs = replace(pipeline.options.outputs, workspace=None)
-    pipeline.keeps_views = False
-    with log.recorded([], silent=True):
-        unlinked = Dataset(dataset.plan.without_links_from_places(), replace(pipeline.options.task, transform=None))
-        return _fit_model(pipeline, unlinked, is_last=True)[0]
 
 
 def _write(model: Model, model_path: Path | None, query: str, query_path: Path | None) -> None:

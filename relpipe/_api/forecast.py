@@ -7,8 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.outputs import Outputs
+from relpipe._api.pipeline import answer
 from relpipe._core.options import FilePath, ForecastKeywords
 
 
@@ -72,8 +71,4 @@ def forecast(
         >>> list(churn.columns)
         ['customer_id', 'as_of', 'prediction', 'probability', 'p_false', 'p_true']
     """
-    with Pipeline("forecast", locals()) as pipeline:
-        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
-        dataset = pipeline.features(table)
-        outputs.check_table(dataset.plan.tables)
-        return pipeline.fill_in(dataset, outputs)
+    return answer("forecast", locals(), table)

@@ -6,12 +6,10 @@ from datetime import date
 import pandas as pd
 
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline import pipeline_for
 from relpipe._api.pipeline.outputs import Outputs
-from relpipe._api.pipeline.pairs import commands as of_pairs
-from relpipe._api.pipeline.saved import check_data, dataset_of_model, take_model
 from relpipe._core.options import FilePath
-from relpipe._persistence.model import Model, PairModel, loaded
+from relpipe._persistence.model import Model, loaded
 
 
 @documented
@@ -62,13 +60,10 @@ def predict(
         ['paper_id', 'prediction', 'probability', 'p_Databases']
     """
     model = loaded(model)
-    if isinstance(model, PairModel):
-        return of_pairs.recommend(locals(), model)
-    with Pipeline("predict", locals()) as pipeline:
-        take_model(pipeline, model)
+    with pipeline_for("predict", locals()) as pipeline:
+        pipeline.take_model(model)
         outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
         with model._applying():
-            model, dataset = dataset_of_model(pipeline, model)
-            outputs.check_table(dataset.plan.database.tables)
-            check_data(dataset, model, strict=strict)
-            return pipeline.fill_in(dataset, outputs, model._fitted)
+            pipeline.ask_as_saved()
+            pipeline.check_data(strict=strict)
+            return pipeline.fill_in(outputs)

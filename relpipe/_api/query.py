@@ -7,13 +7,11 @@ import pandas as pd
 
 from relpipe._analysis.query import Query
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.pairs import commands as of_pairs
+from relpipe._api.pipeline import pipeline_for
 from relpipe._api.pipeline.queries import query_model, query_target
-from relpipe._api.pipeline.saved import take_model
 from relpipe._core import log
 from relpipe._core.options import FilePath, QueryKeywords
-from relpipe._persistence.model import Model, PairModel, loaded
+from relpipe._persistence.model import Model, loaded
 
 
 @documented
@@ -54,15 +52,11 @@ def query(
         0     900
     """
     model = None if model is None else loaded(model)
-    if isinstance(model, PairModel):
-        return of_pairs.query(locals(), model)
-    if options.get("items"):
-        return of_pairs.query(locals())
-    with Pipeline("query", locals()) as pipeline:
+    with pipeline_for("query", locals()) as pipeline:
         if model is not None:
-            take_model(pipeline, model)
+            pipeline.take_model(model)
             with model._applying():
-                return query_model(pipeline, model, sql)
+                return query_model(pipeline, sql)
         if target is not None:
             return query_target(pipeline, target, sql)
         database = pipeline.catalog.stage_for_query(sql)

@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline.pairs import commands
+from relpipe._api.pipeline import answer
 from relpipe._core.options import FilePath
 
 
@@ -62,4 +62,4 @@ def recommend(
         >>> list(missing.columns)
         ['paper_id', 'rank', 'paper_id_2', 'probability']
     """
-    return commands.recommend(locals())
+    return answer("recommend", locals(), table)

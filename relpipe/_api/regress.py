@@ -6,8 +6,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.outputs import Outputs
+from relpipe._api.pipeline import answer
 from relpipe._core.options import FilePath, RegressionKeywords
 
 
@@ -60,8 +59,4 @@ def regress(
            id  prediction
         0   7      1288.0
     """
-    with Pipeline("regress", locals()) as pipeline:
-        outputs = Outputs(pipeline.catalog, pipeline.options.outputs)
-        dataset = pipeline.features(target)
-        outputs.check_table(dataset.plan.paths.tables)
-        return pipeline.fill_in(dataset, outputs)
+    return answer("regress", locals(), target)

@@ -80,21 +80,18 @@ def score(
         >>> bool(scores["score"][0] > scores["baseline"][0])
         True
     """
+    if model is not None:
+        model = _loaded(model)
     with Call("score", locals()) as call:
         if model is None and target is None:
             raise UsageError(f"say what was predicted, with {option('model', 'FILE')} or {option('target', 'TARGET')}.")
-        saved = None
-        if model is not None:
-            from relpipe._persistence.model import loaded  # it loads the learners
-
-            saved = loaded(model)
         if strict:
-            _check_gate(saved, metric)
+            _check_gate(model, metric)
         destination = None if output is None else Destination.of(output, None, ".html", ".htm")
         call.writable(destination)
         table, layout = _table_of(predictions, call.catalog, destination)
         question = call.options.task
-        outcomes, promise = _of_model(call, saved) if saved else (_of_target(call, str(target)), None)
+        outcomes, promise = _of_model(call, model) if model else (_of_target(call, str(target)), None)
         with read_past(table, layout, outcomes) as past:
             scores = score_runs(past, outcomes, promise, question, metric)
 
@@ -118,6 +115,12 @@ def score(
         raise QualityError(finding.headline, frame)
     show_in_notebooks(frame, [frame.attrs["summary"]])
     return frame
+
+
+def _loaded(model: "Model | FilePath") -> "Model":
+    from relpipe._persistence.model import loaded  # it loads the learners
+
+    return loaded(model)
 
 
 def _check_gate(model: "Model | None", metric: str | None) -> None:
@@ -161,7 +164,6 @@ def _of_target(call: Call, target: str) -> Outcomes:
     question = call.options.task
     if not question.items:
         return kind_of_question(target, question).read_outcomes(call.catalog, target, question)
-    call.refuse_spark()
     return PairOutcomes(read_pairs(call.catalog, target, question, DEFAULT_TOP, as_it_is=True))
 
 
@@ -170,7 +172,6 @@ def _of_model(call: Call, model: "Model") -> tuple[Outcomes, Promise]:
     from relpipe._persistence.model import PairModel
 
     if isinstance(model, PairModel):
-        call.refuse_spark()
         terms = model._recipe.terms
         if call.options.values["strict"] and not terms.within:
             raise UsageError(

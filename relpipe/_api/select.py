@@ -7,7 +7,7 @@ import pandas as pd
 
 from relpipe._analysis.selection import rank_features
 from relpipe._api.call.docstrings import documented
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.labels import LabelPipeline
 from relpipe._core.options import FilePath, SelectionKeywords
 
 
@@ -48,8 +48,9 @@ def select(
         >>> relpipe.select(relpipe.demo(), "paper.area", features=3).shape
         (3, 3)
     """
-    with Pipeline("select", locals()) as pipeline:
-        dataset = pipeline.features(target)
-        picks = rank_features(dataset, pipeline.backend(dataset, "statistics").evidence, pipeline.options.learning)
+    with LabelPipeline("select", locals()) as pipeline:
+        pipeline.ask(target)
+        dataset = pipeline.dataset
+        picks = rank_features(dataset, pipeline.backend("statistics").evidence, pipeline.options.learning)
     picks.attrs["warnings"] = list(pipeline.warnings)
     return picks

@@ -152,6 +152,11 @@ class Engine(ABC):
         with self.registered(frame) as rows:
             self.materialize(relation, select_frame(rows, frame))
 
+    def append(self, table: Sql, frame: pd.DataFrame) -> None:
+        """Add the rows of a DataFrame to a table with the same columns."""
+        with self.registered(frame) as rows:
+            self.run(sql.text("insert into {table} select * from {rows}", table=table, rows=rows))
+
     def convert(self, table: Sql, values: Mapping[str, Sql]) -> None:
         """Replace some columns of a table, each by an expression of itself."""
         self.materialize(table, select_columns(table, self.columns(table), values))

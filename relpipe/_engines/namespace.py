@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import LiteralString
 
+import pandas as pd
+
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
@@ -50,3 +52,8 @@ class Namespace:
         self.engine.materialize(self[relation], select)
         self.made[relation], self.selects[self[relation]] = None, select
         return self[relation]
+
+    def add_rows(self, relation: str, frame: pd.DataFrame) -> None:
+        """Add a DataFrame to a table, which the first one creates."""
+        (self.engine.append if relation in self.made else self.engine.store)(self[relation], frame)
+        self.made[relation] = None

@@ -127,6 +127,10 @@ class Dataset:
             build_join_views(self.views, self.plan, self.pairs)
             self.views.view("universal", universal(self.views, self.plan, self._summaries))
 
+    @property
+    def is_intact(self) -> bool:
+        return self.views.is_intact
+
     def build_all_views(self) -> None:
         """Add all the views that people explore."""
         self.build_universal()

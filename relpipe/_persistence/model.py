@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,6 @@ from relpipe._persistence.model_format import PARTS, VERSION
 from relpipe._validation.acceptance import Acceptance
 from relpipe._validation.expectation import Expected
 from relpipe._validation.gains import Gains
-from relpipe._validation.pairs.expectation import ExpectedLists
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
@@ -78,6 +77,8 @@ class Model(Result):
     _alone: "Model | None" = field(default=None, repr=False)  # for rows that come without their known neighbors
     _backend: str | None = field(default=None, repr=False)  # that fitted it. An older file does not say
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
+    _lists_items: ClassVar[bool] = False
+    _example: ClassVar[str] = "row"  # what `known` counts
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of `relpipe fit --format json`."""
@@ -96,7 +97,7 @@ class Model(Result):
             "method": self.method + (f", which chose {self.chosen}" if self.chosen else ""),
             "learner": self.learner,
             "classes": listed(self.classes, 12),
-            "known pairs" if isinstance(self, PairModel) else "known rows": f"{self.known:,}",
+            f"known {self._example}s": f"{self.known:,}",
             "features": f"{self.features:,}",
             "paths": listed(self.paths, 12),
             "expected": self.expected and str(self.expected).removeprefix("Expect "),
@@ -203,7 +204,8 @@ class PairModel(Model):
 
     _recipe: PairRecipe = field(repr=False)  # type: ignore[assignment]
     _fitted: Ranker = field(repr=False)  # type: ignore[assignment]
-    expected: ExpectedLists | None = None
+    _lists_items: ClassVar[bool] = True
+    _example: ClassVar[str] = "pair"
 
 
 def loaded(model: Model | FilePath) -> Model:

@@ -16,20 +16,15 @@ _SPELLED_AS_SQL = "_spelled_as_sql"  # set where booleans are true and false in 
 _CLASS_COLUMN = re.compile(r"(label|prediction)(_\d+)*")
 
 
-def mark_for_display(frame: pd.DataFrame, target: Target) -> None:
-    """Record in a DataFrame of predictions how its classes are to be shown."""
-    if target.names:
-        frame.attrs[_CLASS_NAMES] = target.names
-    if target.spells_booleans_as_sql:
-        frame.attrs[_SPELLED_AS_SQL] = True
+def marks_of_target(target: Target) -> dict[str, object]:
+    """Return the `attrs` that say how the classes of some predictions are to be shown."""
+    marks = {_CLASS_NAMES: target.names, _SPELLED_AS_SQL: target.spells_booleans_as_sql}
+    return {name: value for name, value in marks.items() if value}
 
 
-def mark_names(frame: pd.DataFrame, names: Mapping[str, Mapping[str, str]]) -> None:
-    """Record in a DataFrame of lists what its items are called."""
-    if names:
-        frame.attrs[_ITEM_NAMES] = json.dumps(
-            names
-        )  # pandas copies its attrs at each step, and a text is quick to copy
+def marks_of_items(names: Mapping[str, Mapping[str, str]]) -> dict[str, object]:
+    """Return the `attrs` that say what some items are called. pandas copies them at each step, so they are a text."""
+    return {_ITEM_NAMES: json.dumps(names)} if names else {}
 
 
 def show_in_notebooks(frame: pd.DataFrame, lines: Sequence[str]) -> None:

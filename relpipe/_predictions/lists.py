@@ -7,16 +7,26 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from relpipe._core.evidence import Ints
+from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import distinct_names
 from relpipe._engines import sql
+from relpipe._engines.base import exact_columns
+from relpipe._engines.columns import column
+from relpipe._engines.sql import Sql
 from relpipe._graph.pairs.candidates import CandidatePairs
+from relpipe._predictions.inferred import Inferred, InferredInMemory
+from relpipe._predictions.relation import Predictions
 from relpipe._questions.pairs.positions import Positions
+from relpipe._questions.pairs.task import PairTask
 from relpipe._schema.row_names import name_of_row
+from relpipe._targets.base import OutputColumn
 from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.pairs.checked import CheckedLists
 
 Columns = Sequence[tuple[str, object]]
+
+_PROBABILITY = column(0)
+_MOST_NAMED = 20_000  # items, whose names travel with the predictions
 
 
 @dataclass(frozen=True)
@@ -41,13 +51,13 @@ class ListTables:
 
     def spelled_items(self) -> list[str]:
         """Return what a sentence calls each item."""
-        keys = self.items.astype("str")
-        spelled = keys.iloc[:, 0].str.cat(keys.iloc[:, 1:], sep=", ") if keys.shape[1] > 1 else keys.iloc[:, 0]
+        spelled = spelled_keys(self.items)
         return (spelled if self.item_names is None else self.item_names.fillna(spelled)).tolist()
 
-    def predictions(self, lists: Lists, at: datetime | None, further: Columns = ()) -> pd.DataFrame:
-        """Return the key, any `as_of`, the rank, the item's key and the probability, and then `further` columns."""
-        return self._listed(lists, at, (), further)
+    def inferred(self, lists: Lists, at: datetime | None, reasons: list[str] | None) -> InferredInMemory:
+        """Return a row for each listed item. Its key is that of its row, any `as_of`, its rank, and its own."""
+        keys, probabilities = self._listed(lists, at)
+        return InferredInMemory(_table(keys, len(probabilities)), probabilities[:, None], reasons)
 
     def held_out(self, checked: CheckedLists, at: datetime | None) -> pd.DataFrame:
         """Return the lists behind the stated estimate, with how many true items each row has."""
@@ -55,9 +65,9 @@ class ListTables:
         lists = Lists._make(it[is_scored] for it in checked.lists)
         is_filled = lists.items != NO_ITEM
         first = [("fold", 1), ("weight", 1.0), ("label", checked.is_hit[is_scored][is_filled])]
-        return self._listed(
-            lists, at, first, [("true_items", np.repeat(checked.relevant[is_scored], is_filled.sum(axis=1)))]
-        )
+        keys, probabilities = self._listed(lists, at, first)
+        true_items = np.repeat(checked.relevant[is_scored], is_filled.sum(axis=1))
+        return _table([*keys, ("probability", probabilities), ("true_items", true_items)], len(probabilities))
 
     def features(self, candidates: CandidatePairs, at: datetime | None) -> pd.DataFrame:
         """Return some candidates with all their features."""
@@ -68,27 +78,94 @@ class ListTables:
         ]
         return _table(columns, len(candidates.items))
 
-    def names_in(self, predictions: pd.DataFrame, most: int) -> Mapping[str, Mapping[str, str]]:
-        """Return the name of each item that is listed, by its column and key, unless there are more than so many."""
-        if self.item_names is None:
+    def names_of(self, items: Ints) -> Mapping[str, Mapping[str, str]]:
+        """Return the names of the items at some positions, by their column and key, unless they are very many."""
+        if self.item_names is None or len(items) > _MOST_NAMED:
             return {}
-        column = str(self.items.columns[0])
-        is_listed = self.items[column].isin(predictions[column]) & self.item_names.notna()
-        if is_listed.sum() > most:
-            return {}
-        return {column: dict(zip(self.items[column][is_listed].astype("str"), self.item_names[is_listed], strict=True))}
+        key, names = str(self.items.columns[0]), self.item_names.iloc[items].dropna()
+        return {key: dict(zip(self.items[key][names.index].astype("str"), names, strict=True))}
 
-    def _listed(self, lists: Lists, at: datetime | None, first: Columns, last: Columns) -> pd.DataFrame:
+    def _listed(self, lists: Lists, at: datetime | None, before_rank: Columns = ()) -> tuple[Columns, Floats]:
         places, ranks = np.nonzero(lists.items != NO_ITEM)
-        columns = [*self._of_rows(lists.rows[places], at), *first, ("rank", ranks + 1)]
-        columns += [
-            *_taken(self.items, lists.items[places, ranks]),
-            ("probability", lists.probabilities[places, ranks]),
-        ]
-        return _table([*columns, *last], len(places))
+        keys = [*self._of_rows(lists.rows[places], at), *before_rank, ("rank", ranks + 1)]
+        return [*keys, *_taken(self.items, lists.items[places, ranks])], lists.probabilities[places, ranks]
 
     def _of_rows(self, rows: Ints, at: datetime | None) -> Columns:
         return [*_taken(self.rows, rows), *([("as_of", np.full(len(rows), np.datetime64(at, "us")))] if at else [])]
+
+
+class ListsInEngine:
+    """The listed items of several parts, as a table of the engine that holds their keys."""
+
+    def __init__(self, whole: Positions, top: int) -> None:
+        self._whole, self._engine, self._top = whole, whole.engine, top
+        self._table = whole.views["_listed"]
+        self.select = sql.select_all(self._table)
+        self.count = 0
+        self._engine.store(self._table, self._frame(no_lists(top), []))
+
+    def add(self, lists: Lists, reasons: list[str] | None) -> None:
+        """Add some lists, whose rows have their positions among all."""
+        frame = self._frame(lists, reasons)
+        self._engine.append(self._table, frame)
+        self.count += len(frame)
+
+    @property
+    def keys(self) -> Sql:
+        whole, at = self._whole, self._whole.task.at
+        rows, items = (
+            [sql.name(side, f"key_{number}") for number in range(len(names))]
+            for side, names in zip(("of_row", "of_item"), whole.task.key_names, strict=True)
+        )
+        as_of = [sql.text("cast({it} as timestamp)", it=at.isoformat(" "))] if at else []
+        values = [*rows, *as_of, sql.name("listed", "rank"), *items]
+        return sql.step(
+            "pairs/listed_keys",
+            keys=sql.commas(sql.aliased(value, f"key_{number}") for number, value in enumerate(values)),
+            listed=self._table,
+            rows=whole.keys(whole.tables[0]),
+            items=whole.keys(whole.tables[1]),
+        )
+
+    def fetch(self, select: Sql) -> pd.DataFrame:
+        return self._engine.frame(select)
+
+    def fetch_keys(self, *, empty: bool) -> pd.DataFrame:
+        keyed = sql.text("({keys}) as keyed", keys=self.keys)
+        select = sql.text(
+            "select {columns} from {keyed} where {wanted} order by position",
+            columns=exact_columns(self._engine, keyed),
+            keyed=keyed,
+            wanted=not empty,
+        )
+        return self._engine.frame(select).drop(columns="position")
+
+    def _frame(self, lists: Lists, reasons: list[str] | None) -> pd.DataFrame:
+        places, ranks = np.nonzero(lists.items != NO_ITEM)
+        rows = lists.rows[places].astype(np.int64)
+        return pd.DataFrame(
+            {
+                "position": rows * self._top + ranks,
+                "first": rows,
+                "second": lists.items[places, ranks],
+                "rank": ranks + 1,
+                _PROBABILITY: lists.probabilities[places, ranks],
+            }
+        ).assign(reasons=pd.Series(reasons, dtype="str"))
+
+
+def list_predictions(task: PairTask, inferred: Inferred, *, reasons: bool) -> Predictions:
+    """Give some listed items their columns."""
+    rows, items = task.key_names
+    columns = [OutputColumn("probability", sql.name(_PROBABILITY), dtype="float64")]
+    columns += [OutputColumn("reasons", sql.name("reasons"), dtype="str")] * reasons
+    key_names = [*rows, *["as_of"] * bool(task.at), "rank", *items]
+    return Predictions(inferred, key_names, inferred.select, tuple(columns))
+
+
+def spelled_keys(keys: pd.DataFrame) -> "pd.Series[str]":
+    texts = keys.astype("str")
+    return texts.iloc[:, 0].str.cat(texts.iloc[:, 1:], sep=", ") if keys.shape[1] > 1 else texts.iloc[:, 0]
 
 
 def no_lists(top: int) -> Lists:
@@ -96,7 +173,7 @@ def no_lists(top: int) -> Lists:
 
 
 def _taken(keys: pd.DataFrame, positions: Ints) -> Columns:
-    return [(str(name), column.array.take(positions)) for name, column in keys.items()]
+    return [(str(name), key.array.take(positions)) for name, key in keys.items()]
 
 
 def _table(columns: Columns, count: int) -> pd.DataFrame:

@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from baskets import before, club, list_scores, market, sold
 
 import relpipe
+from baskets import before, club, list_scores, market, sold
 from databases import only
 from helpers import FIXTURES, rows, run, save
 from relpipe import DataError, QualityError, UsageError
@@ -59,7 +59,7 @@ def test_reasons_are_facts(shop, lists):
             if found := re.fullmatch(r"bought (once|\d+ times), (?:last )?(\d+) days? ago", reason):
                 assert found[1] == {1: "once"}.get(dates.nunique(), f"{dates.nunique()} times")
                 assert int(found[2]) == (AT - dates.max()).days
-            elif found := re.fullmatch(r'(?:often bought with|like) "(.*)"', reason):
+            elif found := re.fullmatch(r'(?:often bought with|similar to) "(.*)"(?:, which it bought)?', reason):
                 assert names[found[1]] in set(own["product_id"])
             elif found := re.fullmatch(r"bought by (\d+) customers", reason):
                 assert int(found[1]) == history[history["product_id"] == product]["customer_id"].nunique()
@@ -94,8 +94,9 @@ def test_a_saved_model_gives_the_same_lists_and_serves_new_rows_and_items(shop, 
     )
     today["product"] = pd.concat([shop["product"], new])
     found = relpipe.predict(today, tmp_path / "next.relpipe", top=62).merge(today["product"]).merge(today["customer"])
-    firsts = found[(found["customer_id"] >= 900) & (found["rank"] <= 3)]
-    assert firsts["aisle"].tolist() == ["tea"] * 3 + ["oil"] * 3
+    firsts = found[(found["customer_id"] >= 900) & (found["rank"] <= 10)]
+    suits = firsts["aisle"] == firsts["region"].map({"N": "tea", "W": "oil"})
+    assert (suits.groupby(firsts["region"]).mean() >= 0.6).tolist() == [True, True]  # a quarter would by chance
     ranks = found[found["product_id"].isin(new["product_id"])].groupby(["region", "aisle"])["rank"].mean()
     assert ranks["N", "tea"] < ranks["N", "oil"] and ranks["W", "oil"] < ranks["W", "tea"]
     with pytest.raises(QualityError, match="pairs, where the fit had"):
@@ -177,11 +178,13 @@ def test_random_pairs_promise_no_more_than_popularity_and_a_summary_of_them_is_l
         {"user_id": random.integers(300, size=2500), "song_id": random.zipf(1.3, 2500) % 80}
     ).drop_duplicates()
     song = pd.DataFrame({"song_id": range(80), "listeners": np.bincount(pairs["song_id"], minlength=80) * 1.5})
+    song["tier"] = pd.qcut(song["listeners"].rank(method="first"), 3, ["rare", "known", "hit"]).astype(str)
+    song["genre"] = random.choice(["folk", "jazz", "soul"], 80)
     tables = {"user": pd.DataFrame({"user_id": range(300)}), "song": song, "play": pairs, "rated": pairs[::2]}
     with caplog.at_level("INFO", "relpipe"):
         expected = relpipe.fit(tables, "user", items="song", events="play").expected
     assert expected.estimate == expected.baseline
-    assert any('"song.listeners", "rated.song"' in message for message in caplog.messages)
+    assert any('"song.listeners", "song.tier", "rated.song"' in message for message in caplog.messages)
 
 
 def test_the_views_and_the_evaluation_agree_with_the_estimate(shop, model, lists):

@@ -11,10 +11,10 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
-from baskets import list_scores
 from measuring import command, process, protocol, report
 
 import relpipe
+from baskets import list_scores
 
 AT = pd.Timestamp("2011-11-01")
 PAIR = ["customer_id", "product_id"]

@@ -9,7 +9,7 @@ import clusters
 import relpipe
 from databases import only
 from helpers import network, rows, run, store
-from relpipe._api.pipeline import Pipeline
+from relpipe._api.pipeline.labels import LabelPipeline
 from relpipe._core.options import OutputOptions
 from relpipe._io.opening import open_source
 from relpipe._io.source import Keys
@@ -266,7 +266,7 @@ def test_a_view_that_would_lose_a_column_is_named_before_the_fit(command, shop, 
     run(*words, "--explain", "--top", 2)
     shop.run("create view dashboard as select id, prediction, prediction_2, reasons from guesses")
     assert run(*words, "--explain", "--top", 3).exit_code == 0
-    monkeypatch.delattr(Pipeline, "backend")
+    monkeypatch.delattr(LabelPipeline, "backend")
     assert 'the view "dashboard" uses "prediction_2", "reasons"' in run(*words).stderr
 
 

@@ -16,7 +16,7 @@ def compare_lists(target: str, fitted: FittedRanking, metric: str) -> Evaluation
         raise DataError(
             f"only {chosen.scored} held-out rows have a true item, which is too few to score. Add more pairs."
         )
-    known = 100.0 if fitted.trials.split == "temporal" else 100 * (1 - HIDDEN_SHARE)
+    known = 100.0 if fitted.check.split == "temporal" else 100 * (1 - HIDDEN_SHARE)
     results = [
         MethodScores(
             method=name,
@@ -48,7 +48,7 @@ def compare_lists(target: str, fitted: FittedRanking, metric: str) -> Evaluation
         tuple(results),
         tuple(comparisons),
         (),
-        fitted.trials.split,
+        fitted.check.split,
         1,
         "paired",
         False,

@@ -9,7 +9,7 @@ from relpipe._core.evidence import Floats, Ints
 from relpipe._core.names import counted, plural, quoted
 from relpipe._graph.pairs.candidates import CandidatePairs, Proposer
 from relpipe._graph.pairs.products import Matrix, transposed
-from relpipe._graph.pairs.sources import BY_TOKEN, LIKE_ITEMS, TOGETHER, Basis
+from relpipe._graph.pairs.sources import BY_TOKEN, TOGETHER, Basis
 from relpipe._methods.ranking.model import Ranker
 from relpipe._questions.pairs.wording import PairWords
 
@@ -27,6 +27,7 @@ class PairReasons:
         self._proposer, self._ranker, self._words, self._names = proposer, ranker, words, item_names
         self._snapshot, self._evidence = proposer.snapshot, proposer.snapshot.evidence
         self._sources = {source.name: source for source in proposer.sources.all}
+        self._at_least = "at least " * (self._evidence.parts > 1)  # a part does not count the others' pairs
         self._by_item: dict[str, Matrix] = {}
 
     def of(self, candidates: CandidatePairs, places: Ints) -> list[str]:
@@ -39,13 +40,11 @@ class PairReasons:
             "other": lambda: self._other(candidates, places),
             "together": lambda: self._together(rows, items),
             "linked rows": lambda: self._linked_rows(rows, items),
-            "linked items": lambda: self._through_item("linked items", "linked to {}", rows, items),
-            "like items": lambda: self._through_item("like items", "like {}", rows, items),
+            "linked items": lambda: self._through_item("linked items", "linked to", rows, items),
+            "like items": lambda: self._through_item("like items", "similar to", rows, items),
             "like rows": lambda: self._like_rows(rows, items),
         }
-        losses = {
-            basis: loss for basis in tellers if (loss := self._loss_without(basis, candidates, places)) is not None
-        }
+        losses = self._losses(list(tellers), candidates, places)
         facts = {basis: tellers[basis]() for basis in losses}
         reasons = []
         for at, item in enumerate(items.tolist()):
@@ -56,18 +55,20 @@ class PairReasons:
             reasons.append("; ".join(told) or self._popular(item))
         return reasons
 
-    def _loss_without(self, basis: Basis, candidates: CandidatePairs, places: Ints) -> Floats | None:
-        """Return how much lower each pair scores if nothing of one basis speaks for it, or None if none is read."""
-        ranker = self._ranker
+    def _losses(self, bases: Sequence[Basis], candidates: CandidatePairs, places: Ints) -> dict[Basis, Floats]:
+        """Return how much lower each pair scores if nothing of a basis speaks for it, for those that are read."""
+        ranker, basis_of = self._ranker, self._proposer.basis_of
         if ranker.rule:
-            return np.ones(len(places)) if self._proposer.basis_of(ranker.rule) == basis else None
-        columns = [at for at, name in enumerate(ranker.features) if self._proposer.basis_of(name) == basis]
-        if not columns:
-            return None
+            return {basis: np.ones(len(places)) for basis in bases if basis == basis_of(ranker.rule)}
         inputs = candidates.matrix(ranker.features, places)
         whole = ranker.scores(inputs).sum(axis=0)
-        inputs[:, columns] = [np.nan if ranker.features[at].startswith("pair: ") else 0 for at in columns]
-        return np.asarray(whole - ranker.scores(inputs).sum(axis=0))
+        absent = np.array([np.nan if name.startswith("pair: ") else 0 for name in ranker.features], np.float32)
+        losses = {}
+        for basis in bases:
+            is_of_basis = np.array([basis_of(name) == basis for name in ranker.features])
+            if is_of_basis.any():
+                losses[basis] = whole - ranker.scores(np.where(is_of_basis, absent, inputs)).sum(axis=0)
+        return losses
 
     def _own(self, candidates: CandidatePairs, places: Ints) -> Facts:
         def fact(count: float, days: float) -> str | None:
@@ -110,17 +111,16 @@ class PairReasons:
             having = neighbors.multiply(self._owners[items]).sum(axis=1).astype(int)
             for at, (count, total) in enumerate(zip(having.tolist(), np.diff(neighbors.indptr).tolist(), strict=True)):
                 if count:
-                    facts[at] = f"{count:,} of its {total:,} {noun} {'has' if count == 1 else 'have'} it"
+                    facts[at] = (
+                        f"{self._at_least}{count:,} of its {total:,} {noun} {'has' if count == 1 else 'have'} it"
+                    )
         return facts
 
-    def _through_item(self, basis: Basis, words: str, rows: Ints, items: Ints) -> Facts:
-        name = (
-            LIKE_ITEMS
-            if basis == "like items"
-            else next((it.name for it in self._sources.values() if it.basis == basis), "")
-        )
+    def _through_item(self, basis: Basis, relation: str, rows: Ints, items: Ints) -> Facts:
+        name = next((source.name for source in self._sources.values() if source.basis == basis), "")
+        own = "which it bought" if self._words.is_bought else "which it has"
         partners = self._strongest(name, rows, items)
-        return [None if partner < 0 else words.format(quoted(self._names[partner])) for partner in partners]
+        return [None if partner < 0 else f"{relation} {quoted(self._names[partner])}, {own}" for partner in partners]
 
     def _like_rows(self, rows: Ints, items: Ints) -> Facts:
         vocabulary = self._evidence.rows.vocabulary
@@ -137,7 +137,8 @@ class PairReasons:
         count = int(self._snapshot.item_sizes[item])
         if not count:
             return "nothing speaks for another item"
-        return f"{self._words.had} by {count:,} {self._words.row if count == 1 else plural(self._words.row)}"
+        rows = self._words.row if count == 1 else plural(self._words.row)
+        return f"{self._words.had} by {self._at_least}{count:,} {rows}"
 
     @cached_property
     def _owners(self) -> Matrix:

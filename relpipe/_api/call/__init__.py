@@ -23,6 +23,7 @@ class Call(ExitStack):
         """`arguments` are the function's own, as `locals()` gives them."""
         super().__init__()
         self.options, self._source = Options(command, arguments), arguments["source"]
+        self._asks_for_items = asks_for_items(command, arguments)
         self.messages: list[log.Note] = []
         self._engines = ExitStack()  # closed early where the rest of the work is in memory
 
@@ -40,6 +41,8 @@ class Call(ExitStack):
     def catalog(self) -> Catalog:
         """The open source. That of a `Database` is shared, unless this call reads it differently."""
         source, options = self._source, self.options.source
+        if self._asks_for_items and options.engine == "spark":  # before opening the source starts a session
+            raise _not_on_spark()
         if isinstance(source, Database):
             catalog = source._catalog
             catalog.check_open()
@@ -49,17 +52,11 @@ class Call(ExitStack):
             catalog = Catalog(source, options, shared=False)
         if not catalog.shared:
             self._engines.enter_context(closing(catalog))
+        if self._asks_for_items and catalog.session is not None:
+            raise _not_on_spark()
         self.options.source = catalog.options
         self.enter_context(parallel.limited(catalog.options.threads))
         return catalog
-
-    def refuse_spark(self) -> None:
-        """Raise before any work, if items are to be recommended on Spark."""
-        if self.options.source.engine == "spark" or self.catalog.session is not None:
-            raise UsageError(
-                "items are recommended on one machine, and not on Spark. Leave out the engine, and pass files or a "
-                "database. Millions of rows fit."
-            )
 
     def writable(self, output: FilePath | None) -> Path | None:
         """Return a file's path, having checked that its folder exists and that it is no part of the source."""
@@ -74,3 +71,16 @@ class Call(ExitStack):
             path = Path(self.options.outputs.workspace).expanduser()
             self.catalog.refuse_to_overwrite(path)
             publish(path, database, views)
+
+
+def asks_for_items(command: str, arguments: Mapping[str, Any]) -> bool:
+    """Return whether lists of items answer a call's question. A model among its arguments must have been loaded."""
+    given = {**arguments, **arguments.get("options", {})}
+    return command == "recommend" or bool(given.get("items")) or getattr(given.get("model"), "_lists_items", False)
+
+
+def _not_on_spark() -> UsageError:
+    return UsageError(
+        "items are recommended on one machine, and not on Spark. Leave out the engine, and pass files or a database. "
+        "The events need not fit in memory."
+    )

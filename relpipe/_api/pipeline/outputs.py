@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -13,24 +13,12 @@ from relpipe._core.names import counted, option, quoted
 from relpipe._core.options import OutputOptions
 from relpipe._engines.base import EXPORTED_FORMS, Engine
 from relpipe._engines.sql import Sql
-from relpipe._features.plan import Plan
-from relpipe._graph.dataset import Dataset
 from relpipe._io.source import Keys, RunColumns
 from relpipe._io.writers.lakehouse import CatalogSink, FolderSink
 from relpipe._io.writers.write_back import WriteBack, plan_write_back
-from relpipe._predictions import display
 from relpipe._predictions.relation import Predictions
 from relpipe._reporting.destination import Destination, format_of
 from relpipe._schema.catalog import Catalog
-
-
-class _InEngine(NamedTuple):
-    """Predictions that an engine may be able to write itself."""
-
-    engine: Engine
-    select: Sql | None
-    rows: int
-    in_cluster: Any  # the same as a DataFrame of Spark, to write to its catalog
 
 
 class Outputs:
@@ -70,10 +58,12 @@ class Outputs:
         """Check, before the fit, that the views over `into` can show predictions with these columns."""
         if self._table is None or not self._table.views:
             return
-        name = predictions.header_of("prediction")
-        classes = predictions.by_header[name].classes
-        possible = pd.Series([0.5]) if classes is None else classes  # a number need not be whole
-        self._table.check_columns(pd.DataFrame({name: possible}).reindex(columns=predictions.header))
+        possible = {
+            name: pd.Series([0.5]) if column.classes is None else column.classes  # a number need not be whole
+            for name, column in predictions.by_header.items()
+            if column.name == "prediction"
+        }
+        self._table.check_columns(pd.DataFrame(possible).reindex(columns=predictions.header))
 
     def need_rows(self, engine: Engine) -> bool:
         """Return whether the predictions must be fetched, even from an engine that can write them."""
@@ -81,34 +71,26 @@ class Outputs:
         to_other_file = self._file is not None and not self._exports(engine)
         return self._returned or to_database or to_other_file
 
-    def write(self, predictions: Predictions, dataset: Dataset, facts: Mapping[str, Any]) -> pd.DataFrame:
+    def write(self, predictions: Predictions, engine: Any, keys: Keys, facts: Mapping[str, Any]) -> pd.DataFrame:
         """Write every output, and return what the caller gets: the predictions, or only their header.
 
         `facts` become its `attrs`. Any warning of the writing joins those among them.
         """
-        engine: Any = dataset.views.engine
         select = predictions.select()
         frame = predictions.fetch(empty=select is not None and not self.need_rows(engine))
         frame.attrs.update(facts)
-        display.mark_for_display(frame, dataset.plan.target)
-        in_cluster = engine.handed_to(self._session, select) if select and self._in_catalog else None
-        keys = _keys(dataset.plan, predictions, appends=self._options.append) if self._table else Keys()
-        return self.write_rows(frame, keys, _InEngine(engine, select, predictions.inferred.count, in_cluster))
-
-    def write_rows(self, frame: pd.DataFrame, keys: Keys, whole: _InEngine | None = None) -> pd.DataFrame:
-        """Write a table that has its `attrs`. If its rows are `whole` in an engine, it may be only their header."""
         with log.recorded([]) as messages:
             if table := self._table:
                 name = quoted(table.table)
-                if table.write(frame, keys, whole and whole.in_cluster):
+                if table.append:
+                    keys = replace(keys, run=RunColumns(*map(predictions.header_of, ("run_at", "model_id"))))
+                in_cluster = engine.handed_to(self._session, select) if select and self._in_catalog else None
+                if table.write(frame, keys, in_cluster):
                     verb = "Added" if table.append else "Wrote"
-                    log.lead_with(f"{verb} {counted(whole.rows if whole else len(frame), 'row')} to the table {name}.")
+                    log.lead_with(f"{verb} {counted(predictions.inferred.count, 'row')} to the table {name}.")
                 else:
                     log.lead_with(f"Added nothing to the table {name}: this model's latest run there is the same.")
-            if whole:
-                self._write_files(frame, whole.select, whole.engine)
-            elif self._file:
-                self._file.write(frame)
+            self._write_files(frame, select, engine)
         frame.attrs["warnings"] = [*frame.attrs["warnings"], *log.warnings_in(messages)]
         return frame if self._returned else frame.head(0)
 
@@ -126,18 +108,3 @@ class Outputs:
 
     def _exports(self, engine: Engine) -> bool:
         return self._file is not None and engine.writes_here and self._file.form in EXPORTED_FORMS
-
-
-def _keys(plan: Plan, predictions: Predictions, *, appends: bool) -> Keys:
-    """Return the key of the predictions, and which of their columns hold keys of the source."""
-    table = plan.rows.origin
-    primary = tuple(predictions.header[: len(predictions.key_names)])
-    origins = dict(zip(primary, table.primary_key, strict=False))
-    if any(key.columns == (plan.target.column,) for key in plan.target.table.source.foreign_keys):
-        of_classes = (name for name, column in predictions.by_header.items() if column.classes is not None)
-        origins |= dict.fromkeys(of_classes, plan.target.column)
-    keys = Keys(primary, table.source.qualified, origins, table.primary_key == table.source.primary_key)
-    if not appends:
-        return keys
-    run = RunColumns(predictions.header_of("run_at"), predictions.header_of("model_id"))
-    return replace(keys, run=run)

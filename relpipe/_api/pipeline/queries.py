@@ -4,109 +4,102 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from relpipe._analysis.query import Query
-from relpipe._api.pipeline import Pipeline
-from relpipe._api.pipeline.saved import check_data, dataset_of_model
+from relpipe._api.pipeline import Pipeline, WithViews
 from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
-from relpipe._graph.dataset import Dataset
-from relpipe._methods import Fitted
 from relpipe._persistence import workspace
-from relpipe._persistence.model import Model
 from relpipe._predictions import views
-from relpipe._predictions.inferred import nothing_inferred
 
 
 @dataclass
 class _Answer:
     """What a `Database` keeps of a question that a query has put."""
 
-    dataset: Dataset
+    dataset: WithViews
     notes: list[log.Note]
     stored: views.Stored = field(default_factory=dict)
     notes_on_fit: list[log.Note] = field(default_factory=list)
 
 
-def query_target(pipeline: Pipeline, target: str, script: str) -> pd.DataFrame:
+def query_target(pipeline: Pipeline[Any], target: str, script: str) -> pd.DataFrame:
     """Run a script over a target's views. A fit is that of `auto`."""
-    pipeline.method = pipeline.options.values["method"] = "auto"
-    answers, question = pipeline.catalog.answers, (str(target), pipeline.options.task)
+    pipeline.options.values["method"] = "auto"
+    pipeline.keeps_views = True
+    answers = pipeline.catalog.answers
+    question = str(target), pipeline.options.task, pipeline.options.outputs.top
     answer: _Answer | None = answers.get(question)
-    if answer and answer.stored and answer.dataset.views.is_intact:
+    if answer and answer.stored and answer.dataset.is_intact:
         log.replay(answer.notes)
+        pipeline.dataset = answer.dataset
     else:
         with log.recorded([]) as notes:
-            dataset = pipeline.features(target)
-        answer = answers[question] = replace(answer, dataset=dataset) if answer else _Answer(dataset, notes)
+            pipeline.ask(target)
+        answer = replace(answer, dataset=pipeline.dataset) if answer else _Answer(pipeline.dataset, notes)
+        answers[question] = answer
 
     def fit(needed: list[str]) -> views.Stored:
         if answer.stored:
             log.replay(answer.notes_on_fit)
         else:
             with log.recorded([]) as answer.notes_on_fit:
-                answer.stored = _stored(pipeline, answer.dataset, None)
+                answer.stored = _stored(pipeline)
         return answer.stored
 
-    return _run(pipeline, answer.dataset, script, fit)
+    return _run(pipeline, script, fit)
 
 
-def query_model(pipeline: Pipeline, model: Model, script: str) -> pd.DataFrame:
-    """Run a script over the views of a saved model."""
-    model, dataset = dataset_of_model(pipeline, model)
+def query_model(pipeline: Pipeline[Any], script: str) -> pd.DataFrame:
+    """Run a script over the views of the saved model."""
+    pipeline.keeps_views = True
+    pipeline.ask_as_saved()
 
     def predict(needed: list[str]) -> views.Stored:
-        refuse_held_out(needed)
-        check_data(dataset, model, strict=False)
-        return _stored(pipeline, dataset, model._fitted)
+        if views.HELD_OUT in needed:
+            raise UsageError(
+                f"a saved model has no {views.HELD_OUT}, since it does not keep the rows that it was validated on. "
+                f"Pass {option('target')} to fit again, or fit with {option('workspace')}."
+            )
+        pipeline.check_data(strict=False)
+        return _stored(pipeline)
 
-    return _run(pipeline, dataset, script, predict)
-
-
-def refuse_held_out(needed: list[str]) -> None:
-    """Raise if a script over a saved model reads `held_out`."""
-    if views.HELD_OUT in needed:
-        raise UsageError(
-            f"a saved model has no {views.HELD_OUT}, since it does not keep the rows that it was validated on. "
-            f"Pass {option('target')} to fit again, or fit with {option('workspace')}."
-        )
+    return _run(pipeline, script, predict)
 
 
-def _run(pipeline: Pipeline, dataset: Dataset, script: str, make: Callable[[list[str]], views.Stored]) -> pd.DataFrame:
+def _run(pipeline: Pipeline[Any], script: str, make: Callable[[list[str]], views.Stored]) -> pd.DataFrame:
     """Run a script. `make` stores the views of a fit, given those that the script reads."""
-    dataset.build_all_views()
-    pipeline.keep_workspace(dataset)
+    pipeline.build_views(script)
+    pipeline.keep_workspace()
     path = pipeline.options.outputs.workspace
     pipeline.options.outputs = replace(pipeline.options.outputs, workspace=None)  # it need not be copied again
-    engine = dataset.views.engine
+    namespace = pipeline.dataset.views
 
     @cache
     def empty() -> views.Stored:
-        tables = {views.PREDICTIONS: pipeline.predictions(dataset, nothing_inferred(dataset))}
-        stored = views.store(engine, tables | {views.HELD_OUT: views.no_held_out_rows(dataset)})
-        pipeline.callback(views.drop, engine, stored)
+        stored = pipeline.store_views(pipeline.no_predictions(), empty=True)
+        pipeline.callback(views.drop, namespace.engine, stored)
         return stored
 
-    query = Query(pipeline.catalog, dataset.plan.database, dataset.views, script)
-    if dataset.recipe:
+    query = Query(pipeline.catalog, pipeline.database, namespace, script)
+    if pipeline.saved:
         query.on_columns = f" With {option('model')}, a table has only the columns that it had at the fit."
     found = query.run_or_find_needs(views.OF_A_FIT, lambda name: empty()[name])
     if isinstance(found, pd.DataFrame):
         return found
     stored = make(found)
     if path is not None:
-        workspace.add_tables(Path(path).expanduser(), dataset.views, stored)
+        workspace.add_tables(Path(path).expanduser(), namespace, stored)
     return query.run({name: stored[name] for name in found})
 
 
-def _stored(pipeline: Pipeline, dataset: Dataset, model: Fitted | None) -> views.Stored:
-    pipeline.keeps_views = True
+def _stored(pipeline: Pipeline[Any]) -> views.Stored:
     with log.recorded([], silent=True) as messages:
-        backend, _, inferred = pipeline.infer(dataset, model, fetches=False)
-    log.replay(
-        replace(it, place="between") if it.place == "first" else it for it in messages
-    )  # the result is the SQL's
-    return pipeline.store_views(dataset, backend, pipeline.predictions(dataset, inferred))
+        predictions = pipeline.predict(fetches=False)
+    # No line leads, since the result is that of the SQL.
+    log.replay(replace(it, place="between") if it.place == "first" else it for it in messages)
+    return pipeline.store_views(predictions)

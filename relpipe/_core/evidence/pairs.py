@@ -26,6 +26,11 @@ class TimedPairs:
     second: Ints
     moments: Floats
 
+    @cached_property
+    def memo(self) -> dict[object, object]:
+        """What has been computed from these pairs alone, which most cutoffs share."""
+        return {}
+
     def known_by(self, cutoff: float) -> int:
         """Count those before a cutoff. Two cutoffs with the same count know the same ones."""
         return int(np.count_nonzero(self.moments < cutoff))
@@ -90,10 +95,17 @@ class PairEvidence:
     only_new: bool  # whether a pair that exists is never listed
     are_rows: bool  # whether the items are the rows themselves
     is_mutual: bool  # whether each pair then counts for both of its ends
+    is_own: Mask  # of each row. The others are here only as their neighbors, and may lack events
+    parts: int  # into which all rows are divided, of which this is one
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows.count, self.items.count
+
+    @property
+    def asked_in_all(self) -> int:
+        """About how many rows of all parts are asked about."""
+        return self.parts * int(np.count_nonzero(self.is_asked[0]))
 
     @property
     def has_time(self) -> bool:
@@ -103,8 +115,3 @@ class PairEvidence:
     def window(self) -> float:
         """The days that a forecast covers."""
         return self.ends[0] - self.cutoffs[0]
-
-    @cached_property
-    def memo(self) -> dict[object, object]:
-        """What has been computed from content and links alone, which most cutoffs share."""
-        return {}

@@ -1,11 +1,12 @@
 """The content of the rows or of the items: the categories, words and numbers of their table and of those near it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from relpipe._core.evidence import Floats, Ints
 from relpipe._core.evidence.pairs import TimedNumbers, TimedPairs, Token
 from relpipe._core.schema import Column
 from relpipe._engines import sql
@@ -33,6 +34,19 @@ class ContentColumn(NamedTuple):
     @property
     def is_number(self) -> bool:
         return self.column is None or self.column.kind in _OF_NUMBERS
+
+    @property
+    def is_category(self) -> bool:
+        return self.column is not None and self.column.kind in _OF_CATEGORIES
+
+
+class ColumnTokens(NamedTuple):
+    """The categories, words or list items of one column that each position reaches."""
+
+    positions: Ints
+    codes: Ints  # places in the vocabulary
+    moments: Floats
+    vocabulary: list[Token]
 
 
 def content_columns(task: PairTask, paths: Sequence[JoinPath]) -> list[ContentColumn]:
@@ -71,20 +85,24 @@ def fetch_numbers(positions: Positions, table: str, content: ContentColumn, cuto
     return TimedNumbers(*positions.engine.arrays(select).values())
 
 
-def fetch_tokens(
-    positions: Positions, table: str, contents: Collection[ContentColumn], cutoff: float
-) -> tuple[TimedPairs, list[Token]]:
-    """Fetch the tokens of some columns, and their vocabulary."""
+def fetch_tokens(positions: Positions, table: str, content: ContentColumn, cutoff: float) -> ColumnTokens:
+    """Fetch the tokens of one column that each row of a side reaches."""
+    assert content.column
+    value, token = _token_of(positions.task, content.path, content.column)
+    reached = _reached(positions, table, content, value)
+    found = positions.engine.arrays(sql.step("pairs/tokens", reached=reached, token=token, cutoff=cutoff))
+    codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
+    vocabulary = [Token(content.name, str(value), not content.is_category) for value in values]
+    return ColumnTokens(found["position"], codes, found["moment"], vocabulary)
+
+
+def joined_tokens(table: str, columns: Sequence[ColumnTokens]) -> tuple[TimedPairs, list[Token]]:
+    """Return the tokens of several columns, with one vocabulary."""
     vocabulary: list[Token] = []
-    parts = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))]
-    for content in contents:
-        assert content.column
-        value, token = _token_of(positions.task, content.path, content.column)
-        reached = _reached(positions, table, content, value)
-        found = positions.engine.arrays(sql.step("pairs/tokens", reached=reached, token=token, cutoff=cutoff))
-        codes, values = pd.factorize(np.asarray(found["token"], object), sort=True)
-        parts.append((found["position"], codes + len(vocabulary), found["moment"]))
-        vocabulary += [Token(content.name, str(value), content.column.kind not in _OF_CATEGORIES) for value in values]
+    parts: list[tuple[Ints, Ints, Floats]] = [(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))]
+    for column in columns:
+        parts.append((column.positions, column.codes + len(vocabulary), column.moments))
+        vocabulary += column.vocabulary
     return TimedPairs(table, *map(np.concatenate, zip(*parts, strict=True))), vocabulary
 
 

@@ -10,7 +10,7 @@ from relpipe._core import log
 from relpipe._core.errors import UsageError
 from relpipe._core.names import option
 from relpipe._core.schema import ForeignKey
-from relpipe._features.pairs.fetching import Fetched
+from relpipe._features.pairs.fetching import PairFetcher
 from relpipe._features.recipe import add_lists_of_records
 from relpipe._paths.timing import TableDates, Timing
 from relpipe._questions.pairs.task import PairTask, pairs_for_model
@@ -32,12 +32,12 @@ class PairRecipe:
     pairs: int  # how many there were
 
     @classmethod
-    def of(cls, task: PairTask, fetched: Fetched, pairs: int) -> "PairRecipe":
+    def of(cls, task: PairTask, fetcher: PairFetcher, pairs: int) -> "PairRecipe":
         database, timing = task.database, task.timing
         needed: dict[str, set[str]] = defaultdict(set)
         for name in {*task.routes.tables, *timing.dates}:
             dates = timing.of(name)
-            needed[name] |= {*database.tables[name].primary_key, *fetched.read.get(name, ())}
+            needed[name] |= {*database.tables[name].primary_key, *fetcher.read.get(name, ())}
             needed[name] |= {*filter(None, [timing.columns.get(name), dates.happened]), *dates.revealed.values()}
         for side in (task.terms.rows, task.terms.items):
             if side.origin:
@@ -53,7 +53,7 @@ class PairRecipe:
             for name, table in database.tables.items()
             if name in needed and not table.is_derived
         ]
-        return cls(task.terms, tables, keys, dict(timing.columns), dict(timing.dates), fetched.left_out, pairs)
+        return cls(task.terms, tables, keys, dict(timing.columns), dict(timing.dates), tuple(fetcher.left_out), pairs)
 
     @contextmanager
     def task(self, catalog: Catalog, at: datetime | None, *, as_it_is: bool = False) -> Iterator[PairTask]:

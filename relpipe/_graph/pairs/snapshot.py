@@ -150,10 +150,10 @@ class Snapshot:
 
     def remembered(self, pairs: TimedPairs, name: object, compute: Callable[[], Value]) -> Value:
         """Return something that is computed from some links or tokens alone. Only its latest form is kept."""
-        memo, key, state = self.evidence.memo, (id(pairs), name), pairs.known_by(self.cutoff)
-        kept = cast(tuple[int, Value] | None, memo.get(key))
+        state = pairs.known_by(self.cutoff)
+        kept = cast(tuple[int, Value] | None, pairs.memo.get(name))
         if kept is None or kept[0] != state:
-            kept = memo[key] = state, compute()
+            kept = pairs.memo[name] = state, compute()
         return kept[1]
 
     def banned(self, rows: Ints) -> Matrix | None:

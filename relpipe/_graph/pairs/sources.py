@@ -149,14 +149,14 @@ class Sources:
 
     def _of_scores(self, name: str, basis: Basis, scores: Callable[[Ints], Floats], share: float) -> CandidateSource:
         """Return the source of a linear model, which scores the `_head`."""
-        head, width = self._head, self._evidence.items.count
+        head, width, most = self._head, self._evidence.items.count, 2 * self._breadth
         had = self._snapshot.pairs[:, head] if self._evidence.only_new else None
 
         def left(rows: Ints) -> Matrix:
             found = scores(rows)
             if had is not None:
                 found[had[rows].nonzero()] = -1
-            return largest_of_dense(found, head, width, 2 * self._breadth)
+            return largest_of_dense(found, head, width, most)  # it must not hold `self`, or that is freed late
 
         return CandidateSource(name, basis, left, self._identity, share)
 

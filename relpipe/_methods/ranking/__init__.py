@@ -1,6 +1,5 @@
 """Fitting a recommender: one boosted ranker over the candidates, unless a rule of thumb is as good."""
 
-import gc
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -22,7 +21,7 @@ from relpipe._methods.ranking.examples import PairExamples
 from relpipe._methods.ranking.model import Ranker, each_block, joined
 from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.pairs.checked import CheckedLists
-from relpipe._validation.pairs.trials import PairTrial, PairTrials
+from relpipe._validation.pairs.trials import Check, PairTrial, PairTrials
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -55,7 +54,7 @@ class FittedRanking:
     checked: Mapping[str, CheckedLists]  # by the name of the method
     sparser: CheckedLists | None  # of the choice, where yet more pairs are hidden
     earlier: Sequence[CheckedLists]  # of one simple rule in the trials, which show how periods differ
-    trials: PairTrials
+    check: Check
     seconds: float
 
 
@@ -74,7 +73,7 @@ def fit_ranking(evidence: PairEvidence, top: int, metric: str, seed: int) -> Fit
 
 def breadth_for(evidence: PairEvidence, top: int) -> int:
     """Return about how many candidates a row is to get. Very many rows get fewer."""
-    rows = max(int(np.count_nonzero(evidence.is_asked[0])), 1)
+    rows = max(evidence.asked_in_all, 1)
     return max(int(np.clip(_MOST_CANDIDATES // rows, _NARROWEST, _WIDEST)), 2 * top)
 
 
@@ -116,7 +115,7 @@ class _Fit:
         if trial.examples and not ranker.rule:  # the latest window says most of the next
             further = self._boosted(trial.examples, ranker.scores(trial.examples.inputs)[0])
             ranker = replace(ranker, boosters=[*ranker.boosters, further]) if further else ranker
-        return FittedRanking(ranker, choice, checked, sparser, earlier, self._trials, time.perf_counter() - began)
+        return FittedRanking(ranker, choice, checked, sparser, earlier, self._trials.check, time.perf_counter() - began)
 
     def _open(self, trial: PairTrial, most: int, *, with_idle: bool) -> tuple[Proposer, Matrix, Ints]:
         """Return a trial's proposer and truth, with a sample of its rows of which about so many have a true item."""
@@ -160,9 +159,7 @@ class _Fit:
             is_dense=True,
             threads=parallel.threads(),
         )
-        pairs = max(int(np.count_nonzero(self._evidence.is_asked[0])), 1) * min(
-            self._breadth, self._evidence.items.count
-        )
+        pairs = max(self._evidence.asked_in_all, 1) * min(self._breadth, self._evidence.items.count)
         rounds = min(_ROUNDS, lightgbm_wrapper.affordable_trees(pairs)) * (1 if start is None else _FURTHER_SHARE)
         grouped = TreeExamples(examples.inputs, examples.is_true.astype(int), None, start, examples.sizes)
         with log.working("Learning"):
@@ -185,9 +182,6 @@ class _Fit:
             return (PairExamples.of(candidates, truth, self._names, [self._seed]) if learns else None), made
 
         blocks = each_block(proposer, rows, of_block)
-        del proposer
-        if len(self._evidence.events.first) > _MANY_EVENTS:
-            gc.collect()  # a proposer's sources refer back to it, and would stay beside those of the next
         return _Tried(
             {
                 name: CheckedLists.of(joined([made[name][0] for _, made in blocks]), truth, trial.is_scored)

@@ -32,6 +32,10 @@ class Ranker:
     rule: str | None = None  # the one feature to order by, in place of boosters
     calibration: Floats | None = None  # the weights that give the probabilities
 
+    def breadth_for(self, top: int) -> int:
+        """Return how many candidates a row needs for a list that is so long."""
+        return max(self.breadth, 2 * top)
+
     def scores(self, inputs: Floats) -> Floats:
         """Return the score of each booster, as (boosters, pairs), for a matrix of its `features`."""
         if not len(inputs):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
+from relpipe._core.evidence import Ints, Mask
 from relpipe._core.names import distinct_names
 from relpipe._engines import sql
 from relpipe._engines.base import exact_columns
@@ -22,11 +24,12 @@ from relpipe._targets.written import row_id
 class Positions:
     """Holds a copy of the table of each side, with each row's position."""
 
-    def __init__(self, task: PairTask) -> None:
+    def __init__(self, task: PairTask, views: Namespace | None = None) -> None:
         self.task = task
         self.engine = task.database.engine
-        self._views = Namespace(self.engine, "_paired_positions")
+        self.views = views or Namespace(self.engine, "_paired_positions")
         self.tables = task.terms.rows.table, task.terms.items.table
+        self.are_rows = self.tables[0] == self.tables[1]  # whether the items are the rows themselves
         taken = [column for table in self.tables for column in task.database.tables[table].profiles]
         self.position = sql.name(distinct_names([*dict.fromkeys(taken), "_position"])[-1])
         self._copies = {name: self._copy(number, name) for number, name in enumerate(dict.fromkeys(self.tables))}
@@ -41,11 +44,21 @@ class Positions:
             table=table.relation,
             is_named=sql.text("{it} is not null", it=table.key(table.primary_key)) if table.primary_key else True,
         )
-        return self._views.table(f"_side_{number}", select)
+        return self.views.table(f"_side_{number}", select)
 
     def of(self, table: str) -> Sql:
         """Return the copy of a side's table."""
         return self._copies[table]
+
+    def own_rows(self, count: int) -> tuple[Mask, Ints]:
+        """Return which of its rows are here for their own sake, and the positions of those among all rows."""
+        return np.ones(count, bool), np.arange(count)
+
+    def count_pairs(self) -> int:
+        """Count the distinct pairs. A link that counts for both of its ends is one."""
+        route = self.task.routes.pairs
+        distinct = '(select distinct "first", "second" from ({pairs}) as pairs) as pairs'
+        return self.engine.count(sql.text(distinct, pairs=self.pairs(self.tables[0], route))) // (1 + route.is_mutual)
 
     def reached(
         self,

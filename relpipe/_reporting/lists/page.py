@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
-import pandas as pd
 
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._core import log
 from relpipe._methods.ranking import FittedRanking
-from relpipe._predictions.lists import ListTables
+from relpipe._predictions.lists import ListTables, spelled_keys
 from relpipe._questions.pairs.task import PairTask
 from relpipe._questions.pairs.wording import PairWords
 from relpipe._reporting.pages import template
 from relpipe._reporting.report.results import Report, TopFeature
 from relpipe._targets.metrics import METRICS
-from relpipe._targets.rankings import NO_ITEM
+from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.expectation import Expected
 from relpipe._validation.pairs.checked import CheckedLists
 
@@ -63,16 +62,17 @@ def findings_of(
     )
 
 
-def render(report: Report, task: PairTask, fitted: FittedRanking, examples: pd.DataFrame, tables: ListTables) -> str:
-    """Return the HTML of a report, with the predictions and reasons of a few rows as `examples`."""
+def render(
+    report: Report, task: PairTask, fitted: FittedRanking, examples: Lists, reasons: Sequence[str], tables: ListTables
+) -> str:
+    """Return the HTML of a report, with the lists of a few rows as `examples`, and the reasons of their places."""
     checked, words = fitted.checked[fitted.choice], PairWords.of(task)
-    width, item_width = tables.rows.shape[1], tables.items.shape[1]
-    names = next(iter(tables.names_in(examples, len(examples)).values()), {})
-    shown = []
-    for row in examples.itertuples(index=False):
-        rank, item = row[width], ", ".join(map(str, row[width + 1 : width + 1 + item_width]))
-        if rank <= _SHOWN_RANKS:
-            shown.append((", ".join(map(str, row[:width])) if rank == 1 else "", names.get(item, item), *row[-2:]))
+    rows, items = spelled_keys(tables.rows.iloc[examples.rows]).tolist(), tables.spelled_items()
+    shown = [
+        ("" if rank else rows[row], items[examples.items[row, rank]], examples.probabilities[row, rank], reason)
+        for (row, rank), reason in zip(np.argwhere(examples.items != NO_ITEM), reasons, strict=True)
+        if rank < _SHOWN_RANKS
+    ]
     return template("lists/page.html").render(
         report=report,
         terms=task.terms,

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from relpipe._core.names import in_figures
+from relpipe._core.durations import from_day, spelled
+from relpipe._core.names import in_figures, plural
 from relpipe._targets.metrics import METRICS
 from relpipe._validation.expectation import FEWEST_TESTED, Expected, Naive
 from relpipe._validation.pairs.checked import CheckedLists
+from relpipe._validation.pairs.trials import Check
 
 _PRESUMED_DRIFT = 0.05  # the standard deviation between periods, relative to a score
 _PRESUMED_PERIODS = 2  # the number of observed periods that this presumption weighs as much as
@@ -21,8 +23,10 @@ _FIRST_LOSS = 1.5  # how much more the first pairs that are lost may lower a sco
 class ListWords(NamedTuple):
     """How sentences speak of one question's pairs."""
 
-    right: str  # as in "to be bought"
+    row: str  # as in "customer"
+    is_bought: bool
     rules: Mapping[str, str]  # what they call each rule of thumb, the most popular items first
+    window: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +62,12 @@ def expect_of_lists(
     choice: str,
     sparser: CheckedLists | None,
     earlier: Sequence[CheckedLists],
+    check: Check,
     words: ListWords,
-    split: tuple[str, str],
-    asked: int,
 ) -> ExpectedLists | None:
-    """Return what to expect of the chosen method for so many `asked` rows, or None if too few were scored.
+    """Return what to expect of the chosen method, or None if too few were scored.
 
-    `earlier` are the lists of one rule in several periods. `split` is that of the trial, and its reason.
+    `earlier` are the lists of one rule in several periods.
     """
     lists = checked[choice]
     if lists.scored < FEWEST_TESTED:
@@ -72,7 +75,7 @@ def expect_of_lists(
     (popular, popular_words), *rules = ((checked[name], it) for name, it in words.rules.items() if name in checked)
     top = lists.is_hit.shape[1]
     # The rows that will be scored are other ones, and about as many in proportion.
-    to_come = max(asked * (1 if split[0] == "rows" else lists.scored / len(lists.relevant)), 1)
+    to_come = max(check.asked * (1 if check.split == "rows" else lists.scored / len(lists.relevant)), 1)
     critical_value = float(special.stdtrit(lists.scored - 1, 0.975))
 
     def interval(name: str) -> tuple[float, float, float]:
@@ -91,12 +94,30 @@ def expect_of_lists(
         metric,
         *interval(metric),
         popular.score(metric),
-        *split,
+        check.split,
+        _reason(check, lists, words),
         popular_words,
         naive,
         top,
         (hits, low, high, top * popular.score("precision")),
-        words.right,
+        "bought" if words.is_bought else "right",
+    )
+
+
+def _reason(check: Check, lists: CheckedLists, words: ListWords) -> str:
+    rows = plural(words.row)
+    if check.split == "rows":
+        return f"That is for the {rows} that have no item yet. Checked by hiding all items of other {rows}."
+    if check.cutoff is None:
+        return (
+            f"That is for the {rows} that lack any, if a fifth of all pairs are missing. "
+            "Checked by hiding pairs at random."
+        )
+    share = lists.scored / max(len(lists.relevant), 1)
+    anything = ("buy anything" if words.is_bought else "get anything") + " new" * check.only_new
+    return (
+        f"That is for the {rows} that {anything}, which {share:.0%} did in the {words.window} "
+        f"from {spelled(from_day(check.cutoff))}, on which it was checked."
     )
 
 

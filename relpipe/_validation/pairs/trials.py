@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,13 @@ class PairTrial:
     is_scored: Mask | None = None  # of each row, if the others only show how likely their items are
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.evidence, self.cutoff, self.visible)
+        evidence, visible = self.evidence, self.visible
+        if evidence.are_rows and evidence.parts > 1:
+            # A part has the links of its rows' neighbors. Those of a hidden neighbor would give it away.
+            first, second, is_own = evidence.events.first, evidence.events.second, evidence.is_own
+            is_near = np.bincount(second[visible & is_own[first]], minlength=len(is_own)) > 0
+            visible = visible & ((is_own | is_near)[first] | is_own[second])
+        return Snapshot(evidence, self.cutoff, visible)
 
     def truth(self, snapshot: Snapshot) -> Matrix:
         """Return the pairs to find, as a matrix of ones. An item that is not known yet counts too, as a miss."""
@@ -44,6 +50,16 @@ class PairTrial:
             truth = truth - truth.multiply(snapshot.pairs)
             truth.eliminate_zeros()
         return truth
+
+
+class Check(NamedTuple):
+    """What is said of the trial that a recommender was checked on."""
+
+    split: Split
+    cutoff: float | None
+    only_new: bool
+    asked: int  # about how many rows its score is for, counting those that will have no true item
+    takes_all_rows: bool  # whether it took all active rows, since too few meet the filter
 
 
 def today(evidence: PairEvidence) -> PairTrial:
@@ -59,14 +75,21 @@ class PairTrials:
     def __init__(self, evidence: PairEvidence, seed: int) -> None:
         self._evidence, self._seed = evidence, seed
         self.checks_all = False  # whether the check takes all active rows, and not only those that meet the filter
-        self.empty_rows = 0
+        self._empty_rows = 0
         self.split: Split = "temporal"
         if not evidence.has_time:
             sizes = today(evidence).snapshot().row_sizes[evidence.is_asked[0]]
-            self.empty_rows = int(np.count_nonzero(sizes == 0))
+            self._empty_rows = int(np.count_nonzero(sizes == 0))
             # Losing pairs at random empties some rows too. More than that are rows that have yet to get any.
             by_chance = np.mean(HIDDEN_SHARE ** sizes[sizes > 0]) if sizes.any() else 0
-            self.split = "rows" if self.empty_rows > max(by_chance, _FEWEST_EMPTY) * len(sizes) else "pairs"
+            self.split = "rows" if self._empty_rows > max(by_chance, _FEWEST_EMPTY) * len(sizes) else "pairs"
+
+    @property
+    def check(self) -> Check:
+        evidence = self._evidence
+        asked = evidence.parts * self._empty_rows if self.split == "rows" else evidence.asked_in_all
+        cutoff = evidence.cutoffs[1] if evidence.has_time else None
+        return Check(self.split, cutoff, evidence.only_new, asked, self.checks_all)
 
     def to_check(self) -> PairTrial:
         """Return the trial that is most like the question."""
