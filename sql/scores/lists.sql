@@ -3,7 +3,7 @@
 with places as (
     select
         *, max(rank) over (partition by run) as top,
-        sum(label::int) over (partition by run, "first" order by rank) as hits_so_far
+        sum({label}::int) over (partition by run, "first" order by rank) as hits_so_far
     from {joined}
 ),
 lists as (
@@ -11,10 +11,10 @@ lists as (
         run, any_value(top) as top, count(*) as size, bool_or(is_found) as is_found, bool_or(is_due) as is_due,
         bool_or(is_due and (relevant > 0 or {metric} = 'precision')) as is_scored,
         case {metric}
-            when 'map' then sum(label::int * hits_so_far / rank) / nullif(least(any_value(relevant), any_value(top)), 0)
-            when 'recall' then sum(label::int) / nullif(any_value(relevant), 0)
-            when 'precision' then avg(label::int)
-            else sum(label::int / log2(rank + 1)) / list_sum(
+            when 'map' then sum({label}::int * hits_so_far / rank) / nullif(least(any_value(relevant), any_value(top)), 0)
+            when 'recall' then sum({label}::int) / nullif(any_value(relevant), 0)
+            when 'precision' then avg({label}::int)
+            else sum({label}::int / log2(rank + 1)) / list_sum(
                 list_transform(range(least(any_value(relevant), any_value(top))::bigint), lambda place: 1 / log2(place + 2))
             )
         end as score

@@ -271,3 +271,16 @@ def test_a_saved_recommender_keeps_its_lists(name):
     assert found.iloc[:, -2].tolist() == expected.iloc[:, -2].tolist()
     assert found["probability"].tolist() == pytest.approx(expected["probability"].tolist(), abs=1e-3)
     assert json.dumps(relpipe.Model.load(folder / f"{name}.relpipe").to_dict())
+
+
+@pytest.mark.parametrize("new", [False, True])
+def test_the_baseline_of_past_lists_is_that_of_the_items_that_were_most_popular(shop, lists, new):
+    past, truth = sold(before(shop, AT)), bought_next(shop)
+    recency = np.exp((past.groupby(PAIR)["placed"].max() - AT).dt.days / 30)
+    popular = recency.groupby("product_id").sum().sort_values(ascending=False).index
+    had = set(zip(past["customer_id"], past["product_id"], strict=True)) if new else set()
+    pairs = [(row, item) for row in range(1, 151) for item in popular if (row, item) not in had]
+    best = pd.DataFrame(pairs, columns=PAIR).groupby("customer_id").head(10)
+    truth = truth[~pd.MultiIndex.from_frame(truth).isin(had)]
+    found = relpipe.score(shop, lists, target="customer", items="product", within="30d", new=new)
+    assert found["baseline"][0] == pytest.approx(list_scores(best, truth)["map"])

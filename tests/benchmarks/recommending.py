@@ -1,12 +1,13 @@
 """`recommend` by the protocol of the public sets, beside implicit's ALS, and at scale. From the project's root:
 
-python tests/benchmarks/recommending.py accuracy speed scale
+python tests/benchmarks/recommending.py accuracy parts speed scale
 """
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -65,7 +66,7 @@ def cora(scratch):
     return scratch, "node", {"items": "node"}, pd.DataFrame(np.vstack([links[is_hidden], links[is_hidden, ::-1]]))
 
 
-def accuracy(scratch):
+def accuracy(scratch, **limits):
     tasks = {
         "retail": (retail(new=False), 0.24),
         "retail, --new": (retail(new=True), 0.072),
@@ -74,7 +75,7 @@ def accuracy(scratch):
         "cora": (cora(scratch), 0.26),
     }
     for name, ((source, table, options, truth), least) in tasks.items():
-        found = relpipe.recommend(source, table, **options)
+        found = relpipe.recommend(source, table, **options, **limits)
         lists, expected = found.iloc[:, [0, -2]], found.attrs["expected"]
         real = list_scores(lists, truth, options.get("top", 10))["map"]
         hits = len(lists.merge(truth.set_axis(lists.columns, axis="columns").drop_duplicates()))
@@ -82,6 +83,12 @@ def accuracy(scratch):
         report(
             f"{name}: {stated}; {hits} right, {found['probability'].sum():.0f} by probability. MAP", real, least=least
         )
+
+
+def in_parts(scratch):
+    """The same, with parts that are as small as their 1,000 rows allow."""
+    with mock.patch("relpipe._questions.pairs.parts.LEAST_RESULT", 0):
+        accuracy(scratch, max_collect="10kB")
 
 
 _ALS = """
@@ -99,10 +106,9 @@ model.recommend(np.arange(matrix.shape[0]), matrix, filter_already_liked_items=F
 """
 
 
-def timed(source):
-    return command(
-        "recommend", source, "customer", "--items", "product", "--within", "30d", "-o", f"{source}.parquet", "-q"
-    )
+def timed(source, *limits):
+    question = "customer", "--items", "product", "--within", "30d"
+    return command("recommend", source, *question, *limits, "-o", f"{source}.parquet", "-q")
 
 
 def speed(scratch, python=sys.executable):
@@ -158,13 +164,15 @@ def scale(scratch):
             2,
             "times",
         )
-    seconds, peak = timed(generated(scratch, 20_000_000))
+    seconds, peak = timed(large := generated(scratch, 20_000_000))
     report(f"20 million events take {seconds:.0f} s, against a tenth of them", seconds / usual, 12, "times")
     report("their peak", peak, 6000, "MB")
+    seconds, peak = timed(large, "--max-collect", "250MB", "--memory-limit", "500MB")
+    report(f"in parts they take {seconds:.0f} s, and peak at", peak, 2000, "MB")
 
 
 def main():
-    parts = {"accuracy": accuracy, "speed": speed, "scale": scale}
+    parts = {"accuracy": accuracy, "parts": in_parts, "speed": speed, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

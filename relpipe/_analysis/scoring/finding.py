@@ -39,7 +39,7 @@ def finding_of(scores: RunScores) -> Finding:
     is_worse = is_clearly_worse(measured, stated) if stated and not measured.bias else False
     accepts_worse = _accepts_worse(latest) and not measured.bias
 
-    against = f", against {spelled_score(scores.metric, measured.baseline)} for the same answer to every row"
+    against = f", against {spelled_score(scores.metric, measured.baseline)} for {scores.baseline}"
     against = "" if math.isnan(measured.baseline) else against
     against = f", {_against_band(measured, stated, is_worse)}" if stated else against
     subject = "The latest of those, which another model made," if latest.is_of_other_model else "The latest"

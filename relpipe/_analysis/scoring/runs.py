@@ -64,6 +64,7 @@ class RunScores:
     runs: Sequence[ScoredRun]
     positive: str | None  # the class that `flagged` looks for
     why_none: str  # why no run has a label, if none has
+    baseline: str = "the same answer to every row"
 
     @property
     def latest(self) -> ScoredRun | None:
@@ -126,7 +127,7 @@ def _score_lists(past: Past, outcomes: Outcomes, promise: Promise | None, metric
     runs = [
         run if promise and tops[at] == promise.top else run._replace(stated=None) for at, run in enumerate(scores.runs)
     ]
-    return replace(scores, runs=runs)
+    return replace(scores, runs=runs, baseline="the most popular items")
 
 
 def _with_promise(
