@@ -1,3 +1,3 @@
-from relpipe._cli.main import main
+from relpipe._cli.main import run
 
-main(prog_name="relpipe")
+run()

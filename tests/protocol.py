@@ -142,6 +142,16 @@ def county_scores(column, method="auto", splits=5, **options):
     return found
 
 
+def f1_with_task(name, scratch):
+    """A copy of `f1` with one task's table, whose test labels are blank, and that table as it is."""
+    source = shutil.copytree(DATA / "f1", scratch / name, copy_function=shutil.copyfile)
+    source.chmod(0o755)
+    rows = pd.read_csv(DATA / "f1-tasks" / f"{name}.csv", dtype={"label": str})
+    blanked = rows.assign(label=rows["label"].mask(rows["part"] == "test")).drop(columns="part")
+    blanked.to_csv(source / "task.csv", index=False)
+    return source, rows
+
+
 def forecast_score(task, scratch):
     """The score of one of FORECASTS, with the predictions."""
     (name, metric), scratch = FORECASTS[task][:2], Path(scratch)
@@ -150,12 +160,7 @@ def forecast_score(task, scratch):
         found = relpipe.forecast(past_retail(name, scratch), "customer", **RETAIL[name], **options)
         truth = retail_truth(name).reindex(found["customer_id"], fill_value=int(name == "churn")).to_numpy()
     else:
-        source = shutil.copytree(DATA / "f1", scratch / name, copy_function=shutil.copyfile)
-        source.chmod(0o755)
-        rows = pd.read_csv(DATA / "f1-tasks" / f"{name}.csv", dtype={"label": str})
-        rows.assign(label=rows["label"].mask(rows["part"] == "test")).drop(columns="part").to_csv(
-            source / "task.csv", index=False
-        )
+        source, rows = f1_with_task(name, scratch)
         run, options = (relpipe.regress, {"metric": "mae"}) if metric == "mae" else (relpipe.classify, {})
         found = run(source, "task.label", time="date", **options)
         truth = rows.set_index("id")["label"][found["id"]].to_numpy(float)

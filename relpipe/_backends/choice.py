@@ -4,8 +4,6 @@ from contextlib import AbstractContextManager, nullcontext
 
 from relpipe._backends.base import Backend, Job
 from relpipe._backends.memory.backend import open_in_memory
-from relpipe._backends.sql.abilities import needing_python, obstacle
-from relpipe._backends.sql.backend import open_in_sql
 from relpipe._core import log
 from relpipe._core.errors import DataError
 from relpipe._core.names import in_bytes, option
@@ -20,10 +18,19 @@ def open_backend(dataset: Dataset, job: Job) -> AbstractContextManager[Backend]:
     On a cluster, a method that needs SQL alone is fitted and applied in the engine, except for `auto`, which has more
     to choose from in memory. A scoring query can only be exported from the engine.
     """
-    engine, hindrance = dataset.views.engine, obstacle(job)
+    engine = dataset.views.engine
+    too_large = dataset.size > engine.collect_limit
+    if not (too_large or engine.distributed or job.options.outputs.sql):
+        return nullcontext(open_in_memory(dataset, job))
+
+    # These two load every method that can run in an engine.
+    from relpipe._backends.sql.abilities import needing_python, obstacle
+    from relpipe._backends.sql.backend import open_in_sql
+
+    hindrance = obstacle(job)
     prefers_engine = engine.distributed and job.goal in ("predictions", "model") and job.method != "auto"
     prefers_engine = prefers_engine and not needing_python(job) and job.options.evaluation.split in ("auto", "kfold")
-    if too_large := dataset.size > engine.collect_limit:
+    if too_large:
         if work := _ONLY_IN_MEMORY.get(job.goal):
             raise _too_large(dataset, work, f"take fewer with {option('ignore')} or {option('max_features')}")
         if hindrance:

@@ -1,5 +1,6 @@
 """The entry point of the command line: signals, errors and exit codes."""
 
+import gc
 import io
 import logging
 import signal
@@ -15,6 +16,7 @@ from relpipe._cli.commands import COMMANDS
 from relpipe._core.errors import RelpipeError, UsageError
 from relpipe._core.names import on_command_line
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _UNHEARD = logging.NullHandler()
 
 
@@ -64,3 +66,14 @@ def main() -> None:
     SOURCE is a folder of tables, a table file, a workbook, a DuckDB or SQLite file, or a database URL.
     TARGET is table.column. To see it work, run: relpipe demo
     """
+
+
+def run() -> None:
+    """Run the command line as a process of its own."""
+    # Imports make some hundred thousand objects that all stay. At Python's usual thresholds, the collector of garbage
+    # would go through them again and again, and once more at the exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        main(prog_name="relpipe")
+    finally:
+        gc.freeze()

@@ -57,14 +57,6 @@ def reduce_totals(totals: Floats, how: int) -> None:
                 totals[label] = label == top if how == MODE else totals[label] > 0
 
 
-@compiled
-def reduce_all(totals: Floats, how: int) -> None:
-    """Turn label totals (rows, relations, classes) into aggregates, in place."""
-    for row in range(totals.shape[0]):
-        for relation in range(totals.shape[1]):
-            reduce_totals(totals[row, relation], how)
-
-
 @inlined
 def _enter(graph: PackedGraph, tree: Floats, rows: int, row: int, label: int, sign: float) -> None:
     """Add a row's label to the totals of its entities, or remove it with a `sign` of -1."""

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from relpipe._core.evidence import Floats, Ints, Links, Memberships, Relation
-from relpipe._core.option_table import AGGREGATES
-from relpipe._graph import kernels
+from relpipe._core.evidence import NOTHING, Floats, Ints, Relation
 
 
 def label_totals(relations: Sequence[Relation], beliefs: Floats, rows: Ints) -> Floats:
@@ -20,45 +17,13 @@ def label_totals(relations: Sequence[Relation], beliefs: Floats, rows: Ints) -> 
 
 def aggregated(totals: Floats, aggregate: str) -> Floats:
     """Turn label totals into count, mode, exists or proportion. The first class wins a tie for the mode."""
-    result = np.array(totals, dtype=np.float64, order="C")
-    kernels.reduce_all(result, AGGREGATES.index(aggregate))
-    return result
-
-
-def packed(relations: Sequence[Relation], rows: int, trust: float = 1.0) -> kernels.PackedGraph:
-    """Pack relations into the flat arrays that the compiled kernels read."""
-    empty = sparse.csr_array((rows, rows))
-    links = [relation.matrix if isinstance(relation, Links) else empty for relation in relations]
-    members = [relation.matrix if isinstance(relation, Memberships) else empty for relation in relations]
-    first, size, slot = [], [], []
-    slots, timed = 0, False
-    for relation in (relation for relation in relations if isinstance(relation, Memberships)):
-        of_membership, first_of_entity = relation.slots
-        entity = relation.matrix.indices
-        first.append(slots + first_of_entity[entity])
-        size.append(np.diff(first_of_entity)[entity])
-        slot.append(of_membership - first_of_entity[entity] + 1)
-        slots, timed = slots + int(first_of_entity[-1]), relation.times is not None
-
-    def joined(parts: Sequence[Ints], dtype: type = np.int64) -> Ints:
-        return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
-
-    def starts(matrices: Sequence[sparse.csr_array]) -> Ints:
-        return np.cumsum(joined([np.zeros(1, np.int64), *(np.diff(matrix.indptr) for matrix in matrices)]))
-
-    def weights(matrices: Sequence[sparse.csr_array]) -> Floats:
-        return np.concatenate([np.zeros(0), *(matrix.data for matrix in matrices)])
-
-    return kernels.PackedGraph(
-        starts(links),
-        joined([matrix.indices for matrix in links], np.int32),
-        weights(links),
-        starts(members),
-        joined(first),
-        joined(size),
-        joined(slot),
-        weights(members),
-        slots,
-        timed,
-        float(trust),
-    )
+    totals = np.where(totals < NOTHING, 0.0, totals)
+    if aggregate == "count":
+        return totals
+    whole = totals.sum(axis=2, keepdims=True)
+    if aggregate == "proportion":
+        return np.asarray(totals / np.where(whole > 0, whole, 1))
+    if aggregate == "exists":
+        return (totals > 0).astype(np.float64)
+    first_best = (totals >= totals.max(axis=2, keepdims=True) - NOTHING).argmax(axis=2)
+    return np.asarray((np.arange(totals.shape[2]) == first_best[..., None]) & (whole > 0), np.float64)

@@ -20,6 +20,7 @@ from relpipe._core.evidence import Features, Floats, Ints, Mask, Values
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior, column_support, softmax, spread_over
 from relpipe._learners.lightgbm_wrapper import EarlyStopping, Loss, TreeExamples, TreeSettings
+from relpipe._learners.solvers import newton
 from relpipe._validation.comparison import SURE, beats_luck
 
 if TYPE_CHECKING:
@@ -39,7 +40,6 @@ _RANK_LIMIT = 3**0.5  # values that are spread evenly this far to both sides of 
 
 _LINEAR_PENALTY = 5.0  # in rows, for each input
 _LOGISTIC_CURVATURE = 0.25  # of the log loss at even odds, which puts that penalty on the scale of log-odds
-_LOGISTIC_STEPS = 60  # of the solver, at most
 _LOGISTIC_TOLERANCE = 1e-3  # of the solver. So strong a penalty needs no finer one
 
 _MOST_TREES = 400
@@ -263,15 +263,9 @@ def _fit_ridge(ranked: Floats, values: Values) -> tuple[Floats, Floats]:
 
 
 def _fit_logistic(class_count: int, ranked: Floats, labels: Values) -> tuple[Floats, Floats]:
-    from sklearn.linear_model import LogisticRegression
-
-    from relpipe._learners.logistic import fit_penalized
-
     absent = np.setdiff1d(np.arange(class_count), labels)
     if len(absent):  # each gets one example in the middle, so that it has a score
         ranked = np.vstack([ranked, np.zeros((len(absent), ranked.shape[1]), np.float32)])
         labels = np.concatenate([labels, absent])
-    model = LogisticRegression(max_iter=_LOGISTIC_STEPS, tol=_LOGISTIC_TOLERANCE)
-    penalty = _LOGISTIC_CURVATURE * _LINEAR_PENALTY * ranked.shape[1]
-    fit_penalized(model, ranked, labels, 1 / penalty)
-    return model.coef_.T.astype(np.float64), model.intercept_.astype(np.float64)
+    solved = newton.solve(ranked, labels, _LOGISTIC_CURVATURE * _LINEAR_PENALTY * ranked.shape[1], _LOGISTIC_TOLERANCE)
+    return solved[:-1], solved[-1]

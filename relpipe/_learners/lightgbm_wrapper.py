@@ -6,7 +6,10 @@ trained or loaded, and whatever grows no boosted trees runs without OpenMP.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +17,7 @@ import numpy as np
 
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.evidence import Floats, Ints, Mask, Values
+from relpipe._core.names import on_command_line
 
 if TYPE_CHECKING:
     from lightgbm import Booster, Dataset
@@ -188,10 +192,32 @@ def _train_and_stop(dataset: Dataset, watched: Dataset, settings: TreeSettings, 
     return booster
 
 
+@contextmanager
+def _without_scikit_learn() -> Iterator[None]:
+    """Keep this thread from importing scikit-learn during the block.
+
+    LightGBM imports it if it can, for estimators that no command uses. That takes a quarter of a small run.
+    """
+    thread = threading.get_ident()
+
+    class Refusal:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "sklearn" and threading.get_ident() == thread:
+                raise ModuleNotFoundError(name)
+
+    refusal: Any = Refusal()
+    sys.meta_path = [refusal, *sys.meta_path]  # a new list, since another thread may be going through the old one
+    try:
+        yield
+    finally:
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not refusal]
+
+
 def _lightgbm() -> Any:
     """Import LightGBM, or say what to install."""
     try:
-        import lightgbm
+        with _without_scikit_learn() if on_command_line.get() and "lightgbm" not in sys.modules else nullcontext():
+            import lightgbm
     except OSError as error:  # from ctypes, which loads the compiled part
         raise DataError(
             f"LightGBM cannot be loaded ({first_line(error)}). It needs OpenMP. Install that with "

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from relpipe._core.evidence import Features, Floats, Ints
-from relpipe._learners import lightgbm_wrapper, ridge
+from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Conditional, Examples, Prior
 from relpipe._learners.lightgbm_wrapper import EarlyStopping, TreeExamples, TreeSettings
 from relpipe._learners.scaling import Scaling
 from relpipe._learners.scikit_learn import as_accepted, fitted_clone
+from relpipe._learners.solvers import ridge
 
 WILD = 3  # times the known range. A line is followed so far outside it, and any value further out is taken for a slip
 _FEWEST_EXAMPLES = 3  # below which the mean is predicted

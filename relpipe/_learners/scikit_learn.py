@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.evidence import Features, Floats, Ints
@@ -57,6 +55,8 @@ def fit(template: Any, examples: Examples, seed: int) -> Classifier:
 
 def fitted_clone(template: Any, matrix: Any, truth: Any, seed: int, **parameters: Any) -> Any:
     """Fit a clone of the caller's estimator, with every `random_state` that it leaves as None set to the seed."""
+    from sklearn.base import clone  # only a caller's own estimator loads it
+
     estimator = clone(template)
     unseeded = [
         name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
@@ -92,6 +92,8 @@ def _equals(text: str, number: Any) -> bool:
 
 def as_accepted(matrix: Any, classifier: Any) -> Any:
     """Convert a sparse array to a format that the classifier accepts."""
+    from sklearn.utils import get_tags  # only a caller's own estimator loads it
+
     if not sparse.issparse(matrix):
         return matrix
     if not get_tags(classifier).input_tags.sparse:

@@ -115,15 +115,15 @@ def _direct(evidence: Evidence) -> list[Relation]:
 
 def _votes_within(evidence: Evidence, relations: Sequence[Relation], hops: int, *, exact: bool) -> Floats:
     """Count by class the known rows that are up to, or exactly, `hops` links from each hidden row."""
-    from relpipe._graph import kernels, neighbors
+    from relpipe._graph import kernels, packing
 
     rows = len(evidence.labels)
-    graph = neighbors.packed(relations, rows)
+    graph = packing.packed(relations, rows)
     member_rows = np.repeat(np.arange(len(graph.member_start) - 1) % rows, np.diff(graph.member_start))
     by_entity = sparse.csr_array(
         (graph.member_slot.astype(float), (graph.member_first, member_rows)), shape=(graph.slots, rows)
     )
     votes = np.zeros((len(evidence.hidden), len(evidence.classes)))
-    members = neighbors.packed([Links("members", by_entity)], graph.slots)
+    members = packing.packed([Links("members", by_entity)], graph.slots)
     kernels.vote_within(graph, members, evidence.labels.astype(np.int64), evidence.hidden, hops, exact, votes)
     return votes

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from relpipe import _methods
 from relpipe._core.evidence import Evidence, Floats
@@ -96,6 +95,8 @@ def calibration(held_out: Validated, prior: Floats | None = None) -> Adjustment 
     def log_loss(power: float) -> float:
         probabilities = scaling(float(power)).adjusted(held_out.predictions)
         return METRICS["log-loss"].score(held_out.truth, probabilities, held_out.weights, None)
+
+    from scipy import optimize  # a saved model does without it
 
     best = optimize.minimize_scalar(log_loss, bounds=_POWER_RANGE, options={"xatol": 10**-_POWER_DIGITS})
     if best.fun < (1 - _WORTHWHILE_GAIN) * log_loss(1.0):

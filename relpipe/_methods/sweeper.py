@@ -7,7 +7,8 @@ import numpy as np
 from relpipe._core.evidence import Evidence, Floats, Ints, Relation
 from relpipe._core.option_table import AGGREGATES
 from relpipe._graph import kernels
-from relpipe._graph.neighbors import label_totals, packed
+from relpipe._graph.neighbors import label_totals
+from relpipe._graph.packing import packed
 from relpipe._learners.base import Conditional, Linear, logarithm
 
 _NO_DRAWS = np.zeros(0)

@@ -1,15 +1,20 @@
 """The digest of a fit: the same whether or not it was saved in between, and in every later release."""
 
+from __future__ import annotations
+
 import hashlib
 import json
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from relpipe._methods import Fitted
-from relpipe._methods.ranking.model import Ranker
 from relpipe._persistence.encoding import encode
 from relpipe._persistence.migrations import as_in_format_3
 from relpipe._predictions.identity import ModelId
+
+if TYPE_CHECKING:
+    from relpipe._methods.ranking.model import Ranker
 
 
 def model_id(target: str, fingerprint: str | None, fitted: Fitted | Ranker, otherwise: str = "") -> ModelId:

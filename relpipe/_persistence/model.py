@@ -1,5 +1,7 @@
 """What `relpipe.fit` returns, and its file: a zip archive of model.json and arrays in NumPy's .npy format."""
 
+from __future__ import annotations
+
 import io
 import json
 import lzma
@@ -9,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -21,16 +23,18 @@ from relpipe._core.names import listed, quoted
 from relpipe._core.options import FilePath
 from relpipe._core.results import Result, Section
 from relpipe._core.unpacking import check_unpacked
-from relpipe._features.pairs.recipe import PairRecipe
 from relpipe._features.recipe import FeatureRecipe
 from relpipe._methods import Fitted, require
-from relpipe._methods.ranking.model import Ranker
 from relpipe._persistence.encoding import TAG, decode, encode
 from relpipe._persistence.migrations import migrate
 from relpipe._persistence.model_format import PARTS, VERSION
 from relpipe._validation.acceptance import Acceptance
 from relpipe._validation.expectation import Expected
 from relpipe._validation.gains import Gains
+
+if TYPE_CHECKING:
+    from relpipe._features.pairs.recipe import PairRecipe
+    from relpipe._methods.ranking.model import Ranker
 
 FORMAT = "relpipe model"
 _DOCUMENT = "model.json"
@@ -74,7 +78,7 @@ class Model(Result):
     _acceptance: Acceptance | None = field(default=None, repr=False)
     _flag: str | None = field(default=None, repr=False)
     _gains: Gains | None = field(default=None, repr=False)
-    _alone: "Model | None" = field(default=None, repr=False)  # for rows that come without their known neighbors
+    _alone: Model | None = field(default=None, repr=False)  # for rows that come without their known neighbors
     _backend: str | None = field(default=None, repr=False)  # that fitted it. An older file does not say
     _file: Path | None = field(default=None, repr=False)  # that it was loaded from
     _lists_items: ClassVar[bool] = False
@@ -153,7 +157,7 @@ class Model(Result):
         return packed.getvalue()
 
     @classmethod
-    def load(cls, path: FilePath) -> "Model":
+    def load(cls, path: FilePath) -> Model:
         """Read a model file of this release or any earlier one.
 
         Args:

@@ -18,7 +18,7 @@ import os, subprocess, sys, time
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - began, usage.ru_maxrss)
+print(time.perf_counter() - began, usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -29,11 +29,16 @@ def command(*arguments):
 
 
 def process(*words):
+    return with_cores(*words)[:2]
+
+
+def with_cores(*words):
+    """Seconds and peak megabytes of a process, and how many cores it kept busy."""
     done = subprocess.run(
         [sys.executable, "-c", _GO_BETWEEN, *map(os.fspath, words)], stdout=subprocess.PIPE, check=True
     )
-    seconds, peak = map(float, done.stdout.split())
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    seconds, peak, busy = map(float, done.stdout.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, busy / seconds
 
 
 def fastest(work, repeats=5):

@@ -197,3 +197,22 @@ def test_schema_json_has_the_promised_keys(demo):
     assert {"name": "paper", "rows": 900, "primary_key": ["paper_id"]}.items() <= found["tables"][3].items()
     wanted = {"table": "cites", "columns": ["cited"], "references": "paper", "referenced_columns": ["paper_id"]}
     assert (wanted | {"origin": "discovered", "dangling": 0}).items() <= found["foreign_keys"][0].items()
+
+
+def test_the_default_fit_and_a_saved_model_load_only_what_they_use(tmp_path):
+    source, model = save(tmp_path / "network", network(300)[0]), tmp_path / "label.relpipe"
+    script = """
+import sys
+from relpipe._cli.main import main
+main(sys.argv[1:], standalone_mode=False)
+print(*sys.modules, file=sys.stderr)
+"""
+    never = {"numba", "sklearn", "scipy.stats", "statsmodels", "sqlalchemy", "sqlglot", "jinja2"}
+    runs = [
+        (["fit", source, "node.label", "-o", model], never),
+        (["predict", source, model], {*never, "scipy.optimize"}),
+    ]
+    for words, unwanted in runs:
+        done = subprocess.run([sys.executable, "-c", script, *words, "-q"], capture_output=True, text=True, check=True)
+        loaded = set(done.stderr.split())
+        assert "duckdb" in loaded and not unwanted & loaded

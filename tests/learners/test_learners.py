@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import sparse, special
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
@@ -175,3 +175,13 @@ def test_logistic_regression_has_its_stated_penalty():
     weights, intercept = logistic.regress(inputs, labels, 2)
     residuals = labels - special.expit(inputs @ weights[:, 1] + intercept[1])
     assert weights[:, 1] == pytest.approx(3 * inputs.T @ residuals, abs=0.02)
+
+
+@pytest.mark.parametrize(("classes", "is_sparse"), [(2, False), (2, True), (4, False), (4, True)])
+def test_logistic_regression_equals_that_of_scikit_learn(classes, is_sparse):
+    random = np.random.default_rng(classes)
+    inputs = random.normal(size=(300, 20)) * (random.random((300, 20)) < 0.3) * np.geomspace(0.1, 10, 20)
+    labels = (inputs @ random.normal(size=(20, classes)) + random.gumbel(size=(300, classes))).argmax(axis=1)
+    weights, intercept = logistic.regress(sparse.csr_array(inputs) if is_sparse else inputs, labels, classes)
+    peer = LogisticRegression(tol=1e-10, max_iter=10_000).fit(inputs, labels, sample_weight=np.full(300, 3))
+    assert special.softmax(inputs @ weights + intercept, axis=1) == pytest.approx(peer.predict_proba(inputs), abs=0.01)

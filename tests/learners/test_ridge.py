@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import RidgeCV
 
-from relpipe._learners import ridge
+from relpipe._learners.solvers import ridge
 
 
 @pytest.mark.parametrize("shape", [(200, 12), (30, 80), (40, 40)])

@@ -4,7 +4,7 @@ from scipy import special
 
 from relpipe._analysis.evaluation.results import Comparison, Evaluation, MethodScores
 from relpipe._core.errors import DataError
-from relpipe._methods.ranking import FittedRanking
+from relpipe._methods.ranking.fitting import FittedRanking
 from relpipe._validation.expectation import FEWEST_TESTED
 from relpipe._validation.pairs.trials import HIDDEN_SHARE
 

@@ -21,7 +21,7 @@ from relpipe._engines.namespace import Namespace
 from relpipe._features.pairs.fetching import PairFetcher
 from relpipe._features.pairs.recipe import PairRecipe
 from relpipe._io.source import Keys, mentions_table
-from relpipe._methods.ranking import FittedRanking, breadth_for, fit_ranking
+from relpipe._methods.ranking.fitting import FittedRanking, breadth_for, fit_ranking
 from relpipe._methods.ranking.model import Ranker
 from relpipe._persistence.identity import model_id
 from relpipe._persistence.model import Model, PairModel

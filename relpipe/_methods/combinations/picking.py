@@ -15,12 +15,13 @@ from relpipe._core import parallel
 from relpipe._core.differences import TINY, sampled
 from relpipe._core.evidence import Evidence, Features, Floats, Ints, Mask
 from relpipe._core.evidence.combinations import MOST_AMOUNTS, Combination, Operands
-from relpipe._learners import lightgbm_wrapper, ridge
+from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import column_support
 from relpipe._learners.lightgbm_wrapper import TreeExamples, TreeSettings
 from relpipe._learners.scaling import arcsinh_scale, robust_range
 from relpipe._learners.selection import mrmr
 from relpipe._learners.selection.levels import Levels
+from relpipe._learners.solvers import ridge
 from relpipe._methods.numbers.scales import Scale, knee_of
 from relpipe._validation.folds import all_folds
 

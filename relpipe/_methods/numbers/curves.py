@@ -7,7 +7,6 @@ range of predictions is therefore moved to the mean or the median of its held-ou
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize
 
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.evidence.folds import effective_size
@@ -59,6 +58,8 @@ def _curve(scale: Scale, predicted: Floats, truth: Floats, weights: Floats, cent
     point_count = int(np.clip(effective_size(weights) // _ROWS_PER_POINT, 1, _MOST_POINTS))
     ranges = equal_ranges(predicted, point_count)
     knots = centers(predicted, weights, ranges)
+    from scipy import optimize  # a saved model does without it
+
     levels = optimize.isotonic_regression(centers(truth, weights, ranges), weights=np.bincount(ranges, weights)).x
     slope = float(np.clip(_slope_beyond(scale, knots[-1], levels[-1]), 0, _STEEPEST_SLOPE))
     lowest = min(predicted.min(), truth.min())

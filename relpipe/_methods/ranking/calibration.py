@@ -1,10 +1,16 @@
 """From a place in a list to its probability, by a logistic model that is fitted on the lists of a trial."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import special
 
 from relpipe._core.evidence import Floats, Ints, Mask
-from relpipe._graph.pairs.candidates import CandidatePairs
+
+if TYPE_CHECKING:
+    from relpipe._graph.pairs.candidates import CandidatePairs
 
 # Whether a row gets anything at all shows in these, and the order of its items does not depend on that.
 _OF_THE_ROW = ("row: items", "row: days since last", "row: occasions", "row: decayed count")

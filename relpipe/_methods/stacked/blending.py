@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Mask
@@ -76,6 +76,8 @@ class Blend:
 
 def fit_least_squares(inputs: Sequence[BlendInput], truth: Floats, prior: Floats, row_weights: Floats) -> Blend:
     """Fit a blend of numbers by penalized least squares. Only inputs that may tell the opposite can weigh below 0."""
+    from scipy import optimize  # a saved model does without it
+
     if not len(truth) or not inputs:
         return Blend(np.zeros(len(inputs)), {}, np.asarray(prior, float))
     scales = _scales(inputs)
@@ -102,6 +104,8 @@ def with_less_level(blend: Blend, inputs: Sequence[BlendInput], prior: Floats, k
 
 def fit_logistic(inputs: Sequence[BlendInput], labels: Ints, prior: Floats, row_weights: Floats) -> Blend:
     """Fit a blend of classes by penalized log loss. Only inputs that may tell the opposite can weigh below 0."""
+    from scipy import optimize  # a saved model does without it
+
     problem = _LogisticProblem(inputs, labels, prior, row_weights)
     lowest = problem.lower_bounds()
     solution = optimize.minimize(

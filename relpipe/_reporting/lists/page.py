@@ -8,7 +8,7 @@ import numpy as np
 
 from relpipe._analysis.evaluation.results import Evaluation
 from relpipe._core import log
-from relpipe._methods.ranking import FittedRanking
+from relpipe._methods.ranking.fitting import FittedRanking
 from relpipe._predictions.lists import ListTables, spelled_keys
 from relpipe._questions.pairs.task import PairTask
 from relpipe._questions.pairs.wording import PairWords

@@ -1,0 +1,1 @@
+"""The solvers of penalized linear models, for numbers and for classes."""
