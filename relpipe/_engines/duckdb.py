@@ -2,8 +2,10 @@
 
 import copy
 import json
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +87,7 @@ class DuckDB(Engine):
         self.run(_SETTINGS)
 
     @contextmanager
-    def in_thread(self) -> Iterator[Engine]:
+    def in_thread(self) -> Iterator["DuckDB"]:
         own = copy.copy(self)
         with self._connection.cursor() as own._connection:
             own.run(_SETTINGS)
@@ -206,3 +208,19 @@ class DuckDB(Engine):
     def close(self) -> None:
         self._connection.close()
         super().close()
+
+
+def calculator() -> AbstractContextManager[DuckDB]:
+    """Give a connection for small statements that store nothing, such as those that parse SQL.
+
+    To open a database takes far longer than they do, so a process keeps one. It has no thread or file of its own.
+    """
+    return _calculator(os.getpid()).in_thread()
+
+
+@cache
+def _calculator(process: int) -> DuckDB:
+    engine = DuckDB(1)
+    engine.run(sql.text("set temp_directory = ''"))
+    engine._folder.remove()
+    return engine

@@ -31,6 +31,8 @@ _LATEST_SHARE = 0.2  # of the examples, on which the number of trees is chosen
 _FAR_BETTER = 0.1  # of the trees' loss. If the linear part adds more than this to it, the trees stand alone
 _BLOCK_ROWS = 20_000  # that are predicted at once
 
+_CACHED_ROWS = 256  # that are turned from rows into columns at once
+
 _KNOTS = 17  # quantiles of each input, between which its rank is interpolated
 _KNOT_ROWS = 5000  # on which quantiles and bins are measured
 _MOST_INDICATORS = 200  # since the inputs are dense
@@ -163,7 +165,7 @@ def fit(examples: Examples, seed: int) -> Classifier:
         fit_linear=partial(_fit_logistic, len(present)),
         losses=_log_losses,
     )
-    ensemble = _fit_both_parts(examples, Quantiles.of(examples.features), goal, seed)
+    ensemble = _fit_both_parts(examples, goal, seed)
     return replace(ensemble, present=present, classes=len(examples.classes))
 
 
@@ -175,14 +177,16 @@ def fit_numbers(examples: Examples, seed: int) -> Classifier:
         return Prior(values.mean(keepdims=True))
     tree_loss = lightgbm_wrapper.ABSOLUTE_ERROR if examples.medians else lightgbm_wrapper.SQUARED_ERROR
     goal = _Goal(values, tree_loss, trees_per_round=1, fit_linear=_fit_ridge, losses=_squared_errors)
-    quantiles = Quantiles.of(examples.features)
-    return _fit_both_parts(examples, quantiles.with_values(quantiles.inputs(examples.features)), goal, seed)
+    return _fit_both_parts(examples, goal, seed)
 
 
-def _fit_both_parts(examples: Examples, quantiles: Quantiles, goal: _Goal, seed: int) -> Ensemble:
+def _fit_both_parts(examples: Examples, goal: _Goal, seed: int) -> Ensemble:
     """Choose the number of trees and the linear part's share on the latest examples, and then learn from all."""
     truth = goal.truth
+    quantiles = Quantiles.of(examples.features)
     inputs = quantiles.inputs(examples.features)
+    if examples.values is not None:
+        quantiles = quantiles.with_values(inputs)
     is_late = _latest(examples, seed)
     most_trees = min(_MOST_TREES, lightgbm_wrapper.affordable_trees(examples.scored or 1))
     stopping = EarlyStopping(max(most_trees // goal.trees_per_round, 2 * _PATIENCE), _PATIENCE)
@@ -200,8 +204,13 @@ def _fit_both_parts(examples: Examples, quantiles: Quantiles, goal: _Goal, seed:
 
 
 def _dense_inputs(features: Features, indicators: Ints) -> Floats:
-    numbers = features.numbers.clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
-    return np.hstack([numbers, features.indicators[:, indicators].astype(np.float32).toarray()])
+    """Return the inputs in single precision. They lie column after column, as they are read."""
+    count = len(features.number_names)
+    inputs = np.empty((len(features), count + len(indicators)), np.float32, order="F")
+    for rows in parallel.blocks(len(features), _CACHED_ROWS):
+        inputs[rows, :count] = features.numbers[rows].clip(-_LARGEST_SINGLE, _LARGEST_SINGLE)
+    inputs[:, count:] = features.indicators[:, indicators].astype(np.float32).toarray(order="F")
+    return inputs
 
 
 def _tree_settings(loss: Loss, inputs: Floats, seed: int) -> TreeSettings:

@@ -6,6 +6,7 @@ trained or loaded, and whatever grows no boosted trees runs without OpenMP.
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from relpipe._core import parallel
 from relpipe._core.errors import DataError, first_line
 from relpipe._core.evidence import Floats, Ints, Mask, Values
 from relpipe._core.names import on_command_line
@@ -31,6 +33,7 @@ GAMMA_DEVIANCE: Loss = {"objective": "gamma"}
 LAMBDA_RANK: Loss = {"objective": "lambdarank", "lambdarank_truncation_level": 15, "metric": "none"}
 
 _MOST_LEAVES_REACHED = 50_000_000  # rows times trees, which bounds the time to predict
+_CELLS_FOR_THREADS = 3_000_000  # of the inputs. On fewer, threads mostly wait for each other
 _FEWEST_TREES = 50  # that are afforded however many rows there are
 
 
@@ -64,10 +67,9 @@ class TreeSettings:
     rows_per_bin: int = 3  # at least
     rows_to_find_bins: int = 200_000  # at most
     is_dense: bool = False  # whether even inputs that are mostly zero are stored in full
-    threads: int = 1
 
-    def parameters(self) -> dict[str, object]:
-        """Return the settings under LightGBM's names."""
+    def parameters(self, cells: int) -> dict[str, object]:
+        """Return the settings under LightGBM's names, for inputs with so many cells."""
         return {
             **self.loss,
             "seed": self.seed,
@@ -86,8 +88,8 @@ class TreeSettings:
             "is_enable_sparse": not self.is_dense,
             "feature_pre_filter": False,
             "verbosity": -1,
-            "num_threads": self.threads,
-            # These two make the trees the same on any machine.
+            "num_threads": parallel.threads() if cells >= _CELLS_FOR_THREADS else 1,
+            # These two make the trees the same on any number of threads.
             "deterministic": True,
             "force_col_wise": True,
         }
@@ -117,14 +119,14 @@ class EarlyStopping(NamedTuple):
 
 def train(examples: TreeExamples, settings: TreeSettings, rounds: int) -> Booster:
     """Train a booster for so many rounds."""
-    return _train(_dataset(examples, settings), settings, rounds)
+    return _train(_dataset(examples, settings), rounds)
 
 
 def train_and_stop(
     examples: TreeExamples, watched: TreeExamples, settings: TreeSettings, stopping: EarlyStopping
 ) -> Booster:
     """Train a booster for as long as it gains on the `watched` rows. Its `best_iteration` says how long that was."""
-    return _train_and_stop(_dataset(examples, settings), _dataset(watched, settings), settings, stopping)
+    return _train_and_stop(_dataset(examples, settings), _dataset(watched, settings), stopping)
 
 
 def train_trial_and_final(
@@ -138,8 +140,8 @@ def train_trial_and_final(
     whole = _dataset(examples, settings).construct()
     others = whole.subset(np.flatnonzero(~is_watched).tolist())
     watched = whole.subset(np.flatnonzero(is_watched).tolist())
-    trial = _train_and_stop(others, watched, settings, stopping)
-    return trial, _train(whole, settings, trial.best_iteration)
+    trial = _train_and_stop(others, watched, stopping)
+    return trial, _train(whole, trial.best_iteration)
 
 
 def predict(booster: Booster, inputs: Any) -> Floats:
@@ -175,20 +177,20 @@ def _dataset(examples: TreeExamples, settings: TreeSettings) -> Dataset:
         weight=examples.weights,
         init_score=examples.start,
         group=examples.groups,
-        params=settings.parameters(),
+        params=settings.parameters(math.prod(examples.inputs.shape)),
     )
     return dataset
 
 
-def _train(dataset: Dataset, settings: TreeSettings, rounds: int) -> Booster:
-    booster: Booster = _lightgbm().train(settings.parameters(), dataset, rounds)
+def _train(dataset: Dataset, rounds: int) -> Booster:
+    booster: Booster = _lightgbm().train(dataset.params or {}, dataset, rounds)
     return booster
 
 
-def _train_and_stop(dataset: Dataset, watched: Dataset, settings: TreeSettings, stopping: EarlyStopping) -> Booster:
+def _train_and_stop(dataset: Dataset, watched: Dataset, stopping: EarlyStopping) -> Booster:
     lightgbm = _lightgbm()
     stop = lightgbm.early_stopping(stopping.patience, verbose=False)
-    booster: Booster = lightgbm.train(settings.parameters(), dataset, stopping.most_rounds, [watched], callbacks=[stop])
+    booster: Booster = lightgbm.train(dataset.params or {}, dataset, stopping.most_rounds, [watched], callbacks=[stop])
     return booster
 
 

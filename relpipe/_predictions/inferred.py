@@ -9,11 +9,12 @@ import pandas as pd
 
 from relpipe._core.evidence import Floats, Values
 from relpipe._engines import columns, sql
-from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.duckdb import DuckDB, calculator
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
 
 _IN_MEMORY = sql.name("inferred_in_memory")
+_FEW_ROWS = 50_000  # up to which one thread is as quick as a database of their own
 
 
 class Inferred(Protocol):
@@ -38,7 +39,7 @@ class Inferred(Protocol):
 
 
 class InferredInMemory:
-    """Arrays that SQL can read. The source's engine is closed by now, so a small one is opened for each query."""
+    """Arrays that SQL can read. The source's engine is closed by now, so each query runs in another."""
 
     select = sql.select_all(_IN_MEMORY)
     keys = None
@@ -58,9 +59,11 @@ class InferredInMemory:
             self._table["reasons"] = pd.Series(reasons, dtype="str")
 
     def fetch(self, select: Sql) -> pd.DataFrame:
-        with closing(DuckDB()) as engine, engine.registered(self._table) as table:
-            engine.view(_IN_MEMORY, sql.select_all(table))
-            return engine.frame(select)
+        opened = calculator() if self.count <= _FEW_ROWS else closing(DuckDB())
+        with opened as engine, engine.registered(self._table) as table:
+            return engine.frame(
+                sql.text("with {name} as (from {table}) from ({select})", name=_IN_MEMORY, table=table, select=select)
+            )
 
     def fetch_keys(self, *, empty: bool) -> pd.DataFrame:
         return self._keys.head(0) if empty else self._keys

@@ -284,3 +284,32 @@ def test_the_baseline_of_past_lists_is_that_of_the_items_that_were_most_popular(
     truth = truth[~pd.MultiIndex.from_frame(truth).isin(had)]
     found = relpipe.score(shop, lists, target="customer", items="product", within="30d", new=new)
     assert found["baseline"][0] == pytest.approx(list_scores(best, truth)["map"])
+
+
+@pytest.mark.parametrize("spell", ["m{}".format, int])
+def test_two_columns_that_hold_the_same_things_are_links(spell, tmp_path):
+    once = club()["friend"].map(spell).set_axis(["member_a", "member_b"], axis=1)
+    links = pd.concat([once, once.set_axis(["member_b", "member_a"], axis=1)]).drop_duplicates()
+    relpipe.fit({"links": links}, "links.member_a", items="links.member_b", output=tmp_path / "links.relpipe")
+    found = relpipe.predict({"links": links}, tmp_path / "links.relpipe")
+    assert list(found) == ["member_a", "rank", "member_b", "probability"] and len(found) == 4000
+    assert (found["member_a"] != found["member_b"]).all() and found.merge(links).empty
+
+
+def test_users_and_films_that_are_both_numbered_from_1_are_no_links():
+    random = np.random.default_rng(0)
+    seen = pd.DataFrame({"user": random.integers(1, 101, 1500), "film": random.zipf(1.2, 1500) % 100 + 1})
+    found = relpipe.recommend({"seen": seen}, "seen.user", items="seen.film", top=50)
+    assert (found["user"] == found["film"]).any()
+
+
+def test_a_filter_for_the_rows_without_items_keeps_their_score():
+    tables = club()
+    likes = tables.pop("likes")
+    hobbies = likes.groupby("member_id")["hobby"].agg("|".join)
+    tables["member"]["hobbies"] = hobbies.mask(hobbies.index % 12 == 0)
+    question = {"items": "member.hobbies", "top": 3}
+    found = relpipe.recommend(tables, "member", where="hobbies is null", **question)
+    expected, real = found.attrs["expected"], list_scores(found[["member_id", "hobbies"]], likes, 3)["map"]
+    assert len(found) == 3 * 34 and expected["split"] == "rows" and expected["low"] <= real <= expected["high"]
+    assert relpipe.fit(tables, "member", **question).expected.split == "pairs"  # they are too few to speak for all

@@ -51,8 +51,11 @@ class PairReasons:
             true = sorted(
                 ((loss[at], fact) for basis, loss in losses.items() if (fact := facts[basis][at])), reverse=True
             )
-            told = [fact for loss, fact in true if loss > 0 and loss >= _LEAST_SHARE * true[0][0]][:_MOST_REASONS]
-            reasons.append("; ".join(told) or self._popular(item))
+            told: dict[str, str] = {}  # by what each speaks of, so that no other item is named twice
+            for loss, fact in true:
+                if loss > 0 and loss >= _LEAST_SHARE * true[0][0] and len(told) < _MOST_REASONS:
+                    told.setdefault(fact[fact.find('"') : fact.rfind('"')] or fact, fact)
+            reasons.append("; ".join(told.values()) or self._popular(item))
         return reasons
 
     def _losses(self, bases: Sequence[Basis], candidates: CandidatePairs, places: Ints) -> dict[Basis, Floats]:

@@ -161,14 +161,18 @@ class ListPipeline(Pipeline[PairDataset]):
         if fitted.checked[fitted.choice].scored:
             scores = ", ".join(f"{name} {its.score(metric):.3f}" for name, its in fitted.checked.items())
             log.note(f"auto chose {fitted.choice}. {METRICS[metric].words} at {self._top} on held-out pairs: {scores}.")
-        too_few = f"rows that meet {option('where')} have a past to check on"
-        if not fitted.check.takes_all_rows:
-            words, too_few = PairWords.of(self.dataset.task), "pairs can be held out"
+        why_none = (
+            f"Too few rows that meet {option('where')} have a past to say how right their lists will be. Without it, "
+            "the score of all rows is stated."
+        )
+        if not fitted.check.is_unlike:
+            words = PairWords.of(self.dataset.task)
+            why_none = "Too few pairs can be held out to say how right the lists will be."
             in_words = ListWords(words.row, words.is_bought, words.rules, str(self.dataset.task.terms.within))
             self.expected = expect_of_lists(
                 metric, fitted.checked, fitted.choice, fitted.sparser, fitted.earlier, fitted.check, in_words
             )
-        log.close_with(str(self.expected or f"Too few {too_few} to say how right the lists will be."))
+        log.close_with(str(self.expected or why_none))
         return fitted
 
     def _fit_alone(self) -> FittedRanking:
@@ -208,6 +212,7 @@ class ListPipeline(Pipeline[PairDataset]):
             noun = PairWords.of(self.dataset.task).row
             whom = f"{rows:,} {noun if rows == 1 else plural(noun)}"
             figure = f": {self.expected._in_short}" if self.expected and not self.saved else ""
+            figure += " for those that have none yet" * bool(figure and self.expected and self.expected.split == "rows")
             log.lead_with(f"Recommended {counted(self._top, 'item')} each to {whom}, with {self._chosen[0]}{figure}.")
         else:
             log.warn(f"Nothing to predict: no row of {quoted(self.dataset.task.terms.name)} is active.")

@@ -13,7 +13,7 @@ from relpipe._core.names import listed, quoted
 from relpipe._core.unpacking import check_unpacked
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained
-from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.duckdb import DuckDB, calculator
 from relpipe._engines.sql import Sql
 from relpipe._io.readers import parts
 from relpipe._io.readers.pandas_index import NamedRange, named_range
@@ -56,7 +56,7 @@ def is_plain(path: Path) -> bool:
 
 def zones_in(path: Path) -> dict[str, object]:
     """Return the time zone of each column for which pandas has noted one. Parquet itself keeps none."""
-    with closing(DuckDB(1)) as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
+    with calculator() as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
         described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(_files(path)[:1])))
     try:
         columns = [column for _, description, _, _ in described for column in json.loads(description)["columns"]]

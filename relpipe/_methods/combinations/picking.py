@@ -26,6 +26,7 @@ from relpipe._methods.numbers.scales import Scale, knee_of
 from relpipe._validation.folds import all_folds
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 10_000  # known ones
+_MOST_CELLS = 1_000_000  # on which the numbers of a wide table are ranked
 _MOST_KEPT = 6
 _LEAST_SHARE = 0.005  # of the residuals, that a candidate must explain
 _FALSE_ALARMS = 0.05  # the chance that noise passes in one fold, over all candidates
@@ -71,8 +72,9 @@ def _best_of(names: list[str], columns: Mapping[str, Floats], labels: Ints, most
     """Return at most so many of some numbers, by mRMR."""
     if len(names) <= most:
         return names
-    levels = Levels.of(sparse.csr_array(np.column_stack([columns[name] for name in names])))
-    ranking = mrmr.rank(levels, mrmr.relevance_to(labels, levels), names, most, "quotient")
+    rows = sampled(np.arange(len(labels)), max(_MOST_CELLS // len(names), _FEWEST_ROWS))
+    levels = Levels.of(sparse.csr_array(np.column_stack([columns[name][rows] for name in names])))
+    ranking = mrmr.rank(levels, mrmr.relevance_to(labels[rows], levels), names, most, "quotient")
     return [names[at] for at in ranking.columns]
 
 

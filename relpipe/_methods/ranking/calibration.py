@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _OF_THE_ROW = ("row: items", "row: days since last", "row: occasions", "row: decayed count")
 _IF_UNKNOWN = (0, 1000, 0, 0)  # a row without events is taken for one that has long been idle
 INPUT_COUNT = len(_OF_THE_ROW) + 5
+_HAS_NO_ITEM, _INTERCEPT = -3, -1  # places among the inputs
 _PENALTY = 1.0
 _PRIOR_MISSES = 50  # so that a trial without any list promises little
 _STEPS = 25
@@ -44,6 +45,13 @@ def fit_calibration(inputs: Floats, is_hit: Mask) -> Floats:
         step = np.linalg.solve(curvature, inputs.T @ (is_hit - expected) - penalty @ weights)
         weights += step / max(np.abs(inputs @ step).max() / _LARGEST_STEP, 1)
     return weights
+
+
+def with_odds_of_rows_with_items(weights: Floats, factor: float) -> Floats:
+    """Return the weights that multiply the odds of those rows by a factor, and leave the other rows' as they are."""
+    changed = weights.copy()
+    changed[[_INTERCEPT, _HAS_NO_ITEM]] += np.log(factor) * np.array([1, -1])
+    return changed
 
 
 def probabilities(inputs: Floats, weights: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from relpipe._core import log, parallel
+from relpipe._core import log
 from relpipe._core.evidence import Floats, Ints
 from relpipe._core.evidence.pairs import PairEvidence
 from relpipe._graph.pairs.candidates import CandidatePairs, Proposer
@@ -16,7 +16,7 @@ from relpipe._graph.pairs.products import Matrix
 from relpipe._graph.pairs.sources import FAVORITES, POPULAR, TOGETHER, neighbors_name
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.lightgbm_wrapper import TreeExamples, TreeSettings
-from relpipe._methods.ranking.calibration import fit_calibration, probabilities
+from relpipe._methods.ranking.calibration import fit_calibration, probabilities, with_odds_of_rows_with_items
 from relpipe._methods.ranking.examples import PairExamples
 from relpipe._methods.ranking.model import Ranker, each_block, joined
 from relpipe._targets.rankings import NO_ITEM, Lists
@@ -41,6 +41,8 @@ _FEWEST_TRUE = 30  # candidates, to grow any tree from
 _FEWEST_TO_CHOOSE = 30  # rows with a true item
 _CLEARLY = 1.0  # standard errors, by which the ranker or a rule must beat what is simpler
 _CLEARLY_OVER_POPULAR = 2.0
+# Where whole rows lack their items, the others are mostly complete. They are taken to lack a twentieth, not a fifth.
+_WHERE_ROWS_ARE_MISSING = 0.25
 _ROUNDS = 80
 _FURTHER_SHARE = 0.25  # of those, that are added for the latest window
 
@@ -100,7 +102,7 @@ class _Fit:
                 self._trials.checks_all = True
                 trial = self._check(self._trials.to_check(), rivals | {_PROBE: self._probe})
             checked = dict(trial.checked)
-            earlier.append(checked.pop(_PROBE))
+            earlier.insert(0, checked.pop(_PROBE))
             choice = self._choose(checked)
             ranker, lists, inputs = rivals[choice], checked[choice], trial.inputs[choice]
             sparser = None
@@ -111,6 +113,8 @@ class _Fit:
         calibration = fit_calibration(inputs[is_filled], lists.is_hit[is_filled])
         checked[choice] = lists.with_probabilities(probabilities(inputs, calibration))
         calibration[-1] += math.log(lists.rise_from(sparser, "precision"))
+        if self._trials.split == "rows":
+            calibration = with_odds_of_rows_with_items(calibration, _WHERE_ROWS_ARE_MISSING)
         ranker = replace(ranker, calibration=calibration)
         if trial.examples and not ranker.rule:  # the latest window says most of the next
             further = self._boosted(trial.examples, ranker.scores(trial.examples.inputs)[0])
@@ -157,7 +161,6 @@ class _Fit:
             bins=63,
             rows_to_find_bins=30_000,
             is_dense=True,
-            threads=parallel.threads(),
         )
         pairs = max(self._evidence.asked_in_all, 1) * min(self._breadth, self._evidence.items.count)
         rounds = min(_ROUNDS, lightgbm_wrapper.affordable_trees(pairs)) * (1 if start is None else _FURTHER_SHARE)

@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
 
 from relpipe._core.errors import DataError
 from relpipe._core.names import option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine, explained
-from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.duckdb import calculator
 from relpipe._engines.sql import Sql
 from relpipe._questions.expressions.checking import Grammar
 from relpipe._questions.expressions.days import narrow_days
@@ -45,7 +44,7 @@ class RowExpression:
     def read(cls, name: str, text: str, table: StagedTable, *, has_cutoff: bool = False) -> "RowExpression":
         """Parse the value of an option. If the rows have a cutoff, it may read that as `as_of`."""
         grammar = Grammar(name, table, _ADVICE[name], further_names=[AS_OF] if has_cutoff else [])
-        with closing(DuckDB(1)) as parser:
+        with calculator() as parser:
             root, names = grammar.parse(parser, text)
             remove_zones(parser, root, table)
             narrow_days(parser, root, table)
@@ -54,7 +53,7 @@ class RowExpression:
     def over(self, values: Mapping[str, Sql]) -> Sql:
         """Return its SQL, given that of each column and of any `as_of`."""
         root = copy.deepcopy(self._tree)
-        with closing(DuckDB(1)) as parser:
+        with calculator() as parser:
             for node in [node for node in nodes(root) if node["class"] == "COLUMN_REF"]:
                 [name] = node["column_names"]
                 value = as_tree(parser, self._if_blank(name) or values[name])

@@ -1,7 +1,6 @@
 """The flow of a forecast's events: where it starts and ends, where it was interrupted, and whether it has thinned."""
 
 import math
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -16,7 +15,7 @@ from relpipe._core.evidence import Floats
 from relpipe._core.names import counted, option, quoted
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
-from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.duckdb import calculator
 from relpipe._engines.sql import Sql
 from relpipe._paths.timing import Outage
 
@@ -87,7 +86,7 @@ class EventFlow:
         frame = pd.DataFrame(engine.arrays(steps)).sort_values("first")
         if frame.empty:
             return None
-        with closing(DuckDB(1)) as local, local.registered(frame) as relation:
+        with calculator() as local, local.registered(frame) as relation:
             select = sql.step(
                 "forecast/end_of_flow", steps=relation, step=_step(within), least_pause=_least_pause(within)
             )

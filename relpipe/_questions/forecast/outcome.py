@@ -1,13 +1,12 @@
 """Reading a forecast's outcome, which aggregates the events' columns."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
-from relpipe._engines.duckdb import DuckDB
+from relpipe._engines.duckdb import DuckDB, calculator
 from relpipe._engines.sql import Sql
 from relpipe._questions.expressions.checking import Grammar
 from relpipe._questions.expressions.days import narrow_days
@@ -44,7 +43,7 @@ class Outcome:
 def read_outcome(text: str, events: StagedTable, engine: Engine) -> Outcome:
     """Parse an outcome over the columns of a table, or raise an error that says what is not allowed."""
     grammar = Grammar("outcome", events, _EXAMPLE, _AGGREGATES, BY_POSITION)
-    with closing(DuckDB(1)) as parser:
+    with calculator() as parser:
         root, columns = grammar.parse(parser, text)
         aggregates = [it for it in nodes(root) if it.get("function_name", "").lower() in _AGGREGATES]
         if not aggregates:

@@ -1,6 +1,6 @@
 """The two sides of a question of pairs: its rows and its items. Either may be the distinct values of a column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from relpipe._core.errors import DataError
@@ -8,6 +8,7 @@ from relpipe._core.names import distinct_names, match_name, option, quoted, sing
 from relpipe._core.schema import Column, ForeignKey
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
+from relpipe._engines.sql import Sql
 from relpipe._io.source import SourceTable
 from relpipe._questions.examples import ROW_NUMBER
 from relpipe._questions.forecast.flat import DistinctRows
@@ -75,7 +76,7 @@ class NamedSide:
 
     def _with_listed(self, database: StagedDatabase, views: Namespace) -> StagedDatabase:
         assert self.origin
-        engine, source, column = database.engine, database.tables[self.origin[0]], self.origin[1]
+        source, column = database.tables[self.origin[0]], self.origin[1]
         item = sql.name("item")
         if source.profiles[column].type.endswith(("INTEGER[]", "INT[]")):
             item = sql.text("cast(item as bigint)")
@@ -87,22 +88,28 @@ class NamedSide:
             table=source.relation,
         )
         relation = views.table("_listed", select)
-        if not (rows := engine.count(relation)):
+        if not database.engine.count(relation):
             raise DataError(f"{option('items')}: every list in {quoted(self.name)} is empty. Fill in some.")
-        table = StagedTable(
-            SourceTable(self.table, lambda *_: None, typed=True),
-            TableRules(),
-            rows,
-            set(),
-            profiles(engine, relation, engine.columns(relation), rows),
-            primary_key=(column,),
-            view=relation,
-            is_derived=True,
-            made_from=source.name,
-        )
-        tables = {**database.tables, self.table: table}
         key = ForeignKey(source.name, (column,), self.table, (column,), reason="asked about", list=True)
-        columns = {**database.columns, self.table: {column: Column(column, "identifier", "declared", "asked about")}}
-        return replace(
-            database, tables=tables, columns=columns, keys={**database.keys, key: usage(engine, key, tables)}
-        )
+        return with_values(database, relation, [key])
+
+
+def with_values(database: StagedDatabase, relation: Sql, keys: Sequence[ForeignKey]) -> StagedDatabase:
+    """Return the database with a derived table of one column, and with the keys that refer to it."""
+    engine, name, [column] = database.engine, keys[0].references, keys[0].referenced_columns
+    rows = engine.count(relation)
+    table = StagedTable(
+        SourceTable(name, lambda *_: None, typed=True),
+        TableRules(),
+        rows,
+        set(),
+        profiles(engine, relation, engine.columns(relation), rows),
+        primary_key=(column,),
+        view=relation,
+        is_derived=True,
+        made_from=keys[0].table,
+    )
+    tables = {**database.tables, name: table}
+    columns = {**database.columns, name: {column: Column(column, "identifier", "declared", "asked about")}}
+    used = {key: usage(engine, key, tables) for key in keys}
+    return replace(database, tables=tables, columns=columns, keys={**database.keys, **used})

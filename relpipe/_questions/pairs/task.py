@@ -22,6 +22,7 @@ from relpipe._questions.forecast.lifetimes import begins_at_its_time
 from relpipe._questions.forecast.past import as_it_was
 from relpipe._questions.forecast.reading import key_of
 from relpipe._questions.forecast.row_filter import RowFilter, timeless_columns
+from relpipe._questions.pairs.ends import as_links, with_ends
 from relpipe._questions.pairs.routes import (
     Route,
     Routes,
@@ -102,6 +103,7 @@ def read_pairs(catalog: Catalog, name: str, options: TaskOptions, top: int, *, a
     items = NamedSide.read(source, items_table, items_columns, are_items=True)
     if rows.distinct and items.distinct and rows.table == items.table:
         raise DataError(f"{option('items')} names the same column as the rows. Name the column that holds the items.")
+    rows, items = as_links(source, rows, items)
     if not (rows.origin or items.origin or routes_between(source, table, items_table, options.depth)):
         source = _with_doubtful_keys(source, table, items_table, options.depth)
     putting = _Putting(source, options.depth)
@@ -189,6 +191,8 @@ class _Putting:
     ) -> StagedDatabase:
         """The tables of the whole data and of its past have schemas of their own, since both are read."""
         when = "now" if database is self._source else "then"
+        if rows.table == items.table and rows.table not in database.tables:
+            return with_ends(database, Namespace(database.engine, f"_paired_rows_{when}"), rows, items)
         for name, side in (("rows", rows), ("items", items)):
             its_keys = keys and [key for key in keys if key.references in {*database.tables, side.table}]
             database = side.added_to(database, Namespace(database.engine, f"_paired_{name}_{when}"), its_keys)

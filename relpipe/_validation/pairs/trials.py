@@ -17,7 +17,7 @@ HIDDEN_SHARE = 0.2  # of the pairs or of the rows. Probabilities and scores are 
 
 _NEW_ROWS = 0.05  # of the rows, that a trial to learn from makes new by hiding all their events
 _NEW_ITEMS = 0.02  # the same, of the items
-_FEWEST_EMPTY = 0.02  # of the rows, which must have no pair for them to be what the question is about
+_FEWEST_EMPTY = 0.1  # of the rows, which must have no pair for them to be what the question is about
 _FOLDS = round(1 / HIDDEN_SHARE)
 
 
@@ -59,7 +59,7 @@ class Check(NamedTuple):
     cutoff: float | None
     only_new: bool
     asked: int  # about how many rows its score is for, counting those that will have no true item
-    takes_all_rows: bool  # whether it took all active rows, since too few meet the filter
+    is_unlike: bool  # whether it took all active rows, since too few that meet the filter have a past
 
 
 def today(evidence: PairEvidence) -> PairTrial:
@@ -89,7 +89,8 @@ class PairTrials:
         evidence = self._evidence
         asked = evidence.parts * self._empty_rows if self.split == "rows" else evidence.asked_in_all
         cutoff = evidence.cutoffs[1] if evidence.has_time else None
-        return Check(self.split, cutoff, evidence.only_new, asked, self.checks_all)
+        # Rows without any pair are always checked by way of others.
+        return Check(self.split, cutoff, evidence.only_new, asked, self.checks_all and self.split != "rows")
 
     def to_check(self) -> PairTrial:
         """Return the trial that is most like the question."""
