@@ -46,14 +46,13 @@ def running(source: str, given: dict[str, Any], *other_endings: str) -> Iterator
     destination = destination_of(given.pop("output", None), given.pop("format"), *other_endings)
     refuse_same({"-o": destination.path, "--workspace": given.get("workspace")})
     options = Options("connect", given).source
-    with (
-        speaking(quiet=given.pop("quiet")),
-        parallel.limited(options.threads),
-        Database(Catalog(source, options, shared=False)) as database,
-    ):
-        if destination.path:
-            database._catalog.refuse_to_overwrite(destination.path)
-        yield database, destination
+    with speaking(quiet=given.pop("quiet")), parallel.limited(options.threads):
+        with log.working("Opening the source"):
+            database = Database(Catalog(source, options, shared=False))
+        with database:
+            if destination.path:
+                database._catalog.refuse_to_overwrite(destination.path)
+            yield database, destination
 
 
 def predicting(function: Callable[..., Any], source: str, subject: object, given: dict[str, Any]) -> None:

@@ -1,10 +1,11 @@
 """Apache Spark as the engine. Relations are temporary views of a session of our own, beside the caller's."""
 
 import logging
+import math
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,18 @@ _SETTINGS = {
     "spark.sql.adaptive.autoBroadcastJoinThreshold": "10MB",
     "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64MB",  # spares sorting the links in every round
     "spark.sql.execution.arrow.localRelationThreshold": "1MB",
+    # A Python worker can hang as it writes Arrow. No block takes nearly so long.
+    "spark.sql.execution.pyspark.udf.idleTimeoutSeconds": "600",
+    "spark.sql.execution.pyspark.udf.killOnIdleTimeout": "true",
 }
+# A small source is done sooner without compiling code, or planning again between stages.
+_IF_SMALL = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.shuffle.partitions": "2",
+}
+_SMALL_SOURCE = 1_000_000  # bytes
 _LARGE_SOURCE = 20_000_000  # bytes
 _TYPES = {"int": "INTEGER", "string": "VARCHAR", "binary": "BLOB", "timestamp_ntz": "TIMESTAMP", "void": "VARCHAR"}
 _SENT_AS_TEXT = "U?HUGEINT|UBIGINT|UUID|ENUM|TIME$|INTERVAL|JSON"
@@ -60,6 +72,10 @@ def translated_errors() -> Iterator[None]:
                 f"the result is larger than the driver may collect. Raise {option('max_collect')} "
                 "(in your own session, spark.driver.maxResultSize), or ask for less."
             ) from error
+        if "idle timeout" in text:
+            raise EngineError(
+                "A Python worker on Spark has stopped answering, and was ended. Run it again, or leave out the engine."
+            ) from error
         causes = re.findall(r"(?m)^(?:Caused by)?: [\w.$]+: (.*)", text)
         raise EngineError((causes[-1] if causes else text).partition("SQLSTATE")[0]) from error
 
@@ -74,9 +90,9 @@ class Spark(Engine):
         self.collect_limit = int(collect_limit or default_collect())
         self.writes_here = session.sparkContext.master.startswith("local")
         self._session = session.newSession()
-        partitions = {"spark.sql.shuffle.partitions": session.conf.get("spark.sql.shuffle.partitions")}
-        for name, value in (_SETTINGS | partitions).items():
-            self._session.conf.set(name, value)
+        self._if_large = {name: session.conf.get(name) for name in _IF_SMALL}
+        self._configure(_SETTINGS | self._if_large)
+        self._size = 0.0  # of the tables so far, in bytes. That of a table elsewhere is not known, and counts as large
         self._views: dict[Name, str] = {}
         self._stored: dict[str, Any] = {}  # by view, the RDDs or the folders that hold tables
         self._global_views: list[str] = []
@@ -148,7 +164,9 @@ class Spark(Engine):
                 how = stored.delimited and stored.delimited()
                 frame = self._read(stored, how)
                 files = [urlparse(it) for it in frame.inputFiles()] if self.writes_here else []
-                self._bytes_read += sum(Path(unquote(it.path)).stat().st_size for it in files if it.scheme == "file")
+                size = sum(Path(unquote(it.path)).stat().st_size for it in files if it.scheme == "file")
+                self._bytes_read += size
+                self._grow(size or math.inf)
                 self._define(name, frame, keep=True)
             if how:
                 how.inspect(self, relation)
@@ -158,6 +176,7 @@ class Spark(Engine):
             types = local.columns(relation)
             casts = text_casts(column for column, kind in types.items() if re.match(_SENT_AS_TEXT, kind))
             local.export(select_columns(relation, types, casts), file, "parquet")
+            self._grow(file.stat().st_size)
             with translated_errors():
                 self._define(name, self._session.createDataFrame(parquet.read_table(file)), keep=True)
 
@@ -224,6 +243,15 @@ class Spark(Engine):
             while self._global_views:
                 self._session.catalog.dropGlobalTempView(self._global_views.pop())
         super().close()
+
+    def _configure(self, settings: Mapping[str, str]) -> None:
+        for name, value in settings.items():
+            self._session.conf.set(name, value)
+
+    def _grow(self, size: float) -> None:
+        """Count one more table, and choose the settings for all so far."""
+        self._size += size
+        self._configure(_IF_SMALL if self._size <= _SMALL_SOURCE else self._if_large)
 
     def _fetch(self, select: Sql) -> pa.Table:
         with translated_errors():

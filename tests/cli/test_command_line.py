@@ -1,7 +1,10 @@
 import io
 import json
+import os
+import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import duckdb
 import pandas as pd
@@ -216,3 +219,16 @@ print(*sys.modules, file=sys.stderr)
         done = subprocess.run([sys.executable, "-c", script, *words, "-q"], capture_output=True, text=True, check=True)
         loaded = set(done.stderr.split())
         assert "duckdb" in loaded and not unwanted & loaded
+
+
+@pytest.mark.slow
+def test_a_terminal_shows_progress_from_the_opening_to_the_end(demo, tmp_path):
+    ours, theirs = os.openpty()
+    words = [sys.executable, "-m", "relpipe", "classify", demo, "paper.area", "-o", tmp_path / "out.csv"]
+    shown = b""
+    with subprocess.Popen(words, stderr=theirs, env=os.environ | {"TERM": "xterm"}), io.FileIO(ours) as terminal:
+        os.close(theirs)
+        with suppress(OSError):  # which is how Linux says that the other end is closed
+            while more := terminal.read(65536):
+                shown += more
+    assert re.search(rb"(?s)Opening the source.*Running classify.*Learning.*Predicted", shown)

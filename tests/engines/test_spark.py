@@ -16,8 +16,10 @@ import clusters
 import protocol
 import relpipe
 from helpers import accuracy, features, network, rows, save, shop, started, store, write
+from relpipe._core.errors import EngineError
 from relpipe._core.options import OutputOptions, SourceOptions
 from relpipe._engines import open_engine, sql
+from relpipe._engines.base import BlockWork
 from relpipe._engines.duckdb import DuckDB
 from relpipe._graph.dataset import Dataset
 from relpipe._io.readers.lakehouse import open_lakehouse
@@ -330,3 +332,14 @@ def test_what_the_executors_lack_is_found(spark, monkeypatch):
     monkeypatch.setattr(spark_blocks, "_NEEDED", {"relpipe": "relpipe", "no_such_package": "no_such_package"})
     with closing(open_engine(spark, SourceOptions())) as cluster:
         assert cluster.missing_for_blocks() == "no_such_package"
+
+
+def test_a_python_worker_that_hangs_is_ended_with_a_clear_error(spark, monkeypatch):
+    from relpipe._engines import spark as engine
+
+    def hanging(start, inputs):
+        time.sleep(600)
+
+    monkeypatch.setitem(engine._SETTINGS, "spark.sql.execution.pyspark.udf.idleTimeoutSeconds", "3")
+    with closing(open_engine(spark, SourceOptions())) as cluster, pytest.raises(EngineError, match="stopped answering"):
+        cluster.map_blocks(sql.table("hung"), [], BlockWork(hanging, {"position": "int"}, 1, 1))

@@ -11,7 +11,8 @@ from sklearn.svm import SVC, LinearSVC
 
 import relpipe
 from helpers import accuracy, frames, network
-from relpipe._learners import LEARNERS, c45, logistic, pruning
+from relpipe._core import parallel
+from relpipe._learners import LEARNERS, c45, lightgbm_wrapper, logistic, pruning
 
 # The weather table of Quinlan, "C4.5: Programs for Machine Learning", and one day to predict.
 WEATHER = pd.DataFrame(
@@ -185,3 +186,17 @@ def test_logistic_regression_equals_that_of_scikit_learn(classes, is_sparse):
     weights, intercept = logistic.regress(sparse.csr_array(inputs) if is_sparse else inputs, labels, classes)
     peer = LogisticRegression(tol=1e-10, max_iter=10_000).fit(inputs, labels, sample_weight=np.full(300, 3))
     assert special.softmax(inputs @ weights + intercept, axis=1) == pytest.approx(peer.predict_proba(inputs), abs=0.01)
+
+
+def test_boosted_trees_are_the_same_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(lightgbm_wrapper, "_CELLS_FOR_THREADS", 0)
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(20_000, 12))
+    examples = lightgbm_wrapper.TreeExamples(inputs, inputs[:, 0] * inputs[:, 1] + random.normal(size=len(inputs)))
+    settings = lightgbm_wrapper.TreeSettings(lightgbm_wrapper.SQUARED_ERROR, 0, column_share=0.5, row_share=0.7)
+    found = {}
+    for threads in (1, 3):
+        with parallel.limited(threads):
+            booster = lightgbm_wrapper.train(examples, settings, 5)
+        found[booster.params["num_threads"]] = lightgbm_wrapper.predict(booster, inputs).tolist()
+    assert found[1] == found[3]

@@ -24,11 +24,13 @@ class Call(ExitStack):
         super().__init__()
         self.options, self._source = Options(command, arguments), arguments["source"]
         self._asks_for_items = asks_for_items(command, arguments)
+        self._command = command
         self.messages: list[log.Note] = []
         self._engines = ExitStack()  # closed early where the rest of the work is in memory
 
     def __enter__(self) -> Self:
         self.enter_context(log.recorded(self.messages))
+        self.enter_context(log.working(f"Running {self._command}"))  # also between the stages that have a bar
         self.push(self._engines)
         return self
 
