@@ -77,7 +77,7 @@ class Call(ExitStack):
 
 def asks_for_items(command: str, arguments: Mapping[str, Any]) -> bool:
     """Return whether lists of items answer a call's question. A model among its arguments must have been loaded."""
-    given = {**arguments, **arguments.get("options", {})}
+    given = {**arguments, **(arguments.get("options") or {})}
     return command == "recommend" or bool(given.get("items")) or getattr(given.get("model"), "_lists_items", False)
 
 
