@@ -19,6 +19,17 @@ QUICK = {
 }
 
 
+# The session that most tests share lasts long enough to gain by the JVM's full compiler. Spark would keep a record of
+# its latest thousand queries, which each collection of garbage goes through.
+SHARED = QUICK | {
+    "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -Xmn1g -XX:MetaspaceSize=512m -XX:ReservedCodeCacheSize=512m",
+    "spark.sql.ui.retainedExecutions": "10",
+    "spark.ui.retainedJobs": "10",
+    "spark.ui.retainedStages": "10",
+    "spark.sql.constraintPropagation.enabled": "false",
+}
+
+
 def require():
     if not (find_spec("pyspark") and shutil.which("java")):
         pytest.skip('needs Java 17 and pip install ".[spark]"')

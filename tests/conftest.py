@@ -85,7 +85,7 @@ def database(request, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    session = clusters.start(tmp_path_factory.mktemp("warehouse"), **clusters.QUICK)
+    session = clusters.start(tmp_path_factory.mktemp("warehouse"), **clusters.SHARED)
     yield session
     session.stop()
 

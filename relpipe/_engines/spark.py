@@ -43,11 +43,12 @@ _SETTINGS = {
     "spark.sql.execution.pyspark.udf.idleTimeoutSeconds": "600",
     "spark.sql.execution.pyspark.udf.killOnIdleTimeout": "true",
 }
-# A small source is done sooner without compiling code, or planning again between stages.
+# A small source is done sooner without compiling code, inferring filters, or planning again between stages.
 _IF_SMALL = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.shuffle.partitions": "2",
 }
 _SMALL_SOURCE = 1_000_000  # bytes
