@@ -17,7 +17,7 @@ from relpipe._methods.ranking.model import Ranker, each_block, joined
 from relpipe._predictions.inferred import Inferred
 from relpipe._predictions.lists import ListsInEngine, ListTables
 from relpipe._predictions.views import CANDIDATES, FEATURES
-from relpipe._questions.pairs.parts import Parts
+from relpipe._questions.pairs.parts import RowParts
 from relpipe._targets.rankings import NO_ITEM, Lists
 from relpipe._validation.pairs.trials import today
 
@@ -73,7 +73,9 @@ class Listed:
 class ListBackend:
     """Holds the first part, which is learned from. `windows` are the earlier ones that a forecast learns from."""
 
-    def __init__(self, parts: Parts, fetcher: PairFetcher, windows: Sequence[tuple[datetime, datetime]] = ()) -> None:
+    def __init__(
+        self, parts: RowParts, fetcher: PairFetcher, windows: Sequence[tuple[datetime, datetime]] = ()
+    ) -> None:
         self._parts, self._fetcher, self._windows = parts, fetcher, windows
         self.uses_engine = parts.count > 1
         if self.uses_engine:

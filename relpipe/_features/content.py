@@ -22,9 +22,12 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
         build_embeddings(views, plan, plan.attributes, plan.embedder)
     numbered = [(number, each) for number, each in enumerate(plan.attributes) if each.is_summarized]
     summaries: dict[JoinPath, Sql] = {}
-    for path in log.track(plan.paths.indirect, "Aggregating paths"):
+    selects: dict[str, Sql] = {}
+    for path in plan.paths.indirect:
         if members := [(number, each) for number, each in numbered if each.path is path]:
-            summaries[path] = views.table(f"_summary_{len(summaries) + 1}", _summary(views, plan, path, members))
+            name = f"_summary_{len(summaries) + 1}"
+            summaries[path], selects[name] = views[name], _summary(views, plan, path, members)
+    views.tables(selects, "Aggregating paths", are_small=plan.is_small)
 
     nothing = views.step("aggregates/nothing")
     everything = views.view("_summaries", sql.union([nothing, *map(sql.select_all, summaries.values())]))

@@ -36,6 +36,7 @@ _LEAST_CELLS = 15_000_000
 _CELLS_PER_VALUE = 5
 _MOST_CELLS_OF_A_BAG = 300_000
 _UNSPACED = 0.05  # of a column's values, from which its pairs of characters are features
+_ROW_GROUP = 122_880  # rows, which one of DuckDB's threads reads together
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Plan(Task):
         """The columns of the target's table that attributes are made from."""
         own = (it for it in self.attributes if it.column and it.path.table == self.target.table.name)
         return {column for it in own for column in (str(it.column), *it.also)}
+
+    @property
+    def is_small(self) -> bool:
+        """Whether every table has so few rows that DuckDB reads it on one core."""
+        return all(table.rows <= _ROW_GROUP for table in self.database.tables.values())
 
     def without_links_from_places(self) -> "Plan":
         sets = [replace(it, neighbors=0) if isinstance(it, Coordinates) else it for it in self.column_sets]

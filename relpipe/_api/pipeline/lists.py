@@ -30,7 +30,7 @@ from relpipe._predictions.lists import list_predictions, no_lists
 from relpipe._predictions.relation import Predictions
 from relpipe._predictions.views import CANDIDATES, FEATURES
 from relpipe._questions.pairs.notes import report_pairs
-from relpipe._questions.pairs.parts import Parts
+from relpipe._questions.pairs.parts import RowParts
 from relpipe._questions.pairs.positions import Positions
 from relpipe._questions.pairs.task import PairTask, read_pairs
 from relpipe._questions.pairs.wording import PairWords
@@ -93,7 +93,7 @@ class ListPipeline(Pipeline[PairDataset]):
                 f"too few pairs: {quoted(task.routes.pairs.table)} has {pairs:,} between rows and items that exist, "
                 f"and it takes {_FEWEST_PAIRS} to learn from. Add more, or check its keys with `relpipe schema`."
             )
-        parts = Parts(positions)
+        parts = RowParts(positions)
         fetcher = PairFetcher(parts)
         backend = ListBackend(parts, fetcher, windows)
         self._take(positions, backend, PairRecipe.of(task, fetcher, pairs), pairs)
@@ -112,7 +112,7 @@ class ListPipeline(Pipeline[PairDataset]):
         assert self.saved
         recipe = self.saved._recipe
         task = self._engines.enter_context(recipe.task(self.catalog, self.options.task.at))
-        parts = Parts(Positions(task))
+        parts = RowParts(Positions(task))
         self._take(
             parts.whole, ListBackend(parts, PairFetcher(parts, recipe.left_out)), recipe, parts.whole.count_pairs()
         )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from relpipe._core import log
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
 from relpipe._engines.sql import Sql
@@ -25,13 +24,17 @@ class Place(NamedTuple):
 
 def build_history(views: Namespace, plan: Plan) -> list[Sql]:
     """Create a relation for each series, and return the SELECTs of their cells."""
-    selects = []
-    for number, series in enumerate(log.track(plan.history, "Following histories"), start=1):
-        create = views.table if _batches(plan, series) == 1 else views.view
-        relation = create(f"_history_{number}", select_series(plan, series, views["_rows"]))
+    selects, stored = [], {}
+    for number, series in enumerate(plan.history, start=1):
+        name, select = f"_history_{number}", select_series(plan, series, views["_rows"])
+        if _batches(plan, series) == 1:
+            stored[name] = select
+        else:
+            views.view(name, select)
         cases = (sql.text("when {at} then {it}", at=at, it=statistic_name(at)) for at in range(len(series.statistics)))
         features = sql.values(place[1:] for place in _places(plan, series))
-        selects.append(sql.step("history/cells", series=relation, cases=sql.joined(" ", cases), features=features))
+        selects.append(sql.step("history/cells", series=views[name], cases=sql.joined(" ", cases), features=features))
+    views.tables(stored, "Following histories", are_small=plan.is_small)
     return selects
 
 

@@ -19,7 +19,7 @@ from relpipe._features.pairs.content import ContentColumn, content_columns, fetc
 from relpipe._features.pairs.summaries import Summaries
 from relpipe._paths.joins import value_names
 from relpipe._questions.expressions.rows import RowExpression
-from relpipe._questions.pairs.parts import Parts
+from relpipe._questions.pairs.parts import RowParts
 from relpipe._questions.pairs.positions import Positions
 from relpipe._questions.pairs.routes import Route
 from relpipe._schema import schema_file
@@ -31,7 +31,7 @@ _LEAST_APART = 0.1  # of another path's pairs, which must be none of the questio
 class PairFetcher:
     """Fetches the parts of one task. For a model, what its fit has `left_out` is given."""
 
-    def __init__(self, parts: Parts, left_out: Collection[str] | None = None) -> None:
+    def __init__(self, parts: RowParts, left_out: Collection[str] | None = None) -> None:
         self._whole, self._parts = parts.whole, parts.count
         self._task, self._engine = parts.whole.task, parts.whole.engine
         self._cutoff = as_day(self._task.at) if self._task.at else TODAY

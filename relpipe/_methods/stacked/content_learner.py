@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.options import MethodOptions
-from relpipe._learners import LARGE_TREES, SMALL_TREES, learner_name
+from relpipe._learners import ENSEMBLE, LARGE_TREES, SMALL_TREES, learner_name
 from relpipe._methods import ic
 from relpipe._methods.rarity import has_rare_class
 from relpipe._methods.stacked import budget
@@ -19,6 +19,7 @@ class LearnerTrial(NamedTuple):
     stack: GrowingStack  # with the best learner in its last blend, or as it was
     learner: ic.Independent | None  # fitted on all known rows, if it is in the blend
     predictions: dict[str | None, Floats]  # for the held-out rows, by the name of each learner that was tried
+    of_history: ic.Independent | None = None  # the learner of history, fitted on all known rows, if that was tried
 
 
 def reads_all_features(evidence: Evidence, options: MethodOptions) -> bool:
@@ -31,6 +32,12 @@ def try_learners(stack: GrowingStack, options: MethodOptions) -> LearnerTrial:
     evidence = stack.inputs.evidence
     if stack.is_solved or not evidence.features.names or not stack.held_out.count:
         return LearnerTrial(stack, None, {})
+    if ic.learns_from_history(evidence, options):  # it is needed whether or not it helps the blend
+        fitted, held_out = ic.fit_and_hold_out(evidence, replace(options, learner=ENSEMBLE), stack.inputs.folds)
+        with_learner = stack.with_learner(held_out.predictions)
+        if _learner_helps(stack, with_learner):
+            return LearnerTrial(with_learner, fitted, {ENSEMBLE: held_out.predictions}, fitted)
+        return LearnerTrial(stack, None, {ENSEMBLE: held_out.predictions}, fitted)
     if not reads_all_features(evidence, options):
         evidence = budget.without_rarest_indicators(evidence)
     predictions = {}

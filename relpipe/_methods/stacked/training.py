@@ -59,7 +59,7 @@ def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
 
     with log.working("Stacking"):
         stack = grow(inputs, HeldOutRows.of(evidence, folds), relations)
-        stack, learner, learner_predictions = content_learner.try_learners(stack, options)
+        stack, learner, learner_predictions, learner_of_history = content_learner.try_learners(stack, options)
         corrections = try_corrections(stack, options.seed) if _may_boost(evidence, options, relations) else None
     validated = _validated(stack, corrections)
     model = _as_model(stack, learner, corrections, validated)
@@ -70,9 +70,8 @@ def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
         # The learner of history bears change better than a blend does, so the stack must beat it clearly.
         of_history = validated.predicting(learner_predictions[ENSEMBLE])
         if not has_lower_loss(evidence.target.losses, validated, of_history, CLEAR):
-            with log.working("Learning from history"):
-                learner = learner or ic.fit(evidence, replace(options, learner=ENSEMBLE))
-            return TrainedStack(_learner_alone(inputs, learner, of_history), learner_predictions)
+            assert learner_of_history
+            return TrainedStack(_learner_alone(inputs, learner_of_history, of_history), learner_predictions)
     trained = TrainedStack(model, learner_predictions, content_follows_links=_content_follows_links(stack, relations))
     if evidence.target.is_continuous and ic.tries_boosted_trees(evidence, options):
         return _with_trees(trained, evidence, replace(options, learner="boosted"))

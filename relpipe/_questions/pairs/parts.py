@@ -25,7 +25,7 @@ _MOST_NEIGHBORS = 1000  # of a row, whose events are read
 _MOST_EVENTS = 200  # of a neighbor, that are read
 
 
-class Parts:
+class RowParts:
     """The parts of one question. If all events fit, there is one, which is the whole."""
 
     def __init__(self, whole: Positions) -> None:
