@@ -294,6 +294,8 @@ def test_two_columns_that_hold_the_same_things_are_links(spell, tmp_path):
     found = relpipe.predict({"links": links}, tmp_path / "links.relpipe")
     assert list(found) == ["member_a", "rank", "member_b", "probability"] and len(found) == 4000
     assert (found["member_a"] != found["member_b"]).all() and found.merge(links).empty
+    # Friends are drawn at random from 50, so a hidden one can hardly be found unless its other direction shows.
+    assert relpipe.Model.load(tmp_path / "links.relpipe").expected.estimate < 0.15
 
 
 def test_users_and_films_that_are_both_numbered_from_1_are_no_links():

@@ -25,6 +25,7 @@ from relpipe._questions.pairs.routes import Route
 from relpipe._schema import schema_file
 
 _MOST_AMOUNTS = 3
+_MOST_RETURNED = 0.8  # of the links. No more would be, if a fifth of each direction were missing by itself
 _LEAST_APART = 0.1  # of another path's pairs, which must be none of the question's
 
 
@@ -84,7 +85,7 @@ class PairFetcher:
             is_asked,
             terms.only_new,
             are_rows=part.are_rows,
-            is_mutual=terms.is_mutual,
+            is_mutual=terms.is_mutual or (part.are_rows and not task.at and _go_both_ways(events, is_own)),
             is_own=is_own,
             parts=self._parts,
         )
@@ -204,6 +205,13 @@ class PairFetcher:
             most=most or sql.NULL,
         )
         return self._engine.arrays(select)["position"]
+
+
+def _go_both_ways(links: TimedPairs, is_own: Mask) -> bool:
+    """Return whether nearly every link is stored in both directions. One would then give the other away."""
+    first, second = links.first.astype(np.int64), links.second.astype(np.int64)
+    backwards = (second * len(is_own) + first)[is_own[first]]
+    return bool(np.isin(backwards, first * len(is_own) + second).sum() > _MOST_RETURNED * len(backwards))
 
 
 def _marked(positions: Ints, count: int) -> Mask:

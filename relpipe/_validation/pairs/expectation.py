@@ -17,6 +17,7 @@ from relpipe._validation.pairs.trials import Check
 
 _PRESUMED_DRIFT = 0.05  # the standard deviation between periods, relative to a score
 _PRESUMED_PERIODS = 2  # the number of observed periods that this presumption weighs as much as
+_LATEST_PERIODS = 5  # that show the drift. Earlier ones had less history, and score lower for that alone
 _FIRST_LOSS = 1.5  # how much more the first pairs that are lost may lower a score than the next, as a power
 
 
@@ -67,7 +68,7 @@ def expect_of_lists(
 ) -> ExpectedLists | None:
     """Return what to expect of the chosen method, or None if too few were scored.
 
-    `earlier` are the lists of one rule in several periods, in order.
+    `earlier` are the lists of one rule in several periods, the latest first.
     """
     lists = checked[choice]
     if lists.scored < FEWEST_TESTED:
@@ -122,14 +123,11 @@ def _reason(check: Check, lists: CheckedLists, words: ListWords) -> str:
 
 
 def _drift(periods: Sequence[CheckedLists], metric: str) -> float:
-    """Return how much a score differs between periods beyond chance, as a share of it.
-
-    Each period is held against the next. A young history scores ever higher, which says nothing of the next step.
-    """
-    usable = [it for it in periods if it.scored >= FEWEST_TESTED and it.score(metric) > 0]
+    """Return how much a score differs between periods beyond chance, as a share of it."""
+    usable = [it for it in periods if it.scored >= FEWEST_TESTED and it.score(metric) > 0][:_LATEST_PERIODS]
     scores = np.array([it.score(metric) for it in usable])
     squares = 0.0
     if len(usable) > 1:
         by_chance = np.mean([it.standard_error(metric) ** 2 for it in usable])
-        squares = (len(usable) - 1) * max(np.square(np.diff(scores)).mean() / 2 - by_chance, 0) / scores.mean() ** 2
+        squares = (len(usable) - 1) * max(scores.var(ddof=1) - by_chance, 0) / scores.mean() ** 2
     return math.sqrt((_PRESUMED_PERIODS * _PRESUMED_DRIFT**2 + squares) / (_PRESUMED_PERIODS + max(len(usable) - 1, 0)))
