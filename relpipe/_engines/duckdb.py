@@ -146,8 +146,7 @@ class DuckDB(Engine):
                 for start in starts[some]
             ]
             for result in parallel.each(lambda block: work.function(*block), blocks):
-                with self.registered(pd.DataFrame(result, copy=False)) as rows:
-                    self.run(sql.text("insert into {relation} select * from {rows}", relation=relation, rows=rows))
+                self.append(relation, pd.DataFrame(result, copy=False))
 
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
         read(self)

@@ -78,5 +78,8 @@ class Namespace:
 
     def add_rows(self, relation: str, frame: pd.DataFrame) -> None:
         """Add a DataFrame to a table, which the first one creates."""
-        (self.engine.append if relation in self.made else self.engine.store)(self[relation], frame)
-        self.made[relation] = None
+        if relation in self.made:
+            self.engine.append(self[relation], frame)
+        else:
+            self.engine.store(self[relation], frame)
+            self.made[relation] = None

@@ -164,8 +164,7 @@ class Spark(Engine):
             with explained(f"Spark cannot read the table {quoted(name[1])}", "Check it."), translated_errors():
                 how = stored.delimited and stored.delimited()
                 frame = self._read(stored, how)
-                files = [urlparse(it) for it in frame.inputFiles()] if self.writes_here else []
-                size = sum(Path(unquote(it.path)).stat().st_size for it in files if it.scheme == "file")
+                size = _size_of_local_files(frame) if self.writes_here else 0
                 self._bytes_read += size
                 self._grow(size or math.inf)
                 self._define(name, frame, keep=True)
@@ -341,6 +340,13 @@ def save(frame: Any, folder: str, form: str) -> None:
     kind, separator = _FORMS[form]
     with translated_errors():
         frame.write.save(folder, kind, sep=separator, **_PLAIN_CSV)
+
+
+def _size_of_local_files(frame: Any) -> int:
+    """Return the bytes of the files on this machine that a DataFrame reads."""
+    urls = map(urlparse, frame.inputFiles())
+    paths = [Path(unquote(url.path)) for url in urls if url.scheme == "file"]
+    return sum(path.stat().st_size for path in paths)
 
 
 def _name(table: Any) -> Name:

@@ -54,12 +54,12 @@ class PairReasons:
             told: dict[str, str] = {}  # by what each speaks of, so that no other item is named twice
             for loss, fact in true:
                 if loss > 0 and loss >= _LEAST_SHARE * true[0][0] and len(told) < _MOST_REASONS:
-                    told.setdefault(fact[fact.find('"') : fact.rfind('"')] or fact, fact)
+                    told.setdefault(_subject_of(fact), fact)
             reasons.append("; ".join(told.values()) or self._popular(item))
         return reasons
 
     def _losses(self, bases: Sequence[Basis], candidates: CandidatePairs, places: Ints) -> dict[Basis, Floats]:
-        """Return how much lower each pair scores if nothing of a basis speaks for it, for those that are read."""
+        """For each kind of evidence that the ranker reads, return how much lower each pair scores without it."""
         ranker, basis_of = self._ranker, self._proposer.basis_of
         if ranker.rule:
             return {basis: np.ones(len(places)) for basis in bases if basis == basis_of(ranker.rule)}
@@ -155,6 +155,11 @@ class PairReasons:
         if name not in self._by_item:
             self._by_item[name] = transposed(source.right)
         return _largest_cells(source.left(rows).multiply(self._by_item[name][items]))
+
+
+def _subject_of(fact: str) -> str:
+    """Return the name that a fact quotes or, if it quotes none, the whole fact."""
+    return fact[fact.find('"') : fact.rfind('"')] or fact
 
 
 def _largest_cells(matrix: Matrix) -> Ints:

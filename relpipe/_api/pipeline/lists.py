@@ -211,8 +211,11 @@ class ListPipeline(Pipeline[PairDataset]):
         if rows:
             noun = PairWords.of(self.dataset.task).row
             whom = f"{rows:,} {noun if rows == 1 else plural(noun)}"
-            figure = f": {self.expected._in_short}" if self.expected and not self.saved else ""
-            figure += " for those that have none yet" * bool(figure and self.expected and self.expected.split == "rows")
+            figure = ""
+            if self.expected and not self.saved:
+                figure = f": {self.expected._in_short}"
+                if self.expected.split == "rows":
+                    figure += " for those that have none yet"
             log.lead_with(f"Recommended {counted(self._top, 'item')} each to {whom}, with {self._chosen[0]}{figure}.")
         else:
             log.warn(f"Nothing to predict: no row of {quoted(self.dataset.task.terms.name)} is active.")

@@ -100,6 +100,7 @@ def _run(pipeline: Pipeline[Any], script: str, make: Callable[[list[str]], views
 def _stored(pipeline: Pipeline[Any]) -> views.Stored:
     with log.recorded([], silent=True) as messages:
         predictions = pipeline.predict(fetches=False)
-    # No line leads, since the result is that of the SQL.
-    log.replay(replace(it, place="between") if it.place == "first" else it for it in messages)
+    for message in messages:
+        leads = message.place == "first"  # none may, since the result is that of the SQL
+        log.replay([replace(message, place="between") if leads else message])
     return pipeline.store_views(predictions)

@@ -138,15 +138,15 @@ class PairFetcher:
         since = self._engine.arrays(
             sql.text(select, time=time, table=positions.of(table), position=positions.position)
         )["since"]
-        contents = [
-            it for it in content_columns(task, task.routes.content[number]) if _name(table, it) not in self.left_out
-        ]
+        contents = self._kept(table, content_columns(task, task.routes.content[number]))
         numbers = {it: fetch_numbers(positions, table, it, self._cutoff) for it in contents if it.is_number}
         tokens = {it: fetch_tokens(positions, table, it, self._cutoff) for it in contents if not it.is_number}
         if self._judges:
             summaries, found = Summaries(positions, number), numbers | tokens
-            self.left_out += [_name(table, it) for it in contents if summaries.hold(it, found[it])]
-        contents = [it for it in contents if _name(table, it) not in self.left_out]
+            for content in contents:
+                if summaries.hold(content, found[content]):
+                    self.left_out.append(_name(table, content))
+        contents = self._kept(table, contents)
         for content in contents:
             self.read[content.path.table] |= {content.column.name} if content.column else set()
         return Side(
@@ -155,6 +155,10 @@ class PairFetcher:
             {it.name: numbers[it] for it in contents if it.is_number},
             [self._pairs(positions, table, route) for route in task.routes.links[number]],
         )
+
+    def _kept(self, table: str, contents: Sequence[ContentColumn]) -> list[ContentColumn]:
+        """Return the columns of a side that are not left out."""
+        return [content for content in contents if _name(table, content) not in self.left_out]
 
     def _repeats(self, pairs: TimedPairs, events: TimedPairs, width: int) -> bool:
         """Return whether another path without a time has hardly any pair of its own, and so shows hidden ones."""
@@ -194,7 +198,7 @@ class PairFetcher:
         if not (active := self._task.terms.active):
             return np.ones(count, bool)
         is_recent = (events.moments >= as_day(active.after(from_day(cutoff), -1))) & (events.moments < cutoff)
-        return np.bincount(events.first[is_recent], minlength=count) > 0
+        return _marked(events.first[is_recent], count)
 
     def _meeting(self, rows: Sql, condition: Sql, most: int | None = None) -> Ints:
         select = sql.text(

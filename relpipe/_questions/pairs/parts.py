@@ -7,6 +7,7 @@ has learned from one suits them all.
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import LiteralString
 
 import numpy as np
 
@@ -53,10 +54,10 @@ class RowParts:
         )
         return _Part(self.whole, members)
 
-    def _total(self, value: str, table: Sql) -> float:
-        return float(
-            self._engine.rows(sql.text("select coalesce(sum({it}), 0) from {table}", it=Sql(value), table=table))[0][0]
-        )
+    def _total(self, value: LiteralString, table: Sql) -> float:
+        select = sql.text("select coalesce(sum({value}), 0) from {table}", value=sql.text(value), table=table)
+        [(total,)] = self._engine.rows(select)
+        return float(total)
 
     def _sizes_of_rows(self) -> Sql:
         whole, routes, rows = self.whole, self._task.routes, self.whole.tables[0]

@@ -64,7 +64,6 @@ class LabelPipeline(Pipeline[Dataset]):
         self.held_out: Validated | None = None  # once a method is fitted, if it was validated
         self._backend: Backend | None = None  # once it is open
         self._fitted: _methods.Fitted | None = None  # that has made the predictions
-        self._positive_name = ""
         self.why_no_score: str | None = None  # if the predictions turn out unlike those of the backtest
         self._checks_predictions = False
         self._doubtful: Mapping[tuple[str, str], Origin] | None = None  # None if even the events are in doubt
@@ -89,7 +88,6 @@ class LabelPipeline(Pipeline[Dataset]):
         self._checks_predictions = bool(dataset.plan.timing.dates) and labels is None and dataset.missing > 0
         if self._checks_predictions and not dataset.plan.question.doubts:
             self._doubtful = doubtful_attributes(dataset.plan, even_fixed=True)
-        self._positive_name = dataset.plan.target.positive_name
         learning = learning_options(self.options, type(dataset.plan.target), dataset.plan.question.series_features)
         operands = operands_of(dataset.plan)
         self.options.learning = replace(learning, operands=operands)
@@ -203,6 +201,7 @@ class LabelPipeline(Pipeline[Dataset]):
         """Work out what to expect and to accept, unless later rows get predictions that are unlike the backtest's."""
         options = self.options.learning
         evidence, held_out = backend.evidence, self.held_out
+        positive_name = self.dataset.plan.target.positive_name
         if held_out and len(held_out.truth) and self._checks_predictions and evidence.holdout.order:
             from relpipe._analysis.state.plausibility import why_implausible  # it loads the learners
 
@@ -214,14 +213,14 @@ class LabelPipeline(Pipeline[Dataset]):
             return
         if held_out and options.precision:
             self.acceptance = acceptance_for(
-                options.precision, evidence.target, self._positive_name, held_out, evidence.holdout
+                options.precision, evidence.target, positive_name, held_out, evidence.holdout
             )
         if held_out:
             from relpipe._methods.rules_of_thumb import best_rule  # it loads the learners
 
             naive = best_rule(evidence, options, held_out)
             self.expected = expect(evidence.target, options.metric, held_out, evidence.holdout, naive)
-            self.gains = gains_of(evidence.target, self._positive_name, held_out, evidence.holdout)
+            self.gains = gains_of(evidence.target, positive_name, held_out, evidence.holdout)
         if self.expected or self.method == "auto":
             log.close_with(str(self.expected or "Too few labels are known to say how right the predictions will be."))
         if self.gains and self.expected and self.expected._is_as_constant and not self.options.outputs.flag:
