@@ -30,7 +30,7 @@ ENSEMBLE = "ensemble"  # no user names it: stacking uses it where there is histo
 SMALL_TREES = "small-trees"  # nor these two, which stacking uses where a class is rare
 LARGE_TREES = "large-trees"
 _OTHERS = {
-    ENSEMBLE: Registration("ensemble", numbers="ensemble.fit_numbers"),
+    ENSEMBLE: Registration("ensemble.fitting", numbers="ensemble.fitting.fit"),
     SMALL_TREES: Registration("rare.small"),
     LARGE_TREES: Registration("rare.large"),
 }

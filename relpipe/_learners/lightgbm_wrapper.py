@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ POISSON_DEVIANCE: Loss = {"objective": "poisson"}
 GAMMA_DEVIANCE: Loss = {"objective": "gamma"}
 LAMBDA_RANK: Loss = {"objective": "lambdarank", "lambdarank_truncation_level": 15, "metric": "none"}
 
+_QUIET_AND_ALONE = {"verbosity": -1, "num_threads": 1}
 _MOST_LEAVES_REACHED = 50_000_000  # rows times trees, which bounds the time to predict
 _CELLS_FOR_THREADS = 3_000_000  # of the inputs. On fewer, threads mostly wait for each other
 _FEWEST_TREES = 50  # that are afforded however many rows there are
@@ -117,31 +119,82 @@ class EarlyStopping(NamedTuple):
     patience: int  # rounds without a lower loss on the rows that are watched
 
 
+class Trial(NamedTuple):
+    """The examples that a model learns from and those that it is tested on, each in ascending order."""
+
+    training: Ints
+    tested: Ints
+
+
 def train(examples: TreeExamples, settings: TreeSettings, rounds: int) -> Booster:
     """Train a booster for so many rounds."""
-    return _train(_dataset(examples, settings), rounds)
+    dataset = _dataset(examples, settings)
+    booster: Booster = _lightgbm().train(dataset.params or {}, dataset, rounds)
+    return booster
 
 
 def train_and_stop(
     examples: TreeExamples, watched: TreeExamples, settings: TreeSettings, stopping: EarlyStopping
 ) -> Booster:
     """Train a booster for as long as it gains on the `watched` rows. Its `best_iteration` says how long that was."""
-    return _train_and_stop(_dataset(examples, settings), _dataset(watched, settings), stopping)
+    lightgbm, dataset = _lightgbm(), _dataset(examples, settings)
+    stop = lightgbm.early_stopping(stopping.patience, verbose=False)
+    booster: Booster = lightgbm.train(
+        dataset.params or {}, dataset, stopping.most_rounds, [_dataset(watched, settings)], callbacks=[stop]
+    )
+    return booster
 
 
-def train_trial_and_final(
-    examples: TreeExamples, is_watched: Mask, settings: TreeSettings, stopping: EarlyStopping
-) -> tuple[Booster, Booster]:
-    """Return a booster that stops early on some examples, and one that learns from all for as many rounds.
+def train_beside_trials(
+    examples: TreeExamples, trials: Sequence[Trial], settings: TreeSettings, stopping: EarlyStopping
+) -> tuple[Booster, list[Floats]]:
+    """Return a booster of all examples, and the raw scores that each trial's own booster gives its tested rows.
 
-    The inputs are cut into bins once, for both.
+    The inputs are cut into bins once, and all boosters grow in step. The first one keeps as many rounds as are best for
+    all trials together, and each trial's as many as are best for the others.
     """
     settings = replace(settings, is_dense=True)  # a subset of sparse groups of columns can corrupt LightGBM's memory
     whole = _dataset(examples, settings).construct()
-    others = whole.subset(np.flatnonzero(~is_watched).tolist())
-    watched = whole.subset(np.flatnonzero(is_watched).tolist())
-    trial = _train_and_stop(others, watched, stopping)
-    return trial, _train(whole, trial.best_iteration)
+    parameters = {**(whole.params or {}), **_QUIET_AND_ALONE}
+
+    def start(trial: Trial) -> Booster:
+        training, tested = (whole.subset(rows.tolist(), parameters) for rows in trial)
+        booster: Booster = _lightgbm().Booster(parameters, training).add_valid(tested, "tested")
+        return booster
+
+    final = _lightgbm().Booster(parameters, whole)
+    boosters = parallel.each(start, trials)
+    sizes = np.array([[len(trial.tested)] for trial in trials])
+    losses = np.zeros((len(trials), 0))  # summed over each trial's tested rows, after each round
+    while (rounds := _rounds_to_try(losses, stopping)) > 0:
+        _, *of_trials = parallel.each(partial(_grow, rounds), [final, *boosters])
+        losses = np.hstack([losses, sizes * np.array(of_trials)])
+
+    scores = []
+    for number, (booster, trial) in enumerate(zip(boosters, trials, strict=True)):
+        rounds = _best_rounds(np.delete(losses, number, axis=0) if len(trials) > 1 else losses)
+        scores.append(raw_scores(booster, examples.inputs[trial.tested], rounds))
+    return from_text(final.model_to_string(_best_rounds(losses))), scores
+
+
+def _grow(rounds: int, booster: Booster) -> list[float]:
+    """Add some rounds to a booster, and return the mean loss of any rows that it watches after each."""
+    # Each thread has a verbosity of its own, which only a call that takes parameters can set.
+    _lightgbm().Dataset(np.zeros((1, 1)), params=_QUIET_AND_ALONE).construct()
+    losses = []
+    for _ in range(rounds):
+        booster.update()
+        losses += [result[2] for result in booster.eval_valid()]
+    return losses
+
+
+def _best_rounds(losses: Floats) -> int:
+    return int(losses.sum(axis=0).argmin()) + 1 if losses.size else 0
+
+
+def _rounds_to_try(losses: Floats, stopping: EarlyStopping) -> int:
+    """Return how many more rounds are needed in any case, before the patience can run out."""
+    return int(min(_best_rounds(losses) + stopping.patience, stopping.most_rounds) - losses.shape[1])
 
 
 def predict(booster: Booster, inputs: Any) -> Floats:
@@ -149,9 +202,9 @@ def predict(booster: Booster, inputs: Any) -> Floats:
     return np.asarray(booster.predict(inputs, num_threads=1))
 
 
-def raw_scores(booster: Booster, inputs: Any) -> Floats:
-    """Return the sums of the trees, as (rows, scores)."""
-    scores = booster.predict(inputs, raw_score=True, num_threads=1)
+def raw_scores(booster: Booster, inputs: Any, rounds: int | None = None) -> Floats:
+    """Return the sums of the trees, or of those of the first rounds, as (rows, scores)."""
+    scores = booster.predict(inputs, num_iteration=rounds, raw_score=True, num_threads=1)
     return np.reshape(np.asarray(scores), (inputs.shape[0], booster.num_model_per_iteration()))
 
 
@@ -180,18 +233,6 @@ def _dataset(examples: TreeExamples, settings: TreeSettings) -> Dataset:
         params=settings.parameters(math.prod(examples.inputs.shape)),
     )
     return dataset
-
-
-def _train(dataset: Dataset, rounds: int) -> Booster:
-    booster: Booster = _lightgbm().train(dataset.params or {}, dataset, rounds)
-    return booster
-
-
-def _train_and_stop(dataset: Dataset, watched: Dataset, stopping: EarlyStopping) -> Booster:
-    lightgbm = _lightgbm()
-    stop = lightgbm.early_stopping(stopping.patience, verbose=False)
-    booster: Booster = lightgbm.train(dataset.params or {}, dataset, stopping.most_rounds, [watched], callbacks=[stop])
-    return booster
 
 
 @contextmanager

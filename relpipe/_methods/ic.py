@@ -16,6 +16,7 @@ from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE, LARGE_TREES, SMALL_TREES, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
+from relpipe._learners.lightgbm_wrapper import Trial
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.rarity import has_rare_class
 from relpipe._validation.out_of_fold import each_fold, joined, out_of_fold
@@ -55,9 +56,14 @@ class Independent(Fitted):
 
 def fit(evidence: Evidence, options: MethodOptions) -> Independent:
     """Fit the learner on the features of the known rows."""
+    learn = find_learner(options.learner, evidence.target.objective)
+    return Independent(learn(_examples(evidence, options), options.seed))
+
+
+def _examples(evidence: Evidence, options: MethodOptions) -> Examples:
     known = evidence.known
     order = evidence.holdout.order
-    examples = Examples(
+    return Examples(
         evidence.features.take(known),
         evidence.labels[known],
         evidence.classes,
@@ -67,8 +73,6 @@ def fit(evidence: Evidence, options: MethodOptions) -> Independent:
         medians=options.medians,
         scored=population_of(evidence).rows_to_score,
     )
-    learn = find_learner(options.learner, evidence.target.objective)
-    return Independent(learn(examples, options.seed))
 
 
 def held_out(evidence: Evidence, options: MethodOptions, folds: Sequence[Fold]) -> Validated:
@@ -85,6 +89,8 @@ def fit_and_hold_out(
     evidence: Evidence, options: MethodOptions, folds: Sequence[Fold]
 ) -> tuple[Independent, Validated]:
     """Return both `fit` and `held_out`, with the fit on all known rows made side by side with those of the folds."""
+    if options.learner == ENSEMBLE:
+        return _fit_and_hold_out_ensemble(evidence, options, folds)
 
     def fit_and_predict(training: Evidence, fold: Fold) -> tuple[Independent, Floats]:
         fitted = fit(training, options)
@@ -94,6 +100,23 @@ def fit_and_hold_out(
     with _quiet_learners():
         (fitted, _), *of_folds = each_fold(evidence, [hiding_nothing, *folds], fit_and_predict, in_threads=True)
     return fitted, joined(evidence, folds, [predictions for _, predictions in of_folds])
+
+
+def _fit_and_hold_out_ensemble(
+    evidence: Evidence, options: MethodOptions, folds: Sequence[Fold]
+) -> tuple[Independent, Validated]:
+    """The learner of history fits all folds in one go, since they share most of its work."""
+    from relpipe._learners.ensemble import fitting  # which a task without history never loads
+
+    known = evidence.known
+    tested = [np.unique(np.searchsorted(known, fold.tested), return_inverse=True) for fold in folds]
+    trials = [
+        Trial(np.flatnonzero(~np.isin(known, fold.hidden)), rows) for fold, (rows, _) in zip(folds, tested, strict=True)
+    ]
+    with _quiet_learners():
+        model, of_folds = fitting.fit_and_hold_out(_examples(evidence, options), trials, options.seed)
+    predictions = [of_fold[order] for of_fold, (_, order) in zip(of_folds, tested, strict=True)]
+    return Independent(model), joined(evidence, folds, predictions)
 
 
 def learners_to_try(evidence: Evidence, options: MethodOptions) -> list[object]:

@@ -8,6 +8,7 @@ from relpipe._questions.forecast.question import Forecast
 from relpipe._questions.task import Task
 from relpipe._schema.catalog import Catalog
 
+FEWEST_ROWS = 30  # of today, and from before, that can be compared
 _ACTIVE_WINDOWS = 3
 
 
@@ -16,7 +17,8 @@ def same_forecast_at_end(catalog: Catalog, task: Task, options: TaskOptions) -> 
 
     It has no filter, since a column that holds today's state may be the same in all rows that meet one.
     """
-    return Forecast.sample_task(catalog, task.name, replace(options, at=None, where=None, steps=options.steps and 1))
+    question = replace(options, at=None, where=None, steps=options.steps and 1)
+    return Forecast.sample_task(catalog, task.name, question, FEWEST_ROWS)
 
 
 def activity_at_end(catalog: Catalog, table: str, events: str, days: float, options: TaskOptions) -> Task:
@@ -34,4 +36,4 @@ def activity_at_end(catalog: Catalog, table: str, events: str, days: float, opti
         task=None,
         transform=None,
     )
-    return Forecast.sample_task(catalog, table, question)
+    return Forecast.sample_task(catalog, table, question, FEWEST_ROWS)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from relpipe._core.evidence import Floats, Objective, Values
+from relpipe._core.evidence import Floats, Mask, Objective, Values
 
 F1_PREFIX = "f1 of "  # in a fold's scores, before the number of each class that it holds or predicts
 LEAST_PROBABILITY = 1e-15  # a class that a fold never saw gets none, and its loss must stay finite
@@ -72,21 +72,35 @@ def _macro_f1(truth: Values, predictions: Floats, weights: Floats, positive: int
     return float(np.mean(list(f1_by_class(truth, predictions, weights).values())))
 
 
-def _ranking(name: str) -> Scorer:
-    """Return scikit-learn's score of the positive class or, among more classes, its mean over each against the rest."""
+def _ranking(of_counts: Callable[[Floats, Floats], float]) -> Scorer:
+    """Return a score of the positive class or, among more classes, its mean over each against the rest."""
 
     def score(truth: Values, predictions: Floats, weights: Floats, positive: int | None) -> float:
-        from sklearn import metrics
-
-        present = np.unique(truth)
+        present = np.unique(truth[weights > 0])
         if len(present) < 2 or (positive is not None and positive not in present):
             return np.nan
-        of_one_class = getattr(metrics, name)
         classes = present if positive is None else [positive]
-        scores = [of_one_class(truth == number, predictions[:, number], sample_weight=weights) for number in classes]
-        return float(np.mean(scores))
+        return float(np.mean([of_counts(*_by_score(truth == it, predictions[:, it], weights)) for it in classes]))
 
     return score
+
+
+def _by_score(is_positive: Mask, scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the weight of the positive rows and of the others at each score, from the highest down."""
+    _, place = np.unique(-scores, return_inverse=True)
+    positives, negatives = (np.asarray(np.bincount(place, weights * it), float) for it in (is_positive, ~is_positive))
+    return positives, negatives
+
+
+def _roc_auc(positives: Floats, negatives: Floats) -> float:
+    """A tie counts half. Tests hold this and the next equal to scikit-learn's, whose import would slow a small run."""
+    return float(negatives @ (np.cumsum(positives) - positives / 2) / (positives.sum() * negatives.sum()))
+
+
+def _average_precision(positives: Floats, negatives: Floats) -> float:
+    gains = positives > 0
+    precisions = np.cumsum(positives)[gains] / np.cumsum(positives + negatives)[gains]
+    return float(np.average(precisions, weights=positives[gains]))
 
 
 def _absolute_errors(truth: Values, predictions: Floats) -> Floats:
@@ -115,8 +129,8 @@ METRICS = {
     "accuracy": Metric("accuracy", _right),
     "balanced-accuracy": Metric("balanced accuracy", of_all=_balanced_accuracy, balancing=(1.0, 0.75)),
     "macro-f1": Metric("macro F1", of_all=_macro_f1, balancing=(0.0, 0.25, 0.5, 0.75, 1.0)),
-    "roc-auc": Metric("ROC AUC", of_all=_ranking("roc_auc_score"), ranks=True),
-    "average-precision": Metric("average precision", of_all=_ranking("average_precision_score"), ranks=True),
+    "roc-auc": Metric("ROC AUC", of_all=_ranking(_roc_auc), ranks=True),
+    "average-precision": Metric("average precision", of_all=_ranking(_average_precision), ranks=True),
     "log-loss": Metric("log loss", _log_losses, is_loss=True),
     "rmse": Metric("RMSE", of_all=_root_mean_square, is_loss=True, objective="numbers"),
     "mae": Metric("mean absolute error", _absolute_errors, is_loss=True, objective="numbers"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from relpipe._analysis.state.sample import FEWEST_ROWS, draw_sample
+from relpipe._analysis.state.sample import draw_sample
 from relpipe._analysis.state.suspects import Doubt, Suspect, doubtful_attributes, event_times, main_series
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError
@@ -51,10 +51,8 @@ def find_todays_state(
     try:
         with log.recorded([], silent=True):
             task = _task_at_end(catalog, plan, options)
-            if task and task.rows.count - task.target.table.profiles[task.target.column].filled < FEWEST_ROWS:
-                return None
             at_end = task and Dataset(plan_features(task, options), replace(options, transform=None))
-    except DataError:  # such as too little history for the question that stands in
+    except DataError:  # such as too few rows or too little history for the question that stands in
         return None
     dataset = at_end or own_dataset()
     sample = draw_sample(dataset, doubtful_attributes(dataset.plan))

@@ -100,6 +100,7 @@ class _Planner:
         horizon = horizon_of(task)
         self._windows = [self._window(times * horizon) for times in _WINDOWS]
         self._commonest = cache(self._commonest_categories)
+        self._density = cache(self._density_along)
 
     def candidates(self) -> Iterator[_Candidate]:
         for series, distance in self._series():
@@ -164,7 +165,7 @@ class _Planner:
             yield from ((0, series, Statistic("age", column), [ALL]) for column in aged)
             return
         rows_per_moment, moments_per_id = (
-            (1.0, 2.0) if hops[-1].forward and not series.is_linked else self._density(series)
+            (1.0, 2.0) if hops[-1].forward and not series.is_linked else self._density(hops[series.lead :])
         )
         if moments_per_id < 1.2 and series.is_linked:  # such as the other results of a race
             return
@@ -251,9 +252,9 @@ class _Planner:
         is_whole = len(found) <= 2 and sum(share for _, share in found) > 1 - 1e-9
         return [category for category, share in found[: len(found) - is_whole] if share >= _RAREST]
 
-    def _density(self, series: Series) -> tuple[float, float]:
+    def _density_along(self, hops: tuple[Hop, ...]) -> tuple[float, float]:
         """Return, from a sample, how many rows make one event, and how many events share a lead."""
-        events = reached(self._timing, series.path.hops[series.lead :], [])
+        events = reached(self._timing, hops, [])
         select = sql.step("history/density", events=events, last=self._times["last"], most=_SAMPLED_IDS)
         rows, moments, ids = (float(it or 1) for it in self._engine.rows(select)[0])
         return rows / moments, moments / ids

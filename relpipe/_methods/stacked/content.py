@@ -48,12 +48,14 @@ class ContentScaling:
     plain: Ints  # the matrix's columns that are not tokens, the row's own first
 
     @classmethod
-    def of(cls, features: Features) -> ContentScaling:
+    def of(cls, features: Features, *, with_history: bool) -> ContentScaling:
         """Return the scaling fitted to these features but for their long vectors, cached on them."""
-        of_vectors = [column for columns in _long_vectors(features) for column in columns]
-        numbers = np.delete(np.arange(len(features.number_names)), of_vectors)
+        left_out = [column for columns in _long_vectors(features) for column in columns]
+        if not with_history:
+            left_out += [column for column, it in enumerate(features.number_names) if it.aggregate == "history"]
+        numbers = np.delete(np.arange(len(features.number_names)), left_out)
         indicators = np.flatnonzero(column_support(features.indicators) > 1)
-        return features.cached("scaling", lambda: _fit(features, numbers, indicators))
+        return features.cached(("scaling", with_history), lambda: _fit(features, numbers, indicators))
 
     @classmethod
     def of_vectors(cls, features: Features) -> tuple[ContentScaling, ...]:

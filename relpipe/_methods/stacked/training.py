@@ -15,6 +15,7 @@ from relpipe._core.evidence.folds import Fold
 from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE
 from relpipe._learners.base import column_support
+from relpipe._learners.ensemble.quantiles import MOST_INDICATORS
 from relpipe._methods import ic
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.rarity import has_rare_class
@@ -32,7 +33,6 @@ from relpipe._methods.stacked.objectives import sum_over_classes
 from relpipe._validation.comparison import CLEAR, SURE, beats_luck, has_lower_loss
 from relpipe._validation.validated import Validated
 
-_FEW_INDICATORS = 200  # which the learner of history reads itself. More need a linear base model
 _FOR_BOTH_ENDS = math.sqrt(2)  # times the standard error, where each link is counted from both of its ends
 
 
@@ -51,7 +51,8 @@ def train(evidence: Evidence, options: MethodOptions) -> TrainedStack:
     folds = budget.folds(evidence, options.seed)
     relations = StackRelations.of(evidence, learns_from_history=learns_from_history)
     prior = evidence.outputs(evidence.known).mean(axis=0).astype(np.float32)
-    scaling = ContentScaling.of(evidence.features)
+    # The learner of history reads a row's own history, which leaves the base models only that of its neighbors.
+    scaling = ContentScaling.of(evidence.features, with_history=not learns_from_history or bool(relations.direct_paths))
     vectors = ContentScaling.of_vectors(evidence.features)
     inputs = FoldInputs(evidence, scaling, vectors, prior, relations.used, folds)
     if learns_from_history and _history_is_all_there_is(inputs):
@@ -94,7 +95,7 @@ def _with_trees(trained: TrainedStack, evidence: Evidence, options: MethodOption
 def _history_is_all_there_is(inputs: FoldInputs) -> bool:
     """Return whether there are no links, long vectors or many indicators, which only base models would read."""
     repeated_indicators = np.count_nonzero(column_support(inputs.evidence.features.indicators) > 1)
-    return not inputs.relations and not inputs.vectors and bool(repeated_indicators <= _FEW_INDICATORS)
+    return not inputs.relations and not inputs.vectors and bool(repeated_indicators <= MOST_INDICATORS)
 
 
 def _train_on_history_alone(inputs: FoldInputs, options: MethodOptions) -> TrainedStack:

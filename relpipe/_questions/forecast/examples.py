@@ -81,13 +81,17 @@ class ExampleMaker:
             terms.plans,
         )
 
+    def count_today(self) -> int:
+        """Return how many rows there are to predict."""
+        return self.views.engine.count(sql.subquery(self._eligible({0: self.at})))
+
     def training_cutoffs(self, flow: EventFlow, end: datetime, most_examples: int) -> tuple[Cutoffs, Draw]:
         """Return the cutoffs to learn from, and how many of their examples to take."""
         terms = self.question
 
         def sizes(cutoffs: Cutoffs) -> dict[int, int]:
             select = "select cutoff, count(*) from ({eligible}) as eligible group by cutoff"
-            return dict(self.views.engine.rows(sql.text(select, eligible=self._eligible(cutoffs))))
+            return dict(self.views.engine.rows(sql.text(select, eligible=self._eligible(self._dates(cutoffs)))))
 
         seasons = terms.smoothing.seasons if terms.smoothing else ()
         cycle = max((windows_in(name, terms.within) for name in seasons), default=0)
@@ -121,7 +125,7 @@ class ExampleMaker:
         eligible = sql.text(
             "select * from ({eligible}) as eligible where (cutoff = 0 and {all_today}) or {is_drawn}",
             all_today=all_today,
-            eligible=self._eligible(cutoffs),
+            eligible=self._eligible(self._dates(cutoffs)),
             is_drawn=draw.of_rows,
         )
         select = sql.step(
@@ -304,8 +308,7 @@ class ExampleMaker:
         since = sql.name("others", "moment")
         return {"since": since, "until": first_event, "other_events": sql.text(join, events=events)}
 
-    def _eligible(self, cutoffs: Cutoffs) -> Sql:
-        dates = self._dates(cutoffs)
+    def _eligible(self, dates: Mapping[int, datetime]) -> Sql:
         recent = []
         if length := self.question.active:
             windows = {number: (length.after(date, -1), date) for number, date in dates.items()}

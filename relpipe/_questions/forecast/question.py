@@ -67,12 +67,17 @@ class Forecast(Question):
         return read_outcomes(catalog, name, options)
 
     @classmethod
-    def sample_task(cls, catalog: Catalog, name: str, options: TaskOptions) -> Task:
-        """Make a task of only a sample of the rows, also of those to predict, beside any whole one."""
-        return cls._task_of(catalog, name, options, _SAMPLED_EXAMPLES)
+    def sample_task(cls, catalog: Catalog, name: str, options: TaskOptions, fewest_rows: int) -> Task:
+        """Make a task of only a sample of the rows, also of those to predict, beside any whole one.
+
+        If there are not even the `fewest_rows` to predict, it raises before it makes any example.
+        """
+        return cls._task_of(catalog, name, options, _SAMPLED_EXAMPLES, fewest_rows)
 
     @classmethod
-    def _task_of(cls, catalog: Catalog, name: str, options: TaskOptions, most_examples: int) -> Task:
+    def _task_of(
+        cls, catalog: Catalog, name: str, options: TaskOptions, most_examples: int, fewest_rows: int = 0
+    ) -> Task:
         source, table, rows = rows_asked_about(catalog, name, options)
         options = replace(options, events=options.events or table)
         is_whole = most_examples == MOST_EXAMPLES
@@ -81,6 +86,8 @@ class Forecast(Question):
         with log.recorded([], silent=True) as messages:
             maker, paths, flow, is_backtest = read_question(catalog, source, rows, options, views)
             terms = maker.question
+            if fewest_rows and maker.count_today() < fewest_rows:
+                raise DataError(f"fewer than {fewest_rows} rows of {quoted(table)} are left to predict.")
             if not terms.event_date:  # a date that was named is blank where its event has not happened
                 about_events.warn_of_blank_times(maker.timing, maker.events)
             wait = about_events.delay_of_outcome(maker.timing, maker.events, maker.outcome)
