@@ -32,6 +32,7 @@ class Job:
     objective: Objective = "classes"  # what is learned
     has_open_rows: bool = False  # whether a blank means "not yet"
     fetches: bool = True  # whether predictions are needed in this process, or only where the engine writes them
+    when_fetched: Callable[[], None] = lambda: None  # is called as soon as a backend has no more use for the engine
 
 
 class HeldOut(NamedTuple):

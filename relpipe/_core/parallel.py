@@ -1,6 +1,6 @@
 """Sharing independent work between threads. No result depends on how many there are."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -44,6 +44,19 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return [it.result() for it in [pool.submit(copy_context().run, alone, item) for item in items]]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the results in order. Another thread works on the next item while the caller uses the last result."""
+    if threads() == 1 or len(items) < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(work, items[0])
+        for item in items[1:]:
+            result, pending = pending.result(), pool.submit(work, item)
+            yield result
+        yield pending.result()
 
 
 def blocks(count: int, size: int) -> list[slice]:

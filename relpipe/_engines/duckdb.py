@@ -136,17 +136,14 @@ class DuckDB(Engine):
     def map_blocks(self, relation: Sql, inputs: Sequence[Sql], work: BlockWork) -> None:
         columns = (sql.text("{name} {kind}", name=sql.name(it), kind=Sql(kind)) for it, kind in work.columns.items())
         self.run(sql.text("create table {relation} ({columns})", relation=relation, columns=sql.commas(columns)))
-        select, starts = (
-            "select * from {it} as own where position >= {start} and position < {end}",
-            range(0, work.rows, work.size),
-        )
-        for some in parallel.blocks(len(starts), parallel.threads()):  # the connection serves one thread
-            blocks = [
-                (start, [self.arrays(sql.text(select, it=it, start=start, end=start + work.size)) for it in inputs])
-                for start in starts[some]
-            ]
-            for result in parallel.each(lambda block: work.function(*block), blocks):
-                self.append(relation, pd.DataFrame(result, copy=False))
+        select = "select * from {it} as own where position >= {start} and position < {end}"
+
+        def add_block(start: int) -> None:
+            with self.in_thread() as own:
+                found = [own.arrays(sql.text(select, it=it, start=start, end=start + work.size)) for it in inputs]
+                own.append(relation, pd.DataFrame(work.function(start, found), copy=False))
+
+        parallel.each(add_block, range(0, work.rows, work.size))
 
     def load(self, relation: Sql, read: Callable[[Engine], None], stored: Stored | None) -> None:
         read(self)

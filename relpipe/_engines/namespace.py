@@ -1,6 +1,7 @@
 """The SQL schema that holds one task's views and tables, and remembers how to make each of them again."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import LiteralString
 
@@ -10,8 +11,6 @@ from relpipe._core import log, parallel
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
-
-_FEWEST_SIDE_BY_SIDE = 3
 
 
 @dataclass
@@ -57,24 +56,24 @@ class Namespace:
         self.made[relation], self.selects[self[relation]] = None, select
         return self[relation]
 
-    def tables(self, selects: Mapping[str, Sql], description: str, *, are_small: bool) -> None:
-        """Create some tables that do not read each other, under a progress bar.
+    def tables(self, selects: Mapping[str, Sql], *, are_small: bool, progress: str | None = None) -> list[Sql]:
+        """Create some tables that do not read each other, and return their qualified names. `progress` names a bar.
 
         DuckDB runs a statement over few rows on one core, so those that `are_small` run side by side.
         """
-        if not are_small or self.engine.distributed or len(selects) < _FEWEST_SIDE_BY_SIDE:
-            for relation in log.track(list(selects), description):
-                self.table(relation, selects[relation])
-            return
+        if not are_small or self.engine.distributed or len(selects) < 2:
+            relations = log.track(list(selects), progress) if progress else selects
+            return [self.table(relation, selects[relation]) for relation in relations]
 
         def create(relation: str) -> None:
             with self.engine.in_thread() as own:
                 own.materialize(self[relation], selects[relation])
 
-        with log.working(description):
+        with log.working(progress) if progress else nullcontext():
             parallel.each(create, selects)
         for relation, select in selects.items():
             self.made[relation], self.selects[self[relation]] = None, select
+        return [self[relation] for relation in selects]
 
     def add_rows(self, relation: str, frame: pd.DataFrame) -> None:
         """Add a DataFrame to a table, which the first one creates."""

@@ -27,7 +27,7 @@ def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinP
         if members := [(number, each) for number, each in numbered if each.path is path]:
             name = f"_summary_{len(summaries) + 1}"
             summaries[path], selects[name] = views[name], _summary(views, plan, path, members)
-    views.tables(selects, "Aggregating paths", are_small=plan.is_small)
+    views.tables(selects, are_small=plan.is_small, progress="Aggregating paths")
 
     nothing = views.step("aggregates/nothing")
     everything = views.view("_summaries", sql.union([nothing, *map(sql.select_all, summaries.values())]))

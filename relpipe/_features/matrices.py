@@ -21,6 +21,7 @@ from relpipe._features.texts import placed_texts
 
 CELL_BYTES = 16  # as it is fetched
 _FETCHED_CELLS = 10_000_000
+_CACHED_ROWS = 4096  # that are turned from columns into rows at once
 
 
 def sorted_matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
@@ -40,7 +41,9 @@ def feature_bytes(views: Namespace, plan: Plan) -> int:
 def fetch_features(views: Namespace, plan: Plan, index: Sql, rows: int) -> Features:
     """Fetch the features of the rows to which `index` gives a position."""
     selects, assembler = feature_queries(views, plan, index, rows)
-    return assembler.features(map(views.engine.arrays, selects), rows)
+    # Of a large task, no result is held while the next is fetched.
+    in_turn = parallel.one_ahead if plan.is_small and not views.engine.distributed else map
+    return assembler.features(in_turn(views.engine.arrays, selects), rows)
 
 
 @dataclass
@@ -50,6 +53,11 @@ class _Filling:
     numbers: Floats
     cells: list[tuple[Floats, Ints, Ints]] = field(default_factory=list)  # of the indicators: values, rows, columns
     texts: list[Text] = field(default_factory=list)
+
+    def put(self, rows: Ints, columns: Sequence[int], values: Sequence[Floats]) -> None:
+        """Set some columns of the numbers. They lie row after row, and so are written a block of rows at a time."""
+        for block in parallel.blocks(len(rows), _CACHED_ROWS):
+            self.numbers[rows[block, None], columns] = np.transpose([column[block] for column in values])
 
 
 Fill = Callable[[Arrays, _Filling], None]
@@ -73,18 +81,17 @@ class Assembler:
         return Features(numbers, self.number_names, indicators, self.indicator_names, texts)
 
     def features(self, results: Iterable[Arrays], rows: int) -> Features:
-        filling = _Filling(numbers := np.empty((rows, len(self.number_names)), order="F"))
+        filling = _Filling(numbers := np.empty((rows, len(self.number_names))))
         numbers[:] = [each.default for each in self.number_names]
         filling.cells.append((np.zeros(0), np.zeros(0, np.int32), np.zeros(0, np.int32)))
         found = iter(results)
-        for fill in self.fills:  # no result is held while the next is fetched
+        for fill in self.fills:
             fill(next(found), filling)
         for at, column in self.blanks.items():
             blank = np.flatnonzero(np.isnan(numbers[:, column])).astype(np.int32)
             filling.cells.append((np.ones(len(blank)), blank, np.full(len(blank), at, np.int32)))
         value, position, place = map(np.concatenate, zip(*filling.cells, strict=True))
         indicators = sorted_matrix(value, position, place, (rows, len(self.indicator_names)))
-        numbers = np.ascontiguousarray(numbers)
         return Features(numbers, self.number_names, indicators, self.indicator_names, tuple(filling.texts))
 
 
@@ -140,8 +147,7 @@ def _own_numbers(
 
 
 def _fill_numbers(columns: Sequence[int], found: Arrays, filling: _Filling) -> None:
-    for column in columns:
-        filling.numbers[:, column][found["position"]] = found[f"n{column}"]
+    filling.put(found["position"], columns, [found[f"n{column}"] for column in columns])
 
 
 def _fill_vector(columns: Mapping[int, int], found: Arrays, filling: _Filling) -> None:
@@ -153,10 +159,10 @@ def _fill_vector(columns: Mapping[int, int], found: Arrays, filling: _Filling) -
 
 
 def _fill_history(columns: Sequence[tuple[Place, int]], found: Arrays, filling: _Filling) -> None:
-    by_span = {span: np.flatnonzero(found["span"] == span) for span in {place.span for place, _ in columns}}
-    for place, column in columns:
-        rows = by_span[place.span]
-        filling.numbers[:, column][found["position"][rows]] = found[f"s{place.statistic}"][rows]
+    for span in {place.span for place, _ in columns}:
+        rows = np.flatnonzero(found["span"] == span)
+        statistics = {column: place.statistic for place, column in columns if place.span == span}
+        filling.put(found["position"][rows], list(statistics), [found[f"s{it}"][rows] for it in statistics.values()])
 
 
 def _fill_cells(column: Ints, is_number: Mask, found: Arrays, filling: _Filling) -> None:

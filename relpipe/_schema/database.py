@@ -22,7 +22,7 @@ from relpipe._schema.numbers.sentinels import blank_sentinels
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 
-_MANY_TABLES = 12  # from which they are typed side by side, since small statements leave cores idle
+_MANY_TABLES = 3  # from which they are typed side by side, since small statements leave cores idle
 
 
 class HoldsPredictions(NotATable):

@@ -43,8 +43,10 @@ def open_in_memory(dataset: Dataset, job: Job) -> "MemoryBackend":
     predicts = job.goal in ("predictions", "report") or (job.goal == "model" and fit_predicts)
     backend = MemoryBackend(evidence, dataset.hidden_keys() if predicts else None, offsets=dataset.offsets())
     if job.fitted:
+        job.when_fetched()
         return backend
     backend = replace(backend, planner=make_planner(dataset, job, dataset.views["_index"]))
+    job.when_fetched()  # the planning copies features, which needs the memory that the engine holds
     needs_holdout = job.options.evaluation.by_table or bool(job.options.outputs.flag or evidence.clock)
     plans = job.goal not in ("scores", "audit") or needs_holdout  # those make their own splits
     return backend.labeled(evidence.labels, evidence.values, plans=plans) if len(evidence.known) else backend
@@ -66,9 +68,8 @@ class MemoryBackend:
         """Return the backend for these labels, having worked out how the rows without one differ from the others."""
         whole = replace(self.whole, labels=labels, values=values)
         blanks, planner = self.planner.find_blanks(whole, whole.hidden)
-        whole = whole if blanks.columns is None else whole.only(blanks.columns)
         training = planner.with_holdout(blanks.training, whole.hidden) if plans else blanks.training
-        return replace(self, whole=whole, planner=planner, training=training)
+        return replace(self, whole=blanks.whole, planner=planner, training=training)
 
     @property
     def evidence(self) -> Evidence:

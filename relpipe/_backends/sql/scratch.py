@@ -39,8 +39,13 @@ class Scratch:
 
     def owned(self, name: str, select: Sql) -> "Owned":
         """Store a result for `Engine.map_blocks` to read."""
+        return self.each_owned(name, [select], are_small=False)[0]
+
+    def each_owned(self, name: str, selects: Sequence[Sql], *, are_small: bool) -> list["Owned"]:
+        """Store several such results, which do not read each other."""
         self._drop_unused()
-        return self._own(self.lasting(name, self.engine.for_blocks(select)))
+        named = {f"{name}_{next(self._serial)}": self.engine.for_blocks(select) for select in selects}
+        return [self._own(table) for table in self._views.tables(named, are_small=are_small)]
 
     def mapped(self, inputs: Sequence[Sql], work: BlockWork) -> "Owned":
         """Store what Python makes of each block of some tables."""

@@ -129,7 +129,7 @@ class Features(Cached):
             / np.bincount(attribute, support)[attribute]
         )
         return Features(
-            self.numbers[:, numbers],
+            self.numbers if len(numbers) == split else self.numbers.take(numbers, axis=1),
             tuple(self.number_names[at] for at in numbers),
             self.indicators[:, indicators],
             tuple(

@@ -34,7 +34,7 @@ def build_history(views: Namespace, plan: Plan) -> list[Sql]:
         cases = (sql.text("when {at} then {it}", at=at, it=statistic_name(at)) for at in range(len(series.statistics)))
         features = sql.values(place[1:] for place in _places(plan, series))
         selects.append(sql.step("history/cells", series=views[name], cases=sql.joined(" ", cases), features=features))
-    views.tables(stored, "Following histories", are_small=plan.is_small)
+    views.tables(stored, are_small=plan.is_small, progress="Following histories")
     return selects
 
 

@@ -15,7 +15,7 @@ from scipy import special
 from scipy.sparse.linalg import LinearOperator, cg
 
 from relpipe._core import parallel
-from relpipe._core.evidence import Floats, Ints, Values
+from relpipe._core.evidence import Floats, Ints, Mask, Values
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Examples, Prior
 from relpipe._learners.ensemble import Ensemble, of_every_class, predictions_of
@@ -55,21 +55,22 @@ class _Goal(NamedTuple):
     truth: Values
     tree_loss: Loss
     trees_per_round: int
-    fit_linear: Callable[[Floats, Values], tuple[Floats, Floats]]  # gives the weights and the intercepts
+    fit_linear: Callable[[Floats, Values, Mask], tuple[Floats, Floats]]  # the weights and intercepts, from some rows
     losses: Callable[[Floats, Values], Floats]  # of each row, given its scores
     present: Ints  # the classes that have an example. It is empty for a number
     outputs: int  # the columns of a prediction
+    scored: int  # how many rows the model will score
 
     @classmethod
     def of(cls, examples: Examples) -> _Goal:
+        scored = examples.scored
         if examples.values is not None:
             loss = lightgbm_wrapper.ABSOLUTE_ERROR if examples.medians else lightgbm_wrapper.SQUARED_ERROR
-            return cls(examples.values, loss, 1, _fit_ridge, _squared_errors, examples.labels[:0], outputs=1)
+            return cls(examples.values, loss, 1, _fit_ridge, _squared_errors, examples.labels[:0], 1, scored)
         present, labels = np.unique(examples.labels, return_inverse=True)
         count = len(present)
         loss, trees_per_round = lightgbm_wrapper.log_loss(count), 1 if count == 2 else count
-        fit_linear = partial(_fit_logistic, count)
-        return cls(labels, loss, trees_per_round, fit_linear, _log_losses, present, len(examples.classes))
+        return cls(labels, loss, trees_per_round, _fit_logistic, _log_losses, present, len(examples.classes), scored)
 
 
 class _Line(NamedTuple):
@@ -95,7 +96,13 @@ def fit_and_hold_out(examples: Examples, folds: Sequence[Trial], seed: int) -> t
     trials = [folds[number] for number in learned]
     if len(trials) < 2:  # a lone fold has no other one to choose for it
         trials.append(_testing_latest(examples, trials[0].training if trials else everything, seed))
-    ensemble, of_trials = _fit_both_parts(examples, trials, seed)
+    quantiles = Quantiles.of(examples.features)
+    inputs = quantiles.inputs(examples.features)
+    if examples.values is not None:
+        quantiles = quantiles.with_values(inputs)
+    goal = _Goal.of(examples)
+    del examples  # its features are twice as large as the inputs
+    ensemble, of_trials = _fit_both_parts(goal, quantiles, inputs, trials, seed)
     for number, of_trial in zip(learned, of_trials, strict=False):
         predictions[number] = of_trial
     return ensemble, predictions
@@ -120,14 +127,11 @@ def _testing_latest(examples: Examples, rows: Ints, seed: int) -> Trial:
     return Trial(np.sort(in_order[:start]), np.sort(in_order[start:]))
 
 
-def _fit_both_parts(examples: Examples, trials: Sequence[Trial], seed: int) -> tuple[Ensemble, list[Floats]]:
+def _fit_both_parts(
+    goal: _Goal, quantiles: Quantiles, inputs: Floats, trials: Sequence[Trial], seed: int
+) -> tuple[Ensemble, list[Floats]]:
     """Return the ensemble of all examples, and the predictions of each trial."""
-    goal = _Goal.of(examples)
-    quantiles = Quantiles.of(examples.features)
-    inputs = quantiles.inputs(examples.features)
-    if examples.values is not None:
-        quantiles = quantiles.with_values(inputs)
-    most_trees = min(_MOST_TREES, lightgbm_wrapper.affordable_trees(examples.scored or 1))
+    most_trees = min(_MOST_TREES, lightgbm_wrapper.affordable_trees(goal.scored or 1))
     stopping = EarlyStopping(max(most_trees // goal.trees_per_round, 2 * _PATIENCE), _PATIENCE)
     settings = _tree_settings(goal.tree_loss, inputs, seed)
     booster, of_trees = lightgbm_wrapper.train_beside_trials(
@@ -135,7 +139,6 @@ def _fit_both_parts(examples: Examples, trials: Sequence[Trial], seed: int) -> t
     )
 
     ranked = quantiles.ranked(inputs)
-    del inputs
     everything = Trial(np.arange(len(ranked)), np.arange(0))
     line, *lines = parallel.each(partial(_fit_line, goal, ranked), [everything, *trials])
     losses_of_trees, losses_of_both = [], []
@@ -156,10 +159,14 @@ def _fit_both_parts(examples: Examples, trials: Sequence[Trial], seed: int) -> t
 
 
 def _fit_line(goal: _Goal, ranked: Floats, trial: Trial) -> _Line:
-    training = ranked if len(trial.training) == len(ranked) else ranked.T.take(trial.training, axis=1).T
-    weights, intercept = goal.fit_linear(training, goal.truth[trial.training])
+    is_used = np.isin(np.arange(len(ranked)), trial.training)  # a copy of those rows would be as large as all
+    weights, intercept = goal.fit_linear(ranked, goal.truth, is_used)
     # The final model ranks no new row beyond its examples, and so a trial must not either.
-    tested = ranked[trial.tested].clip(training.min(axis=0), training.max(axis=0))
+    tested = ranked[trial.tested]
+    if len(tested):
+        lowest = ranked.min(axis=0, where=is_used[:, None], initial=np.inf)
+        highest = ranked.max(axis=0, where=is_used[:, None], initial=-np.inf)
+        tested = tested.clip(lowest, highest)
     return _Line(weights, intercept, tested @ weights + intercept)
 
 
@@ -200,25 +207,25 @@ def _squared_errors(scores: Floats, values: Values) -> Floats:
     return np.asarray(np.square(scores[:, 0] - values))
 
 
-def _fit_ridge(ranked: Floats, values: Values) -> tuple[Floats, Floats]:
+def _fit_ridge(ranked: Floats, values: Values, is_used: Mask) -> tuple[Floats, Floats]:
     """Solve by conjugate gradients. The penalty is so strong that a few steps do, however many the inputs are."""
     width = ranked.shape[1]
 
+    def centered(of_rows: Floats) -> Floats:
+        return np.where(is_used, of_rows - of_rows[is_used].mean(), 0).astype(np.float32)
+
     def normal_matrix_times(weights: Floats) -> Floats:
-        scores = ranked @ weights.astype(np.float32)
-        return np.asarray((scores - scores.mean()) @ ranked + _LINEAR_PENALTY * width * weights)
+        return np.asarray(centered(ranked @ weights.astype(np.float32)) @ ranked + _LINEAR_PENALTY * width * weights)
 
-    unit = values.std() or 1.0  # in which single precision cannot overflow
-    right_side = ((values - values.mean()) / unit).astype(np.float32) @ ranked
+    unit = values[is_used].std() or 1.0  # in which single precision cannot overflow
+    right_side = (centered(values / unit) @ ranked).astype(np.float64)
     normal_matrix = LinearOperator((width, width), normal_matrix_times, dtype=np.float64)
-    weights = unit * cg(normal_matrix, right_side.astype(np.float64), rtol=_RIDGE_TOLERANCE)[0][:, None]
-    return weights, values.mean() - ranked.mean(axis=0, dtype=np.float64) @ weights
+    weights = unit * cg(normal_matrix, right_side, rtol=_RIDGE_TOLERANCE)[0][:, None]
+    center = is_used.astype(np.float32) @ ranked / is_used.sum()
+    return weights, values[is_used].mean() - center @ weights
 
 
-def _fit_logistic(class_count: int, ranked: Floats, labels: Values) -> tuple[Floats, Floats]:
-    absent = np.setdiff1d(np.arange(class_count), labels)
-    if len(absent):  # each gets one example in the middle, so that it has a score
-        ranked = np.vstack([ranked, np.zeros((len(absent), ranked.shape[1]), np.float32)])
-        labels = np.concatenate([labels, absent])
-    solved = newton.solve(ranked, labels, _LOGISTIC_CURVATURE * _LINEAR_PENALTY * ranked.shape[1], _LOGISTIC_TOLERANCE)
+def _fit_logistic(ranked: Floats, labels: Values, is_used: Mask) -> tuple[Floats, Floats]:
+    penalty = _LOGISTIC_CURVATURE * _LINEAR_PENALTY * ranked.shape[1]
+    solved = newton.solve(ranked, labels, penalty, _LOGISTIC_TOLERANCE, is_used=is_used)
     return solved[:-1], solved[-1]

@@ -19,7 +19,7 @@ _LEAST_SUPPORT = 0.005  # the share of the examples that must have an indicator
 _LARGEST_SINGLE = 1e38  # about the largest number of single precision
 _RANK_LIMIT = 3**0.5  # values that are spread evenly this far to both sides of 0 have a variance of 1
 _CACHED_ROWS = 256  # that are turned from rows into columns at once
-_BLOCK_COLUMNS = 64  # that one thread ranks at once
+_BLOCK_COLUMNS = 64  # that one thread takes at once
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Quantiles:
         commonest = np.argsort(-support, kind="stable")[:MOST_INDICATORS]
         indicators = np.sort(commonest[support[commonest] >= max(_LEAST_SUPPORT * len(features), 2)])
         sample = np.random.default_rng(0).permutation(len(features))[:KNOT_ROWS]
-        ordered = np.sort(_dense_inputs(features.take(sample), indicators), axis=0)  # blanks come last
+        ordered = _dense_inputs(features, indicators, np.sort(sample))
+        ordered.sort(axis=0)  # blanks come last
         last_filled = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
         positions = np.outer(np.linspace(0, 1, _KNOTS), last_filled).round().astype(int)
         knots = np.nan_to_num(np.take_along_axis(ordered, positions, axis=0).T)
@@ -45,18 +46,19 @@ class Quantiles:
 
     def with_values(self, inputs: Floats) -> Quantiles:
         """Give the linear part the values too. Next month's spend is a multiple of last month's, not of its rank."""
+
+        def ranges_of(block: slice) -> list[Floats]:
+            values = inputs[:, block]
+            mean, spread = (statistic(values, axis=0, dtype=np.float64) for statistic in (np.nanmean, np.nanstd))
+            return [np.nanmin(values, axis=0), np.nanmax(values, axis=0), mean, spread]
+
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a column that is all blank
-            ranges = [
-                np.nanmin(inputs, axis=0),
-                np.nanmax(inputs, axis=0),
-                np.nanmean(inputs, axis=0, dtype=np.float64),
-                np.nanstd(inputs, axis=0, dtype=np.float64),
-            ]
-        return replace(self, ranges=np.nan_to_num(np.array(ranges, np.float64), posinf=0))
+            ranges = np.hstack(parallel.each(ranges_of, parallel.blocks(inputs.shape[1], _BLOCK_COLUMNS)))
+        return replace(self, ranges=np.nan_to_num(ranges, posinf=0))
 
     def inputs(self, features: Features) -> Floats:
         """Return what the trees read."""
-        return _dense_inputs(features, self.indicators)
+        return _dense_inputs(features, self.indicators, np.arange(len(features)))
 
     def ranked(self, inputs: Floats) -> Floats:
         """Return what the linear part reads: the inputs' quantiles, with a blank in the middle, and any values."""
@@ -88,11 +90,11 @@ def _standardized(inputs: Floats, ranges: Floats) -> Floats:
     return np.asarray(np.nan_to_num((inputs.clip(low, high) - mean) / np.where(spread > 0, spread, np.inf)))
 
 
-def _dense_inputs(features: Features, indicators: Ints) -> Floats:
-    """Return the inputs in single precision. They lie column after column, as they are read."""
+def _dense_inputs(features: Features, indicators: Ints, rows: Ints) -> Floats:
+    """Return some rows' inputs in single precision. They lie column after column, as they are read."""
     count = len(features.number_names)
-    inputs = np.empty((len(features), count + len(indicators)), np.float32, order="F")
-    for rows in parallel.blocks(len(features), _CACHED_ROWS):
-        inputs[rows, :count] = features.numbers[rows].clip(-_LARGEST_SINGLE, _LARGEST_SINGLE)
-    inputs[:, count:] = features.indicators[:, indicators].astype(np.float32).toarray(order="F")
+    inputs = np.empty((len(rows), count + len(indicators)), np.float32, order="F")
+    for block in parallel.blocks(len(rows), _CACHED_ROWS):
+        inputs[block, :count] = features.numbers[rows[block]].clip(-_LARGEST_SINGLE, _LARGEST_SINGLE)
+    inputs[:, count:] = features.indicators[:, indicators][rows].astype(np.float32).toarray(order="F")
     return inputs

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from relpipe._core.evidence import Floats, Values
+from relpipe._core.evidence import Floats, Mask, Values
 
 _MOST_STEPS = 30
 _MOST_INNER_STEPS = 200  # of conjugate gradients, for one direction
@@ -28,15 +28,20 @@ class _Point(NamedTuple):
 
 
 def solve(
-    matrix: sparse.csr_array | Floats, labels: Values, penalty: float, tolerance: float, start: Floats | None = None
+    matrix: sparse.csr_array | Floats,
+    labels: Values,
+    penalty: float,
+    tolerance: float,
+    start: Floats | None = None,
+    is_used: Mask | None = None,
 ) -> Floats:
     """Return the weights, with the intercepts as their last row. The intercepts have no penalty.
 
     They minimize the sum of the rows' log losses and half the `penalty` times the squared weights. The labels count
     from 0. Two classes have one score, which is that of the second. It stops once no slope of the mean loss is steeper
-    than the `tolerance`.
+    than the `tolerance`. With `is_used`, the other rows do not count.
     """
-    problem = _Problem(matrix, labels, penalty)
+    problem = _Problem(matrix, labels, penalty, is_used)
     point = problem.at(np.zeros((matrix.shape[1] + 1, problem.score_count)) if start is None else start)
     for _ in range(_MOST_STEPS):
         gradient = problem.gradient(point)
@@ -59,11 +64,13 @@ def solve(
 class _Problem:
     """The mean penalized loss. Products with the matrix keep its precision."""
 
-    def __init__(self, matrix: sparse.csr_array | Floats, labels: Values, penalty: float) -> None:
+    def __init__(self, matrix: sparse.csr_array | Floats, labels: Values, penalty: float, is_used: Mask | None) -> None:
         self._type = np.result_type(matrix.dtype, np.float32)
         self._matrix, self._transposed = matrix, matrix.T
         self._rows, self._labels = np.arange(len(labels)), labels
         self._penalty = penalty
+        self._unused = np.arange(0) if is_used is None else np.flatnonzero(~is_used)
+        self._used_count = len(labels) - len(self._unused)
         class_count = int(labels.max()) + 1
         self.score_count = 1 if class_count == 2 else class_count
 
@@ -74,10 +81,11 @@ class _Problem:
         scores -= scores.max(axis=1, keepdims=True)
         odds = np.exp(np.maximum(scores, _LEAST_SCORE))
         totals = odds.sum(axis=1, keepdims=True)
-        loss = np.log(totals).sum() - scores[self._rows, self._labels].sum()
-        loss += self._penalty * np.square(parameters[:-1]).sum() / 2
+        losses = np.log(totals[:, 0]) - scores[self._rows, self._labels]
+        losses[self._unused] = 0
+        loss = losses.sum() + self._penalty * np.square(parameters[:-1]).sum() / 2
         probabilities = (odds[:, -self.score_count :] / totals).astype(self._type)
-        return _Point(parameters, float(loss) / len(scores), probabilities)
+        return _Point(parameters, float(loss) / self._used_count, probabilities)
 
     def gradient(self, point: _Point) -> Floats:
         errors = point.probabilities.copy()
@@ -106,8 +114,9 @@ class _Problem:
         return scores
 
     def _by_parameter(self, of_rows: Floats, parameters: Floats) -> Floats:
+        of_rows[self._unused] = 0
         of_weights = self._transposed @ of_rows + self._penalty * parameters[:-1]
-        return np.vstack([of_weights, of_rows.sum(axis=0, dtype=np.float64)]) / len(of_rows)
+        return np.vstack([of_weights, of_rows.sum(axis=0, dtype=np.float64)]) / self._used_count
 
 
 def _direction(curvature: Callable[[Floats], Floats], gradient: Floats) -> Floats:

@@ -5,7 +5,7 @@ A candidate must explain them by more than luck in the rows that each fold leave
 The quick model, and the first cut of a wide table's amounts, do see all known labels.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy import sparse, special
 
 from relpipe._core import parallel
 from relpipe._core.differences import TINY, sampled
-from relpipe._core.evidence import Evidence, Features, Floats, Ints, Mask
+from relpipe._core.evidence import Evidence, Floats, Ints, Mask
 from relpipe._core.evidence.combinations import MOST_AMOUNTS, Combination, Operands
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import column_support
@@ -47,19 +47,19 @@ def pick(evidence: Evidence, operands: Operands, seed: int) -> tuple[Combination
     rows = sampled(evidence.known, _MOST_ROWS)
     if len(rows) < _FEWEST_ROWS or not (operands.candidates() or operands.amounts[1:]):
         return ()
-    features = evidence.features.take(rows)
-    columns = features.numbers_by_name()
-    amounts = _best_of(
-        [name for name in operands.amounts if name in columns], columns, evidence.labels[rows], MOST_AMOUNTS
-    )
-    candidates = [it for it in operands.candidates(amounts) if columns.keys() >= set(it.operands)]
+    numbers = evidence.features.numbers_by_name()
+    amounts = _best_of([name for name in operands.amounts if name in numbers], evidence, rows, MOST_AMOUNTS)
+    candidates = [it for it in operands.candidates(amounts) if numbers.keys() >= set(it.operands)]
     if not candidates:
         return ()
-    read = _best_of(list(columns), columns, evidence.labels[rows], _MOST_INPUTS)
+    read = _best_of(list(numbers), evidence, rows, _MOST_INPUTS)
     read = list(dict.fromkeys([*read, *(name for it in candidates for name in it.operands)]))
+    columns = {name: numbers[name][rows] for name in [*read, *operands.dates] if name in numbers}
     others = [name for name in read if name not in operands.dates]
     dates = [columns[name] for name in operands.dates if name in columns]
-    inputs = _inputs(np.reshape([columns[name] for name in others], (-1, len(rows))).T, features)
+    inputs = _inputs(
+        np.reshape([columns[name] for name in others], (-1, len(rows))).T, evidence.features.indicators[rows]
+    )
     residuals = _residuals(inputs, dates, _outputs(evidence, rows), seed)
     visible = np.array([~np.isin(rows, fold.hidden) for fold in all_folds(evidence, seed)] or [rows >= 0])
     values = np.column_stack([candidate.values(columns) for candidate in candidates])
@@ -68,13 +68,14 @@ def pick(evidence: Evidence, operands: Operands, seed: int) -> tuple[Combination
     return tuple(candidates[at] for at in _earning(values, [it.name for it in candidates], residuals, visible))
 
 
-def _best_of(names: list[str], columns: Mapping[str, Floats], labels: Ints, most: int) -> list[str]:
-    """Return at most so many of some numbers, by mRMR."""
+def _best_of(names: list[str], evidence: Evidence, rows: Ints, most: int) -> list[str]:
+    """Return at most so many of some numbers, by mRMR on some known rows."""
     if len(names) <= most:
         return names
-    rows = sampled(np.arange(len(labels)), max(_MOST_CELLS // len(names), _FEWEST_ROWS))
-    levels = Levels.of(sparse.csr_array(np.column_stack([columns[name][rows] for name in names])))
-    ranking = mrmr.rank(levels, mrmr.relevance_to(labels[rows], levels), names, most, "quotient")
+    rows = rows[sampled(np.arange(len(rows)), max(_MOST_CELLS // len(names), _FEWEST_ROWS))]
+    columns = evidence.features.take(rows).numbers_by_name()
+    levels = Levels.of(sparse.csr_array(np.column_stack([columns[name] for name in names])))
+    ranking = mrmr.rank(levels, mrmr.relevance_to(evidence.labels[rows], levels), names, most, "quotient")
     return [names[at] for at in ranking.columns]
 
 
@@ -87,11 +88,10 @@ def _outputs(evidence: Evidence, rows: Ints) -> Floats:
     return outputs[:, commonest[: min(_MOST_CLASSES, len(commonest) - 1)]]
 
 
-def _inputs(numbers: Floats, features: Features) -> Floats:
+def _inputs(numbers: Floats, indicators: sparse.csr_array) -> Floats:
     varying, center, spread = robust_range(numbers)
-    commonest = np.argsort(-column_support(features.indicators), kind="stable")[:_MOST_INPUTS]
-    indicators = features.indicators[:, commonest].sign().toarray()
-    return np.hstack([arcsinh_scale(numbers[:, varying], center, spread), indicators])
+    commonest = np.argsort(-column_support(indicators), kind="stable")[:_MOST_INPUTS]
+    return np.hstack([arcsinh_scale(numbers[:, varying], center, spread), indicators[:, commonest].sign().toarray()])
 
 
 def _residuals(inputs: Floats, dates: Sequence[Floats], outputs: Floats, seed: int) -> Floats:

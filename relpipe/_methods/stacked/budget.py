@@ -20,6 +20,7 @@ FEW_ROWS = 1000  # held out, below which a blend's loss on its own rows cannot b
 _ENOUGH_ROWS_OF_MANY_CLASSES = 4000  # held out. They are fewer, since each costs a score for every class
 _ENOUGH_UNCOMMON_ROWS = 1000  # held out, outside the commonest class
 _MOST_CELLS = 10_000_000  # of one base model's scores, unless that would hold out only few rows
+_ROWS_PER_SQL_COLUMN = 50_000  # an engine takes as long to plan and store a column as to compute so many of its cells
 _MOST_BOOSTED_CLASSES = 120  # where no links are followed
 _MOST_LEARNER_WEIGHTS = 200_000  # indicators times classes, in the content learner
 _MANY_NUMBERS = 100  # features, past which that learner is far quicker on a dense matrix
@@ -37,7 +38,8 @@ def folds(evidence: Evidence, seed: int) -> list[Fold]:
     uncommon_in_fold = max(fold_size * (1 - evidence.prior.max()), 1)
     enough_rows = _ENOUGH_ROWS_OF_MANY_CLASSES if has_many_classes(evidence) else ENOUGH_ROWS
     wanted = math.ceil(max(enough_rows / fold_size, _ENOUGH_UNCOMMON_ROWS / uncommon_in_fold))
-    cells_per_fold = population_of(evidence).count * evidence.target.output_count
+    row_count = max(population_of(evidence).count, _ROWS_PER_SQL_COLUMN if evidence.remote else 0)
+    cells_per_fold = row_count * evidence.target.output_count
     affordable = max(_MOST_CELLS // cells_per_fold, math.ceil(FEW_ROWS / fold_size))
     return available[: min(wanted, affordable)]
 

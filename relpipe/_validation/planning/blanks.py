@@ -33,8 +33,8 @@ _BLANKED_FOR_FEW = 0.5  # of the known rows, which then lose that column, and gi
 class Blanks:
     """The attributes and paths that the rows to predict lack."""
 
-    training: Evidence  # with the kept features, and the known rows as blank as the rows to predict
-    columns: Ints | None = None  # the features that are kept; None keeps all
+    whole: Evidence  # with the features that are kept
+    training: Evidence  # the same, with the known rows as blank as the rows to predict
     unlinked: tuple[str, ...] = ()  # the paths along which the rows to predict have no neighbors at all
     names: tuple[str, ...] = ()  # of all that is left out or blanked
     blanked_rows: Mask | None = None  # the rows to validate on, if only some are as blank as the rows to predict
@@ -69,7 +69,7 @@ def find_blanks(evidence: Evidence, to_predict: Ints, seed: int, time: Order | N
         is_left_out = is_left_out | treatment.is_blanked
     treatment = treatment._replace(is_left_out=is_left_out, is_blanked=treatment.is_blanked & ~is_left_out)
     if not (treatment.is_left_out | treatment.is_blanked).any():
-        return Blanks(evidence)
+        return Blanks(evidence, evidence)
     return _apply(treatment, filled, evidence, to_predict, np.random.default_rng(seed))
 
 
@@ -113,17 +113,16 @@ def _apply(
     left_out = [filled.names[position] for position in np.flatnonzero(treatment.is_left_out)]
     _warn(left_out, list(blanked))
 
-    features = _without_texts(_with_donors_cells(evidence.features, known, donors, blanked), left_out)
-    training = replace(evidence, features=features, relations=_without_links(evidence, left_out, blanked))
     is_kept = ~treatment.is_left_out[filled.attribute_of_feature]
-    columns = None if is_kept.all() else np.flatnonzero(is_kept)
+    whole = evidence if is_kept.all() else evidence.only(np.flatnonzero(is_kept))
+    features = _without_texts(_with_donors_cells(whole.features, known, donors, blanked), left_out)
     blanked_rows = None
     if treatment.spares_half:
         blanked_rows = np.zeros(len(evidence.labels), bool)
         blanked_rows[known] = draws < _BLANKED_FOR_FEW
     return Blanks(
-        training=training if columns is None else training.only(columns),
-        columns=columns,
+        whole=whole,
+        training=replace(whole, features=features, relations=_without_links(whole, left_out, blanked)),
         unlinked=tuple(name for name in evidence.paths if name in left_out),
         names=(*left_out, *blanked),
         blanked_rows=blanked_rows,

@@ -66,7 +66,7 @@ class Planner:
     def find_blanks(self, evidence: Evidence, to_predict: Ints, *, can_blank: bool = True) -> tuple[Blanks, "Planner"]:
         """Return what the rows to predict lack, and a planner that knows of it. The split `kfold` turns this off."""
         if self.options.split == "kfold" or self.made_alike or evidence.clock or not len(to_predict):
-            blanks = Blanks(evidence)
+            blanks = Blanks(evidence, evidence)
         else:
             blanks = find_blanks(evidence, to_predict, self.seed, self.time, can_blank=can_blank)
         return blanks, replace(self, blanked_names=blanks.names, blanked_rows=blanks.blanked_rows)

@@ -165,15 +165,15 @@ class LabelPipeline(Pipeline[Dataset]):
             "has_open_rows": bool(dataset.clock_view),
         }
         job = {"methods": self.methods, "method": self.method, **of_task, **job}
-        backend = self._backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         self.keeps_views |= goal in ("predictions", "model", "report") and self.options.outputs.workspace is not None
         if goal not in ("model", "statistics", "report"):
-            self.release(backend)
+            job["when_fetched"] = self.close_engine
+        backend = self._backend = self._engines.enter_context(open_backend(dataset, Job(goal, self.options, **job)))
         return backend
 
-    def release(self, backend: Backend) -> None:
-        """Close the engine unless the backend runs in it. The copies of the tables can be most of the memory."""
-        if not (backend.uses_engine or self.keeps_views):
+    def close_engine(self) -> None:
+        """Close the engine unless its views are kept. The copies of the tables can be most of the memory."""
+        if not self.keeps_views:
             self._engines.close()
 
     def fit(self, backend: Backend) -> _methods.Fitted:

@@ -50,8 +50,8 @@ def _fit_model(pipeline: LabelPipeline, *, is_last: bool) -> tuple[Model, Backen
     )
     with log.working("Profiling"):
         profile = take_profile(dataset, recipe(dataset.plan))
-    if is_last:
-        pipeline.release(backend)
+    if is_last and not backend.uses_engine:
+        pipeline.close_engine()
     fitted = pipeline.fit(backend)
     pipeline.predict_for_workspace(backend, fitted)
     plan = dataset.plan.with_texts(fitted.core.texts)

@@ -63,8 +63,12 @@ class StoredColumns:
         return partial(read_columns, self.example)
 
     def tables(self, rows: Subset | None) -> Sequence[Sql]:
-        names = (sql.name(columns.column(self.first + at)) for at in range(self.example.size))
-        return [sql.subquery(columns.beside_position(columns.named(names), self.holder.table))]
+        return [self.part(slice(0, self.example.size))]
+
+    def part(self, wanted: slice) -> Sql:
+        """Return a relation of some of the columns, numbered from 0."""
+        names = (sql.name(columns.column(self.first + at)) for at in range(wanted.start, wanted.stop))
+        return sql.subquery(columns.beside_position(columns.named(names), self.holder.table))
 
 
 def stored(table: Owned, width: int = 1) -> Floats:
@@ -74,9 +78,11 @@ def stored(table: Owned, width: int = 1) -> Floats:
 
 
 def read_columns(example: Floats, found: Sequence[Arrays], count: int) -> Floats:
+    """Join the columns of some tables side by side."""
     values = np.zeros((example.size, count), example.dtype)
-    for at, column in enumerate(values):
-        column[found[0]["position"]] = found[0][columns.column(at)]
+    in_tables = [(table["position"], table[columns.column(at)]) for table in found for at in range(len(table) - 1)]
+    for column, (positions, given) in zip(values, in_tables, strict=False):  # a table may have further columns
+        column[positions] = given
     return np.ascontiguousarray(values.T).reshape(count, *example.shape[1:])
 
 

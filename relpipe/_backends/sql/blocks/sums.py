@@ -1,5 +1,6 @@
 """Sums over neighbors as `Deferred` arrays. Each is one round of join and GROUP BY, for the rows that are asked for."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,31 +18,34 @@ from relpipe._core.evidence.population import Spread
 from relpipe._engines import columns, sql
 from relpipe._engines.sql import Sql
 from relpipe._graph.dataset import Dataset
-from relpipe._graph.deferred import Deferred, kept, rowwise, side_by_side
+from relpipe._graph.deferred import Deferred, rowwise
 
 _MOST_CELLS, _WIDTHS = 100_000_000, (8, 128)  # of one round: rows times columns, and columns
 _MOST_BROADCAST = 100_000_000  # bytes of a state that Spark sends to all executors, in place of shuffling the links
 
-Round = Callable[[Sql, Sql | None], Sql]  # the SELECT of the sums of a table, for some rows or for all
+Round = Callable[[int, Sql, Sql | None], Sql]  # the SELECT of the sums of so many columns, for some rows or for all
 
 
 class _Summed:
-    """The source of one round's sums."""
+    """The source of one round's sums. Each part of the columns has a statement and a table of its own."""
 
-    def __init__(self, sums: "NeighborSums", select: Round, values: Deferred) -> None:
-        self._sums, self._select, self._values = sums, select, [values]
-        self._stored: dict[Subset | None, Owned] = {}
+    def __init__(self, sums: "NeighborSums", select: Round, values: Deferred, parts: Sequence[slice]) -> None:
+        self._sums, self._select, self._values, self._parts = sums, select, [values], parts
+        self._stored: dict[Subset | None, list[Owned]] = {}
         self.row_bytes = 8.0 * values.example.size
         self.reader: Reader = partial(read_columns, values.example)
 
     def tables(self, rows: Subset | None) -> Sequence[Sql]:
-        rows = rows_to_store(rows, self._stored, self._sums.dataset)
+        dataset = self._sums.dataset
+        rows = rows_to_store(rows, self._stored, dataset)
         if rows not in self._stored:
-            [state] = self._sums.evaluator.stored(self._values[0]).tables(None)
-            self._stored[rows] = self._sums.scratch.owned("sums", self._select(state, rows.table if rows else None))
+            state = self._sums.evaluator.stored(self._values[0])
+            asked = rows.table if rows else None
+            selects = [self._select(part.stop - part.start, state.part(part), asked) for part in self._parts]
+            self._stored[rows] = self._sums.scratch.each_owned("sums", selects, are_small=dataset.plan.is_small)
         if rows is None:  # nothing more can be asked, so the tables before it may go
             self._values, self._stored = [], {None: self._stored[None]}
-        return [self._stored[rows].table]
+        return [owned.table for owned in self._stored[rows]]
 
 
 class NeighborSums:
@@ -83,19 +87,14 @@ class NeighborSums:
         if not self._graph.has(kind):
             return rowwise(np.zeros_like, values)
         most = most or int(np.clip(_MOST_CELLS // self.dataset.plan.rows.count, *_WIDTHS))
-        parts: list[Any] = [values]
-        if values.shape[1] > most:
-            parts = [kept(values)[:, block] for block in parallel.blocks(values.shape[1], most)]
-        sums: list[Any] = [
-            Deferred(
-                it.example, _Summed(self, partial(select, kind, it.shape[1], it.dtype == np.float32, weighted), it)
-            )
-            for it in parts
-        ]
-        return side_by_side(*sums) if sums[1:] else sums[0]
+        width = values.shape[1]
+        parts = parallel.blocks(width, math.ceil(width / math.ceil(width / most)))  # of equal widths
+        of_part = partial(select, kind, values.dtype == np.float32, weighted)
+        state = cast(Deferred, values)
+        return cast(Floats, Deferred(state.example, _Summed(self, of_part, state, parts)))
 
     def _through_links(
-        self, kind: RelationKind, width: int, single: bool, weighted: bool, state: Sql, rows: Sql | None
+        self, kind: RelationKind, single: bool, weighted: bool, width: int, state: Sql, rows: Sql | None
     ) -> Sql:
         values, sums = columns.each(width, "cast({c} as double)"), columns.each(width, "sum(state.{c})")
         if not single or (weighted and self._graph.is_weighted(kind)):
@@ -118,7 +117,7 @@ class NeighborSums:
         return self._graph.unit([self._graph.kinds.index(kind)])
 
     def _through_entities(
-        self, kind: RelationKind, width: int, single: bool, weighted: bool, state: Sql, rows: Sql | None
+        self, kind: RelationKind, single: bool, weighted: bool, width: int, state: Sql, rows: Sql | None
     ) -> Sql:
         neighbors = self._graph.neighbors(
             rows or self.dataset.views["_index"], [self._graph.kinds.index(kind)], weighted=weighted
@@ -128,7 +127,7 @@ class NeighborSums:
         return columns.beside_position(_as_stored(columns.each(width, "{c}"), single), sql.subquery(totals))
 
     def _of_latest(
-        self, kind: RelationKind, width: int, single: bool, weighted: bool, state: Sql, rows: Sql | None
+        self, kind: RelationKind, single: bool, weighted: bool, width: int, state: Sql, rows: Sql | None
     ) -> Sql:
         unit = self._unit(kind)
         return sql.step(
