@@ -153,3 +153,17 @@ def test_the_stated_accuracy_is_the_real_one(kind):
     real, expected = unlike.real_accuracy(found, truth), found.attrs["expected"]
     assert expected["low"] <= real <= expected["high"] < expected["low"] + 0.25
     assert abs(found["probability"].mean() - real) < 0.08
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "metric, of_library", [("roc-auc", roc_auc_score), ("average-precision", average_precision_score)]
+)
+def test_the_scores_of_ranks_are_those_of_scikit_learn_with_ties_and_weights(metric, of_library, seed):
+    random = np.random.default_rng(seed)
+    truth = random.integers(3, size=200)
+    predictions = (random.random((200, 3)) + 0.4 * np.eye(3)[truth]).round(1)
+    weights = random.integers(4, size=200) / 2
+    expected = [of_library(truth == it, predictions[:, it], sample_weight=weights) for it in range(3)]
+    assert METRICS[metric].score(truth, predictions, weights, 2) == pytest.approx(expected[2])
+    assert METRICS[metric].score(truth, predictions, weights, None) == pytest.approx(np.mean(expected))

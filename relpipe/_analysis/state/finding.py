@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from relpipe._analysis.state.sample import draw_sample
+from relpipe._analysis.state.sample import FEWEST_ROWS, draw_sample
 from relpipe._analysis.state.suspects import Doubt, Suspect, doubtful_attributes, event_times, main_series
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError
@@ -13,7 +13,6 @@ from relpipe._features.history.planning import horizon_of
 from relpipe._features.plan import Plan, plan_features
 from relpipe._graph.dataset import Dataset
 from relpipe._paths.later_columns import fixed_columns
-from relpipe._questions.at_end import activity_at_end, same_forecast_at_end
 from relpipe._questions.task import Task
 from relpipe._schema import schema_file
 from relpipe._schema.catalog import Catalog
@@ -81,10 +80,12 @@ def find_todays_state(
 
 def _task_at_end(catalog: Catalog, plan: Plan, options: TaskOptions) -> Task | None:
     """Return a small task whose latest rows lie at the end of the data, or None if the plan's own will do."""
+    from relpipe._questions.at_end import activity_at_end, same_forecast_at_end  # a task without time skips them
+
     if plan.question.events:
         is_fit = plan.question.reaches_end_of_data and plan.rows.count < _MANY_EXAMPLES
         is_fit = is_fit and (options.steps or 1) == 1 and not plan.question.events.are_smoothed
-        return None if is_fit and not options.where else same_forecast_at_end(catalog, plan, options)
+        return None if is_fit and not options.where else same_forecast_at_end(catalog, plan, options, FEWEST_ROWS)
     series = main_series(plan)
     if series is None:
         return None
@@ -94,7 +95,7 @@ def _task_at_end(catalog: Catalog, plan: Plan, options: TaskOptions) -> Task | N
         return None
     if not plan.is_dated:
         raise DataError("a forecast needs dates.")
-    return activity_at_end(catalog, series.path.hops[series.lead].near[0], events, horizon, options)
+    return activity_at_end(catalog, series.path.hops[series.lead].near[0], events, horizon, options, FEWEST_ROWS)
 
 
 def _as_state(plan: Plan, evidence: dict[Suspect, str]) -> TodaysState:

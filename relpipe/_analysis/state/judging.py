@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from relpipe._analysis.state.agreement import Agreement, HistoryRanks
-from relpipe._analysis.state.sample import SortedFeatures, StateSample
+from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
 from relpipe._analysis.state.shift import CrossFit, Shift, with_cohorts
 from relpipe._analysis.state.suspects import Doubt, Origin, Suspect
 from relpipe._core.evidence import Floats
-from relpipe._questions.at_end import FEWEST_ROWS
 
 # Events change for good reasons too, as when a log is new or the season turns. They take plainer evidence.
 _OF_EVENTS = (Doubt.MAIN_EVENT_COLUMN, Doubt.OTHER_EVENTS, Doubt.OTHER_EVENT_COLUMN)

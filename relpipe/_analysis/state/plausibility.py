@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from relpipe._analysis.state.sample import SortedFeatures, StateSample
+from relpipe._analysis.state.sample import FEWEST_ROWS, SortedFeatures, StateSample
 from relpipe._analysis.state.shift import CrossFit, equal_periods
 from relpipe._analysis.state.suspects import Origin
 from relpipe._core.differences import sampled
 from relpipe._core.evidence import Evidence, Floats
 from relpipe._core.names import in_figures, quoted
-from relpipe._questions.at_end import FEWEST_ROWS
 from relpipe._validation.validated import Validated
 
 _LEAST_DISTANCE = 0.5  # standard deviations of the outcome, from every mean that would account for the predictions

@@ -14,8 +14,8 @@ from relpipe._engines import columns, sql
 from relpipe._features.history.planning import horizon_of
 from relpipe._features.matrices import fetch_features
 from relpipe._graph.dataset import Dataset
-from relpipe._questions.at_end import FEWEST_ROWS
 
+FEWEST_ROWS = 30  # of today, and from before
 _FEWEST_AT_ONCE = 100  # rows of the last time, to stand for today without older ones
 _ENOUGH_SHARE = 0.05  # of all rows, which stand for today if their times all differ
 _MOST_ENOUGH = 1000

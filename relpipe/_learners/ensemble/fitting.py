@@ -12,29 +12,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.sparse.linalg import LinearOperator, cg
 
 from relpipe._core import parallel
 from relpipe._core.evidence import Floats, Ints, Mask, Values
 from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Examples, Prior
-from relpipe._learners.ensemble import Ensemble, of_every_class, predictions_of
+from relpipe._learners.ensemble import Ensemble, linear, of_every_class, predictions_of
 from relpipe._learners.ensemble.quantiles import KNOT_ROWS, Quantiles
 from relpipe._learners.lightgbm_wrapper import EarlyStopping, Loss, TreeExamples, TreeSettings, Trial
-from relpipe._learners.solvers import newton
 from relpipe._validation.comparison import SURE, beats_luck
 
 _FEWEST_EXAMPLES = 20  # below which the prior is predicted
 _LATEST_SHARE = 0.2  # of the examples, which stand in for a fold where those are too few
 _FAR_BETTER = 0.1  # of the trees' loss. If the linear part adds more than this to it, the trees stand alone
 
-_LINEAR_PENALTY = 5.0  # in rows, for each input
-_LOGISTIC_CURVATURE = 0.25  # of the log loss at even odds, which puts that penalty on the scale of log-odds
-_LOGISTIC_TOLERANCE = 1e-3  # of the solver. So strong a penalty needs no finer one
-_RIDGE_TOLERANCE = 1e-3  # of the first residual
-
 _MOST_TREES = 400
-_PATIENCE = 25  # rounds without a gain
+_FEWEST_ROUNDS = 50  # that are tried however many classes there are
+_PATIENCE = 20  # rounds without a gain
 _FEW_EXAMPLES = 20_000  # up to which smaller steps cost little
 _SMALL_STEP = 0.07  # the learning rate up to there
 _LARGE_STEP = 0.1  # and past it
@@ -66,11 +60,13 @@ class _Goal(NamedTuple):
         scored = examples.scored
         if examples.values is not None:
             loss = lightgbm_wrapper.ABSOLUTE_ERROR if examples.medians else lightgbm_wrapper.SQUARED_ERROR
-            return cls(examples.values, loss, 1, _fit_ridge, _squared_errors, examples.labels[:0], 1, scored)
+            return cls(examples.values, loss, 1, linear.fit_ridge, _squared_errors, examples.labels[:0], 1, scored)
         present, labels = np.unique(examples.labels, return_inverse=True)
         count = len(present)
         loss, trees_per_round = lightgbm_wrapper.log_loss(count), 1 if count == 2 else count
-        return cls(labels, loss, trees_per_round, _fit_logistic, _log_losses, present, len(examples.classes), scored)
+        return cls(
+            labels, loss, trees_per_round, linear.fit_logistic, _log_losses, present, len(examples.classes), scored
+        )
 
 
 class _Line(NamedTuple):
@@ -132,7 +128,7 @@ def _fit_both_parts(
 ) -> tuple[Ensemble, list[Floats]]:
     """Return the ensemble of all examples, and the predictions of each trial."""
     most_trees = min(_MOST_TREES, lightgbm_wrapper.affordable_trees(goal.scored or 1))
-    stopping = EarlyStopping(max(most_trees // goal.trees_per_round, 2 * _PATIENCE), _PATIENCE)
+    stopping = EarlyStopping(max(most_trees // goal.trees_per_round, _FEWEST_ROUNDS), _PATIENCE)
     settings = _tree_settings(goal.tree_loss, inputs, seed)
     booster, of_trees = lightgbm_wrapper.train_beside_trials(
         TreeExamples(inputs, goal.truth), trials, settings, stopping
@@ -205,27 +201,3 @@ def _log_losses(scores: Floats, labels: Values) -> Floats:
 
 def _squared_errors(scores: Floats, values: Values) -> Floats:
     return np.asarray(np.square(scores[:, 0] - values))
-
-
-def _fit_ridge(ranked: Floats, values: Values, is_used: Mask) -> tuple[Floats, Floats]:
-    """Solve by conjugate gradients. The penalty is so strong that a few steps do, however many the inputs are."""
-    width = ranked.shape[1]
-
-    def centered(of_rows: Floats) -> Floats:
-        return np.where(is_used, of_rows - of_rows[is_used].mean(), 0).astype(np.float32)
-
-    def normal_matrix_times(weights: Floats) -> Floats:
-        return np.asarray(centered(ranked @ weights.astype(np.float32)) @ ranked + _LINEAR_PENALTY * width * weights)
-
-    unit = values[is_used].std() or 1.0  # in which single precision cannot overflow
-    right_side = (centered(values / unit) @ ranked).astype(np.float64)
-    normal_matrix = LinearOperator((width, width), normal_matrix_times, dtype=np.float64)
-    weights = unit * cg(normal_matrix, right_side, rtol=_RIDGE_TOLERANCE)[0][:, None]
-    center = is_used.astype(np.float32) @ ranked / is_used.sum()
-    return weights, values[is_used].mean() - center @ weights
-
-
-def _fit_logistic(ranked: Floats, labels: Values, is_used: Mask) -> tuple[Floats, Floats]:
-    penalty = _LOGISTIC_CURVATURE * _LINEAR_PENALTY * ranked.shape[1]
-    solved = newton.solve(ranked, labels, penalty, _LOGISTIC_TOLERANCE, is_used=is_used)
-    return solved[:-1], solved[-1]

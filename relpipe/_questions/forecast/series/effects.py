@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from relpipe._core.evidence import Floats, Mask
 from relpipe._questions.forecast.series.panel import TINY, Panel, ratio
@@ -87,4 +86,6 @@ def _regress(panel: Panel, inputs: Floats, known: Floats) -> Floats:
 
 
 def _moving_sum(values: Floats) -> Floats:
+    from scipy import ndimage  # every command loads this module, and only a forecast needs it
+
     return np.asarray(ndimage.uniform_filter1d(values, _WIDTH, axis=-2, mode="constant"))

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from relpipe._core.durations import Duration
 from relpipe._core.evidence import Floats
@@ -176,6 +176,8 @@ class _Bins(NamedTuple):
 def _around(values: Floats, count: int) -> Floats:
     """Sum each bin with its neighbors, the nearer ones weighing more."""
     weights = 1 - np.abs(np.arange(1 - count, count)) / count
+    from scipy import ndimage  # every command loads this module, and only a forecast needs it
+
     return np.asarray(ndimage.convolve1d(values, np.square(weights), axis=0, mode="wrap"))
 
 
