@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import TypeVar
 
 from relpipe._core import machine
@@ -46,17 +47,26 @@ def each(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         pool.shutdown(cancel_futures=True)
 
 
-def one_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield the results in order. Another thread works on the next item while the caller uses the last result."""
-    if threads() == 1 or len(items) < 2:
-        yield from map(work, items)
+@contextmanager
+def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Do some work in another thread during the block, if one may be used. Give a function that returns its result."""
+    if threads() == 1:
+        yield work
         return
     with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(work, items[0])
-        for item in items[1:]:
-            result, pending = pending.result(), pool.submit(work, item)
+        yield pool.submit(work).result
+
+
+def one_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the results in order. Another thread works on the next item while the caller uses the last result."""
+    if not items:
+        return
+    result = work(items[0])
+    for item in items[1:]:
+        with meanwhile(partial(work, item)) as following:
             yield result
-        yield pending.result()
+        result = following()
+    yield result
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -105,6 +105,10 @@ class Dataset:
         select = sql.text("select amount from ({placed}) as placed order by position", placed=placed)
         return self.views.engine.arrays(select)["amount"]
 
+    def forget_evidence(self) -> None:
+        """Let go of the fetched evidence. Its backend may hold a copy without some columns instead."""
+        vars(self).pop("evidence", None)
+
     def grounded(self, options: MethodOptions) -> Evidence:
         """Return the evidence with the ground clauses of Markov logic. The rules are read on first use."""
         self.rules = self.rules or read_rules(self.views, options)

@@ -1,10 +1,12 @@
 """Fetching the labels and the links from their views, which with the features make the Evidence."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from relpipe._core import parallel
 from relpipe._core.evidence import HIDDEN, Evidence, Links, Memberships, Relation, RelationKind, without_links
 from relpipe._engines import sql
 from relpipe._engines.namespace import Namespace
@@ -22,11 +24,11 @@ def fetch_evidence(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]
     labels[known["position"]] = known["class"]
     values = np.full(rows, np.nan)
     values[known["position"]] = known["value"]
-    relations: tuple[Relation, ...] = (
-        *(each for path, relation in pairs.items() for each in _links(views, plan, path, relation)),
-        *_memberships(views, plan, rows),
-    )
-    features = fetch_features(views, plan, views["_index"], rows)
+    fetched = [_fetch_pairs(views, plan, path, relation) for path, relation in pairs.items()]
+    memberships = tuple(_memberships(views, plan, rows))
+    with parallel.meanwhile(lambda: [links for path in fetched for links in path.links()]) as links:
+        features = fetch_features(views, plan, views["_index"], rows)
+    relations: tuple[Relation, ...] = (*links(), *memberships)
     return Evidence(features, relations, labels, plan.target.type, values=plan.target.numbers_to_learn(values))
 
 
@@ -48,19 +50,29 @@ def relation_bytes(views: Namespace, plan: Plan, pairs: Mapping[ListedPath, Sql]
     return CELL_BYTES * (members + 3 * sum(map(views.engine.count, pairs.values())))
 
 
-def _links(views: Namespace, plan: Plan, path: ListedPath, pairs: Sql) -> Iterator[Links]:
-    """Fetch the three relations of a direct path. Without times, the backward one is the transpose of the forward."""
+class _FetchedPairs(NamedTuple):
+    """The pairs of a direct path. Without times, the backward ones are the forward ones turned round."""
 
+    path: ListedPath
+    forward: sparse.csr_array
+    backward: sparse.csr_array | None
+
+    def links(self) -> Iterator[Links]:
+        """Yield the path's three relations, unless it links no rows."""
+        path, forward = self.path, self.forward
+        backward = forward.T.tocsr() if self.backward is None else self.backward
+        if forward.nnz or backward.nnz:
+            yield Links(path.name, forward.maximum(backward), "both")
+            yield Links(path.forward, forward, "forward")
+            yield Links(path.backward, backward, "backward")
+
+
+def _fetch_pairs(views: Namespace, plan: Plan, path: ListedPath, pairs: Sql) -> _FetchedPairs:
     def fetched(way: str) -> sparse.csr_array:
         found = views.engine.arrays(directed(pairs, way))
         return sorted_matrix(found["weight"], found["source"], found["target"], (plan.rows.count,) * 2)
 
-    forward = fetched("forward")
-    backward = fetched("backward") if plan.timing.columns else forward.T.tocsr()
-    if forward.nnz or backward.nnz:
-        yield Links(path.name, forward.maximum(backward), "both")
-        yield Links(path.forward, forward, "forward")
-        yield Links(path.backward, backward, "backward")
+    return _FetchedPairs(path, fetched("forward"), fetched("backward") if plan.timing.columns else None)
 
 
 def _memberships(views: Namespace, plan: Plan, rows: int) -> Iterator[Memberships]:

@@ -119,7 +119,7 @@ class EarlyStopping(NamedTuple):
     patience: int  # rounds without a lower loss on the rows that are watched
 
 
-class Trial(NamedTuple):
+class TrialRows(NamedTuple):
     """The examples that a model learns from and those that it is tested on, each in ascending order."""
 
     training: Ints
@@ -146,7 +146,7 @@ def train_and_stop(
 
 
 def train_beside_trials(
-    examples: TreeExamples, trials: Sequence[Trial], settings: TreeSettings, stopping: EarlyStopping
+    examples: TreeExamples, trials: Sequence[TrialRows], settings: TreeSettings, stopping: EarlyStopping
 ) -> tuple[Booster, list[Floats]]:
     """Return a booster of all examples, and the raw scores that each trial's own booster gives its tested rows.
 
@@ -157,7 +157,7 @@ def train_beside_trials(
     whole = _dataset(examples, settings).construct()
     parameters = {**(whole.params or {}), **_QUIET_AND_ALONE}
 
-    def start(trial: Trial) -> Booster:
+    def start(trial: TrialRows) -> Booster:
         training, tested = (whole.subset(rows.tolist(), parameters) for rows in trial)
         booster: Booster = _lightgbm().Booster(parameters, training).add_valid(tested, "tested")
         return booster

@@ -16,7 +16,7 @@ from relpipe._core.evidence.population import population_of
 from relpipe._core.options import MethodOptions
 from relpipe._learners import ENSEMBLE, LARGE_TREES, SMALL_TREES, find_learner
 from relpipe._learners.base import Classifier, Examples, describe, no_neighbors
-from relpipe._learners.lightgbm_wrapper import Trial
+from relpipe._learners.lightgbm_wrapper import TrialRows
 from relpipe._methods.fitted import Fitted
 from relpipe._methods.rarity import has_rare_class
 from relpipe._validation.out_of_fold import each_fold, joined, out_of_fold
@@ -109,10 +109,9 @@ def _fit_and_hold_out_ensemble(
     from relpipe._learners.ensemble import fitting  # which a task without history never loads
 
     known = evidence.known
+    training = [np.flatnonzero(~np.isin(known, fold.hidden)) for fold in folds]
     tested = [np.unique(np.searchsorted(known, fold.tested), return_inverse=True) for fold in folds]
-    trials = [
-        Trial(np.flatnonzero(~np.isin(known, fold.hidden)), rows) for fold, (rows, _) in zip(folds, tested, strict=True)
-    ]
+    trials = [TrialRows(learned, rows) for learned, (rows, _) in zip(training, tested, strict=True)]
     with _quiet_learners():
         model, of_folds = fitting.fit_and_hold_out(_examples(evidence, options), trials, options.seed)
     predictions = [of_fold[order] for of_fold, (_, order) in zip(of_folds, tested, strict=True)]

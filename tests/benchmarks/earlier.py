@@ -7,6 +7,7 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import duckdb
@@ -100,7 +101,7 @@ def main():
     parser.add_argument("words", nargs="*", help="keep only the commands whose names hold one of these")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # Spark's workers import from the current folder first
         (earlier := Path(folder, "earlier")).mkdir()
         archive = subprocess.run(["git", "archive", arguments.commit], cwd=ROOT, capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", earlier], input=archive.stdout, check=True)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from relpipe._core.evidence import Feature, Features
 from relpipe._learners.base import Examples, no_neighbors
 from relpipe._learners.ensemble import fitting, linear
-from relpipe._learners.lightgbm_wrapper import Trial
+from relpipe._learners.lightgbm_wrapper import TrialRows
 
 ROWS = np.arange(600)
 
@@ -45,7 +45,7 @@ def test_no_fold_learns_from_the_rows_that_it_tests():
     random = np.random.default_rng(0)
     numbers = random.normal(size=(600, 4))
     values = 3 * numbers[:, 0] + random.normal(size=600)
-    folds = [Trial(ROWS[:400], ROWS[400:500]), Trial(ROWS[:400], ROWS[500:])]
+    folds = [TrialRows(ROWS[:400], ROWS[400:500]), TrialRows(ROWS[:400], ROWS[500:])]
     shifted = values + 100 * (ROWS >= 400)
     _, predictions = fitting.fit_and_hold_out(examples_of(numbers, values=shifted), folds, 0)
     predicted = np.concatenate(predictions)[:, 0]
@@ -54,14 +54,14 @@ def test_no_fold_learns_from_the_rows_that_it_tests():
 
 
 def test_a_fold_follows_a_trend_no_further_than_the_final_model_could():
-    folds = [Trial(ROWS[:300], ROWS[300:450]), Trial(ROWS[:450], ROWS[450:])]
+    folds = [TrialRows(ROWS[:300], ROWS[300:450]), TrialRows(ROWS[:450], ROWS[450:])]
     _, predictions = fitting.fit_and_hold_out(examples_of(1.0 * ROWS[:, None], values=1.0 * ROWS), folds, 0)
     assert [np.ptp(of_fold) < 1e-3 for of_fold in predictions] == [True, True]
 
 
 def test_a_fold_with_too_few_rows_predicts_their_shares_and_one_may_lack_a_class():
     labels = np.where(ROWS < 400, ROWS % 2, ROWS % 3)
-    folds = [Trial(ROWS[:10], ROWS[10:20]), Trial(ROWS[:400], ROWS[400:])]
+    folds = [TrialRows(ROWS[:10], ROWS[10:20]), TrialRows(ROWS[:400], ROWS[400:])]
     model, (of_few, of_many) = fitting.fit_and_hold_out(
         examples := examples_of(1.0 * labels[:, None], labels), folds, 0
     )

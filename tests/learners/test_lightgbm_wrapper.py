@@ -6,7 +6,7 @@ import pytest
 
 from relpipe._core import parallel
 from relpipe._learners import lightgbm_wrapper
-from relpipe._learners.lightgbm_wrapper import SQUARED_ERROR, EarlyStopping, TreeExamples, TreeSettings, Trial
+from relpipe._learners.lightgbm_wrapper import SQUARED_ERROR, EarlyStopping, TreeExamples, TreeSettings, TrialRows
 
 SETTINGS = TreeSettings(SQUARED_ERROR, seed=0)
 
@@ -27,7 +27,7 @@ def test_the_default_settings_are_those_of_lightgbm(examples):
 def test_the_final_booster_is_as_long_as_suits_all_trials_and_each_trial_as_suits_the_others(examples):
     examples = examples._replace(inputs=examples.inputs.round())  # so that any of the rows give the same bins
     rows = np.arange(500)
-    trials = [Trial(rows[rows % 4 != part], rows[rows % 4 == part]) for part in range(3)]
+    trials = [TrialRows(rows[rows % 4 != part], rows[rows % 4 == part]) for part in range(3)]
     final, scores = lightgbm_wrapper.train_beside_trials(examples, trials, SETTINGS, EarlyStopping(60, 60))
 
     def by_rounds(trial):
@@ -46,7 +46,7 @@ def test_the_final_booster_is_as_long_as_suits_all_trials_and_each_trial_as_suit
 
 
 def test_boosters_that_grow_in_step_are_silent_and_the_same_on_any_number_of_threads(examples, capfd):
-    trials = [Trial(np.arange(300), np.arange(300, 400)), Trial(np.arange(400), np.arange(400, 500))]
+    trials = [TrialRows(np.arange(300), np.arange(300, 400)), TrialRows(np.arange(400), np.arange(400, 500))]
     settings = TreeSettings(SQUARED_ERROR, seed=0, column_share=0.7, random_cuts=True)
     found = []
     for threads in (1, 3):

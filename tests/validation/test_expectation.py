@@ -157,13 +157,13 @@ def test_the_stated_accuracy_is_the_real_one(kind):
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
-    "metric, of_library", [("roc-auc", roc_auc_score), ("average-precision", average_precision_score)]
+    "metric, of_library", [("roc-auc", "roc_auc_score"), ("average-precision", "average_precision_score")]
 )
 def test_the_scores_of_ranks_are_those_of_scikit_learn_with_ties_and_weights(metric, of_library, seed):
     random = np.random.default_rng(seed)
     truth = random.integers(3, size=200)
     predictions = (random.random((200, 3)) + 0.4 * np.eye(3)[truth]).round(1)
     weights = random.integers(4, size=200) / 2
-    expected = [of_library(truth == it, predictions[:, it], sample_weight=weights) for it in range(3)]
+    expected = [getattr(metrics, of_library)(truth == it, predictions[:, it], sample_weight=weights) for it in range(3)]
     assert METRICS[metric].score(truth, predictions, weights, 2) == pytest.approx(expected[2])
     assert METRICS[metric].score(truth, predictions, weights, None) == pytest.approx(np.mean(expected))

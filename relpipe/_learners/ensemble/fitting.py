@@ -19,7 +19,7 @@ from relpipe._learners import lightgbm_wrapper
 from relpipe._learners.base import Classifier, Examples, Prior
 from relpipe._learners.ensemble import Ensemble, linear, of_every_class, predictions_of
 from relpipe._learners.ensemble.quantiles import KNOT_ROWS, Quantiles
-from relpipe._learners.lightgbm_wrapper import EarlyStopping, Loss, TreeExamples, TreeSettings, Trial
+from relpipe._learners.lightgbm_wrapper import EarlyStopping, Loss, TreeExamples, TreeSettings, TrialRows
 from relpipe._validation.comparison import SURE, beats_luck
 
 _FEWEST_EXAMPLES = 20  # below which the prior is predicted
@@ -82,7 +82,7 @@ def fit(examples: Examples, seed: int) -> Classifier:
     return fit_and_hold_out(examples, [], seed)[0]
 
 
-def fit_and_hold_out(examples: Examples, folds: Sequence[Trial], seed: int) -> tuple[Classifier, list[Floats]]:
+def fit_and_hold_out(examples: Examples, folds: Sequence[TrialRows], seed: int) -> tuple[Classifier, list[Floats]]:
     """Return the ensemble of all examples, and what each fold's own one predicts for its tested rows."""
     everything = np.arange(len(examples.labels))
     predictions = [np.tile(_prior(examples, fold.training), (len(fold.tested), 1)) for fold in folds]
@@ -115,16 +115,16 @@ def _prior(examples: Examples, rows: Ints) -> Floats:
     return np.asarray(outputs.mean(axis=0))
 
 
-def _testing_latest(examples: Examples, rows: Ints, seed: int) -> Trial:
+def _testing_latest(examples: Examples, rows: Ints, seed: int) -> TrialRows:
     """Test the last fifth of some rows in time or, if the rows to predict are no later, a random one."""
     times = np.zeros(len(rows)) if examples.times is None else np.nan_to_num(examples.times[rows], nan=-np.inf)
     in_order = rows[np.lexsort((np.random.default_rng(seed).random(len(rows)), times))]
     start = len(rows) - round(_LATEST_SHARE * len(rows))
-    return Trial(np.sort(in_order[:start]), np.sort(in_order[start:]))
+    return TrialRows(np.sort(in_order[:start]), np.sort(in_order[start:]))
 
 
 def _fit_both_parts(
-    goal: _Goal, quantiles: Quantiles, inputs: Floats, trials: Sequence[Trial], seed: int
+    goal: _Goal, quantiles: Quantiles, inputs: Floats, trials: Sequence[TrialRows], seed: int
 ) -> tuple[Ensemble, list[Floats]]:
     """Return the ensemble of all examples, and the predictions of each trial."""
     most_trees = min(_MOST_TREES, lightgbm_wrapper.affordable_trees(goal.scored or 1))
@@ -135,7 +135,7 @@ def _fit_both_parts(
     )
 
     ranked = quantiles.ranked(inputs)
-    everything = Trial(np.arange(len(ranked)), np.arange(0))
+    everything = TrialRows(np.arange(len(ranked)), np.arange(0))
     line, *lines = parallel.each(partial(_fit_line, goal, ranked), [everything, *trials])
     losses_of_trees, losses_of_both = [], []
     for trial, trees, its_line in zip(trials, of_trees, lines, strict=True):
@@ -154,7 +154,7 @@ def _fit_both_parts(
     return Ensemble(quantiles, booster, weights, intercept, 1 - share, goal.present, goal.outputs), predictions
 
 
-def _fit_line(goal: _Goal, ranked: Floats, trial: Trial) -> _Line:
+def _fit_line(goal: _Goal, ranked: Floats, trial: TrialRows) -> _Line:
     is_used = np.isin(np.arange(len(ranked)), trial.training)  # a copy of those rows would be as large as all
     weights, intercept = goal.fit_linear(ranked, goal.truth, is_used)
     # The final model ranks no new row beyond its examples, and so a trial must not either.

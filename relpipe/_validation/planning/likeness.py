@@ -7,6 +7,7 @@ are for a row and its copy than for two random rows, added up over the columns.
 import numpy as np
 from scipy import sparse
 
+from relpipe._core import parallel
 from relpipe._core.evidence import Feature, Features, Floats, Ints
 
 _MOST_NUMBERS = 32  # columns that are compared. Copies are plain in so many
@@ -31,12 +32,16 @@ class RowLikeness:
         self._quantiles = np.empty((self.row_count, len(columns)), np.float32, order="F")
         self._tied_shares = np.empty_like(self._quantiles)  # of the rows that have the same value
         self._number_entropies = np.empty(len(columns))
-        for place, column in enumerate(columns):
-            _, value_of_row, counts = np.unique(features.numbers[:, column], return_inverse=True, return_counts=True)
+
+        def rank(place: int) -> None:
+            values = features.numbers[:, columns[place]]
+            _, value_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
             shares = counts / self.row_count
             self._quantiles[:, place] = (np.cumsum(shares) - shares / 2)[value_of_row]
             self._tied_shares[:, place] = shares[value_of_row]
             self._number_entropies[place] = -np.log(shares @ shares)
+
+        parallel.each(rank, range(len(columns)))
 
         columns = [column for column, feature in enumerate(features.indicator_names) if _is_compared(feature)]
         names = [features.indicator_names[column] for column in columns]

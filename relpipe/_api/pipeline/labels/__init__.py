@@ -175,6 +175,7 @@ class LabelPipeline(Pipeline[Dataset]):
         """Close the engine unless its views are kept. The copies of the tables can be most of the memory."""
         if not self.keeps_views:
             self._engines.close()
+            self.dataset.forget_evidence()
 
     def fit(self, backend: Backend) -> _methods.Fitted:
         """Fit the call's method, and log what it chose. Work out what to expect of it."""
