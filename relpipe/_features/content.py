@@ -14,6 +14,8 @@ from relpipe._features.plan import Plan
 from relpipe._paths.paths import JoinPath
 from relpipe._paths.timing import NO_TIME
 
+_MANY_EVENTS = 2  # for each target row, from which it pays to sum up those that the same rows see
+
 
 def build_content(views: Namespace, plan: Plan, max_features: int) -> dict[JoinPath, Sql]:
     """Create the views of all features, and return the summary table of each path that has attributes."""
@@ -131,13 +133,18 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
     def summarized(some: Sequence[tuple[int, Attribute]]) -> Sql:
         if not path.hops:
             return views.step("aggregates/summarize", values=long_values(views, some, views["_rows"], row, NO_TIME))
-        last, by_date = path.hops[-1], ((date, [it for it in some if it[1].known_from == date]) for date in dates)
-        values = sql.union(
-            long_values(views, its, timing.relation(last), joins[-1][1], timing.moment(last, known_from=date))
-            for date, its in by_date
-            if its
-        )
+        by_date = ((date, [it for it in some if it[1].known_from == date]) for date in dates)
+        values = sql.union(timed_values(its, date) for date, its in by_date if its)
         return views.step("aggregates/summarize", values=values)
+
+    def timed_values(some: Sequence[tuple[int, Attribute]], known_from: str | None) -> Sql:
+        last = path.hops[-1]
+        table, key, time = timing.relation(last), joins[-1][1], timing.moment(last, known_from=known_from)
+        values = long_values(views, some, table, key, time)
+        if not _has_many_events_for_a_row(plan, path):
+            return values
+        asked = _asking_moments(views, plan, path)
+        return sql.step("aggregates/coarser_moments", values=values, asked=asked, table=table, id=key, time=time)
 
     def folded(far: Sql, at: int, quantity: str | None = None) -> Sql:
         near = path.hops[at - 1]
@@ -163,3 +170,23 @@ def _summary(views: Namespace, plan: Plan, path: JoinPath, members: Sequence[tup
         arrived = views.step("aggregates/arrive", **start)
     from_list = bool(path.hops) and path.hops[0].forward and path.hops[0].many
     return sql.step("aggregates/merge_items", arrived=arrived) if from_list else arrived
+
+
+def _has_many_events_for_a_row(plan: Plan, path: JoinPath) -> bool:
+    """Return whether a path leads from the rows or their parents to a table of events that far outnumber the rows."""
+    *to_parents, last = path.hops
+    if not (last.many and plan.timing.is_timed(last)) or any(hop.many for hop in to_parents):
+        return False
+    return plan.database.tables[path.table].rows > _MANY_EVENTS * plan.rows.count
+
+
+def _asking_moments(views: Namespace, plan: Plan, path: JoinPath) -> Sql:
+    """Return a SELECT of each target row's moment, with its key across the last step of a path."""
+    joins = [plan.joined_on(hop) for hop in path.hops]
+    time = plan.timing.of_target(plan.target.table.name)
+    asked = sql.text(
+        "select {key} as id, {time} as moment from {rows}", key=joins[0][0], time=time, rows=views["_rows"]
+    )
+    for hop, (_, key), (onward, _) in zip(path.hops, joins, joins[1:], strict=False):
+        asked = sql.step("aggregates/asked_onward", asked=asked, id=key, onward=onward, table=plan.timing.relation(hop))
+    return asked

@@ -114,9 +114,9 @@ def churn(tmp_path_factory):
 @pytest.mark.slow
 def test_a_saved_model_forecasts_what_forecast_does_and_as_well_as_it_says(churn):
     source, _, found = churn
-    direct = relpipe.forecast(source, "customer", at="2024-10-01", metric="roc-auc", **CHURN)
-    pd.testing.assert_frame_equal(found.drop(columns="reasons"), direct, atol=1e-6)
-    assert list(direct.columns) == ["customer_id", "as_of", "prediction", "probability", "p_false", "p_true"]
+    direct = relpipe.forecast(source, "customer", at="2024-10-01", metric="roc-auc", explain=True, **CHURN)
+    pd.testing.assert_frame_equal(found, direct, atol=1e-6)
+    assert list(direct.columns[:-1]) == ["customer_id", "as_of", "prediction", "probability", "p_false", "p_true"]
     invoice, expected = store(size=250)["invoice"], direct.attrs["expected"]
     stayed = invoice.customer_id[invoice.placed.between(AT, AT + pd.Timedelta(days=30), "left")]
     real = roc_auc_score(~direct.customer_id.isin(stayed), direct.p_true)

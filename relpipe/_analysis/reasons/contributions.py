@@ -171,7 +171,9 @@ class Contributions:
         values[numeric] = features.numbers[rows[numeric], columns[numeric]]
         if not numeric.all():
             values[~numeric] = features.indicators[rows[~numeric], columns[~numeric] - split]
-        usual = {at: _middle_half(self.evidence.features.numbers[:, at]) for at in set(columns[numeric].tolist())}
+        # A saved forecast has no earlier examples to compare with, and must give the same reasons.
+        compared = features if self.wording.plan.question.cutoff_column else self.evidence.features
+        usual = {at: _middle_half(compared.numbers[:, at]) for at in set(columns[numeric].tolist())}
         places = {feature.name: place for place, feature in enumerate(features.number_names)}
 
         def number_of(row: int, name: str) -> float | None:
