@@ -37,7 +37,8 @@ def test_the_logistic_regression_of_some_rows_is_that_of_scikit_learn():
     is_used = ROWS % 3 > 0
     labels = np.where(is_used, inputs[:, 0] + random.normal(size=600) > 0.5, 1)
     weights, intercept = linear.fit_logistic(inputs, labels, is_used)
-    expected = LogisticRegression(C=1 / (0.25 * 5 * 8)).fit(inputs[is_used], labels[is_used])
+    penalty = 0.25 * 5 * 8
+    expected = LogisticRegression().fit(inputs, labels, sample_weight=is_used / penalty)
     assert (inputs @ weights + intercept)[:, 0] == pytest.approx(expected.decision_function(inputs), abs=0.05)
 
 
