@@ -57,8 +57,12 @@ def commands(scratch, earlier):
     demo, model = relpipe.demo(scratch / "demo"), scratch / "area.relpipe"
     whole(earlier, "fit", demo, "paper.area", "-o", model, "-q")
     yield "predict on the demo", [("predict", demo, model, *output)], 0.6
-    yield "classify with ica on cora", [("classify", scratch / "cora", "node.label", "--method", "ica", *output)], MOST
-    yield "diagnose on cora", [("diagnose", scratch / "cora", "node.label", "-q")], MOST
+    of_cora = scratch / "cora", "node.label"
+    for method in ("ica", "gibbs", "mln"):
+        yield f"classify with {method} on cora", [("classify", *of_cora, "--method", method, *output)], MOST
+    yield "diagnose on cora", [("diagnose", *of_cora, "-q")], MOST
+    yield "evaluate on cora", [("evaluate", protocol.DATA / "cora", "node.label", "-q")], MOST
+    yield "schema on netbox", [("schema", protocol.KEYS / "netbox", "-q")], MOST
 
     tasks = {"top3": ["classify"], "dnf": ["classify"], "position": ["regress", "--metric", "mae"]}
     question = "task.label", "--time", "date", *output
@@ -77,6 +81,7 @@ def commands(scratch, earlier):
     for rows in (100_000, 1_000_000):
         generating.write(source := scratch / str(rows), rows)
         yield f"classify on {rows:,} rows", [("classify", source, "node.label", *output)], MOST
+    yield "diagnose on a million rows", [("diagnose", source, "node.label", "-q")], MOST
     generating.write(source := scratch / "spark", 3000)
     limits = "--engine", "spark", "--max-collect", "10kB"
     yield "3,000 rows on Spark", [("classify", source, "node.label", *limits, *output)], 0.6

@@ -1,7 +1,11 @@
 """The accuracy, speed and memory of history and forecasts. Run from the project's root:
 
 python tests/benchmarks/forecasts.py --parts accuracy,scale
-pip install ".[peers]" && python tests/benchmarks/forecasts.py --parts featuretools
+python tests/benchmarks/forecasts.py --parts featuretools --python PEER/bin/python
+
+PEER is an environment of its own, since the time features of featuretools fail on the pandas that relpipe needs:
+
+python -m venv PEER && PEER/bin/pip install featuretools lightgbm pyarrow "pandas<3" "setuptools<81"
 """
 
 import argparse
