@@ -14,7 +14,7 @@ from rich.text import Text
 from relpipe._core.results import Section
 
 _SCREEN_ROWS = 40
-_RICH_ROWS = 1000  # rich lays out a few thousand cells a second
+_MOST_WRAPPED_ROWS = 1000  # rich lays out a few thousand cells a second
 _UNBOUNDED = 100_000
 
 
@@ -37,10 +37,11 @@ def show(sections: list[Section], stream: TextIO, most_rows: int | None = None) 
             console.print()
         if section.title:
             console.print(Text(plain(section.title), style="bold"))
-        if len(frame) > _RICH_ROWS:
-            stream.write(_aligned(cells))
+        numeric = [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]
+        if cells and on_screen and len(frame) <= _MOST_WRAPPED_ROWS:
+            console.print(_wrapped(cells[:shown], numeric))
         elif cells:
-            console.print(_table(cells[:shown], [pd.api.types.is_numeric_dtype(kind) for kind in frame.dtypes]))
+            stream.write(_unwrapped(cells, numeric, rule="-" if console.options.ascii_only else "─"))
         left = {"rows": len(section.frame) - len(frame), "columns": len(cells) - shown}
         if any(left.values()):
             more = " and ".join(f"{count:,} more {what}" for what, count in left.items() if count)
@@ -68,7 +69,8 @@ def _fitting(cells: list[list[str]], width: int) -> int:
     return max(int(np.searchsorted(ends, width + 3, side="right")), 1) if width < _UNBOUNDED else len(cells)
 
 
-def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
+def _wrapped(cells: list[list[str]], numeric: list[bool]) -> Table:
+    """Return a table whose long texts wrap to fit the screen."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, is_number in zip(cells, numeric, strict=False):
         table.add_column(Text(column[0]), justify="right" if is_number else "left", overflow="fold")
@@ -77,6 +79,15 @@ def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
     return table
 
 
-def _aligned(cells: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in cells]
-    return "".join("   ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in zip(*cells, strict=True))
+def _unwrapped(cells: list[list[str]], numeric: list[bool], rule: str) -> str:
+    """Return a table of the same look, with one line for each row. This is far quicker to lay out."""
+    columns = [_padded(column, to_the_right=is_number) for column, is_number in zip(cells, numeric, strict=True)]
+    header, *rows = map("   ".join, zip(*columns, strict=True))
+    return "".join(f"{line.rstrip()}\n" for line in (header, rule * cell_len(header), *rows))
+
+
+def _padded(column: list[str], *, to_the_right: bool) -> list[str]:
+    """Pad a column's cells to one width on the screen, where a Chinese character takes two places."""
+    width = max(map(cell_len, column))
+    gaps = (" " * (width - cell_len(cell)) for cell in column)
+    return [gap + cell if to_the_right else cell + gap for cell, gap in zip(column, gaps, strict=True)]

@@ -202,7 +202,7 @@ def test_schema_json_has_the_promised_keys(demo):
     assert (wanted | {"origin": "discovered", "dangling": 0}).items() <= found["foreign_keys"][0].items()
 
 
-def test_the_default_fit_and_a_saved_model_load_only_what_they_use(tmp_path):
+def test_reading_the_default_fit_and_a_saved_model_load_only_what_they_use(tmp_path):
     source, model = save(tmp_path / "network", network(300)[0]), tmp_path / "label.relpipe"
     script = """
 import sys
@@ -212,6 +212,7 @@ print(*sys.modules, file=sys.stderr)
 """
     never = {"numba", "sklearn", "scipy.stats", "statsmodels", "sqlalchemy", "sqlglot", "jinja2"}
     runs = [
+        (["schema", source], {*never, "scipy"}),
         (["fit", source, "node.label", "-o", model], never),
         (["predict", source, model], {*never, "scipy.optimize"}),
     ]

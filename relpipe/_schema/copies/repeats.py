@@ -1,17 +1,22 @@
 """Judging whether the rows that share an id are copies of one row, or its lines, versions or children."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from relpipe._core.evidence.arrays import Ints, Mask
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
 from relpipe._schema import vocabulary
 from relpipe._schema.copies.ids import SAMPLED_ROWS, RowId, is_first, numbers_lines
 from relpipe._schema.numbers.codes import FEW_VALUES, is_unnamed
+
+if TYPE_CHECKING:  # that package imports SciPy, which reading a source does not need
+    from relpipe._core.evidence.arrays import Ints, Mask
 from relpipe._schema.staging import StagedTable
 
 _MOST_KINDS = 1000  # of differences between rows that share an id. Copies differ in only a few ways

@@ -3,14 +3,19 @@
 Amounts are commonest around some size, and thin out gradually from there. Codes and ids are spread evenly or in clumps.
 """
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from relpipe._core.evidence import Floats
 from relpipe._engines import sql
 from relpipe._engines.base import Engine
 from relpipe._engines.sql import Sql
+
+if TYPE_CHECKING:  # that package imports SciPy, which reading a source does not need
+    from relpipe._core.evidence import Floats
 
 _SAMPLE = 5000  # different values
 _OFTEN = 5  # cells for each value. With fewer, the counts of neighbors differ mostly by chance
