@@ -1,14 +1,18 @@
 """How a DataFrame of predictions is shown to a person. What that takes travels in its `attrs`."""
 
+from __future__ import annotations
+
 import html
 import json
 import re
 import weakref
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from relpipe._targets.base import Target
+if TYPE_CHECKING:
+    from relpipe._targets.base import Target
 
 _CLASS_NAMES = "_class_names"  # of classes that are keys, by their labels
 _ITEM_NAMES = "_item_names"  # of items, by their column and their keys

@@ -1,8 +1,9 @@
 """A source's tables in an engine, with their schema: everything that a task starts from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from relpipe._core import log, parallel
 from relpipe._core.errors import DataError
@@ -22,7 +23,9 @@ from relpipe._schema.numbers.sentinels import blank_sentinels
 from relpipe._schema.schema_file import TableRules
 from relpipe._schema.staging import StagedTable
 
-_MANY_TABLES = 3  # from which they are typed side by side, since small statements leave cores idle
+Result = TypeVar("Result")
+
+_MANY_TABLES = 3  # from which they are worked on side by side
 
 
 class HoldsPredictions(NotATable):
@@ -113,14 +116,29 @@ def stage_database(
             table.primary_key, table.key_origin, table.key_reason = (), None, None
         foreign, doubtful = keys.find_keys(engine, tables, [*left_out, *passed_over])
     used = apply_keys(engine, tables, foreign)
-    columns = {}
-    for table in tables.values():
+
+    def describe(own: Engine, name: str) -> dict[str, Column]:
+        table = tables[name]
         with log.recorded(table.notes, silent=True):
-            in_keys = key_columns(table.name, foreign) | set(table.primary_key)
-            blank_sentinels(engine, table, in_keys)
-            blank_placeholders(engine, table, in_keys)
-            columns[table.name] = {column.name: column for column in kinds.describe_columns(engine, table, foreign)}
+            in_keys = key_columns(name, foreign) | set(table.primary_key)
+            blank_sentinels(own, table, in_keys)
+            blank_placeholders(own, table, in_keys)
+            return {column.name: column for column in kinds.describe_columns(own, table, foreign)}
+
+    columns = _for_each_table(engine, describe, tables)
     return StagedDatabase(engine, tables, columns, used, tuple(doubtful), passed_over, notes)
+
+
+def _for_each_table(engine: Engine, work: Callable[[Engine, str], Result], names: Collection[str]) -> dict[str, Result]:
+    """Do some work on each table. Several are worked on side by side, since small statements leave cores idle."""
+
+    def on_own_connection(name: str) -> Result:
+        with engine.in_thread() as own:
+            return work(own, name)
+
+    at_once = len(names) >= _MANY_TABLES and not engine.distributed
+    results = parallel.each(on_own_connection, names) if at_once else [work(engine, name) for name in names]
+    return dict(zip(names, results, strict=True))
 
 
 def apply_keys(
@@ -216,18 +234,17 @@ def _stage_all(
         except NotATable as error:
             passed_over[source.name] = error
 
-    def stage(name: str) -> StagedTable:
+    def stage(own: Engine, name: str) -> StagedTable:
         referenced = {it for key in declared if match_name(key.references, [name]) for it in key.referenced_columns}
         source, earlier = copied[name]
-        with log.recorded([], silent=True) as messages, engine.in_thread() as own:
+        with log.recorded([], silent=True) as messages:
             table = staging.stage(own, source, rules_of(name), ignored.get(name, ()), referenced)
         table.notes, table.notes_on_file = [*table.notes, *earlier, *messages], earlier
         return table
 
     engine.run(sql.text("create schema if not exists {it}", it=sql.name(staging.WRITTEN_SCHEMA)))
     with log.working("Typing columns"):
-        at_once = len(copied) >= _MANY_TABLES and not engine.distributed
-        tables = dict(zip(copied, parallel.each(stage, copied) if at_once else map(stage, copied), strict=True))
+        tables = _for_each_table(engine, stage, copied)
     for name, passed in passed_over.items():
         engine.run(sql.text("drop table if exists {it}", it=sql.table(name)))
         if not isinstance(passed, HoldsPredictions):
