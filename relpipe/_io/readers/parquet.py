@@ -57,9 +57,9 @@ def is_plain(path: Path) -> bool:
 def zones_in(path: Path) -> dict[str, object]:
     """Return the time zone of each column for which pandas has noted one. Parquet itself keeps none."""
     with calculator() as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
-        described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(_files(path)[:1])))
+        described = _pandas_descriptions(engine, _files(path)[:1])
     try:
-        columns = [column for _, description, _, _ in described for column in json.loads(description)["columns"]]
+        columns = [column for (description,) in described for column in json.loads(description)["columns"]]
         zones = {column["field_name"]: (column["metadata"] or {}).get("timezone") for column in columns}
         return {name: zone for name, zone in zones.items() if zone}
     except (ValueError, KeyError, TypeError, AttributeError):  # some other program has written under that key
@@ -74,8 +74,16 @@ def _as_list(files: Sequence[Path]) -> Sql:
     return sql.text("[{each}]", each=sql.commas(sql.literal(glob.escape(str(file.absolute()))) for file in files))
 
 
+def _pandas_descriptions(engine: Engine, files: Sequence[Path]) -> list[tuple[bytes]]:
+    """Return a row for each file that pandas wrote, with the JSON in which it describes the columns."""
+    select = "select value from parquet_kv_metadata({paths}) where key = encode('pandas')"
+    return engine.rows(sql.text(select, paths=_as_list(files)))
+
+
 def _named_ranges(engine: Engine, files: Sequence[Path]) -> list[NamedRange | None]:
     """Return each file's named index, where pandas has stored that as a range and not as a column."""
+    if not _pandas_descriptions(engine, files):  # this is far quicker to ask
+        return [None] * len(files)
     described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(files)))
     ranges = {Path(file): named_range(description, columns, rows) for file, description, columns, rows in described}
     return [ranges.get(file.absolute()) for file in files]
