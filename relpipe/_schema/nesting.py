@@ -125,9 +125,9 @@ def _likely_columns(engine: Engine, table: str) -> list[str]:
     likely = {name for name, kind in types.items() if kind.startswith("STRUCT") and kind.endswith("[]")}
     texts = [name for name, kind in types.items() if kind in ("VARCHAR", "JSON")]
     for block in parallel.blocks(len(texts), COLUMNS_AT_ONCE) if texts else ():
+        # Two conditions for each column, in place of one pattern, would take ten times as long to plan.
         tests = sql.commas(
-            sql.text("bool_or(starts_with({text}, '[') and contains({text}, {brace}))", text=sql.name(name), brace="{")
-            for name in texts[block]
+            sql.text("bool_or({text} like {pattern})", text=sql.name(name), pattern="[%{%") for name in texts[block]
         )
         [row] = engine.rows(sql.text("select {tests} from {table}", tests=tests, table=sql.table(table)))
         likely.update(name for name, is_likely in zip(texts[block], row, strict=True) if is_likely)
