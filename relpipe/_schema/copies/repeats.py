@@ -14,10 +14,10 @@ from relpipe._engines.sql import Sql
 from relpipe._schema import vocabulary
 from relpipe._schema.copies.ids import SAMPLED_ROWS, RowId, is_first, numbers_lines
 from relpipe._schema.numbers.codes import FEW_VALUES, is_unnamed
+from relpipe._schema.staging import StagedTable
 
 if TYPE_CHECKING:  # that package imports SciPy, which reading a source does not need
     from relpipe._core.evidence.arrays import Ints, Mask
-from relpipe._schema.staging import StagedTable
 
 _MOST_KINDS = 1000  # of differences between rows that share an id. Copies differ in only a few ways
 _TELLING = 20  # repeated ids in a sample, from which it can rule out that they are copies
