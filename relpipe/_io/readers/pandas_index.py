@@ -21,15 +21,17 @@ class NamedRange:
     name: str
     values: range
 
+    def fits(self, columns: Sequence[str], rows: int) -> bool:
+        """Return whether it still belongs to a table, which some other program may have changed."""
+        return len(self.values) == rows and self.name.casefold() not in {column.casefold() for column in columns}
 
-def named_range(description: bytes | None, columns: Sequence[str], rows: int) -> NamedRange | None:
-    """Return the index that pandas' metadata describes, if it is a named range that still fits the table."""
+
+def named_range(description: bytes | None) -> NamedRange | None:
+    """Return the index that pandas' metadata describes, if it is a named range."""
     try:
         [index] = json.loads(description or b"")["index_columns"]
         name = index["name"]
         values = range(index["start"], index["stop"], index["step"])
     except (ValueError, KeyError, TypeError):  # there is no such metadata, or the index is stored as columns
         return None
-    if name is None or len(values) != rows or str(name).casefold() in {column.casefold() for column in columns}:
-        return None
-    return NamedRange(str(name), values)
+    return None if name is None else NamedRange(str(name), values)

@@ -59,7 +59,7 @@ def zones_in(path: Path) -> dict[str, object]:
     with calculator() as engine, explained(f"cannot read {path.name} as Parquet", "Export it again."):
         described = _pandas_descriptions(engine, _files(path)[:1])
     try:
-        columns = [column for (description,) in described for column in json.loads(description)["columns"]]
+        columns = [column for description in described.values() for column in json.loads(description)["columns"]]
         zones = {column["field_name"]: (column["metadata"] or {}).get("timezone") for column in columns}
         return {name: zone for name, zone in zones.items() if zone}
     except (ValueError, KeyError, TypeError, AttributeError):  # some other program has written under that key
@@ -74,19 +74,19 @@ def _as_list(files: Sequence[Path]) -> Sql:
     return sql.text("[{each}]", each=sql.commas(sql.literal(glob.escape(str(file.absolute()))) for file in files))
 
 
-def _pandas_descriptions(engine: Engine, files: Sequence[Path]) -> list[tuple[bytes]]:
-    """Return a row for each file that pandas wrote, with the JSON in which it describes the columns."""
-    select = "select value from parquet_kv_metadata({paths}) where key = encode('pandas')"
-    return engine.rows(sql.text(select, paths=_as_list(files)))
+def _pandas_descriptions(engine: Engine, files: Sequence[Path]) -> dict[str, bytes]:
+    """Return the JSON in which pandas describes the columns, by the path of each file that it wrote."""
+    select = "select file_name, value from parquet_kv_metadata({paths}) where key = encode('pandas')"
+    return dict(engine.rows(sql.text(select, paths=_as_list(files))))
 
 
 def _named_ranges(engine: Engine, files: Sequence[Path]) -> list[NamedRange | None]:
     """Return each file's named index, where pandas has stored that as a range and not as a column."""
-    if not _pandas_descriptions(engine, files):  # this is far quicker to ask
-        return [None] * len(files)
-    described = engine.rows(sql.step("io/parquet_pandas_metadata", paths=_as_list(files)))
-    ranges = {Path(file): named_range(description, columns, rows) for file, description, columns, rows in described}
-    return [ranges.get(file.absolute()) for file in files]
+    described = _pandas_descriptions(engine, files)
+    named = {Path(file): index for file, description in described.items() if (index := named_range(description))}
+    shapes = engine.rows(sql.step("io/parquet_columns_and_rows", paths=_as_list(list(named)))) if named else []
+    fitting = {Path(file) for file, columns, rows in shapes if named[Path(file)].fits(columns, rows)}
+    return [named[file] if file in fitting else None for file in map(Path.absolute, files)]
 
 
 def _with_named_ranges(own: Sequence[str], ranges: Sequence[NamedRange | None]) -> list[Sql]:

@@ -112,7 +112,7 @@ def _load_arrow(name: str, table: Any, engine: Engine, relation: Sql, layout: La
     pyarrow = sys.modules["pyarrow"]
     table = pyarrow.table(table)
     description = (table.schema.metadata or {}).get(pandas_index.METADATA_KEY)
-    if index := pandas_index.named_range(description, table.column_names, table.num_rows):
+    if (index := pandas_index.named_range(description)) and index.fits(table.column_names, table.num_rows):
         table = table.add_column(0, index.name, pyarrow.array(index.values, pyarrow.int64()))
     table = table.rename_columns(_column_names(name, table.column_names))
     for position, field in enumerate(table.schema):
